@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace singa {
+
+class Allocator;
+class Backend;
+class Profiler;
+
+/// How the operands of float32 convolutions and matrix products are rounded. Tensors and sums stay
+/// float32.
+enum class Precision { kStrict, kTf32, kBfloat16 };
+
+struct DeviceOptions {
+  /// CPU threads; 0 takes the cores that affinity and the cgroup's quota allow.
+  int threads = 0;
+  Precision precision = Precision::kStrict;
+};
+
+struct MemoryUse {
+  size_t in_use = 0;                ///< Bytes that tensors hold now.
+  size_t peak = 0;                  ///< The most that they have held.
+  size_t reserved = 0;              ///< Bytes taken from the system, cached ones included.
+  uint64_t system_allocations = 0;  ///< How often the system was asked.
+};
+
+struct OpTime {
+  std::string op;
+  uint64_t calls = 0;
+  double seconds = 0;
+};
+
+/// Where tensors live and are computed: a back end with its memory pool. Work may be queued;
+/// reading a tensor waits for it. Any number of threads may use one device.
+class Device {
+ public:
+  explicit Device(std::shared_ptr<Backend> backend);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device();
+
+  /// "cpu" or "cuda:0".
+  const std::string& name() const;
+  /// For people: the processor, its instruction set and threads, or the card and its memory.
+  std::string description() const;
+  /// Whether the host can read its memory. Tensors of different host devices can be combined.
+  bool is_host() const;
+  /// The bytes that it could still give, as far as the system tells.
+  size_t available_bytes() const;
+  MemoryUse memory_use() const;
+
+  /// Waits for all queued work.
+  void Sync();
+  /// Hands cached memory back to the system.
+  void ReleaseMemory();
+
+  /// Times every operation until StopProfile, which lists them, slowest first. Meanwhile each one
+  /// is waited for.
+  void StartProfile();
+  std::vector<OpTime> StopProfile();
+
+  // For the library's own use.
+  Backend& backend() const { return *backend_; }
+  const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
+  Profiler& profiler() const { return *profiler_; }
+
+ private:
+  std::shared_ptr<Backend> backend_;
+  std::shared_ptr<Allocator> allocator_;
+  std::unique_ptr<Profiler> profiler_;
+};
+
+/// The host's processor. ONEDNN_MAX_CPU_ISA, read on construction, limits its instruction set.
+class CppCPU : public Device {
+ public:
+  explicit CppCPU(const DeviceOptions& options = {});
+};
+
+}  // namespace singa

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "singa-like/core/device.h"
+
+namespace singa {
+
+struct DeviceInfo {
+  std::string name;  ///< As CreateDevice takes it.
+  bool available = false;
+  std::string description;  ///< What it is, or why it cannot be used.
+};
+
+/// Finds and creates devices.
+class Platform {
+ public:
+  /// The CPU device of tensors that were given none.
+  static const std::shared_ptr<Device>& GetDefaultDevice();
+
+  /// "cpu", "cuda", "cuda:1", or "auto": the first GPU if there is one, else the CPU. A device that
+  /// is named and missing is an error that says why.
+  static std::shared_ptr<Device> CreateDevice(const std::string& name,
+                                              const DeviceOptions& options = {});
+
+  /// Every device, and a row for each back end that is unavailable.
+  static std::vector<DeviceInfo> ListDevices();
+
+  /// The cores that affinity and the cgroup's quota allow this process.
+  static int AllowedCores();
+};
+
+}  // namespace singa

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "singa-like/core/random.h"
+#include "singa-like/core/tensor.h"
+#include "singa-like/proto/layer.pb.h"
+
+namespace singa {
+
+// Layers written for SINGA use these names unqualified.
+using std::string;
+using std::vector;
+
+/// The input's gradient, and one for each of param_values(). One that is not wanted, or that
+/// belongs to a running statistic, is empty.
+using Gradients = std::pair<Tensor, std::vector<Tensor>>;
+/// The same for a layer with several inputs.
+using MultiGradients = std::pair<std::vector<Tensor>, std::vector<Tensor>>;
+
+/// What a parameter is, and how files hold it.
+struct ParamInfo {
+  /// Its name within the layer, as PyTorch has it: "weight", "running_mean".
+  std::string role;
+  bool learnable = true;
+  /// Whether files hold this matrix transposed.
+  bool transposed = false;
+
+  /// The view of the parameter, or of a tensor shaped like it, that files hold.
+  Tensor OnDisk(const Tensor& value) const { return transposed ? Transpose(value) : value; }
+};
+
+/// A change to a running statistic: value ← (1 − share)·value + share·scale·batch.
+struct StatisticUpdate {
+  Tensor value;
+  Tensor batch;
+  double share = 0;
+  double scale = 1;
+};
+
+/// What a Net tells a layer before its Setup, and before Forward and Backward while training.
+struct LayerContext {
+  RandomKey key;
+  /// Whether Backward need compute these at all.
+  bool input_gradient = true;
+  bool param_gradients = true;
+  /// Whether running statistics wait for TakeStatisticUpdates, so that a failed step changes none.
+  bool hold_statistics = false;
+};
+
+/// A function of one or several batches, with parameters. To write one, override Setup, Forward and
+/// Backward, in their forms for one tensor or for several; each form defaults to the other.
+///
+/// Forward(kTrain) saves what Backward needs. Forwards stack up and Backwards undo them last first,
+/// so a layer can be applied several times. Forward(kEval) changes nothing, so threads can share a
+/// layer. Inputs are saved, not copied: leave them unchanged until Backward.
+///
+/// The `const` on returned values is SINGA's; its users' overrides have it.
+class Layer {
+ public:
+  Layer();
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  virtual ~Layer() = default;
+
+  virtual const std::string layer_type() const;
+  const std::string& name() const { return name_; }
+
+  /// Reads the settings and creates the parameters. Shapes are those of one sample. An override
+  /// calls the same form of this class first.
+  virtual void Setup(const Shape& in_sample, const LayerConf& conf);
+  virtual void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf);
+
+  /// Default: out_sample_shape_, which Setup sets to the (first) input's shape.
+  virtual const Shape GetOutputSampleShape() const { return out_sample_shape_; }
+  virtual const Shape GetOutputSampleShape(int /*k*/) { return GetOutputSampleShape(); }
+  virtual size_t num_outputs() const { return 1; }
+
+  /// `flag` is kTrain or kEval.
+  virtual const Tensor Forward(int flag, const Tensor& input);
+  virtual const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs);
+  virtual const Gradients Backward(int flag, const Tensor& grad);
+  virtual const MultiGradients Backward(int flag, const std::vector<Tensor>& grads);
+
+  /// Live views of the parameters, running statistics included. Default: those of AddParam.
+  virtual const std::vector<Tensor> param_values();
+  /// For a parameter that AddParam did not make: learnable, with the role "param<i>".
+  virtual ParamInfo param_info(size_t i) const;
+  /// One for each parameter; the default name is "<layer>.<role>".
+  std::vector<ParamSpec> param_specs();
+  std::vector<std::string> param_names();
+
+  /// Move and convert the parameters. Before Setup they choose where and how it creates them.
+  virtual void ToDevice(std::shared_ptr<Device> device);
+  virtual void AsType(DataType dtype);
+  /// The settings from which Setup makes this layer again.
+  virtual void ToProto(LayerConf* conf) const;
+
+  /// The multiplications and additions of Forward's products, for one sample.
+  virtual double flops() const { return 0; }
+
+  /// Drops what Forwards saved, but for the first `keep` tensors.
+  virtual void ClearSaved(size_t keep = 0);
+  size_t saved_count() const { return saved_.size(); }
+
+  // Between a layer and its Net.
+  const LayerContext& context() const { return context_; }
+  void set_context(LayerContext context);
+  std::vector<StatisticUpdate> TakeStatisticUpdates();
+
+ protected:
+  /// Creates the next parameter, filled by its ParamSpec's filler or else by `filler`. Fillers
+  /// take the shape on disk as [outputs, inputs, ...].
+  void AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
+                const Strides& strides = {});
+  /// Parameter i, or an empty tensor if there are not that many.
+  const Tensor& param(size_t i) const;
+  /// Copies `value` into parameter i.
+  void SetParam(size_t i, const Tensor& value);
+  void UpdateStatistics(std::vector<StatisticUpdate> updates);
+
+  void Save(Tensor tensor) { saved_.push_back(std::move(tensor)); }
+  /// Takes back what was saved last.
+  Tensor Restore();
+  /// A key that no other call, layer or step has.
+  RandomKey NextRandomKey();
+
+  const LayerConf& conf() const { return conf_; }
+  /// The shape of the (first) input's samples.
+  const Shape& in_sample_shape() const { return in_sample_shape_; }
+
+  std::string name_;
+  Shape out_sample_shape_;
+
+ private:
+  void Reset(const Shape& in_sample, const LayerConf& conf);
+
+  LayerConf conf_;
+  Shape in_sample_shape_;
+  std::shared_ptr<Device> device_;
+  DataType data_type_ = kFloat32;
+  std::vector<Tensor> params_;
+  std::vector<ParamInfo> param_infos_;
+  std::vector<Tensor> saved_;
+  std::vector<StatisticUpdate> statistic_updates_;
+  LayerContext context_;
+  uint32_t random_calls_ = 0;
+};
+
+}  // namespace singa

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+
+/// Means over samples.
+struct Metrics {
+  size_t samples = 0;
+  double loss = 0;
+  /// For classification.
+  std::optional<double> accuracy = {};
+  /// For regression: the root of the mean squared error of an output.
+  std::optional<double> rmse = {};
+
+  /// Takes in more samples, each with the same weight as these.
+  Metrics& operator+=(const Metrics& more);
+};
+
+/// A score for each sample of a batch.
+class Metric {
+ public:
+  virtual ~Metric() = default;
+
+  virtual Tensor Forward(const Tensor& prediction, const Tensor& target) = 0;
+  /// The mean of Forward.
+  double Evaluate(const Tensor& prediction, const Tensor& target);
+};
+
+/// 1 where the target's class has one of the top_k highest scores, else 0. Targets are labels, or
+/// rows whose largest value marks the class. A single output is the probability of class 1.
+class Accuracy : public Metric {
+ public:
+  explicit Accuracy(size_t top_k = 1);
+
+  Tensor Forward(const Tensor& prediction, const Tensor& target) override;
+
+ private:
+  size_t top_k_;
+};
+
+}  // namespace singa

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "singa-like/model/layer.h"
+#include "singa-like/model/loss.h"
+#include "singa-like/model/metric.h"
+#include "singa-like/model/optimizer.h"
+
+namespace singa {
+
+struct NetOptions {
+  /// Null: the default CPU device.
+  std::shared_ptr<Device> device = nullptr;
+  DataType data_type = kFloat32;
+  /// Decides the starting weights and dropout.
+  uint64_t seed = 0;
+  /// Runs neighbouring layers as one pass. Results differ only by rounding.
+  bool fuse = true;
+};
+
+/// A parameter of a net.
+struct NetParam {
+  std::string name;  ///< "<layer>.<role>", as in files.
+  Tensor value;      ///< A live view.
+  ParamInfo info;
+  /// What updates it, or null.
+  Optimizer* optimizer = nullptr;
+};
+
+/// Thrown for a training step whose loss is not finite. The net is as it was before that step.
+class DivergenceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A graph of named layers, whose output is the last one's.
+///
+///     Net net(Shape{784});
+///     net.Add(hidden);  net.Add(relu);  net.Add(scores);    // LayerConfs
+///     net.Compile(CreateOptimizer(), CreateLoss());
+///     net.TrainOnBatch(x, labels);
+///
+/// A batch is [N, sample shape...], and is moved to the net's device and type if need be. Where a
+/// call takes a vector, that holds one batch for each input. Any number of threads may call the
+/// const members at once.
+class Net {
+ public:
+  /// A net with no layers yet, whose input is named "data".
+  explicit Net(const Shape& input_shape, const NetOptions& options = {});
+  explicit Net(const NetConf& conf, const NetOptions& options = {});
+  Net(Net&&) noexcept;
+  Net& operator=(Net&&) noexcept;
+  ~Net();
+
+  /// Creates a layer, or takes yours, and sets it up on the inputs that `conf` names.
+  Layer& Add(const LayerConf& conf);
+  Layer& Add(std::shared_ptr<Layer> layer, const LayerConf& conf);
+
+  /// The inputs and layers, with every name filled in.
+  NetConf conf() const;
+  const NetOptions& options() const;
+  const std::shared_ptr<Device>& device() const { return options().device; }
+  DataType data_type() const { return options().data_type; }
+  /// Shapes of one sample.
+  std::vector<Shape> input_shapes() const;
+  Shape output_shape() const;
+  std::vector<std::shared_ptr<Layer>> layers() const;
+  Layer& layer(const std::string& name) const;
+  /// Every parameter once, running statistics included, in the order of the layers.
+  std::vector<NetParam> params() const;
+
+  void ToDevice(const std::shared_ptr<Device>& device);
+  void AsType(DataType type);
+  /// A net with copies of the layers and their parameters, and no optimizer or loss.
+  Net Clone(const std::shared_ptr<Device>& device = nullptr) const;
+
+  /// The output in evaluation: the last layer's, or the named one's.
+  Tensor Predict(const Tensor& x, const std::string& layer = "") const;
+  Tensor Predict(const std::vector<Tensor>& inputs, const std::string& layer = "") const;
+
+  /// Sets what Update, Step and Evaluate use. For evaluation alone the optimizer may be null.
+  void Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss);
+  const std::shared_ptr<Optimizer>& optimizer() const;
+  const std::shared_ptr<Loss>& loss() const;
+  /// The updates so far, which decide dropout.
+  uint64_t steps() const;
+  void set_steps(uint64_t steps);
+
+  // Training in three separate parts.
+
+  /// Forwards with kTrain stack up, as a layer's do.
+  Tensor Forward(int flag, const Tensor& x);
+  Tensor Forward(int flag, const std::vector<Tensor>& inputs);
+  /// Undoes the last Forward, and adds the parameters' gradients to those held. Returns the
+  /// gradient of each input on request, else nothing.
+  std::vector<Tensor> Backward(const Tensor& dy, bool input_gradients = false);
+  /// The gradients held, in the order of params(); empty where there is none.
+  std::vector<Tensor> gradients() const;
+  /// Applies the gradients held, and drops them.
+  void Update(const Progress& progress = {});
+  /// Drops the saved Forwards and the gradients held.
+  void ClearSaved();
+
+  // Training in whole steps: forward, loss, backward and update. A step that throws, or whose loss
+  // is not finite, leaves the net and its optimizer as they were.
+
+  /// Queues a step and does not wait for it. After a loss that is not finite, steps change nothing
+  /// until TakeMetrics has thrown.
+  void Step(const Tensor& x, const Tensor& target, const Progress& progress = {});
+  void Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress = {});
+  /// Waits for the queued steps, and gives their metrics since the last call, or DivergenceError.
+  Metrics TakeMetrics();
+  /// Step, then TakeMetrics.
+  Metrics TrainOnBatch(const Tensor& x, const Tensor& target, const Progress& progress = {});
+
+  Metrics Evaluate(const Tensor& x, const Tensor& target) const;
+  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const;
+  /// Each class's probability, [N, classes], from an `output` of Predict, as the loss reads it.
+  Tensor Probabilities(const Tensor& output) const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace singa

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "singa-like/core/tensor.h"
+#include "singa-like/proto/layer.pb.h"
+
+namespace singa {
+
+/// Where training stands, for the learning rate.
+struct Progress {
+  int epoch = 0;
+  double rate_multiplier = 1;  ///< A Schedule's value.
+};
+
+struct ParamGradient {
+  std::string name;
+  Tensor value;
+  Tensor gradient;
+};
+
+/// Changes parameters by their gradients. To write one, override the first Apply.
+class Optimizer {
+ public:
+  virtual ~Optimizer() = default;
+
+  virtual void Setup(const OptimizerConf& conf);
+  const OptimizerConf& conf() const { return conf_; }
+
+  /// Gives the parameter `name` its multipliers. A Net does this for its parameters.
+  virtual void Register(const std::string& name, const ParamSpec& spec);
+
+  /// The learning rate as a function of the epoch, in place of the one in the settings.
+  void SetLearningRateGenerator(std::function<double(int)> generator);
+  double GetLearningRate(int epoch) const;
+
+  /// One step for one parameter, whose state is kept under `name`.
+  virtual void Apply(int epoch, float lr, const std::string& name, Tensor& grad, Tensor& value,
+                     int step = -1) = 0;
+  /// The same at the rate that GetLearningRate gives.
+  void Apply(int epoch, const std::string& name, Tensor& grad, Tensor& value, int step = -1);
+
+  /// Live views of what it keeps for a parameter, by name, each shaped like `value`. They start as
+  /// zeros and follow the parameter's device and type. A checkpoint stores them.
+  virtual std::map<std::string, Tensor> State(const std::string& name, const Tensor& value);
+  /// The steps taken for a Net.
+  uint64_t steps() const { return steps_; }
+  void set_steps(uint64_t steps) { steps_ = steps; }
+
+  // A Net's step has two halves, so that a device can record the second and replay it.
+
+  /// Counts the step and sets its learning rate.
+  virtual void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device);
+  /// Updates all parameters, unless `halted`, one float64 on their device or empty, is set.
+  virtual void FinishStep(std::span<ParamGradient> params, const Tensor& halted);
+
+ protected:
+  const ParamSpec& spec(const std::string& name) const;
+  /// What BeginStep set.
+  double step_rate() const { return step_rate_; }
+
+  OptimizerConf conf_;
+
+ private:
+  std::map<std::string, ParamSpec> specs_;
+  std::function<double(int)> generator_;
+  uint64_t steps_ = 0;
+  int step_epoch_ = 0;
+  double step_rate_ = 0;
+};
+
+/// An optimizer that OptimizerConf names. A step is one pass over all parameters.
+class BuiltInOptimizer : public Optimizer {
+ public:
+  explicit BuiltInOptimizer(const std::string& type);
+
+  /// The type stays as constructed; `conf` may leave it out.
+  void Setup(const OptimizerConf& conf) override;
+  using Optimizer::Apply;
+  void Apply(int epoch, float lr, const std::string& name, Tensor& grad, Tensor& value,
+             int step = -1) override;
+  std::map<std::string, Tensor> State(const std::string& name, const Tensor& value) override;
+  void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) override;
+  void FinishStep(std::span<ParamGradient> params, const Tensor& halted) override;
+
+ private:
+  struct Kept {
+    std::vector<Tensor> state;
+    uint64_t applied = 0;  // Calls of Apply.
+  };
+  Kept& KeptFor(const std::string& name, const Tensor& value);
+  void UpdateAll(std::span<ParamGradient> params, const Tensor& clock, const Tensor& halted);
+
+  std::map<std::string, Kept> kept_;
+  Tensor clock_;
+};
+
+/// g ← g + weight_decay·w; v ← momentum·v + g; w ← w − lr·v
+class SGD : public BuiltInOptimizer {
+ public:
+  SGD() : BuiltInOptimizer("sgd") {}
+};
+
+/// As SGD, with w ← w − lr·(g + momentum·v).
+class Nesterov : public BuiltInOptimizer {
+ public:
+  Nesterov() : BuiltInOptimizer("nesterov") {}
+};
+
+/// m and v are running means of g and g², corrected for their start at 0; w ← w − lr·m/(√v + δ).
+class Adam : public BuiltInOptimizer {
+ public:
+  Adam() : BuiltInOptimizer("adam") {}
+};
+
+std::shared_ptr<Optimizer> CreateOptimizer(const OptimizerConf& conf = {});
+
+}  // namespace singa

@@ -1,0 +1,47 @@
+# The schemas are compiled under the path singa-like/proto, so that no other library's clash.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+file(GLOB schemas CONFIGURE_DEPENDS proto/*.proto)
+foreach(schema IN LISTS schemas)
+  get_filename_component(name ${schema} NAME_WE)
+  set(stem ${generated}/singa-like/proto/${name})
+  add_custom_command(OUTPUT ${stem}.pb.cc ${stem}.pb.h
+    COMMAND protobuf::protoc -Isinga-like/proto=${CMAKE_CURRENT_SOURCE_DIR}/proto
+            --cpp_out=${generated} singa-like/proto/${name}.proto
+    DEPENDS ${schemas} VERBATIM)
+  list(APPEND schema_sources ${stem}.pb.cc)
+endforeach()
+set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w")
+
+add_library(singa SHARED ${schema_sources})
+add_library(singa::singa ALIAS singa)
+singa_configure(singa)
+singa_add_folders(singa core core/tensor core/device core/device/cpu
+                  model model/layer model/loss model/optimizer model/net data io train)
+set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
+
+# Highway compiles each of these once for every instruction set. Scalable vectors (SVE, RVV) cannot
+# be members or array elements, so those processors get NEON or scalar code.
+file(GLOB kernels CONFIGURE_DEPENDS core/device/cpu/kernels/*.cc)
+target_sources(singa PRIVATE ${kernels})
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
+
+target_compile_options(singa PRIVATE -fno-math-errno -fno-semantic-interposition)
+target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
+target_include_directories(singa
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+target_link_libraries(singa
+  PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
+  PRIVATE hwy::hwy singa_dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
+          ${CMAKE_DL_LIBS})
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
+add_executable(singa-like)
+singa_configure(singa-like)
+singa_add_folders(singa-like cli)
+target_compile_definitions(singa-like PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
+target_include_directories(singa-like PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(singa-like PRIVATE singa CLI11::CLI11 nlohmann_json::nlohmann_json)
+endif()

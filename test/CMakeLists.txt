@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+# One program holds all tests. They are compiled with little optimisation, to build fast.
+add_executable(singa-tests)
+singa_configure(singa-tests)
+singa_add_folders(singa-tests support core core/device model model/layer data io train cli)
+target_compile_options(singa-tests PRIVATE -O0)
+target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(singa-tests PRIVATE
+  singa GTest::gmock_main ZLIB::ZLIB nlohmann_json::nlohmann_json)
+if(TARGET singa-like)
+  add_dependencies(singa-tests singa-like)
+endif()
+
+add_test(NAME all COMMAND singa-tests --gtest_brief=1)
