@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "singa-like/model/net.h"
+#include "singa-like/proto/model.pb.h"
+
+namespace singa {
+
+struct ModelOptions {
+  /// As Platform::CreateDevice takes it.
+  std::string device = "auto";
+  /// CPU threads; 0 takes the cores allowed.
+  int threads = 0;
+  Precision precision = Precision::kStrict;
+};
+
+/// A trained net with its preprocessing and class names. It never changes, so any number of threads
+/// may use it, and copies are cheap.
+///
+///     const Tensor scores = Model::Load("run/model.safetensors").Predict(images);
+///
+/// Inputs are [N, sample...] in stored units, of any type, on any device, and as many as you like:
+/// they are worked through in parts. [N, H, W], [N, H, W, C] and flat rows are taken for an input
+/// [C, H, W] that they fit. Results are row-major on the host.
+class Model {
+ public:
+  static Model Load(const std::string& path, const ModelOptions& options = {});
+  static Model FromBytes(std::string_view bytes, const ModelOptions& options = {});
+  /// A copy of `net` as it is now, on its device unless another is given.
+  static Model Snapshot(const Net& net, const ModelInfo& info = {},
+                        const std::shared_ptr<Device>& device = nullptr);
+
+  /// The output of the last layer, or of the named one.
+  Tensor Predict(const Tensor& x, const std::string& layer = "") const;
+  Tensor Predict(const std::vector<Tensor>& inputs, const std::string& layer = "") const;
+  /// Each class's probability, [N, classes].
+  Tensor Probabilities(const Tensor& x) const;
+  Tensor Probabilities(const std::vector<Tensor>& inputs) const;
+  /// `targets` are class labels, or rows of values.
+  Metrics Evaluate(const Tensor& x, const Tensor& targets) const;
+  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets) const;
+
+  /// One for each class, or none where they have no names.
+  const std::vector<std::string>& class_names() const;
+  const ModelInfo& info() const;
+  /// It takes inputs that are preprocessed already.
+  const Net& net() const;
+
+ private:
+  struct Parts;
+  Model(Net net, const ModelInfo& info);
+
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace singa

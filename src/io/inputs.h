@@ -1,0 +1,40 @@
+// From arrays as they are stored to what a net takes. Training and prediction share all of it.
+#pragma once
+
+#include <memory>
+
+#include "singa-like/model/net.h"
+#include "singa-like/proto/model.pb.h"
+
+namespace singa {
+
+/// x as [N, sample...], a view if it can. Axes of size 1 come and go, any sample can be flattened,
+/// a flat one can be folded, and [H, W, C] becomes [C, H, W]. All else is refused.
+Tensor FitSamples(const Tensor& x, const Shape& sample);
+
+/// `targets` as the net's loss takes them: kInt labels [N], or rows shaped like its output. Names
+/// the first row whose label is out of range.
+Tensor FitTargets(const Tensor& targets, const Net& net);
+
+/// Rejects preprocessing or class names that do not suit the net.
+void RequireSuits(const ModelInfo& info, const Net& net);
+
+/// The axis of a sample along which Preprocessing's values lie.
+inline size_t ChannelAxis(const Shape& sample) { return sample.size() < 3 ? sample.size() - 1 : 0; }
+
+/// Applies a Preprocessing on a net's device, in its type. It does not wait for the device.
+class Preprocessor {
+ public:
+  Preprocessor(const Preprocessing& preprocessing, const Net& net);
+
+  /// `stored` is [N, the net's (first) input shape...], of any type and on any device.
+  Tensor operator()(const Tensor& stored) const;
+
+ private:
+  std::shared_ptr<Device> device_;
+  DataType type_;
+  Tensor mean_;
+  Tensor deviation_;
+};
+
+}  // namespace singa
