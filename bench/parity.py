@@ -1,0 +1,158 @@
+"""Checks that a few training steps from the same weights end where PyTorch's do.
+
+The reference is PyTorch in float64. In float64 every weight and running statistic must be within
+1e-9 of it.
+
+In float32 the yardstick is PyTorch's own distance from the reference. That distance hangs on the
+few ReLUs that rounding happens to flip, and can differ a hundredfold between two correct runs. So
+it is the largest of three runs, two of them on inputs disturbed by one part in 100,000, and ours
+may be at most three times as far.
+"""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy
+import torch
+from safetensors.torch import load_file, save_file
+
+import prototxt
+import torch_net
+from common import RunError, argument_parser, count, exit_with, markdown_table, note, run_ours
+
+Tensors = dict[str, torch.Tensor]
+
+FLOAT64_TOLERANCE = 1e-9
+FLOAT32_FACTOR = 3
+FLOAT32_JITTERS = [0, 1e-5, 1e-5]
+# Small rates and a large ε keep one flipped sign from swamping the comparison.
+OPTIMIZERS = {
+    "sgd": "learning_rate: 0.001 momentum: 0.9 weight_decay: 0.05",
+    "nesterov": "learning_rate: 0.001 momentum: 0.8 weight_decay: 0.05",
+    "adam": "learning_rate: 0.0001 weight_decay: 0.05 delta: 0.001",
+}
+
+
+class Trial:
+    """A job's net with one optimizer, starting weights and data, for both programs to train."""
+
+    def __init__(self, source: Path, optimizer: str, steps: int, folder: Path) -> None:
+        original = prototxt.read(source)
+        torch.manual_seed(0)
+        net, _ = torch_net.build(original, fused=False)
+        if any(isinstance(module, torch.nn.Dropout) for module in net.layers):
+            raise original.error("the two programs draw different dropout masks; remove dropout")
+        self._folder = folder
+        self._job = folder / "job.prototxt"
+        settings = f'optimizer {{ type: "{optimizer}" {OPTIMIZERS[optimizer]} }}\n'
+        self._job.write_text(original.text("input_shape", "layer") + settings)
+
+        # Moved off 0 and 1, where a mishandled scale, shift or statistic would not show.
+        self.start: Tensors = {
+            name: tensor + 0.2 * torch.rand_like(tensor) if tensor.dim() == 1 else tensor
+            for name, tensor in net.tensors().items()
+        }
+        self._batch_size = max(2, min(16, 2**19 // math.prod(net.input_shape)))
+        self._x = torch.randn(steps * self._batch_size, *net.input_shape)
+        self._labels = torch.randint(net.classes, (len(self._x),))
+        save_file(self.start, folder / "start.safetensors")
+        numpy.save(folder / "x.npy", self._x.numpy())
+        numpy.save(folder / "labels.npy", self._labels.numpy())
+
+    def pytorch(self, dtype: torch.dtype, jitter: float = 0) -> Tensors:
+        """Trains, on inputs that are off by a share of about `jitter`."""
+        net, optimizer = torch_net.build(prototxt.read(self._job), fused=False, dtype=dtype)
+        for name, tensor in net.tensors().items():
+            tensor.copy_(self.start[name])
+        inputs = (self._x * (1 + jitter * torch.randn_like(self._x))).to(dtype)
+        for x, labels in zip(
+            inputs.split(self._batch_size), self._labels.split(self._batch_size), strict=True
+        ):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(net(x), labels).backward()
+            optimizer.step()
+        return net.tensors()
+
+    def ours(self, program: Path, device: str, precision: str) -> Tensors:
+        out = self._folder / precision
+        settings = {
+            "init_from": self._folder / "start.safetensors",
+            "data.train.path": self._folder / "x.npy",
+            "data.train.labels": self._folder / "labels.npy",
+            "data.shuffle": "false",
+            "data.normalize": "none",
+            "epochs": 1,
+            "batch_size": self._batch_size,
+            "device": device,
+            "precision": precision,
+        }
+        run_ours([program, "train", self._job, "--out", out], settings)
+        tensors: Tensors = load_file(out / "model.safetensors")
+        for name, expected in self.start.items():
+            if name not in tensors or tensors[name].shape != expected.shape:
+                raise RunError(f"our model file has no {name} of shape {list(expected.shape)}")
+        return tensors
+
+
+def differences(tensors: Tensors, reference: Tensors, statistics: bool) -> torch.Tensor:
+    """Those of the running statistics, or else those of the weights, as one vector."""
+    names = [name for name in reference if (".running_" in name) == statistics]
+    parts = [(tensors[name].double() - reference[name]).flatten() for name in names]
+    return torch.cat([torch.zeros(1), *parts])  # A net may have no statistics.
+
+
+def judge(trial: Trial, program: Path, device: str) -> Iterator[dict[str, str]]:
+    """A row of the table for each precision."""
+    reference = trial.pytorch(torch.float64)
+
+    def largest(tensors: Tensors) -> list[float]:
+        return [differences(tensors, reference, kind).abs().max().item() for kind in (False, True)]
+
+    def distances(tensors: Tensors) -> list[float]:
+        return [differences(tensors, reference, kind).norm().item() for kind in (False, True)]
+
+    def row(precision: str, ours: Tensors, peer: Tensors | None, agree: bool) -> dict[str, str]:
+        return {
+            "Precision": precision,
+            "Weights, statistics": "{:.1e}, {:.1e}".format(*largest(ours)),
+            "PyTorch's float32": "{:.1e}, {:.1e}".format(*largest(peer)) if peer else "",
+            "Agree": "yes" if agree else "NO",
+        }
+
+    # Each comparison is false for NaN.
+    ours = trial.ours(program, device, "float64")
+    yield row("float64", ours, None, all(value <= FLOAT64_TOLERANCE for value in largest(ours)))
+
+    ours = trial.ours(program, device, "float32")
+    peers = [trial.pytorch(torch.float32, jitter) for jitter in FLOAT32_JITTERS]
+    limits = [FLOAT32_FACTOR * max(kind) for kind in zip(*map(distances, peers), strict=True)]
+    agree = all(value <= limit for value, limit in zip(distances(ours), limits, strict=True))
+    yield row("float32", ours, peers[0], agree)
+
+
+def main() -> int:
+    parser = argument_parser("./dev bench parity", __doc__)
+    parser.add_argument("--optimizer", action="append", choices=OPTIMIZERS, help="default: all")
+    parser.add_argument("--steps", type=count, default=3, help="default: 3")
+    parser.add_argument("--device", default="cpu", help="ours: cpu (default), cuda or cuda:N")
+    args = parser.parse_args()
+
+    rows: list[dict[str, str]] = []
+    for job in args.jobs:
+        for optimizer in args.optimizer or OPTIMIZERS:
+            note(f"{job.stem}: {optimizer}")
+            with tempfile.TemporaryDirectory() as folder:
+                trial = Trial(job, optimizer, args.steps, Path(folder))
+                labels = {"Job": job.stem, "Optimizer": optimizer}
+                rows += [labels | row for row in judge(trial, args.program, args.device)]
+    print(f"Largest differences from PyTorch {torch.__version__} in float64, {args.steps} steps:\n")
+    print(markdown_table(rows))
+    failed = sum(row["Agree"] != "yes" for row in rows)
+    print(f"\n{len(rows) - failed} agree, {failed} disagree")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    exit_with(main)

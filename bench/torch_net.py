@@ -1,0 +1,216 @@
+"""A job file's net and optimizer in PyTorch, written as a careful PyTorch user would."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from prototxt import Message
+
+Shape = tuple[int, ...]
+
+
+class Dense(nn.Linear):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return super().forward(x.flatten(1))
+
+
+class Add(nn.Module):
+    inplace = False
+
+    def forward(self, first: torch.Tensor, *others: torch.Tensor) -> torch.Tensor:
+        for other in others:
+            first = first.add_(other) if self.inplace else first + other
+        return first
+
+
+def _sides(conf: Message, name: str, default: int) -> tuple[int, int]:
+    """Height and width, from one value, from two, or from the _h and _w forms."""
+    values = conf.values(name, int) or [default]
+    stem = name.removesuffix("_size")
+    return conf.get(f"{stem}_h", values[0]), conf.get(f"{stem}_w", values[-1])
+
+
+def _dense(layer: Message, shape: Shape) -> nn.Module:
+    conf = layer.message("dense_conf")
+    conf.ignore("weight_filler", "bias_filler")
+    return Dense(math.prod(shape), conf.get("num_output", 0), bias=conf.get("bias_term", True))
+
+
+def _convolution(layer: Message, shape: Shape) -> nn.Module:
+    conf = layer.message("convolution_conf")
+    conf.ignore("weight_filler", "bias_filler")
+    return nn.Conv2d(
+        shape[0],
+        conf.get("num_output", 0),
+        _sides(conf, "kernel_size", 0),
+        stride=_sides(conf, "stride", 1),
+        padding=_sides(conf, "pad", 0),
+        dilation=_sides(conf, "dilation", 1),
+        groups=conf.get("group", 1),
+        bias=conf.get("bias_term", True),
+    )
+
+
+def _pooling(layer: Message, _shape: Shape) -> nn.Module:
+    conf = layer.message("pooling_conf")
+    average = conf.get("pool", "MAX") in ("AVE", "1")
+    if conf.get("global_pooling", False):
+        return (nn.AdaptiveAvgPool2d if average else nn.AdaptiveMaxPool2d)(1)
+    return (nn.AvgPool2d if average else nn.MaxPool2d)(
+        _sides(conf, "kernel_size", 0),
+        stride=_sides(conf, "stride", 1),
+        padding=_sides(conf, "pad", 0),
+        ceil_mode=conf.get("ceil", False),
+    )
+
+
+def _batchnorm(layer: Message, shape: Shape) -> nn.Module:
+    conf = layer.message("batchnorm_conf")
+    # What PyTorch calls momentum is the new batch's share.
+    share = conf.get("factor", 1 - conf.get("momentum", 0.9))
+    kind = nn.BatchNorm2d if len(shape) == 3 else nn.BatchNorm1d
+    return kind(shape[0], eps=conf.get("epsilon", 1e-5), momentum=share)
+
+
+def _relu(layer: Message, _shape: Shape) -> nn.Module:
+    slope = layer.message("relu_conf").get("negative_slope", 0.0)
+    return nn.LeakyReLU(slope) if slope else nn.ReLU()
+
+
+# Each makes a module from a layer's settings and the shape of its (first) input's samples.
+LAYERS: dict[str, Callable[[Message, Shape], nn.Module]] = {
+    "add": lambda *_: Add(),
+    "batchnorm": _batchnorm,
+    "convolution": _convolution,
+    "dense": _dense,
+    "dropout": lambda layer, _: nn.Dropout(layer.message("dropout_conf").get("dropout_ratio", 0.5)),
+    "flatten": lambda *_: nn.Flatten(),
+    "identity": lambda *_: nn.Identity(),
+    "merge": lambda *_: Add(),
+    "pooling": _pooling,
+    "relu": _relu,
+    "sigmoid": lambda *_: nn.Sigmoid(),
+    "softmax": lambda *_: nn.Softmax(dim=1),
+    "swish": lambda *_: nn.SiLU(),
+    "tanh": lambda *_: nn.Tanh(),
+}
+# The backward pass does not read these modules' outputs, so their only reader may overwrite them.
+OVERWRITABLE = (Add, Dense, nn.BatchNorm1d, nn.BatchNorm2d, nn.Conv2d)
+OVERWRITING = (Add, nn.LeakyReLU, nn.ReLU)
+
+
+@dataclass
+class Node:
+    name: str
+    inputs: list[str]
+    # The inputs that no later layer reads.
+    last_uses: list[str]
+
+
+class Net(nn.Module):
+    """The graph of a job's layers, with PyTorch's own starting weights."""
+
+    def __init__(self, job: Message) -> None:
+        super().__init__()
+        self.input_shape = tuple(job.values("input_shape", int))
+        if not self.input_shape:
+            raise job.error("set input_shape, the shape of one sample")
+        self.nodes: list[Node] = []
+        self.layers = nn.ModuleList()
+        samples = {"data": torch.zeros(1, *self.input_shape)}
+        counts: Counter[str] = Counter()
+        name = "data"
+        for layer in job.messages("layer"):
+            kind = layer.get("type", "").lower()
+            if kind not in LAYERS:
+                raise layer.error(f'the layer type "{kind}" is not one of {", ".join(LAYERS)}')
+            counts[kind] += 1
+            inputs = layer.values("input", str) or [name]
+            name = layer.get("name", f"{kind}{counts[kind]}")
+            if name in samples:
+                raise layer.error(f'the name "{name}" is taken')
+            if unknown := [source for source in inputs if source not in samples]:
+                raise layer.error(f'no earlier layer is named "{unknown[0]}"')
+            try:
+                module = LAYERS[kind](layer, tuple(samples[inputs[0]].shape[1:]))
+                with torch.no_grad():
+                    samples[name] = module.eval()(*(samples[source] for source in inputs))
+            except (RuntimeError, TypeError, ValueError) as error:
+                raise layer.error(f'PyTorch refuses layer "{name}": {error}') from None
+            self.nodes.append(Node(name, inputs, []))
+            self.layers.append(module.train())
+        self.classes = samples[name].numel()
+        self._save_memory()
+
+    def _save_memory(self) -> None:
+        """Drops each tensor after its last reader, and works in place wherever that is safe."""
+        last_readers = {source: node for node in self.nodes for source in node.inputs}
+        for source, node in last_readers.items():
+            node.last_uses.append(source)
+        readers = Counter(source for node in self.nodes for source in node.inputs)
+        modules = self._modules_by_name()
+        for node in self.nodes:
+            module, source = modules[node.name], node.inputs[0]
+            if isinstance(module, OVERWRITING) and getattr(module, "negative_slope", 0) >= 0:
+                maker = modules.get(source)
+                module.inplace = readers[source] == 1 and isinstance(maker, OVERWRITABLE)
+
+    def _modules_by_name(self) -> dict[str, nn.Module]:
+        return {node.name: module for node, module in zip(self.nodes, self.layers, strict=True)}
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        live = {"data": x}
+        for node, module in zip(self.nodes, self.layers, strict=True):
+            x = live[node.name] = module(*[live[source] for source in node.inputs])
+            for source in node.last_uses:
+                del live[source]
+        return x.flatten(1)
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """Live views of the parameters and running statistics, named as in a model file."""
+        return {
+            f"{name}.{role}": tensor
+            for name, module in self._modules_by_name().items()
+            for role, tensor in module.state_dict().items()
+            if role != "num_batches_tracked"
+        }
+
+
+def _optimizer(conf: Message) -> Callable[..., torch.optim.Optimizer]:
+    kind = conf.get("type", "adam").lower()
+    settings: dict[str, Any] = {
+        "lr": conf.get("learning_rate", 0.001),
+        "weight_decay": conf.get("weight_decay", 0.0),
+    }
+    if kind == "adam":
+        betas = conf.get("beta_1", 0.9), conf.get("beta_2", 0.999)
+        eps = conf.get("delta", 1e-8)
+        return functools.partial(torch.optim.Adam, betas=betas, eps=eps, **settings)
+    if kind in ("sgd", "nesterov"):
+        nesterov = kind == "nesterov"
+        momentum = conf.get("momentum", 0.9 if nesterov else 0.0)
+        return functools.partial(torch.optim.SGD, momentum=momentum, nesterov=nesterov, **settings)
+    raise conf.error(f'the optimizer "{kind}" is not one of sgd, nesterov, adam')
+
+
+def build(job: Message, fused: bool, **to: Any) -> tuple[Net, torch.optim.Optimizer]:
+    """The net, converted by `to` as in Module.to, and its optimizer, for F.cross_entropy.
+
+    Refuses a job with a setting that would make our training step differ from this one.
+    """
+    net = Net(job).to(**to)
+    optimizer = _optimizer(job.message("optimizer"))(net.parameters(), fused=fused)
+    loss = job.message("loss")
+    if loss.get("type", "softmax_cross_entropy").lower() != "softmax_cross_entropy":
+        raise loss.error("the loss must be softmax_cross_entropy")
+    job.ignore("name", "data", "epochs", "batch_size", "seed", "schedule", "init_from")
+    job.ignore("device", "precision", "threads")  # The scripts set these for both programs.
+    for message, name in job.unread():
+        raise message.error(f"{name} has no counterpart in the PyTorch net")
+    return net, optimizer

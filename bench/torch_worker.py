@@ -1,0 +1,160 @@
+"""Times PyTorch's training step in one mode, for compare.py.
+
+It prints a line of JSON when it is warm. Then, for each number on standard input, it trains for
+that many seconds and prints another. In between it is idle.
+"""
+
+import argparse
+import ctypes
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+import prototxt
+import torch_net
+
+WARM_UP_STEPS = 3
+# OpenMP's threads spin for up to 0.2 s after their last work, which would slow the next program.
+SPIN_SECONDS = 0.25
+
+
+def keep_freed_memory() -> None:
+    """Tells glibc never to return memory to the system, so that no step pays for page faults."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    mallopt = ctypes.CDLL(None).mallopt
+    if not (mallopt(m_trim_threshold, -1) and mallopt(m_mmap_max, 0)):
+        sys.exit("mallopt refused its settings")
+
+
+def peak_resident_bytes() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
+
+
+class Training:
+    """Steps on one random batch."""
+
+    def __init__(self, job: prototxt.Message, mode: str, device: str, precision: str) -> None:
+        features = mode.split("+")
+        self._device = torch.device(device)
+        dtype = torch.float64 if precision == "float64" else torch.float32
+        images = len(job.values("input_shape", int)) == 3
+        channels_last = images and ("channels-last" in features or "compile" in features)
+        layout = torch.channels_last if channels_last else torch.preserve_format
+        if self._device.type == "cuda":
+            torch.cuda.set_device(self._device.index or 0)
+            torch.backends.cudnn.benchmark = True
+            torch.backends.cudnn.allow_tf32 = precision == "tf32"
+            torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+
+        to = {"device": device, "dtype": dtype, "memory_format": layout}
+        self._net, self._optimizer = net, optimizer = torch_net.build(job, fused=True, **to)
+        batch_size = job.get("batch_size", 128)
+        x = torch.randn(batch_size, *net.input_shape).to(**to)
+        labels = torch.randint(net.classes, (batch_size,), device=device)
+
+        def loss(x: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+            return torch.nn.functional.cross_entropy(net(x), labels)
+
+        forward = torch.compile(loss) if "compile" in features else loss
+        if precision == "bfloat16":
+            forward = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)(
+                forward
+            )
+
+        def step() -> None:
+            optimizer.zero_grad()
+            forward(x, labels).backward()
+            optimizer.step()
+
+        self._step = self._capture(step) if "graph" in features else step
+        for _ in range(WARM_UP_STEPS):
+            self._step()
+
+    def _capture(self, step: Callable[[], None]) -> Callable[[], None]:
+        """The whole step as one CUDA graph."""
+        self._uncaptured = step  # Owns the batch that the graph reads.
+        for group in self._optimizer.param_groups:
+            if "capturable" in group:
+                group["capturable"] = True
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(WARM_UP_STEPS):
+                step()
+        torch.cuda.current_stream().wait_stream(stream)
+        self._optimizer.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            step()
+        replay: Callable[[], None] = graph.replay
+        return replay
+
+    def _restart(self) -> None:
+        """Starts afresh, as ours does: a batch learnt by heart gives slow, denormal values."""
+        for module in self._net.layers:
+            if hasattr(module, "reset_parameters"):
+                module.reset_parameters()
+        for state in self._optimizer.state.values():
+            for tensor in state.values():
+                tensor.zero_()
+
+    def _clock(self) -> float:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def ms_per_step(self, seconds: float) -> float:
+        self._restart()
+        self._step()  # Wakes the threads and fills the caches.
+        steps, start = 0, self._clock()
+        while steps == 0 or time.perf_counter() - start < seconds:
+            self._step()
+            steps += 1
+        return 1000 * (self._clock() - start) / steps
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", type=Path)
+    parser.add_argument("--mode", required=True)
+    parser.add_argument("--device", required=True)
+    parser.add_argument("--precision", required=True)
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--keep-freed-memory", action="store_true")
+    args = parser.parse_args()
+
+    # Whatever PyTorch or its compiler prints must not mix with the answers.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def answer(**values: float | str) -> None:
+        time.sleep(SPIN_SECONDS)
+        print(json.dumps(values), file=answers, flush=True)
+
+    if args.keep_freed_memory:
+        keep_freed_memory()
+    on_gpu = args.device != "cpu"
+    if on_gpu and not torch.cuda.is_available():
+        sys.exit(
+            "this PyTorch finds no GPU; set SINGA_TORCH_PYTHON to a Python with its CUDA build"
+        )
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    try:
+        training = Training(prototxt.read(args.job), args.mode, args.device, args.precision)
+    except prototxt.JobError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    answer(gpu=torch.cuda.get_device_name() if on_gpu else "")
+    for line in sys.stdin:
+        answer(ms_per_step=training.ms_per_step(float(line)), peak_bytes=peak_resident_bytes())
+
+
+if __name__ == "__main__":
+    main()
