@@ -9,9 +9,11 @@ import ctypes
 import json
 import os
 import re
+import statistics
 import sys
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -20,6 +22,8 @@ import prototxt
 import torch_net
 
 WARM_UP_STEPS = 3
+# Waiting for a GPU after every step would keep the host from running ahead of it.
+GPU_STEPS_A_SAMPLE = 50
 # OpenMP's threads spin for up to 0.2 s after their last work, which would slow the next program.
 SPIN_SECONDS = 0.25
 
@@ -110,13 +114,16 @@ class Training:
         return time.perf_counter()
 
     def ms_per_step(self, seconds: float) -> float:
+        """The median, as `singa-like bench` reports it."""
         self._restart()
         self._step()  # Wakes the threads and fills the caches.
-        steps, start = 0, self._clock()
-        while steps == 0 or time.perf_counter() - start < seconds:
-            self._step()
-            steps += 1
-        return 1000 * (self._clock() - start) / steps
+        steps = GPU_STEPS_A_SAMPLE if self._device.type == "cuda" else 1
+        marks = [self._clock()]
+        while len(marks) == 1 or marks[-1] - marks[0] < seconds:
+            for _ in range(steps):
+                self._step()
+            marks.append(self._clock())
+        return 1000 * statistics.median(end - start for start, end in pairwise(marks)) / steps
 
 
 def main() -> None:
