@@ -46,6 +46,7 @@ class Dataset {
   void SetSamples(const Tensor& samples, const Shape& sample_shape);
   void SetTargets(const Tensor& targets);
 
+  Tensor stored_;  // samples_ in the shape that they came in.
   Tensor samples_;
   Tensor targets_;
   // For messages.

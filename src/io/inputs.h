@@ -16,6 +16,9 @@ Tensor FitSamples(const Tensor& x, const Shape& sample);
 /// the first row whose label is out of range.
 Tensor FitTargets(const Tensor& targets, const Net& net);
 
+/// Rejects NaN and infinities in a row-major host tensor, by the first one's row, counted from 1.
+void RequireFiniteValues(const Tensor& x);
+
 /// Rejects preprocessing or class names that do not suit the net.
 void RequireSuits(const ModelInfo& info, const Net& net);
 
@@ -31,10 +34,16 @@ class Preprocessor {
   Tensor operator()(const Tensor& stored) const;
 
  private:
+  struct Scaling {
+    Tensor mean;
+    Tensor deviation;
+  };
+
   std::shared_ptr<Device> device_;
   DataType type_;
-  Tensor mean_;
-  Tensor deviation_;
+  // In the net's type and in float64; empty where there is nothing to do.
+  Scaling narrow_;
+  Scaling wide_;
 };
 
 }  // namespace singa

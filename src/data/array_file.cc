@@ -1,0 +1,72 @@
+#include "data/array_file.h"
+
+#include <map>
+
+#include "data/content_reader.h"
+#include "data/npy_header.h"
+#include "io/elements.h"
+#include "io/file.h"
+
+namespace singa {
+namespace {
+
+constexpr size_t kMagicBytes = 4;
+
+/// IDX: two zeros, the type and the number of axes; then each size in 4 bytes. All is big-endian.
+ArrayHeader ReadIdxHeader(std::string_view magic, ContentReader* reader) {
+  using enum ElementFormat::Kind;
+  static const std::map<uint8_t, ElementFormat> kTypes = {
+      {0x08, {kUnsigned, 1, true}}, {0x09, {kSigned, 1, true}}, {0x0B, {kSigned, 2, true}},
+      {0x0C, {kSigned, 4, true}},   {0x0D, {kFloat, 4, true}},  {0x0E, {kFloat, 8, true}}};
+  const auto type = kTypes.find(static_cast<uint8_t>(magic[2]));
+  Require(magic[0] == 0 && magic[1] == 0 && type != kTypes.end(),
+          "is neither an IDX nor a .npy file; save the array with numpy.save");
+  Shape shape(static_cast<uint8_t>(magic[3]));
+  for (size_t& size : shape) size = DecodeUnsigned(reader->Take(4), /*big_endian=*/true);
+  return {type->second, shape};
+}
+
+ArrayHeader ReadArrayHeader(ContentReader* reader) {
+  const std::string magic = reader->Take(kMagicBytes);
+  Require(magic != "PK\3\4",
+          "is a zip archive, such as an .npz file; save each array on its own with numpy.save");
+  if (kNpyMagic.starts_with(magic) &&
+      kNpyMagic == magic + reader->Take(kNpyMagic.size() - kMagicBytes)) {
+    return ReadNpyHeader(reader);
+  }
+  return ReadIdxHeader(magic, reader);
+}
+
+Tensor ReadArrayFrom(const ByteSource& source) {
+  Require(source.size() > 0, "is empty");
+  ContentReader reader(source);
+  const ArrayHeader header = ReadArrayHeader(&reader);
+  const uint64_t size = reader.position() + ByteCount(header.shape, header.format);
+  const std::string claimant =
+      fmt::format("a file of {} {}", ToString(header.shape), Name(header.format));
+  reader.RequireSize(size, claimant);
+
+  const Shape in_file =
+      header.column_major ? Shape(header.shape.rbegin(), header.shape.rend()) : header.shape;
+  const Tensor array = ReadElements(in_file, header.format, [&](char* out, size_t count) {
+    if (reader.Read(out, count) < count) reader.RequireEnd(size, claimant);  // Which throws.
+  });
+  reader.RequireEnd(size, claimant);
+  return header.column_major ? Contiguous(Transpose(array)) : array;
+}
+
+}  // namespace
+
+Tensor ReadArray(const std::string& path) {
+  return At(path, [&] { return ReadArrayFrom(ByteSource::Open(path)); });
+}
+
+void WriteNpy(const std::string& path, const Tensor& tensor) {
+  Require(!tensor.empty(), "{}: there is no tensor to write", path);
+  AtomicWriter writer(path);
+  writer.Write(MakeNpyHeader(tensor.shape(), tensor.data_type()));
+  WriteElements(tensor, [&](std::string_view bytes) { writer.Write(bytes); });
+  writer.Commit();
+}
+
+}  // namespace singa

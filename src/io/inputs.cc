@@ -1,0 +1,138 @@
+#include "io/inputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "model/settings.h"
+#include "singa-like/core/log.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+Shape Squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+Shape FirstInputShape(const Net& net) { return net.input_shapes().at(0); }
+
+void RequireUsable(const Preprocessing& preprocessing, const Net& net) {
+  RequireFinite(preprocessing);
+  const Shape sample = FirstInputShape(net);
+  const size_t channels = sample.empty() ? 1 : sample[ChannelAxis(sample)];
+  const auto require_count = [&](const char* name, size_t count) {
+    Require(count <= 1 || count == channels,
+            "{} has {} values, but the input {} has {} {}; give one for each, or one for all", name,
+            count, sample, channels, sample.size() < 3 ? "column(s)" : "channel(s)");
+  };
+  require_count("mean", preprocessing.mean_size());
+  require_count("std", preprocessing.std_size());
+  for (const double deviation : preprocessing.std()) {
+    Require(deviation > 0, "std must be above 0, got {}", deviation);
+  }
+}
+
+/// `values` in float64, shaped to broadcast over a batch; empty if there are none.
+Tensor AlongChannels(const google::protobuf::RepeatedField<double>& values, const Net& net) {
+  if (values.empty()) return {};
+  const Shape sample = FirstInputShape(net);
+  Shape shape(sample.size(), 1);
+  if (!sample.empty()) shape[ChannelAxis(sample)] = values.size();
+  return Tensor::From(shape, std::vector(values.begin(), values.end()), net.device());
+}
+
+}  // namespace
+
+Tensor FitSamples(const Tensor& x, const Shape& sample) {
+  Require(x.nDim() > 0, "expected a batch of samples of shape {}, but got {}", sample,
+          x.empty() ? "no tensor" : "a single number");
+  const Shape stored = SampleShape(x.shape());
+  if (stored == sample) return x;
+  const Shape from = Squeezed(stored);
+  const Shape to = Squeezed(sample);
+  const Shape batch = WithBatch(x.shape(0), sample);
+  if (sample.size() == 3 && stored == Shape{sample[1], sample[2], sample[0]}) {
+    return Transpose(x, {0, 3, 1, 2});
+  }
+  if (from == to) return Reshape(x, batch);
+  const bool same_size = Product(stored) == Product(sample);
+  const char* remedy = "";
+  if (same_size) {
+    remedy = "; transpose or reshape the array to that";
+  } else if (Squeezed(x.shape()) == to) {
+    remedy = "; the first axis counts the samples, even where there is one";
+  }
+  Require(same_size && (from.size() == 1 || to.size() == 1),
+          "expected samples of shape {}, but the array {} holds samples of shape {}{}", sample,
+          x.shape(), stored, remedy);
+  if (to.size() > 2) {
+    Warn(fmt::format(
+        "flat samples are folded into {} with the channels first; reshape the array to confirm or "
+        "change this",
+        ToString(sample)));
+  }
+  return Reshape(x, batch);
+}
+
+Tensor FitTargets(const Tensor& targets, const Net& net) {
+  Require(targets.nDim() > 0, "expected a target for each sample, but got {}",
+          targets.empty() ? "no tensor" : "a single number");
+  const Shape output = net.output_shape();
+  const Shape stored = SampleShape(targets.shape());
+  const size_t count = targets.shape(0);
+  if (Product(stored) == 1 && Product(output) > 1) {
+    const Tensor labels = Reshape(targets, {count});
+    RequireLabels(labels, Product(output), net.loss() ? net.loss()->conf() : LossConf());
+    return labels.AsType(kInt);
+  }
+  Require(
+      Product(stored) == Product(output),
+      "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
+      output, targets.shape());
+  return Contiguous(FitSamples(targets, output).AsType(net.data_type()));
+}
+
+void RequireFiniteValues(const Tensor& x) {
+  if (!IsFloating(x.data_type())) return;
+  VisitFloating(x.data_type(), [&]<class T>(T) {
+    const T* values = x.data<T>();
+    const T* bad = std::find_if(values, values + x.Size(), [](T v) { return !std::isfinite(v); });
+    const size_t index = bad - values;
+    if (index == x.Size()) return;
+    const size_t width = x.nDim() == 0 ? 1 : x.Size() / x.shape(0);
+    Reject("row {}: expected finite numbers, but value {} is {}", (index / width) + 1,
+           (index % width) + 1, std::isnan(*bad) ? "NaN" : "infinite");
+  });
+}
+
+void RequireSuits(const ModelInfo& info, const Net& net) {
+  RequireUsable(info.preprocessing(), net);
+  const size_t names = info.class_name_size();
+  if (names == 0) return;
+  // A single output tells two classes apart.
+  const size_t classes = std::max<size_t>(Product(net.output_shape()), 2);
+  Require(names == classes, "there are {} class names, but the net's output {} has {} classes",
+          names, net.output_shape(), classes);
+}
+
+Preprocessor::Preprocessor(const Preprocessing& preprocessing, const Net& net)
+    : device_(net.device()), type_(net.data_type()) {
+  RequireUsable(preprocessing, net);
+  wide_ = {AlongChannels(preprocessing.mean(), net), AlongChannels(preprocessing.std(), net)};
+  if (!wide_.mean.empty()) narrow_.mean = wide_.mean.AsType(type_);
+  if (!wide_.deviation.empty()) narrow_.deviation = wide_.deviation.AsType(type_);
+}
+
+Tensor Preprocessor::operator()(const Tensor& stored) const {
+  // What float32 would round, such as timestamps, is centred first.
+  const bool wide = stored.data_type() == kFloat64 || stored.data_type() == kInt;
+  const Scaling& scaling = wide ? wide_ : narrow_;
+  Tensor x = stored.To(device_).AsType(wide ? kFloat64 : type_);
+  if (!scaling.mean.empty()) x = x - scaling.mean;
+  if (!scaling.deviation.empty()) x = x / scaling.deviation;
+  return x.AsType(type_);
+}
+
+}  // namespace singa

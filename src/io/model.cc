@@ -1,0 +1,152 @@
+#include "singa-like/io/model.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "io/inputs.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+namespace {
+
+/// How many samples go through the net at once, so that no layer's output is large.
+size_t PartSize(const Net& net) {
+  size_t widest = 1;
+  for (const Shape& shape : net.input_shapes()) widest = std::max(widest, Product(shape));
+  for (const auto& layer : net.layers()) {
+    widest = std::max(widest, Product(layer->GetOutputSampleShape()));
+  }
+  const size_t elements = size_t{1} << (net.device()->is_host() ? 22U : 26U);
+  return std::bit_floor(std::clamp<size_t>(elements / widest, 1, 4096));
+}
+
+LoadOptions ForPrediction(const ModelOptions& options) {
+  return {.device = Platform::CreateDevice(
+              options.device, {.threads = options.threads, .precision = options.precision}),
+          .training_state = false};
+}
+
+}  // namespace
+
+struct Model::Parts {
+  Parts(Net the_net, const ModelInfo& the_info)
+      : net(std::move(the_net)),
+        info(the_info),
+        class_names(info.class_name().begin(), info.class_name().end()),
+        input_shapes(net.input_shapes()),
+        preprocess(info.preprocessing(), net),
+        part_size(PartSize(net)) {}
+
+  std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
+    Require(inputs.size() == input_shapes.size(), "the model takes {} inputs, but got {}",
+            input_shapes.size(), inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = FitSamples(inputs[i], input_shapes[i]);
+      Require(inputs[i].shape(0) == inputs[0].shape(0),
+              "input {} has {} samples, but the first has {}", i + 1, inputs[i].shape(0),
+              inputs[0].shape(0));
+    }
+    return inputs;
+  }
+
+  /// Calls use(what the net takes, begin, end) for each part of fitted inputs, and at least once.
+  template <class Use>
+  void ForParts(const std::vector<Tensor>& inputs, const Use& use) const {
+    const size_t count = inputs[0].shape(0);
+    for (size_t begin = 0; begin == 0 || begin < count; begin += part_size) {
+      const size_t end = std::min(count, begin + part_size);
+      std::vector<Tensor> part = inputs;
+      for (Tensor& x : part) x = SliceRows(x, begin, end);
+      part[0] = preprocess(part[0]);
+      use(part, begin, end);
+    }
+  }
+
+  /// compute(part) for all parts, joined on the host.
+  template <class Compute>
+  Tensor Collect(const std::vector<Tensor>& stored, const Compute& compute) const {
+    const std::vector<Tensor> inputs = Fit(stored);
+    Tensor out;
+    ForParts(inputs, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+      const Tensor y = compute(part);
+      if (begin == 0) {
+        out =
+            Tensor::Uninitialized(WithBatch(inputs[0].shape(0), SampleShape(y.shape())),
+                                  net.device()->is_host() ? net.device() : nullptr, y.data_type());
+      }
+      SliceRows(out, begin, end).CopyData(y);
+    });
+    return out;
+  }
+
+  Net net;
+  ModelInfo info;
+  std::vector<std::string> class_names;
+  std::vector<Shape> input_shapes;
+  Preprocessor preprocess;
+  size_t part_size;
+};
+
+Model::Model(Net net, const ModelInfo& info) {
+  RequireSuits(info, net);
+  parts_ = std::make_shared<const Parts>(std::move(net), info);
+}
+
+Model Model::Load(const std::string& path, const ModelOptions& options) {
+  LoadedNet loaded = LoadNet(path, ForPrediction(options));
+  return {std::move(loaded.net), loaded.info};
+}
+
+Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
+  LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
+  return {std::move(loaded.net), loaded.info};
+}
+
+Model Model::Snapshot(const Net& net, const ModelInfo& info,
+                      const std::shared_ptr<Device>& device) {
+  Net copy = net.Clone(device);
+  std::shared_ptr<Loss> loss = net.loss();
+  // A user's loss cannot be copied, but kEval changes nothing in it.
+  if (dynamic_cast<const BuiltInLoss*>(loss.get()) != nullptr) loss = CreateLoss(loss->conf());
+  if (loss) copy.Compile(nullptr, loss);
+  return {std::move(copy), info};
+}
+
+Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
+  return Predict(std::vector{x}, layer);
+}
+
+Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
+  return parts_->Collect(inputs, [&](const auto& part) { return net().Predict(part, layer); });
+}
+
+Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
+
+Tensor Model::Probabilities(const std::vector<Tensor>& inputs) const {
+  return parts_->Collect(
+      inputs, [&](const auto& part) { return net().Probabilities(net().Predict(part)); });
+}
+
+Metrics Model::Evaluate(const Tensor& x, const Tensor& targets) const {
+  return Evaluate(std::vector{x}, targets);
+}
+
+Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets) const {
+  const std::vector<Tensor> samples = parts_->Fit(inputs);
+  const Tensor answers = FitTargets(targets, net());
+  Require(samples[0].shape(0) == answers.shape(0), "there are {} samples, but {} targets",
+          samples[0].shape(0), answers.shape(0));
+  Metrics metrics;
+  parts_->ForParts(samples, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+    metrics += net().Evaluate(part, SliceRows(answers, begin, end));
+  });
+  return metrics;
+}
+
+const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }
+const ModelInfo& Model::info() const { return parts_->info; }
+const Net& Model::net() const { return parts_->net; }
+
+}  // namespace singa
