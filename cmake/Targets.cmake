@@ -8,6 +8,8 @@ function(singa_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-psabi;$<$<BOOL:${SINGA_WERROR}>:-Werror>>")
+  # In a unity build, GCC takes each .cc file for a header.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SINGA_UNITY} UNITY_BUILD_MODE GROUP)
 endfunction()
 

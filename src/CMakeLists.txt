@@ -20,13 +20,12 @@ singa_add_folders(singa core core/tensor core/device core/device/cpu
                   model model/layer model/loss model/optimizer model/net data io train)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
 
-# Highway compiles each of these once for every instruction set. Scalable vectors (SVE, RVV) cannot
-# be members or array elements, so those processors get NEON or scalar code.
+# Highway reads each of these once for every instruction set, so they stay units of their own.
 file(GLOB kernels CONFIGURE_DEPENDS core/device/cpu/kernels/*.cc)
 target_sources(singa PRIVATE ${kernels})
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
-target_compile_options(singa PRIVATE -fno-math-errno -fno-semantic-interposition)
+target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-O2> -fno-math-errno -fno-semantic-interposition)
 target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>

@@ -7,12 +7,25 @@
 #include <string_view>
 #include <vector>
 
+#include "singa-like/core/error.h"
+
 namespace singa {
 
 std::string ToLower(std::string_view text);
 
 /// The end of a message about an unknown `word`: `did you mean "x"?`, or else the list of choices.
 std::string Suggest(std::string_view word, const std::vector<std::string>& choices);
+
+/// The row of `table` whose `name` is `type`, in any letter case. `kind` is for the error.
+template <class Table>
+const auto& FindType(const Table& table, std::string_view type, std::string_view kind) {
+  std::vector<std::string> names;
+  for (const auto& row : table) {
+    if (row.name == ToLower(type)) return row;
+    names.emplace_back(row.name);
+  }
+  Reject("unknown {} type \"{}\"; {}", kind, type, Suggest(type, names));
+}
 
 /// Rejects a real value that is not finite, at any depth, by its path.
 void RequireFinite(const google::protobuf::Message& conf);

@@ -52,7 +52,8 @@ struct LayerContext {
 };
 
 /// A function of one or several batches, with parameters. To write one, override Setup, Forward and
-/// Backward, in their forms for one tensor or for several; each form defaults to the other.
+/// Backward, in their forms for one tensor or for several. A Net calls the latter, which default to
+/// the former.
 ///
 /// Forward(kTrain) saves what Backward needs. Forwards stack up and Backwards undo them last first,
 /// so a layer can be applied several times. Forward(kEval) changes nothing, so threads can share a
@@ -61,7 +62,9 @@ struct LayerContext {
 /// The `const` on returned values is SINGA's; its users' overrides have it.
 class Layer {
  public:
-  Layer();
+  /// `type` is what layer_type() gives; without one, the type in the settings.
+  explicit Layer(std::string type);
+  Layer() : Layer("") {}
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
@@ -123,6 +126,8 @@ class Layer {
   void UpdateStatistics(std::vector<StatisticUpdate> updates);
 
   void Save(Tensor tensor) { saved_.push_back(std::move(tensor)); }
+  /// Saves only a shape, which Restore().shape() gives back.
+  void SaveShape(const Shape& shape);
   /// Takes back what was saved last.
   Tensor Restore();
   /// A key that no other call, layer or step has.
@@ -131,6 +136,8 @@ class Layer {
   const LayerConf& conf() const { return conf_; }
   /// The shape of the (first) input's samples.
   const Shape& in_sample_shape() const { return in_sample_shape_; }
+  /// Throws unless Setup was called.
+  void RequireSetUp() const;
 
   std::string name_;
   Shape out_sample_shape_;
@@ -138,6 +145,7 @@ class Layer {
  private:
   void Reset(const Shape& in_sample, const LayerConf& conf);
 
+  std::string type_;
   LayerConf conf_;
   Shape in_sample_shape_;
   std::shared_ptr<Device> device_;
@@ -148,6 +156,7 @@ class Layer {
   std::vector<StatisticUpdate> statistic_updates_;
   LayerContext context_;
   uint32_t random_calls_ = 0;
+  bool set_up_ = false;
 };
 
 }  // namespace singa

@@ -13,6 +13,17 @@
 
 namespace singa {
 
+SINGA_HOST_DEVICE constexpr size_t DivideUp(size_t x, size_t y) { return (x + y - 1) / y; }
+SINGA_HOST_DEVICE constexpr size_t RoundUp(size_t x, size_t y) { return DivideUp(x, y) * y; }
+
+/// Calls visit.operator()<value>(), so that a kernel is compiled for each enumerator up to kLast.
+template <auto kLast, class Visitor>
+void VisitEnum(decltype(kLast) value, const Visitor& visit) {
+  using Enum = decltype(kLast);
+  if (value == kLast) return visit.template operator()<kLast>();
+  if constexpr (kLast != Enum{}) VisitEnum<Enum(static_cast<int>(kLast) - 1)>(value, visit);
+}
+
 enum class Distribution {
   kUniform,    ///< From [a, b).
   kGaussian,   ///< With mean a and deviation b.
@@ -71,6 +82,8 @@ struct Geometry {
 
   auto operator<=>(const Geometry&) const = default;
 };
+
+enum class Direction { kForward, kInputGradient, kWeightGradient };
 
 /// A row-major [outer, length, inner] array whose middle axis is worked along.
 struct AxisSplit {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// An element-wise function:
+///
+///     relu      x above 0, else negative_slope·x; NaN passes
+///     sigmoid   1/(1 + exp(−x))
+///     tanh
+///     swish     x·sigmoid(x)
+///     identity
+class Activation : public Layer {
+ public:
+  /// Without a `function`, Setup takes it from the settings' type.
+  explicit Activation(std::string function = "") : Layer(std::move(function)) {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+
+  const std::string& Mode() const { return mode_; }
+  double Negative_slope() const { return conf().relu_conf().negative_slope(); }
+
+ private:
+  std::string mode_;
+};
+
+}  // namespace singa

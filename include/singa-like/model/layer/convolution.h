@@ -1,0 +1,29 @@
+#pragma once
+
+#include "singa-like/core/nn_ops.h"
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// 2-D cross-correlation of [N, C, H, W] with a weight [K, C / group, kernel height, kernel width],
+/// plus a bias [K], if any.
+class Convolution : public Layer {
+ public:
+  Convolution() : Layer("convolution") {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+  double flops() const override;
+
+  const ConvolutionSpec& spec() const { return spec_; }
+  const Tensor& weight() const { return param(0); }
+  const Tensor& bias() const { return param(1); }
+  void set_weight(const Tensor& value) { SetParam(0, value); }
+  void set_bias(const Tensor& value) { SetParam(1, value); }
+
+ private:
+  ConvolutionSpec spec_;
+};
+
+}  // namespace singa

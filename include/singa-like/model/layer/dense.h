@@ -1,0 +1,25 @@
+#pragma once
+
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// y = x·W + b over the flattened sample. W is [inputs, outputs] and b, if any, [outputs].
+class Dense : public Layer {
+ public:
+  Dense() : Layer("dense") {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+  double flops() const override { return 2.0 * weight().Size(); }
+
+  size_t num_input() const { return weight().shape(0); }
+  size_t num_output() const { return weight().shape(1); }
+  const Tensor& weight() const { return param(0); }
+  const Tensor& bias() const { return param(1); }
+  void set_weight(const Tensor& value) { SetParam(0, value); }
+  void set_bias(const Tensor& value) { SetParam(1, value); }
+};
+
+}  // namespace singa

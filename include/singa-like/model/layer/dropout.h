@@ -1,0 +1,19 @@
+#pragma once
+
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// Zeroes each value with probability p while training and scales the rest by 1 / (1 − p).
+class Dropout : public Layer {
+ public:
+  Dropout() : Layer("dropout") {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+
+  double dropout_ratio() const { return conf().dropout_conf().dropout_ratio(); }
+};
+
+}  // namespace singa

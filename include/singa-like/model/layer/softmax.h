@@ -1,0 +1,16 @@
+#pragma once
+
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// y = exp(x)/Σ exp(x) over axis 1: the classes of [N, C], or each pixel's of [N, C, H, W].
+class Softmax : public Layer {
+ public:
+  Softmax() : Layer("softmax") {}
+
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+};
+
+}  // namespace singa

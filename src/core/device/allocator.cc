@@ -1,0 +1,159 @@
+#include "core/device/allocator.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/device/backend.h"
+#include "singa-like/core/error.h"
+
+namespace singa {
+namespace {
+
+constexpr size_t kPieceAlignment = 256;
+constexpr size_t kSmallPiece = size_t{128} << 10;
+constexpr size_t kSmallSegment = size_t{1} << 20;
+constexpr double kMebibyte = 1 << 20;
+
+thread_local std::shared_ptr<Allocator> current_arena;
+
+}  // namespace
+
+Allocator::Allocator(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+
+Allocator::~Allocator() {
+  const std::lock_guard device_lock(*backend_);
+  const std::lock_guard lock(ledger_->mutex);
+  for (const auto& [segment, size] : segments_) {
+    backend_->Free(segment, size);
+    ledger_->use.reserved -= size;
+  }
+}
+
+std::byte* Allocator::Allocate(size_t bytes) {
+  Require(bytes < std::numeric_limits<size_t>::max() / 2, "a tensor of {} bytes is too large",
+          bytes);
+  const size_t size = RoundUp(std::max<size_t>(bytes, 1), kPieceAlignment);
+  const bool small = size <= kSmallPiece;
+  // The back end's lock comes first: its operations allocate scratch memory while they hold it.
+  const std::lock_guard device_lock(*backend_);
+  const std::lock_guard lock(ledger_->mutex);
+
+  FreeList& free = free_[small];
+  if (free.empty() || free.rbegin()->first < size) Grow(size, small);
+  const auto best = free.lower_bound({size, nullptr});
+  std::byte* const memory = best->second;
+  Piece& piece = pieces_.at(memory);
+  if (const size_t rest = piece.size - size; rest > 0) {
+    pieces_.emplace(memory + size, Piece{rest, piece.segment, small, true});
+    free.emplace(rest, memory + size);
+  }
+  free.erase(best);
+  piece.size = size;
+  piece.free = false;
+
+  ++live_;
+  MemoryUse& use = ledger_->use;
+  use.in_use += size;
+  use.peak = std::max(use.peak, use.in_use);
+  return memory;
+}
+
+void Allocator::Release(std::byte* memory) noexcept {
+  const std::lock_guard lock(ledger_->mutex);
+  const auto piece = pieces_.find(memory);
+  --live_;
+  ledger_->use.in_use -= piece->second.size;
+  piece->second.free = true;
+  free_[piece->second.small].emplace(piece->second.size, memory);
+  JoinWithNext(piece);
+  if (piece != pieces_.begin()) JoinWithNext(std::prev(piece));
+}
+
+void Allocator::JoinWithNext(Pieces::iterator piece) {
+  const auto next = std::next(piece);
+  if (next == pieces_.end() || next->second.segment != piece->second.segment) return;
+  if (!piece->second.free || !next->second.free) return;
+  FreeList& free = free_[piece->second.small];
+  free.erase({next->second.size, next->first});
+  auto entry = free.extract({piece->second.size, piece->first});
+  entry.value().first = piece->second.size += next->second.size;
+  free.insert(std::move(entry));
+  pieces_.erase(next);
+}
+
+// Free segments are all too small by now. Trading them for one that fits keeps memory flat while
+// sizes change, and it ends, because segments only ever get larger.
+void Allocator::Grow(size_t size, bool small) {
+  ReleaseSegments(small);
+  const size_t segment_size = small ? kSmallSegment : size;
+  auto* const segment = static_cast<std::byte*>(backend_->Allocate(segment_size));
+  MemoryUse& use = ledger_->use;
+  if (segment == nullptr) {
+    throw Error(
+        fmt::format("out of memory on {}: {:.1f} MiB more are needed, tensors hold {:.1f} MiB and "
+                    "{:.1f} MiB are "
+                    "free; try a smaller batch",
+                    backend_->name(), segment_size / kMebibyte, use.in_use / kMebibyte,
+                    backend_->available_bytes() / kMebibyte));
+  }
+  segments_.emplace(segment, segment_size);
+  pieces_.emplace(segment, Piece{segment_size, segment, small, true});
+  free_[small].emplace(segment_size, segment);
+  use.reserved += segment_size;
+  ++use.system_allocations;
+}
+
+void Allocator::ReleaseSegments(bool small) {
+  if (is_arena_) return;
+  std::erase_if(free_[small], [&](const auto& entry) {
+    const auto [size, memory] = entry;
+    const auto segment = segments_.find(memory);
+    if (segment == segments_.end() || segment->second != size) return false;
+    backend_->Free(memory, size);
+    ledger_->use.reserved -= size;
+    segments_.erase(segment);
+    pieces_.erase(memory);
+    return true;
+  });
+}
+
+void Allocator::Trim() {
+  const std::lock_guard device_lock(*backend_);
+  const std::lock_guard lock(ledger_->mutex);
+  ReleaseSegments(false);
+  ReleaseSegments(true);
+}
+
+MemoryUse Allocator::use() const {
+  const std::lock_guard lock(ledger_->mutex);
+  return ledger_->use;
+}
+
+std::shared_ptr<Allocator> Allocator::NewArena() const {
+  auto arena = std::make_shared<Allocator>(backend_);
+  arena->ledger_ = ledger_;
+  arena->is_arena_ = true;
+  return arena;
+}
+
+size_t Allocator::segment_count() const {
+  const std::lock_guard lock(ledger_->mutex);
+  return segments_.size();
+}
+
+bool Allocator::idle() const {
+  const std::lock_guard lock(ledger_->mutex);
+  return live_ == 0;
+}
+
+Allocator::Scope::Scope(std::shared_ptr<Allocator> arena)
+    : outer_(std::exchange(current_arena, std::move(arena))) {}
+
+Allocator::Scope::~Scope() { current_arena = std::move(outer_); }
+
+const std::shared_ptr<Allocator>& Allocator::For(const Device& device) {
+  const bool scoped = current_arena && current_arena->backend_.get() == &device.backend();
+  return scoped ? current_arena : device.allocator();
+}
+
+}  // namespace singa

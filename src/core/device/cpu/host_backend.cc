@@ -1,0 +1,150 @@
+#include "core/device/cpu/host_backend.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <fstream>
+#include <numeric>
+#include <utility>
+
+#include "core/device/cpu/runs.h"
+#include "core/device/host_limits.h"
+#include "core/device/scalar_formulas.h"
+
+namespace singa {
+
+CppCPU::CppCPU(const DeviceOptions& options) : Device(cpu::NewBackend(options)) {}
+
+namespace cpu {
+namespace {
+
+std::string ProcessorName() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+template <class From, class To>
+void CopyRun(const From* from, size_t from_stride, To* to, size_t to_stride, size_t length) {
+  if (from_stride == 1 && to_stride == 1) {
+    for (size_t i = 0; i < length; ++i) to[i] = Convert<To>(from[i]);
+  } else {
+    for (size_t i = 0; i < length; ++i) to[i * to_stride] = Convert<To>(from[i * from_stride]);
+  }
+}
+
+}  // namespace
+
+HostBackend::HostBackend(const DeviceOptions& options, std::string instruction_set)
+    : team_(options.threads), onednn_(team_), instruction_set_(std::move(instruction_set)) {
+  Require(options.precision == Precision::kStrict,
+          R"(the CPU does not compute in {}; use the precision "float32" or "float64")",
+          options.precision == Precision::kTf32 ? "tf32" : "bfloat16");
+}
+
+std::string HostBackend::description() const {
+  return fmt::format("{}, {}, {} thread{}", ProcessorName(), instruction_set_, team_.threads(),
+                     team_.threads() == 1 ? "" : "s");
+}
+
+size_t HostBackend::available_bytes() { return HostAvailableBytes(); }
+
+// Mapped directly, so that freed memory really leaves the process.
+void* HostBackend::Allocate(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+void HostBackend::Free(void* memory, size_t bytes) noexcept { munmap(memory, bytes); }
+
+void HostBackend::Upload(const void* host, void* memory, size_t bytes) {
+  std::memmove(memory, host, bytes);
+}
+
+void HostBackend::Download(const void* memory, void* host, size_t bytes) {
+  std::memmove(host, memory, bytes);
+}
+
+void HostBackend::Copy(const Tensor& x, Tensor& out) {
+  const StridedWalk walk = StridedWalk::Over(out, x, {});
+  Visit(x.data_type(), [&]<class From>(From) {
+    Visit(out.data_type(), [&]<class To>(To) {
+      const From* from = In<From>(x);
+      To* to = Out<To>(out);
+      ForEachRun(team_, walk, out.Size(), [&](StridedWalk::Offsets at, size_t length) {
+        CopyRun(from + at.x, walk.stride[0].x, to + at.out, walk.stride[0].out, length);
+      });
+    });
+  });
+}
+
+void HostBackend::Fill(double value, Tensor& out) {
+  const StridedWalk walk = StridedWalk::Over(out, {}, {});
+  Visit(out.data_type(), [&]<class T>(T) {
+    T* to = Out<T>(out);
+    ForEachRun(team_, walk, out.Size(), [&](StridedWalk::Offsets at, size_t length) {
+      const T converted = Convert<T>(value);
+      for (size_t i = 0; i < length; ++i) to[at.out + i * walk.stride[0].out] = converted;
+    });
+  });
+}
+
+void HostBackend::Random(Distribution distribution, double a, double b, const RandomKey& key,
+                         uint64_t first, Tensor& out) {
+  const RandomFill fill = {distribution,         a,     b,         key.seed, key.stream,
+                           In<double>(key.step), first, out.Size()};
+  VisitFloating(out.data_type(), [&]<class T>(T) {
+    T* values = Out<T>(out);
+    team_.For(fill.groups(), 32, [&](Part part) {
+      for (size_t i = part.begin; i < part.end; ++i) fill.FillGroup(i, values);
+    });
+  });
+}
+
+void HostBackend::GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) {
+  const size_t bytes = out.MemSize() / rows.Size();
+  auto* to = Out<std::byte>(out);
+  team_.For(rows.Size(), bytes / sizeof(float), [&](Part part) {
+    for (size_t i = part.begin; i < part.end; ++i) {
+      std::memcpy(to + i * bytes, In<std::byte>(x) + In<int32_t>(rows)[i] * bytes, bytes);
+    }
+  });
+}
+
+void HostBackend::ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) {
+  const size_t classes = x.shape(1);
+  VisitFloating(x.data_type(), [&]<class T>(T) {
+    T* out = Out<T>(hits);
+    team_.For(hits.Size(), classes, [&](Part part) {
+      for (size_t row = part.begin; row < part.end; ++row) {
+        const T* scores = In<T>(x) + row * classes;
+        const auto label = static_cast<size_t>(In<int32_t>(labels)[row]);
+        double above = label < classes ? 0 : HUGE_VAL;
+        for (size_t k = 0; k < classes && label < classes; ++k)
+          above += RankShare(scores, k, label);
+        out[row] = above < static_cast<double>(top_k);
+      }
+    });
+  });
+}
+
+void HostBackend::Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
+                        Tensor& totals) {
+  VisitFloating(losses.data_type(), [&]<class T>(T) {
+    const auto sum = [](const Tensor& x) {
+      return std::accumulate(In<T>(x), In<T>(x) + x.Size(), 0.0);
+    };
+    TallyStep(sum(losses), sum(hits), counted.empty() ? losses.Size() : *In<double>(counted),
+              Out<double>(totals));
+  });
+}
+
+}  // namespace cpu
+}  // namespace singa

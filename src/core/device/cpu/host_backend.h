@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+
+#include "core/device/backend.h"
+#include "core/device/cpu/onednn.h"
+#include "core/device/cpu/team.h"
+
+namespace singa::cpu {
+
+/// The half of the CPU's back end that is the same on every instruction set: memory, and what is
+/// not worth vector code. kernels/backend-inl.h has the other half.
+class HostBackend : public Backend {
+ public:
+  HostBackend(const DeviceOptions& options, std::string instruction_set);
+
+  const std::string& name() const override { return name_; }
+  std::string description() const override;
+  bool is_host() const override { return true; }
+  size_t available_bytes() override;
+
+  void* Allocate(size_t bytes) override;
+  void Free(void* memory, size_t bytes) noexcept override;
+  void Upload(const void* host, void* memory, size_t bytes) override;
+  void Download(const void* memory, void* host, size_t bytes) override;
+  void Synchronize() override {}
+
+  void Copy(const Tensor& x, Tensor& out) override;
+  void Fill(double value, Tensor& out) override;
+  void Random(Distribution distribution, double a, double b, const RandomKey& key, uint64_t first,
+              Tensor& out) override;
+  void GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) override;
+  void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
+  void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
+             Tensor& totals) override;
+
+ protected:
+  Team team_;
+  OneDnn onednn_;
+
+ private:
+  std::string name_ = "cpu";
+  std::string instruction_set_;
+};
+
+/// The back end for the widest instruction set that the processor has and ONEDNN_MAX_CPU_ISA
+/// allows.
+std::shared_ptr<Backend> NewBackend(const DeviceOptions& options);
+
+/// Memory for one call: `count` values of T for each of `parts`, on cache lines of their own.
+template <class T>
+class Scratch {
+ public:
+  Scratch(const Tensor& beside, size_t count, size_t parts = 1)
+      : stride_(RoundUp(count * sizeof(T), 128)),
+        memory_(Tensor::Uninitialized({parts, stride_}, beside.device(), kUChar)),
+        first_(Out<uint8_t>(memory_)) {}
+
+  T* operator[](size_t part) const { return reinterpret_cast<T*>(first_ + part * stride_); }
+
+ private:
+  size_t stride_;
+  Tensor memory_;
+  uint8_t* first_;
+};
+
+}  // namespace singa::cpu

@@ -1,0 +1,53 @@
+// The CPU's back end for one instruction set. Each .cc file of this folder defines some members.
+#if defined(SINGA_BACKEND_INL_H) == defined(HWY_TARGET_TOGGLE)  // Once for each instruction set.
+#ifdef SINGA_BACKEND_INL_H
+#undef SINGA_BACKEND_INL_H
+#else
+#define SINGA_BACKEND_INL_H
+#endif
+
+#include "core/device/cpu/kernels/vec-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+class VectorBackend final : public HostBackend {
+ public:
+  explicit VectorBackend(const DeviceOptions& options);
+
+  void Map(MapOp op, const Operand& x, const Operand& y, double a, double b, Tensor& out) override;
+  void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
+  void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
+              Tensor& c) override;
+
+  void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                Tensor& y) override;
+  void ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
+                             Tensor& dx) override;
+  void ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
+                              Tensor& dweight) override;
+
+  void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice) override;
+  void PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice, Tensor& dx) override;
+
+  void ChannelMoments(const Tensor& x, Moments& moments) override;
+  void Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual,
+                 Tensor& y) override;
+  void NormalizeGradientSums(const Normalization& norm, const Tensor& x, const Tensor& dy,
+                             const Tensor& y, Tensor& masked, NormalizationSums& sums) override;
+  void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
+                         const NormalizationSums& sums, size_t count, Tensor& dx) override;
+
+  void SoftMax(const Tensor& x, Tensor& y) override;
+  void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
+  void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,
+                   Tensor& gradient) override;
+
+  void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
+              const Tensor& halted) override;
+};
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,42 @@
+// Chooses the instruction set.
+#include "core/device/cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/device/cpu/kernels/backend.cc"
+#include <hwy/foreach_target.h>
+
+#include "core/device/cpu/kernels/backend-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+VectorBackend::VectorBackend(const DeviceOptions& options)
+    : HostBackend(options, HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET)) {}
+
+std::shared_ptr<Backend> NewVectorBackend(const DeviceOptions& options) {
+  return std::make_shared<VectorBackend>(options);
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace singa::cpu {
+
+std::shared_ptr<Backend> NewBackend(const DeviceOptions& options) {
+  const char* variable = std::getenv("ONEDNN_MAX_CPU_ISA");
+  std::string limit = variable != nullptr ? variable : "";
+  for (char& letter : limit) letter = static_cast<char>(std::toupper(letter));
+  int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  if (limit.starts_with("AVX2")) targets &= ~HWY_AVX3;
+  if (limit == "SSE41" || limit == "AVX") targets &= ~(HWY_AVX3 | HWY_AVX2);
+
+  using Factory = std::shared_ptr<Backend> (*)(const DeviceOptions&);
+  Factory create = &HWY_STATIC_DISPATCH(NewVectorBackend);
+  if ((targets & HWY_AVX2) != 0) create = HWY_CHOOSE_AVX2(NewVectorBackend);
+  if ((targets & HWY_AVX3) != 0) create = HWY_CHOOSE_AVX3(NewVectorBackend);
+  return create(options);
+}
+
+}  // namespace singa::cpu
+#endif

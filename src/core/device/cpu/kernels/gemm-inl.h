@@ -1,0 +1,107 @@
+// The matrix product's inner kernel, which convolutions share, and one thread's whole product.
+#if defined(SINGA_GEMM_INL_H) == defined(HWY_TARGET_TOGGLE)  // Once for each instruction set.
+#ifdef SINGA_GEMM_INL_H
+#undef SINGA_GEMM_INL_H
+#else
+#define SINGA_GEMM_INL_H
+#endif
+
+#include "core/device/cpu/kernels/vec-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+/// A tile of C stays in registers: kTileRows rows of two vectors, beside two of B and one of A.
+inline constexpr size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 12 : 6;
+template <class T>
+inline constexpr size_t kTileColumns = 2 * kLanes<T>;
+
+template <class T>
+struct Matrix {
+  HWY_INLINE const T& operator()(size_t row, size_t column) const {
+    return values[row * row_stride + column * column_stride];
+  }
+  HWY_INLINE Matrix From(size_t row, size_t column) const {
+    return {&(*this)(row, column), row_stride, column_stride};
+  }
+  HWY_INLINE Matrix Transposed() const { return {values, column_stride, row_stride}; }
+
+  const T* values;
+  size_t row_stride, column_stride;
+};
+
+template <class T, size_t kRows>
+struct Tile {
+  HWY_INLINE Tile() {
+#pragma GCC unroll 12
+    for (size_t i = 0; i < kRows; ++i) left[i] = right[i] = Vec<T>(0);
+  }
+
+  /// Adds the product of a [kRows, depth] and a panel: `depth` rows of kTileColumns, `b_stride`
+  /// apart.
+  HWY_INLINE void Accumulate(Matrix<T> a, const T* b, size_t b_stride, size_t depth) {
+#pragma GCC unroll 2
+    for (size_t k = 0; k < depth; ++k, b += b_stride) {
+      const Vec<T> b_left = Load(b);
+      const Vec<T> b_right = Load(b + kLanes<T>);
+#pragma GCC unroll 12
+      for (size_t i = 0; i < kRows; ++i) {
+        const Vec<T> factor(a(i, k));
+        left[i] = MulAdd(factor, b_left, left[i]);
+        right[i] = MulAdd(factor, b_right, right[i]);
+      }
+    }
+  }
+
+  /// Calls visit(row, column, count, sums) for each vector within the first `columns`.
+  template <class Visitor>
+  HWY_INLINE HWY_FLATTEN void ForEach(size_t columns, Visitor visit) const {
+    const auto all_rows = [&](size_t count) {
+#pragma GCC unroll 12
+      for (size_t i = 0; i < kRows; ++i) {
+        visit(i, 0, count, left[i]);
+        if (count > kLanes<T>) visit(i, kLanes<T>, count - kLanes<T>, right[i]);
+      }
+    };
+    HWY_LIKELY(columns >= kTileColumns<T>) ? all_rows(kTileColumns<T>) : all_rows(columns);
+  }
+
+  Vec<T> left[kRows], right[kRows];
+};
+
+/// Covers [0, rows) with calls of visit.operator()<kRows>(first): whole tiles, then shorter ones.
+template <class Visitor>
+HWY_INLINE void ForTileRows(size_t rows, const Visitor& visit) {
+  size_t row = 0;
+  // Two tiles of four are faster than one of six and one of two, which waits on its own sums.
+  for (; row + kTileRows <= rows && !(kTileRows == 6 && rows - row == 8); row += kTileRows) {
+    visit.template operator()<kTileRows>(row);
+  }
+  for (; row + 4 <= rows; row += 4) visit.template operator()<4>(row);
+  if (row + 2 <= rows) visit.template operator()<2>(row);
+  if (rows % 2 == 1) visit.template operator()<1>(rows - 1);
+}
+
+/// Copies b [depth, columns] into panels of kTileColumns, each [depth][kTileColumns], padded by 0.
+template <class T>
+void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels);
+
+/// C [rows, columns] = alpha·A·B + beta·C + bias. C's rows are unbroken; `bias` may be null.
+template <class T>
+struct Product {
+  /// The values of scratch memory that Run needs.
+  static size_t ScratchSize();
+  void Run(T* scratch) const;
+
+  size_t rows, columns, depth;
+  Matrix<T> a, b;
+  T* c;
+  size_t c_stride;
+  T alpha = 1, beta = 0;
+  const T* bias = nullptr;
+};
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

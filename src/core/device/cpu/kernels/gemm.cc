@@ -1,0 +1,176 @@
+// The matrix product, blocked as Goto and van de Geijn describe: a panel of B stays in the
+// first-level cache while a block of A streams past it from the second.
+#include "core/device/cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/device/cpu/kernels/gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "core/device/cpu/kernels/backend-inl.h"
+#include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr size_t kBlockDepth = 256;
+constexpr size_t kBlockRows = 144;
+constexpr size_t kBlockColumns = 256;
+
+// The size of the fewest equal blocks of at most `limit` that cover `size`.
+size_t EvenBlock(size_t size, size_t limit, size_t unit) {
+  return RoundUp(DivideUp(size, DivideUp(size, limit)), unit);
+}
+
+// Rows [row, row + kRows) of one block's product with one panel.
+template <size_t kRows, class T>
+HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a, const T* panel) {
+  Tile<T, kRows> tile;
+  tile.Accumulate(a, panel, kTileColumns<T>, p.depth);
+  const Vec<T> alpha(p.alpha);
+  const auto finish = [&](auto addend) {
+    tile.ForEach(p.columns, [=, c = p.c + row * p.c_stride, stride = p.c_stride](
+                                size_t i, size_t j, size_t n, Vec<T> sums) {
+      T* out = c + i * stride + j;
+      Store(MulAdd(alpha, sums, addend(out, j, n)), out, n);
+    });
+  };
+  if (p.beta != 0) {
+    finish([beta = p.beta](const T* out, size_t, size_t n) { return Vec<T>(beta) * Load(out, n); });
+  } else {
+    finish([bias = p.bias](const T*, size_t j, size_t n) {
+      return bias != nullptr ? Load(bias + j, n) : Vec<T>(0);
+    });
+  }
+}
+
+// A block whose B is packed. An A that is not row-major is packed here: walking down one of its
+// columns would touch a new cache line for each value.
+template <class T>
+void MultiplyBlock(const Product<T>& block, const T* panels, T* packed_a) {
+  const bool pack = block.a.column_stride != 1 && block.columns > kTileColumns<T>;
+  if (pack) {
+    ForTileRows(block.rows, [&]<size_t kRows>(size_t row) {
+      T* to = packed_a + row * block.depth;
+      for (size_t k = 0; k < block.depth; ++k) {
+        std::memcpy(to + k * kRows, &block.a(row, k), kRows * sizeof(T));
+      }
+    });
+  }
+  for (size_t j = 0; j < block.columns; j += kTileColumns<T>) {
+    Product<T> strip = block;
+    strip.columns -= j;
+    strip.c += j;
+    if (strip.bias != nullptr) strip.bias += j;
+    ForTileRows(block.rows, [&]<size_t kRows>(size_t row) {
+      const Matrix<T> a =
+          pack ? Matrix<T>{packed_a + row * block.depth, 1, kRows} : block.a.From(row, 0);
+      MultiplyTile<kRows>(strip, row, a, panels + j * block.depth);
+    });
+  }
+}
+
+// Rows [row, row_end) and columns [column, column_end) of a product.
+template <class T>
+Product<T> Portion(Product<T> p, size_t row, size_t row_end, size_t column, size_t column_end) {
+  p.rows = std::min(p.rows, row_end) - row;
+  p.columns = std::min(p.columns, column_end) - column;
+  p.a = p.a.From(row, 0);
+  p.b = p.b.From(0, column);
+  p.c += row * p.c_stride + column;
+  if (p.bias != nullptr) p.bias += column;
+  return p;
+}
+
+template <class T>
+Matrix<T> AsMatrix(const Tensor& m) {
+  return {In<T>(m), m.stride()[0], m.stride()[1]};
+}
+
+}  // namespace
+
+template <class T>
+void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
+  constexpr size_t kWidth = kTileColumns<T>;
+  const size_t whole = columns / kWidth * kWidth;
+  if (whole < columns) std::fill_n(panels + whole * depth, kWidth * depth, 0);
+  if (b.column_stride == 1) {
+    for (size_t k = 0; k < depth; ++k) {
+      ForVectors<T>(columns, [=, row = &b(k, 0)](size_t j, size_t n) {
+        Store(Load(row + j, n), panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth);
+      });
+    }
+    return;
+  }
+  for (size_t j = 0; j < columns; j += kWidth) {
+    TransposeInto(&b(0, j), b.column_stride, b.row_stride, std::min(kWidth, columns - j), depth,
+                  panels + j * depth, kWidth);
+  }
+}
+
+template <class T>
+size_t Product<T>::ScratchSize() {
+  return kBlockDepth * (kBlockColumns + kBlockRows);
+}
+
+template <class T>
+void Product<T>::Run(T* scratch) const {
+  const size_t block_rows = EvenBlock(rows, kBlockRows, kTileRows);
+  const size_t block_columns = EvenBlock(columns, kBlockColumns, kTileColumns<T>);
+  const size_t block_depth = EvenBlock(depth, kBlockDepth, 1);
+  for (size_t j = 0; j < columns; j += block_columns) {
+    for (size_t k = 0; k < depth; k += block_depth) {
+      Product slab = Portion(*this, 0, rows, j, j + block_columns);
+      slab.depth = std::min(block_depth, depth - k);
+      slab.a = slab.a.From(0, k);
+      if (k > 0) slab.beta = 1;
+      PackPanels(slab.b.From(k, 0), slab.depth, slab.columns, scratch);
+      for (size_t i = 0; i < rows; i += block_rows) {
+        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), scratch,
+                      scratch + kBlockDepth * kBlockColumns);
+      }
+    }
+  }
+}
+
+template void PackPanels(Matrix<float>, size_t, size_t, float*);
+template void PackPanels(Matrix<double>, size_t, size_t, double*);
+template struct Product<float>;
+template struct Product<double>;
+
+void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
+                           double beta, Tensor& c) {
+  VisitFloating(c.data_type(), [&]<class T>(T) {
+    const Product<T> whole = {
+        c.shape(0),           c.shape(1), a.shape(1),    AsMatrix<T>(a),
+        AsMatrix<T>(b),       Out<T>(c),  c.stride()[0], static_cast<T>(alpha),
+        static_cast<T>(beta), In<T>(bias)};
+    // Threads form the grid that gives each the least to read: its rows of A and columns of B.
+    const size_t tiles_down = DivideUp(whole.rows, kTileRows);
+    const size_t tiles_across = DivideUp(whole.columns, kTileColumns<T>);
+    const size_t parts = team_.Parts(tiles_down * tiles_across, 8 * whole.depth);
+    const auto cost = [&](size_t across) {
+      const size_t rows = DivideUp(tiles_down, parts / across) * kTileRows;
+      const size_t columns = DivideUp(tiles_across, across) * kTileColumns<T>;
+      return rows * columns + kTileColumns<T> * (rows + columns);
+    };
+    size_t across = 1;
+    for (size_t n = 2; n <= std::min(parts, tiles_across); ++n) {
+      if (cost(n) <= cost(across)) across = n;
+    }
+    const size_t down = std::min(parts / across, tiles_down);
+
+    const Scratch<T> scratch(c, Product<T>::ScratchSize(), down * across);
+    team_.Split(down * across, down * across, [&](Part part) {
+      const auto row = [&](size_t i) { return tiles_down * i / down * kTileRows; };
+      const auto column = [&](size_t j) { return tiles_across * j / across * kTileColumns<T>; };
+      const size_t i = part.index / across;
+      const size_t j = part.index % across;
+      Portion(whole, row(i), row(i + 1), column(j), column(j + 1)).Run(scratch[part.index]);
+    });
+  });
+}
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

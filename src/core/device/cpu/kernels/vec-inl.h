@@ -1,0 +1,165 @@
+// Vec<T>: one register of floats or doubles, with the operators that the shared formulas use.
+#if defined(SINGA_VEC_INL_H) == defined(HWY_TARGET_TOGGLE)  // Once for each instruction set.
+#ifdef SINGA_VEC_INL_H
+#undef SINGA_VEC_INL_H
+#else
+#define SINGA_VEC_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+inline constexpr size_t kLanes = HWY_LANES(T);
+
+template <class T>
+struct Vec {
+  using Tag = hn::ScalableTag<T>;
+  using Raw = hn::Vec<Tag>;
+  using Mask = hn::Mask<Tag>;
+
+  Vec() = default;
+  HWY_INLINE Vec(Raw value) : raw(value) {}  // NOLINT(google-explicit-constructor)
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  HWY_INLINE explicit Vec(Number value) : raw(hn::Set(Tag(), static_cast<T>(value))) {}
+
+  /// 0, 1, 2...
+  static HWY_INLINE Vec Indices() { return hn::Iota(Tag(), 0); }
+  /// `inside` in the first `count` lanes and `outside` in the rest.
+  static HWY_INLINE Vec First(size_t count, Vec inside, Vec outside) {
+    if (count >= kLanes<T>) return inside;
+    return hn::IfThenElse(hn::FirstN(Tag(), count), inside.raw, outside.raw);
+  }
+
+  Raw raw;
+};
+
+/// Reads `count` values, at most a vector's, and nothing beyond. The other lanes are 0.
+template <class T>
+HWY_INLINE Vec<T> Load(const T* from, size_t count = kLanes<T>) {
+  const typename Vec<T>::Tag tag;
+  if (HWY_LIKELY(count >= kLanes<T>)) return hn::LoadU(tag, from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_IS_ASAN
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+#else
+  T lanes[kLanes<T>] = {};
+  std::copy_n(from, count, lanes);
+  return hn::LoadU(tag, lanes);
+#endif
+}
+
+template <class T>
+HWY_INLINE void Store(Vec<T> v, T* to, size_t count = kLanes<T>) {
+  const typename Vec<T>::Tag tag;
+  if (HWY_LIKELY(count >= kLanes<T>)) return hn::StoreU(v.raw, tag, to);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_IS_ASAN
+  hn::BlendedStore(v.raw, hn::FirstN(tag, count), tag, to);
+#else
+  T lanes[kLanes<T>];
+  hn::StoreU(v.raw, tag, lanes);
+  std::copy_n(lanes, count, to);
+#endif
+}
+
+/// Calls visit(i, count) for the vectors that cover [0, size); only the last may be short.
+template <class T, class Visitor>
+HWY_INLINE HWY_FLATTEN void ForVectors(size_t size, Visitor visit) {
+  size_t i = 0;
+  for (; i + kLanes<T> <= size; i += kLanes<T>) visit(i, kLanes<T>);
+  if (i < size) visit(i, size - i);
+}
+
+#define SINGA_FORMULA HWY_INLINE
+
+// clang-format off
+template <class T> HWY_INLINE Vec<T> operator+(Vec<T> x, Vec<T> y) { return hn::Add(x.raw, y.raw); }
+template <class T> HWY_INLINE Vec<T> operator-(Vec<T> x, Vec<T> y) { return hn::Sub(x.raw, y.raw); }
+template <class T> HWY_INLINE Vec<T> operator*(Vec<T> x, Vec<T> y) { return hn::Mul(x.raw, y.raw); }
+template <class T> HWY_INLINE Vec<T> operator/(Vec<T> x, Vec<T> y) { return hn::Div(x.raw, y.raw); }
+template <class T> HWY_INLINE auto operator<(Vec<T> x, Vec<T> y) { return hn::Lt(x.raw, y.raw); }
+template <class T> HWY_INLINE auto operator<=(Vec<T> x, Vec<T> y) { return hn::Le(x.raw, y.raw); }
+template <class T> HWY_INLINE auto operator==(Vec<T> x, Vec<T> y) { return hn::Eq(x.raw, y.raw); }
+template <class T> HWY_INLINE auto IsNan(Vec<T> x) { return hn::Not(hn::Eq(x.raw, x.raw)); }
+template <class T> HWY_INLINE Vec<T> Abs(Vec<T> x) { return hn::Abs(x.raw); }
+template <class T> HWY_INLINE Vec<T> Sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }
+// clang-format on
+
+template <class T>
+HWY_INLINE Vec<T> Where(typename Vec<T>::Mask mask, Vec<T> yes, Vec<T> no) {
+  return hn::IfThenElse(mask, yes.raw, no.raw);
+}
+
+/// x·y + z
+template <class T>
+HWY_INLINE Vec<T> MulAdd(Vec<T> x, Vec<T> y, Vec<T> z) {
+  return hn::MulAdd(x.raw, y.raw, z.raw);
+}
+
+template <class T>
+HWY_INLINE std::array<T, kLanes<T>> Lanes(Vec<T> v) {
+  std::array<T, kLanes<T>> lanes;
+  Store(v, lanes.data());
+  return lanes;
+}
+
+template <class T>
+HWY_INLINE double SumOfLanes(Vec<T> v) {
+  double sum = 0;
+  for (const T lane : Lanes(v)) sum += lane;
+  return sum;
+}
+
+// Highway's functions are exact to a few units in the last place within their domains. These add
+// the ends of those domains, and NaN.
+
+template <class T>
+HWY_INLINE Vec<T> Exp(Vec<T> x) {
+  using V = Vec<T>;
+  const V low(sizeof(T) == 4 ? -104 : -746);
+  const V high(sizeof(T) == 4 ? 89 : 710);
+  const V y = hn::Exp(typename V::Tag(), Where(low < x, Where(x < high, x, high), low).raw);
+  return Where(low < x, y, Where(IsNan(x), x, V(0)));
+}
+
+template <class T>
+HWY_INLINE Vec<T> Log(Vec<T> x) {
+  using V = Vec<T>;
+  const V y = Where(x < V(HUGE_VAL), V(hn::Log(typename V::Tag(), x.raw)), x);
+  return Where(V(0) < x, y, Where(x == V(0), V(-HUGE_VAL), V(NAN)));
+}
+
+/// log(1 + x). The quotient undoes the rounding of the sum.
+template <class T>
+HWY_INLINE Vec<T> Log1p(Vec<T> x) {
+  const Vec<T> one(1);
+  const Vec<T> sum = one + x;
+  return Where(sum == one, x, Log(sum) * (x / (sum - one)));
+}
+
+template <class T>
+HWY_INLINE Vec<T> Tanh(Vec<T> x) {
+  using V = Vec<T>;
+  return Where(IsNan(x), x, V(hn::Tanh(typename V::Tag(), Where(IsNan(x), V(0), x).raw)));
+}
+
+template <class T>
+HWY_INLINE Vec<T> Pow(Vec<T> x, Vec<T> y) {
+  auto bases = Lanes(x);
+  const auto exponents = Lanes(y);
+  for (size_t i = 0; i < kLanes<T>; ++i) bases[i] = std::pow(bases[i], exponents[i]);
+  return Load(bases.data());
+}
+
+#include "core/device/formulas-inl.h"
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

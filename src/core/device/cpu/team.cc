@@ -1,0 +1,38 @@
+#include "core/device/cpu/team.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <mutex>
+
+#include "singa-like/core/error.h"
+#include "singa-like/core/platform.h"
+
+namespace singa::cpu {
+
+Team::Team(int threads) : threads_(threads == 0 ? Platform::AllowedCores() : threads) {
+  constexpr int kMaxThreads = 1024;  // OpenMP ends the process when it cannot start one.
+  Require(0 <= threads && threads <= kMaxThreads,
+          "threads must be from 1 to {}, or 0 for the cores allowed, got {}", kMaxThreads, threads);
+  // A forked child has none of OpenMP's threads, and would wait for them for ever.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  });
+}
+
+void Team::Run(size_t count, size_t parts, const void* work,
+               void (*call)(const void*, Part)) const {
+  if (parts == 1) return call(work, {0, 0, count});
+  // The team keeps its size whatever the parts: OpenMP would end the spare threads.
+#pragma omp parallel for schedule(static, 1) num_threads(threads_)
+  for (size_t i = 0; i < parts; ++i) call(work, {i, count * i / parts, count * (i + 1) / parts});
+}
+
+Team::Lend::Lend(const Team& team) : before_(omp_get_max_threads()) {
+  omp_set_num_threads(static_cast<int>(team.threads()));
+}
+
+Team::Lend::~Lend() { omp_set_num_threads(before_); }
+
+}  // namespace singa::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace singa::cpu {
+
+/// Positions [begin, end), which are part number `index` of a split.
+struct Part {
+  size_t index, begin, end;
+};
+
+/// A device's threads. How work is split depends only on their number, never on timing, so results
+/// repeat bit for bit.
+class Team {
+ public:
+  /// Below about this many elements, a thread costs more to wake than it saves.
+  static constexpr size_t kGrain = 16384;
+
+  explicit Team(int threads);
+
+  size_t threads() const { return threads_; }
+  /// The parts into which `count` items of `cost` elements each are worth splitting.
+  size_t Parts(size_t count, size_t cost) const {
+    return std::max<size_t>(1, std::min({threads_, count, count * cost / kGrain}));
+  }
+
+  /// Calls work(Part) for each of `parts` nearly equal parts of [0, count). One part stays on the
+  /// caller's thread. `work` must not throw.
+  template <class Work>
+  void Split(size_t count, size_t parts, const Work& work) const {
+    Run(count, parts, &work,
+        [](const void* erased, Part part) { (*static_cast<const Work*>(erased))(part); });
+  }
+  template <class Work>
+  void For(size_t count, size_t cost, const Work& work) const {
+    Split(count, Parts(count, cost), work);
+  }
+
+  /// Makes a library that asks OpenMP use this team's size, on this thread and while it lives.
+  class Lend {
+   public:
+    explicit Lend(const Team& team);
+    Lend(const Lend&) = delete;
+    Lend& operator=(const Lend&) = delete;
+    ~Lend();
+
+   private:
+    int before_;
+  };
+
+ private:
+  void Run(size_t count, size_t parts, const void* work, void (*call)(const void*, Part)) const;
+
+  size_t threads_;
+};
+
+}  // namespace singa::cpu

@@ -1,0 +1,183 @@
+// The formulas of element-wise operations, losses and optimizers, written once for both back ends.
+//
+// V is a number in a CUDA kernel and a vector on the CPU. A back end includes this file inside a
+// namespace of its own (the CPU once for each instruction set, hence no include guard), after
+// op_types.h and tensor_math.h, and after defining SINGA_FORMULA and, for its V: arithmetic and
+// comparisons, Where, IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow and MulAdd.
+
+// Both tests below are false for NaN, which therefore passes.
+template <class V>
+SINGA_FORMULA V Rectify(V x) {
+  return Where(x < V(0), V(0), x);
+}
+template <class V>
+SINGA_FORMULA V RectifyGradient(V dy, V x) {
+  return Where(x <= V(0), V(0), dy);
+}
+
+template <class V>
+SINGA_FORMULA V Logistic(V x) {
+  return V(1) / (V(1) + Exp(V(0) - x));
+}
+
+template <class V>
+SINGA_FORMULA V Larger(V x, V y) {
+  return Where(IsNan(y), y, Where(x < y, y, x));
+}
+
+template <MapOp kOp, class V>
+SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
+  const V zero(0);
+  const V one(1);
+  switch (kOp) {
+      // clang-format off
+    case MapOp::kAdd: return x + y;
+    case MapOp::kSubtract: return x - y;
+    case MapOp::kMultiply: return x * y;
+    case MapOp::kDivide: return x / y;
+    case MapOp::kPow: return Pow(x, y);
+    case MapOp::kMaximum: return Larger(x, y);
+    case MapOp::kMinimum: return Where(IsNan(y), y, Where(y < x, y, x));
+    case MapOp::kLess: return Where(x < y, one, zero);
+    case MapOp::kLessEqual: return Where(x <= y, one, zero);
+    case MapOp::kEqual: return Where(x == y, one, zero);
+    case MapOp::kNotEqual: return Where(x == y, zero, one);
+    case MapOp::kAxpby: return MulAdd(a, x, b * y);
+    case MapOp::kAbs: return Abs(x);
+    case MapOp::kSign: return Where(x < zero, V(-1), Where(zero < x, one, x));
+    case MapOp::kSqrt: return Sqrt(x);
+    case MapOp::kExp: return Exp(x);
+    case MapOp::kLog: return Log(x);
+    case MapOp::kSigmoid: return Logistic(x);
+    case MapOp::kTanh: return Tanh(x);
+    case MapOp::kSwish: return x * Logistic(x);
+    case MapOp::kRelu: return Where(x < zero, Where(y == zero, zero, x * y), x);
+    case MapOp::kClip: return Where(x < a, a, Where(b < x, b, x));
+    case MapOp::kReluGradient: return Where(y <= zero, Where(a == zero, zero, x * a), x);
+    case MapOp::kSigmoidGradient: return x * y * (one - y);
+    case MapOp::kTanhGradient: return x * (one - y * y);
+    // clang-format on
+    case MapOp::kSwishGradient: {
+      const V s = Logistic(y);
+      return x * s * MulAdd(y, one - s, one);
+    }
+    case MapOp::kClipGradient:
+      return Where(y < a, zero, Where(b < y, zero, x));
+  }
+  return x;
+}
+inline constexpr MapOp kLastMapOp = MapOp::kClipGradient;
+
+template <class V>
+SINGA_FORMULA V InverseDeviation(V variance, V epsilon) {
+  return V(1) / Sqrt(variance + epsilon);
+}
+
+/// One channel of batch normalisation. Subtracting the mean first keeps a large one from costing
+/// digits. Backward finds the ReLU's mask by calling Output again, which gives the same bits.
+template <class V>
+struct Channel {
+  V mean;
+  V gain;  // scale / √(variance + ε)
+  V bias;
+
+  SINGA_FORMULA V Output(V x) const { return MulAdd(x - mean, gain, bias); }
+  /// gain·(g − mean(g) − x̂·mean(g·x̂)), with offset = mean(g) and slope = mean(g·x̂)/σ.
+  SINGA_FORMULA V InputGradient(V x, V g, V offset, V slope) const {
+    return gain * (g - MulAdd(x - mean, slope, offset));
+  }
+};
+
+/// What softmax cross-entropy needs to know of a whole row.
+template <class V>
+struct SoftmaxRow {
+  V max;
+  V log_sum;     // log Σ exp(x − max)
+  V target_sum;  // Σ t
+};
+
+/// One output's share in the loss; `gradient` receives its derivative. As in PyTorch, the
+/// logarithm of a probability is held above −100 and a divisor above 1e-12.
+template <LossKind kKind, class V>
+SINGA_FORMULA V LossTerm(V x, V t, const SoftmaxRow<V>& row, V* gradient) {
+  const V zero(0);
+  const V one(1);
+  if constexpr (kKind == LossKind::kSoftmaxCrossEntropy) {
+    const V log_p = (x - row.max) - row.log_sum;
+    *gradient = Exp(log_p) * row.target_sum - t;
+    return Where(t == zero, zero, zero - t * log_p);  // A class masked by −∞ costs nothing.
+  } else if constexpr (kKind == LossKind::kSigmoidCrossEntropy) {
+    *gradient = Logistic(x) - t;
+    return (Rectify(x) - x * t) + Log1p(Exp(zero - Abs(x)));
+  } else if constexpr (kKind == LossKind::kCrossEntropy) {
+    *gradient = zero - t / Larger(x, V(1e-12));
+    return zero - t * Larger(Log(x), V(-100));
+  } else if constexpr (kKind == LossKind::kBinaryCrossEntropy) {
+    *gradient = (x - t) / Larger(x * (one - x), V(1e-12));
+    return (t - one) * Larger(Log1p(zero - x), V(-100)) - t * Larger(Log(x), V(-100));
+  } else {
+    *gradient = x - t;
+    return V(0.5) * (x - t) * (x - t);
+  }
+}
+inline constexpr LossKind kLastLossKind = LossKind::kSquaredError;
+
+/// One step of an optimizer for one parameter. What does not depend on the weight is worked out
+/// once, in float64.
+template <UpdateRule kRule, class V>
+class Updater {
+ public:
+  static constexpr bool kAdam =
+      kRule == UpdateRule::kAdam || kRule == UpdateRule::kAdamW || kRule == UpdateRule::kAmsGrad;
+
+  SINGA_FORMULA Updater(const UpdateSettings& s, double step, double rate, double decay,
+                        double gradient_scale)
+      : rate_(kAdam ? rate / (1 - pow(s.beta_1, step)) : rate),
+        keep_(kRule == UpdateRule::kBlend ? 1 - rate : 1 - rate * decay),
+        decay_(decay),
+        gradient_scale_(gradient_scale),
+        momentum_(s.momentum),
+        share_1_(1 - s.beta_1),
+        beta_2_(s.beta_2),
+        share_2_(1 - s.beta_2),
+        correction_(kAdam ? 1 / sqrt(1 - pow(s.beta_2, step)) : 1),
+        delta_(s.delta) {}
+
+  /// The new weight. `state` has StateCount(kRule) values.
+  SINGA_FORMULA V operator()(V w, V g, V* state) const {
+    g = g * gradient_scale_;
+    if constexpr (kRule == UpdateRule::kBlend) return MulAdd(rate_, g, keep_ * w);
+    if constexpr (kRule == UpdateRule::kAdamW) {
+      w = w * keep_;
+    } else {
+      g = MulAdd(decay_, w, g);
+    }
+    return w - rate_ * Direction(g, state);
+  }
+
+ private:
+  SINGA_FORMULA V Direction(V g, V* state) const {
+    if constexpr (kRule == UpdateRule::kMomentum || kRule == UpdateRule::kNesterov) {
+      state[0] = MulAdd(momentum_, state[0], g);
+      return kRule == UpdateRule::kNesterov ? MulAdd(momentum_, state[0], g) : state[0];
+    } else if constexpr (kRule == UpdateRule::kAdagrad) {
+      state[0] = MulAdd(g, g, state[0]);
+      return g / (Sqrt(state[0]) + delta_);
+    } else if constexpr (kRule == UpdateRule::kRmsProp) {
+      state[0] = MulAdd(share_2_ * g, g, beta_2_ * state[0]);
+      state[1] = MulAdd(momentum_, state[1], g / (Sqrt(state[0]) + delta_));
+      return state[1];
+    } else if constexpr (kAdam) {
+      state[0] = MulAdd(share_1_, g - state[0], state[0]);
+      V square = state[1] = MulAdd(share_2_ * g, g, beta_2_ * state[1]);
+      if constexpr (kRule == UpdateRule::kAmsGrad) square = state[2] = Larger(state[2], square);
+      return state[0] / MulAdd(Sqrt(square), correction_, delta_);
+    } else {
+      return g;
+    }
+  }
+
+  V rate_, keep_, decay_, gradient_scale_, momentum_, share_1_, beta_2_, share_2_, correction_,
+      delta_;
+};
+inline constexpr UpdateRule kLastUpdateRule = UpdateRule::kBlend;

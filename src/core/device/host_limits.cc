@@ -1,0 +1,68 @@
+#include "core/device/host_limits.h"
+
+#include <omp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+namespace singa {
+namespace {
+
+// The numbers that a file starts with. "max", -1 or no file gives none.
+std::vector<double> LeadingNumbers(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::vector<double> numbers;
+  for (double number = 0; file >> number && number > 0;) numbers.push_back(number);
+  return numbers;
+}
+
+// This process's cgroup (version 2) and its parents: each one's limits apply.
+std::vector<std::filesystem::path> CgroupFolders() {
+  std::vector<std::filesystem::path> folders = {"/sys/fs/cgroup"};
+  std::ifstream file("/proc/self/cgroup");
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (const auto& part : std::filesystem::path(line.substr(4))) {
+      folders.push_back(folders.back() / part);
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+int HostCores() {
+  double cores = omp_get_num_procs();
+  for (const auto& folder : CgroupFolders()) {
+    const auto quota = LeadingNumbers(folder / "cpu.max");
+    if (quota.size() == 2) cores = std::min(cores, quota[0] / quota[1]);
+  }
+  const auto quota = LeadingNumbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");  // Version 1.
+  const auto period = LeadingNumbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  if (!quota.empty() && !period.empty()) cores = std::min(cores, quota[0] / period[0]);
+  // Rounding up would have threads wait at barriers for one that is throttled.
+  return std::max(1, static_cast<int>(std::floor(cores)));
+}
+
+size_t HostAvailableBytes() {
+  auto bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (double kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) {
+      bytes = kibibytes * 1024;
+    }
+  }
+  for (const auto& folder : CgroupFolders()) {
+    for (const char* name : {"memory.max", "memory/memory.limit_in_bytes"}) {
+      for (const double limit : LeadingNumbers(folder / name)) bytes = std::min(bytes, limit);
+    }
+  }
+  return static_cast<size_t>(bytes);
+}
+
+}  // namespace singa

@@ -1,0 +1,31 @@
+#include "singa-like/core/log.h"
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+namespace singa {
+namespace {
+
+std::mutex handler_mutex;
+WarningHandler warning_handler;
+
+}  // namespace
+
+void Warn(const std::string& message) {
+  std::unique_lock lock(handler_mutex);
+  const WarningHandler handler = warning_handler;
+  lock.unlock();
+  if (handler) {
+    handler(message);
+  } else {
+    std::fprintf(stderr, "warning: %s\n", message.c_str());
+  }
+}
+
+WarningHandler SetWarningHandler(WarningHandler handler) {
+  const std::lock_guard lock(handler_mutex);
+  return std::exchange(warning_handler, std::move(handler));
+}
+
+}  // namespace singa

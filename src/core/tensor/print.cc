@@ -1,0 +1,46 @@
+#include <ostream>
+#include <string>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+namespace {
+
+constexpr size_t kPrintedWhole = 1000;  // Elements; a larger tensor shows only its edges.
+constexpr size_t kPrintedEdge = 3;
+
+void PrintValues(std::ostream& out, const Tensor& x, size_t depth, bool shorten) {
+  if (x.nDim() == 0) {
+    out << (IsFloating(x.data_type()) ? fmt::format("{:.6g}", x.Item())
+                                      : fmt::format("{:.0f}", x.Item()));
+    return;
+  }
+  const std::string separator = x.nDim() == 1 ? ", " : ",\n" + std::string(depth + 1, ' ');
+  const size_t size = x.shape(0);
+  out << '[';
+  for (size_t i = 0; i < size; ++i) {
+    if (i > 0) out << separator;
+    if (shorten && i == kPrintedEdge && size > 2 * kPrintedEdge) {
+      out << "..." << separator;
+      i = size - kPrintedEdge;
+    }
+    PrintValues(out, x.View(SampleShape(x.shape()), SampleShape(x.stride()), i * x.stride()[0]),
+                depth + 1, shorten);
+  }
+  out << ']';
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
+  if (tensor.empty()) return out << "(empty tensor)";
+  if (tensor.Size() == 0) {
+    out << "[]";
+  } else {
+    PrintValues(out, tensor, 0, tensor.Size() > kPrintedWhole);
+  }
+  return out << fmt::format(" (shape {}, {}, {})", ToString(tensor.shape()),
+                            Name(tensor.data_type()), tensor.device()->name());
+}
+
+}  // namespace singa

@@ -1,0 +1,131 @@
+#include "singa-like/core/tensor.h"
+
+#include <utility>
+
+#include "core/tensor/block.h"
+#include "core/tensor/dispatch.h"
+#include "core/tensor/layout.h"
+#include "singa-like/core/platform.h"
+
+namespace singa {
+namespace {
+
+void RequireRank(const Shape& shape, const Strides& strides) {
+  Require(shape.size() <= kMaxRank, "a tensor has at most {} axes, got the shape {}", kMaxRank,
+          shape);
+  Require(strides.size() == shape.size(), "the strides {} do not fit the shape {}", strides, shape);
+}
+
+}  // namespace
+
+Tensor::Tensor(const Shape& shape, DataType type) : Tensor(shape, nullptr, type) {}
+
+Tensor::Tensor(const Shape& shape, std::shared_ptr<Device> device, DataType type)
+    : Tensor(Uninitialized(shape, std::move(device), type)) {
+  SetValue(0);
+}
+
+Tensor Tensor::Uninitialized(const Shape& shape, std::shared_ptr<Device> device, DataType type,
+                             Strides strides) {
+  const bool row_major = strides.empty();
+  Tensor tensor;
+  tensor.shape_ = shape;
+  tensor.strides_ = row_major ? RowMajorStrides(shape) : std::move(strides);
+  tensor.size_ = Product(shape);
+  tensor.type_ = type;
+  RequireRank(shape, tensor.strides_);
+  Require(row_major || IsDense(tensor), "the strides {} leave gaps in the shape {}",
+          tensor.strides_, shape);
+  size_t bytes = 0;
+  Require(!__builtin_mul_overflow(tensor.size_, SizeOf(type), &bytes), "the shape {} is too large",
+          shape);
+  tensor.block_ =
+      std::make_shared<Block>(device ? std::move(device) : Platform::GetDefaultDevice(), bytes);
+  return tensor;
+}
+
+Tensor Tensor::UninitializedLike(const Tensor& other) {
+  return NewResult(other, other.shape_, DenseStrides(other));
+}
+
+size_t Tensor::shape(size_t axis) const {
+  Require(axis < shape_.size(), "the shape {} has no axis {}", shape_, axis);
+  return shape_[axis];
+}
+
+const std::shared_ptr<Device>& Tensor::device() const {
+  static const std::shared_ptr<Device> none;
+  return block_ ? block_->device() : none;
+}
+
+bool Tensor::is_contiguous() const { return has_strides(RowMajorStrides(shape_)); }
+
+bool Tensor::has_strides(const Strides& strides) const {
+  if (strides.size() != shape_.size()) return false;
+  for (size_t axis = 0; axis < shape_.size() && size_ > 0; ++axis) {
+    if (shape_[axis] != 1 && strides_[axis] != strides[axis]) return false;
+  }
+  return true;
+}
+
+uint64_t Tensor::version() const { return block_ ? block_->version() : 0; }
+
+const void* Tensor::address() const {
+  return block_ ? block_->memory() + offset_ * SizeOf(type_) : nullptr;
+}
+
+void* Tensor::mutable_address() {
+  return block_ ? block_->mutable_memory() + offset_ * SizeOf(type_) : nullptr;
+}
+
+void Tensor::RequireHostArray(DataType type) const {
+  Require(!empty(), "data: the tensor is empty");
+  Require(type == type_, "data: the tensor holds {}, not {}; convert it with AsType", Name(type_),
+          Name(type));
+  Require(
+      device()->is_host() && is_contiguous(),
+      "data: needs row-major host memory, but this tensor is {}; use ToHost() and Contiguous(), "
+      "or ToVector()",
+      device()->is_host() ? "laid out otherwise" : device()->name());
+}
+
+double Tensor::Item() const {
+  Require(size_ == 1, "Item: needs one element, got the shape {}", shape_);
+  return ToVector<double>()[0];
+}
+
+Tensor Tensor::View(const Shape& shape, const Strides& strides, size_t offset) const {
+  Require(!empty(), "cannot take a view of an empty tensor");
+  RequireRank(shape, strides);
+  Tensor view = *this;
+  view.shape_ = shape;
+  view.strides_ = strides;
+  view.size_ = Product(shape);
+  if (view.size_ == 0) return view;
+
+  bool overflow = __builtin_add_overflow(offset_, offset, &view.offset_);
+  size_t last = view.offset_;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    size_t reach = 0;
+    overflow |= __builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach);
+    overflow |= __builtin_add_overflow(last, reach, &last);
+  }
+  Require(!overflow && last < block_->bytes() / SizeOf(type_),
+          "a view of shape {} and strides {} at {} leaves its tensor's memory", shape, strides,
+          offset);
+  return view;
+}
+
+Tensor& Tensor::ToHost() {
+  return empty() || device()->is_host() ? *this : ToDevice(Platform::GetDefaultDevice());
+}
+
+Tensor& Tensor::Contiguous() { return *this = singa::Contiguous(*this); }
+
+Tensor& Tensor::Reshape(const Shape& shape) { return *this = singa::Reshape(*this, shape); }
+
+Tensor& Tensor::ResetLike(const Tensor& other) {
+  return *this = other.empty() ? Tensor() : Tensor(other.shape_, other.device(), other.type_);
+}
+
+}  // namespace singa

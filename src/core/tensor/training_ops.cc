@@ -1,0 +1,99 @@
+#include "core/tensor/training_ops.h"
+
+#include <unordered_set>
+#include <vector>
+
+#include "core/tensor/dispatch.h"
+#include "core/tensor/layout.h"
+
+namespace singa {
+namespace {
+
+void RequireScores(const char* op, const Tensor& x, const Tensor& target) {
+  RequireFloating(op, {{"the prediction", x}});
+  Require(x.nDim() == 2 && x.shape(1) > 0, "{}: expected predictions [N, K], got {}", op,
+          x.shape());
+  RequireSameDevice(op, {{"the prediction", x}, {"the target", target}});
+  if (target.data_type() == kInt) return RequireShape(op, {"the labels", target}, {x.shape(0)});
+  RequireAlike(op, {{"the prediction", x}, {"the target", target}});
+  RequireShape(op, {"the target", target}, x.shape());
+}
+
+void RequireFloat64s(const char* op, const Tensor& beside, const Argument& vector, size_t size) {
+  RequireSameDevice(op, {{"a tensor", beside}, vector});
+  const Tensor& x = vector.tensor;
+  Require(x.empty() || (x.data_type() == kFloat64 && x.Size() == size && x.is_contiguous()),
+          "{}: {} must be {} float64 in a row", op, vector.name, size);
+}
+
+void Conform(UpdateItem& item, int states) {
+  RequireFloating("update", {{"the parameter", item.value}, {"its gradient", item.gradient}});
+  RequireShape("update", {"the gradient", item.gradient}, item.value.shape());
+  Require(IsDense(item.value), "update: the parameter is a view with gaps; Clone it first");
+  item.gradient = WithStrides(item.gradient, item.value.stride());
+  for (const Tensor& state : std::span(item.state).first(states)) {
+    RequireAlike("update", {{"the parameter", item.value}, {"its state", state}});
+    RequireShape("update", {"the state", state}, item.value.shape());
+    Require(state.has_strides(item.value.stride()), "update: the state is laid out otherwise");
+  }
+}
+
+}  // namespace
+
+Tensor ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor* gradient) {
+  RequireScores("loss", x, target);
+  Tensor losses = NewResult(x, {x.shape(0)});
+  Tensor dx = gradient != nullptr ? NewResult(x, x.shape()) : Tensor();
+  Run("loss", losses, [&](Backend& backend) {
+    backend.ComputeLoss(spec, Contiguous(x), Contiguous(target), losses, dx);
+  });
+  if (gradient != nullptr) *gradient = dx;
+  return losses;
+}
+
+Tensor ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k) {
+  RequireScores("accuracy", x, labels);
+  Require(labels.data_type() == kInt, "accuracy: labels must be int32");
+  Tensor hits = NewResult(x, {x.shape(0)});
+  Run("accuracy", hits, [&](Backend& backend) {
+    backend.ComputeHits(Contiguous(x), Contiguous(labels), top_k, hits);
+  });
+  return hits;
+}
+
+void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted, Tensor* totals) {
+  RequireFloating("tally", {{"the losses", losses}, {"the hits", hits, kOptional}});
+  RequireShape("tally", {"the hits", hits, kOptional}, losses.shape());
+  RequireFloat64s("tally", losses, {"the count", counted, kOptional}, 1);
+  RequireFloat64s("tally", losses, {"the totals", *totals}, kTotalsEntries);
+  Run("tally", *totals, [&](Backend& backend) {
+    backend.Tally(Contiguous(losses), Contiguous(hits), counted, *totals);
+  });
+}
+
+void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
+            const Tensor& halted) {
+  for (UpdateItem& item : items) {
+    Conform(item, StateCount(settings.rule));
+    RequireFloat64s("update", item.value, {"the clock", clock, kOptional}, kClockEntries);
+    RequireFloat64s("update", item.value, {"the halt flag", halted, kOptional}, 1);
+  }
+  // One pass takes items of one type and device. A tensor that comes again waits for the next.
+  for (auto next = items.begin(); next != items.end();) {
+    std::vector<UpdateItem> pass;
+    std::unordered_set<const void*> written;
+    const Tensor& first = next->value;
+    for (; next != items.end(); ++next) {
+      const Tensor& value = next->value;
+      if (value.Size() == 0) continue;
+      if (value.data_type() != first.data_type() || value.device() != first.device()) break;
+      if (!written.insert(value.address()).second) break;
+      pass.push_back(*next);
+    }
+    if (pass.empty()) continue;
+    Run(settings.rule == UpdateRule::kBlend ? "running statistics" : "optimizer", pass[0].value,
+        [&](Backend& backend) { backend.Update(settings, pass, clock, halted); });
+  }
+}
+
+}  // namespace singa

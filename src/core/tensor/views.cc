@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "core/tensor/dispatch.h"
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+namespace {
+
+// Walks both shapes from the innermost axis. `run` elements that lie evenly spaced have been
+// gathered from x's axes, and the new axes are cut from them.
+std::optional<Strides> StridesForReshape(const Tensor& x, const Shape& shape) {
+  Strides strides(shape.size());
+  size_t from = x.nDim();
+  size_t run = 1;
+  size_t spacing = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    while (run % shape[axis] != 0) {
+      if (x.shape()[--from] == 1) continue;
+      if (run == 1) spacing = x.stride()[from];
+      if (x.stride()[from] != run * spacing) return std::nullopt;
+      run *= x.shape()[from];
+    }
+    strides[axis] = spacing;
+    run /= shape[axis];
+    spacing *= shape[axis];
+  }
+  return strides;
+}
+
+}  // namespace
+
+Tensor Reshape(const Tensor& x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  Require(Product(shape) == x.Size(), "cannot reshape {} to {}", x.shape(), shape);
+  if (x.Size() > 0) {
+    if (const auto strides = StridesForReshape(x, shape)) return x.View(shape, *strides);
+  }
+  return Contiguous(x).View(shape, RowMajorStrides(shape));
+}
+
+Tensor WithStrides(const Tensor& x, const Strides& strides) {
+  if (x.empty() || x.stride() == strides) return x;
+  if (x.has_strides(strides)) return x.View(x.shape(), strides);
+  Tensor copy = NewResult(x, x.shape(), strides);
+  copy.CopyData(x);
+  return copy;
+}
+
+Tensor Contiguous(const Tensor& x) { return WithStrides(x, RowMajorStrides(x.shape())); }
+
+Tensor ChannelsLast(const Tensor& x) { return WithStrides(x, ChannelsLastStrides(x.shape())); }
+
+Tensor Transpose(const Tensor& x, const std::vector<size_t>& axes) {
+  std::vector<size_t> all(x.nDim());
+  std::iota(all.begin(), all.end(), 0);
+  Require(std::ranges::is_permutation(axes, all), "Transpose: {} is no order of the axes of {}",
+          axes, x.shape());
+  Shape shape;
+  Strides strides;
+  for (const size_t axis : axes) {
+    shape.push_back(x.shape()[axis]);
+    strides.push_back(x.stride()[axis]);
+  }
+  return x.View(shape, strides);
+}
+
+Tensor Transpose(const Tensor& x) {
+  return x.View({x.shape().rbegin(), x.shape().rend()}, {x.stride().rbegin(), x.stride().rend()});
+}
+
+Tensor SliceOn(const Tensor& x, size_t begin, size_t end, size_t axis) {
+  Require(begin <= end && end <= x.shape(axis), "cannot slice [{}, {}) from axis {} of {}", begin,
+          end, axis, x.shape());
+  Shape shape = x.shape();
+  shape[axis] = end - begin;
+  return x.View(shape, x.stride(), begin * x.stride()[axis]);
+}
+
+Tensor Broadcast(const Tensor& x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  Require(x.nDim() <= shape.size(), "cannot broadcast {} to {}", x.shape(), shape);
+  Strides strides(shape.size(), 0);
+  const size_t added = shape.size() - x.nDim();
+  for (size_t axis = 0; axis < x.nDim(); ++axis) {
+    if (x.shape()[axis] == shape[added + axis]) {
+      strides[added + axis] = x.stride()[axis];
+    } else {
+      Require(x.shape()[axis] == 1, "cannot broadcast {} to {}", x.shape(), shape);
+    }
+  }
+  return x.View(shape, strides);
+}
+
+}  // namespace singa

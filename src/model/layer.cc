@@ -1,0 +1,194 @@
+#include "singa-like/model/layer.h"
+
+#include <atomic>
+#include <utility>
+
+#include "model/settings.h"
+#include "model/statistics.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+namespace {
+
+// The two forms of Forward and of Backward default to each other. This notices a layer that
+// overrides neither.
+class Delegation {
+ public:
+  Delegation(const Layer* layer, const char* method) : outer_(current) {
+    Require(current != layer, "this layer does not override {}", method);
+    current = layer;
+  }
+  Delegation(const Delegation&) = delete;
+  Delegation& operator=(const Delegation&) = delete;
+  ~Delegation() { current = outer_; }
+
+ private:
+  static inline thread_local const Layer* current = nullptr;
+  const Layer* outer_;
+};
+
+const Tensor& Only(const std::vector<Tensor>& tensors, const char* what) {
+  Require(tensors.size() == 1, "expected one {}, got {}", what, tensors.size());
+  return tensors[0];
+}
+
+}  // namespace
+
+// Outside a Net, layers differ in their random values by the order of their construction.
+Layer::Layer(std::string type) : type_(std::move(type)), device_(Platform::GetDefaultDevice()) {
+  static std::atomic<uint64_t> constructed = 0;
+  context_.key.seed = constructed++;
+}
+
+const std::string Layer::layer_type() const {
+  return type_.empty() ? ToLower(conf_.type()) : type_;
+}
+
+void Layer::Reset(const Shape& in_sample, const LayerConf& conf) {
+  RequireFinite(conf);
+  Require(Product(in_sample) > 0, "the input's shape {} has no values", in_sample);
+  conf_ = conf;
+  name_ = conf.name();
+  in_sample_shape_ = out_sample_shape_ = in_sample;
+  params_.clear();
+  param_infos_.clear();
+  saved_.clear();
+  statistic_updates_.clear();
+  set_up_ = true;
+}
+
+void Layer::Setup(const Shape& in_sample, const LayerConf& conf) { Reset(in_sample, conf); }
+
+void Layer::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
+  Require(!in_samples.empty(), "a layer needs an input");
+  Reset(in_samples[0], conf);
+  if (in_samples.size() == 1) Setup(in_samples[0], conf);
+}
+
+void Layer::RequireSetUp() const { Require(set_up_, "call the layer's Setup first"); }
+
+const Tensor Layer::Forward(int flag, const Tensor& input) {
+  const Delegation guard(this, "Forward");
+  return Only(Forward(flag, std::vector<Tensor>{input}), "output");
+}
+
+const std::vector<Tensor> Layer::Forward(int flag, const std::vector<Tensor>& inputs) {
+  return {Forward(flag, Only(inputs, "input"))};
+}
+
+const Gradients Layer::Backward(int flag, const Tensor& grad) {
+  const Delegation guard(this, "Backward");
+  const auto [inputs, params] = Backward(flag, std::vector<Tensor>{grad});
+  return {Only(inputs, "input"), params};
+}
+
+const MultiGradients Layer::Backward(int flag, const std::vector<Tensor>& grads) {
+  const auto [input, params] = Backward(flag, Only(grads, "gradient"));
+  return {{input}, params};
+}
+
+const std::vector<Tensor> Layer::param_values() { return params_; }
+
+ParamInfo Layer::param_info(size_t i) const {
+  return i < param_infos_.size() ? param_infos_[i] : ParamInfo{fmt::format("param{}", i)};
+}
+
+std::vector<ParamSpec> Layer::param_specs() {
+  std::vector<ParamSpec> specs(conf_.param().begin(), conf_.param().end());
+  specs.resize(param_values().size());
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (!specs[i].has_name())
+      specs[i].set_name((name_.empty() ? "" : name_ + ".") + param_info(i).role);
+  }
+  return specs;
+}
+
+std::vector<std::string> Layer::param_names() {
+  std::vector<std::string> names;
+  for (const ParamSpec& spec : param_specs()) names.push_back(spec.name());
+  return names;
+}
+
+void Layer::ToDevice(std::shared_ptr<Device> device) {
+  Require(device != nullptr, "cannot move a layer to a null device");
+  std::vector<Tensor> moved = params_;  // Running out of memory changes nothing.
+  for (Tensor& value : moved) value.ToDevice(device);
+  if (device != device_) saved_.clear();
+  params_ = std::move(moved);
+  device_ = std::move(device);
+}
+
+void Layer::AsType(DataType dtype) {
+  Require(IsFloating(dtype), "a layer computes in float32 or float64, not {}", Name(dtype));
+  for (Tensor& value : params_) value = value.AsType(dtype);
+  if (dtype != data_type_) saved_.clear();
+  data_type_ = dtype;
+}
+
+void Layer::ToProto(LayerConf* conf) const {
+  *conf = conf_;
+  if (!conf->has_type() && !layer_type().empty()) conf->set_type(layer_type());
+}
+
+void Layer::ClearSaved(size_t keep) {
+  if (keep < saved_.size()) saved_.resize(keep);
+}
+
+void Layer::set_context(LayerContext context) {
+  context_ = std::move(context);
+  random_calls_ = 0;
+}
+
+std::vector<StatisticUpdate> Layer::TakeStatisticUpdates() {
+  return std::exchange(statistic_updates_, {});
+}
+
+void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
+                     const Strides& strides) {
+  const auto i = static_cast<int>(params_.size());
+  const bool given = i < conf_.param_size() && conf_.param(i).has_filler();
+  const Tensor value = Tensor::Uninitialized(shape, device_, data_type_, strides);
+  Tensor on_disk = info.OnDisk(value);
+  Fill(given ? conf_.param(i).filler() : filler, NextRandomKey(), &on_disk);
+  params_.push_back(value);
+  param_infos_.push_back(std::move(info));
+}
+
+const Tensor& Layer::param(size_t i) const {
+  static const Tensor none;
+  RequireSetUp();
+  return i < params_.size() ? params_[i] : none;
+}
+
+void Layer::SetParam(size_t i, const Tensor& value) {
+  Require(!param(i).empty(), "the layer has no parameter {}", i);
+  Require(value.shape() == params_[i].shape(), "the {} has the shape {}, got {}",
+          param_infos_[i].role, params_[i].shape(), value.shape());
+  params_[i].CopyData(value);
+}
+
+void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
+  if (!context_.hold_statistics) return ApplyStatisticUpdates(updates);
+  for (StatisticUpdate& update : updates) statistic_updates_.push_back(std::move(update));
+}
+
+void Layer::SaveShape(const Shape& shape) {
+  static const Tensor byte(Shape{}, kUChar);
+  Save(Broadcast(byte, shape));
+}
+
+Tensor Layer::Restore() {
+  Require(!saved_.empty(), "Backward needs an earlier Forward with kTrain");
+  Tensor last = std::move(saved_.back());
+  saved_.pop_back();
+  return last;
+}
+
+RandomKey Layer::NextRandomKey() {
+  RandomKey key = context_.key;
+  key.stream += random_calls_++;
+  return key;
+}
+
+}  // namespace singa

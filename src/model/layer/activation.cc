@@ -1,0 +1,57 @@
+#include "singa-like/model/layer/activation.h"
+
+#include <array>
+
+#include "model/layer/layer_types.h"
+#include "model/settings.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+struct ActivationType {
+  std::string_view name;
+  MapOp function, gradient;
+  bool from_output;  // Whether the gradient follows from the output, which is kept anyway.
+};
+
+constexpr std::array<ActivationType, 5> kActivationTypes = {{
+    {"relu", MapOp::kRelu, MapOp::kReluGradient, true},
+    {"sigmoid", MapOp::kSigmoid, MapOp::kSigmoidGradient, true},
+    {"tanh", MapOp::kTanh, MapOp::kTanhGradient, true},
+    {"swish", MapOp::kSwish, MapOp::kSwishGradient, false},
+    {"identity", {}, {}, false},
+}};
+
+const ActivationType& FindActivation(const std::string& name) {
+  return FindType(kActivationTypes, name, "activation");
+}
+
+}  // namespace
+
+void Activation::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  mode_ = FindActivation(PlainLayerType(layer_type())).name;
+}
+
+const Tensor Activation::Forward(int flag, const Tensor& x) {
+  RequireSetUp();
+  if (mode_ == "identity") return x;
+  const ActivationType& type = FindActivation(mode_);
+  Tensor y = Map(type.function, x, Negative_slope());
+  // Below a negative slope the output's sign is no longer the input's.
+  if (flag == kTrain) Save(type.from_output && Negative_slope() >= 0 ? y : x);
+  return y;
+}
+
+const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
+  if (mode_ == "identity") return {dy, {}};
+  const Tensor saved = Restore();
+  Require(dy.shape() == saved.shape(), "expected a gradient of shape {}, got {}", saved.shape(),
+          dy.shape());
+  Tensor dx = Tensor::UninitializedLike(saved);
+  MapInto(&dx, FindActivation(mode_).gradient, dy, saved, Negative_slope());
+  return {dx, {}};
+}
+
+}  // namespace singa

@@ -1,0 +1,106 @@
+#include "singa-like/model/layer/batch_norm.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "singa-like/core/log.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+
+void BatchNorm::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const BatchNormConf& c = conf.batchnorm_conf();
+  Require(!in_sample.empty() && in_sample.size() <= 3, "needs samples [C] or [C, H, W], got {}",
+          in_sample);
+  Require(!c.has_factor() || !c.has_momentum(), "set momentum or factor (1 - momentum), not both");
+  const double given = c.has_momentum() ? c.momentum() : c.factor();
+  Require(0 <= given && given <= 1, "{} must be in [0, 1], got {}",
+          c.has_momentum() ? "momentum" : "factor", given);
+  Require(c.epsilon() > 0, "epsilon must be above 0, got {}", c.epsilon());
+  factor_ = c.has_momentum() ? 1 - given : given;
+
+  const Shape shape = {in_sample[0]};
+  AddParam({"weight"}, shape, ConstantFiller(1));
+  AddParam({"bias"}, shape, ConstantFiller(0));
+  AddParam({.role = "running_mean", .learnable = false}, shape, ConstantFiller(0));
+  AddParam({.role = "running_var", .learnable = false}, shape, ConstantFiller(1));
+}
+
+const Tensor BatchNorm::Forward(int flag, const Tensor& x) {
+  return ForwardFused(flag, x, {}, false);
+}
+
+const Gradients BatchNorm::Backward(int /*flag*/, const Tensor& dy) {
+  auto [inputs, params] = BackwardFused(dy, false, false);
+  return {inputs[0], params};
+}
+
+Tensor BatchNorm::ForwardFused(int flag, const Tensor& x, const Tensor& residual, bool relu) {
+  Normalization norm = {{runningMean(), runningVariance()}, bnScale(), bnBias(), epsilon(), relu};
+  Require(x.nDim() >= 2 && x.shape(1) == channels(), "expected a batch [N, {}, ...], got {}",
+          channels(), x.shape());
+  if (flag != kTrain) return Normalize(norm, x, residual);
+
+  const Tensor input = ChannelsLast(x);
+  const auto count = static_cast<double>(CountFor(x));
+  if (count > 0) {
+    norm.moments = ChannelMoments(input);
+  } else {  // Copies: the running ones may change before Backward.
+    norm.moments = {runningMean().Clone(), runningVariance().Clone()};
+    if (x.Size() > 0) WarnIfUntrained();
+  }
+  Tensor y = Normalize(norm, input, residual);
+  if (count > 0) {
+    UpdateStatistics({{runningMean(), norm.moments.mean, factor_},
+                      {runningVariance(), norm.moments.variance, factor_, count / (count - 1)}});
+  }
+  Save(input);
+  Save(norm.moments.mean);
+  Save(norm.moments.variance);
+  if (relu && !residual.empty()) Save(y);
+  return y;
+}
+
+MultiGradients BatchNorm::BackwardFused(const Tensor& dy, bool residual, bool relu) {
+  const Tensor y = relu && residual ? Restore() : Tensor();
+  const Tensor variance = Restore();
+  const Tensor mean = Restore();
+  const Tensor x = Restore();
+  Normalization norm = {{mean, variance}, bnScale(), bnBias(), epsilon(), relu};
+  Tensor g = dy;
+  const NormalizationSums sums = NormalizeGradientSums(norm, x, &g, y);
+  norm.relu = relu && !residual;
+
+  MultiGradients result = {{Tensor()}, std::vector<Tensor>(4)};
+  if (context().input_gradient) result.first[0] = NormalizeGradient(norm, x, g, sums, CountFor(x));
+  if (residual) result.first.push_back(g);
+  if (context().param_gradients) result.second = {sums.scale, sums.bias, {}, {}};
+  return result;
+}
+
+size_t BatchNorm::Extent(size_t axis) const {
+  RequireSetUp();
+  return axis < in_sample_shape().size() ? in_sample_shape()[axis] : 1;
+}
+
+size_t BatchNorm::CountFor(const Tensor& x) const {
+  const size_t count = x.Size() / channels();
+  return count > 1 ? count : 0;
+}
+
+void BatchNorm::WarnIfUntrained() {
+  if (std::exchange(checked_untrained_, true)) return;
+  const auto all = [](const Tensor& values, double start) {
+    return std::ranges::all_of(values.ToVector<double>(), [&](double v) { return v == start; });
+  };
+  if (all(runningMean(), 0) && all(runningVariance(), 1)) {
+    Warn(
+        fmt::format("layer \"{}\" (batchnorm) trains on one value a channel, so it uses its "
+                    "running statistics, "
+                    "which were never updated; use a larger batch, or load trained ones",
+                    name()));
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,60 @@
+#include "singa-like/model/layer/convolution.h"
+
+#include "model/layer/sides.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+
+void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const ConvolutionConf& c = conf.convolution_conf();
+  Require(in_sample.size() == 3, "needs images, [C, H, W], got {}", in_sample);
+  Require(c.num_output() > 0, "needs convolution_conf.num_output above 0");
+  Require(c.group() > 0, "needs convolution_conf.group above 0");
+  Require(c.bias_term() || !c.has_bias_filler(), "bias_filler needs bias_term: true");
+  spec_.groups = c.group();
+  spec_.window = {
+      Sides("kernel_size", c.kernel_size(), IfSet(c.has_kernel_h(), c.kernel_h()),
+            IfSet(c.has_kernel_w(), c.kernel_w()), 0),
+      Sides("stride", c.stride(), IfSet(c.has_stride_h(), c.stride_h()),
+            IfSet(c.has_stride_w(), c.stride_w()), 1),
+      Sides("pad", c.pad(), IfSet(c.has_pad_h(), c.pad_h()), IfSet(c.has_pad_w(), c.pad_w()), 0),
+      Sides("dilation", c.dilation(), {}, {}, 1)};
+  const auto [height, width] = spec_.window.kernel;
+  Require(height > 0 && width > 0, "needs convolution_conf.kernel_size above 0");
+
+  const Shape shape = {c.num_output(), in_sample[0] / c.group(), height, width};
+  out_sample_shape_ = SampleShape(ConvolutionShape(spec_, WithBatch(1, in_sample), shape));
+  AddParam({"weight"}, shape, c.has_weight_filler() ? c.weight_filler() : MsraFiller(),
+           ChannelsLastStrides(shape));
+  if (c.bias_term()) AddParam({"bias"}, {c.num_output()}, c.bias_filler());
+}
+
+const Tensor Convolution::Forward(int flag, const Tensor& x) {
+  const Tensor images = ChannelsLast(x);  // Once, for both directions.
+  Tensor y = Convolve(spec_, images, weight(), bias());
+  if (flag == kTrain) Save(images);
+  return y;
+}
+
+const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
+  Tensor x = Restore();
+  const Shape x_shape = x.shape();
+  const Tensor images = ChannelsLast(dy);
+  Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
+  if (context().param_gradients) {
+    result.second[0] = ConvolveWeightGradient(spec_, x, images);
+    if (!bias().empty()) result.second[1] = Reduce(ReduceOp::kSum, images, {0, 2, 3});
+  }
+  x = {};  // dx can take its memory.
+  if (context().input_gradient)
+    result.first = ConvolveInputGradient(spec_, images, weight(), x_shape);
+  return result;
+}
+
+double Convolution::flops() const {
+  return 2.0 * weight().Size() * out_sample_shape_[1] * out_sample_shape_[2];
+}
+
+}  // namespace singa

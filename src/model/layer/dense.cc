@@ -1,0 +1,43 @@
+#include "singa-like/model/layer/dense.h"
+
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+
+void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const DenseConf& dense = conf.dense_conf();
+  Require(dense.num_output() > 0, "needs dense_conf.num_output above 0");
+  Require(dense.bias_term() || !dense.has_bias_filler(), "bias_filler needs bias_term: true");
+  out_sample_shape_ = {dense.num_output()};
+  AddParam({.role = "weight", .transposed = true}, {Product(in_sample), dense.num_output()},
+           dense.has_weight_filler() ? dense.weight_filler() : MsraFiller());
+  if (dense.bias_term()) AddParam({"bias"}, out_sample_shape_, dense.bias_filler());
+}
+
+const Tensor Dense::Forward(int flag, const Tensor& x) {
+  Require(Product(SampleShape(x.shape())) == num_input(),
+          "expected a batch with {} values a sample, got {}", num_input(), x.shape());
+  const Tensor rows = Reshape(x, {x.shape(0), num_input()});
+  Tensor y = Affine(rows, weight(), bias());
+  if (flag == kTrain) {
+    Save(rows);
+    SaveShape(x.shape());
+  }
+  return y;
+}
+
+const Gradients Dense::Backward(int /*flag*/, const Tensor& dy) {
+  const Shape x_shape = Restore().shape();
+  const Tensor rows = Restore();
+  Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
+  if (context().input_gradient) result.first = Reshape(Mult(dy, Transpose(weight())), x_shape);
+  if (context().param_gradients) {
+    result.second[0] = Mult(Transpose(rows), dy);
+    if (!bias().empty()) result.second[1] = Sum(dy, 0);
+  }
+  return result;
+}
+
+}  // namespace singa

@@ -1,0 +1,23 @@
+#include "singa-like/model/layer/dropout.h"
+
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+
+void Dropout::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  Require(0 <= dropout_ratio() && dropout_ratio() < 1, "dropout_ratio must be in [0, 1), got {}",
+          dropout_ratio());
+}
+
+const Tensor Dropout::Forward(int flag, const Tensor& x) {
+  if (flag != kTrain) return x;
+  const double kept = 1 - dropout_ratio();
+  const Tensor mask = BernoulliLike(x, kept, NextRandomKey(), 1 / kept);
+  Save(mask);
+  return x * mask;
+}
+
+const Gradients Dropout::Backward(int /*flag*/, const Tensor& dy) { return {Restore() * dy, {}}; }
+
+}  // namespace singa

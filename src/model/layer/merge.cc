@@ -1,0 +1,32 @@
+#include "singa-like/model/layer/merge.h"
+
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+
+void Merge::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
+  Layer::Setup(in_samples, conf);
+  for (const Shape& shape : in_samples) {
+    Require(shape == in_samples[0], "needs inputs of one shape, got {} and {}", in_samples[0],
+            shape);
+  }
+}
+
+const std::vector<Tensor> Merge::Forward(int flag, const std::vector<Tensor>& inputs) {
+  Require(!inputs.empty(), "needs an input");
+  Tensor sum = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    Require(inputs[i].shape() == sum.shape(), "needs inputs of one shape, got {} and {}",
+            sum.shape(), inputs[i].shape());
+    sum = sum + inputs[i];
+  }
+  if (flag == kTrain) SaveShape({inputs.size()});
+  return {sum};
+}
+
+const MultiGradients Merge::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
+  Require(grads.size() == 1, "expected one gradient, got {}", grads.size());
+  return {std::vector(Restore().Size(), grads[0]), {}};
+}
+
+}  // namespace singa

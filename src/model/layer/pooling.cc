@@ -1,0 +1,49 @@
+#include "singa-like/model/layer/pooling.h"
+
+#include "model/layer/sides.h"
+#include "model/settings.h"
+
+namespace singa {
+
+void Pooling::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const PoolingConf& c = conf.pooling_conf();
+  Require(in_sample.size() == 3, "needs images, [C, H, W], got {}", in_sample);
+  if (c.global_pooling()) RequireOnly(c, {"pool", "global_pooling"}, "global pooling");
+  const auto both = [](bool set, uint32_t value) { return std::vector(set ? 1 : 0, value); };
+  spec_ = {{Sides("kernel_size", both(c.has_kernel_size(), c.kernel_size()),
+                  IfSet(c.has_kernel_h(), c.kernel_h()), IfSet(c.has_kernel_w(), c.kernel_w()), 0),
+            Sides("stride", both(c.has_stride(), c.stride()), IfSet(c.has_stride_h(), c.stride_h()),
+                  IfSet(c.has_stride_w(), c.stride_w()), 1),
+            Sides("pad", both(c.has_pad(), c.pad()), IfSet(c.has_pad_h(), c.pad_h()),
+                  IfSet(c.has_pad_w(), c.pad_w()), 0)},
+           c.pool() == PoolingConf::MAX,
+           c.ceil()};
+  Require(c.global_pooling() || (spec_.window.kernel[0] > 0 && spec_.window.kernel[1] > 0),
+          "needs pooling_conf.kernel_size above 0, or global_pooling");
+  const Shape x = WithBatch(1, in_sample);
+  out_sample_shape_ = SampleShape(PoolingShape(SpecFor(x), x));
+}
+
+PoolingSpec Pooling::SpecFor(const Shape& x) const {
+  RequireSetUp();
+  PoolingSpec spec = spec_;
+  if (conf().pooling_conf().global_pooling() && x.size() == 4) spec.window.kernel = {x[2], x[3]};
+  return spec;
+}
+
+const Tensor Pooling::Forward(int flag, const Tensor& x) {
+  if (flag != kTrain) return Pool(SpecFor(x.shape()), x);
+  Tensor choice;
+  Tensor y = Pool(SpecFor(x.shape()), x, &choice);
+  Save(choice);
+  SaveShape(x.shape());
+  return y;
+}
+
+const Gradients Pooling::Backward(int /*flag*/, const Tensor& dy) {
+  const Shape x_shape = Restore().shape();
+  return {PoolGradient(SpecFor(x_shape), dy, Restore(), x_shape), {}};
+}
+
+}  // namespace singa

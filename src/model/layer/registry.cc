@@ -1,0 +1,137 @@
+#include "singa-like/model/registry.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <typeinfo>
+
+#include "model/built_in.h"
+#include "model/layer/layer_types.h"
+#include "model/settings.h"
+#include "singa-like/model/layer/activation.h"
+#include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/layer/convolution.h"
+#include "singa-like/model/layer/dense.h"
+#include "singa-like/model/layer/dropout.h"
+#include "singa-like/model/layer/flatten.h"
+#include "singa-like/model/layer/merge.h"
+#include "singa-like/model/layer/pooling.h"
+#include "singa-like/model/layer/softmax.h"
+
+namespace singa {
+namespace {
+
+struct LayerType {
+  std::string_view name;
+  std::string_view settings;  // Its field of LayerConf.
+  bool several_inputs;
+  const std::type_info* type;
+  std::shared_ptr<Layer> (*create)(const std::string& name);
+};
+
+constexpr bool kSeveralInputs = true;
+
+template <class T>
+constexpr LayerType Row(std::string_view name, std::string_view settings = "",
+                        bool several = false) {
+  return {name, settings, several, &typeid(T),
+          [](const std::string& type) -> std::shared_ptr<Layer> {
+            if constexpr (std::is_same_v<T, Activation>) return std::make_shared<Activation>(type);
+            return std::make_shared<T>();
+          }};
+}
+
+constexpr std::array kLayerTypes = {
+    Row<Merge>("add", "", kSeveralInputs),
+    Row<BatchNorm>("batchnorm", "batchnorm_conf"),
+    Row<Convolution>("convolution", "convolution_conf"),
+    Row<Dense>("dense", "dense_conf"),
+    Row<Dropout>("dropout", "dropout_conf"),
+    Row<Flatten>("flatten"),
+    Row<Activation>("identity"),
+    Row<Pooling>("pooling", "pooling_conf"),
+    Row<Activation>("relu", "relu_conf"),
+    Row<Activation>("sigmoid"),
+    Row<Softmax>("softmax"),
+    Row<Activation>("swish"),
+    Row<Activation>("tanh"),
+};
+
+constexpr std::array<std::string_view, 5> kPrefixes = {"singa_", "singacpp_", "singacuda_",
+                                                       "cudnn_", ""};
+
+const LayerType* FindBuiltIn(const std::string& type) {
+  const auto* row = std::ranges::find(kLayerTypes, PlainLayerType(type), &LayerType::name);
+  return row == kLayerTypes.end() ? nullptr : row;
+}
+
+struct UserLayers {
+  static UserLayers& Get() {
+    static UserLayers layers;
+    return layers;
+  }
+  std::mutex mutex;
+  std::map<std::string, std::function<std::shared_ptr<Layer>()>> creators;
+};
+
+}  // namespace
+
+std::string PlainLayerType(const std::string& type) {
+  std::string name = ToLower(type);
+  name.erase(0,
+             std::ranges::find_if(kPrefixes, [&](auto p) { return name.starts_with(p); })->size());
+  return name == "merge" ? "add" : name;
+}
+
+bool IsBuiltIn(const Layer& layer) {
+  return std::ranges::any_of(kLayerTypes,
+                             [&](const auto& row) { return *row.type == typeid(layer); });
+}
+
+void RequireFitsType(const LayerConf& conf) {
+  const LayerType* row = FindBuiltIn(conf.type());
+  if (row == nullptr) return;
+  RequireOnly(conf, {"name", "type", "input", "param", row->settings}, "this type of layer");
+  Require(row->several_inputs || conf.input_size() <= 1, "takes one input, got {}",
+          conf.input_size());
+}
+
+std::shared_ptr<Layer> CreateLayer(const std::string& type) {
+  if (const LayerType* row = FindBuiltIn(type)) return row->create(std::string(row->name));
+  UserLayers& user = UserLayers::Get();
+  std::unique_lock lock(user.mutex);
+  const auto found = user.creators.find(PlainLayerType(type));
+  const auto create = found != user.creators.end() ? found->second : nullptr;
+  lock.unlock();
+  if (!create)
+    Reject("unknown layer type \"{}\"; {}", type, Suggest(type, GetRegisteredLayers(false)));
+  return create();
+}
+
+std::vector<std::string> GetRegisteredLayers(bool with_aliases) {
+  std::vector<std::string> names;
+  const auto add = [&](std::string_view name) {
+    for (const std::string_view prefix : kPrefixes) {
+      if (with_aliases || prefix.empty()) names.push_back(std::string(prefix).append(name));
+    }
+  };
+  for (const LayerType& row : kLayerTypes) add(row.name);
+  if (with_aliases) add("merge");
+  UserLayers& user = UserLayers::Get();
+  const std::lock_guard lock(user.mutex);
+  for (const auto& [name, create] : user.creators) names.push_back(name);
+  return names;
+}
+
+void RegisterLayer(const std::string& type, std::function<std::shared_ptr<Layer>()> create) {
+  Require(!PlainLayerType(type).empty() && create != nullptr,
+          "RegisterLayer needs a name and a function");
+  Require(FindBuiltIn(type) == nullptr, "\"{}\" is a built-in layer type; choose another name",
+          type);
+  UserLayers& user = UserLayers::Get();
+  const std::lock_guard lock(user.mutex);
+  user.creators[PlainLayerType(type)] = std::move(create);
+}
+
+}  // namespace singa

@@ -1,0 +1,66 @@
+#include "singa-like/model/loss.h"
+
+#include <array>
+
+#include "core/tensor/training_ops.h"
+#include "model/built_in.h"
+#include "model/loss/loss_types.h"
+#include "model/loss/objective.h"
+#include "model/loss/targets.h"
+#include "model/settings.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+
+const LossType& FindLoss(const std::string& name) {
+  static constexpr std::array<LossType, 1> kTypes = {{
+      {"softmax_cross_entropy", LossKind::kSoftmaxCrossEntropy, LossType::kClassLogits},
+  }};
+  return FindType(kTypes, name, "loss");
+}
+
+void Loss::Setup(const LossConf& conf) { conf_ = conf; }
+
+double Loss::Evaluate(int flag, const Tensor& prediction, const Tensor& target) {
+  const Tensor losses = Forward(flag, prediction, target);
+  return losses.Size() == 0 ? 0 : Sum(losses) / losses.Size();
+}
+
+BuiltInLoss::BuiltInLoss(const std::string& type) : type_(&FindLoss(type)) {
+  conf_.set_type(std::string(type_->name));
+}
+
+void BuiltInLoss::Setup(const LossConf& conf) {
+  Require(!conf.has_type() || &FindLoss(conf.type()) == type_,
+          "this loss is {}, but its settings say {}; use CreateLoss", type_->name, conf.type());
+  Loss::Setup(conf);
+  conf_.set_type(std::string(type_->name));
+}
+
+Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& target) {
+  const Tensor rows = AsRows(prediction);
+  const Shape& shape = prediction.nDim() == 1 ? rows.shape() : prediction.shape();
+  const Tensor conformed =
+      TargetFor(*type_, conf_, target, {shape, rows.data_type(), rows.device()});
+  Tensor gradient;
+  Tensor losses = ComputeLoss({type_->kind}, rows, conformed, flag == kTrain ? &gradient : nullptr);
+  if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
+  return losses;
+}
+
+Tensor BuiltInLoss::Backward() {
+  Require(!gradients_.empty(), "the loss's Backward needs an earlier Forward with kTrain");
+  Tensor last = std::move(gradients_.back());
+  gradients_.pop_back();
+  return last;
+}
+
+bool IsBuiltIn(const Loss& loss) { return IsExactly<BuiltInLoss, SoftmaxCrossEntropy>(loss); }
+
+std::shared_ptr<Loss> CreateLoss(const LossConf& conf) {
+  auto loss = std::make_shared<BuiltInLoss>(conf.type());
+  loss->Setup(conf);
+  return loss;
+}
+
+}  // namespace singa

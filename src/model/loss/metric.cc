@@ -1,0 +1,36 @@
+#include "singa-like/model/metric.h"
+
+#include <cmath>
+
+#include "model/loss/targets.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+
+Metrics& Metrics::operator+=(const Metrics& more) {
+  if (more.samples == 0) return *this;
+  if (samples == 0) return *this = more;
+  const auto mean = [&](double mine, double theirs) {
+    return (mine * samples + theirs * more.samples) / (samples + more.samples);
+  };
+  loss = mean(loss, more.loss);
+  if (accuracy && more.accuracy) accuracy = mean(*accuracy, *more.accuracy);
+  if (rmse && more.rmse) rmse = std::sqrt(mean(*rmse * *rmse, *more.rmse * *more.rmse));
+  samples += more.samples;
+  return *this;
+}
+
+double Metric::Evaluate(const Tensor& prediction, const Tensor& target) {
+  const Tensor scores = Forward(prediction, target);
+  return scores.Size() == 0 ? 0 : Sum(scores) / scores.Size();
+}
+
+Accuracy::Accuracy(size_t top_k) : top_k_(top_k) { Require(top_k > 0, "top_k must be above 0"); }
+
+Tensor Accuracy::Forward(const Tensor& prediction, const Tensor& target) {
+  const Tensor rows = AsRows(prediction);
+  const TargetForm form = {rows.shape(), rows.data_type(), rows.device()};
+  return CountHits(rows, ConformTarget(target, form, {}), top_k_, 0.5);
+}
+
+}  // namespace singa

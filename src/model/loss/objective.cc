@@ -1,0 +1,87 @@
+#include "model/loss/objective.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/tensor/training_ops.h"
+#include "model/built_in.h"
+#include "singa-like/core/nn_ops.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+
+Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& target,
+                 TargetForm form) {
+  form.outputs_are_classes = type.outputs_are_classes();
+  const Shape sample = SampleShape(form.prediction);
+  Require(
+      !form.outputs_are_classes || sample.empty() || sample[0] == Product(sample),
+      "{} needs one score a class, got outputs of shape {}; end the net with a dense, flatten or "
+      "global pooling layer",
+      type.name, sample);
+  return ConformTarget(target, form, conf);
+}
+
+Objective::Objective(Loss& loss)
+    : loss_(loss), type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr) {}
+
+Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
+  if (type_ != nullptr) return TargetFor(*type_, loss_.conf(), target, form);
+  Require(!target.empty(), "the target is an empty tensor");
+  return target.To(form.device).AsType(IsFloating(target.data_type()) ? form.type : kInt);
+}
+
+bool Objective::Classifies(const Tensor& target, size_t outputs) const {
+  const bool labels = target.data_type() == kInt && target.nDim() == 1;
+  return type_ != nullptr ? labels || type_->reads != LossType::kValues : labels && outputs > 1;
+}
+
+Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_gradient) const {
+  const size_t samples = output.shape(0);
+  const Tensor rows = Reshape(output, {samples, Product(SampleShape(output.shape()))});
+  const double share = 1.0 / std::max<size_t>(samples, 1);
+  Score score;
+  if (type_ != nullptr) {
+    score.losses = ComputeLoss({.kind = type_->kind, .gradient_scale = share}, rows, target,
+                               with_gradient ? &score.gradient : nullptr);
+  } else {
+    score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
+    if (with_gradient) score.gradient = loss_.Backward() * share;
+    Require(score.losses.Size() == samples, "the loss must give one value a sample, {}, got {}",
+            samples, score.losses.shape());
+    score.losses = Reshape(score.losses, {samples}).To(output.device()).AsType(output.data_type());
+  }
+  if (with_gradient) score.gradient = Reshape(score.gradient, output.shape());
+  if (Classifies(target, rows.shape(1))) {
+    const bool logits = type_ != nullptr && type_->reads == LossType::kBinaryLogits;
+    score.hits = CountHits(rows, target, 1, logits ? 0 : 0.5);
+  }
+  return score;
+}
+
+Metrics Objective::ToMetrics(std::span<const double> totals, size_t outputs, bool with_hits) const {
+  const double samples = std::max(totals[kSampleCount], 1.0);
+  Metrics metrics = {static_cast<size_t>(totals[kSampleCount]), totals[kLossSum] / samples};
+  if (with_hits) {
+    metrics.accuracy = totals[kHitSum] / samples;
+  } else if (type_ != nullptr && type_->reads == LossType::kValues) {
+    metrics.rmse = std::sqrt(2 * metrics.loss / outputs);
+  }
+  return metrics;
+}
+
+Tensor Objective::Probabilities(const Tensor& output) const {
+  const auto reads = type_ != nullptr ? type_->reads : LossType::kClassLogits;
+  Require(reads != LossType::kValues, "a net trained with {} gives values, not probabilities",
+          loss_.conf().type());
+  Tensor rows = AsRows(output);
+  if (reads == LossType::kClassLogits) return SoftMax(rows);
+  if (reads == LossType::kBinaryLogits) rows = Sigmoid(rows);
+  if (rows.shape(1) > 1 || reads == LossType::kClassProbabilities) return rows;
+  const Tensor both({rows.shape(0), 2}, rows.device(), rows.data_type());
+  SliceOn(both, 0, 1, 1).CopyData(1 - rows);
+  SliceOn(both, 1, 2, 1).CopyData(rows);
+  return both;
+}
+
+}  // namespace singa

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "model/loss/loss_types.h"
+#include "model/loss/targets.h"
+#include "singa-like/model/loss.h"
+#include "singa-like/model/metric.h"
+
+namespace singa {
+
+/// ConformTarget for a built-in loss, after checking that it can read such predictions.
+Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& target, TargetForm form);
+
+/// What a batch scored; see Tally.
+struct Score {
+  Tensor losses, hits, counted;
+  Tensor gradient;  ///< Of the mean loss, shaped like the output.
+};
+
+/// A loss, ours or a user's, as a Net uses it.
+class Objective {
+ public:
+  explicit Objective(Loss& loss);
+
+  /// The target as Rate takes it.
+  Tensor Conform(const Tensor& target, const TargetForm& form) const;
+  /// For one of our losses this neither waits for the device nor touches the host's memory.
+  Score Rate(const Tensor& output, const Tensor& target, bool with_gradient) const;
+  /// `totals` are Tally's, of samples with `outputs` values each.
+  Metrics ToMetrics(std::span<const double> totals, size_t outputs, bool with_hits) const;
+  /// Whether Rate counts hits for this target.
+  bool Classifies(const Tensor& target, size_t outputs) const;
+  Tensor Probabilities(const Tensor& output) const;
+
+ private:
+  Loss& loss_;
+  const LossType* type_;  // Null for a user's.
+};
+
+}  // namespace singa

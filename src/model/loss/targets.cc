@@ -1,0 +1,51 @@
+#include "model/loss/targets.h"
+
+#include <cmath>
+
+#include "core/tensor/training_ops.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/loss.h"
+
+namespace singa {
+
+Tensor AsRows(const Tensor& batch) {
+  if (batch.nDim() == 1) return Reshape(batch, {1, batch.Size()});  // One sample, as in SINGA.
+  return Reshape(batch, {batch.shape(0), Product(SampleShape(batch.shape()))});
+}
+
+void RequireLabels(const Tensor& labels, size_t classes, const LossConf& /*conf*/) {
+  size_t row = 0;
+  for (const double label : labels.ToVector<double>()) {
+    ++row;
+    Require(label >= 0 && label < static_cast<double>(classes) && label == std::floor(label),
+            "row {}: the label {} is out of range; {} outputs need a whole number from 0 to {}",
+            row, label, classes, classes - 1);
+  }
+}
+
+Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf) {
+  const size_t samples = form.prediction[0];
+  const size_t outputs = Product(SampleShape(form.prediction));
+  Require(!target.empty(), "the target is an empty tensor");
+  const bool batched = target.nDim() > 0 && target.shape(0) == samples;
+  const bool labels = target.Size() == samples && (outputs > 1 || form.outputs_are_classes) &&
+                      (samples > 0 || target.nDim() == 1);
+  Require((batched || samples == 1) && (labels || target.Size() == samples * outputs),
+          "predictions {} need {} labels or as many values as they have, got a target {}",
+          form.prediction, samples, target.shape());
+  if (!labels) return Reshape(target, {samples, outputs}).To(form.device).AsType(form.type);
+  if (form.may_wait || target.device()->is_host() || target.data_type() != kInt) {
+    RequireLabels(target, outputs, conf);
+  }
+  return Reshape(target, {samples}).AsType(kInt).To(form.device);
+}
+
+Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k, double threshold) {
+  if (target.data_type() == kInt) return ComputeHits(rows, target, top_k);
+  if (rows.shape(1) > 1) return ComputeHits(rows, ArgMax(target, 1), top_k);
+  const Tensor positive = target > 0.5;
+  return Reshape((rows > threshold) * positive + (rows <= threshold) * (1 - positive),
+                 {rows.Size()});
+}
+
+}  // namespace singa

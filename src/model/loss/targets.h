@@ -1,0 +1,28 @@
+// Bringing predictions and targets into the form that the kernels take.
+#pragma once
+
+#include "singa-like/core/tensor.h"
+#include "singa-like/proto/layer.pb.h"
+
+namespace singa {
+
+/// A batch as [N, K].
+Tensor AsRows(const Tensor& batch);
+
+struct TargetForm {
+  Shape prediction;
+  DataType type;
+  std::shared_ptr<Device> device;
+  /// Whether a single output is the only class, rather than a value to compare with the target's.
+  bool outputs_are_classes = false;
+  /// Without this, kInt labels on another device than the host go unchecked.
+  bool may_wait = true;
+};
+
+/// Checked labels as kInt [N], or values as [N, K] of the form's type, on its device.
+Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf);
+
+/// Accuracy for rows and a conformed target. A single output says class 1 above `threshold`.
+Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k, double threshold);
+
+}  // namespace singa

@@ -1,0 +1,134 @@
+#include "model/net/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/layer/layer_types.h"
+#include "model/settings.h"
+#include "singa-like/model/registry.h"
+
+namespace singa {
+
+RandomKey KeyOfLayer(uint64_t seed, size_t node) {
+  return {.seed = seed ^ (node + 1) * 0x9E3779B97F4A7C15U};  // 2⁶⁴/φ spreads them over all keys.
+}
+
+void Graph::AddInput(const InputConf& conf) {
+  const Shape shape(conf.shape().begin(), conf.shape().end());
+  Require(!shape.empty() && shape.size() < kMaxRank && Product(shape) > 0,
+          "input \"{}\" needs a shape of 1 to {} sizes above 0, got {}", conf.name(), kMaxRank - 1,
+          shape);
+  Require(value_by_name_.emplace(conf.name(), values_.size()).second, "two inputs are named \"{}\"",
+          conf.name());
+  values_.push_back({conf.name(), shape});
+  ++input_count_;
+}
+
+std::string Graph::DefaultName(const std::string& type) const {
+  const std::string plain = PlainLayerType(type);
+  size_t count = std::ranges::count(nodes_, plain,
+                                    [](const Node& n) { return PlainLayerType(n.conf.type()); });
+  while (value_by_name_.contains(plain + std::to_string(++count))) {
+  }
+  return plain + std::to_string(count);
+}
+
+Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options) {
+  if (conf.type().empty() && layer)
+    conf.set_type(layer->layer_type().empty() ? "layer" : layer->layer_type());
+  Require(!conf.type().empty(), "layer {} needs a type",
+          conf.has_name() ? '"' + conf.name() + '"' : std::to_string(nodes_.size() + 1));
+  if (conf.name().empty()) conf.set_name(DefaultName(conf.type()));
+
+  Node node = {std::move(layer),
+               conf,
+               fmt::format("layer \"{}\" ({})", conf.name(), conf.type()),
+               {},
+               {},
+               {}};
+  std::vector<Value> outputs;
+  At(node.place, [&] {
+    if (!node.layer) node.layer = CreateLayer(conf.type());
+    Layer& added = *node.layer;
+    Require(std::ranges::count(nodes_, node.layer, &Node::layer) == 0,
+            "this object is in the net already");
+    RequireFitsType(conf);
+    std::vector<Shape> shapes;
+    for (const std::string& name : conf.input()) node.inputs.push_back(FindValue(name));
+    if (node.inputs.empty()) {
+      Require(!nodes_.empty() || input_count_ == 1, "needs `input`: the net has several");
+      node.inputs = {nodes_.empty() ? 0 : output()};
+    }
+    for (const size_t input : node.inputs) shapes.push_back(values_[input].shape);
+
+    // Before Setup for our layers, and after it for those that create their own tensors.
+    const auto place = [&] {
+      added.AsType(options.data_type);
+      added.ToDevice(options.device);
+    };
+    place();
+    added.set_context({KeyOfLayer(options.seed, nodes_.size())});
+    added.Setup(shapes, conf);
+    place();
+    Require(std::cmp_less_equal(conf.param_size(), added.param_values().size()),
+            "has {} parameters, but {} `param` entries", added.param_values().size(),
+            conf.param_size());
+
+    for (size_t k = 0; k < added.num_outputs(); ++k) {
+      const std::string name = k == 0 ? conf.name() : fmt::format("{}:{}", conf.name(), k);
+      Require(!value_by_name_.contains(name), "the name \"{}\" is taken; give each layer its own",
+              name);
+      outputs.push_back({name, added.GetOutputSampleShape(static_cast<int>(k))});
+    }
+    AddParams(&node);
+  });
+  for (Value& value : outputs) {
+    node.outputs.push_back(value_by_name_[value.name] = values_.size());
+    values_.push_back(std::move(value));
+  }
+  return *nodes_.emplace_back(std::move(node)).layer;
+}
+
+void Graph::AddParams(Node* node) {
+  Layer& layer = *node->layer;
+  const std::vector<ParamSpec> specs = layer.param_specs();
+  for (size_t i = 0; i < specs.size(); ++i) {
+    Require(specs[i].lr_mult() >= 0 && specs[i].decay_mult() >= 0,
+            "lr_mult and decay_mult must not be negative, got {} and {}", specs[i].lr_mult(),
+            specs[i].decay_mult());
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const ParamInfo info = layer.param_info(i);
+    node->params.push_back(params_.size());
+    params_.push_back({node->conf.name() + "." + info.role, nodes_.size(), i,
+                       info.learnable && specs[i].lr_mult() > 0});
+  }
+}
+
+std::vector<Tensor> Graph::ParamValues() const {
+  std::vector<Tensor> values(params_.size());
+  for (const Node& node : nodes_) {
+    if (node.params.empty()) continue;
+    const std::vector<Tensor> own = node.layer->param_values();
+    for (size_t i = 0; i < node.params.size(); ++i) values[node.params[i]] = own.at(i);
+  }
+  return values;
+}
+
+size_t Graph::output() const {
+  Require(!nodes_.empty(), "the net has no layers");
+  return nodes_.back().outputs.at(0);
+}
+
+size_t Graph::FindValue(const std::string& name) const {
+  const auto found = value_by_name_.find(name.ends_with(":0") && !value_by_name_.contains(name)
+                                             ? name.substr(0, name.size() - 2)
+                                             : name);
+  if (found != value_by_name_.end()) return found->second;
+  std::vector<std::string> names;
+  names.reserve(values_.size());
+  for (const Value& value : values_) names.push_back(value.name);
+  Reject("no earlier layer or input is named \"{}\"; {}", name, Suggest(name, names));
+}
+
+}  // namespace singa

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "singa-like/model/net.h"
+
+namespace singa {
+
+/// A net's structure: layers in an order in which they can run, and the values that pass between
+/// them. The first values are the net's inputs.
+class Graph {
+ public:
+  struct Value {
+    std::string name;  ///< An input's or a layer's; "layer:k" for a layer's further outputs.
+    Shape shape;       ///< Of one sample.
+  };
+  struct Node {
+    std::shared_ptr<Layer> layer;
+    LayerConf conf;
+    std::string place;  ///< `layer "fc1" (dense)`, for errors.
+    std::vector<size_t> inputs, outputs;
+    /// For each of the layer's parameters, its place in params().
+    std::vector<size_t> params;
+  };
+  struct Param {
+    std::string name;
+    size_t node, index;
+    /// Whether training changes it.
+    bool learns;
+  };
+
+  void AddInput(const InputConf& conf);
+  /// A layer that fails to be set up is not added.
+  Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options);
+
+  size_t input_count() const { return input_count_; }
+  const std::vector<Value>& values() const { return values_; }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const std::vector<Param>& params() const { return params_; }
+  std::vector<Tensor> ParamValues() const;
+  /// The last layer's (first) output.
+  size_t output() const;
+  size_t FindValue(const std::string& name) const;
+
+ private:
+  std::string DefaultName(const std::string& type) const;
+  void AddParams(Node* node);
+
+  std::vector<Value> values_;
+  std::map<std::string, size_t> value_by_name_;
+  std::vector<Node> nodes_;
+  std::vector<Param> params_;
+  size_t input_count_ = 0;
+};
+
+/// The key of a net's layer number `node`. Streams count that layer's calls.
+RandomKey KeyOfLayer(uint64_t seed, size_t node);
+
+}  // namespace singa

@@ -1,0 +1,186 @@
+#include "singa-like/model/net.h"
+
+#include <utility>
+
+#include "core/tensor/training_ops.h"
+#include "model/loss/objective.h"
+#include "model/net/parts.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+NetConf WithOneInput(const Shape& shape) {
+  NetConf conf;
+  conf.add_input()->mutable_shape()->Add(shape.begin(), shape.end());
+  return conf;
+}
+
+}  // namespace
+
+const Plan& Net::Parts::PlanFor(size_t value) const {
+  const std::lock_guard lock(plans_mutex);
+  return plans.try_emplace(value, graph, value, options.fuse).first->second;
+}
+
+std::vector<Tensor> Net::Parts::Conform(const std::vector<Tensor>& inputs) const {
+  Require(inputs.size() == graph.input_count(), "the net has {} inputs, got {}",
+          graph.input_count(), inputs.size());
+  std::vector<Tensor> conformed;
+  for (const Tensor& x : inputs) {
+    const auto& [name, sample] = graph.values()[conformed.size()];
+    Require(x.nDim() > 0 && SampleShape(x.shape()) == sample,
+            "input \"{}\" takes a batch of samples of shape {}, got the shape {}", name, sample,
+            x.shape());
+    Require(x.shape(0) == inputs[0].shape(0), "input \"{}\" has {} samples, but the first has {}",
+            name, x.shape(0), inputs[0].shape(0));
+    conformed.push_back(x.To(options.device).AsType(options.data_type));
+  }
+  return conformed;
+}
+
+Loss& Net::Parts::RequireLoss() const {
+  Require(loss != nullptr, "the net has no loss; call Compile first");
+  return *loss;
+}
+
+void Net::Parts::Invalidate() {
+  for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
+  gradients.clear();
+  plans.clear();
+}
+
+Net::Net(const Shape& input_shape, const NetOptions& options)
+    : Net(WithOneInput(input_shape), options) {}
+
+Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_unique<Parts>()) {
+  Require(IsFloating(options.data_type), "a net computes in float32 or float64, not {}",
+          Name(options.data_type));
+  Require(conf.input_size() > 0, "a net needs an input");
+  parts_->options = options;
+  if (!options.device) parts_->options.device = Platform::GetDefaultDevice();
+  for (const InputConf& input : conf.input()) parts_->graph.AddInput(input);
+  for (const LayerConf& layer : conf.layer()) Add(layer);
+}
+
+Net::Net(Net&&) noexcept = default;
+Net& Net::operator=(Net&&) noexcept = default;
+Net::~Net() = default;
+
+Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
+
+Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
+  parts_->Invalidate();
+  Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
+  parts_->RegisterParams();
+  return added;
+}
+
+NetConf Net::conf() const {
+  NetConf conf;
+  const Graph& graph = parts_->graph;
+  for (size_t i = 0; i < graph.input_count(); ++i) {
+    const auto& [name, shape] = graph.values()[i];
+    InputConf& input = *conf.add_input();
+    input.set_name(name);
+    input.mutable_shape()->Add(shape.begin(), shape.end());
+  }
+  for (const Graph::Node& node : graph.nodes()) *conf.add_layer() = node.conf;
+  return conf;
+}
+
+const NetOptions& Net::options() const { return parts_->options; }
+
+std::vector<Shape> Net::input_shapes() const {
+  std::vector<Shape> shapes(parts_->graph.input_count());
+  for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = parts_->graph.values()[i].shape;
+  return shapes;
+}
+
+Shape Net::output_shape() const { return parts_->graph.values()[parts_->graph.output()].shape; }
+
+std::vector<std::shared_ptr<Layer>> Net::layers() const {
+  std::vector<std::shared_ptr<Layer>> layers;
+  for (const Graph::Node& node : parts_->graph.nodes()) layers.push_back(node.layer);
+  return layers;
+}
+
+Layer& Net::layer(const std::string& name) const {
+  const size_t value = parts_->graph.FindValue(name);
+  for (const Graph::Node& node : parts_->graph.nodes()) {
+    if (node.outputs[0] == value) return *node.layer;
+  }
+  Reject("\"{}\" is not the name of a layer", name);
+}
+
+std::vector<NetParam> Net::params() const {
+  const Graph& graph = parts_->graph;
+  const std::vector<Tensor> values = graph.ParamValues();
+  std::vector<NetParam> params;
+  for (const Graph::Param& param : graph.params()) {
+    params.push_back({param.name, values[params.size()],
+                      graph.nodes()[param.node].layer->param_info(param.index),
+                      param.learns ? parts_->optimizer.get() : nullptr});
+  }
+  return params;
+}
+
+void Net::ToDevice(const std::shared_ptr<Device>& device) {
+  Require(device != nullptr, "cannot move a net to a null device");
+  parts_->Invalidate();
+  for (const auto& layer : layers()) layer->ToDevice(device);
+  parts_->totals.ToDevice(device);
+  parts_->options.device = device;
+}
+
+void Net::AsType(DataType type) {
+  Require(IsFloating(type), "a net computes in float32 or float64, not {}", Name(type));
+  parts_->Invalidate();
+  for (const auto& layer : layers()) layer->AsType(type);
+  parts_->options.data_type = type;
+}
+
+Net Net::Clone(const std::shared_ptr<Device>& device) const {
+  NetOptions changed = options();
+  if (device) changed.device = device;
+  Net copy(conf(), changed);
+  const std::vector<Tensor> from = parts_->graph.ParamValues();
+  std::vector<Tensor> to = copy.parts_->graph.ParamValues();
+  for (size_t i = 0; i < from.size(); ++i) to.at(i).CopyData(from[i]);
+  copy.set_steps(steps());
+  return copy;
+}
+
+Tensor Net::Predict(const Tensor& x, const std::string& layer) const {
+  return Predict(std::vector{x}, layer);
+}
+
+Tensor Net::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
+  const Graph& graph = parts_->graph;
+  const Plan& plan = parts_->PlanFor(layer.empty() ? graph.output() : graph.FindValue(layer));
+  return plan.Evaluate(parts_->Conform(inputs));
+}
+
+Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
+  return Evaluate(std::vector{x}, target);
+}
+
+Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const {
+  const Objective objective(parts_->RequireLoss());
+  const Tensor output = Predict(inputs);
+  const Tensor conformed = objective.Conform(target, {output.shape(), data_type(), device()});
+  const Score score = objective.Rate(output, conformed, false);
+  std::vector<double> totals(kTotalsEntries);
+  totals[kLossSum] = Sum(score.losses);
+  totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
+  totals[kSampleCount] = score.counted.empty() ? output.shape(0) : score.counted.Item();
+  return objective.ToMetrics(totals, Product(output_shape()), !score.hits.empty());
+}
+
+Tensor Net::Probabilities(const Tensor& output) const {
+  SoftmaxCrossEntropy usual;
+  return Objective(parts_->loss ? *parts_->loss : usual).Probabilities(output);
+}
+
+}  // namespace singa

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "model/net/graph.h"
+#include "model/net/plan.h"
+#include "singa-like/model/net.h"
+
+namespace singa {
+
+/// All that a Net holds. net.cc builds and evaluates it, and training.cc trains it.
+struct Net::Parts {
+  /// The plan for one of the graph's values, made on first use.
+  const Plan& PlanFor(size_t value) const;
+  /// The batches after checking them, on the net's device and in its type.
+  std::vector<Tensor> Conform(const std::vector<Tensor>& inputs) const;
+  Loss& RequireLoss() const;
+  /// Drops what depends on the layers, the device or the type.
+  void Invalidate();
+
+  /// A key for the next training Forward.
+  RandomKey NextKey();
+  void RegisterParams();
+  std::vector<ParamGradient> Pair(const std::vector<Tensor>& param_gradients) const;
+  /// A whole step's work on the device.
+  void RunStep(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
+
+  NetOptions options;
+  Graph graph;
+  mutable std::mutex plans_mutex;
+  mutable std::map<size_t, Plan> plans;
+
+  std::shared_ptr<Optimizer> optimizer;
+  std::shared_ptr<Loss> loss;
+  uint64_t steps = 0;
+  uint32_t forwards = 0;  // Since the last update.
+  Tensor step_on_device;
+
+  std::vector<Tape> tapes;
+  std::vector<Tensor> gradients;
+
+  Tensor totals;  // Tally's, since TakeMetrics.
+  uint64_t queued = 0;
+  bool with_hits = false;
+};
+
+}  // namespace singa

@@ -1,0 +1,186 @@
+#include "model/net/plan.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "model/built_in.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+// Gives a layer a context for one call, so that it behaves as ever when called directly.
+class ContextScope {
+ public:
+  ContextScope(Layer& layer, LayerContext context) : layer_(layer), before_(layer.context()) {
+    layer.set_context(std::move(context));
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() { layer_.set_context(std::move(before_)); }
+
+ private:
+  Layer& layer_;
+  LayerContext before_;
+};
+
+// Never in place: a layer may hand one tensor to several of its inputs.
+void AddGradient(const Tensor& more, Tensor* sum) { *sum = sum->empty() ? more : *sum + more; }
+
+void RequireShapeOf(const char* what, const Tensor& tensor, const Shape& expected) {
+  Require(tensor.shape() == expected, "{} has the shape {}, expected {}", what, tensor.shape(),
+          expected);
+}
+
+}  // namespace
+
+Plan::Plan(const Graph& graph, size_t output, bool fuse) : graph_(graph), output_(output) {
+  std::vector<bool> needed(graph.values().size());
+  needed[output] = true;
+  for (size_t i = graph.nodes().size(); i-- > 0;) {
+    const Graph::Node& node = graph.nodes()[i];
+    if (std::ranges::none_of(node.outputs, [&](size_t value) { return needed[value]; })) continue;
+    for (const size_t value : node.inputs) needed[value] = true;
+    Layer* layer = node.layer.get();
+    stages_.push_back(
+        {i, node.inputs, node.outputs,
+         [layer](int flag, const std::vector<Tensor>& x) { return layer->Forward(flag, x); },
+         [layer](const std::vector<Tensor>& dy) { return layer->Backward(kTrain, dy); }});
+  }
+  std::ranges::reverse(stages_);
+  if (fuse) Fuse(graph, output, &stages_);
+
+  last_reader_.resize(graph.values().size());
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    for (const size_t value : stages_[i].inputs) last_reader_[value] = i;
+  }
+}
+
+Tensor Plan::Run(const std::vector<Tensor>& inputs,
+                 const std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>&
+                     call) const {
+  std::vector<Tensor> values = inputs;
+  values.resize(graph_.values().size());
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Stage& stage = stages_[i];
+    At(graph_.nodes()[stage.node].place, [&] {
+      std::vector<Tensor> x;
+      x.reserve(stage.inputs.size());
+      for (const size_t value : stage.inputs) x.push_back(values[value]);
+      std::vector<Tensor> y = call(stage, x);
+      Require(y.size() == stage.outputs.size(), "Forward gave {} outputs, expected {}", y.size(),
+              stage.outputs.size());
+      for (size_t k = 0; k < y.size(); ++k) {
+        RequireShapeOf("Forward's output", y[k],
+                       WithBatch(inputs[0].shape(0), graph_.values()[stage.outputs[k]].shape));
+        values[stage.outputs[k]] = std::move(y[k]);
+      }
+    });
+    for (const size_t value : stage.inputs) {
+      if (last_reader_[value] == i) values[value] = {};
+    }
+  }
+  return values[output_];
+}
+
+Tensor Plan::Evaluate(const std::vector<Tensor>& inputs) const {
+  return Run(inputs, [](const Stage& stage, const auto& x) { return stage.forward(kEval, x); });
+}
+
+Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
+  *tape = {inputs[0].shape(0), {}, {}};
+  try {
+    return Run(inputs, [&](const Stage& stage, const auto& x) {
+      Layer& layer = *graph_.nodes()[stage.node].layer;
+      LayerContext context = {.key = key, .hold_statistics = true};
+      context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
+      const ContextScope scope(layer, context);
+      tape->saved_before.push_back(layer.saved_count());
+      layer.TakeStatisticUpdates();  // Those of a Forward that threw.
+      std::vector<Tensor> y = stage.forward(kTrain, x);
+      std::ranges::move(layer.TakeStatisticUpdates(), std::back_inserter(tape->statistics));
+      return y;
+    });
+  } catch (...) {
+    Discard(*tape);
+    throw;
+  }
+}
+
+void Plan::Discard(const Tape& tape) const {
+  for (size_t i = 0; i < tape.saved_before.size(); ++i) {
+    graph_.nodes()[stages_[i].node].layer->ClearSaved(tape.saved_before[i]);
+  }
+}
+
+bool Plan::Learns(const Stage& stage) const {
+  return std::ranges::any_of(graph_.nodes()[stage.node].params,
+                             [&](size_t param) { return graph_.params()[param].learns; });
+}
+
+std::vector<bool> Plan::WantedGradients(bool input_gradients) const {
+  std::vector<bool> wanted(graph_.values().size());
+  std::fill_n(wanted.begin(), graph_.input_count(), input_gradients);
+  for (const Stage& stage : stages_) {
+    const bool any =
+        Learns(stage) || std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
+    for (const size_t value : stage.outputs) wanted[value] = any;
+  }
+  return wanted;
+}
+
+std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gradients,
+                                   std::vector<Tensor>* param_gradients) const {
+  const std::vector<bool> wanted = WantedGradients(input_gradients);
+  const auto shape_of = [&](size_t value) {
+    return WithBatch(tape.batch, graph_.values()[value].shape);
+  };
+  std::vector<Tensor> gradients(graph_.values().size());
+  const auto take = [&](size_t value) {  // What nothing read has the gradient 0.
+    Tensor gradient = std::exchange(gradients[value], {});
+    return gradient.empty() ? Tensor(shape_of(value), dy.device(), dy.data_type()) : gradient;
+  };
+  const auto undo = [&](const Stage& stage, const Graph::Node& node) {
+    std::vector<Tensor> dys;
+    dys.reserve(stage.outputs.size());
+    for (const size_t value : stage.outputs) dys.push_back(take(value));
+    const bool to_inputs = std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
+    const ContextScope scope(*node.layer, {{}, to_inputs, Learns(stage)});
+    const auto [dxs, dparams] = stage.backward(dys);
+    for (size_t k = 0; k < stage.inputs.size(); ++k) {
+      if (!wanted[stage.inputs[k]]) continue;
+      Require(k < dxs.size(), "Backward gave no gradient for input {}", k + 1);
+      RequireShapeOf("Backward's input gradient", dxs[k], shape_of(stage.inputs[k]));
+      AddGradient(dxs[k], &gradients[stage.inputs[k]]);
+    }
+    for (size_t k = 0; k < node.params.size(); ++k) {
+      if (!graph_.params()[node.params[k]].learns) continue;
+      Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
+              node.params.size());
+      if (!dparams[k].empty()) AddGradient(dparams[k], &(*param_gradients)[node.params[k]]);
+    }
+  };
+
+  gradients[output_] = dy;
+  try {
+    for (size_t i = stages_.size(); i-- > 0;) {
+      const Graph::Node& node = graph_.nodes()[stages_[i].node];
+      // A user's layer may keep a stack of its own, which only its Backward pops.
+      if (wanted[stages_[i].outputs[0]] || !IsBuiltIn(*node.layer)) {
+        At(node.place, [&] { undo(stages_[i], node); });
+      }
+      node.layer->ClearSaved(tape.saved_before[i]);
+    }
+  } catch (...) {
+    Discard(tape);
+    throw;
+  }
+  std::vector<Tensor> result;
+  for (size_t value = 0; input_gradients && value < graph_.input_count(); ++value) {
+    result.push_back(take(value));
+  }
+  return result;
+}
+
+}  // namespace singa

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "model/net/graph.h"
+
+namespace singa {
+
+/// One layer's work, or that of several which run as one.
+struct Stage {
+  /// The layer that has the parameters and saves for Backward.
+  size_t node;
+  std::vector<size_t> inputs, outputs;
+  std::function<std::vector<Tensor>(int flag, const std::vector<Tensor>&)> forward;
+  std::function<MultiGradients(const std::vector<Tensor>&)> backward;
+};
+
+/// What a training Forward leaves for its Backward.
+struct Tape {
+  size_t batch = 0;
+  /// For each stage that began, how much its layer had saved before.
+  std::vector<size_t> saved_before;
+  /// What is to happen to running statistics if the step succeeds.
+  std::vector<StatisticUpdate> statistics;
+};
+
+/// The stages that compute one of a graph's values. It leaves the layers as they are, and is
+/// immutable.
+class Plan {
+ public:
+  Plan(const Graph& graph, size_t output, bool fuse);
+
+  size_t output() const { return output_; }
+  Tensor Evaluate(const std::vector<Tensor>& inputs) const;
+  /// `key` holds the net's seed. If it throws, the layers have saved nothing more.
+  Tensor Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const;
+  /// Adds to `param_gradients`, which follow the graph's parameters, and returns the inputs' on
+  /// request. Whether or not it throws, what the Forward saved is gone.
+  std::vector<Tensor> Backward(const Tape& tape, const Tensor& dy, bool input_gradients,
+                               std::vector<Tensor>* param_gradients) const;
+  /// Drops what the Forward saved.
+  void Discard(const Tape& tape) const;
+
+ private:
+  Tensor Run(const std::vector<Tensor>& inputs,
+             const std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>&
+                 call) const;
+  bool Learns(const Stage& stage) const;
+  /// Which values depend on something whose gradient is wanted.
+  std::vector<bool> WantedGradients(bool input_gradients) const;
+
+  const Graph& graph_;
+  size_t output_;
+  std::vector<Stage> stages_;
+  std::vector<size_t> last_reader_;  // By value: the stage after which it can be freed.
+};
+
+/// Replaces runs of stages by one that does their work in fewer passes over memory. A value that
+/// has a second reader, or is the `output`, stays.
+void Fuse(const Graph& graph, size_t output, std::vector<Stage>* stages);
+
+}  // namespace singa

@@ -1,0 +1,192 @@
+// The members of Net that train it.
+#include <algorithm>
+#include <utility>
+
+#include "core/tensor/training_ops.h"
+#include "model/built_in.h"
+#include "model/loss/objective.h"
+#include "model/net/parts.h"
+#include "model/statistics.h"
+
+namespace singa {
+namespace {
+
+// The random streams that one layer can use within one Forward.
+constexpr uint32_t kStreamsPerForward = 256;
+
+}  // namespace
+
+RandomKey Net::Parts::NextKey() {
+  if (step_on_device.device() != options.device)
+    step_on_device = Tensor({1}, options.device, kFloat64);
+  step_on_device.SetValue(static_cast<double>(steps + 1));  // Fillers have step 0.
+  return {options.seed, forwards * kStreamsPerForward, step_on_device};
+}
+
+void Net::Parts::RegisterParams() {
+  if (!optimizer) return;
+  for (const Graph::Param& param : graph.params()) {
+    optimizer->Register(param.name, graph.nodes()[param.node].layer->param_specs()[param.index]);
+  }
+}
+
+std::vector<ParamGradient> Net::Parts::Pair(const std::vector<Tensor>& param_gradients) const {
+  const std::vector<Tensor> values = graph.ParamValues();
+  std::vector<ParamGradient> pairs;
+  for (size_t i = 0; i < param_gradients.size(); ++i) {
+    if (!param_gradients[i].empty())
+      pairs.push_back({graph.params()[i].name, values[i], param_gradients[i]});
+  }
+  return pairs;
+}
+
+void Net::Parts::RunStep(const std::vector<Tensor>& inputs, const Tensor& target,
+                         const RandomKey& key) {
+  const Plan& plan = PlanFor(graph.output());
+  Tape tape;
+  const Tensor output = plan.Train(inputs, key, &tape);
+  Score score;
+  try {
+    score = Objective(*loss).Rate(output, target, true);
+  } catch (...) {
+    plan.Discard(tape);
+    throw;
+  }
+  std::vector<Tensor> step_gradients(graph.params().size());
+  plan.Backward(tape, score.gradient, false, &step_gradients);
+
+  // Nothing has changed so far, and nothing will if the loss is not finite.
+  Tensor updated_totals = totals.Clone();
+  Tally(score.losses, score.hits, score.counted, &updated_totals);
+  const Tensor halted = SliceRows(updated_totals, kHalted, kHalted + 1);
+  std::vector<ParamGradient> pairs = Pair(step_gradients);
+  optimizer->FinishStep(pairs, halted);
+  ApplyStatisticUpdates(tape.statistics, halted);
+  totals.CopyData(updated_totals);
+}
+
+void Net::Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss) {
+  parts_->optimizer = std::move(optimizer);
+  parts_->loss = std::move(loss);
+  parts_->RegisterParams();
+}
+
+const std::shared_ptr<Optimizer>& Net::optimizer() const { return parts_->optimizer; }
+const std::shared_ptr<Loss>& Net::loss() const { return parts_->loss; }
+uint64_t Net::steps() const { return parts_->steps; }
+void Net::set_steps(uint64_t steps) { parts_->steps = steps; }
+
+Tensor Net::Forward(int flag, const Tensor& x) { return Forward(flag, std::vector{x}); }
+
+Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
+  Require(flag == kTrain || flag == kEval, "Forward's flag is kTrain or kEval, got {}", flag);
+  if (flag == kEval) return Predict(inputs);
+  Parts& p = *parts_;
+  Tape tape;
+  Tensor output = p.PlanFor(p.graph.output()).Train(p.Conform(inputs), p.NextKey(), &tape);
+  ApplyStatisticUpdates(std::exchange(tape.statistics, {}));
+  p.tapes.push_back(std::move(tape));
+  ++p.forwards;
+  return output;
+}
+
+std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
+  Parts& p = *parts_;
+  Require(!p.tapes.empty(), "Backward needs an earlier Forward with kTrain");
+  const Shape expected = WithBatch(p.tapes.back().batch, output_shape());
+  Require(dy.shape() == expected, "Backward: the last output has the shape {}, got a gradient {}",
+          expected, dy.shape());
+  const Tensor gradient = dy.To(device()).AsType(data_type());
+  const Tape tape = std::move(p.tapes.back());
+  p.tapes.pop_back();
+  std::vector<Tensor> sums = gradients();
+  std::vector<Tensor> dxs =
+      p.PlanFor(p.graph.output()).Backward(tape, gradient, input_gradients, &sums);
+  p.gradients = std::move(sums);
+  return dxs;
+}
+
+std::vector<Tensor> Net::gradients() const {
+  std::vector<Tensor> held = parts_->gradients;
+  held.resize(parts_->graph.params().size());
+  return held;
+}
+
+void Net::Update(const Progress& progress) {
+  Parts& p = *parts_;
+  Require(p.optimizer != nullptr, "the net has no optimizer; call Compile first");
+  Require(!p.gradients.empty(), "Update needs an earlier Backward");
+  std::vector<ParamGradient> pairs = p.Pair(p.gradients);
+  const uint64_t before = p.optimizer->steps();
+  try {
+    p.optimizer->BeginStep(progress, device());
+    p.optimizer->FinishStep(pairs, {});
+  } catch (...) {
+    p.optimizer->set_steps(before);
+    throw;
+  }
+  p.gradients.clear();
+  p.forwards = 0;
+  ++p.steps;
+}
+
+void Net::ClearSaved() {
+  for (const auto& layer : layers()) layer->ClearSaved();
+  parts_->tapes.clear();
+  parts_->gradients.clear();
+}
+
+void Net::Step(const Tensor& x, const Tensor& target, const Progress& progress) {
+  Step(std::vector{x}, target, progress);
+}
+
+void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress) {
+  Parts& p = *parts_;
+  Require(p.optimizer != nullptr, "the net has no optimizer; call Compile first");
+  const Objective objective(p.RequireLoss());
+  const std::vector<Tensor> x = p.Conform(inputs);
+  const Tensor t =
+      objective.Conform(target, {.prediction = WithBatch(x[0].shape(0), output_shape()),
+                                 .type = data_type(),
+                                 .device = device(),
+                                 .may_wait = false});
+  if (p.totals.empty()) p.totals = Tensor({kTotalsEntries}, device(), kFloat64);
+
+  const uint64_t before = p.optimizer->steps();
+  try {
+    p.optimizer->BeginStep(progress, device());
+    p.RunStep(x, t, p.NextKey());
+  } catch (...) {
+    p.optimizer->set_steps(before);
+    throw;
+  }
+  p.with_hits = objective.Classifies(t, Product(output_shape()));
+  p.forwards = 0;
+  ++p.steps;
+  ++p.queued;
+}
+
+Metrics Net::TakeMetrics() {
+  Parts& p = *parts_;
+  if (p.queued == 0) return {};
+  const std::vector<double> totals = p.totals.ToVector<double>();
+  p.totals.SetValue(0);
+  const uint64_t skipped = std::exchange(p.queued, 0) - static_cast<uint64_t>(totals[kStepCount]);
+  if (skipped > 0) {
+    p.steps -= std::min(skipped, p.steps);
+    if (p.optimizer)
+      p.optimizer->set_steps(p.optimizer->steps() - std::min(skipped, p.optimizer->steps()));
+    throw DivergenceError(
+        fmt::format("the loss is not finite at step {}; lower the learning rate, or check the data",
+                    p.steps + 1));
+  }
+  return Objective(p.RequireLoss()).ToMetrics(totals, Product(output_shape()), p.with_hits);
+}
+
+Metrics Net::TrainOnBatch(const Tensor& x, const Tensor& target, const Progress& progress) {
+  // On the host its labels are checked. This call waits for the device anyway.
+  Step(x, target.data_type() == kInt ? target.ToHost() : target, progress);
+  return TakeMetrics();
+}
+
+}  // namespace singa

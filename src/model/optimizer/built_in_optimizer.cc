@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <array>
+
+#include "core/tensor/training_ops.h"
+#include "model/built_in.h"
+#include "model/settings.h"
+#include "singa-like/model/optimizer.h"
+
+namespace singa {
+namespace {
+
+struct OptimizerType {
+  std::string_view name;
+  UpdateRule rule;
+  std::vector<std::string_view> settings;      // Beside those that all have.
+  std::array<const char*, kMaxStates> states;  // PyTorch's names.
+};
+
+const OptimizerType& FindOptimizer(const std::string& name) {
+  static const std::vector<OptimizerType> types = {
+      {"sgd", UpdateRule::kMomentum, {"momentum"}, {"momentum_buffer"}},
+      {"nesterov", UpdateRule::kNesterov, {"momentum"}, {"momentum_buffer"}},
+      {"adam", UpdateRule::kAdam, {"beta_1", "beta_2", "delta"}, {"exp_avg", "exp_avg_sq"}},
+  };
+  return FindType(types, name, "optimizer");
+}
+
+UpdateSettings SettingsOf(const OptimizerConf& conf) {
+  UpdateSettings settings = {FindOptimizer(conf.type()).rule, conf.momentum(), conf.beta_1(),
+                             conf.beta_2(), conf.delta()};
+  if (settings.rule == UpdateRule::kNesterov && !conf.has_momentum()) settings.momentum = 0.9;
+  if (settings.rule == UpdateRule::kMomentum && settings.momentum == 0)
+    settings.rule = UpdateRule::kSgd;
+  return settings;
+}
+
+void SetClock(uint64_t step, double rate, const std::shared_ptr<Device>& device, Tensor* clock) {
+  if (clock->device() != device) *clock = Tensor::Uninitialized({kClockEntries}, device, kFloat64);
+  std::array<double, kClockEntries> entries = {};
+  entries[kClockStep] = static_cast<double>(step);
+  entries[kClockRate] = rate;
+  clock->CopyDataFromHostPtr(entries.data(), entries.size());
+}
+
+}  // namespace
+
+BuiltInOptimizer::BuiltInOptimizer(const std::string& type) {
+  conf_.set_type(std::string(FindOptimizer(type).name));
+}
+
+void BuiltInOptimizer::Setup(const OptimizerConf& conf) {
+  const OptimizerType& type = FindOptimizer(conf_.type());
+  Require(!conf.has_type() || ToLower(conf.type()) == type.name,
+          "this optimizer is {}, but its settings say {}; use CreateOptimizer", type.name,
+          conf.type());
+  std::vector<std::string_view> used = {"type", "learning_rate", "weight_decay"};
+  used.insert(used.end(), type.settings.begin(), type.settings.end());
+  RequireOnly(conf, used, fmt::format("the {} optimizer", type.name));
+  for (const auto& [name, value] : {std::pair("momentum", conf.momentum()),
+                                    {"beta_1", conf.beta_1()},
+                                    {"beta_2", conf.beta_2()}}) {
+    Require(0 <= value && value < 1, "{} must be in [0, 1), got {}", name, value);
+  }
+  Require(conf.delta() > 0, "delta must be above 0, got {}", conf.delta());
+  Optimizer::Setup(conf);
+  conf_.set_type(std::string(type.name));
+}
+
+BuiltInOptimizer::Kept& BuiltInOptimizer::KeptFor(const std::string& name, const Tensor& value) {
+  Kept& kept = kept_[name];
+  kept.state.resize(StateCount(SettingsOf(conf_).rule));
+  for (Tensor& state : kept.state) {
+    if (state.device() == value.device() && state.data_type() == value.data_type() &&
+        state.shape() == value.shape() && state.has_strides(value.stride())) {
+      continue;
+    }
+    Require(
+        state.empty() || state.shape() == value.shape(),
+        "the optimizer knows \"{}\" with the shape {}, got {}; give each parameter its own name",
+        name, state.shape(), value.shape());
+    Tensor fresh = Tensor::UninitializedLike(value);
+    state.empty() ? fresh.SetValue(0) : fresh.CopyData(state);
+    state = fresh;
+  }
+  return kept;
+}
+
+std::map<std::string, Tensor> BuiltInOptimizer::State(const std::string& name,
+                                                      const Tensor& value) {
+  std::map<std::string, Tensor> named;
+  const std::vector<Tensor>& state = KeptFor(name, value).state;
+  for (size_t i = 0; i < state.size(); ++i) named[FindOptimizer(conf_.type()).states[i]] = state[i];
+  return named;
+}
+
+void BuiltInOptimizer::UpdateAll(std::span<ParamGradient> params, const Tensor& clock,
+                                 const Tensor& halted) {
+  std::vector<UpdateItem> items;
+  items.reserve(params.size());
+  for (const auto& [name, value, gradient] : params) {
+    UpdateItem& item = items.emplace_back(UpdateItem{value, gradient});
+    std::ranges::copy(KeptFor(name, value).state, item.state.begin());
+    item.rate = spec(name).lr_mult();
+    item.decay = conf_.weight_decay() * spec(name).decay_mult();
+  }
+  Update(SettingsOf(conf_), items, clock, halted);
+}
+
+void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, Tensor& grad,
+                             Tensor& value, int /*step*/) {
+  if (grad.empty()) return;  // A running statistic's.
+  Require(!value.empty(), "the parameter \"{}\" is an empty tensor", name);
+  Kept& kept = KeptFor(name, value);
+  Tensor clock;
+  SetClock(kept.applied + 1, lr, value.device(), &clock);
+  ParamGradient param = {name, value, grad};
+  UpdateAll({&param, 1}, clock, {});
+  ++kept.applied;
+}
+
+void BuiltInOptimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) {
+  Optimizer::BeginStep(progress, device);
+  SetClock(steps(), step_rate(), device, &clock_);
+}
+
+void BuiltInOptimizer::FinishStep(std::span<ParamGradient> params, const Tensor& halted) {
+  // A subclass may have an Apply of its own.
+  IsBuiltIn(*this) ? UpdateAll(params, clock_, halted) : Optimizer::FinishStep(params, halted);
+}
+
+bool IsBuiltIn(const Optimizer& optimizer) {
+  return IsExactly<BuiltInOptimizer, SGD, Nesterov, Adam>(optimizer);
+}
+
+std::shared_ptr<Optimizer> CreateOptimizer(const OptimizerConf& conf) {
+  auto optimizer = std::make_shared<BuiltInOptimizer>(conf.type());
+  optimizer->Setup(conf);
+  return optimizer;
+}
+
+}  // namespace singa
