@@ -31,9 +31,9 @@ LoadOptions ForPrediction(const ModelOptions& options) {
 }  // namespace
 
 struct Model::Parts {
-  Parts(Net the_net, const ModelInfo& the_info)
+  Parts(Net the_net, ModelInfo the_info)
       : net(std::move(the_net)),
-        info(the_info),
+        info(std::move(the_info)),
         class_names(info.class_name().begin(), info.class_name().end()),
         input_shapes(net.input_shapes()),
         preprocess(info.preprocessing(), net),

@@ -110,10 +110,9 @@ bool VerifyModel(const Safetensors& file) {
           version, SINGA_VERSION, kFormatVersion);
   const std::string stated = MetadataOrEmpty(file, kChecksumKey);
   const std::string actual = Checksum(file);
-  Require(
-      stated == actual,
-      "is damaged: its checksum is \"{}\", but its contents give \"{}\"; restore it from a copy",
-      stated, actual);
+  Require(stated == actual,
+          "is damaged: its checksum is \"{}\", but its contents give {}; restore it from a copy",
+          stated, actual);
   return true;
 }
 

@@ -93,7 +93,7 @@ TEST(ModelFile, HoldsASquareWeightAndItsStateAsOutputsByInputs) {
 
 TEST(ModelFile, OddLayerNamesSurvive) {
   for (const std::string name :
-       {"caf\351", "a \"b\": {c}\\", "层", "__metadata__", "optimizer/x"}) {
+       {"caf\351", R"(a "b": {c}\)", "层", "__metadata__", "optimizer/x"}) {
     Net net(Shape{2}, {.seed = 5});
     auto conf = Parse<LayerConf>("type: 'dense' dense_conf { num_output: 2 }");
     conf.set_name(name);
