@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
@@ -82,7 +83,10 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   const Shape output = net.output_shape();
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
-  if (Product(stored) == 1 && Product(output) > 1) {
+  const auto* loss = dynamic_cast<const BuiltInLoss*>(net.loss().get());
+  const bool classes =
+      Product(output) > 1 || (loss != nullptr && loss->type().outputs_are_classes());
+  if (Product(stored) == 1 && classes) {
     const Tensor labels = Reshape(targets, {count});
     RequireLabels(labels, Product(output), net.loss() ? net.loss()->conf() : LossConf());
     return labels.AsType(kInt);
@@ -130,8 +134,14 @@ Tensor Preprocessor::operator()(const Tensor& stored) const {
   const bool wide = stored.data_type() == kFloat64 || stored.data_type() == kInt;
   const Scaling& scaling = wide ? wide_ : narrow_;
   Tensor x = stored.To(device_).AsType(wide ? kFloat64 : type_);
-  if (!scaling.mean.empty()) x = x - scaling.mean;
-  if (!scaling.deviation.empty()) x = x / scaling.deviation;
+  const auto apply = [&](MapOp op, const Tensor& operand) {
+    if (operand.empty()) return;
+    Tensor out = x.SharesMemoryWith(stored) ? Tensor::UninitializedLike(x) : x;
+    MapInto(&out, op, x, operand);
+    x = out;
+  };
+  apply(MapOp::kSubtract, scaling.mean);
+  apply(MapOp::kDivide, scaling.deviation);
   return x.AsType(type_);
 }
 

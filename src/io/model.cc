@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "model/built_in.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/io/model_file.h"
 
@@ -109,7 +110,7 @@ Model Model::Snapshot(const Net& net, const ModelInfo& info,
   Net copy = net.Clone(device);
   std::shared_ptr<Loss> loss = net.loss();
   // A user's loss cannot be copied, but kEval changes nothing in it.
-  if (dynamic_cast<const BuiltInLoss*>(loss.get()) != nullptr) loss = CreateLoss(loss->conf());
+  if (loss && IsBuiltIn(*loss)) loss = CreateLoss(loss->conf());
   if (loss) copy.Compile(nullptr, loss);
   return {std::move(copy), info};
 }

@@ -9,6 +9,7 @@
 #include "io/first_error.h"
 #include "io/inputs.h"
 #include "io/safetensors.h"
+#include "model/built_in.h"
 
 namespace singa {
 namespace {
@@ -66,9 +67,7 @@ TrainingState TrainingStateOf(const Net& net) {
   if (const Optimizer* optimizer = net.optimizer().get()) {
     *state.mutable_optimizer() = optimizer->conf();
     state.set_optimizer_steps(optimizer->steps());
-    if (dynamic_cast<const BuiltInOptimizer*>(optimizer) == nullptr) {
-      state.set_custom_optimizer(true);
-    }
+    if (!IsBuiltIn(*optimizer)) state.set_custom_optimizer(true);
   }
   return state;
 }
@@ -79,9 +78,7 @@ void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) 
                        {"data_type", Name(net.data_type())},
                        {"net", ToMetadata(net.conf())},
                        {"info", ToMetadata(options.info)}};
-  if (dynamic_cast<const BuiltInLoss*>(net.loss().get()) != nullptr) {
-    metadata["loss"] = ToMetadata(net.loss()->conf());
-  }
+  if (net.loss() && IsBuiltIn(*net.loss())) metadata["loss"] = ToMetadata(net.loss()->conf());
   if (options.training_state) metadata["training"] = ToMetadata(TrainingStateOf(net));
   if (!options.notes.empty()) {
     Notes notes;

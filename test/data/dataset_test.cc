@@ -79,6 +79,7 @@ TEST_F(DatasetFiles, NamesTheFileAndTheRow) {
     EXPECT_THAT(refusal(x, Tensor::From<double>({3}, {0, 1, label})),
                 AllOf(HasSubstr("y.npy: "), HasSubstr("row 3")));
   }
+  EXPECT_THAT(Rejection([&] { Load(x, y).For(LinearNet({2}, 1)); }), HasSubstr("y.npy: row 2"));
   EXPECT_THAT(Rejection([&] { Dataset::Load(dir_ / "x.npy").For(LinearNet({2}, 3)); }),
               HasSubstr("no labels"));
 }
