@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "model/layer/layer_types.h"
+#include "model/settings.h"
+#include "singa-like/core/error.h"
+#include "train/job_syntax.h"
+
+namespace singa {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+std::string_view TrimSpaces(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+bool IsEnclosed(std::string_view text, char first, char last) {
+  return text.size() >= 2 && text.front() == first && text.back() == last;
+}
+
+bool IsQuoted(std::string_view text) {
+  return IsEnclosed(text, '"', '"') || IsEnclosed(text, '\'', '\'');
+}
+
+/// The items of "[a, b]" or "a,b". One that starts with a quote may hold commas.
+std::vector<std::string_view> SplitList(std::string_view list) {
+  if (IsEnclosed(list, '[', ']')) list = list.substr(1, list.size() - 2);
+  std::vector<std::string_view> items;
+  for (list = TrimSpaces(list); !list.empty();) {
+    const bool quoted = list.front() == '"' || list.front() == '\'';
+    const size_t comma = list.find(',', quoted ? list.find(list.front(), 1) : 0);
+    items.push_back(TrimSpaces(list.substr(0, comma)));
+    list = comma == std::string_view::npos ? "" : TrimSpaces(list.substr(comma + 1));
+  }
+  return items;
+}
+
+/// Sets a field that is no block, or appends to a list of such.
+void AssignValue(std::string_view value, const FieldDescriptor& field, Message* block) {
+  if (IsQuoted(value)) value = value.substr(1, value.size() - 2);
+  std::string text(value);
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING) {
+    const auto& reflection = *block->GetReflection();
+    if (field.is_repeated()) {
+      reflection.AddString(block, &field, text);
+    } else if (!text.empty()) {
+      reflection.SetString(block, &field, text);
+    }
+    return;
+  }
+  // The parser would take anything after the value for further fields.
+  const bool one_word = !text.empty() && std::ranges::all_of(text, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '+' || c == '-';
+  });
+  Require(one_word, "{} takes {}, got \"{}\"", field.name(), ExpectedValue(field), text);
+  MergeText(field.name() + ": " + text, block);
+}
+
+void AssignField(std::string_view value, const FieldDescriptor& field, Message* block) {
+  block->GetReflection()->ClearField(block, &field);
+  if (field.message_type() != nullptr) {
+    if (value.empty()) return;
+    Require(IsEnclosed(value, '{', '}') || IsEnclosed(value, '[', ']'),
+            "{0} is a block; set one of its fields, as in {0}.{1}=..., or all, as in {0}={{...}}",
+            field.name(), field.message_type()->field(0)->name());
+    MergeText(fmt::format("{}: {}", field.name(), value), block);
+  } else if (field.is_repeated()) {
+    for (const std::string_view item : SplitList(value)) AssignValue(item, field, block);
+  } else {
+    AssignValue(value, field, block);
+  }
+}
+
+/// A layer without a name has the one that a Net gives it: its type and a count.
+std::vector<std::string> LayerNames(const JobConf& conf) {
+  std::vector<std::string> names;
+  std::map<std::string, int> counts;
+  for (const LayerConf& layer : conf.layer()) {
+    const std::string type = PlainLayerType(layer.type());
+    int count = ++counts[type];
+    while (std::ranges::count(names, type + std::to_string(count)) > 0) ++count;
+    names.push_back(layer.name().empty() ? type + std::to_string(count) : layer.name());
+  }
+  return names;
+}
+
+/// The names of a list's blocks, with layers' default names filled in.
+std::vector<std::string> BlockNames(const Message& parent, const FieldDescriptor& list) {
+  const auto& reflection = *parent.GetReflection();
+  if (list.message_type() == LayerConf::descriptor()) {
+    return LayerNames(dynamic_cast<const JobConf&>(parent));
+  }
+  std::vector<std::string> names(reflection.FieldSize(parent, &list));
+  if (const FieldDescriptor* name = list.message_type()->FindFieldByName("name")) {
+    for (int i = 0; std::string & text : names) {
+      const Message& block = reflection.GetRepeatedMessage(parent, &list, i++);
+      text = block.GetReflection()->GetString(block, name);
+    }
+  }
+  return names;
+}
+
+/// The block that `key` names, or else whose position it is.
+int FindBlock(const Message& parent, const FieldDescriptor& list, std::string_view key) {
+  if (IsQuoted(key)) key = key.substr(1, key.size() - 2);
+  std::vector<std::string> names = BlockNames(parent, list);
+  const auto named = std::ranges::find(names, key);
+  if (!key.empty() && named != names.end()) return static_cast<int>(named - names.begin());
+
+  size_t position = 0;
+  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), position);
+  if (error == std::errc() && end == key.data() + key.size()) {
+    Require(position < names.size(), "there is no {}[{}]: there are {}, counted from 0",
+            list.name(), position, names.size());
+    return static_cast<int>(position);
+  }
+  std::erase(names, "");
+  Reject("no {} is named \"{}\"; {}", list.name(), key,
+         names.empty() ? "give its position, counted from 0" : Suggest(key, names));
+}
+
+}  // namespace
+
+std::string Assign(const std::string& assignment, JobConf* conf) {
+  constexpr auto kForm =
+      "expected FIELD=VALUE, such as epochs=3 or layer[fc].dense_conf.num_output=5";
+  std::string_view rest = assignment;
+  Message* block = conf;
+  std::string path;
+  while (true) {
+    const size_t end = rest.find_first_of(".[=");
+    Require(end != std::string_view::npos && end > 0, "{}", kForm);
+    const std::string name(TrimSpaces(rest.substr(0, end)));
+    rest.remove_prefix(end);
+    const FieldDescriptor* field = block->GetDescriptor()->FindFieldByName(name);
+    if (field == nullptr) Reject("{}", UnknownField(*block->GetDescriptor(), name));
+    path += name;
+    if (rest.front() == '=') {
+      AssignField(TrimSpaces(rest.substr(1)), *field, block);
+      return path;
+    }
+
+    Require(field->message_type() != nullptr, "{0} has no parts; set all of it, as in {0}=...",
+            path);
+    const auto& reflection = *block->GetReflection();
+    if (field->is_repeated()) {
+      const size_t close = rest.find(']');
+      Require(rest.front() == '[' && close != std::string_view::npos,
+              "say which {0}, as in {0}[NAME].FIELD=VALUE", name);
+      const int position = FindBlock(*block, *field, rest.substr(1, close - 1));
+      block = reflection.MutableRepeatedMessage(block, field, position);
+      path += fmt::format("[{}]", position);
+      rest.remove_prefix(close + 1);
+    } else {
+      block = reflection.MutableMessage(block, field);
+    }
+    Require(rest.starts_with('.'), "{}", kForm);
+    rest.remove_prefix(1);
+    path += '.';
+  }
+}
+
+}  // namespace singa

@@ -1,0 +1,101 @@
+#include "train/job_net.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/settings.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/model/schedule.h"
+#include "train/job_data.h"
+
+namespace singa {
+namespace {
+
+struct PrecisionWord {
+  std::string_view word;
+  DataType type;
+  Precision precision;
+};
+
+const PrecisionWord& FindPrecision(const Job& job) {
+  static constexpr std::array<PrecisionWord, 4> kWords = {{
+      {"float32", kFloat32, Precision::kStrict},
+      {"float64", kFloat64, Precision::kStrict},
+      {"tf32", kFloat32, Precision::kTf32},
+      {"bfloat16", kFloat32, Precision::kBfloat16},
+  }};
+  const std::string& given = job.conf().precision();
+  const auto* found = std::ranges::find(kWords, ToLower(given), &PrecisionWord::word);
+  job.Require("precision", found != kWords.end(),
+              "precision is float32, float64, tf32 or bfloat16, not \"{}\"", given);
+  return *found;
+}
+
+NetOptions OpenJobDevice(const Job& job) {
+  const JobConf& conf = job.conf();
+  const PrecisionWord& word = FindPrecision(job);
+  const auto open = [&](Precision precision) {
+    return Platform::CreateDevice(
+        conf.device(), {.threads = static_cast<int>(conf.threads()), .precision = precision});
+  };
+  // In two steps, to tell a missing device from one that lacks the precision.
+  auto device = job.At("device", [&] { return open(Precision::kStrict); });
+  if (word.precision != Precision::kStrict) {
+    device = job.At("precision", [&] { return open(word.precision); });
+  }
+  return {.device = device, .data_type = word.type, .seed = conf.seed()};
+}
+
+}  // namespace
+
+void CheckSettings(const Job& job) {
+  const JobConf& conf = job.conf();
+  job.Require("layer", conf.layer_size() > 0,
+              "the job has no layers; add some, such as "
+              "layer {{ type: \"dense\" dense_conf {{ num_output: 10 }} }}");
+  job.Require("epochs", conf.epochs() > 0 && conf.epochs() <= INT_MAX,
+              "epochs must be from 1 to {}, got {}", INT_MAX, conf.epochs());
+  job.Require("batch_size", conf.batch_size() > 0, "batch_size must be above 0");
+  job.Require("threads",
+              !conf.has_threads() || (conf.threads() > 0 && conf.threads() <= kMaxJobThreads),
+              "threads must be from 1 to {}, got {}; leave it out to use all cores", kMaxJobThreads,
+              conf.threads());
+  job.At("input_shape", [&] {
+    const Shape shape = GivenInputShape(job);
+    Require(shape.size() < kMaxRank && Product(shape) > 0,
+            "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
+  });
+  FindPrecision(job);
+  job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
+  CheckDataSettings(job);
+}
+
+Shape GivenInputShape(const Job& job) {
+  return {job.conf().input_shape().begin(), job.conf().input_shape().end()};
+}
+
+Net BuildNet(const Job& job, const Shape& input_shape) {
+  const JobConf& conf = job.conf();
+  const NetOptions options = OpenJobDevice(job);
+  Net net = job.At("input_shape", [&] { return Net(input_shape, options); });
+  for (int i = 0; i < conf.layer_size(); ++i) {
+    job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
+  }
+  const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
+  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(conf.loss())); });
+  return net;
+}
+
+Net BuildNet(const Job& job) {
+  CheckSettings(job);
+  const Shape given = GivenInputShape(job);
+  job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
+              "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
+  return BuildNet(job, given.empty() ? LoadTrainingSet(job).sample_shape() : given);
+}
+
+}  // namespace singa

@@ -1,0 +1,24 @@
+// From a job to its net. Errors give their place in the job.
+#pragma once
+
+#include "singa-like/model/net.h"
+#include "singa-like/train/job.h"
+
+namespace singa {
+
+/// More threads than this are a typing mistake, and OpenMP ends a process that cannot start them.
+inline constexpr int kMaxJobThreads = 1024;
+
+/// Makes every check that needs no net and no other file.
+void CheckSettings(const Job& job);
+
+/// The job's input_shape; empty where it is left to the data.
+Shape GivenInputShape(const Job& job);
+
+/// The job's net on the job's device, with its starting weights, its optimizer and its loss.
+Net BuildNet(const Job& job, const Shape& input_shape);
+
+/// The same for callers that want no data: it is read only if the input's shape comes from there.
+Net BuildNet(const Job& job);
+
+}  // namespace singa

@@ -1,0 +1,30 @@
+// The two ways to write a job's settings: a file's text, and FIELD=VALUE.
+#pragma once
+
+#include <google/protobuf/descriptor.h>
+
+#include <map>
+#include <string>
+
+#include "singa-like/proto/job.pb.h"
+
+namespace singa {
+
+// A field's path is written "layer[2].dense_conf.num_output". Only blocks have a position.
+
+/// Parses the text of `file`, and gives the line of each field by its path.
+std::map<std::string, int> ParseJob(std::string text, const std::string& file, JobConf* conf);
+
+/// Adds the fields of `text` to `block`.
+void MergeText(const std::string& text, google::protobuf::Message* block);
+
+/// Carries out FIELD=VALUE, and returns the field's path.
+std::string Assign(const std::string& assignment, JobConf* conf);
+
+/// Says that `block` has no field `name`, and what was probably meant.
+std::string UnknownField(const google::protobuf::Descriptor& block, const std::string& name);
+
+/// Says what values `field` takes: "a whole number from 0 to 4294967295".
+std::string ExpectedValue(const google::protobuf::FieldDescriptor& field);
+
+}  // namespace singa
