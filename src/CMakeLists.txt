@@ -36,11 +36,10 @@ target_link_libraries(singa
   PRIVATE hwy::hwy singa_dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
           ${CMAKE_DL_LIBS})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cc)
 add_executable(singa-like)
 singa_configure(singa-like)
 singa_add_folders(singa-like cli)
+target_compile_options(singa-like PRIVATE -O1)  # It only parses and prints, so it may build fast.
 target_compile_definitions(singa-like PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa-like PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(singa-like PRIVATE singa CLI11::CLI11 nlohmann_json::nlohmann_json)
-endif()

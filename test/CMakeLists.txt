@@ -9,8 +9,6 @@ target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PRO
 target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(singa-tests PRIVATE
   singa GTest::gmock_main ZLIB::ZLIB nlohmann_json::nlohmann_json)
-if(TARGET singa-like)
-  add_dependencies(singa-tests singa-like)
-endif()
+add_dependencies(singa-tests singa-like)
 
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)

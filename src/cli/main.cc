@@ -1,0 +1,112 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <new>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "model/settings.h"
+
+namespace singa::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadInput = 2;
+
+constexpr const char* kProgramHelp = R"(From a job file to predictions:
+  singa-like summary job.prototxt
+  singa-like train job.prototxt --out run
+  singa-like eval run/model.safetensors images.npy --labels labels.npy
+  singa-like predict run/model.safetensors images.npy --top 3
+
+"singa-like train --help" shows a job file, and each command has such a page.
+Exit status: 0, 2 for a wrong call or bad input, 1 for any other failure.)";
+
+void PrepareStreams() {
+  // A closed pipe and a limit on file size become errors of the write.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // A file that took the number of a closed stream would receive what we print.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+/// Says what is wrong with a call. A word that was not understood explains most other complaints.
+[[noreturn]] void RejectCall(const CLI::App& program, const CLI::ParseError& error) {
+  const auto chosen = program.get_subcommands();
+  const CLI::App& command = chosen.empty() ? program : *chosen.front();
+  const std::vector<std::string> extra = program.remaining(true);
+  std::string complaint = error.what();
+  std::vector<std::string> choices;
+  if (!extra.empty() && chosen.empty() && !extra.front().starts_with('-')) {
+    for (const CLI::App* other : program.get_subcommands({})) choices.push_back(other->get_name());
+    complaint = fmt::format("unknown command \"{}\"; {}", extra[0], Suggest(extra[0], choices));
+  } else if (!program.remaining().empty() && !chosen.empty()) {
+    complaint = fmt::format("the command comes first, before {}", extra[0]);
+  } else if (!extra.empty() && extra.front().starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) {
+      if (option->nonpositional()) choices.push_back(option->get_name());
+    }
+    const std::string name = extra[0].substr(0, extra[0].find('='));
+    complaint = fmt::format("unknown option {}; {}", name, Suggest(name, choices));
+  }
+  Reject("{}\nSee \"singa-like {}--help\".", complaint,
+         chosen.empty() ? "" : command.get_name() + " ");
+}
+
+int RunProgram(int argc, char** argv) {
+  CLI::App program("singa-like trains neural networks and predicts with them.", "singa-like");
+  program.footer(kProgramHelp)->require_subcommand(1);
+  program.set_help_flag("-h,--help", "Print this page");
+  program.set_version_flag("--version", "singa-like " SINGA_VERSION, "Print the version");
+  program.get_formatter()->column_width(22);
+  program.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  program.get_formatter()->label("Positionals", "Arguments");
+  program.get_formatter()->label("REQUIRED", "");
+  for (const auto add : {AddTrain, AddEval, AddPredict, AddSummary, AddBench, AddDevices}) {
+    add(&program);
+  }
+  if (argc < 2) {
+    Tell(program.help());
+    return kBadInput;
+  }
+
+  try {
+    program.parse(argc, argv);  // This runs the command.
+  } catch (const CLI::CallForHelp&) {
+    Print(program.help());
+  } catch (const CLI::CallForVersion& version) {
+    Print(fmt::format("{}\n", version.what()));
+  } catch (const CLI::ParseError& error) {
+    RejectCall(program, error);
+  }
+  return 0;
+}
+
+int Fail(const char* message, int status) {
+  for (const char* part : {"error: ", message, "\n"}) Tell(part);
+  return status;
+}
+
+}  // namespace
+}  // namespace singa::cli
+
+int main(int argc, char** argv) {
+  namespace cli = singa::cli;
+  cli::PrepareStreams();
+  try {
+    return cli::RunProgram(argc, argv);
+  } catch (const singa::InputError& error) {
+    return cli::Fail(error.what(), cli::kBadInput);
+  } catch (const cli::OutputClosed&) {
+    return cli::kFailure;
+  } catch (const std::bad_alloc&) {
+    return cli::Fail("out of memory; try a smaller batch_size, net or data set", cli::kFailure);
+  } catch (const std::exception& error) {
+    return cli::Fail(error.what(), cli::kFailure);
+  }
+}

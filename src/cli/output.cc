@@ -1,0 +1,85 @@
+#include "cli/output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <system_error>
+
+namespace singa::cli {
+
+void Print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
+    return;
+  }
+  if (errno == EPIPE) throw OutputClosed();
+  throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+}
+
+void PrintJson(const Json& value) {
+  Print(value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+void Tell(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      table += i < text_columns ? fmt::format("{:<{}}  ", row[i], widths[i])
+                                : fmt::format("{:>{}}  ", row[i], widths[i]);
+    }
+    table.erase(table.find_last_not_of(' ') + 1);
+    table += '\n';
+  }
+  return table;
+}
+
+std::string Grouped(double count) {
+  std::string digits = fmt::format("{:.0f}", count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string Duration(double seconds) {
+  if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
+  const auto whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string Describe(const Metrics& metrics) {
+  std::string text = fmt::format("loss {:#.4g}", metrics.loss);
+  if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
+  if (metrics.rmse) text += fmt::format("  rmse {:#.4g}", *metrics.rmse);
+  return text;
+}
+
+Json ToJson(const Metrics& metrics) {
+  Json json = {{"samples", metrics.samples}, {"loss", metrics.loss}};
+  if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
+  if (metrics.rmse) json["rmse"] = *metrics.rmse;
+  return json;
+}
+
+std::string CsvText(std::string_view text) {
+  const std::string_view start =
+      text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  // A class named -1 is a number, and stays one.
+  const bool signed_word = (start.starts_with('+') || start.starts_with('-')) &&
+                           start.find_first_not_of("0123456789.", 1) != std::string_view::npos;
+  const bool formula = signed_word || start.starts_with('=') || start.starts_with('@');
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
+}  // namespace singa::cli

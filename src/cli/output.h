@@ -1,0 +1,42 @@
+// Results go to standard output, and all else to standard error.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "singa-like/core/error.h"
+#include "singa-like/model/metric.h"
+
+namespace singa::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// The reader of standard output has gone, as `head` does. That needs no message.
+class OutputClosed : public Error {
+ public:
+  OutputClosed() : Error("standard output is closed") {}
+};
+
+/// Writes to standard output, or throws.
+void Print(std::string_view text);
+void PrintJson(const Json& value);
+/// Writes to standard error if it can: a run does not fail for want of a listener.
+void Tell(std::string_view text);
+
+/// Aligned columns. The first `text_columns` are set to the left, and the others to the right.
+std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text_columns);
+
+/// "1,234,567"
+std::string Grouped(double count);
+/// "4.2 s", "1:05" or "2:03:04"
+std::string Duration(double seconds);
+/// "loss 0.1834  accuracy 93.52%"
+std::string Describe(const Metrics& metrics);
+Json ToJson(const Metrics& metrics);
+
+/// A CSV cell in quotes. Text that a spreadsheet would run as a formula gets an apostrophe first.
+std::string CsvText(std::string_view text);
+
+}  // namespace singa::cli

@@ -1,0 +1,93 @@
+#include "train/summary.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "io/file.h"
+#include "singa-like/io/model_file.h"
+#include "train/job_net.h"
+
+namespace singa::cli {
+namespace {
+
+constexpr const char* kSummaryHelp =
+    R"(Shapes and FLOPs are those of one sample's forward pass.
+
+Examples:
+  singa-like summary job.prototxt
+  singa-like summary job.prototxt --set 'input_shape=[3,64,64]'
+  singa-like summary run/model.safetensors --json)";
+
+struct SummaryArguments {
+  JobArguments job;
+  bool json = false;
+};
+
+/// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
+bool IsModelFile(const std::string& path) {
+  if (path.ends_with(".safetensors")) return true;
+  std::error_code left_to_the_reader;
+  if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
+  return At(path, [&] {
+    const ByteSource file = ByteSource::Open(path);
+    return file.size() > 8 && file.Read(7, 2) == std::string_view("\0{", 2);
+  });
+}
+
+Net NetToSummarize(const JobArguments& job) {
+  if (!IsModelFile(job.path)) return BuildNet(job.Load());
+  Require(job.assignments.empty(), "--set changes a job, but {} is a model", job.path);
+  return LoadNet(job.path, {.training_state = false}).net;
+}
+
+void RunSummary(const SummaryArguments& arguments) {
+  const Net net = NetToSummarize(arguments.job);
+  const NetSummary summary = Summarize(net);
+  const Shape input_shape = net.input_shapes().front();
+  if (arguments.json) {
+    Json layers = Json::array();
+    for (const NetSummary::Row& row : summary.layers) {
+      layers.push_back({{"name", row.name},
+                        {"type", row.type},
+                        {"output_shape", row.output_shape},
+                        {"parameters", row.parameters},
+                        {"flops", row.flops}});
+    }
+    PrintJson({{"parameters", summary.parameters},
+               {"flops", summary.flops},
+               {"input_shape", input_shape},
+               {"output_shape", net.output_shape()},
+               {"layers", layers}});
+    return;
+  }
+
+  const auto cell = [](auto count) { return count > 0 ? Grouped(static_cast<double>(count)) : ""; };
+  std::vector<std::vector<std::string>> rows = {{"layer", "type", "output", "parameters", "FLOPs"},
+                                                {"data", "", ToString(input_shape)}};
+  for (const NetSummary::Row& row : summary.layers) {
+    rows.push_back(
+        {row.name, row.type, ToString(row.output_shape), cell(row.parameters), cell(row.flops)});
+  }
+  rows.push_back(
+      {"total", "", "", Grouped(static_cast<double>(summary.parameters)), Grouped(summary.flops)});
+  Print(Table(rows, 3));
+}
+
+}  // namespace
+
+void AddSummary(CLI::App* program) {
+  const auto arguments = std::make_shared<SummaryArguments>();
+  CLI::App* command =
+      AddCommand(program, "summary", "List a net's layers with their shapes, parameters and FLOPs",
+                 kSummaryHelp, &arguments->json);
+  arguments->job.AddTo(command, "FILE", "A job file or a model");
+  command->callback([arguments] { RunSummary(*arguments); });
+}
+
+}  // namespace singa::cli

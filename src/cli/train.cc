@@ -1,0 +1,128 @@
+#include "singa-like/train/train.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "train/run_folder.h"
+#include "train/summary.h"
+
+namespace singa::cli {
+namespace {
+
+constexpr const char* kTrainHelp = R"(A job file names the data, the layers and how to train them:
+
+  data {
+    train { path: "images.npy" labels: "labels.npy" }
+    validation_fraction: 0.1
+  }
+  layer { name: "hidden" type: "dense" dense_conf { num_output: 128 } }
+  layer { type: "relu" }
+  layer { name: "scores" type: "dense" dense_conf { num_output: 10 } }
+  optimizer { type: "adam" learning_rate: 0.001 }
+  epochs: 5
+
+Examples:
+  singa-like train job.prototxt --out run
+  singa-like train job.prototxt --set epochs=1 --set optimizer.learning_rate=0.01
+  singa-like train job.prototxt --set 'layer[hidden].dense_conf.num_output=256'
+  singa-like train job.prototxt --set init_from=run/model.safetensors --out tuned)";
+
+struct TrainArguments {
+  JobArguments job;
+  TrainOptions options;
+  bool json = false;
+};
+
+/// Whatever the job's name, this is a folder directly in runs/.
+std::string DefaultFolder(std::string name) {
+  std::ranges::replace(name, '/', '_');
+  std::ranges::replace(name, '\0', '_');
+  if (name.starts_with('.')) name.front() = '_';
+  return "runs/" + name;
+}
+
+std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
+  const auto count = [](size_t value) { return Grouped(static_cast<double>(value)); };
+  const NetSummary summary = Summarize(start.net);
+  std::string text =
+      fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
+                  conf.name(), summary.layers.size(), count(summary.parameters),
+                  start.net.device()->name(), start.net.device()->description(),
+                  ToString(start.net.input_shapes().front()), count(start.train_samples));
+  if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
+  if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
+  if (start.init) {
+    text += fmt::format("\nloaded {} tensors from {}: {}", start.init->loaded.size(),
+                        conf.init_from(), fmt::join(start.init->loaded, ", "));
+  }
+  return text;
+}
+
+std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
+  const std::string validation =
+      epoch.validation ? "  validation " + Describe(*epoch.validation) : "";
+  return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),
+                     Describe(epoch.train), validation,
+                     Grouped(static_cast<double>(epoch.train.samples) / epoch.seconds));
+}
+
+TrainResult TrainInView(const Job& job, TrainOptions options) {
+  ProgressDisplay display;
+  options.on_start = [&](const TrainStart& start) {
+    display.Line(DescribeStart(job.conf(), start));
+  };
+  options.on_progress = [&](const TrainStatus& status) { display.Show(status); };
+  options.on_epoch = [&](const EpochResult& epoch) {
+    display.Line(DescribeEpoch(job.conf(), epoch));
+  };
+  return Train(job, options);
+}
+
+void RunTrain(const TrainArguments& arguments) {
+  const Job job = arguments.job.Load();
+  TrainOptions options = arguments.options;
+  if (options.out.empty()) options.out = DefaultFolder(job.conf().name());
+  const TrainResult result = TrainInView(job, options);
+
+  const std::string model = std::filesystem::path(options.out) / RunFolder::kModel;
+  Json json = {{"model", model}, {"seconds", result.seconds}, {"processes", 1}};
+  std::vector<std::vector<std::string>> rows;
+  const auto add = [&](const char* set, const Metrics& metrics) {
+    json[set] = ToJson(metrics);
+    rows.push_back({set, Describe(metrics)});
+  };
+  add("train", result.train);
+  if (result.validation) add("validation", *result.validation);
+  if (result.test) add("test", *result.test);
+  if (arguments.json) {
+    PrintJson(json);
+  } else {
+    Print(fmt::format("{}saved {} after {}\n", Table(rows, 2), model, Duration(result.seconds)));
+  }
+}
+
+}  // namespace
+
+void AddTrain(CLI::App* program) {
+  const auto arguments = std::make_shared<TrainArguments>();
+  CLI::App* command = AddCommand(program, "train", "Train the net of a job file, and save it",
+                                 kTrainHelp, &arguments->json);
+  arguments->job.AddTo(command);
+  command
+      ->add_option("--out", arguments->options.out,
+                   "Where the model and metrics.csv go; default: runs/NAME")
+      ->type_name("DIR")
+      ->check(NotEmpty);
+  command->add_flag("--overwrite", arguments->options.overwrite, "Replace a run that is in DIR");
+  command->callback([arguments] { RunTrain(*arguments); });
+}
+
+}  // namespace singa::cli
