@@ -49,6 +49,10 @@ std::vector<Target> AllTargets() {
   return targets;
 }
 
+void PrintTo(const Target& target, std::ostream* out) {
+  *out << target.device << ", " << Name(target.type);
+}
+
 std::string TargetName(const testing::TestParamInfo<Target>& info) {
   return info.param.device + "_" + Name(info.param.type);
 }

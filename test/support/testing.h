@@ -22,6 +22,7 @@ struct Target {
 
 /// Each instruction set and back end, in float32 and float64.
 std::vector<Target> AllTargets();
+void PrintTo(const Target& target, std::ostream* out);
 std::string TargetName(const testing::TestParamInfo<Target>& info);
 
 /// The base of tests that run on every target. It skips those that the machine lacks.
