@@ -115,7 +115,7 @@ std::vector<Tensor> Net::gradients() const {
 void Net::Update(const Progress& progress) {
   Parts& p = *parts_;
   Require(p.optimizer != nullptr, "the net has no optimizer; call Compile first");
-  Require(!p.gradients.empty(), "Update needs an earlier Backward");
+  Require(!p.gradients.empty() || p.graph.params().empty(), "Update needs an earlier Backward");
   std::vector<ParamGradient> pairs = p.Pair(p.gradients);
   const uint64_t before = p.optimizer->steps();
   try {
