@@ -51,6 +51,7 @@ std::byte* Allocator::Allocate(size_t bytes) {
   piece.size = size;
   piece.free = false;
 
+  backend_->NoteLent(memory, bytes);
   ++live_;
   MemoryUse& use = ledger_->use;
   use.in_use += size;
@@ -61,6 +62,7 @@ std::byte* Allocator::Allocate(size_t bytes) {
 void Allocator::Release(std::byte* memory) noexcept {
   const std::lock_guard lock(ledger_->mutex);
   const auto piece = pieces_.find(memory);
+  backend_->NoteReturned(memory, piece->second.size);
   --live_;
   ledger_->use.in_use -= piece->second.size;
   piece->second.free = true;

@@ -44,6 +44,10 @@ class Backend {
   /// Memory aligned to 256 bytes, or null when there is none.
   virtual void* Allocate(size_t bytes) = 0;
   virtual void Free(void* memory, size_t bytes) noexcept = 0;
+  /// For memory checkers: the allocator has lent this part of a segment to a tensor, or has it
+  /// back.
+  virtual void NoteLent(void* /*memory*/, size_t /*bytes*/) {}
+  virtual void NoteReturned(void* /*memory*/, size_t /*bytes*/) noexcept {}
   /// `host` may be reused on return.
   virtual void Upload(const void* host, void* memory, size_t bytes) = 0;
   virtual void Download(const void* memory, void* host, size_t bytes) = 0;

@@ -156,6 +156,13 @@ struct WindowSpan {
   }
 };
 
+/// Where an input pixel lies in an output pixel's window, counted row by row.
+SINGA_HOST_DEVICE inline int32_t PlaceInWindow(const Geometry& g, size_t row, size_t column,
+                                               size_t out_row, size_t out_column) {
+  return static_cast<int32_t>((row + g.pad_h - out_row * g.stride_h) * g.kernel_w + column +
+                              g.pad_w - out_column * g.stride_w);
+}
+
 /// The outputs, along one axis, whose windows cover an input position.
 struct CoveringSpan {
   size_t begin, end;

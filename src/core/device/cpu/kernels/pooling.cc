@@ -57,8 +57,7 @@ HWY_INLINE void UnpoolPixel(const Geometry& g, size_t row, size_t column, Coveri
         });
       };
       if (choice != nullptr) {
-        const V place(static_cast<int32_t>((row + g.pad_h - i * g.stride_h) * g.kernel_w + column +
-                                           g.pad_w - j * g.stride_w));
+        const V place(PlaceInWindow(g, row, column, i, j));
         add([=](V d, size_t c, size_t n) {
           return Where(Load(choice + at + c, n) == place, d, V(0));
         });

@@ -1,0 +1,144 @@
+#include "core/device/cuda/backend.h"
+
+#include "core/device/cuda/staging.h"
+
+namespace singa::cuda {
+namespace {
+
+class GraphRecording : public Recording {
+ public:
+  GraphRecording(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
+    SINGA_CHECKED(cudaGraphInstantiate, Into(executable_), graph, 0);
+  }
+  void Replay() override { SINGA_CHECKED(cudaGraphLaunch, executable_.get(), stream_); }
+
+ private:
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;
+  cudaStream_t stream_;
+};
+
+std::string VersionText(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+cudaDeviceProp PropertiesOf(int index) {
+  cudaDeviceProp properties = {};
+  SINGA_CHECKED(cudaGetDeviceProperties, &properties, index);
+  return properties;
+}
+
+}  // namespace
+
+int CudaBackend::DeviceCount() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  cudaGetLastError();
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (driver == 0) throw Error("no NVIDIA driver is installed");
+    throw Error(
+        fmt::format("the NVIDIA driver supports CUDA {}, but this build needs {}; update it",
+                    VersionText(driver), VersionText(CUDART_VERSION / 1000 * 1000)));
+  }
+  if (status != cudaErrorNoDevice) Check(status, "cudaGetDeviceCount");
+  if (count == 0)
+    throw Error("the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+  return count;
+}
+
+std::string CudaBackend::Describe(int index) {
+  const cudaDeviceProp gpu = PropertiesOf(index);
+  return fmt::format("{}, sm_{}{}, {:.1f} GiB", gpu.name, gpu.major, gpu.minor,
+                     static_cast<double>(gpu.totalGlobalMem) / (1 << 30));
+}
+
+CudaBackend::CudaBackend(int index, const DeviceOptions& options)
+    : index_(index),
+      name_(fmt::format("cuda:{}", index)),
+      precision_(options.precision),
+      staging_(std::make_shared<Staging>()) {
+  const cudaDeviceProp gpu = PropertiesOf(index);
+  Require(precision_ == Precision::kStrict || gpu.major >= 8,
+          "tf32 and bfloat16 need a GPU of sm_80 or later, but {} is {}", name_, Describe(index));
+  busy_blocks_ = size_t{4} * gpu.multiProcessorCount;
+  SINGA_CHECKED(cudaSetDevice,
+                index);  // Creates the context, and fails if the GPU is taken or full.
+  At(Describe(index), RequireKernels);
+  SINGA_CHECKED(cudaStreamCreateWithFlags, Into(stream_), cudaStreamNonBlocking);
+}
+
+CudaBackend::~CudaBackend() {
+  cudaSetDevice(index_);
+  cudaStreamSynchronize(stream());
+}
+
+// This GPU stays the thread's current one: going back to GPU 0 would start a context there, with
+// its memory. Destructors lock too, so a failure is left for the next call to report.
+void CudaBackend::lock() {
+  mutex_.lock();
+  int current = -1;
+  cudaGetDevice(&current);
+  if (current != index_) cudaSetDevice(index_);
+}
+
+size_t CudaBackend::available_bytes() {
+  size_t free = 0;
+  size_t total = 0;
+  SINGA_CHECKED(cudaMemGetInfo, &free, &total);
+  return free;
+}
+
+void CudaBackend::RequireNotRecording(const char* action) const {
+  if (recording_) throw Error(fmt::format("{} cannot {} while it records a step", name_, action));
+}
+
+void* CudaBackend::Allocate(size_t bytes) {
+  RequireNotRecording("allocate");
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) return cudaGetLastError(), nullptr;
+  Check(status, "cudaMalloc");
+  return memory;
+}
+
+void CudaBackend::Free(void* memory, size_t /*bytes*/) noexcept {
+  cudaStreamSynchronize(stream());  // Its last reader may still be queued.
+  Destroyer<cudaFree>()(memory);
+}
+
+void CudaBackend::Upload(const void* host, void* memory, size_t bytes) {
+  RequireNotRecording("upload");
+  staging_->Upload(host, memory, bytes, stream());
+}
+
+void CudaBackend::Download(const void* memory, void* host, size_t bytes) {
+  RequireNotRecording("download");
+  SINGA_CHECKED(cudaMemcpyAsync, host, memory, bytes, cudaMemcpyDeviceToHost, stream());
+  Synchronize();
+}
+
+void CudaBackend::Synchronize() {
+  RequireNotRecording("wait");
+  SINGA_CHECKED(cudaStreamSynchronize, stream());
+}
+
+std::unique_ptr<Recording> CudaBackend::Record(const std::function<void()>& work) {
+  RequireNotRecording("start another recording");
+  Owned<cudaGraph_t, cudaGraphDestroy> graph;
+  SINGA_CHECKED(cudaStreamBeginCapture, stream(), cudaStreamCaptureModeThreadLocal);
+  recording_ = true;
+  try {
+    work();
+  } catch (...) {
+    recording_ = false;
+    cudaStreamEndCapture(stream(), Into(graph));
+    cudaGetLastError();
+    throw;
+  }
+  recording_ = false;
+  SINGA_CHECKED(cudaStreamEndCapture, stream(), Into(graph));
+  return std::make_unique<GraphRecording>(graph.get(), stream());
+}
+
+}  // namespace singa::cuda

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "core/device/backend.h"
+#include "core/device/cuda/status.h"
+
+namespace singa::cuda {
+
+class Blas;
+class Convolutions;
+class Staging;
+
+/// One GPU, with one stream that all threads share in turn. This class's own file has the memory
+/// and the recording; the other files of this folder each define some of the operations.
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(int index, const DeviceOptions& options);
+  ~CudaBackend() override;
+
+  static int DeviceCount();
+  static std::string Describe(int index);
+
+  const std::string& name() const override { return name_; }
+  std::string description() const override { return Describe(index_); }
+  bool is_host() const override { return false; }
+  size_t available_bytes() override;
+  void lock() override;
+  void unlock() override { mutex_.unlock(); }
+
+  void* Allocate(size_t bytes) override;
+  void Free(void* memory, size_t bytes) noexcept override;
+  void Upload(const void* host, void* memory, size_t bytes) override;
+  void Download(const void* memory, void* host, size_t bytes) override;
+  void Synchronize() override;
+  bool can_record() const override { return true; }
+  std::unique_ptr<Recording> Record(const std::function<void()>& work) override;
+
+  void Copy(const Tensor& x, Tensor& out) override;
+  void Fill(double value, Tensor& out) override;
+  void Map(MapOp op, const Operand& x, const Operand& y, double a, double b, Tensor& out) override;
+  void Random(Distribution distribution, double a, double b, const RandomKey& key, uint64_t first,
+              Tensor& out) override;
+  void GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) override;
+  void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
+  void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
+              Tensor& c) override;
+
+  void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                Tensor& y) override;
+  void ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
+                             Tensor& dx) override;
+  void ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
+                              Tensor& dweight) override;
+
+  void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice) override;
+  void PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice, Tensor& dx) override;
+
+  void ChannelMoments(const Tensor& x, Moments& moments) override;
+  void Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual,
+                 Tensor& y) override;
+  void NormalizeGradientSums(const Normalization& norm, const Tensor& x, const Tensor& dy,
+                             const Tensor& y, Tensor& masked, NormalizationSums& sums) override;
+  void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
+                         const NormalizationSums& sums, size_t count, Tensor& dx) override;
+
+  void SoftMax(const Tensor& x, Tensor& y) override;
+  void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
+  void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,
+                   Tensor& gradient) override;
+  void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
+  void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
+             Tensor& totals) override;
+  void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
+              const Tensor& halted) override;
+
+  cudaStream_t stream() const { return stream_.get(); }
+  /// The blocks that keep this GPU busy.
+  size_t busy_blocks() const { return busy_blocks_; }
+
+ private:
+  /// Throws unless this build has code for the current GPU.
+  static void RequireKernels();
+  void RequireNotRecording(const char* action) const;
+  // The libraries are slow to start, so that waits for their first use.
+  Blas& blas();
+  Convolutions& convolutions();
+
+  int index_;
+  std::string name_;
+  Precision precision_;
+  size_t busy_blocks_ = 0;
+
+  std::recursive_mutex mutex_;
+  bool recording_ = false;
+
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  std::shared_ptr<Staging> staging_;
+  std::shared_ptr<Blas> blas_;
+  std::shared_ptr<Convolutions> convolutions_;
+};
+
+}  // namespace singa::cuda

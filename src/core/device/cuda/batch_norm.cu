@@ -1,0 +1,262 @@
+// Batch normalisation of a matrix with a row for each pixel and a column for each channel. A thread
+// keeps one pack of channels and walks down the rows.
+#include "core/device/cuda/kernel.h"
+
+namespace singa::cuda {
+namespace {
+
+struct Extent {
+  template <int kWidth>
+  __device__ size_t FirstChannel() const {
+    return (size_t{blockIdx.x} * blockDim.x + threadIdx.x) * kWidth;
+  }
+  size_t rows, channels;
+};
+
+Extent ExtentOf(const Tensor& x) { return {x.Size() / x.shape(1), x.shape(1)}; }
+
+template <class T>
+struct NormArrays {
+  explicit NormArrays(const Normalization& norm)
+      : mean(In<T>(norm.moments.mean)),
+        variance(In<T>(norm.moments.variance)),
+        scale(In<T>(norm.scale)),
+        bias(In<T>(norm.bias)),
+        epsilon(static_cast<T>(norm.epsilon)),
+        relu(norm.relu) {}
+
+  __device__ T Inverse(size_t c) const { return InverseDeviation(variance[c], epsilon); }
+  template <int kWidth>
+  __device__ void Read(size_t c, Channel<T> (&channels)[kWidth]) const {
+    for (int k = 0; k < kWidth; ++k)
+      channels[k] = {mean[c + k], scale[c + k] * Inverse(c + k), bias[c + k]};
+  }
+
+  const T *mean, *variance, *scale, *bias;
+  T epsilon;
+  bool relu;
+};
+
+// Both reductions are two sums a channel.
+template <int kWidth>
+struct Sums {
+  __device__ void Combine(const Sums& other) {
+    for (int k = 0; k < kWidth; ++k) {
+      first[k] += other.first[k];
+      second[k] += other.second[k];
+    }
+  }
+  double first[kWidth], second[kWidth];
+};
+
+// A thread sums this many of its rows in the tensor's type, and goes on in float64.
+constexpr size_t kRunRows = 32;
+
+// Σ(x − x₀) and Σ(x − x₀)², where x₀ is the first row. A run is summed around its own first value,
+// which is near the others, and then moved to x₀ in float64.
+template <class T, int kWidth>
+struct MomentSums {
+  __device__ Sums<kWidth> Run(const Extent& e, size_t c, size_t row, size_t end) const {
+    const auto shift = Pack<T, kWidth>::Load(x + row * e.channels + c);
+    Pack<T, kWidth> sum = {};
+    Pack<T, kWidth> squares = {};
+    double count = 0;
+    for (; row < end; row += RowStep(), ++count) {
+      const auto values = Pack<T, kWidth>::Load(x + row * e.channels + c);
+      for (int k = 0; k < kWidth; ++k) {
+        const T deviation = values[k] - shift[k];
+        sum[k] += deviation;
+        squares[k] = MulAdd(deviation, deviation, squares[k]);
+      }
+    }
+    Sums<kWidth> sums;
+    for (int k = 0; k < kWidth; ++k) {
+      const double move = static_cast<double>(shift[k]) - x[c + k];
+      sums.first[k] = sum[k] + count * move;
+      sums.second[k] = squares[k] + move * (sum[k] + sums.first[k]);
+    }
+    return sums;
+  }
+  __device__ void Finish(const Extent& e, size_t c, double first, double second) const {
+    const auto all = RunningMoments::FromSums(static_cast<double>(e.rows), x[c], first, second);
+    mean[c] = static_cast<T>(all.mean);
+    variance[c] = static_cast<T>(all.m2 / all.count);
+  }
+
+  const T* x;
+  T *mean, *variance;
+};
+
+// Σg and Σg·(x − mean).
+template <class T, int kWidth>
+struct GradientSums {
+  __device__ Sums<kWidth> Run(const Extent& e, size_t c, size_t row, size_t end) const {
+    Channel<T> channel[kWidth];
+    norm.Read(c, channel);
+    Pack<T, kWidth> plain = {};
+    Pack<T, kWidth> weighted = {};
+    for (; row < end; row += RowStep()) {
+      const size_t i = row * e.channels + c;
+      const auto values = Pack<T, kWidth>::Load(x + i);
+      const auto outputs = y != nullptr ? Pack<T, kWidth>::Load(y + i) : values;
+      auto g = Pack<T, kWidth>::Load(dy + i);
+      for (int k = 0; k < kWidth; ++k) {
+        if (norm.relu)
+          g[k] = RectifyGradient(g[k], y != nullptr ? outputs[k] : channel[k].Output(values[k]));
+        plain[k] += g[k];
+        weighted[k] = MulAdd(g[k], values[k] - channel[k].mean, weighted[k]);
+      }
+      if (masked != nullptr) g.Store(masked + i);
+    }
+    Sums<kWidth> sums;
+    for (int k = 0; k < kWidth; ++k) {
+      sums.first[k] = plain[k];
+      sums.second[k] = weighted[k];
+    }
+    return sums;
+  }
+  __device__ void Finish(const Extent& /*e*/, size_t c, double first, double second) const {
+    bias[c] = static_cast<T>(first);
+    scale[c] = static_cast<T>(second * norm.Inverse(c));
+  }
+
+  NormArrays<T> norm;
+  const T *x, *dy, *y;
+  T *masked, *scale, *bias;
+};
+
+// Sums the rows, or else the `slices` partial sums of an earlier launch. With several slices of its
+// own it writes `partials`.
+template <int kWidth, class Terms>
+SINGA_KERNEL SumKernel(Extent e, Terms terms, size_t slices, Sums<kWidth>* partials) {
+  const size_t c = e.FirstChannel<kWidth>();
+  Sums<kWidth> sums = {};
+  if (c < e.channels && slices > 0) {
+    for (size_t i = FirstRow(); i < slices; i += RowStep())
+      sums.Combine(partials[(i * e.channels + c) / kWidth]);
+  } else if (c < e.channels) {
+    for (size_t row = FirstRow(); row < e.rows; row += kRunRows * RowStep()) {
+      const size_t end = row + kRunRows * RowStep();
+      sums.Combine(terms.Run(e, c, row, end < e.rows ? end : e.rows));
+    }
+  }
+  sums = CombineDown(sums);
+  if (threadIdx.y > 0 || c >= e.channels) return;
+  if (gridDim.y > 1) {
+    partials[(blockIdx.y * e.channels + c) / kWidth] = sums;
+  } else {
+    for (int k = 0; k < kWidth; ++k) terms.Finish(e, c + k, sums.first[k], sums.second[k]);
+  }
+}
+
+template <int kWidth, class Terms>
+void SumChannels(const CudaBackend& gpu, const Tensor& x, const Terms& terms) {
+  const Extent e = ExtentOf(x);
+  const size_t packs = e.channels / kWidth;
+  const LaunchShape shape = ForColumns(gpu, 1, e.rows, packs, 16);
+  Scratch<Sums<kWidth>> partials(x, shape.blocks_y * packs);
+  Launch(gpu, SumKernel<kWidth, Terms>, shape, e, terms, size_t{0}, partials.get());
+  if (shape.blocks_y == 1) return;
+  // A block for each pack: there are hundreds of slices, and few channels.
+  Launch(gpu, SumKernel<kWidth, Terms>, {packs, 1, 1}, e, terms, shape.blocks_y, partials.get());
+}
+
+template <class T, int kWidth>
+SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
+                             const T* __restrict__ residual, T* __restrict__ y) {
+  const size_t c = e.FirstChannel<kWidth>();
+  if (c >= e.channels) return;
+  Channel<T> channel[kWidth];
+  norm.Read(c, channel);
+  for (size_t row = FirstRow(); row < e.rows; row += RowStep()) {
+    const size_t i = row * e.channels + c;
+    auto values = Pack<T, kWidth>::Load(x + i);
+    const auto added =
+        residual != nullptr ? Pack<T, kWidth>::Load(residual + i) : Pack<T, kWidth>{};
+    for (int k = 0; k < kWidth; ++k) {
+      const T value = channel[k].Output(values[k]) + added[k];
+      values[k] = norm.relu ? Rectify(value) : value;
+    }
+    values.Store(y + i);
+  }
+}
+
+template <class T, int kWidth>
+SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
+                                     const T* __restrict__ dy, const T* scale_sums,
+                                     const T* bias_sums, T count, T* __restrict__ dx) {
+  const size_t c = e.FirstChannel<kWidth>();
+  if (c >= e.channels) return;
+  Channel<T> channel[kWidth];
+  norm.Read(c, channel);
+  Pack<T, kWidth> offset = {};
+  Pack<T, kWidth> slope = {};
+  for (int k = 0; k < kWidth; ++k) {
+    if (count == 0) continue;
+    offset[k] = bias_sums[c + k] / count;
+    slope[k] = scale_sums[c + k] / count * norm.Inverse(c + k);
+  }
+  for (size_t row = FirstRow(); row < e.rows; row += RowStep()) {
+    const size_t i = row * e.channels + c;
+    const auto values = Pack<T, kWidth>::Load(x + i);
+    auto g = Pack<T, kWidth>::Load(dy + i);
+    for (int k = 0; k < kWidth; ++k) {
+      if (norm.relu) g[k] = RectifyGradient(g[k], channel[k].Output(values[k]));
+      g[k] = count == 0 ? g[k] * channel[k].gain
+                        : channel[k].InputGradient(values[k], g[k], offset[k], slope[k]);
+    }
+    g.Store(dx + i);
+  }
+}
+
+// Nothing is left to join afterwards, so there can be more blocks than for sums.
+LaunchShape ForApplying(const CudaBackend& gpu, const Extent& e, int width) {
+  LaunchShape shape = ForColumns(gpu, 1, e.rows, e.channels / width, 4);
+  shape.blocks_y =
+      std::min(4 * shape.blocks_y, DivideUp(e.rows, kBlockThreads / shape.threads_x * size_t{4}));
+  return shape;
+}
+
+}  // namespace
+
+void CudaBackend::ChannelMoments(const Tensor& x, Moments& moments) {
+  VisitPacks(x.data_type(), x.shape(1), {x.address()}, [&]<class T, int kWidth>() {
+    SumChannels<kWidth>(
+        *this, x, MomentSums<T, kWidth>{In<T>(x), Out<T>(moments.mean), Out<T>(moments.variance)});
+  });
+}
+
+void CudaBackend::Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual,
+                            Tensor& y) {
+  const Extent e = ExtentOf(x);
+  VisitPacks(x.data_type(), e.channels, {x.address(), residual.address(), y.address()},
+             [&]<class T, int kWidth>() {
+               Launch(*this, NormalizeKernel<T, kWidth>, ForApplying(*this, e, kWidth), e,
+                      NormArrays<T>(norm), In<T>(x), In<T>(residual), Out<T>(y));
+             });
+}
+
+void CudaBackend::NormalizeGradientSums(const Normalization& norm, const Tensor& x,
+                                        const Tensor& dy, const Tensor& y, Tensor& masked,
+                                        NormalizationSums& sums) {
+  VisitPacks(x.data_type(), x.shape(1), {x.address(), dy.address(), y.address(), masked.address()},
+             [&]<class T, int kWidth>() {
+               SumChannels<kWidth>(
+                   *this, x,
+                   GradientSums<T, kWidth>{NormArrays<T>(norm), In<T>(x), In<T>(dy), In<T>(y),
+                                           Out<T>(masked), Out<T>(sums.scale), Out<T>(sums.bias)});
+             });
+}
+
+void CudaBackend::NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
+                                    const NormalizationSums& sums, size_t count, Tensor& dx) {
+  const Extent e = ExtentOf(x);
+  VisitPacks(x.data_type(), e.channels, {x.address(), dy.address(), dx.address()},
+             [&]<class T, int kWidth>() {
+               Launch(*this, NormalizeGradientKernel<T, kWidth>, ForApplying(*this, e, kWidth), e,
+                      NormArrays<T>(norm), In<T>(x), In<T>(dy), In<T>(sums.scale), In<T>(sums.bias),
+                      static_cast<T>(count), Out<T>(dx));
+             });
+}
+
+}  // namespace singa::cuda

@@ -1,0 +1,96 @@
+// Brings convolutions into the types, layouts and sizes that cuDNN takes.
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <tuple>
+
+#include "core/device/cuda/backend.h"
+#include "core/device/cuda/bfloat16.h"
+#include "core/device/cuda/convolution_plan.h"
+#include "core/device/plan_cache.h"
+
+namespace singa::cuda {
+
+class Convolutions {
+ public:
+  Convolutions(const CudaBackend& gpu, Precision precision) : gpu_(gpu), precision_(precision) {
+    SINGA_CHECKED(cudnnCreate, Into(handle_));
+    SINGA_CHECKED(cudnnSetStream, handle_.get(), gpu.stream());
+  }
+
+  /// Writes the one of x, weight and y that the direction computes. cuDNN counts elements in an
+  /// int, so a huge batch goes in slices.
+  void Run(Geometry g, Direction direction, const Tensor& x, const Tensor& weight,
+           const Tensor& y) {
+    const size_t batch = g.batch;
+    const size_t slice = std::max<size_t>(1, INT_MAX / (std::max(x.Size(), y.Size()) / batch));
+    for (size_t first = 0; first < batch; first += slice) {
+      g.batch = std::min(slice, batch - first);
+      const bool add = direction == Direction::kWeightGradient && first > 0;
+      RunSlice(g, direction,
+               {SliceRows(x, first, first + g.batch), weight, SliceRows(y, first, first + g.batch)},
+               add);
+    }
+  }
+
+ private:
+  void RunSlice(const Geometry& g, Direction direction, std::array<Tensor, 3> ours, bool add) {
+    const cudnnDataType_t type = ours[0].data_type() == kFloat64      ? CUDNN_DATA_DOUBLE
+                                 : precision_ == Precision::kBfloat16 ? CUDNN_DATA_BFLOAT16
+                                                                      : CUDNN_DATA_FLOAT;
+    const auto plan = plans_.Get({g, direction, type}, [&] {
+      return std::make_shared<ConvolutionPlan>(handle_.get(), g, direction, type, precision_);
+    });
+    const size_t result = direction == Direction::kForward         ? 2
+                          : direction == Direction::kInputGradient ? 0
+                                                                   : 1;
+    std::array<Tensor, 3> its;
+    for (size_t i = 0; i < 3; ++i) its[i] = ForCudnn(ours[i], type, i != result || add);
+    Tensor workspace = Tensor::Uninitialized({plan->workspace_bytes()}, ours[0].device(), kUChar);
+    const auto address = [&](size_t i) {
+      return i == result ? its[i].mutable_address() : const_cast<void*>(its[i].address());
+    };
+    plan->Run(handle_.get(), address(0), address(1), address(2), workspace.mutable_address(), add);
+
+    if (type == CUDNN_DATA_BFLOAT16) return FromBfloat16(gpu_, its[result], ours[result]);
+    if (!its[result].SharesMemoryWith(ours[result])) ours[result].CopyData(its[result]);
+  }
+
+  // Its plans assume memory aligned to 16 bytes, which a slice of a batch may not be.
+  Tensor ForCudnn(const Tensor& t, cudnnDataType_t type, bool with_values) const {
+    if (type == CUDNN_DATA_BFLOAT16) return with_values ? ToBfloat16(gpu_, t) : NewBfloat16(t);
+    const Strides strides = type == CUDNN_DATA_DOUBLE ? RowMajorStrides(t.shape()) : t.stride();
+    if (t.has_strides(strides) && reinterpret_cast<uintptr_t>(t.address()) % 16 == 0) return t;
+    Tensor copy = Tensor::Uninitialized(t.shape(), t.device(), t.data_type(), strides);
+    if (with_values) copy.CopyData(t);
+    return copy;
+  }
+
+  const CudaBackend& gpu_;
+  Precision precision_;
+  Owned<cudnnHandle_t, cudnnDestroy> handle_;
+  PlanCache<std::tuple<Geometry, Direction, cudnnDataType_t>, ConvolutionPlan> plans_;
+};
+
+Convolutions& CudaBackend::convolutions() {
+  if (!convolutions_) convolutions_ = std::make_shared<Convolutions>(*this, precision_);
+  return *convolutions_;
+}
+
+void CudaBackend::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight,
+                           const Tensor& bias, Tensor& y) {
+  convolutions().Run(g, Direction::kForward, x, weight, y);
+  if (!bias.empty()) y += Reshape(bias, {g.out_channels, 1, 1});
+}
+
+void CudaBackend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
+                                        Tensor& dx) {
+  convolutions().Run(g, Direction::kInputGradient, dx, weight, dy);
+}
+
+void CudaBackend::ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
+                                         Tensor& dweight) {
+  convolutions().Run(g, Direction::kWeightGradient, x, dweight, dy);
+}
+
+}  // namespace singa::cuda

@@ -1,0 +1,140 @@
+// What the kernels share: launching, vector loads, reductions, and the formulas.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <initializer_list>
+
+#include "core/device/cuda/backend.h"
+#include "core/device/cuda/intrinsics.h"
+#include "core/device/scalar_formulas.h"
+
+namespace singa::cuda {
+
+inline constexpr unsigned kBlockThreads = 256;
+inline constexpr unsigned kWarp = 32;
+
+#define SINGA_KERNEL __global__ __launch_bounds__(kBlockThreads) void
+
+struct LaunchShape {
+  size_t blocks_x, blocks_y = 1;
+  /// A block is this wide, and as high as kBlockThreads allows.
+  unsigned threads_x = kBlockThreads;
+};
+
+/// The one way to start a kernel.
+template <class Kernel, class... Args>
+void Launch(const CudaBackend& gpu, Kernel* kernel, const LaunchShape& shape, const Args&... args) {
+  if (shape.blocks_x == 0 || shape.blocks_x > INT32_MAX || shape.blocks_y == 0 ||
+      shape.blocks_y > UINT16_MAX || !std::has_single_bit(shape.threads_x) ||
+      shape.threads_x > kBlockThreads) {
+    Fail("a kernel's launch", "its grid is empty or too large");
+  }
+  Check(StartKernel(kernel, dim3(shape.blocks_x, shape.blocks_y),
+                    dim3(shape.threads_x, kBlockThreads / shape.threads_x), gpu.stream(), args...),
+        "a kernel's launch");
+}
+
+/// For a kernel that loops with FirstItem and ItemStep over `count` items.
+inline LaunchShape ForItems(const CudaBackend& gpu, size_t count) {
+  return {std::min(DivideUp(count, kBlockThreads), 8 * gpu.busy_blocks())};
+}
+__device__ inline size_t FirstItem() { return size_t{blockIdx.x} * kBlockThreads + threadIdx.x; }
+__device__ inline size_t ItemStep() { return size_t{gridDim.x} * kBlockThreads; }
+
+/// For summing a matrix down its columns: x takes neighbouring columns, and y takes rows, in slices
+/// (blocks_y) that give each thread at least `min_rows` and the GPU enough to do.
+inline LaunchShape ForColumns(const CudaBackend& gpu, size_t matrices, size_t rows, size_t columns,
+                              size_t min_rows) {
+  const auto width = static_cast<unsigned>(std::bit_ceil(std::min<size_t>(columns, kWarp)));
+  const size_t strips = matrices * DivideUp(columns, width);
+  const size_t slices = std::min(DivideUp(rows, kBlockThreads / width * min_rows),
+                                 DivideUp(gpu.busy_blocks(), strips));
+  return {strips, slices, width};
+}
+__device__ inline size_t FirstRow() { return size_t{blockIdx.y} * blockDim.y + threadIdx.y; }
+__device__ inline size_t RowStep() { return size_t{gridDim.y} * blockDim.y; }
+
+/// Values that move in one instruction.
+template <class T, int kWidth>
+struct alignas(sizeof(T) * kWidth) Pack {
+  __device__ static Pack Load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
+  __device__ void Store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+  __device__ T& operator[](int i) { return value[i]; }
+  __device__ T operator[](int i) const { return value[i]; }
+
+  T value[kWidth];
+};
+
+template <class T>
+inline constexpr int kWidest = 16 / sizeof(T);
+
+/// Whether runs of `count` values at these addresses can move in the widest packs.
+template <class T>
+bool Packable(size_t count, std::initializer_list<const void*> addresses) {
+  return count % kWidest<T> == 0 &&
+         std::all_of(addresses.begin(), addresses.end(),
+                     [](const void* p) { return reinterpret_cast<uintptr_t>(p) % 16 == 0; });
+}
+
+/// Calls visit.operator()<T, kWidth>() with the floating type and the widest pack that fits.
+template <class Visitor>
+void VisitPacks(DataType type, size_t count, std::initializer_list<const void*> addresses,
+                const Visitor& visit) {
+  VisitFloating(type, [&]<class T>(T) {
+    if (Packable<T>(count, addresses)) {
+      visit.template operator()<T, kWidest<T>>();
+    } else {
+      visit.template operator()<T, 1>();
+    }
+  });
+}
+
+/// Combines the values of a block's threads that share threadIdx.x, in a fixed order. All threads
+/// must call it, and those with threadIdx.y == 0 get the result.
+template <class Value>
+__device__ Value CombineDown(Value value) {
+  static_assert(alignof(Value) <= alignof(double) && sizeof(Value) % sizeof(double) == 0);
+  __shared__ double storage[kBlockThreads * sizeof(Value) / sizeof(double)];
+  Value* mine = reinterpret_cast<Value*>(storage) + threadIdx.y * blockDim.x + threadIdx.x;
+  for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
+    if (threadIdx.y >= half && threadIdx.y < 2 * half) *mine = value;
+    __syncthreads();  // Each round writes places that no earlier one reads.
+    if (threadIdx.y < half) value.Combine(mine[half * blockDim.x]);
+  }
+  __syncthreads();  // The next call writes them again.
+  return value;
+}
+
+/// Memory for one call.
+template <class T>
+class Scratch {
+ public:
+  Scratch(const Tensor& beside, size_t count)
+      : memory_(Tensor::Uninitialized({count, sizeof(T)}, beside.device(), kUChar)) {}
+  T* get() { return Out<T>(memory_); }
+
+ private:
+  Tensor memory_;
+};
+
+#define SINGA_FORMULA __device__ inline
+
+// clang-format off
+template <class T> SINGA_FORMULA T Where(bool test, T yes, T no) { return test ? yes : no; }
+template <class T> SINGA_FORMULA bool IsNan(T x) { return x != x; }
+template <class T> SINGA_FORMULA T Abs(T x) { return std::fabs(x); }
+template <class T> SINGA_FORMULA T Sqrt(T x) { return std::sqrt(x); }
+template <class T> SINGA_FORMULA T Exp(T x) { return std::exp(x); }
+template <class T> SINGA_FORMULA T Log(T x) { return std::log(x); }
+template <class T> SINGA_FORMULA T Log1p(T x) { return std::log1p(x); }
+template <class T> SINGA_FORMULA T Tanh(T x) { return std::tanh(x); }
+template <class T> SINGA_FORMULA T Pow(T x, T y) { return std::pow(x, y); }
+template <class T> SINGA_FORMULA T MulAdd(T x, T y, T z) { return std::fma(x, y, z); }
+// clang-format on
+
+#include "core/device/formulas-inl.h"
+
+}  // namespace singa::cuda

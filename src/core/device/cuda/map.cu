@@ -1,0 +1,62 @@
+#include "core/device/cuda/kernel.h"
+#include "core/device/strided.h"
+
+namespace singa::cuda {
+namespace {
+
+template <class T>
+struct MapOperand {
+  template <int kWidth>
+  __device__ Pack<T, kWidth> Read(size_t offset, size_t stride) const {
+    if (stride != 0) return Pack<T, kWidth>::Load(values + offset);
+    Pack<T, kWidth> repeated;
+    for (int k = 0; k < kWidth; ++k) repeated[k] = values != nullptr ? values[offset] : number;
+    return repeated;
+  }
+
+  const T* values;
+  T number;
+};
+
+template <MapOp kOp, class T, int kWidth>
+SINGA_KERNEL MapKernel(const __grid_constant__ StridedWalk walk, size_t count, MapOperand<T> x,
+                       MapOperand<T> y, T a, T b, T* out) {
+  for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
+    const StridedWalk::Offsets at = walk.At(i);
+    Pack<T, kWidth> values = x.template Read<kWidth>(at.x, walk.stride[0].x);
+    const Pack<T, kWidth> others = y.template Read<kWidth>(at.y, walk.stride[0].y);
+    for (int k = 0; k < kWidth; ++k) values[k] = MapValue<kOp>(values[k], others[k], a, b);
+    values.Store(out + at.out);
+  }
+}
+
+// A number that a pack's width must divide: the bits of the runs' length and of every distance
+// between runs. Where a run has gaps, that is 1.
+size_t PackUnit(const StridedWalk& walk) {
+  const StridedWalk::Offsets inner = walk.stride[0];
+  if (inner.out != 1 || inner.x > 1 || inner.y > 1) return 1;
+  size_t bits = walk.size[0];
+  for (size_t axis = 1; axis < walk.rank; ++axis) {
+    bits |= walk.stride[axis].out | walk.stride[axis].x * inner.x | walk.stride[axis].y * inner.y;
+  }
+  return bits;
+}
+
+}  // namespace
+
+void CudaBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
+                      Tensor& out) {
+  const StridedWalk walk = StridedWalk::Over(out, x.tensor, y.tensor);
+  VisitPacks(out.data_type(), PackUnit(walk),
+             {x.tensor.address(), y.tensor.address(), out.address()}, [&]<class T, int kWidth>() {
+               const MapOperand<T> left = {In<T>(x.tensor), static_cast<T>(x.number)};
+               const MapOperand<T> right = {In<T>(y.tensor), static_cast<T>(y.number)};
+               VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() {
+                 Launch(*this, MapKernel<kOp, T, kWidth>, ForItems(*this, out.Size() / kWidth),
+                        walk, out.Size(), left, right, static_cast<T>(a), static_cast<T>(b),
+                        Out<T>(out));
+               });
+             });
+}
+
+}  // namespace singa::cuda

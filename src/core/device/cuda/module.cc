@@ -1,0 +1,6 @@
+#include "core/device/cuda/module.h"
+
+const singa::BackendModule* SingaBackendModule() {
+  static const singa::cuda::Module<singa::cuda::CudaBackend> module;
+  return &module;
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/device/cuda/backend.h"
+#include "core/device/module.h"
+
+namespace singa::cuda {
+
+/// The module for CudaBackend, or for the subclass with which the tests watch its memory.
+template <class Implementation>
+class Module final : public BackendModule {
+ public:
+  const char* version() const override { return SINGA_VERSION; }
+  int DeviceCount() const override { return CudaBackend::DeviceCount(); }
+  std::string Describe(int index) const override { return CudaBackend::Describe(index); }
+  std::shared_ptr<Backend> Create(int index, const DeviceOptions& options) const override {
+    return std::make_shared<Implementation>(index, options);
+  }
+};
+
+}  // namespace singa::cuda
