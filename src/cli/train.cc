@@ -67,8 +67,12 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
 }
 
 std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
-  const std::string validation =
-      epoch.validation ? "  validation " + Describe(*epoch.validation) : "";
+  // Figures without their names, so that the line fits 80 columns.
+  std::string validation;
+  if (const auto& metrics = epoch.validation) {
+    validation = fmt::format("  val {:#.4g}", metrics->loss);
+    if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
+  }
   return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),
                      Describe(epoch.train), validation,
                      Grouped(static_cast<double>(epoch.train.samples) / epoch.seconds));

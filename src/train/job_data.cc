@@ -19,15 +19,23 @@ struct JobSource {
 
 JobSource TrainingSource(const Job& job) { return {"data.train", job.conf().data().train()}; }
 
-/// Returns work(). Its errors point at the field of the file that they name.
+/// The field that is at fault for an error about a source: the labels or the input_shape if the
+/// message names them, else the path.
+std::string FieldAtFault(const Job& job, const JobSource& source, std::string_view message) {
+  const std::string& labels = source.conf.labels();
+  if (!labels.empty() && message.starts_with(labels)) return source.field + ".labels";
+  const Shape given = GivenInputShape(job);
+  const bool of_shape = !given.empty() && message.find(ToString(given)) != std::string::npos;
+  // Once the training samples have fitted it, the shape is right.
+  return of_shape && source.field == "data.train" ? "input_shape" : source.field + ".path";
+}
+
 template <class Work>
 Dataset AtSource(const Job& job, const JobSource& source, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    const std::string& labels = source.conf.labels();
-    const bool of_labels = !labels.empty() && std::string_view(error.what()).starts_with(labels);
-    return job.At(source.field + (of_labels ? ".labels" : ".path"), []() -> Dataset { throw; });
+    return job.At(FieldAtFault(job, source, error.what()), []() -> Dataset { throw; });
   }
 }
 
@@ -87,6 +95,11 @@ Dataset LoadTrainingSet(const Job& job) {
 
 JobData PrepareData(const Job& job, const Dataset& training_set, const Net& net) {
   const DataConf& conf = job.conf().data();
+  job.Require(fmt::format("layer[{}]", job.conf().layer_size() - 1),
+              Product(net.output_shape()) > 1 ||
+                  ToLower(job.conf().loss().type()) != "softmax_cross_entropy",
+              "the net has one output, but softmax_cross_entropy needs one for each class; for two "
+              "classes set num_output to 2");
   const auto load = [&](const JobSource& source) {
     return FitSource(job, source, LoadSource(job, source, net.input_shapes().front()), net);
   };

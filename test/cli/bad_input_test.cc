@@ -35,9 +35,14 @@ TEST_F(BadJob, MistypedLayerType) {
 }
 
 TEST_F(BadJob, ShapesThatDoNotFit) {
-  ExpectRefused({"job.prototxt:3: ", "train.npy", "[3, 6, 6]"}, "input_shape=3,6,6");
+  ExpectRefused({"--set input_shape=3,6,6: train.npy", "[100, 6, 6]"}, "input_shape=3,6,6");
   EditJob("kernel_size: 3", "kernel_size: 7");
   ExpectRefused({"job.prototxt:9: layer \"conv\" (convolution)"});
+}
+
+TEST_F(BadJob, SoftmaxOverOneOutput) {
+  EditJob("num_output: 3", "num_output: 1");
+  ExpectRefused({"job.prototxt:13: the net has one output"});
 }
 
 TEST_F(BadJob, TestSamplesOfAnotherShape) {
