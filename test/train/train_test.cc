@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "data/array_file.h"
-#include "singa-like/singa.h"
 #include "train/small_job.h"
 
 namespace singa::test {
