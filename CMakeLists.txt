@@ -13,6 +13,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
 include(Dependencies)
 include(Targets)
+include(Cuda)
 
 add_subdirectory(src)
 if(SINGA_BUILD_TESTS)

@@ -43,3 +43,7 @@ target_compile_options(singa-like PRIVATE -O1)  # It only parses and prints, so 
 target_compile_definitions(singa-like PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa-like PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(singa-like PRIVATE singa CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(SINGA_HAS_CUDA)
+  add_subdirectory(core/device/cuda)
+endif()

@@ -81,4 +81,11 @@ class CppCPU : public Device {
   explicit CppCPU(const DeviceOptions& options = {});
 };
 
+/// An NVIDIA GPU. Each object has a stream and a memory pool of its own, so tensors of two do not
+/// mix; Platform::CreateDevice shares one. Throws an InputError that says why it cannot be used.
+class CudaGPU : public Device {
+ public:
+  explicit CudaGPU(int index = 0, const DeviceOptions& options = {});
+};
+
 }  // namespace singa

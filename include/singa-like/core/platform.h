@@ -21,12 +21,16 @@ class Platform {
   static const std::shared_ptr<Device>& GetDefaultDevice();
 
   /// "cpu", "cuda", "cuda:1", or "auto": the first GPU if there is one, else the CPU. A device that
-  /// is named and missing is an error that says why.
+  /// is named and missing is an error that says why, and "auto" warns of a GPU that it cannot use.
+  /// Calls for the same GPU with the same options give the same Device, for as long as it lives.
   static std::shared_ptr<Device> CreateDevice(const std::string& name,
                                               const DeviceOptions& options = {});
 
   /// Every device, and a row for each back end that is unavailable.
   static std::vector<DeviceInfo> ListDevices();
+
+  /// The GPUs that CUDA sees; 0 where it is unavailable.
+  static int GetNumGPUs();
 
   /// The cores that affinity and the cgroup's quota allow this process.
   static int AllowedCores();

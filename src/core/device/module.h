@@ -12,7 +12,7 @@ class BackendModule {
  public:
   /// The library's version that it was built with. This stays the first member.
   virtual const char* version() const = 0;
-  /// Throws an Error that says why, where there is no device at all.
+  /// Throws an Error that says why, where the driver cannot be used.
   virtual int DeviceCount() const = 0;
   /// Throws an Error that says why, where this one cannot be used.
   virtual std::string Describe(int index) const = 0;

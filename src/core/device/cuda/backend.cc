@@ -1,6 +1,9 @@
 #include "core/device/cuda/backend.h"
 
+#include <vector>
+
 #include "core/device/cuda/staging.h"
+#include "singa-like/core/error.h"
 
 namespace singa::cuda {
 namespace {
@@ -27,6 +30,12 @@ cudaDeviceProp PropertiesOf(int index) {
   return properties;
 }
 
+[[noreturn]] void RejectArchitecture(int index) {
+  const cudaDeviceProp gpu = PropertiesOf(index);
+  Reject("this build has no code for the {}; build with CMAKE_CUDA_ARCHITECTURES={}{}", gpu.name,
+         gpu.major, gpu.minor);
+}
+
 }  // namespace
 
 int CudaBackend::DeviceCount() {
@@ -36,14 +45,15 @@ int CudaBackend::DeviceCount() {
   if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
     int driver = 0;
     cudaDriverGetVersion(&driver);
-    if (driver == 0) throw Error("no NVIDIA driver is installed");
+    if (driver == 0) {
+      throw Error("no NVIDIA driver is installed, or a container hides its libcuda.so.1");
+    }
     throw Error(
         fmt::format("the NVIDIA driver supports CUDA {}, but this build needs {}; update it",
                     VersionText(driver), VersionText(CUDART_VERSION / 1000 * 1000)));
   }
-  if (status != cudaErrorNoDevice) Check(status, "cudaGetDeviceCount");
-  if (count == 0)
-    throw Error("the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+  if (status == cudaErrorNoDevice) return 0;
+  Check(status, "cudaGetDeviceCount");
   return count;
 }
 
@@ -53,24 +63,40 @@ std::string CudaBackend::Describe(int index) {
                      static_cast<double>(gpu.totalGlobalMem) / (1 << 30));
 }
 
+void CudaBackend::RequireArchitecture(int index) {
+  const cudaDeviceProp gpu = PropertiesOf(index);
+  if (gpu.major * 100 + gpu.minor * 10 < OldestArchitecture()) RejectArchitecture(index);
+}
+
 CudaBackend::CudaBackend(int index, const DeviceOptions& options)
     : index_(index),
       name_(fmt::format("cuda:{}", index)),
       precision_(options.precision),
       staging_(std::make_shared<Staging>()) {
+  RequireArchitecture(index);
   const cudaDeviceProp gpu = PropertiesOf(index);
   Require(precision_ == Precision::kStrict || gpu.major >= 8,
           "tf32 and bfloat16 need a GPU of sm_80 or later, but {} is {}", name_, Describe(index));
   busy_blocks_ = size_t{4} * gpu.multiProcessorCount;
-  SINGA_CHECKED(cudaSetDevice,
-                index);  // Creates the context, and fails if the GPU is taken or full.
-  At(Describe(index), RequireKernels);
+  // This starts the context, and fails if the GPU is taken or full.
+  SINGA_CHECKED(cudaSetDevice, index);
+  const cudaError_t status = FindKernels();
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
+    cudaGetLastError();
+    RejectArchitecture(index);
+  }
+  Check(status, "loading the kernels");
   SINGA_CHECKED(cudaStreamCreateWithFlags, Into(stream_), cudaStreamNonBlocking);
 }
 
 CudaBackend::~CudaBackend() {
-  cudaSetDevice(index_);
+  if (cudaSetDevice(index_) == cudaErrorCudartUnloading) {
+    // A global Device outlives CUDA, and then closing cuBLAS or cuDNN can crash.
+    static auto* const abandoned = new std::vector<std::shared_ptr<void>>;
+    abandoned->insert(abandoned->end(), {blas_, convolutions_});
+  }
   cudaStreamSynchronize(stream());
+  cudaGetLastError();
 }
 
 // This GPU stays the thread's current one: going back to GPU 0 would start a context there, with
@@ -97,7 +123,10 @@ void* CudaBackend::Allocate(size_t bytes) {
   RequireNotRecording("allocate");
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) return cudaGetLastError(), nullptr;
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
   Check(status, "cudaMalloc");
   return memory;
 }
@@ -109,7 +138,7 @@ void CudaBackend::Free(void* memory, size_t /*bytes*/) noexcept {
 
 void CudaBackend::Upload(const void* host, void* memory, size_t bytes) {
   RequireNotRecording("upload");
-  staging_->Upload(host, memory, bytes, stream());
+  if (!UploadByKernel(host, memory, bytes)) staging_->Upload(host, memory, bytes, stream());
 }
 
 void CudaBackend::Download(const void* memory, void* host, size_t bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -22,6 +23,8 @@ class CudaBackend : public Backend {
 
   static int DeviceCount();
   static std::string Describe(int index);
+  /// Throws if the GPU is older than all that this build is for. It starts no context there.
+  static void RequireArchitecture(int index);
 
   const std::string& name() const override { return name_; }
   std::string description() const override { return Describe(index_); }
@@ -79,10 +82,16 @@ class CudaBackend : public Backend {
   cudaStream_t stream() const { return stream_.get(); }
   /// The blocks that keep this GPU busy.
   size_t busy_blocks() const { return busy_blocks_; }
+  /// cuDNN counts a tensor's elements in an int.
+  virtual size_t max_convolution_size() const { return INT_MAX; }
 
  private:
-  /// Throws unless this build has code for the current GPU.
-  static void RequireKernels();
+  /// As in __CUDA_ARCH__: 900 for sm_90.
+  static int OldestArchitecture();
+  /// Fails if this build has no code that the current GPU runs.
+  static cudaError_t FindKernels();
+  /// Uploads a few bytes as a kernel's argument, and declines more.
+  bool UploadByKernel(const void* host, void* memory, size_t bytes) const;
   void RequireNotRecording(const char* action) const;
   // The libraries are slow to start, so that waits for their first use.
   Blas& blas();

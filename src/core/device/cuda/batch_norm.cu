@@ -37,6 +37,18 @@ struct NormArrays {
   bool relu;
 };
 
+// What a thread reads of a row.
+template <class T, int kWidth>
+struct RowPacks {
+  // The last two arrays may be null.
+  __device__ static RowPacks Load(size_t i, const T* x, const T* other, const T* y = nullptr) {
+    using Values = Pack<T, kWidth>;
+    return {Values::Load(x + i), other != nullptr ? Values::Load(other + i) : Values{},
+            y != nullptr ? Values::Load(y + i) : Values{}};
+  }
+  Pack<T, kWidth> x, other, y;
+};
+
 // Both reductions are two sums a channel.
 template <int kWidth>
 struct Sums {
@@ -57,18 +69,19 @@ constexpr size_t kRunRows = 32;
 template <class T, int kWidth>
 struct MomentSums {
   __device__ Sums<kWidth> Run(const Extent& e, size_t c, size_t row, size_t end) const {
-    const auto shift = Pack<T, kWidth>::Load(x + row * e.channels + c);
+    const auto load = [&](size_t r) { return Pack<T, kWidth>::Load(x + r * e.channels + c); };
+    const auto shift = load(row);
     Pack<T, kWidth> sum = {};
     Pack<T, kWidth> squares = {};
-    double count = 0;
-    for (; row < end; row += RowStep(), ++count) {
-      const auto values = Pack<T, kWidth>::Load(x + row * e.channels + c);
+    int count = 0;
+    WalkRows<4>(row, end, load, [&](size_t /*row*/, const Pack<T, kWidth>& values) {
       for (int k = 0; k < kWidth; ++k) {
         const T deviation = values[k] - shift[k];
         sum[k] += deviation;
         squares[k] = MulAdd(deviation, deviation, squares[k]);
       }
-    }
+      ++count;
+    });
     Sums<kWidth> sums;
     for (int k = 0; k < kWidth; ++k) {
       const double move = static_cast<double>(shift[k]) - x[c + k];
@@ -95,19 +108,19 @@ struct GradientSums {
     norm.Read(c, channel);
     Pack<T, kWidth> plain = {};
     Pack<T, kWidth> weighted = {};
-    for (; row < end; row += RowStep()) {
-      const size_t i = row * e.channels + c;
-      const auto values = Pack<T, kWidth>::Load(x + i);
-      const auto outputs = y != nullptr ? Pack<T, kWidth>::Load(y + i) : values;
-      auto g = Pack<T, kWidth>::Load(dy + i);
+    const auto load = [&](size_t r) {
+      return RowPacks<T, kWidth>::Load(r * e.channels + c, x, dy, y);
+    };
+    WalkRows<2>(row, end, load, [&](size_t r, const RowPacks<T, kWidth>& in) {
+      auto g = in.other;
       for (int k = 0; k < kWidth; ++k) {
         if (norm.relu)
-          g[k] = RectifyGradient(g[k], y != nullptr ? outputs[k] : channel[k].Output(values[k]));
+          g[k] = RectifyGradient(g[k], y != nullptr ? in.y[k] : channel[k].Output(in.x[k]));
         plain[k] += g[k];
-        weighted[k] = MulAdd(g[k], values[k] - channel[k].mean, weighted[k]);
+        weighted[k] = MulAdd(g[k], in.x[k] - channel[k].mean, weighted[k]);
       }
-      if (masked != nullptr) g.Store(masked + i);
-    }
+      if (masked != nullptr) g.Store(masked + r * e.channels + c);
+    });
     Sums<kWidth> sums;
     for (int k = 0; k < kWidth; ++k) {
       sums.first[k] = plain[k];
@@ -168,17 +181,17 @@ SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__
   if (c >= e.channels) return;
   Channel<T> channel[kWidth];
   norm.Read(c, channel);
-  for (size_t row = FirstRow(); row < e.rows; row += RowStep()) {
-    const size_t i = row * e.channels + c;
-    auto values = Pack<T, kWidth>::Load(x + i);
-    const auto added =
-        residual != nullptr ? Pack<T, kWidth>::Load(residual + i) : Pack<T, kWidth>{};
+  const auto load = [&](size_t row) {
+    return RowPacks<T, kWidth>::Load(row * e.channels + c, x, residual);
+  };
+  WalkRows<2>(FirstRow(), e.rows, load, [&](size_t row, const RowPacks<T, kWidth>& in) {
+    Pack<T, kWidth> out;
     for (int k = 0; k < kWidth; ++k) {
-      const T value = channel[k].Output(values[k]) + added[k];
-      values[k] = norm.relu ? Rectify(value) : value;
+      const T value = channel[k].Output(in.x[k]) + in.other[k];
+      out[k] = norm.relu ? Rectify(value) : value;
     }
-    values.Store(y + i);
-  }
+    out.Store(y + row * e.channels + c);
+  });
 }
 
 template <class T, int kWidth>
@@ -196,17 +209,18 @@ SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __re
     offset[k] = bias_sums[c + k] / count;
     slope[k] = scale_sums[c + k] / count * norm.Inverse(c + k);
   }
-  for (size_t row = FirstRow(); row < e.rows; row += RowStep()) {
-    const size_t i = row * e.channels + c;
-    const auto values = Pack<T, kWidth>::Load(x + i);
-    auto g = Pack<T, kWidth>::Load(dy + i);
+  const auto load = [&](size_t row) {
+    return RowPacks<T, kWidth>::Load(row * e.channels + c, x, dy);
+  };
+  WalkRows<2>(FirstRow(), e.rows, load, [&](size_t row, const RowPacks<T, kWidth>& in) {
+    auto g = in.other;
     for (int k = 0; k < kWidth; ++k) {
-      if (norm.relu) g[k] = RectifyGradient(g[k], channel[k].Output(values[k]));
+      if (norm.relu) g[k] = RectifyGradient(g[k], channel[k].Output(in.x[k]));
       g[k] = count == 0 ? g[k] * channel[k].gain
-                        : channel[k].InputGradient(values[k], g[k], offset[k], slope[k]);
+                        : channel[k].InputGradient(in.x[k], g[k], offset[k], slope[k]);
     }
-    g.Store(dx + i);
-  }
+    g.Store(dx + row * e.channels + c);
+  });
 }
 
 // Nothing is left to join afterwards, so there can be more blocks than for sums.

@@ -1,7 +1,6 @@
 // Brings convolutions into the types, layouts and sizes that cuDNN takes.
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <tuple>
 
 #include "core/device/cuda/backend.h"
@@ -18,12 +17,12 @@ class Convolutions {
     SINGA_CHECKED(cudnnSetStream, handle_.get(), gpu.stream());
   }
 
-  /// Writes the one of x, weight and y that the direction computes. cuDNN counts elements in an
-  /// int, so a huge batch goes in slices.
+  /// Writes the one of x, weight and y that the direction computes. A huge batch goes in slices.
   void Run(Geometry g, Direction direction, const Tensor& x, const Tensor& weight,
            const Tensor& y) {
     const size_t batch = g.batch;
-    const size_t slice = std::max<size_t>(1, INT_MAX / (std::max(x.Size(), y.Size()) / batch));
+    const size_t slice =
+        std::max<size_t>(1, gpu_.max_convolution_size() / (std::max(x.Size(), y.Size()) / batch));
     for (size_t first = 0; first < batch; first += slice) {
       g.batch = std::min(slice, batch - first);
       const bool add = direction == Direction::kWeightGradient && first > 0;

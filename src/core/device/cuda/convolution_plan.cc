@@ -4,6 +4,7 @@
 
 #include <array>
 #include <climits>
+#include <initializer_list>
 
 #include "singa-like/core/error.h"
 
@@ -20,6 +21,7 @@ int AsInt(size_t size) {
 }  // namespace
 
 void Check(cudnnStatus_t status, const char* call) {
+  if (status == CUDNN_STATUS_ALLOC_FAILED) FailForMemory(call);
   if (status != CUDNN_STATUS_SUCCESS) Fail(call, cudnnGetErrorString(status));
 }
 
@@ -64,11 +66,12 @@ void ConvolutionPlan::Describe(const Geometry& g) {
   SINGA_CHECKED(cudnnSetConvolutionGroupCount, convolution_.get(), AsInt(g.groups));
 }
 
-// The fastest first, and last the algorithm that serves every shape.
+// The fastest first, and last the algorithms that serve the most shapes.
 std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::Candidates(cudnnHandle_t handle,
                                                                     cudnnMathType_t math) const {
   std::vector<Candidate> candidates;
-  const auto ask = [&]<class Result>(Result, int general, auto query, auto... descriptors) {
+  const auto ask = [&]<class Result>(Result, std::initializer_list<int> general, auto query,
+                                     auto... descriptors) {
     std::array<Result, 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> results = {};
     int count = 0;
     Check(query(handle, descriptors..., static_cast<int>(results.size()), &count, results.data()),
@@ -84,18 +87,20 @@ std::vector<ConvolutionPlan::Candidate> ConvolutionPlan::Candidates(cudnnHandle_
         candidates.push_back({result.algo, math == CUDNN_TENSOR_OP_MATH ? result.mathType : math});
       }
     }
-    candidates.push_back({general, math});
+    for (const int algorithm : general) candidates.push_back({algorithm, math});
   };
   if (direction_ == Direction::kForward) {
-    ask(cudnnConvolutionFwdAlgoPerf_t{}, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+    ask(cudnnConvolutionFwdAlgoPerf_t{},
+        {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
+         CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM},
         cudnnGetConvolutionForwardAlgorithm_v7, x_.get(), weight_.get(), convolution_.get(),
         y_.get());
   } else if (direction_ == Direction::kInputGradient) {
-    ask(cudnnConvolutionBwdDataAlgoPerf_t{}, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
+    ask(cudnnConvolutionBwdDataAlgoPerf_t{}, {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1},
         cudnnGetConvolutionBackwardDataAlgorithm_v7, weight_.get(), y_.get(), convolution_.get(),
         x_.get());
   } else {
-    ask(cudnnConvolutionBwdFilterAlgoPerf_t{}, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
+    ask(cudnnConvolutionBwdFilterAlgoPerf_t{}, {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1},
         cudnnGetConvolutionBackwardFilterAlgorithm_v7, x_.get(), y_.get(), convolution_.get(),
         weight_.get());
   }

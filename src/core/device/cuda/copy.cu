@@ -1,4 +1,6 @@
 // Kernels that move or make values without arithmetic.
+#include <cstring>
+
 #include "core/device/cuda/bfloat16.h"
 #include "core/device/cuda/kernel.h"
 #include "core/device/strided.h"
@@ -35,28 +37,54 @@ SINGA_KERNEL GatherKernel(const Word* x, size_t x_rows, const int32_t* rows, siz
   }
 }
 
+struct FewBytes {
+  uint8_t value[64];
+};
+
+SINGA_KERNEL StoreKernel(const __grid_constant__ FewBytes bytes, size_t count, uint8_t* out) {
+  if (threadIdx.x < count) out[threadIdx.x] = bytes.value[threadIdx.x];
+}
+
 // A bfloat16 is the upper half of a float32. Rounding is to the nearest, and ties go to even.
-SINGA_KERNEL NarrowKernel(const uint32_t* x, size_t count, uint16_t* out) {
-  for (size_t i = FirstItem(); i < count; i += ItemStep()) {
-    const uint32_t bits = x[i];
-    const bool nan = (bits & 0x7FFFFFFF) > 0x7F800000;
-    out[i] = static_cast<uint16_t>(nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+__device__ inline uint16_t Resized(uint32_t bits) {
+  const bool nan = (bits & 0x7FFFFFFF) > 0x7F800000;
+  return static_cast<uint16_t>(nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+__device__ inline uint32_t Resized(uint16_t bits) { return uint32_t{bits} << 16; }
+
+template <class From, class To, int kWidth>
+SINGA_KERNEL ResizeKernel(const From* x, size_t count, To* out) {
+  for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
+    const auto values = Pack<From, kWidth>::Load(x + i);
+    Pack<To, kWidth> resized;
+    for (int k = 0; k < kWidth; ++k) resized[k] = Resized(values[k]);
+    resized.Store(out + i);
   }
 }
 
-SINGA_KERNEL WidenKernel(const uint16_t* x, size_t count, uint32_t* out) {
-  for (size_t i = FirstItem(); i < count; i += ItemStep()) out[i] = uint32_t{x[i]} << 16;
+template <class From, class To>
+void Resize(const CudaBackend& gpu, const From* x, size_t count, To* out) {
+  if (Packable<float>(count, {x, out})) {
+    Launch(gpu, ResizeKernel<From, To, 4>, ForItems(gpu, count / 4), x, count, out);
+  } else {
+    Launch(gpu, ResizeKernel<From, To, 1>, ForItems(gpu, count), x, count, out);
+  }
 }
 
 }  // namespace
 
-void CudaBackend::RequireKernels() {
-  const cudaError_t status = FindKernel(WidenKernel);
-  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
-    cudaGetLastError();
-    throw Error("the CUDA module has no code for this GPU; add it to CMAKE_CUDA_ARCHITECTURES");
-  }
-  Check(status, "loading the kernels");
+int CudaBackend::OldestArchitecture() { return kArchitectures[0]; }
+
+cudaError_t CudaBackend::FindKernels() { return FindKernel(StoreKernel); }
+
+// Each step uploads its learning rate. This way that takes no pinned buffer, and no turn of the
+// copy engine between two steps.
+bool CudaBackend::UploadByKernel(const void* host, void* memory, size_t bytes) const {
+  FewBytes few = {};
+  if (bytes > sizeof(few)) return false;
+  std::memcpy(few.value, host, bytes);
+  Launch(*this, StoreKernel, {1}, few, bytes, static_cast<uint8_t*>(memory));
+  return true;
 }
 
 void CudaBackend::Copy(const Tensor& x, Tensor& out) {
@@ -109,14 +137,12 @@ Tensor NewBfloat16(const Tensor& like) {
 
 Tensor ToBfloat16(const CudaBackend& gpu, const Tensor& x) {
   Tensor narrow = NewBfloat16(x);
-  Launch(gpu, NarrowKernel, ForItems(gpu, x.Size()), In<uint32_t>(x), x.Size(),
-         Out<uint16_t>(narrow));
+  Resize(gpu, In<uint32_t>(x), x.Size(), Out<uint16_t>(narrow));
   return narrow;
 }
 
 void FromBfloat16(const CudaBackend& gpu, const Tensor& narrow, Tensor& out) {
-  Launch(gpu, WidenKernel, ForItems(gpu, out.Size()), In<uint16_t>(narrow), out.Size(),
-         Out<uint32_t>(out));
+  Resize(gpu, In<uint16_t>(narrow), out.Size(), Out<uint32_t>(out));
 }
 
 }  // namespace singa::cuda

@@ -7,6 +7,9 @@
 
 namespace singa::cuda {
 
+/// What the kernels are compiled for, oldest first: 900 for sm_90.
+inline constexpr int kArchitectures[] = {__CUDA_ARCH_LIST__};
+
 template <class Kernel, class... Args>
 cudaError_t StartKernel(Kernel* kernel, dim3 grid, dim3 block, cudaStream_t stream,
                         const Args&... args) {

@@ -57,6 +57,19 @@ inline LaunchShape ForColumns(const CudaBackend& gpu, size_t matrices, size_t ro
 __device__ inline size_t FirstRow() { return size_t{blockIdx.y} * blockDim.y + threadIdx.y; }
 __device__ inline size_t RowStep() { return size_t{gridDim.y} * blockDim.y; }
 
+/// Calls use(row, load(row)) for a thread's rows from `row` up to `end`, in order. It loads kAhead
+/// rows before it uses any: one at a time, it would mostly wait for memory.
+template <int kAhead, class Load, class Use>
+__device__ void WalkRows(size_t row, size_t end, const Load& load, const Use& use) {
+  const size_t step = RowStep();
+  for (; row + (kAhead - 1) * step < end; row += kAhead * step) {
+    decltype(load(row)) loaded[kAhead];
+    for (int k = 0; k < kAhead; ++k) loaded[k] = load(row + k * step);
+    for (int k = 0; k < kAhead; ++k) use(row + k * step, loaded[k]);
+  }
+  for (; row < end; row += step) use(row, load(row));
+}
+
 /// Values that move in one instruction.
 template <class T, int kWidth>
 struct alignas(sizeof(T) * kWidth) Pack {

@@ -9,6 +9,7 @@ namespace {
 using cuda::Check;
 
 void Check(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) FailForMemory(call);
   if (status != CUBLAS_STATUS_SUCCESS) Fail(call, cublasGetStatusString(status));
 }
 

@@ -11,7 +11,10 @@ class Module final : public BackendModule {
  public:
   const char* version() const override { return SINGA_VERSION; }
   int DeviceCount() const override { return CudaBackend::DeviceCount(); }
-  std::string Describe(int index) const override { return CudaBackend::Describe(index); }
+  std::string Describe(int index) const override {
+    CudaBackend::RequireArchitecture(index);
+    return CudaBackend::Describe(index);
+  }
   std::shared_ptr<Backend> Create(int index, const DeviceOptions& options) const override {
     return std::make_shared<Implementation>(index, options);
   }

@@ -5,22 +5,40 @@
 namespace singa::cuda {
 namespace {
 
-// Source is T, or the Partials of an earlier launch. With several slices it writes `partials`, as
-// [outer, slices, inner].
+// Up to this length, one thread reduces a whole axis.
+constexpr size_t kShortAxis = 32;
+
+// Source is T, or the Partials of an earlier launch.
+template <ReduceOp kOp, class Source>
+__device__ void Include(const Source& value, size_t index, Partial<kOp>* result) {
+  if constexpr (std::is_floating_point_v<Source>) {
+    result->Take(value, index);
+  } else {
+    result->Combine(value);
+  }
+}
+
+template <ReduceOp kOp, class T, class Source>
+SINGA_KERNEL ShortReduceKernel(AxisSplit s, const Source* x, void* out) {
+  for (size_t at = FirstItem(); at < s.outer * s.inner; at += ItemStep()) {
+    const Source* first = x + at / s.inner * s.length * s.inner + at % s.inner;
+    Partial<kOp> result;
+    for (size_t i = 0; i < s.length; ++i) Include(first[i * s.inner], i, &result);
+    result.template Store<T>(out, at);
+  }
+}
+
+// With several slices it writes `partials`, as [outer, slices, inner].
 template <ReduceOp kOp, class T, class Source>
 SINGA_KERNEL ReduceKernel(AxisSplit s, const Source* x, Partial<kOp>* partials, void* out) {
   const size_t across = DivideUp(s.inner, blockDim.x);
   const size_t outer = blockIdx.x / across;
   const size_t column = blockIdx.x % across * blockDim.x + threadIdx.x;
   Partial<kOp> result;
-  for (size_t i = FirstRow(); i < s.length && column < s.inner; i += RowStep()) {
-    const Source& value = x[(outer * s.length + i) * s.inner + column];
-    if constexpr (std::is_same_v<Source, T>) {
-      result.Take(value, i);
-    } else {
-      result.Combine(value);
-    }
-  }
+  WalkRows<8>(
+      FirstRow(), column < s.inner ? s.length : 0,
+      [&](size_t i) { return x[(outer * s.length + i) * s.inner + column]; },
+      [&](size_t i, const Source& value) { Include(value, i, &result); });
   result = CombineDown(result);
   if (threadIdx.y > 0 || column >= s.inner) return;
   if (gridDim.y == 1) {
@@ -28,6 +46,23 @@ SINGA_KERNEL ReduceKernel(AxisSplit s, const Source* x, Partial<kOp>* partials, 
   } else {
     partials[(outer * gridDim.y + blockIdx.y) * s.inner + column] = result;
   }
+}
+
+template <ReduceOp kOp, class T, class Source>
+void ReduceAxis(const CudaBackend& gpu, const AxisSplit& s, const Source* x, Tensor& out) {
+  if (s.length <= kShortAxis) {
+    Launch(gpu, ShortReduceKernel<kOp, T, Source>, ForItems(gpu, out.Size()), s, x,
+           out.mutable_address());
+    return;
+  }
+  // Many slices come of few results, so each of those gets a block to join them.
+  const LaunchShape shape = std::is_same_v<Source, T>
+                                ? ForColumns(gpu, s.outer, s.length, s.inner, 32)
+                                : LaunchShape{out.Size(), 1, 1};
+  const size_t slices = shape.blocks_y;
+  Scratch<Partial<kOp>> partials(out, slices > 1 ? slices * out.Size() : 0);
+  Launch(gpu, ReduceKernel<kOp, T, Source>, shape, s, x, partials.get(), out.mutable_address());
+  if (slices > 1) ReduceAxis<kOp, T>(gpu, {s.outer, slices, s.inner}, partials.get(), out);
 }
 
 struct StepSums {
@@ -54,19 +89,9 @@ SINGA_KERNEL TallyKernel(const T* losses, const T* hits, size_t count, const dou
 }  // namespace
 
 void CudaBackend::Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) {
-  LaunchShape shape = ForColumns(*this, split.outer, split.length, split.inner, 32);
-  const size_t slices = shape.blocks_y;
   VisitFloating(x.data_type(), [&]<class T>(T) {
-    VisitEnum<ReduceOp::kArgMax>(op, [&]<ReduceOp kOp>() {
-      Scratch<Partial<kOp>> partials(x, slices > 1 ? slices * out.Size() : 0);
-      Launch(*this, ReduceKernel<kOp, T, T>, shape, split, In<T>(x), partials.get(),
-             out.mutable_address());
-      if (slices == 1) return;
-      shape.blocks_y = 1;
-      Launch(*this, ReduceKernel<kOp, T, Partial<kOp>>, shape,
-             AxisSplit{split.outer, slices, split.inner}, partials.get(), nullptr,
-             out.mutable_address());
-    });
+    VisitEnum<ReduceOp::kArgMax>(
+        op, [&]<ReduceOp kOp>() { ReduceAxis<kOp, T>(*this, split, In<T>(x), out); });
   });
 }
 

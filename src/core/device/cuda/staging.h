@@ -23,7 +23,7 @@ class Staging {
     size_t next = 0;
   };
 
-  // Learning rates and labels do not use up the batches' buffers.
+  // Labels do not use up the batches' buffers.
   Ring small_ = {size_t{16} << 10};
   Ring large_ = {size_t{4} << 20};
 };

@@ -10,6 +10,8 @@
 namespace singa::cuda {
 
 [[noreturn]] void Fail(const char* call, const std::string& cause);
+/// The same, and tells how full the current GPU is.
+[[noreturn]] void FailForMemory(const char* call);
 void Check(cudaError_t status, const char* call);
 
 /// Calls a function of the CUDA runtime, cuBLAS or cuDNN, and throws unless it succeeds.
