@@ -137,7 +137,7 @@ void Mult(double alpha, const Tensor& a, const Tensor& b, double beta, Tensor* c
 /// a·b + bias, where `bias` is [N] or empty.
 Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias);
 
-/// The rows of x (along its first axis) that the kInt vector `rows` names.
+/// x[rows] along axis 0, for a kInt vector. The host rejects a missing row; a GPU gives NaN for it.
 Tensor GatherRows(const Tensor& x, const Tensor& rows);
 
 }  // namespace singa

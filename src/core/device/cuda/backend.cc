@@ -1,6 +1,7 @@
 #include "core/device/cuda/backend.h"
 
-#include <vector>
+#include <new>
+#include <utility>
 
 #include "core/device/cuda/staging.h"
 #include "singa-like/core/error.h"
@@ -92,8 +93,8 @@ CudaBackend::CudaBackend(int index, const DeviceOptions& options)
 CudaBackend::~CudaBackend() {
   if (cudaSetDevice(index_) == cudaErrorCudartUnloading) {
     // A global Device outlives CUDA, and then closing cuBLAS or cuDNN can crash.
-    static auto* const abandoned = new std::vector<std::shared_ptr<void>>;
-    abandoned->insert(abandoned->end(), {blas_, convolutions_});
+    [[maybe_unused]] const auto* const abandoned =
+        new (std::nothrow) std::pair(blas_, convolutions_);
   }
   cudaStreamSynchronize(stream());
   cudaGetLastError();

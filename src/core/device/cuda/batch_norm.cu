@@ -170,8 +170,9 @@ void SumChannels(const CudaBackend& gpu, const Tensor& x, const Terms& terms) {
   Scratch<Sums<kWidth>> partials(x, shape.blocks_y * packs);
   Launch(gpu, SumKernel<kWidth, Terms>, shape, e, terms, size_t{0}, partials.get());
   if (shape.blocks_y == 1) return;
-  // A block for each pack: there are hundreds of slices, and few channels.
-  Launch(gpu, SumKernel<kWidth, Terms>, {packs, 1, 1}, e, terms, shape.blocks_y, partials.get());
+  // A block for each pack: there may be hundreds of slices, and few channels.
+  Launch(gpu, SumKernel<kWidth, Terms>, ForColumns(gpu, packs, shape.blocks_y, 1, shape.blocks_y),
+         e, terms, shape.blocks_y, partials.get());
 }
 
 template <class T, int kWidth>
@@ -226,8 +227,7 @@ SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __re
 // Nothing is left to join afterwards, so there can be more blocks than for sums.
 LaunchShape ForApplying(const CudaBackend& gpu, const Extent& e, int width) {
   LaunchShape shape = ForColumns(gpu, 1, e.rows, e.channels / width, 4);
-  shape.blocks_y =
-      std::min(4 * shape.blocks_y, DivideUp(e.rows, kBlockThreads / shape.threads_x * size_t{4}));
+  shape.blocks_y = std::min(4 * shape.blocks_y, DivideUp(e.rows, shape.threads_y * size_t{4}));
   return shape;
 }
 

@@ -51,8 +51,11 @@ class Convolutions {
     };
     plan->Run(handle_.get(), address(0), address(1), address(2), workspace.mutable_address(), add);
 
-    if (type == CUDNN_DATA_BFLOAT16) return FromBfloat16(gpu_, its[result], ours[result]);
-    if (!its[result].SharesMemoryWith(ours[result])) ours[result].CopyData(its[result]);
+    if (type == CUDNN_DATA_BFLOAT16) {
+      FromBfloat16(gpu_, its[result], ours[result]);
+    } else if (!its[result].SharesMemoryWith(ours[result])) {
+      ours[result].CopyData(its[result]);
+    }
   }
 
   // Its plans assume memory aligned to 16 bytes, which a slice of a batch may not be.

@@ -9,7 +9,7 @@ namespace singa::cuda {
 namespace {
 
 template <class From, class To>
-SINGA_KERNEL CopyKernel(const __grid_constant__ StridedWalk walk, size_t count, const From* x,
+SINGA_KERNEL CopyKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, const From* x,
                         To* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
     const StridedWalk::Offsets at = walk.At(i);
@@ -18,7 +18,7 @@ SINGA_KERNEL CopyKernel(const __grid_constant__ StridedWalk walk, size_t count, 
 }
 
 template <class T>
-SINGA_KERNEL FillKernel(const __grid_constant__ StridedWalk walk, size_t count, T value, T* out) {
+SINGA_KERNEL FillKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, T value, T* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) out[walk.At(i).out] = value;
 }
 
@@ -27,13 +27,16 @@ SINGA_KERNEL RandomKernel(RandomFill fill, T* out) {
   for (size_t i = FirstItem(); i < fill.groups(); i += ItemStep()) fill.FillGroup(i, out);
 }
 
-// The host has not seen these rows, so one that does not exist gives zeros.
+// The host has not seen these rows, so one that does not exist gives all bits set.
 template <class Word>
 SINGA_KERNEL GatherKernel(const Word* x, size_t x_rows, const int32_t* rows, size_t width,
                           size_t count, Word* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
     const auto row = static_cast<size_t>(rows[i / width]);
-    out[i] = row < x_rows ? x[row * width + i % width] : Word{};
+    Word word;
+    std::memset(&word, 0xFF, sizeof(word));
+    if (row < x_rows) word = x[row * width + i % width];
+    out[i] = word;
   }
 }
 
@@ -41,7 +44,7 @@ struct FewBytes {
   uint8_t value[64];
 };
 
-SINGA_KERNEL StoreKernel(const __grid_constant__ FewBytes bytes, size_t count, uint8_t* out) {
+SINGA_KERNEL StoreKernel(SINGA_LARGE_ARGUMENT(FewBytes) bytes, size_t count, uint8_t* out) {
   if (threadIdx.x < count) out[threadIdx.x] = bytes.value[threadIdx.x];
 }
 

@@ -1,9 +1,12 @@
 // All of CUDA C++ that only nvcc can compile. The tests put a header of their own in this one's
 // place, to run the kernels on the host. Kernels may also use __global__, __device__, __shared__,
-// __launch_bounds__, __grid_constant__, threadIdx, blockIdx, blockDim, gridDim and __syncthreads.
+// __launch_bounds__, threadIdx, blockIdx, blockDim, gridDim and __syncthreads.
 #pragma once
 
 #include <cuda_runtime.h>
+
+/// The type of a parameter that threads read where it lies, without copies of their own.
+#define SINGA_LARGE_ARGUMENT(Type) const __grid_constant__ Type
 
 namespace singa::cuda {
 

@@ -20,20 +20,20 @@ inline constexpr unsigned kWarp = 32;
 
 struct LaunchShape {
   size_t blocks_x, blocks_y = 1;
-  /// A block is this wide, and as high as kBlockThreads allows.
-  unsigned threads_x = kBlockThreads;
+  /// Powers of two.
+  unsigned threads_x = kBlockThreads, threads_y = kBlockThreads / threads_x;
 };
 
 /// The one way to start a kernel.
 template <class Kernel, class... Args>
 void Launch(const CudaBackend& gpu, Kernel* kernel, const LaunchShape& shape, const Args&... args) {
   if (shape.blocks_x == 0 || shape.blocks_x > INT32_MAX || shape.blocks_y == 0 ||
-      shape.blocks_y > UINT16_MAX || !std::has_single_bit(shape.threads_x) ||
-      shape.threads_x > kBlockThreads) {
+      shape.blocks_y > UINT16_MAX || !std::has_single_bit(shape.threads_x * shape.threads_y) ||
+      shape.threads_x * shape.threads_y > kBlockThreads) {
     Fail("a kernel's launch", "its grid is empty or too large");
   }
   Check(StartKernel(kernel, dim3(shape.blocks_x, shape.blocks_y),
-                    dim3(shape.threads_x, kBlockThreads / shape.threads_x), gpu.stream(), args...),
+                    dim3(shape.threads_x, shape.threads_y), gpu.stream(), args...),
         "a kernel's launch");
 }
 
@@ -45,14 +45,17 @@ __device__ inline size_t FirstItem() { return size_t{blockIdx.x} * kBlockThreads
 __device__ inline size_t ItemStep() { return size_t{gridDim.x} * kBlockThreads; }
 
 /// For summing a matrix down its columns: x takes neighbouring columns, and y takes rows, in slices
-/// (blocks_y) that give each thread at least `min_rows` and the GPU enough to do.
+/// (blocks_y) that give each thread at least `min_rows` and the GPU enough to do. Few rows get a
+/// lower block.
 inline LaunchShape ForColumns(const CudaBackend& gpu, size_t matrices, size_t rows, size_t columns,
                               size_t min_rows) {
   const auto width = static_cast<unsigned>(std::bit_ceil(std::min<size_t>(columns, kWarp)));
+  const auto height = static_cast<unsigned>(
+      std::bit_ceil(std::clamp<size_t>(rows / 4, kWarp / width, kBlockThreads / width)));
   const size_t strips = matrices * DivideUp(columns, width);
-  const size_t slices = std::min(DivideUp(rows, kBlockThreads / width * min_rows),
-                                 DivideUp(gpu.busy_blocks(), strips));
-  return {strips, slices, width};
+  const size_t slices =
+      std::min(DivideUp(rows, height * min_rows), DivideUp(gpu.busy_blocks(), strips));
+  return {strips, slices, width, height};
 }
 __device__ inline size_t FirstRow() { return size_t{blockIdx.y} * blockDim.y + threadIdx.y; }
 __device__ inline size_t RowStep() { return size_t{gridDim.y} * blockDim.y; }

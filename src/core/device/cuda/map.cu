@@ -19,7 +19,7 @@ struct MapOperand {
 };
 
 template <MapOp kOp, class T, int kWidth>
-SINGA_KERNEL MapKernel(const __grid_constant__ StridedWalk walk, size_t count, MapOperand<T> x,
+SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, MapOperand<T> x,
                        MapOperand<T> y, T a, T b, T* out) {
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     const StridedWalk::Offsets at = walk.At(i);

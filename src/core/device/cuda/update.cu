@@ -58,7 +58,7 @@ __device__ void UpdateBlock(const Updater<kRule, T>& updater, const TableRow<T>&
 }
 
 template <UpdateRule kRule, class T>
-SINGA_KERNEL UpdateKernel(const __grid_constant__ Table<T> table, UpdateSettings settings,
+SINGA_KERNEL UpdateKernel(SINGA_LARGE_ARGUMENT(Table<T>) table, UpdateSettings settings,
                           const double* clock, const double* halted) {
   if (halted != nullptr && *halted != 0) return;
   const TableRow<T>& row = table.RowOfBlock();
