@@ -1,0 +1,52 @@
+// What the stand-ins of all three libraries share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <mutex>
+
+#include "machine.h"
+
+namespace singa::standin {
+
+inline Machine machine;
+/// Guards all that the stand-ins hold, and is held while queued work runs.
+inline std::recursive_mutex machine_mutex;
+
+inline thread_local int current_gpu = 0;
+inline thread_local cudaError_t last_error = cudaSuccess;
+
+/// Returns body(), unless this is the call that a test wants to fail.
+template <class Status, class Body>
+Status Call(Status failure, Status out_of_memory, const Body& body) {
+  const std::lock_guard lock(machine_mutex);
+  MachineSettings& settings = machine.settings;
+  if (settings.calls_until_failure > 0 && --settings.calls_until_failure == 0) {
+    return settings.failure_is_for_memory ? out_of_memory : failure;
+  }
+  return body();
+}
+
+/// The same for the runtime, which keeps an error until cudaGetLastError.
+template <class Body>
+cudaError_t RuntimeCall(const Body& body) {
+  const cudaError_t status = Call(cudaErrorUnknown, cudaErrorMemoryAllocation, body);
+  if (status != cudaSuccess) last_error = status;
+  return status;
+}
+
+/// The base of what a handle points to.
+struct Resource {
+  Resource() { ++machine.counts.resources; }
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  ~Resource() { --machine.counts.resources; }
+};
+
+template <class Handle>
+void Destroy(Handle* handle) {
+  const std::lock_guard lock(machine_mutex);
+  delete handle;
+}
+
+}  // namespace singa::standin

@@ -1,0 +1,37 @@
+// What tests can set and see of the machine that the stand-ins imitate.
+#pragma once
+
+#include <cstddef>
+
+namespace singa::standin {
+
+struct MachineSettings {
+  int driver_version = 99000;  ///< 0: there is no driver.
+  int gpus = 2;
+  int major = 9;
+  int multiprocessors = 2;  ///< So few that small tensors make the kernels loop.
+  size_t memory_bytes = size_t{1} << 30;
+  bool has_kernels = true;
+  /// What CudaBackend::max_convolution_size gives, unless it is 0.
+  size_t max_convolution_size = 0;
+  /// The call of CUDA, cuBLAS or cuDNN that brings this down to 0 fails.
+  long calls_until_failure = 0;
+  bool failure_is_for_memory = false;
+};
+
+struct MachineCounts {
+  long launches = 0;  ///< Kernels, products and convolutions that the host has queued one by one.
+  long captures = 0;
+  long graph_launches = 0;
+  long waits = 0;      ///< Calls that held the host until queued work was done.
+  long resources = 0;  ///< Handles and memory that are not yet given back.
+};
+
+struct Machine {
+  MachineSettings settings;
+  MachineCounts counts;
+};
+
+}  // namespace singa::standin
+
+extern "C" __attribute__((visibility("default"))) singa::standin::Machine* SingaStandInMachine();

@@ -1,0 +1,59 @@
+#include "stream.h"
+
+#include <utility>
+
+#include "gpu_memory.h"
+
+namespace singa::standin {
+namespace {
+
+thread_local Stream* captured_here = nullptr;
+
+}  // namespace
+
+cudaError_t Stream::Add(Work work) {
+  if (gpu_ != current_gpu) return cudaErrorInvalidResourceHandle;
+  if (!captured_) {
+    queue_.push_back(std::move(work));
+    return cudaSuccess;
+  }
+  // Another thread's work would become part of the graph.
+  if (captured_here != this) spoilt_ = true;
+  captured_->push_back(std::move(work));
+  return spoilt_ ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
+}
+
+void Stream::Note(Work work) {
+  const std::lock_guard lock(machine_mutex);
+  captured_here == this ? captured_->push_back(std::move(work)) : queue_.push_back(std::move(work));
+}
+
+void Stream::RunUntil(uint64_t position) {
+  if (done_ >= position) return;
+  ++machine.counts.waits;
+  const MemoryAccess access;
+  for (; done_ < position; ++done_) {
+    queue_.front()();
+    queue_.pop_front();
+  }
+}
+
+void Stream::BeginCapture() {
+  captured_.emplace();
+  spoilt_ = false;
+  captured_here = this;
+}
+
+std::optional<std::vector<Work>> Stream::EndCapture() {
+  captured_here = nullptr;
+  auto work = std::exchange(captured_, std::nullopt);
+  if (spoilt_) return std::nullopt;
+  return work;
+}
+
+bool Stream::SpoilCapture() {
+  if (captured_here != nullptr) captured_here->spoilt_ = true;
+  return captured_here != nullptr;
+}
+
+}  // namespace singa::standin
