@@ -180,8 +180,13 @@ void Layer::SaveShape(const Shape& shape) {
 
 Tensor Layer::Restore() {
   Require(!saved_.empty(), "Backward needs an earlier Forward with kTrain");
-  Tensor last = std::move(saved_.back());
+  auto [last, version] = std::move(saved_.back());
   saved_.pop_back();
+  Require(
+      last.version() == version,
+      "an input or output of Forward, of shape {}, was changed in place before Backward; change a "
+      "Clone of it instead",
+      last.shape());
   return last;
 }
 

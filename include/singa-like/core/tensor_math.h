@@ -24,7 +24,7 @@ enum class MapOp {
   kNotEqual,
   kAxpby,  ///< a·x + b·y
   kAbs,
-  kSign,
+  kSign,  ///< −1, 0 or 1; NaN passes.
   kSqrt,
   kExp,
   kLog,

@@ -57,7 +57,7 @@ struct LayerContext {
 ///
 /// Forward(kTrain) saves what Backward needs. Forwards stack up and Backwards undo them last first,
 /// so a layer can be applied several times. Forward(kEval) changes nothing, so threads can share a
-/// layer. Inputs are saved, not copied: leave them unchanged until Backward.
+/// layer. Inputs and outputs are saved, not copied: Backward refuses one that has been changed.
 ///
 /// The `const` on returned values is SINGA's; its users' overrides have it.
 class Layer {
@@ -125,10 +125,10 @@ class Layer {
   void SetParam(size_t i, const Tensor& value);
   void UpdateStatistics(std::vector<StatisticUpdate> updates);
 
-  void Save(Tensor tensor) { saved_.push_back(std::move(tensor)); }
+  void Save(const Tensor& tensor) { saved_.emplace_back(tensor, tensor.version()); }
   /// Saves only a shape, which Restore().shape() gives back.
   void SaveShape(const Shape& shape);
-  /// Takes back what was saved last.
+  /// Takes back what was saved last. Throws if it has been written to since.
   Tensor Restore();
   /// A key that no other call, layer or step has.
   RandomKey NextRandomKey();
@@ -152,7 +152,7 @@ class Layer {
   DataType data_type_ = kFloat32;
   std::vector<Tensor> params_;
   std::vector<ParamInfo> param_infos_;
-  std::vector<Tensor> saved_;
+  std::vector<std::pair<Tensor, uint64_t>> saved_;  // Each with its version then.
   std::vector<StatisticUpdate> statistic_updates_;
   LayerContext context_;
   uint32_t random_calls_ = 0;

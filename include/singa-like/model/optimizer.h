@@ -54,6 +54,8 @@ class Optimizer {
 
   // A Net's step has two halves, so that a device can record the second and replay it.
 
+  /// Changes whenever a recording of FinishStep would go stale.
+  uint64_t revision() const { return revision_; }
   /// Counts the step and sets its learning rate.
   virtual void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device);
   /// Updates all parameters, unless `halted`, one float64 on their device or empty, is set.
@@ -65,6 +67,7 @@ class Optimizer {
   double step_rate() const { return step_rate_; }
 
   OptimizerConf conf_;
+  uint64_t revision_ = 0;
 
  private:
   std::map<std::string, ParamSpec> specs_;

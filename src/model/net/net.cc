@@ -49,6 +49,7 @@ void Net::Parts::Invalidate() {
   for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
   gradients.clear();
   plans.clear();
+  replayer.reset();
 }
 
 Net::Net(const Shape& input_shape, const NetOptions& options)
@@ -71,8 +72,10 @@ Net::~Net() = default;
 Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
 
 Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
-  parts_->Invalidate();
+  Require(parts_->tapes.empty(),
+          "cannot add a layer between Forward and Backward; call ClearSaved");
   Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
+  parts_->Invalidate();
   parts_->RegisterParams();
   return added;
 }

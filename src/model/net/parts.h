@@ -3,8 +3,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
+#include "core/device/replayer.h"
 #include "model/net/graph.h"
 #include "model/net/plan.h"
 #include "singa-like/model/net.h"
@@ -27,6 +29,10 @@ struct Net::Parts {
   std::vector<ParamGradient> Pair(const std::vector<Tensor>& param_gradients) const;
   /// A whole step's work on the device.
   void RunStep(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
+  /// RunStep, through a recording where the device and the net allow one.
+  void QueueStep(std::vector<Tensor> inputs, const Tensor& target);
+  /// What keeps a step from being recorded, or nothing.
+  std::string UsersPart() const;
 
   NetOptions options;
   Graph graph;
@@ -45,6 +51,10 @@ struct Net::Parts {
   Tensor totals;  // Tally's, since TakeMetrics.
   uint64_t queued = 0;
   bool with_hits = false;
+
+  std::unique_ptr<Replayer> replayer;
+  uint64_t prepared_revision = 0;  // The optimizer's, when its state was last created.
+  bool said_eager = false;
 };
 
 }  // namespace singa

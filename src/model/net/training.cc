@@ -2,11 +2,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/device/backend.h"
+#include "core/device/profiler.h"
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/loss/objective.h"
 #include "model/net/parts.h"
 #include "model/statistics.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
@@ -65,9 +68,52 @@ void Net::Parts::RunStep(const std::vector<Tensor>& inputs, const Tensor& target
   totals.CopyData(updated_totals);
 }
 
+std::string Net::Parts::UsersPart() const {
+  for (const Graph::Node& node : graph.nodes()) {
+    if (!IsBuiltIn(*node.layer)) return node.place;
+  }
+  if (!IsBuiltIn(*loss)) return "the loss";
+  return IsBuiltIn(*optimizer) ? "" : "the optimizer";
+}
+
+void Net::Parts::QueueStep(std::vector<Tensor> inputs, const Tensor& target) {
+  const RandomKey random = NextKey();
+  const Device& device = *options.device;
+  if (!device.backend().can_record() || device.profiler().active())
+    return RunStep(inputs, target, random);
+  if (const std::string part = UsersPart(); !part.empty()) {
+    if (!std::exchange(said_eager, true)) {
+      Warn(fmt::format(
+          "{} is your own code, so training steps on {} run eagerly and not as one graph", part,
+          device.name()));
+    }
+    return RunStep(inputs, target, random);
+  }
+
+  std::vector<Tensor> values = graph.ParamValues();
+  if (!replayer || prepared_revision != optimizer->revision()) {
+    // What outlives a step is created outside it.
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (graph.params()[i].learns) optimizer->State(graph.params()[i].name, values[i]);
+    }
+    prepared_revision = optimizer->revision();
+    replayer.reset();
+    replayer = std::make_unique<Replayer>(options.device);
+  }
+  // A replay writes the parameters behind their blocks' backs, so their versions are raised here.
+  std::vector<uint64_t> key = {random.stream,
+                               std::hash<std::string>()(loss->conf().SerializeAsString())};
+  for (Tensor& value : values) key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
+  inputs.push_back(target);
+  replayer->Run(std::move(key), inputs, [&](const std::vector<Tensor>& fixed) {
+    RunStep({fixed.begin(), fixed.end() - 1}, fixed.back(), random);
+  });
+}
+
 void Net::Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss) {
   parts_->optimizer = std::move(optimizer);
   parts_->loss = std::move(loss);
+  parts_->replayer.reset();
   parts_->RegisterParams();
 }
 
@@ -155,7 +201,7 @@ void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Pr
   const uint64_t before = p.optimizer->steps();
   try {
     p.optimizer->BeginStep(progress, device());
-    p.RunStep(x, t, p.NextKey());
+    p.QueueStep(x, t);
   } catch (...) {
     p.optimizer->set_steps(before);
     throw;

@@ -81,6 +81,7 @@ BuiltInOptimizer::Kept& BuiltInOptimizer::KeptFor(const std::string& name, const
     Tensor fresh = Tensor::UninitializedLike(value);
     state.empty() ? fresh.SetValue(0) : fresh.CopyData(state);
     state = fresh;
+    ++revision_;
   }
   return kept;
 }
@@ -120,6 +121,7 @@ void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, T
 
 void BuiltInOptimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) {
   Optimizer::BeginStep(progress, device);
+  if (clock_.device() != device) ++revision_;
   SetClock(steps(), step_rate(), device, &clock_);
 }
 

@@ -14,6 +14,7 @@ void Optimizer::Setup(const OptimizerConf& conf) {
   Require(conf.weight_decay() >= 0, "weight_decay must not be negative, got {}",
           conf.weight_decay());
   conf_ = conf;
+  ++revision_;
 }
 
 void Optimizer::Register(const std::string& name, const ParamSpec& spec) {
@@ -22,6 +23,7 @@ void Optimizer::Register(const std::string& name, const ParamSpec& spec) {
           "parameter \"{}\": lr_mult and decay_mult must not be negative, got {} and {}", name,
           spec.lr_mult(), spec.decay_mult());
   specs_[name] = spec;
+  ++revision_;
 }
 
 const ParamSpec& Optimizer::spec(const std::string& name) const {
