@@ -20,6 +20,7 @@ TIDY = [
     "clang-tidy-19",
     "--quiet",
     f"--config-file={CONFIG}",
+    "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-w",  # The build reports the compiler's warnings.
     "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",  # Each kernel once, not once an instruction set.
 ]

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/first_error.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
 #include "train/job_syntax.h"
@@ -21,20 +22,6 @@ using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::TextFormat;
 using google::protobuf::io::Tokenizer;
-
-/// Keeps the first error. Lines and columns count from 0.
-struct FirstError : google::protobuf::io::ErrorCollector {
-  void AddError(int at_line, int at_column, const std::string& text) override {
-    if (!message.empty()) return;
-    line = at_line;
-    column = at_column;
-    message = text;
-  }
-
-  int line = 0;
-  int column = 0;
-  std::string message;
-};
 
 /// What the parser had read when it failed.
 struct Position {
