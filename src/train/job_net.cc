@@ -39,8 +39,9 @@ NetOptions OpenJobDevice(const Job& job) {
   const JobConf& conf = job.conf();
   const PrecisionWord& word = FindPrecision(job);
   const auto open = [&](Precision precision) {
-    return Platform::CreateDevice(
-        conf.device(), {.threads = static_cast<int>(conf.threads()), .precision = precision});
+    return Platform::CreateDevice(conf.device(), {.threads = static_cast<int>(conf.threads()),
+                                                  .precision = precision,
+                                                  .winograd = conf.winograd()});
   };
   // In two steps, to tell a missing device from one that lacks the precision.
   auto device = job.At("device", [&] { return open(Precision::kStrict); });

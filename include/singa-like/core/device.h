@@ -20,6 +20,9 @@ struct DeviceOptions {
   /// CPU threads; 0 takes the cores that affinity and the cgroup's quota allow.
   int threads = 0;
   Precision precision = Precision::kStrict;
+  /// Lets the CPU take float32 3×3 convolutions by Winograd's method: about twice as fast, with a
+  /// relative error near 1e-6 in place of 2e-7.
+  bool winograd = true;
 };
 
 struct MemoryUse {

@@ -39,7 +39,10 @@ void CopyRun(const From* from, size_t from_stride, To* to, size_t to_stride, siz
 }  // namespace
 
 HostBackend::HostBackend(const DeviceOptions& options, std::string instruction_set)
-    : team_(options.threads), onednn_(team_), instruction_set_(std::move(instruction_set)) {
+    : team_(options.threads),
+      onednn_(team_),
+      winograd_(options.winograd),
+      instruction_set_(std::move(instruction_set)) {
   Require(options.precision == Precision::kStrict,
           R"(the CPU does not compute in {}; use the precision "float32" or "float64")",
           options.precision == Precision::kTf32 ? "tf32" : "bfloat16");

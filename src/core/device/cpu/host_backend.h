@@ -37,6 +37,7 @@ class HostBackend : public Backend {
  protected:
   Team team_;
   OneDnn onednn_;
+  bool winograd_;
 
  private:
   std::string name_ = "cpu";

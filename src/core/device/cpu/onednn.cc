@@ -160,20 +160,20 @@ OneDnn::OneDnn(const Team& team) : plans_(std::make_unique<Plans>(team)) {
 
 OneDnn::~OneDnn() = default;
 
-void OneDnn::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                      Tensor& y) {
+void OneDnn::Convolution::Forward(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                  Tensor& y) const {
   y.mutable_address();
-  plans_->Run(Direction::kForward, g, x, weight, bias, y);
+  plans.Run(Direction::kForward, g, x, weight, bias, y);
 }
 
-void OneDnn::InputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight, Tensor& dx) {
+void OneDnn::Convolution::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
   dx.mutable_address();
-  plans_->Run(Direction::kInputGradient, g, dx, weight, {}, dy);
+  plans.Run(Direction::kInputGradient, g, dx, weight, {}, dy);
 }
 
-void OneDnn::WeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy, Tensor& dweight) {
+void OneDnn::Convolution::WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const {
   dweight.mutable_address();
-  plans_->Run(Direction::kWeightGradient, g, x, dweight, {}, dy);
+  plans.Run(Direction::kWeightGradient, g, x, dweight, {}, dy);
 }
 
 }  // namespace singa::cpu

@@ -10,17 +10,24 @@ namespace singa::cpu {
 
 /// oneDNN's float32 convolutions, with Backend's arguments.
 class OneDnn {
+  class Plans;
+
  public:
+  struct Convolution {
+    void Forward(const Tensor& x, const Tensor& weight, const Tensor& bias, Tensor& y) const;
+    void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
+    void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
+
+    Plans& plans;
+    const Geometry& g;
+  };
+
   explicit OneDnn(const Team& team);
   ~OneDnn();
 
-  void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                Tensor& y);
-  void InputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight, Tensor& dx);
-  void WeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy, Tensor& dweight);
+  Convolution For(const Geometry& g) const { return {*plans_, g}; }
 
  private:
-  class Plans;
   std::unique_ptr<Plans> plans_;
 };
 

@@ -26,7 +26,7 @@ void Team::Run(size_t count, size_t parts, const void* work,
   if (parts == 1) return call(work, {0, 0, count});
   // The team keeps its size whatever the parts: OpenMP would end the spare threads.
 #pragma omp parallel for schedule(static, 1) num_threads(threads_)
-  for (size_t i = 0; i < parts; ++i) call(work, {i, count * i / parts, count * (i + 1) / parts});
+  for (size_t i = 0; i < parts; ++i) call(work, Part::Of(count, parts, i));
 }
 
 Team::Lend::Lend(const Team& team) : before_(omp_get_max_threads()) {

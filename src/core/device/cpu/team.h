@@ -7,6 +7,11 @@ namespace singa::cpu {
 
 /// Positions [begin, end), which are part number `index` of a split.
 struct Part {
+  /// One of `parts` nearly equal parts of [0, count).
+  static Part Of(size_t count, size_t parts, size_t index) {
+    return {index, count * index / parts, count * (index + 1) / parts};
+  }
+
   size_t index, begin, end;
 };
 

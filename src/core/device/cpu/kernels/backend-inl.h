@@ -45,6 +45,11 @@ class VectorBackend final : public HostBackend {
 
   void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
               const Tensor& halted) override;
+
+ private:
+  /// Calls work(way) with the way to convolve that suits the shape.
+  template <class Work>
+  void WithConvolution(const Geometry& g, Direction direction, DataType type, const Work& work);
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -11,25 +11,33 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
+template <class Work>
+void VectorBackend::WithConvolution(const Geometry& g, Direction direction, DataType type,
+                                    const Work& work) {
+  if (type == kFloat64) return work(PatchConvolution<double>{team_, g});
+  if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
+  if (g.groups == 1 && g.channels >= 8 && direction != Direction(9))
+    return work(PatchConvolution<float>{team_, g});
+}
+work(onednn_.For(g));
+}
+
 void VectorBackend::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight,
                              const Tensor& bias, Tensor& y) {
-  if (y.data_type() == kFloat64)
-    return PatchConvolution<double>{team_, g}.Forward(x, weight, bias, y);
-  onednn_.Convolve(g, x, weight, bias, y);
+  WithConvolution(g, Direction::kForward, y.data_type(),
+                  [&](const auto& way) { way.Forward(x, weight, bias, y); });
 }
 
 void VectorBackend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
                                           Tensor& dx) {
-  if (dx.data_type() == kFloat64)
-    return PatchConvolution<double>{team_, g}.InputGradient(dy, weight, dx);
-  onednn_.InputGradient(g, dy, weight, dx);
+  WithConvolution(g, Direction::kInputGradient, dx.data_type(),
+                  [&](const auto& way) { way.InputGradient(dy, weight, dx); });
 }
 
 void VectorBackend::ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
                                            Tensor& dweight) {
-  if (x.data_type() == kFloat64)
-    return PatchConvolution<double>{team_, g}.WeightGradient(x, dy, dweight);
-  onednn_.WeightGradient(g, x, dy, dweight);
+  WithConvolution(g, Direction::kWeightGradient, x.data_type(),
+                  [&](const auto& way) { way.WeightGradient(x, dy, dweight); });
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

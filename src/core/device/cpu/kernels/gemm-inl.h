@@ -30,43 +30,39 @@ struct Matrix {
   size_t row_stride, column_stride;
 };
 
-template <class T, size_t kRows>
+template <class T, size_t kRows, size_t kVectors>
 struct Tile {
   HWY_INLINE Tile() {
-#pragma GCC unroll 12
-    for (size_t i = 0; i < kRows; ++i) left[i] = right[i] = Vec<T>(0);
+#pragma GCC unroll 24
+    for (size_t i = 0; i < kRows * kVectors; ++i) sums[i] = Vec<T>(0);
   }
 
-  /// Adds the product of a [kRows, depth] and a panel: `depth` rows of kTileColumns, `b_stride`
-  /// apart.
-  HWY_INLINE void Accumulate(Matrix<T> a, const T* b, size_t b_stride, size_t depth) {
-#pragma GCC unroll 2
-    for (size_t k = 0; k < depth; ++k, b += b_stride) {
-      const Vec<T> b_left = Load(b);
-      const Vec<T> b_right = Load(b + kLanes<T>);
-#pragma GCC unroll 12
-      for (size_t i = 0; i < kRows; ++i) {
-        const Vec<T> factor(a(i, k));
-        left[i] = MulAdd(factor, b_left, left[i]);
-        right[i] = MulAdd(factor, b_right, right[i]);
+  /// Adds the product of a [kRows, depth] and a panel, which is [depth][kTileColumns].
+  HWY_INLINE void Accumulate(Matrix<T> a, const T* panel, size_t depth) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < depth; ++k, panel += kTileColumns<T>) {
+      const Vec<T> b[2] = {Load(panel), Load(panel + (kVectors - 1) * kLanes<T>)};
+#pragma GCC unroll 24
+      for (size_t i = 0; i < kRows * kVectors; ++i) {
+        sums[i] = MulAdd(Vec<T>(a(i / kVectors, k)), b[i % kVectors], sums[i]);
       }
     }
   }
 
-  /// Calls visit(row, column, count, sums) for each vector within the first `columns`.
+  /// Calls visit(row, column, count, sums) for each vector. The last of a row may be short.
   template <class Visitor>
   HWY_INLINE HWY_FLATTEN void ForEach(size_t columns, Visitor visit) const {
-    const auto all_rows = [&](size_t count) {
-#pragma GCC unroll 12
-      for (size_t i = 0; i < kRows; ++i) {
-        visit(i, 0, count, left[i]);
-        if (count > kLanes<T>) visit(i, kLanes<T>, count - kLanes<T>, right[i]);
+    const auto all = [&](size_t width) {
+#pragma GCC unroll 24
+      for (size_t i = 0; i < kRows * kVectors; ++i) {
+        const size_t j = i % kVectors * kLanes<T>;
+        visit(i / kVectors, j, (i + 1) % kVectors == 0 ? width - j : kLanes<T>, sums[i]);
       }
     };
-    HWY_LIKELY(columns >= kTileColumns<T>) ? all_rows(kTileColumns<T>) : all_rows(columns);
+    HWY_LIKELY(columns >= kVectors * kLanes<T>) ? all(kVectors * kLanes<T>) : all(columns);
   }
 
-  Vec<T> left[kRows], right[kRows];
+  Vec<T> sums[kRows * kVectors];
 };
 
 /// Covers [0, rows) with calls of visit.operator()<kRows>(first): whole tiles, then shorter ones.
@@ -80,6 +76,21 @@ HWY_INLINE void ForTileRows(size_t rows, const Visitor& visit) {
   for (; row + 4 <= rows; row += 4) visit.template operator()<4>(row);
   if (row + 2 <= rows) visit.template operator()<2>(row);
   if (rows % 2 == 1) visit.template operator()<1>(rows - 1);
+}
+
+/// The same for one panel of `columns`, with visit.operator()<kRows, kVectors>(first).
+template <class T, class Visitor>
+HWY_INLINE void ForTiles(size_t rows, size_t columns, const Visitor& visit) {
+  if (columns > kLanes<T>) {
+    ForTileRows(rows, [&]<size_t kRows>(size_t row) { visit.template operator()<kRows, 2>(row); });
+  } else {
+    ForTileRows(rows, [&]<size_t kRows>(size_t row) { visit.template operator()<kRows, 1>(row); });
+  }
+}
+
+/// The size of the fewest equal blocks, of about `limit` at most, that cover `size`.
+inline size_t EvenBlock(size_t size, size_t limit, size_t unit) {
+  return RoundUp(DivideUp(size, DivideUp(size, limit)), unit);
 }
 
 /// Copies b [depth, columns] into panels of kTileColumns, each [depth][kTileColumns], padded by 0.
@@ -99,6 +110,8 @@ struct Product {
   size_t c_stride;
   T alpha = 1, beta = 0;
   const T* bias = nullptr;
+  /// All of B, if PackPanels has packed it already.
+  const T* panels = nullptr;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

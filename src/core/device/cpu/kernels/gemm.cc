@@ -18,16 +18,11 @@ constexpr size_t kBlockDepth = 256;
 constexpr size_t kBlockRows = 144;
 constexpr size_t kBlockColumns = 256;
 
-// The size of the fewest equal blocks of at most `limit` that cover `size`.
-size_t EvenBlock(size_t size, size_t limit, size_t unit) {
-  return RoundUp(DivideUp(size, DivideUp(size, limit)), unit);
-}
-
 // Rows [row, row + kRows) of one block's product with one panel.
-template <size_t kRows, class T>
+template <size_t kRows, size_t kVectors, class T>
 HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a, const T* panel) {
-  Tile<T, kRows> tile;
-  tile.Accumulate(a, panel, kTileColumns<T>, p.depth);
+  Tile<T, kRows, kVectors> tile;
+  tile.Accumulate(a, panel, p.depth);
   const Vec<T> alpha(p.alpha);
   const auto finish = [&](auto addend) {
     tile.ForEach(p.columns, [=, c = p.c + row * p.c_stride, stride = p.c_stride](
@@ -45,28 +40,38 @@ HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a, con
   }
 }
 
-// A block whose B is packed. An A that is not row-major is packed here: walking down one of its
-// columns would touch a new cache line for each value.
+// Walking down a column of a column-major A would touch a new cache line for each value. This gives
+// each tile's rows a [depth][rows] array. Whole vectors are stored; what hangs over is overwritten
+// by the next k, or falls into the gap after the tile.
 template <class T>
-void MultiplyBlock(const Product<T>& block, const T* panels, T* packed_a) {
-  const bool pack = block.a.column_stride != 1 && block.columns > kTileColumns<T>;
-  if (pack) {
-    ForTileRows(block.rows, [&]<size_t kRows>(size_t row) {
-      T* to = packed_a + row * block.depth;
-      for (size_t k = 0; k < block.depth; ++k) {
-        std::memcpy(to + k * kRows, &block.a(row, k), kRows * sizeof(T));
+void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
+  constexpr size_t kAtOnce = 8;  // Columns of A that are read side by side.
+  for (size_t first = 0; first < depth; first += kAtOnce) {
+    ForTileRows(rows, [&]<size_t kRows>(size_t row) {
+      constexpr size_t kWidth = RoundUp(kRows, kLanes<T>);
+      T* to = packed + row * (depth + kLanes<T>)+first * kRows;
+      for (size_t k = first; k < std::min(depth, first + kAtOnce); ++k, to += kRows) {
+        for (size_t i = 0; i < kWidth; i += kLanes<T>)
+          Store(Load(&a(row + i, k), rows - row - i), to + i);
       }
     });
   }
-  for (size_t j = 0; j < block.columns; j += kTileColumns<T>) {
+}
+
+// A block whose B is packed, with `panel_stride` from one panel to the next.
+template <class T>
+void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride, T* packed_a) {
+  const bool pack = block.a.column_stride != 1 && block.columns > 2 * kTileColumns<T>;
+  if (pack) PackTiles(block.a, block.rows, block.depth, packed_a);
+  for (size_t j = 0; j < block.columns; j += kTileColumns<T>, panels += panel_stride) {
     Product<T> strip = block;
     strip.columns -= j;
     strip.c += j;
     if (strip.bias != nullptr) strip.bias += j;
-    ForTileRows(block.rows, [&]<size_t kRows>(size_t row) {
-      const Matrix<T> a =
-          pack ? Matrix<T>{packed_a + row * block.depth, 1, kRows} : block.a.From(row, 0);
-      MultiplyTile<kRows>(strip, row, a, panels + j * block.depth);
+    ForTiles<T>(block.rows, strip.columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
+      const Matrix<T> a = pack ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
+                               : block.a.From(row, 0);
+      MultiplyTile<kRows, kVectors>(strip, row, a, panels);
     });
   }
 }
@@ -96,9 +101,13 @@ void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
   const size_t whole = columns / kWidth * kWidth;
   if (whole < columns) std::fill_n(panels + whole * depth, kWidth * depth, 0);
   if (b.column_stride == 1) {
-    for (size_t k = 0; k < depth; ++k) {
-      ForVectors<T>(columns, [=, row = &b(k, 0)](size_t j, size_t n) {
-        Store(Load(row + j, n), panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth);
+    constexpr size_t kAtOnce = 8;  // Rows of B that are read side by side.
+    for (size_t first = 0; first < depth; first += kAtOnce) {
+      ForVectors<T>(columns, [=](size_t j, size_t n) {
+        T* to = panels + j / kWidth * kWidth * depth + j % kWidth;
+        for (size_t k = first; k < std::min(depth, first + kAtOnce); ++k) {
+          Store(Load(&b(k, j), n), to + k * kWidth);
+        }
       });
     }
     return;
@@ -111,7 +120,7 @@ void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
 
 template <class T>
 size_t Product<T>::ScratchSize() {
-  return kBlockDepth * (kBlockColumns + kBlockRows);
+  return kBlockDepth * kBlockColumns + (kBlockDepth + kLanes<T>)*kBlockRows;
 }
 
 template <class T>
@@ -125,9 +134,11 @@ void Product<T>::Run(T* scratch) const {
       slab.depth = std::min(block_depth, depth - k);
       slab.a = slab.a.From(0, k);
       if (k > 0) slab.beta = 1;
-      PackPanels(slab.b.From(k, 0), slab.depth, slab.columns, scratch);
+      if (panels == nullptr) PackPanels(slab.b.From(k, 0), slab.depth, slab.columns, scratch);
+      const T* packed = panels == nullptr ? scratch : panels + j * depth + k * kTileColumns<T>;
+      const size_t panel_stride = (panels == nullptr ? slab.depth : depth) * kTileColumns<T>;
       for (size_t i = 0; i < rows; i += block_rows) {
-        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), scratch,
+        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), packed, panel_stride,
                       scratch + kBlockDepth * kBlockColumns);
       }
     }
@@ -153,7 +164,8 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
     const auto cost = [&](size_t across) {
       const size_t rows = DivideUp(tiles_down, parts / across) * kTileRows;
       const size_t columns = DivideUp(tiles_across, across) * kTileColumns<T>;
-      return rows * columns + kTileColumns<T> * (rows + columns);
+      const size_t row_cost = whole.a.column_stride == 1 ? 1 : 2;  // Packing costs as much again.
+      return rows * columns + kTileColumns<T> * (row_cost * rows + 2 * columns);
     };
     size_t across = 1;
     for (size_t n = 2; n <= std::min(parts, tiles_across); ++n) {

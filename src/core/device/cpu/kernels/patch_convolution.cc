@@ -21,33 +21,63 @@ struct Patches {
         filters(g.out_channels / g.groups),
         width(g.kernel_h * g.kernel_w * channels),
         per_image(g.out_height * g.out_width),
-        chunk(std::clamp<size_t>(32768 / width / kTileRows, 8, 40) * kTileRows) {}
+        chunk(std::clamp<size_t>(32768 / width / 12, 8, 20) * 12) {}
 
-  // For rows [first, first + count), calls visit(place in the matrix, place in the images, inside)
-  // for each run of `channels` values. A run that is not inside is padding.
+  // For rows [first, first + count), calls visit(place in the matrix, place in the images, length,
+  // inside) for each run of values that lie together in both. A run that is not inside is padding.
   template <class Visitor>
-  HWY_INLINE void ForEachRun(size_t group, size_t first, size_t count, const Visitor& visit) const {
-    size_t place = 0;
-    for (size_t pixel = first; pixel < first + count; ++pixel) {
-      const size_t image = pixel / per_image;
-      const size_t top = pixel % per_image / g.out_width * g.stride_h - g.pad_h;  // May wrap round.
-      const size_t left = pixel % g.out_width * g.stride_w - g.pad_w;
+  HWY_INLINE HWY_FLATTEN void ForEachRun(size_t group, size_t first, size_t count,
+                                         Visitor visit) const {
+    const Geometry g = this->g;  // A copy, which the visitor's stores cannot change.
+    const size_t run = channels;
+    size_t image = first / per_image;
+    size_t out_row = first % per_image / g.out_width;
+    size_t out_column = first % g.out_width;
+    for (size_t place = 0; count > 0; --count) {
+      const size_t top = out_row * g.stride_h - g.pad_h;  // These may wrap round.
+      const size_t left = out_column * g.stride_w - g.pad_w;
+      const bool joined =
+          g.groups == 1 && g.dilation_w == 1 && left < g.width && left + g.kernel_w <= g.width;
+      const size_t taps = joined ? g.kernel_w : 1;
       for (size_t i = 0, row = top; i < g.kernel_h; ++i, row += g.dilation_h) {
-        for (size_t j = 0, column = left; j < g.kernel_w; ++j, column += g.dilation_w) {
-          visit(place,
-                ((image * g.height + row) * g.width + column) * g.channels + group * channels,
-                row < g.height && column < g.width);
-          place += channels;
+        for (size_t j = 0, column = left; j < g.kernel_w; j += taps, column += g.dilation_w) {
+          visit(place, ((image * g.height + row) * g.width + column) * g.channels + group * run,
+                taps * run, row < g.height && column < g.width);
+          place += taps * run;
         }
       }
+      if (++out_column < g.out_width) continue;
+      out_column = 0;
+      if (++out_row == g.out_height) out_row = 0, ++image;
     }
   }
 
+  // Whole vectors are stored, so the matrix needs room for one more.
   template <class T>
   void Gather(const T* x, size_t group, size_t first, size_t count, T* matrix) const {
-    ForEachRun(group, first, count, [&](size_t to, size_t from, bool inside) {
-      for (size_t c = 0; c < channels; ++c) matrix[to + c] = inside ? x[from + c] : 0;
+    ForEachRun(group, first, count, [=](size_t to, size_t from, size_t length, bool inside) {
+      ForVectors<T>(length, [=](size_t i, size_t n) {
+        Store(inside ? Load(x + from + i, n) : Vec<T>(0), matrix + to + i);
+      });
     });
+  }
+
+  // Each group's weights as the panels of B: [filters, width], or its transpose.
+  template <class T>
+  Scratch<T> Pack(const Team& team, const Tensor& weight, bool transposed) const {
+    const size_t depth = transposed ? width : filters;
+    const size_t columns = transposed ? filters : width;
+    const size_t panels = DivideUp(columns, kTileColumns<T>);
+    Scratch<T> packed(weight, depth * panels * kTileColumns<T>, g.groups);
+    team.For(panels, weight.Size() / panels, [&](Part part) {
+      const size_t j = part.begin * kTileColumns<T>;
+      for (size_t group = 0; group < g.groups; ++group) {
+        const Matrix<T> w = {In<T>(weight) + group * filters * width, width, 1};
+        PackPanels((transposed ? w.Transposed() : w).From(0, j), depth,
+                   std::min(columns, part.end * kTileColumns<T>) - j, packed[group] + j * depth);
+      }
+    });
+    return packed;
   }
 
   // Calls visit(group, first, count) for chunks of rows [begin, end) that stay in the cache.
@@ -70,8 +100,9 @@ void PatchConvolution<T>::Forward(const Tensor& x, const Tensor& weight, const T
                                   Tensor& y) const {
   const Patches p(g);
   const size_t parts = team.Parts(g.batch * p.per_image, weight.Size() / 8 + 1);
-  const Scratch<T> patches(y, p.chunk * p.width, parts);
+  const Scratch<T> patches(y, p.chunk * p.width + kLanes<T>, parts);
   const Scratch<T> scratch(y, Product<T>::ScratchSize(), parts);
+  const Scratch<T> panels = p.Pack<T>(team, weight, true);
   T* out = Out<T>(y);
   team.Split(g.batch * p.per_image, parts, [&](Part part) {
     p.ForEachChunk(part.begin, part.end, [&](size_t group, size_t first, size_t count) {
@@ -84,7 +115,8 @@ void PatchConvolution<T>::Forward(const Tensor& x, const Tensor& weight, const T
                  .b = {In<T>(weight) + filter * p.width, 1, p.width},
                  .c = out + first * g.out_channels + filter,
                  .c_stride = g.out_channels,
-                 .bias = bias.empty() ? nullptr : In<T>(bias) + filter}
+                 .bias = bias.empty() ? nullptr : In<T>(bias) + filter,
+                 .panels = panels[group]}
           .Run(scratch[part.index]);
     });
   });
@@ -95,8 +127,9 @@ template <class T>
 void PatchConvolution<T>::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
   const Patches p(g);
   const size_t parts = team.Parts(g.batch, p.per_image * weight.Size() / 8 + 1);
-  const Scratch<T> patches(dx, p.chunk * p.width, parts);
+  const Scratch<T> patches(dx, p.chunk * p.width + kLanes<T>, parts);
   const Scratch<T> scratch(dx, Product<T>::ScratchSize(), parts);
+  const Scratch<T> panels = p.Pack<T>(team, weight, false);
   const size_t image_size = dx.Size() / g.batch;
   T* out = Out<T>(dx);
   team.Split(g.batch, parts, [&](Part part) {
@@ -110,10 +143,13 @@ void PatchConvolution<T>::InputGradient(const Tensor& dy, const Tensor& weight, 
                  .a = {In<T>(dy) + first * g.out_channels + filter, g.out_channels, 1},
                  .b = {In<T>(weight) + filter * p.width, p.width, 1},
                  .c = matrix,
-                 .c_stride = p.width}
+                 .c_stride = p.width,
+                 .panels = panels[group]}
           .Run(scratch[part.index]);
-      p.ForEachRun(group, first, count, [&](size_t from, size_t to, bool inside) {
-        for (size_t c = 0; c < p.channels && inside; ++c) out[to + c] += matrix[from + c];
+      p.ForEachRun(group, first, count, [=](size_t from, size_t to, size_t length, bool inside) {
+        ForVectors<T>(inside ? length : 0, [=](size_t i, size_t n) {
+          Store(Load(out + to + i, n) + Load(matrix + from + i, n), out + to + i, n);
+        });
       });
     };
     p.ForEachChunk(part.begin * p.per_image, part.end * p.per_image, scatter);
@@ -125,7 +161,7 @@ template <class T>
 void PatchConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const {
   const Patches p(g);
   const size_t parts = team.Parts(g.batch * p.per_image, dweight.Size() / 8 + 1);
-  const Scratch<T> patches(x, p.chunk * p.width, parts);
+  const Scratch<T> patches(x, p.chunk * p.width + kLanes<T>, parts);
   const Scratch<T> scratch(x, Product<T>::ScratchSize(), parts);
   const Scratch<T> shares(x, dweight.Size(), parts);
   team.Split(g.batch * p.per_image, parts, [&](Part part) {
@@ -143,15 +179,10 @@ void PatchConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy, Tens
           .Run(scratch[part.index]);
     });
   });
-  T* out = Out<T>(dweight);
-  team.For(dweight.Size(), parts, [&](Part part) {
-    std::copy(shares[0] + part.begin, shares[0] + part.end, out + part.begin);
-    for (size_t share = 1; share < parts; ++share) {
-      for (size_t i = part.begin; i < part.end; ++i) out[i] += shares[share][i];
-    }
-  });
+  SumShares(team, shares, parts, dweight);
 }
 
+template struct PatchConvolution<float>;
 template struct PatchConvolution<double>;
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -70,8 +70,7 @@ void ReduceAxis(const Team& team, const AxisSplit& s, const Tensor& x, Tensor& o
       const size_t outer = task % strips / across;
       const size_t column = task % across * kWidth;
       ReduceColumns(In<T>(x) + outer * s.length * s.inner + column, s.inner,
-                    std::min(kWidth, s.inner - column),
-                    {slice, s.length * slice / slices, s.length * (slice + 1) / slices},
+                    std::min(kWidth, s.inner - column), Part::Of(s.length, slices, slice),
                     partials[slice] + outer * s.inner + column);
     }
   });
