@@ -87,6 +87,36 @@ TEST_F(CudaSteps, FindDivergenceLate) {
   ExpectSameBits();
 }
 
+TEST_F(CudaSteps, AreOneGraphFromTheThirdOn) {
+  if (StandIns() == nullptr) GTEST_SKIP();
+  const standin::MachineCounts& counts = StandIns()->counts;
+  const standin::MachineCounts before = counts;
+  Step(5);
+  Step(3, 3);
+  EXPECT_EQ(counts.captures, before.captures + 2);
+  EXPECT_EQ(counts.graph_launches, before.graph_launches + 4);
+
+  const long launches = counts.launches;
+  replayed().Step(Noise({4, 2, 4, 4}), Classes(4));
+  EXPECT_EQ(counts.captures, before.captures + 2);
+  EXPECT_LE(counts.launches, launches + 5);  // These only hand over the batch and the clock.
+}
+
+TEST_F(CudaSteps, WithAUsersLayerRunItEachTimeAndSaySoOnce) {
+  struct Counter : Layer {
+    const Tensor Forward(int /*flag*/, const Tensor& x) override { return x * ++calls; }
+    const Gradients Backward(int /*flag*/, const Tensor& dy) override { return {dy * calls, {}}; }
+    int calls = 0;
+  };
+  const auto counter = std::make_shared<Counter>();
+  replayed().Add(counter, Parse<LayerConf>("name: 'mine'"));
+  counter->calls = 0;
+  const Warnings warnings;
+  for (int i = 0; i < 6; ++i) replayed().TrainOnBatch(Noise({4, 2, 4, 4}), Classes(4));
+  EXPECT_EQ(counter->calls, 6);
+  EXPECT_EQ(warnings.messages().size(), 1);
+}
+
 TEST_F(CudaSteps, NeverWaitForTheGpu) {
   if (StandIns() == nullptr) GTEST_SKIP();
   const long waits = StandIns()->counts.waits;
