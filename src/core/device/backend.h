@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/device/op_types.h"
+#include "core/tensor/recurrent_ops.h"
 #include "core/tensor/training_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/random.h"
@@ -100,6 +101,10 @@ class Backend {
                                      const Tensor& y, Tensor& masked, NormalizationSums& sums) = 0;
   virtual void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
                                  const NormalizationSums& sums, size_t count, Tensor& dx) = 0;
+
+  virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) = 0;
+  virtual void StepCellGradient(const CellStep& step, const Tensor& dh,
+                                CellGradients& gradients) = 0;
 
   /// Over axis 1, which is innermost.
   virtual void SoftMax(const Tensor& x, Tensor& y) = 0;

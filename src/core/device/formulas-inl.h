@@ -1,9 +1,9 @@
-// The formulas of element-wise operations, losses and optimizers, written once for both back ends.
+// The formulas of element-wise operations, cells, losses and optimizers, once for both back ends.
 //
 // V is a number in a CUDA kernel and a vector on the CPU. A back end includes this file inside a
 // namespace of its own (the CPU once for each instruction set, hence no include guard), after
-// op_types.h and tensor_math.h, and after defining SINGA_FORMULA and, for its V: arithmetic and
-// comparisons, Where, IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow and MulAdd.
+// backend.h, and after defining SINGA_FORMULA and, for its V: arithmetic and comparisons, Where,
+// IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow and MulAdd.
 
 // Both tests below are false for NaN, which therefore passes.
 template <class V>
@@ -18,6 +18,16 @@ SINGA_FORMULA V RectifyGradient(V dy, V x) {
 template <class V>
 SINGA_FORMULA V Logistic(V x) {
   return V(1) / (V(1) + Exp(V(0) - x));
+}
+
+// The gradient of a function's input, from that of its output y.
+template <class V>
+SINGA_FORMULA V ThroughLogistic(V dy, V y) {
+  return dy * y * (V(1) - y);
+}
+template <class V>
+SINGA_FORMULA V ThroughTanh(V dy, V y) {
+  return dy * (V(1) - y * y);
 }
 
 template <class V>
@@ -54,8 +64,8 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kRelu: return Where(x < zero, Where(y == zero, zero, x * y), x);
     case MapOp::kClip: return Where(x < a, a, Where(b < x, b, x));
     case MapOp::kReluGradient: return Where(y <= zero, Where(a == zero, zero, x * a), x);
-    case MapOp::kSigmoidGradient: return x * y * (one - y);
-    case MapOp::kTanhGradient: return x * (one - y * y);
+    case MapOp::kSigmoidGradient: return ThroughLogistic(x, y);
+    case MapOp::kTanhGradient: return ThroughTanh(x, y);
     // clang-format on
     case MapOp::kSwishGradient: {
       const V s = Logistic(y);
@@ -87,6 +97,62 @@ struct Channel {
     return gain * (g - MulAdd(x - mean, slope, offset));
   }
 };
+
+/// One unit of a recurrent layer at one step. The members are those of CellStep.
+template <CellKind kKind, class V>
+struct Cell {
+  V gate[GateCount(kKind)];
+  V previous;
+  V memory;
+
+  /// The new h. `gate` holds the input's share before, and the gates' values after.
+  SINGA_FORMULA V Step(const V* from_state) {
+    const V first = gate[0] + from_state[0];
+    if constexpr (kKind == CellKind::kLstm) {
+      gate[0] = Logistic(first);
+      gate[1] = Logistic(gate[1] + from_state[1]);
+      gate[2] = Tanh(gate[2] + from_state[2]);
+      gate[3] = Logistic(gate[3] + from_state[3]);
+      memory = MulAdd(gate[1], previous, gate[0] * gate[2]);
+      return gate[3] * Tanh(memory);
+    } else if constexpr (kKind == CellKind::kGru) {
+      memory = from_state[2];
+      gate[0] = Logistic(first);
+      gate[1] = Logistic(gate[1] + from_state[1]);
+      gate[2] = Tanh(MulAdd(gate[0], memory, gate[2]));
+      return MulAdd(gate[1], previous - gate[2], gate[2]);
+    } else {
+      return gate[0] = kKind == CellKind::kRelu ? Rectify(first) : Tanh(first);
+    }
+  }
+
+  /// `slope` receives the gradient of the input's share in each gate.
+  SINGA_FORMULA void Gradient(V dh, V* carried, V* slope) const {
+    if constexpr (kKind == CellKind::kLstm) {
+      const V squashed = Tanh(memory);
+      const V dc = *carried + ThroughTanh(dh * gate[3], squashed);
+      slope[0] = ThroughLogistic(dc * gate[2], gate[0]);
+      slope[1] = ThroughLogistic(dc * previous, gate[1]);
+      slope[2] = ThroughTanh(dc * gate[0], gate[2]);
+      slope[3] = ThroughLogistic(dh * squashed, gate[3]);
+      *carried = dc * gate[1];
+    } else if constexpr (kKind == CellKind::kGru) {
+      dh = dh + *carried;
+      slope[2] = ThroughTanh(dh * (V(1) - gate[1]), gate[2]);
+      slope[1] = ThroughLogistic(dh * (previous - gate[2]), gate[1]);
+      slope[0] = ThroughLogistic(slope[2] * memory, gate[0]);
+      *carried = dh * gate[1];
+    } else {
+      slope[0] = kKind == CellKind::kRelu ? RectifyGradient(dh, gate[0]) : ThroughTanh(dh, gate[0]);
+    }
+  }
+
+  /// The gradient of a GRU's from_state[k].
+  SINGA_FORMULA V StateGradient(const V* slope, int k) const {
+    return k == 2 ? slope[k] * gate[0] : slope[k];
+  }
+};
+inline constexpr CellKind kLastCellKind = CellKind::kGru;
 
 /// What softmax cross-entropy needs to know of a whole row.
 template <class V>

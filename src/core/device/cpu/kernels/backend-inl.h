@@ -38,6 +38,9 @@ class VectorBackend final : public HostBackend {
   void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
                          const NormalizationSums& sums, size_t count, Tensor& dx) override;
 
+  void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
+  void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;
+
   void SoftMax(const Tensor& x, Tensor& y) override;
   void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
   void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,

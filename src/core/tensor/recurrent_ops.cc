@@ -1,0 +1,47 @@
+#include "core/tensor/recurrent_ops.h"
+
+#include "core/tensor/dispatch.h"
+
+namespace singa {
+namespace {
+
+constexpr const char* kCellName = "recurrent cell";
+
+// The argument has `gates` values for each of h's, in plain rows. With 0 it must be left out.
+void RequireCellRows(const Tensor& h, const Argument& argument, size_t gates) {
+  if (gates == 0) {
+    return Require(argument.tensor.empty(), "{}: this kind takes no {}", kCellName, argument.name);
+  }
+  RequireFloating(kCellName, {{"the state", h}, argument});
+  RequireShape(kCellName, argument, {h.shape(0), gates * h.shape(1)});
+  Require(argument.tensor.is_contiguous(), "{}: {} must be row-major without gaps", kCellName,
+          argument.name);
+}
+
+void RequireCellStep(const CellStep& step, const Tensor& h) {
+  RequireCellRows(h, {"the state", h}, 1);
+  RequireCellRows(h, {"gates", step.gates}, GateCount(step.kind));
+  RequireCellRows(h, {"previous", step.previous}, HasMemory(step.kind) ? 1 : 0);
+  RequireCellRows(h, {"memory", step.memory}, HasMemory(step.kind) ? 1 : 0);
+}
+
+}  // namespace
+
+void StepCell(const Tensor& from_state, CellStep* step, Tensor* h) {
+  RequireCellStep(*step, *h);
+  RequireCellRows(*h, {"from_state", from_state}, GateCount(step->kind));
+  Run(kCellName, *h, [&](Backend& backend) { backend.StepCell(from_state, *step, *h); });
+}
+
+void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients* gradients) {
+  const int gates = GateCount(step.kind);
+  RequireCellStep(step, dh);
+  RequireCellRows(dh, {"from_input", gradients->from_input}, gates);
+  RequireCellRows(dh, {"from_state", gradients->from_state},
+                  step.kind == CellKind::kGru ? gates : 0);
+  RequireCellRows(dh, {"carried", gradients->carried}, HasMemory(step.kind) ? 1 : 0);
+  Run("recurrent cell gradient", dh,
+      [&](Backend& backend) { backend.StepCellGradient(step, dh, *gradients); });
+}
+
+}  // namespace singa
