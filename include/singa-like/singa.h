@@ -9,6 +9,7 @@
 #include "singa-like/core/platform.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/shape.h"
+#include "singa-like/core/sparse_rows.h"
 #include "singa-like/core/tensor.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/io/model.h"

@@ -77,6 +77,10 @@ class Backend {
   /// other stride of each is at least the length of that axis. With a bias, beta is 0.
   virtual void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                       double beta, Tensor& c) = 0;
+  /// See core/tensor/sparse_ops.h. On the host the indices are valid.
+  virtual void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
+                             Tensor& y) = 0;
+  virtual void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) = 0;
 
   // Weights are channels-last too.
   virtual void Convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight,

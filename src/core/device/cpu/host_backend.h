@@ -8,6 +8,8 @@
 
 namespace singa::cpu {
 
+struct SampleKernels;
+
 /// The half of the CPU's back end that is the same on every instruction set: memory, and what is
 /// not worth vector code. kernels/backend-inl.h has the other half.
 class HostBackend : public Backend {
@@ -33,6 +35,8 @@ class HostBackend : public Backend {
   void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
   void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
              Tensor& totals) override;
+
+  virtual SampleKernels sample_kernels() const = 0;
 
  protected:
   Team team_;

@@ -19,6 +19,10 @@ class VectorBackend final : public HostBackend {
   void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
   void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
               Tensor& c) override;
+  void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
+                     Tensor& y) override;
+  void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) override;
+  SampleKernels sample_kernels() const override;
 
   void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
                 Tensor& y) override;

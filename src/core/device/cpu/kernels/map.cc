@@ -1,4 +1,5 @@
 #include "core/device/cpu/kernels/targets.h"
+#include "core/device/cpu/sample_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/device/cpu/kernels/map.cc"
@@ -11,9 +12,6 @@ namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr size_t kPiece = 512;
-
-template <class T>
-using MapKernel = void (*)(const T*, const T*, T, T, T*, size_t);
 
 template <MapOp kOp, class T>
 void MapPiece(const T* x, const T* y, T a, T b, T* out, size_t length) {
@@ -48,13 +46,21 @@ class RunReader {
 
 }  // namespace
 
+template <class T>
+MapKernel<T> FindMapKernel(MapOp op) {
+  MapKernel<T> kernel = nullptr;
+  VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() { kernel = MapPiece<kOp, T>; });
+  return kernel;
+}
+template MapKernel<float> FindMapKernel(MapOp);
+template MapKernel<double> FindMapKernel(MapOp);
+
 void VectorBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
                         Tensor& out) {
   const StridedWalk walk = StridedWalk::Over(out, x.tensor, y.tensor);
   const StridedWalk::Offsets stride = walk.stride[0];
   VisitFloating(out.data_type(), [&]<class T>(T) {
-    MapKernel<T> kernel = nullptr;
-    VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() { kernel = MapPiece<kOp, T>; });
+    const MapKernel<T> kernel = FindMapKernel<T>(op);
     T* results = Out<T>(out);
     ForEachRun(team_, walk, out.Size(), [&](StridedWalk::Offsets at, size_t length) {
       RunReader<T> left(x, at.x, stride.x, length);
