@@ -16,10 +16,12 @@ void VectorBackend::WithConvolution(const Geometry& g, Direction direction, Data
                                     const Work& work) {
   if (type == kFloat64) return work(PatchConvolution<double>{team_, g});
   if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
-  if (g.groups == 1 && g.channels >= 8 && direction != Direction(9))
+  // oneDNN's strided convolutions are slow on channels-last images, but for a thin forward pass.
+  const bool strided = g.groups == 1 && g.stride_h * g.stride_w > 1;
+  if (strided && (g.channels >= 8 || direction != Direction::kForward)) {
     return work(PatchConvolution<float>{team_, g});
-}
-work(onednn_.For(g));
+  }
+  work(onednn_.For(g));
 }
 
 void VectorBackend::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight,

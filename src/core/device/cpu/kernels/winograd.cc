@@ -75,12 +75,12 @@ void Correlate(const Team& team, Source source, const Filters& filters, const fl
 
   // Transformed filters are four times as large. Where they would outgrow the caches, or be read
   // only once, each panel is made when it is needed, and large blocks of tiles pay for that.
-  const size_t kSharedFloats = Tune("SH", 1) << 20;
-  const size_t small_block = std::clamp<size_t>(Tune("VB", 1024) / depth / kTileRows * kTileRows,
-                                                Tune("MINB", 24), Tune("MAXB", 24));
+  constexpr size_t kSharedFloats = size_t{1} << 20;
+  constexpr size_t kSmallBlock = 48;
+  constexpr size_t kLargeBlock = 132;
   const bool shared = grid.panels * filters.PanelSize() <= kSharedFloats &&
-                      (own_tiles > small_block || grid.tile_parts > 1);
-  const size_t block = EvenBlock(own_tiles, shared ? small_block : Tune("BIG", 96), kTileRows);
+                      (own_tiles > kSmallBlock || grid.tile_parts > 1);
+  const size_t block = EvenBlock(own_tiles, shared ? kSmallBlock : kLargeBlock, kTileRows);
 
   const Scratch<float> transformed(y, filters.PanelSize(), shared ? grid.panels : grid.threads());
   const Scratch<float> packed(y, filters.ScratchSize(), team.threads());

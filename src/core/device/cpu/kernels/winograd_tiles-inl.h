@@ -152,11 +152,6 @@ struct Grid {
   size_t tiles, panels, tile_parts = 1, panel_parts = 1;
 };
 
-inline size_t Tune(const char* name, size_t v) {
-  auto* e = getenv(name);
-  return e ? atoi(e) : v;
-}
-
 }  // namespace winograd
 
 }  // namespace singa::cpu::HWY_NAMESPACE

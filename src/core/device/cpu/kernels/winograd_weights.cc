@@ -41,9 +41,8 @@ void SumOverTiles(const Team& team, const Geometry& g, const Tensor& x, const Te
   const size_t channel_panels = DivideUp(g.channels, kPanel);
   const Grid grid(team, tiling.count(), DivideUp(g.out_channels, filter_width), filter_width,
                   g.channels);
-  const size_t block = EvenBlock(
-      DivideUp(grid.tiles, grid.tile_parts),
-      std::clamp<size_t>(g.channels + g.out_channels, Tune("WMIN", 32), Tune("WMAX", 64)), 1);
+  const size_t block = EvenBlock(DivideUp(grid.tiles, grid.tile_parts),
+                                 std::clamp<size_t>(g.channels + g.out_channels, 64, 128), 1);
 
   const Scratch<float> inputs(x, Planes::Size(block, kPanel, channel_panels), grid.threads());
   const Scratch<float> gradients(
