@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include "core/tensor/dispatch.h"
+#include "singa-like/core/random.h"
+#include "singa-like/core/tensor_compat.h"
+
+namespace singa {
+namespace {
+
+Tensor MapOnHost(const char* name, const Tensor& x, double (*function)(double)) {
+  RequireFloating(name, {{"x", x}});
+  std::vector<double> values = x.ToVector<double>();
+  for (double& value : values) value = function(value);
+  Tensor result = NewResult(x, x.shape());
+  result.CopyDataFromHostPtr(values.data(), values.size());
+  return result;
+}
+
+// m ← op(m, v), where v runs along `axis` and is repeated along the other.
+void CombineLines(MapOp op, size_t axis, const Tensor& v, Tensor* m, double a = 0, double b = 0) {
+  const char* const line = axis == 1 ? "row" : "column";
+  Require(m != nullptr, "the matrix whose {}s are to change is null", line);
+  Require(m->nDim() == 2 && v.Size() == m->shape(axis),
+          "expected a matrix and a vector as long as its {}s, got {} and {}", line, m->shape(),
+          v.shape());
+  Shape shape = {1, 1};
+  shape[axis] = v.Size();
+  MapInto(m, op, *m, Reshape(v, shape), a, b);
+}
+
+size_t CountedFromStart(int axis, const Tensor& x) {
+  const auto rank = static_cast<int>(x.nDim());
+  Require(-rank <= axis && axis < rank, "the shape {} has no axis {}", x.shape(), axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
+// x as a matrix whose rows hold the axes from `axis` on.
+Tensor FoldedAt(int axis, const Tensor& x) {
+  const auto cut = x.shape().begin() + CountedFromStart(axis, x);
+  return Reshape(x, {Product(Shape(x.shape().begin(), cut)), Product(Shape(cut, x.shape().end()))});
+}
+
+class KeySequence {
+ public:
+  static KeySequence& Get() {
+    static KeySequence sequence;
+    return sequence;
+  }
+  void Restart(uint64_t seed) {
+    const std::lock_guard lock(mutex_);
+    seed_ = seed;
+    calls_ = 0;
+  }
+  RandomKey Next() {
+    const std::lock_guard lock(mutex_);
+    const uint64_t call = calls_++;
+    // The complement keeps these apart from the keys of layers, whose seeds are small numbers too.
+    return {.seed = ~seed_ ^ (call >> 32 << 32), .stream = static_cast<uint32_t>(call)};
+  }
+
+ private:
+  std::mutex mutex_;
+  uint64_t seed_ = 0;
+  uint64_t calls_ = 0;
+};
+
+}  // namespace
+
+void internal::Store(const Tensor& result, Tensor* out) {
+  Require(out != nullptr, "the tensor for the result is null");
+  if (out->empty()) {
+    *out = result;
+    return;
+  }
+  const auto squeezed = [](Shape shape) { return std::erase(shape, 1), shape; };
+  Require(squeezed(out->shape()) == squeezed(result.shape()),
+          "the result has the shape {}, but the tensor for it {}", result.shape(), out->shape());
+  out->CopyData(result);
+}
+
+void internal::Store(MapOp op, const Operand& x, const Operand& y, Tensor* out) {
+  out == nullptr || out->empty() ? Store(Map(op, x, y), out) : MapInto(out, op, x, y);
+}
+
+void Axpy(const Operand& alpha, const Tensor& x, Tensor* out) {
+  RequireWritable("Axpy", out);
+  if (!alpha.is_tensor) return MapInto(out, MapOp::kAxpby, x, *out, alpha.number, 1);
+  Require(alpha.tensor.Size() == 1, "Axpy: alpha must have one element, got {}",
+          alpha.tensor.shape());
+  *out += x * Reshape(alpha.tensor, {});
+}
+
+// From `whole` on, the type holds only whole numbers, so adding it rounds to the nearest even one.
+Tensor RoundE(const Tensor& x) {
+  if (!IsFloating(x.data_type())) return x.Clone();
+  const double whole = x.data_type() == kFloat32 ? 0x1p23 : 0x1p52;
+  const Tensor size = Minimum(Abs(x), whole);
+  return x + Sign(x) * (((size + whole) - whole) - size);
+}
+
+Tensor Floor(const Tensor& x) {
+  const Tensor nearest = RoundE(x);
+  return nearest - (nearest > x);
+}
+
+Tensor Ceil(const Tensor& x) {
+  const Tensor nearest = RoundE(x);
+  return nearest + (nearest < x);
+}
+
+Tensor Round(const Tensor& x) {
+  const Tensor nearest = RoundE(x);
+  return nearest + Sign(x) * ((x - nearest) * Sign(x) == 0.5);
+}
+
+Tensor SoftPlus(const Tensor& x) { return Maximum(x, 0) + Log(1 + Exp(-Abs(x))); }
+Tensor SoftSign(const Tensor& x) { return x / (1 + Abs(x)); }
+
+Tensor Transform(const Tensor& x) { return x.is_contiguous() ? x.Clone() : Contiguous(x); }
+
+Tensor Cos(const Tensor& x) { return MapOnHost("Cos", x, std::cos); }
+Tensor Sin(const Tensor& x) { return MapOnHost("Sin", x, std::sin); }
+Tensor Tan(const Tensor& x) { return MapOnHost("Tan", x, std::tan); }
+Tensor Acos(const Tensor& x) { return MapOnHost("Acos", x, std::acos); }
+Tensor Asin(const Tensor& x) { return MapOnHost("Asin", x, std::asin); }
+Tensor Atan(const Tensor& x) { return MapOnHost("Atan", x, std::atan); }
+Tensor Cosh(const Tensor& x) { return MapOnHost("Cosh", x, std::cosh); }
+Tensor Sinh(const Tensor& x) { return MapOnHost("Sinh", x, std::sinh); }
+Tensor Acosh(const Tensor& x) { return MapOnHost("Acosh", x, std::acosh); }
+Tensor Asinh(const Tensor& x) { return MapOnHost("Asinh", x, std::asinh); }
+Tensor Atanh(const Tensor& x) { return MapOnHost("Atanh", x, std::atanh); }
+
+void AddRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kAdd, 1, v, m); }
+void SubRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kSubtract, 1, v, m); }
+void MultRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kMultiply, 1, v, m); }
+void DivRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kDivide, 1, v, m); }
+void AddColumn(const Tensor& v, Tensor* m) { CombineLines(MapOp::kAdd, 0, v, m); }
+void SubColumn(const Tensor& v, Tensor* m) { CombineLines(MapOp::kSubtract, 0, v, m); }
+void MultColumn(const Tensor& v, Tensor* m) { CombineLines(MapOp::kMultiply, 0, v, m); }
+void DivColumn(const Tensor& v, Tensor* m) { CombineLines(MapOp::kDivide, 0, v, m); }
+
+void AddRow(double alpha, double beta, const Tensor& v, Tensor* m) {
+  CombineLines(MapOp::kAxpby, 1, v, m, beta, alpha);
+}
+void AddColumn(double alpha, double beta, const Tensor& v, Tensor* m) {
+  CombineLines(MapOp::kAxpby, 0, v, m, beta, alpha);
+}
+
+Tensor SoftMax(const Tensor& x, int axis) { return Reshape(SoftMax(FoldedAt(axis, x)), x.shape()); }
+
+Tensor SoftMaxBackward(const Tensor& dy, int axis, const Tensor& y) {
+  RequireShape("SoftMaxBackward", {"dy", dy}, y.shape());
+  return Reshape(SoftMaxGradient(FoldedAt(axis, y), FoldedAt(axis, dy)), y.shape());
+}
+
+Tensor ConcatOn(const std::vector<Tensor>& parts, int axis) {
+  Require(!parts.empty(), "ConcatOn needs at least one tensor");
+  const size_t along = CountedFromStart(axis, parts[0]);
+  Shape shape = parts[0].shape();
+  size_t length = 0;
+  for (const Tensor& part : parts) {
+    RequireAlike("ConcatOn", {{"the first tensor", parts[0]}, {"another", part}});
+    shape[along] = part.nDim() == shape.size() ? part.shape(along) : 0;
+    Require(part.shape() == shape, "ConcatOn: shapes may differ only on axis {}, got {} and {}",
+            along, parts[0].shape(), part.shape());
+    Require(!__builtin_add_overflow(length, shape[along], &length),
+            "ConcatOn: the result is too long");
+  }
+  shape[along] = length;
+  Tensor joined = NewResult(parts[0], shape);
+  size_t end = 0;
+  for (const Tensor& part : parts) {
+    const size_t begin = std::exchange(end, end + part.shape(along));
+    SliceOn(joined, begin, end, along).CopyData(part);
+  }
+  return joined;
+}
+
+void SetRandSeed(uint64_t seed) { KeySequence::Get().Restart(seed); }
+
+void Uniform(double low, double high, Tensor* out) {
+  Uniform(low, high, out, KeySequence::Get().Next());
+}
+
+void Gaussian(double mean, double deviation, Tensor* out) {
+  Gaussian(mean, deviation, out, KeySequence::Get().Next());
+}
+
+void Bernoulli(double p, Tensor* out) {
+  RequireWritable("Bernoulli", out);
+  out->CopyData(BernoulliLike(*out, p, KeySequence::Get().Next()));
+}
+
+}  // namespace singa
