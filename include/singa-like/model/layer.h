@@ -77,6 +77,8 @@ class Layer {
   virtual void Setup(const Shape& in_sample, const LayerConf& conf);
   virtual void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf);
 
+  /// The shape of the (first) input's samples.
+  const Shape& in_sample_shape() const { return in_sample_shape_; }
   /// Default: out_sample_shape_, which Setup sets to the (first) input's shape.
   virtual const Shape GetOutputSampleShape() const { return out_sample_shape_; }
   virtual const Shape GetOutputSampleShape(int /*k*/) { return GetOutputSampleShape(); }
@@ -134,8 +136,6 @@ class Layer {
   RandomKey NextRandomKey();
 
   const LayerConf& conf() const { return conf_; }
-  /// The shape of the (first) input's samples.
-  const Shape& in_sample_shape() const { return in_sample_shape_; }
   /// Throws unless Setup was called.
   void RequireSetUp() const;
 

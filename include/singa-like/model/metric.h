@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "singa-like/core/tensor.h"
+#include "singa-like/proto/layer.pb.h"
 
 namespace singa {
 
@@ -24,6 +25,7 @@ class Metric {
  public:
   virtual ~Metric() = default;
 
+  virtual void Setup(const MetricConf& /*conf*/) {}
   virtual Tensor Forward(const Tensor& prediction, const Tensor& target) = 0;
   /// The mean of Forward.
   double Evaluate(const Tensor& prediction, const Tensor& target);
@@ -35,7 +37,9 @@ class Accuracy : public Metric {
  public:
   explicit Accuracy(size_t top_k = 1);
 
+  void Setup(const MetricConf& conf) override { *this = Accuracy(conf.top_k()); }
   Tensor Forward(const Tensor& prediction, const Tensor& target) override;
+  size_t top_k() const { return top_k_; }
 
  private:
   size_t top_k_;
