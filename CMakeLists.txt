@@ -16,6 +16,7 @@ include(Targets)
 include(Cuda)
 
 add_subdirectory(src)
+include(Install)
 if(SINGA_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)

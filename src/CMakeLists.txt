@@ -28,7 +28,7 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-cont
 target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-O2> -fno-math-errno -fno-semantic-interposition)
 target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(singa

@@ -14,3 +14,4 @@ add_dependencies(singa-tests singa-like)
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)
 
 add_subdirectory(cuda)
+add_subdirectory(programs)

@@ -1,0 +1,20 @@
+# The library, the program, the headers, and the package that find_package(singa-like) reads. Each
+# finds the others by a relative path, so the prefix can be moved. The CUDA module installs itself.
+include(CMakePackageConfigHelpers)
+
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(singa-like PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+set_target_properties(singa singa-like PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS singa EXPORT singa-like-targets)
+install(TARGETS singa-like)
+
+install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/generated/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+# The schemas are the reference of every setting.
+install(DIRECTORY src/proto DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/singa-like)
+
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/singa-like)
+install(EXPORT singa-like-targets NAMESPACE singa:: DESTINATION ${package})
+# Before 1.0, a new minor version may change the interface.
+write_basic_package_version_file(singa-like-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/singa-like-config.cmake ${PROJECT_BINARY_DIR}/singa-like-config-version.cmake
+        DESTINATION ${package})
