@@ -3,14 +3,14 @@
 
 #include "io/file.h"
 #include "singa-like/singa.h"
+#include "support/source.h"
 #include "support/testing.h"
 
 namespace singa::test {
 namespace {
 
 TEST(Headers, SingaIncludesEveryPublicOne) {
-  const std::filesystem::path root = SINGA_SOURCE_DIR "/include";
-  if (!std::filesystem::exists(root)) GTEST_SKIP() << "the source is not on this machine";
+  const std::filesystem::path root = SourcePath("include");
   const std::string umbrella = ReadFile(root / "singa-like/singa.h");
   for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
     if (entry.path().extension() != ".h" || entry.path().filename() == "singa.h") continue;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/source.h"
 #include "support/testing.h"
 #include "train/job_net.h"
 #include "train/summary.h"
@@ -176,8 +177,8 @@ TEST_F(JobFile, LaterErrorsNameTheSetThatCausedThem) {
 }
 
 TEST(Examples, TheFashionNetHasItsKnownSize) {
-  const Net net = BuildNet(
-      Job::Load(SINGA_SOURCE_DIR "/examples/fashion_cnn/job.prototxt", {"input_shape=1,28,28"}));
+  const Net net =
+      BuildNet(Job::Load(SourcePath("examples/fashion_cnn/job.prototxt"), {"input_shape=1,28,28"}));
   const size_t convolutions = size_t{9} * (32 + 32 * 32 + 32 * 64 + 64 * 64);
   const size_t norms = size_t{2} * (32 + 32 + 64 + 64 + 128);
   EXPECT_EQ(Summarize(net).parameters, convolutions + norms + size_t{3136} * 128 + 1290);
