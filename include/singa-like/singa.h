@@ -28,6 +28,7 @@
 #include "singa-like/model/layer/merge.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/softmax.h"
+#include "singa-like/model/lipschitz.h"
 #include "singa-like/model/loss.h"
 #include "singa-like/model/metric.h"
 #include "singa-like/model/net.h"

@@ -27,8 +27,7 @@ struct EvalArguments {
 
 void RunEval(const EvalArguments& arguments) {
   const Model model = arguments.model.Load();
-  const Dataset stored =
-      Dataset::Load(arguments.data, arguments.labels, model.net().input_shapes().front());
+  const Dataset stored = Dataset::Load(arguments.data, arguments.labels, model.net().input_shape());
   Require(!stored.targets().empty(), "{} holds no labels; give their file with --labels",
           arguments.data);
   const Dataset data = stored.For(model.net());

@@ -116,8 +116,11 @@ void RequireOtherFile(const std::string& output, const std::string& input) {
 
 void RunPredict(const PredictArguments& arguments) {
   const Model model = arguments.model.Load();
-  const bool print_values = !arguments.layer.empty() && arguments.output.empty();
-  const size_t classes = Product(model.net().output_shape());
+  const bool regression = model.net().loss() && model.net().loss()->conf().type() == "mse";
+  Require(!regression || arguments.top == 0,
+          "--top ranks classes, but this model predicts values; drop it");
+  const bool print_values = regression || (!arguments.layer.empty() && arguments.output.empty());
+  const size_t classes = std::max<size_t>(Product(model.net().output_shape()), 2);
   const size_t top = std::max(arguments.top, 1);
   Require(!print_values || arguments.top == 0,
           "--top ranks classes, but --layer without --output prints that layer's values; drop one");

@@ -11,13 +11,15 @@
 #include "cli/output.h"
 #include "io/file.h"
 #include "singa-like/io/model_file.h"
+#include "singa-like/model/lipschitz.h"
 #include "train/job_net.h"
 
 namespace singa::cli {
 namespace {
 
 constexpr const char* kSummaryHelp =
-    R"(Shapes and FLOPs are those of one sample's forward pass.
+    R"(Shapes and FLOPs are those of one sample's forward pass. For a model it
+adds each layer's operator norm and, if all have one, the net's Lipschitz bound.
 
 Examples:
   singa-like summary job.prototxt
@@ -49,7 +51,11 @@ Net NetToSummarize(const JobArguments& job) {
 void RunSummary(const SummaryArguments& arguments) {
   const Net net = NetToSummarize(arguments.job);
   const NetSummary summary = Summarize(net);
-  const Shape input_shape = net.input_shapes().front();
+  const Shape input_shape = net.input_shape();
+  // A job's weights are only random.
+  const auto bounds =
+      IsModelFile(arguments.job.path) ? std::optional(BoundLipschitz(net)) : std::nullopt;
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   if (arguments.json) {
     Json layers = Json::array();
     for (const NetSummary::Row& row : summary.layers) {
@@ -58,12 +64,18 @@ void RunSummary(const SummaryArguments& arguments) {
                         {"output_shape", row.output_shape},
                         {"parameters", row.parameters},
                         {"flops", row.flops}});
+      if (bounds) layers.back()["operator_norm"] = or_null(bounds->layers[layers.size() - 1]);
     }
-    PrintJson({{"parameters", summary.parameters},
-               {"flops", summary.flops},
-               {"input_shape", input_shape},
-               {"output_shape", net.output_shape()},
-               {"layers", layers}});
+    Json all = {{"parameters", summary.parameters},
+                {"flops", summary.flops},
+                {"input_shape", input_shape},
+                {"output_shape", net.output_shape()},
+                {"layers", layers}};
+    if (bounds) {
+      all["norm"] = fmt::format("{}", bounds->p);
+      all["lipschitz_bound"] = or_null(bounds->net);
+    }
+    PrintJson(all);
     return;
   }
 
@@ -76,7 +88,19 @@ void RunSummary(const SummaryArguments& arguments) {
   }
   rows.push_back(
       {"total", "", "", Grouped(static_cast<double>(summary.parameters)), Grouped(summary.flops)});
+  if (bounds) {
+    const auto number = [](std::optional<double> value) {
+      return value ? fmt::format("{:.6g}", *value) : "-";
+    };
+    rows.front().push_back(fmt::format("norm (p={})", bounds->p));
+    for (size_t i = 0; i < bounds->layers.size(); ++i)
+      rows[2 + i].push_back(number(bounds->layers[i]));
+  }
   Print(Table(rows, 3));
+  if (bounds && bounds->net) {
+    Print(fmt::format("\nLipschitz bound (p={}), from the normalised input: {:.6g}\n", bounds->p,
+                      *bounds->net));
+  }
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
       fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
                   conf.name(), summary.layers.size(), count(summary.parameters),
                   start.net.device()->name(), start.net.device()->description(),
-                  ToString(start.net.input_shapes().front()), count(start.train_samples));
+                  ToString(start.net.input_shape()), count(start.train_samples));
   if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
   if (start.init) {

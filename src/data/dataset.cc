@@ -126,12 +126,9 @@ void Dataset::SetTargets(const Tensor& targets) {
 Dataset Dataset::For(const Net& net) const {
   Require(!targets_.empty(), "{}: there are no labels; name the file that holds them",
           samples_name_);
-  const std::vector<Shape> inputs = net.input_shapes();
-  Require(inputs.size() == 1, "{}: an array feeds one input, but the net has {}", samples_name_,
-          inputs.size());
   Dataset data = *this;
   // From the stored shape, as Model::Predict does it.
-  if (inputs[0] != sample_shape()) data.SetSamples(stored_, inputs[0]);
+  if (net.input_shape() != sample_shape()) data.SetSamples(stored_, net.input_shape());
   data.stored_ = data.samples_;
   data.targets_ = At(targets_name_, [&] { return FitTargets(targets_, net); });
   return data;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/loss/loss_types.h"
+#include "model/loss/targets.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
@@ -17,11 +18,9 @@ Shape Squeezed(Shape shape) {
   return shape;
 }
 
-Shape FirstInputShape(const Net& net) { return net.input_shapes().at(0); }
-
 void RequireUsable(const Preprocessing& preprocessing, const Net& net) {
   RequireFinite(preprocessing);
-  const Shape sample = FirstInputShape(net);
+  const Shape sample = net.input_shape();
   const size_t channels = sample.empty() ? 1 : sample[ChannelAxis(sample)];
   const auto require_count = [&](const char* name, size_t count) {
     Require(count <= 1 || count == channels,
@@ -38,7 +37,7 @@ void RequireUsable(const Preprocessing& preprocessing, const Net& net) {
 /// `values` in float64, shaped to broadcast over a batch; empty if there are none.
 Tensor AlongChannels(const google::protobuf::RepeatedField<double>& values, const Net& net) {
   if (values.empty()) return {};
-  const Shape sample = FirstInputShape(net);
+  const Shape sample = net.input_shape();
   Shape shape(sample.size(), 1);
   if (!sample.empty()) shape[ChannelAxis(sample)] = values.size();
   return Tensor::From(shape, std::vector(values.begin(), values.end()), net.device());
@@ -95,6 +94,9 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
       Product(stored) == Product(output),
       "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
       output, targets.shape());
+  if (loss != nullptr && loss->type().reads != LossType::kValues) {
+    RequireProbabilities(Reshape(targets, {count, Product(output)}));
+  }
   return Contiguous(FitSamples(targets, output).AsType(net.data_type()));
 }
 

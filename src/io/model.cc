@@ -41,6 +41,7 @@ struct Model::Parts {
         part_size(PartSize(net)) {}
 
   std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
+    if (inputs.size() == 1) return {FitSamples(inputs[0], net.input_shape())};
     Require(inputs.size() == input_shapes.size(), "the model takes {} inputs, but got {}",
             input_shapes.size(), inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -49,7 +50,15 @@ struct Model::Parts {
               "input {} has {} samples, but the first has {}", i + 1, inputs[i].shape(0),
               inputs[0].shape(0));
     }
-    return inputs;
+    const Preprocessing& preprocessing = info.preprocessing();
+    if (preprocessing.mean().empty() && preprocessing.std().empty()) return inputs;
+    // Preprocessing is of whole rows. float64 holds every stored type.
+    const Tensor rows(WithBatch(inputs[0].shape(0), net.input_shape()), kFloat64);
+    for (size_t column = 0; const Tensor& x : inputs) {
+      const size_t begin = std::exchange(column, column + Product(SampleShape(x.shape())));
+      SliceOn(rows, begin, column, 1).CopyData(x);
+    }
+    return {rows};
   }
 
   /// Calls use(what the net takes, begin, end) for each part of fitted inputs, and at least once.

@@ -28,11 +28,10 @@ NamedTensors TensorsOnDisk(const Net& net, bool with_state) {
   NamedTensors tensors;
   for (const NetParam& param : net.params()) {
     AddNamed(param.name, param.info.OnDisk(param.value), &tensors);
-    if (!with_state || param.optimizer == nullptr) continue;
-    for (const auto& [role, state] : param.optimizer->State(param.name, param.value)) {
-      AddNamed(fmt::format("{}{}/{}", kStatePrefix, param.name, role), param.info.OnDisk(state),
-               &tensors);
-    }
+  }
+  if (!with_state || !net.optimizer()) return tensors;
+  for (const auto& [name, state] : net.TrainingState()) {
+    AddNamed(fmt::format("{}{}", kStatePrefix, name), state, &tensors);
   }
   return tensors;
 }

@@ -168,10 +168,34 @@ void Layer::SetParam(size_t i, const Tensor& value) {
   params_[i].CopyData(value);
 }
 
-void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
-  if (!context_.hold_statistics) return ApplyStatisticUpdates(updates);
-  for (StatisticUpdate& update : updates) statistic_updates_.push_back(std::move(update));
+void Layer::ShareParams(Layer& owner) {
+  const std::vector<Tensor> shared = owner.param_values();
+  Require(!shared.empty(), "cannot share \"{}\", which has no parameters", owner.name());
+  Require(params_.size() == param_values().size(),
+          "only parameters that AddParam made can be shared");
+  Require(shared.size() == params_.size(), "has {} parameters, but \"{}\", which it shares, has {}",
+          params_.size(), owner.name(), shared.size());
+  for (size_t i = 0; i < shared.size(); ++i) {
+    const ParamInfo info = owner.param_info(i);
+    Require(shared[i].shape() == params_[i].shape() && info.role == param_infos_[i].role &&
+                info.transposed == param_infos_[i].transposed,
+            "its {} {} is not like the {} {} of \"{}\", which it shares", param_infos_[i].role,
+            params_[i].shape(), info.role, shared[i].shape(), owner.name());
+  }
+  params_ = shared;
 }
+
+void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
+  std::vector<StatisticUpdate> now;
+  for (StatisticUpdate& update : updates) {
+    if (context_.frozen) continue;
+    (context_.hold_statistics || update.deferred ? statistic_updates_ : now)
+        .push_back(std::move(update));
+  }
+  ApplyStatisticUpdates(now);
+}
+
+void Layer::CommitStatistics() { ApplyStatisticUpdates(TakeStatisticUpdates()); }
 
 void Layer::SaveShape(const Shape& shape) {
   static const Tensor byte(Shape{}, kUChar);

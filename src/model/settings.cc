@@ -48,7 +48,8 @@ void RequireFiniteBelow(const Message& conf, const std::string& prefix) {
       } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
         const double value =
             list ? reflection.GetRepeatedDouble(conf, field, i) : reflection.GetDouble(conf, field);
-        Require(std::isfinite(value), "{} must be finite, got {}", path, value);
+        Require(std::isfinite(value) || field->full_name() == "singa.LipschitzConf.p",
+                "{} must be finite, got {}", path, value);
       }
     }
   }

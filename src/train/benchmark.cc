@@ -21,7 +21,7 @@ class Workload {
  public:
   Workload(const Job& job, bool inference) : net_(BuildNet(job)), inference_(inference) {
     const size_t batch = job.conf().batch_size();
-    const Shape shape = WithBatch(batch, net_.input_shapes().front());
+    const Shape shape = WithBatch(batch, net_.input_shape());
     x_ = Tensor::Uninitialized(shape, device(), net_.data_type(), ChannelsLastStrides(shape));
     Gaussian(0, 1, &x_, {.seed = job.conf().seed()});
     std::vector<int32_t> labels = Permutation(batch, job.conf().seed(), 0);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <map>
+
 #include <string_view>
 #include <vector>
 
-#include "model/layer/layer_types.h"
+#include "model/net/graph.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
 #include "train/job_syntax.h"
@@ -83,12 +83,12 @@ void AssignField(std::string_view value, const FieldDescriptor& field, Message* 
 /// A layer without a name has the one that a Net gives it: its type and a count.
 std::vector<std::string> LayerNames(const JobConf& conf) {
   std::vector<std::string> names;
-  std::map<std::string, int> counts;
+  std::vector<std::string> types;
+  const auto taken = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
   for (const LayerConf& layer : conf.layer()) {
-    const std::string type = PlainLayerType(layer.type());
-    int count = ++counts[type];
-    while (std::ranges::count(names, type + std::to_string(count)) > 0) ++count;
-    names.push_back(layer.name().empty() ? type + std::to_string(count) : layer.name());
+    names.push_back(layer.name().empty() ? DefaultLayerName(layer.type(), types, taken)
+                                         : layer.name());
+    types.push_back(layer.type());
   }
   return names;
 }

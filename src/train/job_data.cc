@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "io/inputs.h"
+#include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "train/job_net.h"
 
@@ -95,13 +96,14 @@ Dataset LoadTrainingSet(const Job& job) {
 
 JobData PrepareData(const Job& job, const Dataset& training_set, const Net& net) {
   const DataConf& conf = job.conf().data();
-  job.Require(fmt::format("layer[{}]", job.conf().layer_size() - 1),
-              Product(net.output_shape()) > 1 ||
-                  ToLower(job.conf().loss().type()) != "softmax_cross_entropy",
-              "the net has one output, but softmax_cross_entropy needs one for each class; for two "
-              "classes set num_output to 2");
+  job.Require(
+      fmt::format("layer[{}]", job.conf().layer_size() - 1),
+      Product(net.output_shape()) > 1 || !FindLoss(job.conf().loss().type()).outputs_are_classes(),
+      "the net has one output, but {} needs one for each class; for two classes set num_output to "
+      "2, or use the loss sigmoid_cross_entropy",
+      net.loss()->conf().type());
   const auto load = [&](const JobSource& source) {
-    return FitSource(job, source, LoadSource(job, source, net.input_shapes().front()), net);
+    return FitSource(job, source, LoadSource(job, source, net.input_shape()), net);
   };
   JobData data{FitSource(job, TrainingSource(job), training_set, net), {}, {}, {}};
   if (conf.has_validation()) data.validation = load({"data.validation", conf.validation()});

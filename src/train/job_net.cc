@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/settings.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/model/schedule.h"
 #include "train/job_data.h"
@@ -33,6 +34,12 @@ const PrecisionWord& FindPrecision(const Job& job) {
   job.Require("precision", found != kWords.end(),
               "precision is float32, float64, tf32 or bfloat16, not \"{}\"", given);
   return *found;
+}
+
+NetConf InputsOf(const Job& job) {
+  NetConf inputs;
+  *inputs.mutable_input() = job.conf().input();
+  return inputs;
 }
 
 NetOptions OpenJobDevice(const Job& job) {
@@ -65,6 +72,9 @@ void CheckSettings(const Job& job) {
               !conf.has_threads() || (conf.threads() > 0 && conf.threads() <= kMaxJobThreads),
               "threads must be from 1 to {}, got {}; leave it out to use all cores", kMaxJobThreads,
               conf.threads());
+  job.Require("input_shape", conf.input_shape().empty() || conf.input().empty(),
+              "input_shape and input both give the net's input; keep one");
+  GivenInputShape(job);
   job.At("input_shape", [&] {
     const Shape shape = GivenInputShape(job);
     Require(shape.size() < kMaxRank && Product(shape) > 0,
@@ -76,18 +86,31 @@ void CheckSettings(const Job& job) {
 }
 
 Shape GivenInputShape(const Job& job) {
+  if (!job.conf().input().empty())
+    return job.At("input", [&] { return Net(InputsOf(job)).input_shape(); });
   return {job.conf().input_shape().begin(), job.conf().input_shape().end()};
 }
 
 Net BuildNet(const Job& job, const Shape& input_shape) {
   const JobConf& conf = job.conf();
   const NetOptions options = OpenJobDevice(job);
-  Net net = job.At("input_shape", [&] { return Net(input_shape, options); });
+  Net net = job.At("input_shape", [&] {
+    return conf.input().empty() ? Net(input_shape, options) : Net(InputsOf(job), options);
+  });
   for (int i = 0; i < conf.layer_size(); ++i) {
     job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
   }
+  for (int i = 0; i < conf.freeze_size(); ++i) {
+    job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
+  }
   const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
   job.At("loss", [&] { net.Compile(optimizer, CreateLoss(conf.loss())); });
+  if (net.layers().back()->layer_type() == "softmax" &&
+      net.loss()->conf().type() == "softmax_cross_entropy") {
+    Warn(
+        "the net ends in softmax, and softmax_cross_entropy takes a softmax again; remove the "
+        "layer, or use the loss cross_entropy");
+  }
   return net;
 }
 

@@ -32,7 +32,7 @@ std::vector<std::string> FilesUnder(const std::string& folder) {
 }  // namespace
 
 std::vector<InputFile> ReadInputs(const std::vector<std::string>& paths, const Model& model) {
-  const Shape shape = model.net().input_shapes().front();
+  const Shape shape = model.net().input_shape();
   std::vector<InputFile> files;
   for (const std::string& path : paths) {
     std::error_code left_to_the_reader;

@@ -21,6 +21,8 @@ using Gradients = std::pair<Tensor, std::vector<Tensor>>;
 /// The same for a layer with several inputs.
 using MultiGradients = std::pair<std::vector<Tensor>, std::vector<Tensor>>;
 
+class Loss;
+
 /// What a parameter is, and how files hold it.
 struct ParamInfo {
   /// Its name within the layer, as PyTorch has it: "weight", "running_mean".
@@ -39,6 +41,8 @@ struct StatisticUpdate {
   Tensor batch;
   double share = 0;
   double scale = 1;
+  /// Whether it waits for the optimizer's step.
+  bool deferred = false;
 };
 
 /// What a Net tells a layer before its Setup, and before Forward and Backward while training.
@@ -49,6 +53,8 @@ struct LayerContext {
   bool param_gradients = true;
   /// Whether running statistics wait for TakeStatisticUpdates, so that a failed step changes none.
   bool hold_statistics = false;
+  /// Whether the net has frozen the layer, which then leaves its running statistics alone.
+  bool frozen = false;
 };
 
 /// A function of one or several batches, with parameters. To write one, override Setup, Forward and
@@ -106,6 +112,16 @@ class Layer {
 
   /// The multiplications and additions of Forward's products, for one sample.
   virtual double flops() const { return 0; }
+
+  /// Whether this activation is the loss's canonical link: whether the gradient of the two
+  /// together, at its input, is its output less the target. A net that ends so computes just that.
+  virtual bool IsCanonicalLinkOf(const Loss& /*loss*/) const { return false; }
+
+  /// Uses the very tensors of `owner`, a layer like this one, as its parameters.
+  void ShareParams(Layer& owner);
+  /// Makes the changes to running statistics that defer_stats has put off. A Net does this at its
+  /// update; with a loop of your own, call it beside Optimizer::Apply.
+  void CommitStatistics();
 
   /// Drops what Forwards saved, but for the first `keep` tensors.
   virtual void ClearSaved(size_t keep = 0);

@@ -21,7 +21,7 @@ class Loss {
   virtual Tensor Forward(int flag, const Tensor& prediction, const Tensor& target) = 0;
   /// The gradient of the sum of the last Forward's values: it is not divided by the batch's size.
   virtual Tensor Backward() = 0;
-  /// The mean of Forward.
+  /// The mean of Forward over the samples that are not ignored.
   double Evaluate(int flag, const Tensor& prediction, const Tensor& target);
 
  protected:
@@ -54,10 +54,34 @@ class SoftmaxCrossEntropy : public BuiltInLoss {
   SoftmaxCrossEntropy() : BuiltInLoss("softmax_cross_entropy") {}
 };
 
+/// −Σ t·log y, from the probabilities y. Its canonical link is softmax.
+class CrossEntropy : public BuiltInLoss {
+ public:
+  CrossEntropy() : BuiltInLoss("cross_entropy") {}
+};
+
+/// −Σ t·log y + (1 − t)·log(1 − y). Its canonical link is sigmoid.
+class BinaryCrossEntropy : public BuiltInLoss {
+ public:
+  BinaryCrossEntropy() : BuiltInLoss("binary_cross_entropy") {}
+};
+
+/// The same with y = sigmoid(x), from the logits x.
+class SigmoidCrossEntropy : public BuiltInLoss {
+ public:
+  SigmoidCrossEntropy() : BuiltInLoss("sigmoid_cross_entropy") {}
+};
+
+/// ½·Σ(y − t)². Its canonical link is identity.
+class MSE : public BuiltInLoss {
+ public:
+  MSE() : BuiltInLoss("mse") {}
+};
+
 std::shared_ptr<Loss> CreateLoss(const LossConf& conf = {});
 
-/// Throws unless every label is a whole number from 0 to classes − 1, and names the first row,
-/// counted from 1, that is not.
+/// Throws unless every label is a whole number from 0 to classes − 1, or is ignored, and names the
+/// first row, counted from 1, that is not.
 void RequireLabels(const Tensor& labels, size_t classes, const LossConf& conf = {});
 
 }  // namespace singa

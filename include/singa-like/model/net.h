@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -66,6 +68,9 @@ class Net {
   DataType data_type() const { return options().data_type; }
   /// Shapes of one sample.
   std::vector<Shape> input_shapes() const;
+  /// That of the only input. With several, one batch can feed them all: each of its rows, of this
+  /// shape, holds their values one after another.
+  Shape input_shape() const;
   Shape output_shape() const;
   std::vector<std::shared_ptr<Layer>> layers() const;
   Layer& layer(const std::string& name) const;
@@ -85,6 +90,19 @@ class Net {
   void Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss);
   const std::shared_ptr<Optimizer>& optimizer() const;
   const std::shared_ptr<Loss>& loss() const;
+  /// The last layer, if it is the loss's canonical link; else null. Steps and Evaluate then compute
+  /// both from that layer's input, in one kernel.
+  Layer* canonical_link() const;
+  /// Stops the updates, decay and running statistics of the layers that `pattern`, with * and ?,
+  /// matches. Batch norm among them uses its running statistics.
+  void Freeze(const std::string& pattern);
+  /// Has `projection` change or replace the parameter's value after each step, after its other
+  /// constraints. Null removes it. Files do not hold it.
+  void SetProjection(const std::string& param, std::function<void(Tensor&)> projection);
+  /// Live views of what optimizers and constraints keep between steps, as files hold it, named
+  /// "<parameter>/<role>". It creates what is missing, so no other thread may use the net
+  /// meanwhile.
+  std::map<std::string, Tensor> TrainingState() const;
   /// The updates so far, which decide dropout.
   uint64_t steps() const;
   void set_steps(uint64_t steps);

@@ -12,6 +12,8 @@
 
 namespace singa {
 
+class PowerIteration;
+
 /// Where training stands, for the learning rate.
 struct Progress {
   int epoch = 0;
@@ -32,7 +34,7 @@ class Optimizer {
   virtual void Setup(const OptimizerConf& conf);
   const OptimizerConf& conf() const { return conf_; }
 
-  /// Gives the parameter `name` its multipliers. A Net does this for its parameters.
+  /// Gives the parameter `name` its settings. A Net does this for its parameters.
   virtual void Register(const std::string& name, const ParamSpec& spec);
 
   /// The learning rate as a function of the epoch, in place of the one in the settings.
@@ -45,7 +47,12 @@ class Optimizer {
   /// The same at the rate that GetLearningRate gives.
   void Apply(int epoch, const std::string& name, Tensor& grad, Tensor& value, int step = -1);
 
-  /// Live views of what it keeps for a parameter, by name, each shaped like `value`. They start as
+  /// Rebinds `grad` to itself with the parameter's regularizer added and its constraint applied. An
+  /// Apply of your own calls this first.
+  void ApplyRegularizerConstraint(int epoch, const std::string& name, const Tensor& value,
+                                  Tensor& grad, int step = -1);
+
+  /// Live views of what it keeps for a parameter, by name. They start as
   /// zeros and follow the parameter's device and type. A checkpoint stores them.
   virtual std::map<std::string, Tensor> State(const std::string& name, const Tensor& value);
   /// The steps taken for a Net.
@@ -63,6 +70,10 @@ class Optimizer {
 
  protected:
   const ParamSpec& spec(const std::string& name) const;
+  /// ApplyRegularizerConstraint, which keeps nothing if `halted` is set.
+  void Regularize(ParamGradient* param, const Tensor& halted);
+  /// Applies clip_norm.
+  void ClipGradients(std::span<ParamGradient> params) const;
   /// What BeginStep set.
   double step_rate() const { return step_rate_; }
 
@@ -70,7 +81,12 @@ class Optimizer {
   uint64_t revision_ = 0;
 
  private:
+  /// The parameter's own or else the optimizer's, or null.
+  const RegularizerConf* RegularizerOf(const std::string& name) const;
+  PowerIteration& IterationOf(const std::string& name);
+
   std::map<std::string, ParamSpec> specs_;
+  std::map<std::string, std::shared_ptr<PowerIteration>> iterations_;
   std::function<double(int)> generator_;
   uint64_t steps_ = 0;
   int step_epoch_ = 0;
@@ -85,6 +101,7 @@ class BuiltInOptimizer : public Optimizer {
   /// The type stays as constructed; `conf` may leave it out.
   void Setup(const OptimizerConf& conf) override;
   using Optimizer::Apply;
+  /// It ends with the parameter's projection, which takes a matrix to be [inputs, outputs].
   void Apply(int epoch, float lr, const std::string& name, Tensor& grad, Tensor& value,
              int step = -1) override;
   std::map<std::string, Tensor> State(const std::string& name, const Tensor& value) override;
@@ -119,6 +136,30 @@ class Nesterov : public BuiltInOptimizer {
 class Adam : public BuiltInOptimizer {
  public:
   Adam() : BuiltInOptimizer("adam") {}
+};
+
+/// v ← v + g²; w ← w − lr·g/(√v + δ)
+class AdaGrad : public BuiltInOptimizer {
+ public:
+  AdaGrad() : BuiltInOptimizer("adagrad") {}
+};
+
+/// v ← rho·v + (1 − rho)·g²; w ← w − lr·g/(√v + δ), with momentum on request.
+class RMSProp : public BuiltInOptimizer {
+ public:
+  RMSProp() : BuiltInOptimizer("rmsprop") {}
+};
+
+/// As Adam, with the largest v so far.
+class AMSGrad : public BuiltInOptimizer {
+ public:
+  AMSGrad() : BuiltInOptimizer("amsgrad") {}
+};
+
+/// As Adam, but the decay is w ← w·(1 − lr·weight_decay) and no part of the gradient.
+class AdamW : public BuiltInOptimizer {
+ public:
+  AdamW() : BuiltInOptimizer("adamw") {}
 };
 
 std::shared_ptr<Optimizer> CreateOptimizer(const OptimizerConf& conf = {});

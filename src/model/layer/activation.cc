@@ -3,6 +3,7 @@
 #include <array>
 
 #include "model/layer/layer_types.h"
+#include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -43,6 +44,8 @@ const Tensor Activation::Forward(int flag, const Tensor& x) {
   if (flag == kTrain) Save(type.from_output && Negative_slope() >= 0 ? y : x);
   return y;
 }
+
+bool Activation::IsCanonicalLinkOf(const Loss& loss) const { return HasLink(loss, mode_); }
 
 const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
   if (mode_ == "identity") return {dy, {}};

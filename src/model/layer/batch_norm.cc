@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "singa-like/core/log.h"
+#include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
@@ -18,13 +19,30 @@ void BatchNorm::Setup(const Shape& in_sample, const LayerConf& conf) {
   Require(0 <= given && given <= 1, "{} must be in [0, 1], got {}",
           c.has_momentum() ? "momentum" : "factor", given);
   Require(c.epsilon() > 0, "epsilon must be above 0, got {}", c.epsilon());
+  Require(c.scale_decay() >= 0, "scale_decay must not be negative, got {}", c.scale_decay());
   factor_ = c.has_momentum() ? 1 - given : given;
 
   const Shape shape = {in_sample[0]};
-  AddParam({"weight"}, shape, ConstantFiller(1));
-  AddParam({"bias"}, shape, ConstantFiller(0));
+  AddGiven("weight", "scale", c.scale(), c.has_scale_filler() ? &c.scale_filler() : nullptr, 1);
+  AddGiven("bias", "bias", c.bias(), c.has_bias_filler() ? &c.bias_filler() : nullptr, 0);
   AddParam({.role = "running_mean", .learnable = false}, shape, ConstantFiller(0));
   AddParam({.role = "running_var", .learnable = false}, shape, ConstantFiller(1));
+}
+
+void BatchNorm::AddGiven(const char* role, const char* setting,
+                         const google::protobuf::RepeatedField<double>& values,
+                         const FillerConf* filler, double otherwise) {
+  const size_t index = param_values().size();
+  AddParam({role}, {channels()}, filler != nullptr ? *filler : ConstantFiller(otherwise));
+  if (values.empty()) return;
+  const size_t count = values.size();
+  Require(filler == nullptr && !param_specs()[index].has_filler(),
+          "set {0} or a filler for it, not both", setting);
+  Require(count == 1 || count == channels(),
+          "{} has {} values; give one, or one for each of the {} channels", setting, count,
+          channels());
+  SetParam(index, Broadcast(Tensor::From({count}, std::vector(values.begin(), values.end())),
+                            {channels()}));
 }
 
 const Tensor BatchNorm::Forward(int flag, const Tensor& x) {
@@ -48,12 +66,14 @@ Tensor BatchNorm::ForwardFused(int flag, const Tensor& x, const Tensor& residual
     norm.moments = ChannelMoments(input);
   } else {  // Copies: the running ones may change before Backward.
     norm.moments = {runningMean().Clone(), runningVariance().Clone()};
-    if (x.Size() > 0) WarnIfUntrained();
+    if (x.Size() > 0 && !Frozen()) WarnIfUntrained();
   }
   Tensor y = Normalize(norm, input, residual);
   if (count > 0) {
-    UpdateStatistics({{runningMean(), norm.moments.mean, factor_},
-                      {runningVariance(), norm.moments.variance, factor_, count / (count - 1)}});
+    const bool defer = conf().batchnorm_conf().defer_stats();
+    UpdateStatistics(
+        {{runningMean(), norm.moments.mean, factor_, 1, defer},
+         {runningVariance(), norm.moments.variance, factor_, count / (count - 1), defer}});
   }
   Save(input);
   Save(norm.moments.mean);
@@ -75,7 +95,12 @@ MultiGradients BatchNorm::BackwardFused(const Tensor& dy, bool residual, bool re
   MultiGradients result = {{Tensor()}, std::vector<Tensor>(4)};
   if (context().input_gradient) result.first[0] = NormalizeGradient(norm, x, g, sums, CountFor(x));
   if (residual) result.first.push_back(g);
-  if (context().param_gradients) result.second = {sums.scale, sums.bias, {}, {}};
+  if (context().param_gradients) {
+    const double decay = conf().batchnorm_conf().scale_decay();
+    result.second[0] =
+        decay == 0 ? sums.scale : Map(MapOp::kAxpby, sums.scale, bnScale(), 1, 2 * decay);
+    result.second[1] = sums.bias;
+  }
   return result;
 }
 
@@ -86,7 +111,7 @@ size_t BatchNorm::Extent(size_t axis) const {
 
 size_t BatchNorm::CountFor(const Tensor& x) const {
   const size_t count = x.Size() / channels();
-  return count > 1 ? count : 0;
+  return count > 1 && !Frozen() ? count : 0;
 }
 
 void BatchNorm::WarnIfUntrained() {

@@ -92,7 +92,10 @@ bool IsBuiltIn(const Layer& layer) {
 void RequireFitsType(const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(conf.type());
   if (row == nullptr) return;
-  RequireOnly(conf, {"name", "type", "input", "param", row->settings}, "this type of layer");
+  RequireOnly(conf,
+              {"name", "type", "input", "param", "share", "optimizer", "max_gain", "lipschitz",
+               row->settings},
+              "this type of layer");
   Require(row->several_inputs || conf.input_size() <= 1, "takes one input, got {}",
           conf.input_size());
 }

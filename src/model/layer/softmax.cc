@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/softmax.h"
 
+#include "model/loss/loss_types.h"
 #include "singa-like/core/nn_ops.h"
 
 namespace singa {
@@ -9,6 +10,8 @@ const Tensor Softmax::Forward(int flag, const Tensor& x) {
   if (flag == kTrain) Save(y);
   return y;
 }
+
+bool Softmax::IsCanonicalLinkOf(const Loss& loss) const { return HasLink(loss, "softmax"); }
 
 const Gradients Softmax::Backward(int /*flag*/, const Tensor& dy) {
   return {SoftMaxGradient(Restore(), dy), {}};

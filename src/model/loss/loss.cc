@@ -13,17 +13,29 @@
 namespace singa {
 
 const LossType& FindLoss(const std::string& name) {
-  static constexpr std::array<LossType, 1> kTypes = {{
+  static constexpr std::array<LossType, 5> kTypes = {{
       {"softmax_cross_entropy", LossKind::kSoftmaxCrossEntropy, LossType::kClassLogits},
+      {"sigmoid_cross_entropy", LossKind::kSigmoidCrossEntropy, LossType::kBinaryLogits},
+      {"cross_entropy", LossKind::kCrossEntropy, LossType::kClassProbabilities, "softmax",
+       LossKind::kSoftmaxCrossEntropy},
+      {"binary_cross_entropy", LossKind::kBinaryCrossEntropy, LossType::kBinaryProbabilities,
+       "sigmoid", LossKind::kSigmoidCrossEntropy},
+      {"mse", LossKind::kSquaredError, LossType::kValues, "identity", LossKind::kSquaredError},
   }};
   return FindType(kTypes, name, "loss");
+}
+
+bool HasLink(const Loss& loss, std::string_view activation) {
+  return IsBuiltIn(loss) && !activation.empty() && FindLoss(loss.conf().type()).link == activation;
 }
 
 void Loss::Setup(const LossConf& conf) { conf_ = conf; }
 
 double Loss::Evaluate(int flag, const Tensor& prediction, const Tensor& target) {
   const Tensor losses = Forward(flag, prediction, target);
-  return losses.Size() == 0 ? 0 : Sum(losses) / losses.Size();
+  const auto ignored = IgnoredLabel(conf_);
+  const double count = ignored ? Sum(target.AsType(kFloat64) != *ignored) : losses.Size();
+  return count == 0 ? 0 : Sum(losses) / count;
 }
 
 BuiltInLoss::BuiltInLoss(const std::string& type) : type_(&FindLoss(type)) {
@@ -43,7 +55,8 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
   const Tensor conformed =
       TargetFor(*type_, conf_, target, {shape, rows.data_type(), rows.device()});
   Tensor gradient;
-  Tensor losses = ComputeLoss({type_->kind}, rows, conformed, flag == kTrain ? &gradient : nullptr);
+  Tensor losses = ComputeLoss({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
+                              flag == kTrain ? &gradient : nullptr);
   if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
   return losses;
 }
@@ -55,7 +68,10 @@ Tensor BuiltInLoss::Backward() {
   return last;
 }
 
-bool IsBuiltIn(const Loss& loss) { return IsExactly<BuiltInLoss, SoftmaxCrossEntropy>(loss); }
+bool IsBuiltIn(const Loss& loss) {
+  return IsExactly<BuiltInLoss, SoftmaxCrossEntropy, SigmoidCrossEntropy, CrossEntropy,
+                   BinaryCrossEntropy, MSE>(loss);
+}
 
 std::shared_ptr<Loss> CreateLoss(const LossConf& conf) {
   auto loss = std::make_shared<BuiltInLoss>(conf.type());

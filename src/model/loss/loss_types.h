@@ -7,16 +7,24 @@
 
 namespace singa {
 
+class Loss;
+
 struct LossType {
   enum Reads { kClassLogits, kClassProbabilities, kBinaryLogits, kBinaryProbabilities, kValues };
 
   std::string_view name;
   LossKind kind;
   Reads reads;
+  /// Its canonical link, if it has one, and the kind that computes both from the link's input.
+  std::string_view link = {};
+  LossKind through_link = {};
 
   bool outputs_are_classes() const { return reads == kClassLogits || reads == kClassProbabilities; }
 };
 
 const LossType& FindLoss(const std::string& name);
+
+/// Whether `loss` is one of ours whose canonical link is the named activation.
+bool HasLink(const Loss& loss, std::string_view activation);
 
 }  // namespace singa

@@ -19,11 +19,18 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
       "{} needs one score a class, got outputs of shape {}; end the net with a dense, flatten or "
       "global pooling layer",
       type.name, sample);
-  return ConformTarget(target, form, conf);
+  Tensor conformed = ConformTarget(target, form, conf);
+  const bool can_read = form.may_wait || target.device()->is_host();
+  if (can_read && conformed.data_type() != kInt && type.reads != LossType::kValues) {
+    RequireProbabilities(Reshape(target, conformed.shape()));
+  }
+  return conformed;
 }
 
-Objective::Objective(Loss& loss)
-    : loss_(loss), type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr) {}
+Objective::Objective(Loss& loss, Layer* link)
+    : loss_(loss),
+      link_(link),
+      type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
   if (type_ != nullptr) return TargetFor(*type_, loss_.conf(), target, form);
@@ -37,12 +44,32 @@ bool Objective::Classifies(const Tensor& target, size_t outputs) const {
 }
 
 Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_gradient) const {
+  if (link_ == nullptr || (IsBuiltIn(*link_) && type_ != nullptr))
+    return RateLoss(output, target, with_gradient);
+  // A link that a user declared: the gradient is that of the squared error of its output.
+  const Tensor y = link_->Forward(kEval, std::vector{output}).at(0);
+  Score score = Objective(loss_).RateLoss(y, target, false);
+  if (!with_gradient) return score;
+  MSE difference;
+  LossConf conf = loss_.conf();
+  conf.clear_type();
+  difference.Setup(conf);
+  const Objective plain(difference);
+  const Tensor conformed = plain.Conform(target, {y.shape(), y.data_type(), y.device()});
+  score.gradient = Reshape(plain.RateLoss(y, conformed, true).gradient, output.shape());
+  return score;
+}
+
+Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_gradient) const {
   const size_t samples = output.shape(0);
-  const Tensor rows = Reshape(output, {samples, Product(SampleShape(output.shape()))});
-  const double share = 1.0 / std::max<size_t>(samples, 1);
+  const Tensor rows = AsRows(output);
+  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
+  const double share = ignored ? 1 : 1.0 / std::max<size_t>(samples, 1);
   Score score;
+  LossKind kind = LossKind::kSquaredError;
   if (type_ != nullptr) {
-    score.losses = ComputeLoss({.kind = type_->kind, .gradient_scale = share}, rows, target,
+    kind = link_ != nullptr ? type_->through_link : type_->kind;
+    score.losses = ComputeLoss({kind, ignored, share}, rows, target,
                                with_gradient ? &score.gradient : nullptr);
   } else {
     score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
@@ -53,8 +80,13 @@ Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_grad
   }
   if (with_gradient) score.gradient = Reshape(score.gradient, output.shape());
   if (Classifies(target, rows.shape(1))) {
-    const bool logits = type_ != nullptr && type_->reads == LossType::kBinaryLogits;
-    score.hits = CountHits(rows, target, 1, logits ? 0 : 0.5);
+    score.hits = CountHits(rows, target, 1, kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5);
+  }
+  if (ignored) {
+    const Tensor counts = Reshape(target, {samples}).AsType(kFloat64) != *ignored;
+    score.counted = Reduce(ReduceOp::kSum, counts);
+    if (!score.hits.empty()) score.hits *= counts.AsType(rows.data_type());
+    if (with_gradient) score.gradient /= Maximum(score.counted, 1).AsType(rows.data_type());
   }
   return score;
 }

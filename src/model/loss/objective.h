@@ -4,6 +4,7 @@
 
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
+#include "singa-like/model/layer.h"
 #include "singa-like/model/loss.h"
 #include "singa-like/model/metric.h"
 
@@ -21,7 +22,8 @@ struct Score {
 /// A loss, ours or a user's, as a Net uses it.
 class Objective {
  public:
-  explicit Objective(Loss& loss);
+  /// With the loss's canonical `link`, outputs are what goes into that layer.
+  explicit Objective(Loss& loss, Layer* link = nullptr);
 
   /// The target as Rate takes it.
   Tensor Conform(const Tensor& target, const TargetForm& form) const;
@@ -34,7 +36,10 @@ class Objective {
   Tensor Probabilities(const Tensor& output) const;
 
  private:
+  Score RateLoss(const Tensor& output, const Tensor& target, bool with_gradient) const;
+
   Loss& loss_;
+  Layer* link_;
   const LossType* type_;  // Null for a user's.
 };
 

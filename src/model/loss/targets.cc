@@ -1,5 +1,6 @@
 #include "model/loss/targets.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/tensor/training_ops.h"
@@ -13,14 +14,23 @@ Tensor AsRows(const Tensor& batch) {
   return Reshape(batch, {batch.shape(0), Product(SampleShape(batch.shape()))});
 }
 
-void RequireLabels(const Tensor& labels, size_t classes, const LossConf& /*conf*/) {
+void RequireLabels(const Tensor& labels, size_t classes, const LossConf& conf) {
   size_t row = 0;
   for (const double label : labels.ToVector<double>()) {
     ++row;
+    if (label == IgnoredLabel(conf)) continue;
     Require(label >= 0 && label < static_cast<double>(classes) && label == std::floor(label),
             "row {}: the label {} is out of range; {} outputs need a whole number from 0 to {}",
             row, label, classes, classes - 1);
   }
+}
+
+void RequireProbabilities(const Tensor& targets) {
+  const std::vector<double> values = targets.ToVector<double>();
+  const auto bad = std::ranges::find_if(values, [](double t) { return t < 0 || t > 1; });
+  if (bad == values.end()) return;
+  Reject("row {}: the target {} is out of range; a cross-entropy needs one from 0 to 1",
+         (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
 }
 
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf) {
@@ -33,6 +43,8 @@ Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossCon
   Require((batched || samples == 1) && (labels || target.Size() == samples * outputs),
           "predictions {} need {} labels or as many values as they have, got a target {}",
           form.prediction, samples, target.shape());
+  Require(labels || !conf.has_ignore_label(),
+          "ignore_label needs class labels, but the target {} holds values", target.shape());
   if (!labels) return Reshape(target, {samples, outputs}).To(form.device).AsType(form.type);
   if (form.may_wait || target.device()->is_host() || target.data_type() != kInt) {
     RequireLabels(target, outputs, conf);

@@ -1,10 +1,19 @@
 // Bringing predictions and targets into the form that the kernels take.
 #pragma once
 
+#include <optional>
+
 #include "singa-like/core/tensor.h"
 #include "singa-like/proto/layer.pb.h"
 
 namespace singa {
+
+inline std::optional<int> IgnoredLabel(const LossConf& conf) {
+  return conf.has_ignore_label() ? std::optional(conf.ignore_label()) : std::nullopt;
+}
+
+/// Throws unless all values are in [0, 1], and names the first row, counted from 1, that is not.
+void RequireProbabilities(const Tensor& targets);
 
 /// A batch as [N, K].
 Tensor AsRows(const Tensor& batch);

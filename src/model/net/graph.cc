@@ -1,9 +1,13 @@
 #include "model/net/graph.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "model/layer/layer_types.h"
+#include "model/net/constraints.h"
+#include "model/optimizer/param_rules.h"
 #include "model/settings.h"
 #include "singa-like/model/registry.h"
 
@@ -24,12 +28,11 @@ void Graph::AddInput(const InputConf& conf) {
   ++input_count_;
 }
 
-std::string Graph::DefaultName(const std::string& type) const {
+std::string DefaultLayerName(const std::string& type, const std::vector<std::string>& earlier,
+                             const std::function<bool(const std::string&)>& taken) {
   const std::string plain = PlainLayerType(type);
-  size_t count = std::ranges::count(nodes_, plain,
-                                    [](const Node& n) { return PlainLayerType(n.conf.type()); });
-  while (value_by_name_.contains(plain + std::to_string(++count))) {
-  }
+  auto count = std::ranges::count(earlier, plain, PlainLayerType) + 1;
+  while (taken(plain + std::to_string(count))) ++count;
   return plain + std::to_string(count);
 }
 
@@ -38,7 +41,13 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
     conf.set_type(layer->layer_type().empty() ? "layer" : layer->layer_type());
   Require(!conf.type().empty(), "layer {} needs a type",
           conf.has_name() ? '"' + conf.name() + '"' : std::to_string(nodes_.size() + 1));
-  if (conf.name().empty()) conf.set_name(DefaultName(conf.type()));
+  if (conf.name().empty()) {
+    std::vector<std::string> types;
+    types.reserve(nodes_.size());
+    for (const Node& node : nodes_) types.push_back(node.conf.type());
+    conf.set_name(DefaultLayerName(
+        conf.type(), types, [&](const auto& name) { return value_by_name_.contains(name); }));
+  }
 
   Node node = {std::move(layer),
                conf,
@@ -91,11 +100,24 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
 
 void Graph::AddParams(Node* node) {
   Layer& layer = *node->layer;
+  const LayerConf& conf = node->conf;
+  if (conf.has_share()) {
+    Require(conf.param().empty() && !conf.has_optimizer() && !conf.has_max_gain() &&
+                !conf.has_lipschitz(),
+            "shares the parameters of \"{}\"; set param, optimizer, max_gain and lipschitz there",
+            conf.share());
+    node->owner = nodes_[FindNode(conf.share())].owner;
+    layer.ShareParams(*nodes_[node->owner].layer);
+    node->params = nodes_[node->owner].params;
+    return;
+  }
+  node->owner = nodes_.size();
   const std::vector<ParamSpec> specs = layer.param_specs();
-  for (size_t i = 0; i < specs.size(); ++i) {
-    Require(specs[i].lr_mult() >= 0 && specs[i].decay_mult() >= 0,
-            "lr_mult and decay_mult must not be negative, got {} and {}", specs[i].lr_mult(),
-            specs[i].decay_mult());
+  for (const ParamSpec& spec : specs) RequireValid(spec);
+  RequireValidConstraints(conf, layer);
+  if (conf.has_optimizer()) {
+    Require(!specs.empty(), "has no parameters for its optimizer; remove it");
+    CreateOptimizer(conf.optimizer());
   }
   for (size_t i = 0; i < specs.size(); ++i) {
     const ParamInfo info = layer.param_info(i);
@@ -108,11 +130,48 @@ void Graph::AddParams(Node* node) {
 std::vector<Tensor> Graph::ParamValues() const {
   std::vector<Tensor> values(params_.size());
   for (const Node& node : nodes_) {
-    if (node.params.empty()) continue;
+    if (node.params.empty() || node.conf.has_share()) continue;
     const std::vector<Tensor> own = node.layer->param_values();
     for (size_t i = 0; i < node.params.size(); ++i) values[node.params[i]] = own.at(i);
   }
   return values;
+}
+
+void Graph::Freeze(const std::string& pattern) {
+  std::vector<std::string> names;
+  bool found = false;
+  for (Node& node : nodes_) {
+    const std::string& name = names.emplace_back(node.conf.name());
+    if (name != pattern && fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
+    found = nodes_[node.owner].frozen = true;
+    for (const size_t param : node.params) params_[param].learns = false;
+  }
+  if (!found)
+    Reject("freeze: no layer's name matches \"{}\"; {}", pattern, Suggest(pattern, names));
+  frozen_patterns_.push_back(pattern);
+}
+
+void Graph::Reshare() {
+  for (const Node& node : nodes_) {
+    if (node.conf.has_share()) node.layer->ShareParams(*nodes_[node.owner].layer);
+  }
+}
+
+size_t Graph::FindNode(const std::string& name) const {
+  const size_t value = FindValue(name);
+  const auto found =
+      std::ranges::find(nodes_, value, [](const Node& node) { return node.outputs[0]; });
+  Require(found != nodes_.end(), "\"{}\" is not the name of a layer", name);
+  return found - nodes_.begin();
+}
+
+size_t Graph::FindParam(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const Param& param : params_) {
+    if (param.name == name) return names.size();
+    names.push_back(param.name);
+  }
+  Reject("no parameter is named \"{}\"; {}", name, Suggest(name, names));
 }
 
 size_t Graph::output() const {

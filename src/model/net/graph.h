@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -24,6 +25,9 @@ class Graph {
     std::vector<size_t> inputs, outputs;
     /// For each of the layer's parameters, its place in params().
     std::vector<size_t> params;
+    /// The node that has the parameters: itself, unless it shares another's.
+    size_t owner = 0;
+    bool frozen = false;
   };
   struct Param {
     std::string name;
@@ -36,6 +40,11 @@ class Graph {
   /// A layer that fails to be set up is not added.
   Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options);
 
+  void Freeze(const std::string& pattern);
+  const std::vector<std::string>& frozen_patterns() const { return frozen_patterns_; }
+  /// Makes layers share their tensors again after these were moved or converted.
+  void Reshare();
+
   size_t input_count() const { return input_count_; }
   const std::vector<Value>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }
@@ -44,17 +53,23 @@ class Graph {
   /// The last layer's (first) output.
   size_t output() const;
   size_t FindValue(const std::string& name) const;
+  size_t FindNode(const std::string& name) const;
+  size_t FindParam(const std::string& name) const;
 
  private:
-  std::string DefaultName(const std::string& type) const;
   void AddParams(Node* node);
 
   std::vector<Value> values_;
   std::map<std::string, size_t> value_by_name_;
   std::vector<Node> nodes_;
   std::vector<Param> params_;
+  std::vector<std::string> frozen_patterns_;
   size_t input_count_ = 0;
 };
+
+/// The type and a count, such as "relu2", for a layer that follows those with the `earlier` types.
+std::string DefaultLayerName(const std::string& type, const std::vector<std::string>& earlier,
+                             const std::function<bool(const std::string&)>& taken);
 
 /// The key of a net's layer number `node`. Streams count that layer's calls.
 RandomKey KeyOfLayer(uint64_t seed, size_t node);

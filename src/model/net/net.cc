@@ -17,6 +17,28 @@ NetConf WithOneInput(const Shape& shape) {
   return conf;
 }
 
+Shape JoinedShape(const Graph& graph) {
+  size_t total = 0;
+  for (size_t i = 0; i < graph.input_count(); ++i) total += Product(graph.values()[i].shape);
+  return graph.input_count() == 1 ? graph.values()[0].shape : Shape{total};
+}
+
+std::vector<Tensor> CutIntoInputs(const Graph& graph, const Tensor& joined,
+                                  const NetOptions& options) {
+  Require(joined.nDim() == 2 && SampleShape(joined.shape()) == JoinedShape(graph),
+          "the net has {} inputs, got 1 of shape {}; pass one batch for each, or rows of all their "
+          "{} values",
+          graph.input_count(), joined.shape(), JoinedShape(graph)[0]);
+  const Tensor rows = joined.To(options.device);
+  std::vector<Tensor> inputs;
+  for (size_t column = 0; inputs.size() < graph.input_count();) {
+    const Shape& sample = graph.values()[inputs.size()].shape;
+    const size_t begin = std::exchange(column, column + Product(sample));
+    inputs.push_back(Reshape(SliceOn(rows, begin, column, 1), WithBatch(rows.shape(0), sample)));
+  }
+  return inputs;
+}
+
 }  // namespace
 
 const Plan& Net::Parts::PlanFor(size_t value) const {
@@ -25,6 +47,8 @@ const Plan& Net::Parts::PlanFor(size_t value) const {
 }
 
 std::vector<Tensor> Net::Parts::Conform(const std::vector<Tensor>& inputs) const {
+  if (inputs.size() == 1 && graph.input_count() > 1)
+    return Conform(CutIntoInputs(graph, inputs[0], options));
   Require(inputs.size() == graph.input_count(), "the net has {} inputs, got {}",
           graph.input_count(), inputs.size());
   std::vector<Tensor> conformed;
@@ -45,9 +69,25 @@ Loss& Net::Parts::RequireLoss() const {
   return *loss;
 }
 
+void Net::Parts::RequireNoTapes(const char* action) const {
+  Require(tapes.empty(), "cannot {} between Forward and Backward; call ClearSaved", action);
+}
+
+Layer* Net::Parts::Link() const {
+  if (!loss || graph.nodes().empty()) return nullptr;
+  const Graph::Node& last = graph.nodes().back();
+  const bool plain = last.inputs.size() == 1 && last.params.empty();
+  return plain && last.layer->IsCanonicalLinkOf(*loss) ? last.layer.get() : nullptr;
+}
+
+const Plan& Net::Parts::PlanForLoss() const {
+  return PlanFor(Link() != nullptr ? graph.nodes().back().inputs[0] : graph.output());
+}
+
 void Net::Parts::Invalidate() {
   for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
-  gradients.clear();
+  gradients.reset();
+  pending = {};
   plans.clear();
   replayer.reset();
 }
@@ -63,6 +103,7 @@ Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_uniq
   if (!options.device) parts_->options.device = Platform::GetDefaultDevice();
   for (const InputConf& input : conf.input()) parts_->graph.AddInput(input);
   for (const LayerConf& layer : conf.layer()) Add(layer);
+  for (const std::string& pattern : conf.freeze()) Freeze(pattern);
 }
 
 Net::Net(Net&&) noexcept = default;
@@ -72,8 +113,7 @@ Net::~Net() = default;
 Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
 
 Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
-  Require(parts_->tapes.empty(),
-          "cannot add a layer between Forward and Backward; call ClearSaved");
+  parts_->RequireNoTapes("add a layer");
   Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
   parts_->Invalidate();
   parts_->RegisterParams();
@@ -90,6 +130,7 @@ NetConf Net::conf() const {
     input.mutable_shape()->Add(shape.begin(), shape.end());
   }
   for (const Graph::Node& node : graph.nodes()) *conf.add_layer() = node.conf;
+  for (const std::string& pattern : graph.frozen_patterns()) conf.add_freeze(pattern);
   return conf;
 }
 
@@ -101,6 +142,10 @@ std::vector<Shape> Net::input_shapes() const {
   return shapes;
 }
 
+Shape Net::input_shape() const { return JoinedShape(parts_->graph); }
+
+Layer* Net::canonical_link() const { return parts_->Link(); }
+
 Shape Net::output_shape() const { return parts_->graph.values()[parts_->graph.output()].shape; }
 
 std::vector<std::shared_ptr<Layer>> Net::layers() const {
@@ -110,11 +155,7 @@ std::vector<std::shared_ptr<Layer>> Net::layers() const {
 }
 
 Layer& Net::layer(const std::string& name) const {
-  const size_t value = parts_->graph.FindValue(name);
-  for (const Graph::Node& node : parts_->graph.nodes()) {
-    if (node.outputs[0] == value) return *node.layer;
-  }
-  Reject("\"{}\" is not the name of a layer", name);
+  return *parts_->graph.nodes()[parts_->graph.FindNode(name)].layer;
 }
 
 std::vector<NetParam> Net::params() const {
@@ -124,7 +165,7 @@ std::vector<NetParam> Net::params() const {
   for (const Graph::Param& param : graph.params()) {
     params.push_back({param.name, values[params.size()],
                       graph.nodes()[param.node].layer->param_info(param.index),
-                      param.learns ? parts_->optimizer.get() : nullptr});
+                      parts_->OptimizerOf(params.size())});
   }
   return params;
 }
@@ -133,6 +174,7 @@ void Net::ToDevice(const std::shared_ptr<Device>& device) {
   Require(device != nullptr, "cannot move a net to a null device");
   parts_->Invalidate();
   for (const auto& layer : layers()) layer->ToDevice(device);
+  parts_->graph.Reshare();
   parts_->totals.ToDevice(device);
   parts_->options.device = device;
 }
@@ -141,6 +183,7 @@ void Net::AsType(DataType type) {
   Require(IsFloating(type), "a net computes in float32 or float64, not {}", Name(type));
   parts_->Invalidate();
   for (const auto& layer : layers()) layer->AsType(type);
+  parts_->graph.Reshare();
   parts_->options.data_type = type;
 }
 
@@ -170,8 +213,8 @@ Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
 }
 
 Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const {
-  const Objective objective(parts_->RequireLoss());
-  const Tensor output = Predict(inputs);
+  const Objective objective(parts_->RequireLoss(), parts_->Link());
+  const Tensor output = parts_->PlanForLoss().Evaluate(parts_->Conform(inputs));
   const Tensor conformed = objective.Conform(target, {output.shape(), data_type(), device()});
   const Score score = objective.Rate(output, conformed, false);
   std::vector<double> totals(kTotalsEntries);

@@ -92,14 +92,21 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
   *tape = {inputs[0].shape(0), {}, {}};
   try {
     return Run(inputs, [&](const Stage& stage, const auto& x) {
-      Layer& layer = *graph_.nodes()[stage.node].layer;
-      LayerContext context = {.key = key, .hold_statistics = true};
+      const Graph::Node& node = graph_.nodes()[stage.node];
+      const Graph::Node& owner = graph_.nodes()[node.owner];
+      Layer& layer = *node.layer;
+      LayerContext context = {.key = key, .hold_statistics = true, .frozen = owner.frozen};
       context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
       const ContextScope scope(layer, context);
       tape->saved_before.push_back(layer.saved_count());
       layer.TakeStatisticUpdates();  // Those of a Forward that threw.
       std::vector<Tensor> y = stage.forward(kTrain, x);
-      std::ranges::move(layer.TakeStatisticUpdates(), std::back_inserter(tape->statistics));
+      std::ranges::move(layer.TakeStatisticUpdates(), std::back_inserter(tape->pending.statistics));
+      if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && tape->batch > 0) {
+        Require(x[0].shape() == WithBatch(tape->batch, layer.in_sample_shape()),
+                "max_gain needs dense inputs");
+        RaiseGain(node.params[0], BatchGain(layer, x[0], y[0]), &tape->pending.gains);
+      }
       return y;
     });
   } catch (...) {
@@ -146,7 +153,10 @@ std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool inpu
     dys.reserve(stage.outputs.size());
     for (const size_t value : stage.outputs) dys.push_back(take(value));
     const bool to_inputs = std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
-    const ContextScope scope(*node.layer, {{}, to_inputs, Learns(stage)});
+    const ContextScope scope(*node.layer, {.key = {},
+                                           .input_gradient = to_inputs,
+                                           .param_gradients = Learns(stage),
+                                           .frozen = graph_.nodes()[node.owner].frozen});
     const auto [dxs, dparams] = stage.backward(dys);
     for (size_t k = 0; k < stage.inputs.size(); ++k) {
       if (!wanted[stage.inputs[k]]) continue;

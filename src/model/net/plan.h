@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "model/net/constraints.h"
 #include "model/net/graph.h"
 
 namespace singa {
@@ -16,13 +17,18 @@ struct Stage {
   std::function<MultiGradients(const std::vector<Tensor>&)> backward;
 };
 
+/// What training Forwards leave for the update.
+struct Pending {
+  std::vector<StatisticUpdate> statistics;
+  Gains gains;
+};
+
 /// What a training Forward leaves for its Backward.
 struct Tape {
   size_t batch = 0;
   /// For each stage that began, how much its layer had saved before.
   std::vector<size_t> saved_before;
-  /// What is to happen to running statistics if the step succeeds.
-  std::vector<StatisticUpdate> statistics;
+  Pending pending;
 };
 
 /// The stages that compute one of a graph's values. It leaves the layers as they are, and is

@@ -1,4 +1,4 @@
-// The members of Net that train it.
+// The members of Net that find its gradients, apart or in whole steps.
 #include <algorithm>
 #include <utility>
 
@@ -26,31 +26,14 @@ RandomKey Net::Parts::NextKey() {
   return {options.seed, forwards * kStreamsPerForward, step_on_device};
 }
 
-void Net::Parts::RegisterParams() {
-  if (!optimizer) return;
-  for (const Graph::Param& param : graph.params()) {
-    optimizer->Register(param.name, graph.nodes()[param.node].layer->param_specs()[param.index]);
-  }
-}
-
-std::vector<ParamGradient> Net::Parts::Pair(const std::vector<Tensor>& param_gradients) const {
-  const std::vector<Tensor> values = graph.ParamValues();
-  std::vector<ParamGradient> pairs;
-  for (size_t i = 0; i < param_gradients.size(); ++i) {
-    if (!param_gradients[i].empty())
-      pairs.push_back({graph.params()[i].name, values[i], param_gradients[i]});
-  }
-  return pairs;
-}
-
 void Net::Parts::RunStep(const std::vector<Tensor>& inputs, const Tensor& target,
                          const RandomKey& key) {
-  const Plan& plan = PlanFor(graph.output());
+  const Plan& plan = PlanForLoss();
   Tape tape;
   const Tensor output = plan.Train(inputs, key, &tape);
   Score score;
   try {
-    score = Objective(*loss).Rate(output, target, true);
+    score = Objective(*loss, Link()).Rate(output, target, true);
   } catch (...) {
     plan.Discard(tape);
     throw;
@@ -62,9 +45,7 @@ void Net::Parts::RunStep(const std::vector<Tensor>& inputs, const Tensor& target
   Tensor updated_totals = totals.Clone();
   Tally(score.losses, score.hits, score.counted, &updated_totals);
   const Tensor halted = SliceRows(updated_totals, kHalted, kHalted + 1);
-  std::vector<ParamGradient> pairs = Pair(step_gradients);
-  optimizer->FinishStep(pairs, halted);
-  ApplyStatisticUpdates(tape.statistics, halted);
+  ApplyUpdate(step_gradients, tape.pending, halted);
   totals.CopyData(updated_totals);
 }
 
@@ -73,6 +54,7 @@ std::string Net::Parts::UsersPart() const {
     if (!IsBuiltIn(*node.layer)) return node.place;
   }
   if (!IsBuiltIn(*loss)) return "the loss";
+  if (!constraints.projections.empty()) return "a projection";
   return IsBuiltIn(*optimizer) ? "" : "the optimizer";
 }
 
@@ -90,31 +72,26 @@ void Net::Parts::QueueStep(std::vector<Tensor> inputs, const Tensor& target) {
     return RunStep(inputs, target, random);
   }
 
-  std::vector<Tensor> values = graph.ParamValues();
-  if (!replayer || prepared_revision != optimizer->revision()) {
-    // What outlives a step is created outside it.
-    for (size_t i = 0; i < values.size(); ++i) {
-      if (graph.params()[i].learns) optimizer->State(graph.params()[i].name, values[i]);
-    }
-    prepared_revision = optimizer->revision();
+  const auto revision = [&] {
+    uint64_t sum = 0;
+    for (const Optimizer* each : Optimizers()) sum += each->revision();
+    return sum;
+  };
+  if (!replayer || prepared_revision != revision()) {
+    TrainingState();  // What outlives a step is created outside it.
+    prepared_revision = revision();
     replayer.reset();
     replayer = std::make_unique<Replayer>(options.device);
   }
   // A replay writes the parameters behind their blocks' backs, so their versions are raised here.
   std::vector<uint64_t> key = {random.stream,
                                std::hash<std::string>()(loss->conf().SerializeAsString())};
-  for (Tensor& value : values) key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
+  for (Tensor& value : graph.ParamValues())
+    key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
   inputs.push_back(target);
   replayer->Run(std::move(key), inputs, [&](const std::vector<Tensor>& fixed) {
     RunStep({fixed.begin(), fixed.end() - 1}, fixed.back(), random);
   });
-}
-
-void Net::Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss) {
-  parts_->optimizer = std::move(optimizer);
-  parts_->loss = std::move(loss);
-  parts_->replayer.reset();
-  parts_->RegisterParams();
 }
 
 const std::shared_ptr<Optimizer>& Net::optimizer() const { return parts_->optimizer; }
@@ -130,7 +107,13 @@ Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
   Parts& p = *parts_;
   Tape tape;
   Tensor output = p.PlanFor(p.graph.output()).Train(p.Conform(inputs), p.NextKey(), &tape);
-  ApplyStatisticUpdates(std::exchange(tape.statistics, {}));
+  const Pending due = std::exchange(tape.pending, {});
+  std::vector<StatisticUpdate> now;
+  for (const StatisticUpdate& update : due.statistics) {
+    (update.deferred ? p.pending.statistics : now).push_back(update);
+  }
+  ApplyStatisticUpdates(now);
+  for (const auto& [param, gain] : due.gains) RaiseGain(param, gain, &p.pending.gains);
   p.tapes.push_back(std::move(tape));
   ++p.forwards;
   return output;
@@ -153,33 +136,16 @@ std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
 }
 
 std::vector<Tensor> Net::gradients() const {
-  std::vector<Tensor> held = parts_->gradients;
+  std::vector<Tensor> held = parts_->gradients.value_or(std::vector<Tensor>());
   held.resize(parts_->graph.params().size());
   return held;
-}
-
-void Net::Update(const Progress& progress) {
-  Parts& p = *parts_;
-  Require(p.optimizer != nullptr, "the net has no optimizer; call Compile first");
-  Require(!p.gradients.empty() || p.graph.params().empty(), "Update needs an earlier Backward");
-  std::vector<ParamGradient> pairs = p.Pair(p.gradients);
-  const uint64_t before = p.optimizer->steps();
-  try {
-    p.optimizer->BeginStep(progress, device());
-    p.optimizer->FinishStep(pairs, {});
-  } catch (...) {
-    p.optimizer->set_steps(before);
-    throw;
-  }
-  p.gradients.clear();
-  p.forwards = 0;
-  ++p.steps;
 }
 
 void Net::ClearSaved() {
   for (const auto& layer : layers()) layer->ClearSaved();
   parts_->tapes.clear();
-  parts_->gradients.clear();
+  parts_->gradients.reset();
+  parts_->pending = {};
 }
 
 void Net::Step(const Tensor& x, const Tensor& target, const Progress& progress) {
@@ -198,17 +164,8 @@ void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Pr
                                  .may_wait = false});
   if (p.totals.empty()) p.totals = Tensor({kTotalsEntries}, device(), kFloat64);
 
-  const uint64_t before = p.optimizer->steps();
-  try {
-    p.optimizer->BeginStep(progress, device());
-    p.QueueStep(x, t);
-  } catch (...) {
-    p.optimizer->set_steps(before);
-    throw;
-  }
+  p.Advance(progress, [&] { p.QueueStep(x, t); });
   p.with_hits = objective.Classifies(t, Product(output_shape()));
-  p.forwards = 0;
-  ++p.steps;
   ++p.queued;
 }
 

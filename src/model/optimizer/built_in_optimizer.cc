@@ -3,6 +3,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
+#include "model/optimizer/param_rules.h"
 #include "model/settings.h"
 #include "singa-like/model/optimizer.h"
 
@@ -21,6 +22,16 @@ const OptimizerType& FindOptimizer(const std::string& name) {
       {"sgd", UpdateRule::kMomentum, {"momentum"}, {"momentum_buffer"}},
       {"nesterov", UpdateRule::kNesterov, {"momentum"}, {"momentum_buffer"}},
       {"adam", UpdateRule::kAdam, {"beta_1", "beta_2", "delta"}, {"exp_avg", "exp_avg_sq"}},
+      {"adamw", UpdateRule::kAdamW, {"beta_1", "beta_2", "delta"}, {"exp_avg", "exp_avg_sq"}},
+      {"amsgrad",
+       UpdateRule::kAmsGrad,
+       {"beta_1", "beta_2", "delta"},
+       {"exp_avg", "exp_avg_sq", "max_exp_avg_sq"}},
+      {"adagrad", UpdateRule::kAdagrad, {"delta"}, {"sum"}},
+      {"rmsprop",
+       UpdateRule::kRmsProp,
+       {"rho", "momentum", "delta"},
+       {"square_avg", "momentum_buffer"}},
   };
   return FindType(types, name, "optimizer");
 }
@@ -31,6 +42,8 @@ UpdateSettings SettingsOf(const OptimizerConf& conf) {
   if (settings.rule == UpdateRule::kNesterov && !conf.has_momentum()) settings.momentum = 0.9;
   if (settings.rule == UpdateRule::kMomentum && settings.momentum == 0)
     settings.rule = UpdateRule::kSgd;
+  if (settings.rule == UpdateRule::kAdagrad && !conf.has_delta()) settings.delta = 1e-10;
+  if (settings.rule == UpdateRule::kRmsProp) settings.beta_2 = conf.rho();
   return settings;
 }
 
@@ -53,10 +66,12 @@ void BuiltInOptimizer::Setup(const OptimizerConf& conf) {
   Require(!conf.has_type() || ToLower(conf.type()) == type.name,
           "this optimizer is {}, but its settings say {}; use CreateOptimizer", type.name,
           conf.type());
-  std::vector<std::string_view> used = {"type", "learning_rate", "weight_decay"};
+  std::vector<std::string_view> used = {"type",      "learning_rate", "weight_decay",
+                                        "clip_norm", "regularizer",   "constraint"};
   used.insert(used.end(), type.settings.begin(), type.settings.end());
   RequireOnly(conf, used, fmt::format("the {} optimizer", type.name));
   for (const auto& [name, value] : {std::pair("momentum", conf.momentum()),
+                                    {"rho", conf.rho()},
                                     {"beta_1", conf.beta_1()},
                                     {"beta_2", conf.beta_2()}}) {
     Require(0 <= value && value < 1, "{} must be in [0, 1), got {}", name, value);
@@ -88,7 +103,7 @@ BuiltInOptimizer::Kept& BuiltInOptimizer::KeptFor(const std::string& name, const
 
 std::map<std::string, Tensor> BuiltInOptimizer::State(const std::string& name,
                                                       const Tensor& value) {
-  std::map<std::string, Tensor> named;
+  std::map<std::string, Tensor> named = Optimizer::State(name, value);
   const std::vector<Tensor>& state = KeptFor(name, value).state;
   for (size_t i = 0; i < state.size(); ++i) named[FindOptimizer(conf_.type()).states[i]] = state[i];
   return named;
@@ -96,13 +111,16 @@ std::map<std::string, Tensor> BuiltInOptimizer::State(const std::string& name,
 
 void BuiltInOptimizer::UpdateAll(std::span<ParamGradient> params, const Tensor& clock,
                                  const Tensor& halted) {
+  for (ParamGradient& param : params) Regularize(&param, halted);
+  ClipGradients(params);
+  const bool usual_decay = conf_.type() == "adamw" && !conf_.has_weight_decay();
   std::vector<UpdateItem> items;
   items.reserve(params.size());
   for (const auto& [name, value, gradient] : params) {
     UpdateItem& item = items.emplace_back(UpdateItem{value, gradient});
     std::ranges::copy(KeptFor(name, value).state, item.state.begin());
     item.rate = spec(name).lr_mult();
-    item.decay = conf_.weight_decay() * spec(name).decay_mult();
+    item.decay = (usual_decay ? 0.01 : conf_.weight_decay()) * spec(name).decay_mult();
   }
   Update(SettingsOf(conf_), items, clock, halted);
 }
@@ -116,6 +134,9 @@ void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, T
   SetClock(kept.applied + 1, lr, value.device(), &clock);
   ParamGradient param = {name, value, grad};
   UpdateAll({&param, 1}, clock, {});
+  if (spec(name).has_projection()) {
+    value.CopyData(Project(spec(name).projection(), value, value.nDim() == 2 ? 1 : 0));
+  }
   ++kept.applied;
 }
 
@@ -131,7 +152,8 @@ void BuiltInOptimizer::FinishStep(std::span<ParamGradient> params, const Tensor&
 }
 
 bool IsBuiltIn(const Optimizer& optimizer) {
-  return IsExactly<BuiltInOptimizer, SGD, Nesterov, Adam>(optimizer);
+  return IsExactly<BuiltInOptimizer, SGD, Nesterov, Adam, AdaGrad, RMSProp, AMSGrad, AdamW>(
+      optimizer);
 }
 
 std::shared_ptr<Optimizer> CreateOptimizer(const OptimizerConf& conf) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "model/optimizer/param_rules.h"
 #include "model/settings.h"
 
 namespace singa {
@@ -13,15 +14,16 @@ void Optimizer::Setup(const OptimizerConf& conf) {
           conf.learning_rate());
   Require(conf.weight_decay() >= 0, "weight_decay must not be negative, got {}",
           conf.weight_decay());
+  Require(!conf.has_clip_norm() || conf.clip_norm() > 0, "clip_norm must be above 0, got {}",
+          conf.clip_norm());
+  if (conf.has_regularizer()) RequireValid(conf.regularizer());
+  if (conf.has_constraint()) RequireValid(conf.constraint());
   conf_ = conf;
   ++revision_;
 }
 
 void Optimizer::Register(const std::string& name, const ParamSpec& spec) {
-  RequireFinite(spec);
-  Require(spec.lr_mult() >= 0 && spec.decay_mult() >= 0,
-          "parameter \"{}\": lr_mult and decay_mult must not be negative, got {} and {}", name,
-          spec.lr_mult(), spec.decay_mult());
+  At(fmt::format("parameter \"{}\"", name), [&] { RequireValid(spec); });
   specs_[name] = spec;
   ++revision_;
 }
@@ -43,9 +45,44 @@ void Optimizer::Apply(int epoch, const std::string& name, Tensor& grad, Tensor& 
   Apply(epoch, static_cast<float>(GetLearningRate(epoch)), name, grad, value, step);
 }
 
-std::map<std::string, Tensor> Optimizer::State(const std::string& /*name*/,
-                                               const Tensor& /*value*/) {
-  return {};
+const RegularizerConf* Optimizer::RegularizerOf(const std::string& name) const {
+  if (spec(name).has_regularizer()) return &spec(name).regularizer();
+  return conf_.has_regularizer() ? &conf_.regularizer() : nullptr;
+}
+
+PowerIteration& Optimizer::IterationOf(const std::string& name) {
+  std::shared_ptr<PowerIteration>& iteration = iterations_[name];
+  if (!iteration) iteration = std::make_shared<PowerIteration>();
+  return *iteration;
+}
+
+void Optimizer::Regularize(ParamGradient* param, const Tensor& halted) {
+  const ParamSpec& own = spec(param->name);
+  if (const RegularizerConf* regularizer = RegularizerOf(param->name)) {
+    param->gradient = WithPenalty(*regularizer, own.decay_mult(), param->value, param->gradient,
+                                  &IterationOf(param->name), halted);
+  }
+  if (own.has_constraint() || conf_.has_constraint()) {
+    LimitNorm({param, 1},
+              (own.has_constraint() ? own.constraint() : conf_.constraint()).threshold(), 0);
+  }
+}
+
+void Optimizer::ClipGradients(std::span<ParamGradient> params) const {
+  if (conf_.has_clip_norm()) LimitNorm(params, conf_.clip_norm(), 1e-6);  // PyTorch's slack.
+}
+
+void Optimizer::ApplyRegularizerConstraint(int /*epoch*/, const std::string& name,
+                                           const Tensor& value, Tensor& grad, int /*step*/) {
+  ParamGradient param = {name, value, grad};
+  Regularize(&param, {});
+  grad = param.gradient;
+}
+
+std::map<std::string, Tensor> Optimizer::State(const std::string& name, const Tensor& value) {
+  const RegularizerConf* regularizer = RegularizerOf(name);
+  if (regularizer == nullptr || !IsSpectral(*regularizer)) return {};
+  return {{"spectral_vector", IterationOf(name).Vector(AsLinearMap(value).input, value)}};
 }
 
 void Optimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& /*device*/) {
@@ -57,24 +94,15 @@ void Optimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device
   ++steps_;
 }
 
-// Apply is a user's code, which may throw halfway through the parameters.
 void Optimizer::FinishStep(std::span<ParamGradient> params, const Tensor& halted) {
   if (!halted.empty() && halted.Item() != 0) return;
-  std::vector<std::pair<Tensor, Tensor>> backups;
-  try {
-    for (auto& [name, value, gradient] : params) {
-      backups.emplace_back(value, value.Clone());
-      for (const auto& [slot, state] : State(name, value))
-        backups.emplace_back(state, state.Clone());
-      Tensor updated = value;
-      Tensor own_gradient = gradient.Clone();  // Apply may write to it, and layers may share one.
-      Apply(step_epoch_, static_cast<float>(step_rate_), name, own_gradient, updated,
-            static_cast<int>(steps_ - 1));
-      if (!updated.SharesMemoryWith(value)) value.CopyData(updated);  // As after w = w − lr·g.
-    }
-  } catch (...) {
-    for (auto& [tensor, backup] : backups) tensor.CopyData(backup);
-    throw;
+  ClipGradients(params);
+  for (auto& [name, value, gradient] : params) {
+    Tensor updated = value;
+    Tensor own_gradient = gradient.Clone();  // Apply may write to it, and layers may share one.
+    Apply(step_epoch_, static_cast<float>(step_rate_), name, own_gradient, updated,
+          static_cast<int>(steps_ - 1));
+    if (!updated.SharesMemoryWith(value)) value.CopyData(updated);  // As after w = w − lr·g.
   }
 }
 

@@ -22,6 +22,8 @@ class Activation : public Layer {
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
 
+  bool IsCanonicalLinkOf(const Loss& loss) const override;
+
   const std::string& Mode() const { return mode_; }
   double Negative_slope() const { return conf().relu_conf().negative_slope(); }
 

@@ -9,7 +9,7 @@ namespace singa {
 ///
 /// Training uses the batch's mean and biased variance, and moves the running statistics towards the
 /// mean and the unbiased variance. Evaluation uses the running ones. So does training on a single
-/// value a channel, which leaves them alone.
+/// value a channel or with `frozen`, which leaves them alone.
 class BatchNorm : public Layer {
  public:
   BatchNorm() : Layer("batchnorm") {}
@@ -40,6 +40,11 @@ class BatchNorm : public Layer {
   void set_runningVariance(const Tensor& value) { SetParam(3, value); }
 
  private:
+  /// Adds γ or β, from the setting's values, or its filler, or else a constant.
+  void AddGiven(const char* role, const char* setting,
+                const google::protobuf::RepeatedField<double>& values, const FillerConf* filler,
+                double otherwise);
+  bool Frozen() const { return conf().batchnorm_conf().frozen() || context().frozen; }
   size_t Extent(size_t axis) const;
   /// The values a channel from which training takes statistics; 0 where it uses the running ones.
   size_t CountFor(const Tensor& x) const;

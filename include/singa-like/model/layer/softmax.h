@@ -11,6 +11,7 @@ class Softmax : public Layer {
 
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  bool IsCanonicalLinkOf(const Loss& loss) const override;
 };
 
 }  // namespace singa
