@@ -53,8 +53,8 @@ void RunSummary(const SummaryArguments& arguments) {
   const NetSummary summary = Summarize(net);
   const Shape input_shape = net.input_shape();
   // A job's weights are only random.
-  const auto bounds =
-      IsModelFile(arguments.job.path) ? std::optional(BoundLipschitz(net)) : std::nullopt;
+  const bool bounded = IsModelFile(arguments.job.path);
+  const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   if (arguments.json) {
     Json layers = Json::array();
@@ -64,16 +64,16 @@ void RunSummary(const SummaryArguments& arguments) {
                         {"output_shape", row.output_shape},
                         {"parameters", row.parameters},
                         {"flops", row.flops}});
-      if (bounds) layers.back()["operator_norm"] = or_null(bounds->layers[layers.size() - 1]);
+      if (bounded) layers.back()["operator_norm"] = or_null(bounds.layers[layers.size() - 1]);
     }
     Json all = {{"parameters", summary.parameters},
                 {"flops", summary.flops},
                 {"input_shape", input_shape},
                 {"output_shape", net.output_shape()},
                 {"layers", layers}};
-    if (bounds) {
-      all["norm"] = fmt::format("{}", bounds->p);
-      all["lipschitz_bound"] = or_null(bounds->net);
+    if (bounded) {
+      all["norm"] = fmt::format("{}", bounds.p);
+      all["lipschitz_bound"] = or_null(bounds.net);
     }
     PrintJson(all);
     return;
@@ -88,18 +88,18 @@ void RunSummary(const SummaryArguments& arguments) {
   }
   rows.push_back(
       {"total", "", "", Grouped(static_cast<double>(summary.parameters)), Grouped(summary.flops)});
-  if (bounds) {
+  if (bounded) {
     const auto number = [](std::optional<double> value) {
       return value ? fmt::format("{:.6g}", *value) : "-";
     };
-    rows.front().push_back(fmt::format("norm (p={})", bounds->p));
-    for (size_t i = 0; i < bounds->layers.size(); ++i)
-      rows[2 + i].push_back(number(bounds->layers[i]));
+    rows.front().push_back(fmt::format("norm (p={})", bounds.p));
+    for (size_t i = 0; i < bounds.layers.size(); ++i)
+      rows[2 + i].push_back(number(bounds.layers[i]));
   }
   Print(Table(rows, 3));
-  if (bounds && bounds->net) {
-    Print(fmt::format("\nLipschitz bound (p={}), from the normalised input: {:.6g}\n", bounds->p,
-                      *bounds->net));
+  if (bounds.net) {
+    Print(fmt::format("\nLipschitz bound (p={}), from the normalised input: {:.6g}\n", bounds.p,
+                      *bounds.net));
   }
 }
 

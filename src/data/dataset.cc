@@ -134,6 +134,15 @@ Dataset Dataset::For(const Net& net) const {
   return data;
 }
 
+Dataset Dataset::First(size_t count) const {
+  Require(count > 0, "limit must be above 0");
+  Dataset data = *this;
+  for (Tensor* rows : {&data.stored_, &data.samples_, &data.targets_}) {
+    if (!rows->empty() && count < size()) *rows = SliceRows(*rows, 0, count).Clone();
+  }
+  return data;
+}
+
 std::pair<Dataset, Dataset> Dataset::Split(double fraction, uint64_t seed) const {
   Require(fraction > 0 && fraction < 1, "validation_fraction must be between 0 and 1, got {}",
           fraction);

@@ -35,6 +35,9 @@ class Dataset {
   /// have their numbers in the file.
   Dataset For(const Net& net) const;
 
+  /// The first `count` samples, or all if there are fewer.
+  Dataset First(size_t count) const;
+
   /// The rest, and a share of the samples that the seed chooses. Neither may come out empty.
   std::pair<Dataset, Dataset> Split(double fraction, uint64_t seed) const;
 

@@ -43,9 +43,11 @@ Dataset AtSource(const Job& job, const JobSource& source, const Work& work) {
 Dataset LoadSource(const Job& job, const JobSource& source, const Shape& sample_shape) {
   job.Require(source.field, !source.conf.path().empty(), "{} needs a path: the file of samples",
               source.field);
-  return AtSource(job, source, [&] {
+  Dataset all = AtSource(job, source, [&] {
     return Dataset::Load(source.conf.path(), source.conf.labels(), sample_shape);
   });
+  if (!source.conf.has_limit()) return all;
+  return job.At(source.field + ".limit", [&] { return all.First(source.conf.limit()); });
 }
 
 Dataset FitSource(const Job& job, const JobSource& source, const Dataset& set, const Net& net) {
