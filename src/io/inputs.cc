@@ -94,7 +94,7 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
       Product(stored) == Product(output),
       "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
       output, targets.shape());
-  if (loss != nullptr && loss->type().reads != LossType::kValues) {
+  if (loss != nullptr && loss->type().is_binary()) {
     RequireProbabilities(Reshape(targets, {count, Product(output)}));
   }
   return Contiguous(FitSamples(targets, output).AsType(net.data_type()));

@@ -104,7 +104,11 @@ TEST_F(Program, SummaryOfAJobAndOfItsModelAgree) {
   EXPECT_EQ(summary["layers"][0], json::parse(R"({"name": "conv", "type": "convolution",
       "output_shape": [4, 4, 4], "parameters": 40, "flops": 1152})"));
   std::filesystem::rename(dir_ / TrainModel(), dir_ / "renamed");
-  EXPECT_EQ(JsonOf({"summary", "renamed"}), summary);
+  json of_model = JsonOf({"summary", "renamed"});
+  // Only a model has norms.
+  EXPECT_EQ(of_model.erase("norm") + of_model.erase("lipschitz_bound"), 2);
+  for (json& layer : of_model["layers"]) EXPECT_EQ(layer.erase("operator_norm"), 1);
+  EXPECT_EQ(of_model, summary);
   EXPECT_THAT(Output({"summary", "job.prototxt", "--set", "input_shape=[3,8,8]"}),
               ContainsRegex("\nfc +dense +\\[3\\] +435 +864\n"));
 }

@@ -19,6 +19,7 @@ struct LossType {
   std::string_view link = {};
   LossKind through_link = {};
 
+  bool is_binary() const { return reads == kBinaryLogits || reads == kBinaryProbabilities; }
   bool outputs_are_classes() const { return reads == kClassLogits || reads == kClassProbabilities; }
 };
 

@@ -21,7 +21,7 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
       type.name, sample);
   Tensor conformed = ConformTarget(target, form, conf);
   const bool can_read = form.may_wait || target.device()->is_host();
-  if (can_read && conformed.data_type() != kInt && type.reads != LossType::kValues) {
+  if (can_read && conformed.data_type() != kInt && type.is_binary()) {
     RequireProbabilities(Reshape(target, conformed.shape()));
   }
   return conformed;

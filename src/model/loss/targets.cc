@@ -29,7 +29,7 @@ void RequireProbabilities(const Tensor& targets) {
   const std::vector<double> values = targets.ToVector<double>();
   const auto bad = std::ranges::find_if(values, [](double t) { return t < 0 || t > 1; });
   if (bad == values.end()) return;
-  Reject("row {}: the target {} is out of range; a cross-entropy needs one from 0 to 1",
+  Reject("row {}: the target {} is out of range; a binary loss needs one from 0 to 1",
          (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
 }
 
