@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "model/statistics.h"
 #include "singa-like/core/platform.h"
@@ -62,6 +63,8 @@ void Layer::Setup(const Shape& in_sample, const LayerConf& conf) { Reset(in_samp
 
 void Layer::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
   Require(!in_samples.empty(), "a layer needs an input");
+  Require(in_samples.size() == 1 || !TakesOneInput(*this), "takes one input, got {}",
+          in_samples.size());
   Reset(in_samples[0], conf);
   if (in_samples.size() == 1) Setup(in_samples[0], conf);
 }

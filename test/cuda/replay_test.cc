@@ -56,6 +56,31 @@ TEST_F(CudaSteps, EqualEagerOnesOverEpochsWithAShortLastBatch) {
   }
 }
 
+TEST_F(CudaSteps, RecordRecurrentAndBranchingLayers) {
+  for (Net& net : nets_) {
+    net = Net(Parse<NetConf>(R"(
+      input { shape: [2, 4, 4] }
+      layer { type: "scale" }
+      layer { type: "bias" }
+      layer { type: "prelu" }
+      layer { type: "lrn" }
+      layer { type: "clip" clip_conf { max: 0.5 } }
+      layer { name: "cut" type: "slice" slice_conf { slice_point: 1 } }
+      layer { name: "twice" type: "split" }
+      layer { type: "concat" input: ["twice", "cut:1", "twice:1"] concat_conf { axis: 3 } }
+      layer { type: "rnn" rnn_conf { hidden_size: 2 rnn_mode: "gru" num_stacks: 2 dropout: 0.2 } }
+      layer { type: "rnn" rnn_conf { hidden_size: 2 rnn_mode: "lstm" direction: "bidirectional"
+                                     return_sequences: false } })"),
+              {.device = net.device()});
+    CompileWith(net, "learning_rate: 0.01");
+  }
+  const long graphs = StandIns() != nullptr ? StandIns()->counts.graph_launches : 0;
+  Step(5);
+  ExpectSameBits();
+  if (StandIns() == nullptr) return;
+  EXPECT_EQ(StandIns()->counts.graph_launches, graphs + 3);
+}
+
 TEST_F(CudaSteps, FollowChangesToTheOptimizerAndTheNet) {
   const std::vector<std::function<void(Net&)>> changes = {
       [](Net& net) {

@@ -170,7 +170,9 @@ Tensor ConcatOn(const std::vector<Tensor>& parts, int axis) {
             "ConcatOn: the result is too long");
   }
   shape[along] = length;
-  Tensor joined = NewResult(parts[0], shape);
+  const bool channels_last =
+      shape.size() > 2 && parts[0].stride()[1] == 1 && !parts[0].is_contiguous();
+  Tensor joined = channels_last ? NewImage(parts[0], shape) : NewResult(parts[0], shape);
   size_t end = 0;
   for (const Tensor& part : parts) {
     const size_t begin = std::exchange(end, end + part.shape(along));

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "model/layer/batches.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/loss_types.h"
 #include "model/settings.h"
@@ -50,8 +51,7 @@ bool Activation::IsCanonicalLinkOf(const Loss& loss) const { return HasLink(loss
 const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
   if (mode_ == "identity") return {dy, {}};
   const Tensor saved = Restore();
-  Require(dy.shape() == saved.shape(), "expected a gradient of shape {}, got {}", saved.shape(),
-          dy.shape());
+  RequireGradientShape(dy, saved.shape());
   Tensor dx = Tensor::UninitializedLike(saved);
   MapInto(&dx, FindActivation(mode_).gradient, dy, saved, Negative_slope());
   return {dx, {}};

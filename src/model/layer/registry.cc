@@ -11,13 +11,22 @@
 #include "model/settings.h"
 #include "singa-like/model/layer/activation.h"
 #include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/layer/bias.h"
+#include "singa-like/model/layer/clip.h"
+#include "singa-like/model/layer/concat.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/dropout.h"
 #include "singa-like/model/layer/flatten.h"
+#include "singa-like/model/layer/lrn.h"
 #include "singa-like/model/layer/merge.h"
 #include "singa-like/model/layer/pooling.h"
+#include "singa-like/model/layer/prelu.h"
+#include "singa-like/model/layer/rnn.h"
+#include "singa-like/model/layer/scale.h"
+#include "singa-like/model/layer/slice.h"
 #include "singa-like/model/layer/softmax.h"
+#include "singa-like/model/layer/split.h"
 
 namespace singa {
 namespace {
@@ -45,15 +54,24 @@ constexpr LayerType Row(std::string_view name, std::string_view settings = "",
 constexpr std::array kLayerTypes = {
     Row<Merge>("add", "", kSeveralInputs),
     Row<BatchNorm>("batchnorm", "batchnorm_conf"),
+    Row<Bias>("bias"),
+    Row<Clipping>("clip", "clip_conf"),
+    Row<Concat>("concat", "concat_conf", kSeveralInputs),
     Row<Convolution>("convolution", "convolution_conf"),
     Row<Dense>("dense", "dense_conf"),
     Row<Dropout>("dropout", "dropout_conf"),
     Row<Flatten>("flatten"),
     Row<Activation>("identity"),
+    Row<LRN>("lrn", "lrn_conf"),
     Row<Pooling>("pooling", "pooling_conf"),
+    Row<PReLU>("prelu", "prelu_conf"),
     Row<Activation>("relu", "relu_conf"),
+    Row<RNN>("rnn", "rnn_conf"),
+    Row<Scale>("scale"),
     Row<Activation>("sigmoid"),
+    Row<Slice>("slice", "slice_conf"),
     Row<Softmax>("softmax"),
+    Row<Split>("split", "split_conf"),
     Row<Activation>("swish"),
     Row<Activation>("tanh"),
 };
@@ -89,6 +107,12 @@ bool IsBuiltIn(const Layer& layer) {
                              [&](const auto& row) { return *row.type == typeid(layer); });
 }
 
+bool TakesOneInput(const Layer& layer) {
+  return std::ranges::any_of(kLayerTypes, [&](const auto& row) {
+    return *row.type == typeid(layer) && !row.several_inputs;
+  });
+}
+
 void RequireFitsType(const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(conf.type());
   if (row == nullptr) return;
@@ -98,6 +122,8 @@ void RequireFitsType(const LayerConf& conf) {
               "this type of layer");
   Require(row->several_inputs || conf.input_size() <= 1, "takes one input, got {}",
           conf.input_size());
+  Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,
+          "axis 0 is the batch, which keeps its size throughout a net; choose an axis from 1 on");
 }
 
 std::shared_ptr<Layer> CreateLayer(const std::string& type) {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// Stacks of ReLU, tanh, LSTM or GRU cells over [N, T, F] or [N, 1, T, F], from a state of zeros.
+/// The output is [N, T, directions·H], or each direction's last state, [N, directions·H].
+///
+/// The formulas and the parameters' names, shapes and order are PyTorch's: for each stack and
+/// direction, weight_ih [G·H, inputs], weight_hh [G·H, H], bias_ih and bias_hh [G·H], with G gates.
+class RNN : public Layer {
+ public:
+  RNN() : Layer("rnn") {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  /// T may differ from that of Setup.
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+  double flops() const override;
+
+  size_t input_size() const { return weight_ih().shape(1); }
+  size_t hidden_size() const { return conf().rnn_conf().hidden_size(); }
+  size_t num_stacks() const { return conf().rnn_conf().num_stacks(); }
+  size_t num_directions() const { return num_directions_; }
+  double dropout() const { return conf().rnn_conf().dropout(); }
+  bool return_sequences() const { return conf().rnn_conf().return_sequences(); }
+  const std::string& input_mode() const { return conf().rnn_conf().input_mode(); }
+  const std::string& direction() const { return conf().rnn_conf().direction(); }
+  const std::string& rnn_mode() const { return conf().rnn_conf().rnn_mode(); }
+
+  const Tensor& weight_ih(size_t stack = 0, bool reverse = false) const;
+  const Tensor& weight_hh(size_t stack = 0, bool reverse = false) const;
+  const Tensor& bias_ih(size_t stack = 0, bool reverse = false) const;
+  const Tensor& bias_hh(size_t stack = 0, bool reverse = false) const;
+
+ private:
+  /// The place of that weight_ih among the parameters.
+  size_t FirstParam(size_t stack, bool reverse) const;
+  Shape OutputShape(size_t batch, size_t steps) const;
+  // These two take and give sequences with time first, [T, N, ...].
+  Tensor ForwardStack(int flag, size_t stack, const Tensor& x);
+  Tensor BackwardStack(size_t stack, const Tensor& dy, std::vector<Tensor>* param_gradients);
+
+  size_t num_directions_ = 1;
+};
+
+}  // namespace singa

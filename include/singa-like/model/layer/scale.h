@@ -1,0 +1,20 @@
+#pragma once
+
+#include "singa-like/model/layer.h"
+
+namespace singa {
+
+/// y = w·x for each channel of [N, C, ...]. w is [C] and starts at 1.
+class Scale : public Layer {
+ public:
+  Scale() : Layer("scale") {}
+
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  const Tensor Forward(int flag, const Tensor& x) override;
+  const Gradients Backward(int flag, const Tensor& dy) override;
+
+  const Tensor& weight() const { return param(0); }
+  void set_weight(const Tensor& value) { SetParam(0, value); }
+};
+
+}  // namespace singa

@@ -1,0 +1,25 @@
+#include "singa-like/model/layer/bias.h"
+
+#include "model/layer/batches.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+
+void Bias::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  AddParam({"bias"}, {ChannelsOf(in_sample)}, ConstantFiller(0));
+}
+
+const Tensor Bias::Forward(int flag, const Tensor& x) {
+  Tensor y = x + AlongChannels(bias(), x);
+  if (flag == kTrain) SaveShape(x.shape());
+  return y;
+}
+
+const Gradients Bias::Backward(int /*flag*/, const Tensor& dy) {
+  RequireGradientShape(dy, Restore().shape());
+  return {dy, {context().param_gradients ? SumOfEachChannel(dy) : Tensor()}};
+}
+
+}  // namespace singa

@@ -1,0 +1,47 @@
+#include "singa-like/model/layer/prelu.h"
+
+#include "model/layer/batches.h"
+#include "model/settings.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+
+void PReLU::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const PReLUConf& c = conf.prelu_conf();
+  Require(ToLower(c.format()) == "nchw", R"(format must be "NCHW", got "{}")", c.format());
+  AddParam({"weight"}, {c.channel_shared() ? 1 : ChannelsOf(in_sample)},
+           c.has_filler() ? c.filler() : ConstantFiller(0.25));
+}
+
+Tensor PReLU::SlopesFor(const Tensor& x) const {
+  return Channel_shared() ? A() : AlongChannels(A(), x);
+}
+
+const Tensor PReLU::Forward(int flag, const Tensor& x) {
+  Tensor y = Map(MapOp::kRelu, x, SlopesFor(x));
+  if (flag == kTrain) Save(x);
+  return y;
+}
+
+const Gradients PReLU::Backward(int /*flag*/, const Tensor& dy) {
+  const Tensor x = Restore();
+  RequireGradientShape(dy, x.shape());
+  Gradients result = {{}, {Tensor()}};
+  if (context().input_gradient) {
+    Tensor slope = x <= 0;
+    slope *= SlopesFor(x);
+    slope += x > 0;
+    result.first = slope *= dy;
+  }
+  if (context().param_gradients) {
+    Tensor below = Minimum(x, 0.0);
+    below *= dy;
+    result.second[0] =
+        Channel_shared() ? Reshape(Reduce(ReduceOp::kSum, below), {1}) : SumOfEachChannel(below);
+  }
+  return result;
+}
+
+}  // namespace singa

@@ -1,0 +1,89 @@
+#include "model/layer/recurrence.h"
+
+#include "core/tensor/dispatch.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+// [N, K] of [T, N, K]. An empty sequence gives an empty tensor.
+Tensor AtStep(const Tensor& sequence, size_t t) {
+  if (sequence.empty()) return {};
+  return sequence.View(SampleShape(sequence.shape()), SampleShape(sequence.stride()),
+                       t * sequence.stride()[0]);
+}
+
+// The i-th step that a direction takes: its time, and the places in Trace::states around it.
+struct StepPlaces {
+  StepPlaces(size_t i, size_t steps, bool reverse)
+      : time(reverse ? steps - 1 - i : i),
+        before(reverse ? time + 1 : time),
+        after(reverse ? time : time + 1) {}
+
+  size_t time, before, after;
+};
+
+CellStep CellAt(CellKind kind, const Recurrence::Trace& trace, const StepPlaces& at) {
+  return {kind, AtStep(trace.gates, at.time),
+          AtStep(kind == CellKind::kGru ? trace.states : trace.memory, at.before),
+          AtStep(trace.memory, at.after)};
+}
+
+}  // namespace
+
+Tensor RowsOfSteps(const Tensor& sequence) {
+  return Reshape(sequence, {sequence.shape(0) * sequence.shape(1), sequence.shape(2)});
+}
+
+Recurrence::Trace Recurrence::Forward(const Tensor& x) const {
+  const size_t steps = x.shape(0);
+  const Shape shape = {steps + 1, x.shape(1), weight_hh.shape(1)};
+  const Trace trace = {Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
+                               {steps, x.shape(1), weight_hh.shape(0)}),
+                       NewResult(x, shape), HasMemory(kind) ? NewResult(x, shape) : Tensor()};
+  if (x.shape(1) == 0) return trace;
+  const size_t start = StepPlaces(0, steps, reverse).before;
+  AtStep(trace.states, start).SetValue(0);
+  if (kind == CellKind::kLstm) AtStep(trace.memory, start).SetValue(0);
+
+  const Tensor weight = Contiguous(Transpose(weight_hh));  // Or each product would transpose it.
+  for (size_t i = 0; i < steps; ++i) {
+    const StepPlaces at(i, steps, reverse);
+    CellStep cell = CellAt(kind, trace, at);
+    Tensor h = AtStep(trace.states, at.after);
+    StepCell(Affine(AtStep(trace.states, at.before), weight, bias_hh), &cell, &h);
+  }
+  return trace;
+}
+
+Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh) const {
+  const size_t steps = dh.shape(0);
+  const Tensor from_input = Tensor::UninitializedLike(trace.gates);
+  const Tensor own_from_state =
+      kind == CellKind::kGru ? Tensor::UninitializedLike(trace.gates) : Tensor();
+  const Tensor& from_state = own_from_state.empty() ? from_input : own_from_state;
+  const Tensor carried =
+      HasMemory(kind) ? Tensor(SampleShape(dh.shape()), dh.device(), dh.data_type()) : Tensor();
+  for (size_t i = dh.Size() > 0 ? steps : 0; i-- > 0;) {
+    const StepPlaces at(i, steps, reverse);
+    CellGradients gradients = {AtStep(from_input, at.time), AtStep(own_from_state, at.time),
+                               carried};
+    StepCellGradient(CellAt(kind, trace, at), AtStep(dh, at.time), &gradients);
+    if (i == 0) break;
+    Tensor earlier = AtStep(dh, StepPlaces(i - 1, steps, reverse).time);
+    Mult(1, AtStep(from_state, at.time), weight_hh, 1, &earlier);
+  }
+  return {RowsOfSteps(from_input), RowsOfSteps(from_state)};
+}
+
+Tensor Recurrence::Outputs(const Trace& trace) const {
+  const size_t first = reverse ? 0 : 1;
+  return SliceRows(trace.states, first, first + trace.gates.shape(0));
+}
+
+Tensor Recurrence::Earlier(const Trace& trace) const {
+  const size_t first = reverse ? 1 : 0;
+  return SliceRows(trace.states, first, first + trace.gates.shape(0));
+}
+
+}  // namespace singa

@@ -1,0 +1,63 @@
+#include "singa-like/model/layer/slice.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "model/layer/batches.h"
+#include "singa-like/core/tensor_compat.h"
+
+namespace singa {
+
+void Slice::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const auto& points = conf.slice_conf().slice_point();
+  Require(!points.empty(), "needs slice_conf.slice_point, where the second piece begins");
+  Require(points[0] > 0 && std::ranges::adjacent_find(points, std::greater_equal()) == points.end(),
+          "slice_point must rise, from 1 on, got {}", Shape(points.begin(), points.end()));
+  axis_ = BatchAxis(conf.slice_conf().axis(), in_sample);
+  out_sample_shape_ = GetOutputSampleShape(0);
+}
+
+std::vector<size_t> Slice::BoundsWithin(size_t length) const {
+  const auto& points = conf().slice_conf().slice_point();
+  std::vector<size_t> bounds = {0};
+  bounds.insert(bounds.end(), points.begin(), points.end());
+  Require(bounds.back() < length, "slice_point must be below {}, the length of axis {}, got {}",
+          length, axis_, bounds.back());
+  bounds.push_back(length);
+  return bounds;
+}
+
+const Shape Slice::GetOutputSampleShape(int k) {
+  RequireSetUp();
+  Require(k >= 0 && std::cmp_less(k, num_outputs()), "there is no output {} among {}", k,
+          num_outputs());
+  Shape shape = in_sample_shape();
+  if (axis_ == 0) return shape;
+  const std::vector<size_t> bounds = BoundsWithin(shape[axis_ - 1]);
+  shape[axis_ - 1] = bounds[k + 1] - bounds[k];
+  return shape;
+}
+
+const std::vector<Tensor> Slice::Forward(int flag, const std::vector<Tensor>& inputs) {
+  RequireSetUp();
+  RequireCount(inputs, 1, "input");
+  const Tensor& x = inputs[0];
+  std::vector<Tensor> pieces = Cut(x, BoundsWithin(x.shape(axis_)), axis_);
+  if (flag == kTrain) SaveShape(x.shape());
+  return pieces;
+}
+
+const MultiGradients Slice::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
+  RequireCount(grads, num_outputs(), "gradient");
+  Shape shape = Restore().shape();
+  const std::vector<size_t> bounds = BoundsWithin(shape[axis_]);
+  for (size_t k = 0; k < grads.size(); ++k) {
+    shape[axis_] = bounds[k + 1] - bounds[k];
+    RequireGradientShape(grads[k], shape);
+  }
+  return {{context().input_gradient ? ConcatOn(grads, static_cast<int>(axis_)) : Tensor()}, {}};
+}
+
+}  // namespace singa
