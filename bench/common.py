@@ -25,7 +25,8 @@ def job_path(name: str) -> Path:
     for path in (BENCH / "jobs" / f"{name}.prototxt", Path(name)):
         if path.is_file():
             return path
-    raise argparse.ArgumentTypeError(f'"{name}" is neither a file nor one of {", ".join(JOBS)}')
+    known = sorted(path.stem for path in (BENCH / "jobs").glob("*.prototxt"))
+    raise argparse.ArgumentTypeError(f'"{name}" is neither a file nor one of {", ".join(known)}')
 
 
 def count(text: str) -> int:
@@ -34,7 +35,9 @@ def count(text: str) -> int:
     return int(text)
 
 
-def argument_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+def argument_parser(
+    command: str, description: str | None, jobs: Sequence[str] = JOBS
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         command, description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -42,9 +45,9 @@ def argument_parser(command: str, description: str | None) -> argparse.ArgumentP
         "jobs",
         nargs="*",
         type=job_path,
-        default=[job_path(name) for name in JOBS],
+        default=[job_path(name) for name in jobs],
         metavar="JOB",
-        help=f"a job file with input_shape, or one of {', '.join(JOBS)} (default: these four)",
+        help=f"a job file with input_shape, or one of {', '.join(jobs)} (default: all these)",
     )
     parser.add_argument(
         "--program",

@@ -20,7 +20,7 @@ from safetensors.torch import load_file, save_file
 
 import prototxt
 import torch_net
-from common import RunError, argument_parser, count, exit_with, markdown_table, note, run_ours
+from common import JOBS, RunError, argument_parser, count, exit_with, markdown_table, note, run_ours
 
 Tensors = dict[str, torch.Tensor]
 
@@ -29,10 +29,20 @@ FLOAT32_FACTOR = 3
 FLOAT32_JITTERS = [0, 1e-5, 1e-5]
 # Small rates and a large ε keep one flipped sign from swamping the comparison.
 OPTIMIZERS = {
-    "sgd": "learning_rate: 0.001 momentum: 0.9 weight_decay: 0.05",
-    "nesterov": "learning_rate: 0.001 momentum: 0.8 weight_decay: 0.05",
-    "adam": "learning_rate: 0.0001 weight_decay: 0.05 delta: 0.001",
+    "sgd": 'type: "sgd" learning_rate: 0.001 momentum: 0.9 weight_decay: 0.05',
+    "nesterov": 'type: "nesterov" learning_rate: 0.001 momentum: 0.8 weight_decay: 0.05',
+    "adam": 'type: "adam" learning_rate: 0.0001 weight_decay: 0.05 delta: 0.001',
+    "adagrad": 'type: "adagrad" learning_rate: 0.001 weight_decay: 0.05 delta: 0.001',
+    "rmsprop": 'type: "rmsprop" learning_rate: 0.0001 rho: 0.9 momentum: 0.5 delta: 0.001',
+    # With a short memory the second moment soon falls, so its maximum matters.
+    "amsgrad": 'type: "amsgrad" learning_rate: 0.0001 beta_2: 0.5 delta: 0.001',
+    "adamw": 'type: "adamw" learning_rate: 0.0001 weight_decay: 0.5 delta: 0.001',
+    "clip_norm": 'type: "sgd" learning_rate: 0.01 momentum: 0.9 weight_decay: 0.05 clip_norm: 0.1',
 }
+# The timed jobs are large, so by default they meet only these.
+MAIN_OPTIMIZERS = ["sgd", "nesterov", "adam"]
+# Small nets of the layers that the timed jobs lack.
+LAYER_JOBS = ["rnn", "prelu_lrn"]
 
 
 class Trial:
@@ -42,11 +52,11 @@ class Trial:
         original = prototxt.read(source)
         torch.manual_seed(0)
         net, _ = torch_net.build(original, fused=False)
-        if any(isinstance(module, torch.nn.Dropout) for module in net.layers):
+        if any(isinstance(m, torch.nn.Dropout) or getattr(m, "dropout", 0) for m in net.modules()):
             raise original.error("the two programs draw different dropout masks; remove dropout")
         self._folder = folder
         self._job = folder / "job.prototxt"
-        settings = f'optimizer {{ type: "{optimizer}" {OPTIMIZERS[optimizer]} }}\n'
+        settings = f"optimizer {{ {OPTIMIZERS[optimizer]} }}\n"
         self._job.write_text(original.text("input_shape", "layer") + settings)
 
         # Moved off 0 and 1, where a mishandled scale, shift or statistic would not show.
@@ -133,15 +143,20 @@ def judge(trial: Trial, program: Path, device: str) -> Iterator[dict[str, str]]:
 
 
 def main() -> int:
-    parser = argument_parser("./dev bench parity", __doc__)
-    parser.add_argument("--optimizer", action="append", choices=OPTIMIZERS, help="default: all")
+    parser = argument_parser("./dev bench parity", __doc__, [*JOBS, *LAYER_JOBS])
+    parser.add_argument(
+        "--optimizer",
+        action="append",
+        choices=OPTIMIZERS,
+        help=f"default: all, but {', '.join(MAIN_OPTIMIZERS)} for {', '.join(JOBS)}",
+    )
     parser.add_argument("--steps", type=count, default=3, help="default: 3")
     parser.add_argument("--device", default="cpu", help="ours: cpu (default), cuda or cuda:N")
     args = parser.parse_args()
 
     rows: list[dict[str, str]] = []
     for job in args.jobs:
-        for optimizer in args.optimizer or OPTIMIZERS:
+        for optimizer in args.optimizer or (MAIN_OPTIMIZERS if job.stem in JOBS else OPTIMIZERS):
             note(f"{job.stem}: {optimizer}")
             with tempfile.TemporaryDirectory() as folder:
                 trial = Trial(job, optimizer, args.steps, Path(folder))

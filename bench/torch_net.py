@@ -29,6 +29,29 @@ class Add(nn.Module):
         return first
 
 
+class Concat(nn.Module):
+    def __init__(self, axis: int) -> None:
+        super().__init__()
+        self._axis = axis
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return torch.cat(inputs, self._axis)
+
+
+class Recurrent(nn.Module):
+    def __init__(self, cells: nn.RNNBase, return_sequences: bool) -> None:
+        super().__init__()
+        self.cells = cells
+        self._return_sequences = return_sequences
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        outputs, last = self.cells(x.flatten(1, -2))
+        if self._return_sequences:
+            return outputs
+        states = last[0] if isinstance(last, tuple) else last  # An LSTM gives h and c.
+        return torch.cat(tuple(states[-2 if self.cells.bidirectional else -1 :]), 1)
+
+
 def _sides(conf: Message, name: str, default: int) -> tuple[int, int]:
     """Height and width, from one value, from two, or from the _h and _w forms."""
     values = conf.values(name, int) or [default]
@@ -83,18 +106,62 @@ def _relu(layer: Message, _shape: Shape) -> nn.Module:
     return nn.LeakyReLU(slope) if slope else nn.ReLU()
 
 
+def _prelu(layer: Message, shape: Shape) -> nn.Module:
+    conf = layer.message("prelu_conf")
+    conf.ignore("filler")
+    return nn.PReLU(1 if conf.get("channel_shared", False) else shape[0])
+
+
+def _lrn(layer: Message, _shape: Shape) -> nn.Module:
+    conf = layer.message("lrn_conf")
+    return nn.LocalResponseNorm(
+        conf.get("local_size", 5),
+        alpha=conf.get("alpha", 1.0),
+        beta=conf.get("beta", 0.75),
+        k=conf.get("k", 1.0),
+    )
+
+
+CELLS: dict[str, Callable[..., nn.RNNBase]] = {
+    "relu": functools.partial(nn.RNN, nonlinearity="relu"),
+    "tanh": nn.RNN,
+    "lstm": nn.LSTM,
+    "gru": nn.GRU,
+}
+
+
+def _rnn(layer: Message, shape: Shape) -> nn.Module:
+    conf = layer.message("rnn_conf")
+    mode = conf.get("rnn_mode", "relu").lower()
+    if mode not in CELLS:
+        raise conf.error(f'the rnn_mode "{mode}" is not one of {", ".join(CELLS)}')
+    cells = CELLS[mode](
+        shape[-1],
+        conf.get("hidden_size", 0),
+        num_layers=conf.get("num_stacks", 1),
+        dropout=conf.get("dropout", 0.0),
+        bidirectional=conf.get("direction", "").lower() == "bidirectional",
+        batch_first=True,
+    )
+    return Recurrent(cells, conf.get("return_sequences", True))
+
+
 # Each makes a module from a layer's settings and the shape of its (first) input's samples.
 LAYERS: dict[str, Callable[[Message, Shape], nn.Module]] = {
     "add": lambda *_: Add(),
     "batchnorm": _batchnorm,
+    "concat": lambda layer, _: Concat(layer.message("concat_conf").get("axis", 1)),
     "convolution": _convolution,
     "dense": _dense,
     "dropout": lambda layer, _: nn.Dropout(layer.message("dropout_conf").get("dropout_ratio", 0.5)),
     "flatten": lambda *_: nn.Flatten(),
     "identity": lambda *_: nn.Identity(),
+    "lrn": _lrn,
     "merge": lambda *_: Add(),
     "pooling": _pooling,
+    "prelu": _prelu,
     "relu": _relu,
+    "rnn": _rnn,
     "sigmoid": lambda *_: nn.Sigmoid(),
     "softmax": lambda *_: nn.Softmax(dim=1),
     "swish": lambda *_: nn.SiLU(),
@@ -175,28 +242,43 @@ class Net(nn.Module):
     def tensors(self) -> dict[str, torch.Tensor]:
         """Live views of the parameters and running statistics, named as in a model file."""
         return {
-            f"{name}.{role}": tensor
+            f"{name}.{role.removeprefix('cells.')}": tensor
             for name, module in self._modules_by_name().items()
             for role, tensor in module.state_dict().items()
             if role != "num_batches_tracked"
         }
 
 
-def _optimizer(conf: Message) -> Callable[..., torch.optim.Optimizer]:
+def _optimizer(conf: Message, net: Net, fused: bool) -> torch.optim.Optimizer:
     kind = conf.get("type", "adam").lower()
     settings: dict[str, Any] = {
+        "params": net.parameters(),
         "lr": conf.get("learning_rate", 0.001),
-        "weight_decay": conf.get("weight_decay", 0.0),
+        "weight_decay": conf.get("weight_decay", 0.01 if kind == "adamw" else 0.0),
     }
-    if kind == "adam":
-        betas = conf.get("beta_1", 0.9), conf.get("beta_2", 0.999)
-        eps = conf.get("delta", 1e-8)
-        return functools.partial(torch.optim.Adam, betas=betas, eps=eps, **settings)
+    if kind in ("adam", "amsgrad", "adamw"):
+        return (torch.optim.AdamW if kind == "adamw" else torch.optim.Adam)(
+            betas=(conf.get("beta_1", 0.9), conf.get("beta_2", 0.999)),
+            eps=conf.get("delta", 1e-8),
+            amsgrad=kind == "amsgrad",
+            fused=fused,
+            **settings,
+        )
     if kind in ("sgd", "nesterov"):
         nesterov = kind == "nesterov"
         momentum = conf.get("momentum", 0.9 if nesterov else 0.0)
-        return functools.partial(torch.optim.SGD, momentum=momentum, nesterov=nesterov, **settings)
-    raise conf.error(f'the optimizer "{kind}" is not one of sgd, nesterov, adam')
+        return torch.optim.SGD(momentum=momentum, nesterov=nesterov, fused=fused, **settings)
+    if kind == "adagrad":
+        return torch.optim.Adagrad(eps=conf.get("delta", 1e-10), **settings)
+    if kind == "rmsprop":
+        return torch.optim.RMSprop(
+            alpha=conf.get("rho", 0.99),
+            eps=conf.get("delta", 1e-8),
+            momentum=conf.get("momentum", 0.0),
+            **settings,
+        )
+    known = "sgd, nesterov, adagrad, rmsprop, adam, amsgrad, adamw"
+    raise conf.error(f'the optimizer "{kind}" is not one of {known}')
 
 
 def build(job: Message, fused: bool, **to: Any) -> tuple[Net, torch.optim.Optimizer]:
@@ -205,7 +287,14 @@ def build(job: Message, fused: bool, **to: Any) -> tuple[Net, torch.optim.Optimi
     Refuses a job with a setting that would make our training step differ from this one.
     """
     net = Net(job).to(**to)
-    optimizer = _optimizer(job.message("optimizer"))(net.parameters(), fused=fused)
+    conf = job.message("optimizer")
+    optimizer = _optimizer(conf, net, fused)
+    if limit := conf.get("clip_norm", 0.0):
+
+        def clip(*_: object) -> None:
+            nn.utils.clip_grad_norm_(net.parameters(), limit)
+
+        optimizer.register_step_pre_hook(clip)
     loss = job.message("loss")
     if loss.get("type", "softmax_cross_entropy").lower() != "softmax_cross_entropy":
         raise loss.error("the loss must be softmax_cross_entropy")

@@ -101,7 +101,7 @@ class Training:
 
     def _restart(self) -> None:
         """Starts afresh, as ours does: a batch learnt by heart gives slow, denormal values."""
-        for module in self._net.layers:
+        for module in self._net.modules():
             if hasattr(module, "reset_parameters"):
                 module.reset_parameters()
         for state in self._optimizer.state.values():
