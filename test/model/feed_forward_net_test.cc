@@ -104,6 +104,15 @@ TEST_P(FeedForwardNets, KeepTheValuesOfALayerThatIsSetUp) {
               testing::HasSubstr("the layer before gives [2]"));
 }
 
+TEST_P(FeedForwardNets, ListASharedParameterOnce) {
+  FeedForwardNet net(MakeNet(R"(input { shape: 4 }
+      layer { name: "a" type: "dense" dense_conf { num_output: 4 } }
+      layer { name: "b" type: "dense" dense_conf { num_output: 4 } share: "a" })"));
+  EXPECT_THAT(net.GetParamNames(), testing::ElementsAre("a.weight", "a.bias"));
+  EXPECT_EQ(net.GetParamValues().size(), 2);
+  EXPECT_EQ(net.Backward(kTrain, net.Forward(kTrain, x_)).size(), 2);
+}
+
 TEST_P(FeedForwardNets, RefuseBadInputBeforeTraining) {
   using testing::HasSubstr;
   EXPECT_THAT(Rejection([] { FeedForwardNet().Add(Parse<LayerConf>("type: 'relu'")); }),
