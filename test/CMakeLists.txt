@@ -13,5 +13,12 @@ add_dependencies(singa-tests singa-like)
 
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)
 
+add_executable(singa-allocation-tests allocation/evaluator_test.cc)
+singa_configure(singa-allocation-tests)
+target_compile_options(singa-allocation-tests PRIVATE -O0)
+target_include_directories(singa-allocation-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(singa-allocation-tests PRIVATE singa GTest::gtest_main)
+add_test(NAME allocation COMMAND singa-allocation-tests --gtest_brief=1)
+
 add_subdirectory(cuda)
 add_subdirectory(programs)

@@ -13,6 +13,8 @@
 
 namespace singa {
 
+class Accumulator;
+
 struct NetOptions {
   /// Null: the default CPU device.
   std::shared_ptr<Device> device = nullptr;
@@ -86,6 +88,17 @@ class Net {
   Tensor Predict(const Tensor& x, const std::string& layer = "") const;
   Tensor Predict(const std::vector<Tensor>& inputs, const std::string& layer = "") const;
 
+  // Incremental evaluation, of a net whose inputs go to diff_dense layers. See also Evaluator.
+
+  /// The named diff_dense layer's output for x, which is dense or SparseRows.
+  Accumulator Accumulate(const std::string& layer, const Tensor& x) const;
+  /// That output after `changes` are added to its input. Refused if the weights have changed since.
+  Accumulator Accumulate(const Accumulator& previous, const Tensor& changes) const;
+  /// Runs the rest of the net. It takes an accumulator for each diff_dense layer that reads an
+  /// input, in the order of the layers, and a batch for each input that another layer reads.
+  Tensor PredictFrom(const std::vector<Accumulator>& accumulators,
+                     const std::vector<Tensor>& inputs = {}) const;
+
   /// Sets what Update, Step and Evaluate use. For evaluation alone the optimizer may be null.
   void Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss);
   const std::shared_ptr<Optimizer>& optimizer() const;
@@ -140,6 +153,7 @@ class Net {
   Tensor Probabilities(const Tensor& output) const;
 
  private:
+  friend class Evaluator;
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

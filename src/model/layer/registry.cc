@@ -16,6 +16,7 @@
 #include "singa-like/model/layer/concat.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/dense.h"
+#include "singa-like/model/layer/diff_dense.h"
 #include "singa-like/model/layer/dropout.h"
 #include "singa-like/model/layer/flatten.h"
 #include "singa-like/model/layer/lrn.h"
@@ -59,6 +60,7 @@ constexpr std::array kLayerTypes = {
     Row<Concat>("concat", "concat_conf", kSeveralInputs),
     Row<Convolution>("convolution", "convolution_conf"),
     Row<Dense>("dense", "dense_conf"),
+    Row<DiffDense>("diff_dense", "dense_conf"),
     Row<Dropout>("dropout", "dropout_conf"),
     Row<Flatten>("flatten"),
     Row<Activation>("identity"),

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "core/tensor/sparse_ops.h"
 #include "core/tensor/training_ops.h"
 #include "model/loss/objective.h"
+#include "model/net/incremental.h"
 #include "model/net/parts.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/core/tensor_math.h"
@@ -54,12 +56,14 @@ std::vector<Tensor> Net::Parts::Conform(const std::vector<Tensor>& inputs) const
   std::vector<Tensor> conformed;
   for (const Tensor& x : inputs) {
     const auto& [name, sample] = graph.values()[conformed.size()];
-    Require(x.nDim() > 0 && SampleShape(x.shape()) == sample,
+    const bool sparse = IsSparse(x);
+    if (sparse) RequireSparseReaders(graph, conformed.size(), x);
+    Require(sparse || (x.nDim() > 0 && SampleShape(x.shape()) == sample),
             "input \"{}\" takes a batch of samples of shape {}, got the shape {}", name, sample,
             x.shape());
     Require(x.shape(0) == inputs[0].shape(0), "input \"{}\" has {} samples, but the first has {}",
             name, x.shape(0), inputs[0].shape(0));
-    conformed.push_back(x.To(options.device).AsType(options.data_type));
+    conformed.push_back(x.To(options.device).AsType(sparse ? kInt : options.data_type));
   }
   return conformed;
 }

@@ -84,8 +84,11 @@ Tensor Plan::Run(const std::vector<Tensor>& inputs,
   return values[output_];
 }
 
-Tensor Plan::Evaluate(const std::vector<Tensor>& inputs) const {
-  return Run(inputs, [](const Stage& stage, const auto& x) { return stage.forward(kEval, x); });
+Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
+                      const std::map<size_t, Tensor>& known) const {
+  return Run(inputs, [&](const Stage& stage, const auto& x) {
+    return known.contains(stage.node) ? std::vector{known.at(stage.node)} : stage.forward(kEval, x);
+  });
 }
 
 Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
@@ -160,7 +163,7 @@ std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool inpu
     const auto [dxs, dparams] = stage.backward(dys);
     for (size_t k = 0; k < stage.inputs.size(); ++k) {
       if (!wanted[stage.inputs[k]]) continue;
-      Require(k < dxs.size(), "Backward gave no gradient for input {}", k + 1);
+      Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
       RequireShapeOf("Backward's input gradient", dxs[k], shape_of(stage.inputs[k]));
       AddGradient(dxs[k], &gradients[stage.inputs[k]]);
     }

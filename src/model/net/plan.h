@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "model/net/constraints.h"
@@ -38,7 +39,9 @@ class Plan {
   Plan(const Graph& graph, size_t output, bool fuse);
 
   size_t output() const { return output_; }
-  Tensor Evaluate(const std::vector<Tensor>& inputs) const;
+  /// `known` holds the outputs of nodes that need not run.
+  Tensor Evaluate(const std::vector<Tensor>& inputs,
+                  const std::map<size_t, Tensor>& known = {}) const;
   /// `key` holds the net's seed. If it throws, the layers have saved nothing more.
   Tensor Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const;
   /// Adds to `param_gradients`, which follow the graph's parameters, and returns the inputs' on

@@ -40,6 +40,7 @@ std::vector<LayerCase> SpecialCases() {
        {{2, 4, 5, 4}}},
       {"dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
       {"dense", "dense_conf { num_output: 1 bias_term: false }", {{3, 7}}},
+      {"diff_dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
       {"lrn", "", {{2, 7, 2, 3}}},
       {"lrn", "lrn_conf { local_size: 4 alpha: 2 beta: 0.6 k: 0.5 }", {{3, 6}}},
       {"pooling", "pooling_conf { kernel_size: 3 stride: 2 pad: 1 }"},
