@@ -21,7 +21,6 @@ constexpr size_t kBlockColumns = 256;
 // Rows [row, row + kRows) of one block's product with one panel.
 template <size_t kRows, size_t kVectors, class T>
 HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a, const T* panel) {
-  for (size_t i = 0; i < kRows; ++i) __builtin_prefetch(p.c + (row + i) * p.c_stride, 1);
   Tile<T, kRows, kVectors> tile;
   tile.Accumulate(a, panel, p.depth);
   const Vec<T> alpha(p.alpha);
@@ -59,57 +58,20 @@ void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
   }
 }
 
-// Asks for the cache lines of a panel of B, a few at a time, while the one before is multiplied.
+// A block whose B is packed, with `panel_stride` from one panel to the next.
 template <class T>
-class Prefetcher {
- public:
-  Prefetcher() = default;
-  Prefetcher(Matrix<T> b, size_t depth, size_t columns, size_t calls) : run_(b.values) {
-    const bool by_rows = b.column_stride == 1;
-    runs_ = by_rows ? depth : columns;
-    length_ = by_rows ? columns : depth;
-    stride_ = by_rows ? b.row_stride : b.column_stride;
-    per_call_ = DivideUp(runs_, calls);
-  }
-  HWY_INLINE void Next() {
-    for (size_t n = std::min(per_call_, runs_); n > 0; --n, --runs_, run_ += stride_) {
-      for (size_t i = 0; i < length_; i += 64 / sizeof(T)) __builtin_prefetch(run_ + i, 0, 2);
-    }
-  }
-
- private:
-  const T* run_ = nullptr;
-  size_t runs_ = 0, length_ = 0, stride_ = 0, per_call_ = 0;
-};
-
-// A block whose B has its panels `panel_stride` apart. With `pack_into`, which is then `panels`,
-// each is packed just before its use.
-template <class T>
-void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride, T* pack_into,
-                   T* packed_a) {
-  constexpr size_t kWidth = kTileColumns<T>;
-  const bool pack_a = block.a.column_stride != 1 && block.columns > 2 * kWidth;
-  if (pack_a) PackTiles(block.a, block.rows, block.depth, packed_a);
-  for (size_t j = 0; j < block.columns; j += kWidth) {
+void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride, T* packed_a) {
+  const bool pack = block.a.column_stride != 1 && block.columns > 2 * kTileColumns<T>;
+  if (pack) PackTiles(block.a, block.rows, block.depth, packed_a);
+  for (size_t j = 0; j < block.columns; j += kTileColumns<T>, panels += panel_stride) {
     Product<T> strip = block;
     strip.columns -= j;
     strip.c += j;
     if (strip.bias != nullptr) strip.bias += j;
-    const size_t panel = j / kWidth * panel_stride;
-    Prefetcher<T> next;
-    if (pack_into != nullptr) {
-      PackPanels(block.b.From(0, j), block.depth, std::min(kWidth, strip.columns),
-                 pack_into + panel);
-      if (strip.columns > kWidth) {
-        next = {block.b.From(0, j + kWidth), block.depth, std::min(kWidth, strip.columns - kWidth),
-                DivideUp(block.rows, kTileRows)};
-      }
-    }
     ForTiles<T>(block.rows, strip.columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
-      next.Next();
-      const Matrix<T> a = pack_a ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
-                                 : block.a.From(row, 0);
-      MultiplyTile<kRows, kVectors>(strip, row, a, panels + panel);
+      const Matrix<T> a = pack ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
+                               : block.a.From(row, 0);
+      MultiplyTile<kRows, kVectors>(strip, row, a, panels);
     });
   }
 }
@@ -172,14 +134,11 @@ void Product<T>::Run(T* scratch) const {
       slab.depth = std::min(block_depth, depth - k);
       slab.a = slab.a.From(0, k);
       if (k > 0) slab.beta = 1;
-      slab.b = slab.b.From(k, 0);
-      const bool pack = panels == nullptr;
-      const T* packed = pack ? scratch : panels + j * depth + k * kTileColumns<T>;
-      // Where no second block of rows needs them, all panels take the same place in the cache.
-      const size_t panel_depth = !pack ? depth : rows > block_rows ? slab.depth : 0;
+      if (panels == nullptr) PackPanels(slab.b.From(k, 0), slab.depth, slab.columns, scratch);
+      const T* packed = panels == nullptr ? scratch : panels + j * depth + k * kTileColumns<T>;
+      const size_t panel_stride = (panels == nullptr ? slab.depth : depth) * kTileColumns<T>;
       for (size_t i = 0; i < rows; i += block_rows) {
-        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), packed,
-                      panel_depth * kTileColumns<T>, pack && i == 0 ? scratch : nullptr,
+        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), packed, panel_stride,
                       scratch + kBlockDepth * kBlockColumns);
       }
     }

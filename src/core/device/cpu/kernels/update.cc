@@ -28,30 +28,28 @@ void UpdateRange(const Updater<kRule, Vec<T>>& updater, UpdateItem& item, size_t
 
 }  // namespace
 
-// Each thread takes the same share of every large parameter: mostly the part whose gradient it has
-// just computed, which is still in its cache. Small ones are dealt out whole.
+// Threads share out the parameters as if they were one long vector.
 void VectorBackend::Update(const UpdateSettings& settings, std::span<UpdateItem> items,
                            const Tensor& clock, const Tensor& halted) {
   if (!halted.empty() && *In<double>(halted) != 0) return;
   const double step = clock.empty() ? 1 : In<double>(clock)[kClockStep];
   const double rate = clock.empty() ? 1 : In<double>(clock)[kClockRate];
-  constexpr size_t kLeastPiece = 2048;
-  constexpr size_t kLine = 16;
   size_t total = 0;
   for (const UpdateItem& item : items) total += item.value.Size();
 
   VisitFloating(items[0].value.data_type(), [&]<class T>(T) {
     VisitEnum<kLastUpdateRule>(settings.rule, [&]<UpdateRule kRule>() {
-      const size_t parts = team_.Parts(total, 1);
-      team_.Split(parts, parts, [&](Part part) {
-        for (size_t turn = part.index; UpdateItem & item : items) {
-          const size_t size = item.value.Size();
-          const size_t pieces = std::clamp<size_t>(size / kLeastPiece, 1, parts);
-          const size_t mine = pieces == parts ? part.index : (turn += pieces) % parts;
-          if (mine >= pieces) continue;
-          const Part lines = Part::Of(DivideUp(size, kLine), pieces, mine);
-          UpdateRange<kRule, T>({settings, step, rate * item.rate, item.decay, item.gradient_scale},
-                                item, lines.begin * kLine, std::min(size, lines.end * kLine));
+      team_.For(total, 1, [&](Part part) {
+        size_t first = 0;
+        for (UpdateItem& item : items) {
+          const size_t begin = std::max(first, part.begin);
+          const size_t end = std::min(first + item.value.Size(), part.end);
+          if (begin < end) {
+            UpdateRange<kRule, T>(
+                {settings, step, rate * item.rate, item.decay, item.gradient_scale}, item,
+                begin - first, end - first);
+          }
+          first += item.value.Size();
         }
       });
     });
