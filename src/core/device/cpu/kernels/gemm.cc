@@ -61,8 +61,17 @@ void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
 // A block whose B is packed, with `panel_stride` from one panel to the next.
 template <class T>
 void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride, T* packed_a) {
-  const bool pack = block.a.column_stride != 1 && block.columns > 2 * kTileColumns<T>;
+  const bool reused = block.columns > 2 * kTileColumns<T>;
+  const bool pack = block.a.column_stride != 1 && reused;
   if (pack) PackTiles(block.a, block.rows, block.depth, packed_a);
+  Matrix<T> rows = block.a;
+  // Rows that lie a multiple of 4 KiB apart would compete for a few sets of the caches.
+  if (rows.column_stride == 1 && rows.row_stride * sizeof(T) % 4096 == 0 && reused) {
+    rows = {packed_a, block.depth + kLanes<T>, 1};
+    for (size_t i = 0; i < block.rows; ++i) {
+      std::copy_n(&block.a(i, 0), block.depth, packed_a + i * rows.row_stride);
+    }
+  }
   for (size_t j = 0; j < block.columns; j += kTileColumns<T>, panels += panel_stride) {
     Product<T> strip = block;
     strip.columns -= j;
@@ -70,7 +79,7 @@ void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride
     if (strip.bias != nullptr) strip.bias += j;
     ForTiles<T>(block.rows, strip.columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
       const Matrix<T> a = pack ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
-                               : block.a.From(row, 0);
+                               : rows.From(row, 0);
       MultiplyTile<kRows, kVectors>(strip, row, a, panels);
     });
   }
