@@ -69,7 +69,6 @@ Tensor SoftSign(const Tensor& x);  ///< x/(1 + |x|)
 /// A row-major copy.
 Tensor Transform(const Tensor& x);
 
-// These have no kernels. The host computes them, so a GPU's tensor travels there and back.
 Tensor Cos(const Tensor& x);
 Tensor Sin(const Tensor& x);
 Tensor Tan(const Tensor& x);

@@ -3,7 +3,7 @@
 // V is a number in a CUDA kernel and a vector on the CPU. A back end includes this file inside a
 // namespace of its own (the CPU once for each instruction set, hence no include guard), after
 // backend.h, and after defining SINGA_FORMULA and, for its V: arithmetic and comparisons, Where,
-// IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow and MulAdd.
+// IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow, MulAdd and EachLane.
 
 // Both tests below are false for NaN, which therefore passes.
 template <class V>
@@ -58,6 +58,17 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kSqrt: return Sqrt(x);
     case MapOp::kExp: return Exp(x);
     case MapOp::kLog: return Log(x);
+    case MapOp::kSin: return EachLane(x, [](auto v) { return std::sin(v); });
+    case MapOp::kCos: return EachLane(x, [](auto v) { return std::cos(v); });
+    case MapOp::kTan: return EachLane(x, [](auto v) { return std::tan(v); });
+    case MapOp::kAsin: return EachLane(x, [](auto v) { return std::asin(v); });
+    case MapOp::kAcos: return EachLane(x, [](auto v) { return std::acos(v); });
+    case MapOp::kAtan: return EachLane(x, [](auto v) { return std::atan(v); });
+    case MapOp::kSinh: return EachLane(x, [](auto v) { return std::sinh(v); });
+    case MapOp::kCosh: return EachLane(x, [](auto v) { return std::cosh(v); });
+    case MapOp::kAsinh: return EachLane(x, [](auto v) { return std::asinh(v); });
+    case MapOp::kAcosh: return EachLane(x, [](auto v) { return std::acosh(v); });
+    case MapOp::kAtanh: return EachLane(x, [](auto v) { return std::atanh(v); });
     case MapOp::kSigmoid: return Logistic(x);
     case MapOp::kTanh: return Tanh(x);
     case MapOp::kSwish: return x * Logistic(x);

@@ -10,15 +10,6 @@
 namespace singa {
 namespace {
 
-Tensor MapOnHost(const char* name, const Tensor& x, double (*function)(double)) {
-  RequireFloating(name, {{"x", x}});
-  std::vector<double> values = x.ToVector<double>();
-  for (double& value : values) value = function(value);
-  Tensor result = NewResult(x, x.shape());
-  result.CopyDataFromHostPtr(values.data(), values.size());
-  return result;
-}
-
 // m ← op(m, v), where v runs along `axis` and is repeated along the other.
 void CombineLines(MapOp op, size_t axis, const Tensor& v, Tensor* m, double a = 0, double b = 0) {
   const char* const line = axis == 1 ? "row" : "column";
@@ -121,17 +112,17 @@ Tensor SoftSign(const Tensor& x) { return x / (1 + Abs(x)); }
 
 Tensor Transform(const Tensor& x) { return x.is_contiguous() ? x.Clone() : Contiguous(x); }
 
-Tensor Cos(const Tensor& x) { return MapOnHost("Cos", x, std::cos); }
-Tensor Sin(const Tensor& x) { return MapOnHost("Sin", x, std::sin); }
-Tensor Tan(const Tensor& x) { return MapOnHost("Tan", x, std::tan); }
-Tensor Acos(const Tensor& x) { return MapOnHost("Acos", x, std::acos); }
-Tensor Asin(const Tensor& x) { return MapOnHost("Asin", x, std::asin); }
-Tensor Atan(const Tensor& x) { return MapOnHost("Atan", x, std::atan); }
-Tensor Cosh(const Tensor& x) { return MapOnHost("Cosh", x, std::cosh); }
-Tensor Sinh(const Tensor& x) { return MapOnHost("Sinh", x, std::sinh); }
-Tensor Acosh(const Tensor& x) { return MapOnHost("Acosh", x, std::acosh); }
-Tensor Asinh(const Tensor& x) { return MapOnHost("Asinh", x, std::asinh); }
-Tensor Atanh(const Tensor& x) { return MapOnHost("Atanh", x, std::atanh); }
+Tensor Cos(const Tensor& x) { return Map(MapOp::kCos, x); }
+Tensor Sin(const Tensor& x) { return Map(MapOp::kSin, x); }
+Tensor Tan(const Tensor& x) { return Map(MapOp::kTan, x); }
+Tensor Acos(const Tensor& x) { return Map(MapOp::kAcos, x); }
+Tensor Asin(const Tensor& x) { return Map(MapOp::kAsin, x); }
+Tensor Atan(const Tensor& x) { return Map(MapOp::kAtan, x); }
+Tensor Cosh(const Tensor& x) { return Map(MapOp::kCosh, x); }
+Tensor Sinh(const Tensor& x) { return Map(MapOp::kSinh, x); }
+Tensor Acosh(const Tensor& x) { return Map(MapOp::kAcosh, x); }
+Tensor Asinh(const Tensor& x) { return Map(MapOp::kAsinh, x); }
+Tensor Atanh(const Tensor& x) { return Map(MapOp::kAtanh, x); }
 
 void AddRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kAdd, 1, v, m); }
 void SubRow(const Tensor& v, Tensor* m) { CombineLines(MapOp::kSubtract, 1, v, m); }

@@ -36,6 +36,17 @@ double MapReference(MapOp op, double x, double y) {
     case kSqrt: return std::sqrt(x);
     case kExp: return std::exp(x);
     case kLog: return std::log(x);
+    case kSin: return std::sin(x);
+    case kCos: return std::cos(x);
+    case kTan: return std::tan(x);
+    case kAsin: return std::asin(x);
+    case kAcos: return std::acos(x);
+    case kAtan: return std::atan(x);
+    case kSinh: return std::sinh(x);
+    case kCosh: return std::cosh(x);
+    case kAsinh: return std::asinh(x);
+    case kAcosh: return std::acosh(x);
+    case kAtanh: return std::atanh(x);
     case kSigmoid: return Logistic(x);
     case kTanh: return std::tanh(x);
     case kSwish: return x * Logistic(x);

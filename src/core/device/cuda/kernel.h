@@ -149,6 +149,7 @@ template <class T> SINGA_FORMULA T Log1p(T x) { return std::log1p(x); }
 template <class T> SINGA_FORMULA T Tanh(T x) { return std::tanh(x); }
 template <class T> SINGA_FORMULA T Pow(T x, T y) { return std::pow(x, y); }
 template <class T> SINGA_FORMULA T MulAdd(T x, T y, T z) { return std::fma(x, y, z); }
+template <class T, class F> SINGA_FORMULA T EachLane(T x, F function) { return function(x); }
 // clang-format on
 
 #include "core/device/formulas-inl.h"

@@ -157,6 +157,14 @@ HWY_INLINE Vec<T> Pow(Vec<T> x, Vec<T> y) {
   return Load(bases.data());
 }
 
+/// For a function that is too rare to be worth vector code.
+template <class T, class Function>
+HWY_INLINE Vec<T> EachLane(Vec<T> x, Function function) {
+  auto lanes = Lanes(x);
+  for (T& lane : lanes) lane = function(lane);
+  return Load(lanes.data());
+}
+
 #include "core/device/formulas-inl.h"
 
 }  // namespace singa::cpu::HWY_NAMESPACE
