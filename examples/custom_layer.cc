@@ -51,15 +51,19 @@ optimizer { type: "adam" learning_rate: 0.02 }
 epochs: 60
 )";
 
+namespace {
+
 // An IDX file of bytes: two zeros, the type, the number of axes, and each size as 4 bytes.
-static void WriteIdx(const std::string& path, const Tensor& bytes) {
+void WriteIdx(const std::string& path, const Tensor& bytes) {
   std::ofstream file(path, std::ios::binary);
   file.put(0).put(0).put(8).put(static_cast<char>(bytes.nDim()));
   for (const size_t size : bytes.shape()) file.put(0).put(0).put(0).put(static_cast<char>(size));
   for (const uint8_t byte : bytes.ToVector<uint8_t>()) file.put(static_cast<char>(byte));
 }
 
-int main() {
+}  // namespace
+
+int main() try {
   singa::RegisterLayer<LearnedSwish>("learned_swish");
 
   const auto folder = std::filesystem::temp_directory_path() / fmt::format("swish-{}", getpid());
@@ -80,4 +84,7 @@ int main() {
   const bool learnt = loaded.Evaluate(bits, labels).accuracy == 1 && 0 < moved && moved < 2;
   const bool unchanged = Sum(loaded.Predict(bits) != result.model.Predict(bits)) == 0;
   return learnt && unchanged ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
 }

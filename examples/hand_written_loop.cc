@@ -7,14 +7,18 @@
 
 using singa::Tensor;
 
+namespace {
+
 // Points of the square [−1, 1)², and 1 for those inside the circle that covers half of it.
-static std::pair<Tensor, Tensor> Draw(size_t count) {
+std::pair<Tensor, Tensor> Draw(size_t count) {
   Tensor points({count, 2});
   singa::Uniform(-1, 1, &points);
   return {points, (Sum(Square(points), 1) < 0.637).AsType(singa::kInt)};
 }
 
-int main() {
+}  // namespace
+
+int main() try {
   std::vector<std::shared_ptr<singa::Layer>> layers;
   singa::Shape shape = {2};  // Of one sample.
   for (const auto& [type, outputs] : {std::pair{"dense", 32}, {"relu", 0}, {"dense", 2}}) {
@@ -53,4 +57,7 @@ int main() {
   const double accuracy = singa::Accuracy().Evaluate(forward(singa::kEval, x), labels);
   std::cout << "accuracy on new points: " << accuracy << '\n';
   return accuracy > 0.95 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
 }

@@ -9,8 +9,10 @@
 
 using singa::Tensor;
 
+namespace {
+
 // Points, and the side of a line that each is on. The line is what changes over time.
-static std::pair<Tensor, Tensor> Draw(size_t count, float slope) {
+std::pair<Tensor, Tensor> Draw(size_t count, float slope) {
   Tensor points({count, 2});
   singa::Gaussian(0, 1, &points);
   const Tensor side = Mult(points, Tensor::From<float>({2}, {slope, -1}));
@@ -18,7 +20,7 @@ static std::pair<Tensor, Tensor> Draw(size_t count, float slope) {
 }
 
 // Stands for an earlier run. SaveNet and LoadNet do the same with a file.
-static std::string TrainCheckpoint() {
+std::string TrainCheckpoint() {
   singa::NetConf conf;
   google::protobuf::TextFormat::ParseFromString(R"(
       input { shape: 2 }
@@ -37,7 +39,9 @@ static std::string TrainCheckpoint() {
   return SaveNetToBytes(net, {.training_state = true});
 }
 
-int main() {
+}  // namespace
+
+int main() try {
   // It comes with its loss, its optimizer and that one's state.
   singa::Net net = singa::LoadNetFromBytes(TrainCheckpoint()).net;
 
@@ -75,4 +79,7 @@ int main() {
 
   std::cout << "accuracy served: " << before << " at first, " << after[0] << " in the end\n";
   return before < 0.7 && after[0] > 0.95 && after[0] == after[1] ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
 }

@@ -116,7 +116,7 @@ part_sanitizer() {
   return $status
 }
 
-part_demo() { train train 0.92 --set device=cuda "$@"; }
+part_demo() { train train 0.93 --set device=cuda "$@"; }
 
 part_bench() {
   require_gpu

@@ -95,7 +95,7 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
       "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
       output, targets.shape());
   if (loss != nullptr && loss->type().is_binary()) {
-    RequireProbabilities(Reshape(targets, {count, Product(output)}));
+    RequireProbabilities(Reshape(targets, {count, Product(output)}), loss->conf());
   }
   return Contiguous(FitSamples(targets, output).AsType(net.data_type()));
 }

@@ -10,6 +10,7 @@
 #include "io/inputs.h"
 #include "io/safetensors.h"
 #include "model/built_in.h"
+#include "model/layer/layer_types.h"
 
 namespace singa {
 namespace {
@@ -73,6 +74,7 @@ TrainingState TrainingStateOf(const Net& net) {
 
 void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) {
   RequireSuits(options.info, net);
+  RequireRecreatable(net);
   Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
                        {"data_type", Name(net.data_type())},
                        {"net", ToMetadata(net.conf())},

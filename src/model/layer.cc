@@ -54,6 +54,7 @@ void Layer::Reset(const Shape& in_sample, const LayerConf& conf) {
   in_sample_shape_ = out_sample_shape_ = in_sample;
   params_.clear();
   param_infos_.clear();
+  param_specs_.clear();
   saved_.clear();
   statistic_updates_.clear();
   set_up_ = true;
@@ -99,12 +100,19 @@ ParamInfo Layer::param_info(size_t i) const {
 
 std::vector<ParamSpec> Layer::param_specs() {
   std::vector<ParamSpec> specs(conf_.param().begin(), conf_.param().end());
+  if (!param_specs_.empty()) specs = param_specs_;
   specs.resize(param_values().size());
   for (size_t i = 0; i < specs.size(); ++i) {
     if (!specs[i].has_name())
       specs[i].set_name((name_.empty() ? "" : name_ + ".") + param_info(i).role);
   }
   return specs;
+}
+
+ParamSpec Layer::param_specs(size_t i) {
+  const std::vector<ParamSpec> specs = param_specs();
+  Require(i < specs.size(), "the layer has no parameter {}", i);
+  return specs[i];
 }
 
 std::vector<std::string> Layer::param_names() {

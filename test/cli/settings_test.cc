@@ -11,9 +11,9 @@ namespace {
 class Differences : public Program {
  protected:
   Differences() {
-    std::vector<float> rows;
+    std::vector<float> rows(128);
     for (int i = 0; i < 128; ++i)
-      rows.push_back(static_cast<float>(i * i * 7 % 31) + (i % 2 == 0 ? 0.5F : 0));
+      rows[i] = static_cast<float>(i * i * 7 % 31) + (i % 2 == 0 ? 0.5F : 0);
     const Tensor x = Tensor::From({64, 2}, rows);
     const Tensor values = SliceOn(x, 0, 1, 1) - SliceOn(x, 1, 2, 1);
     WriteNpy(dir_ / "rows.npy", x);

@@ -119,7 +119,8 @@ TEST_F(CudaSteps, AreOneGraphFromTheThirdOn) {
   Step(5);
   Step(3, 3);
   EXPECT_EQ(counts.captures, before.captures + 2);
-  EXPECT_EQ(counts.graph_launches, before.graph_launches + 4);
+  // The short batch fits the memory that is there, so its second step is a graph already.
+  EXPECT_EQ(counts.graph_launches, before.graph_launches + 3 + 2);
 
   const long launches = counts.launches;
   replayed().Step(Noise({4, 2, 4, 4}), Classes(4));

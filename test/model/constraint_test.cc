@@ -80,6 +80,15 @@ TEST_P(ConstraintTest, AConvolutionsNormIsThatOfItsRealMap) {
   EXPECT_TRUE(Near(Weight(grouped), Over({1, -2, 3, -4}, 7), 1e-6));
 }
 
+TEST_P(ConstraintTest, PowerIterationFindsADirectionThatGrewLater) {
+  Net net = OneLayer("2", "type: 'dense' dense_conf { num_output: 2 } lipschitz { bound: 1 }",
+                     {2, 0, 0, 0});
+  StepOn(net, {1, 0});
+  Weight(net).CopyData(Make({2, 2}, {1, 0, 0, 50}));
+  for (int i = 0; i < 2; ++i) StepOn(net, {1, 0});
+  EXPECT_TRUE(Near(Weight(net), Values{0.02, 0, 0, 1}, 1e-5));
+}
+
 TEST_P(ConstraintTest, BatchNormUsesTheVarianceFromBeforeForGainAndFromAfterForLipschitz) {
   Net gain = OneLayer("2", "type: 'batchnorm' max_gain: 1", {2, -3});
   StepOn(gain, {1, 0, 0, 2, 5, 6});
@@ -136,7 +145,8 @@ TEST_P(ConstraintTest, AStepWhoseLossIsNotFiniteIsNotConstrained) {
   for (const char* setting :
        {"max_gain: 1", "lipschitz { bound: 1 }", "param { projection { type: 'clip' max: 1 } }"}) {
     Net net = Known(setting);
-    EXPECT_THROW(StepOn(net, {kNaN, 0}), DivergenceError);
+    for (int i = 0; i < 4; ++i)
+      EXPECT_THROW(StepOn(net, {kNaN, 0}), DivergenceError);  // A GPU records one.
     EXPECT_TRUE(Near(Weight(net), Values{1, 3, 2, 4})) << setting;
   }
 }

@@ -49,7 +49,7 @@ class OwnGain : public Layer {
 // Gives x, 2x and 3x.
 class OwnMultiples : public Layer {
  public:
-  size_t num_outputs() const override { return 3; }
+  size_t output_count() const override { return 3; }
   const vector<Tensor> Forward(int /*flag*/, const vector<Tensor>& inputs) override {
     return {inputs[0], inputs[0] * 2, inputs[0] * 3};
   }

@@ -185,8 +185,8 @@ TEST_P(Evaluators, RunEachLayerAsTheNetDoes) {
            "layer { type: 'prelu' prelu_conf { channel_shared: true } }",
            "layer { type: 'clip' clip_conf { min: 0.2 } }",
            "layer { type: 'clip' clip_conf { max: 0.2 } }",
-           "layer { name: 's' type: 'slice' slice_conf { slice_point: [4, 9] } }"
-           "layer { type: 'concat' input: ['s:2', 's', 'us', 's:1'] }",
+           R"(layer { name: 's' type: 'slice' slice_conf { slice_point: [4, 9] } }
+              layer { type: 'concat' input: ['s:2', 's', 'us', 's:1'] })",
            "layer { name: 's' type: 'split' } layer { type: 'add' input: ['s', 's:1', 'us'] }",
        }) {
     SCOPED_TRACE(rest);
@@ -207,6 +207,7 @@ TEST_P(Evaluators, UpdateAChildAndLeaveTheParentOnAnyThread) {
 
   std::vector<Tensor> results(3);
   std::vector<std::jthread> threads;
+  threads.reserve(results.size());
   for (unsigned i = 0; i < results.size(); ++i) {
     threads.emplace_back([&, i] {
       Evaluator evaluator(net);

@@ -1,6 +1,10 @@
 #include <cmath>
+#include <numbers>
 
+#include "singa-like/io/model_file.h"
+#include "singa-like/model/feed_forward_net.h"
 #include "singa-like/model/layer/activation.h"
+#include "singa-like/model/layer/softmax.h"
 #include "support/models.h"
 
 namespace singa::test {
@@ -50,7 +54,7 @@ TEST_P(ObjectiveTest, EachLossTakesLabelsOrValues) {
 TEST_P(ObjectiveTest, ACanonicalLinkIsComputedFromTheLogits) {
   for (const auto& [link, loss, value, after] :
        {std::tuple("softmax", "type: 'cross_entropy'", 200.0, Values{1, 199}),
-        {"sigmoid", "type: 'binary_cross_entropy'", 200 + std::log(2.0), {0.5, 199}},
+        {"sigmoid", "type: 'binary_cross_entropy'", 200 + std::numbers::ln2, {0.5, 199}},
         {"identity", "type: 'mse'", 20000.5, {1, 0}}}) {
     Net net = Logits({0, 200}, link, loss);
     EXPECT_EQ(net.canonical_link(), net.layers().back().get());
@@ -75,6 +79,43 @@ TEST_P(ObjectiveTest, AUsersActivationCanDeclareItselfALink) {
   EXPECT_TRUE(Near(net.params()[1].value, Values{1 - error}, tolerance()));
 }
 
+TEST_P(ObjectiveTest, ASubclassIsNeitherTakenForALinkNorCopiedAsItsBase) {
+  struct Tempered : Softmax {};
+  Net net = Logits({0, 1}, "", "type: 'cross_entropy'");
+  net.Add(std::make_shared<Tempered>(), {});
+  EXPECT_EQ(net.canonical_link(), nullptr);
+  EXPECT_THAT(Rejection([&] { net.Clone(); }), HasSubstr("layer \"softmax1\" is of another class"));
+  EXPECT_THAT(Rejection([&] { SaveNetToBytes(net); }), HasSubstr("RegisterLayer"));
+}
+
+TEST_P(ObjectiveTest, BinaryLossesScoreEachOutputAndCanIgnoreALabel) {
+  const Net several = Logits({1, 2, -1, -2}, "", "type: 'sigmoid_cross_entropy'");
+  EXPECT_EQ(several.Evaluate(Zeros(1), Make({1, 4}, {1, 1, 0, 1})).accuracy, 0.75);
+
+  Net one = Logits({0}, "", "type: 'sigmoid_cross_entropy' ignore_label: -1");
+  const Metrics metrics = one.TrainOnBatch(Zeros(3), Labels({-1, 1, -1}));
+  EXPECT_EQ(metrics.samples, 1);
+  EXPECT_NEAR(metrics.loss, std::numbers::ln2, tolerance());
+  EXPECT_TRUE(Near(one.params()[1].value, Values{0.5}, tolerance()));
+}
+
+TEST_P(ObjectiveTest, FeedForwardNetScoresAsItsNetDoes) {
+  Accuracy accuracy;
+  CrossEntropy loss;
+  loss.Setup(Parse<LossConf>("ignore_label: -1"));
+  FeedForwardNet linked(Logits({0, 200}, "softmax", ""));
+  for (Accuracy metric : {accuracy, Accuracy(2)}) {
+    linked.Compile(false, nullptr, &loss, &metric);
+    const auto [losses, scores] = linked.Evaluate(Zeros(3), Labels({0, -1, 1}));
+    EXPECT_TRUE(Near(losses, Values{200, 0, 0}, tolerance()));
+    EXPECT_TRUE(Near(scores, Values{metric.top_k() - 1.0, 0, 1}));
+  }
+  SigmoidCrossEntropy on_logits;
+  FeedForwardNet binary(Logits({0.2}, "", ""));
+  binary.Compile(false, nullptr, &on_logits, &accuracy);
+  EXPECT_TRUE(Near(binary.Evaluate(Zeros(2), Labels({1, 0})).second, Values{1, 0}));
+}
+
 TEST_P(ObjectiveTest, IgnoredLabelsCountNowhere) {
   Net net = Logits({0, 0}, "", "ignore_label: 0");
   const Metrics none = net.TrainOnBatch(Zeros(2), Labels({0, 0}));
@@ -83,7 +124,7 @@ TEST_P(ObjectiveTest, IgnoredLabelsCountNowhere) {
   EXPECT_TRUE(Near(net.params()[1].value, Values{0, 0}));
 
   const Metrics one = net.TrainOnBatch(Zeros(3), Labels({0, 1, 0}));
-  EXPECT_NEAR(one.loss, std::log(2.0), tolerance());
+  EXPECT_NEAR(one.loss, std::numbers::ln2, tolerance());
   EXPECT_EQ(one.samples, 1);
   EXPECT_EQ(one.accuracy, 0);
   EXPECT_TRUE(Near(net.params()[1].value, Values{-0.5, 0.5}, tolerance()));

@@ -113,6 +113,11 @@ TEST_P(ParamSettings, FrozenLayersStayAndAtTheStartCostNoBackwardWork) {
   const std::vector<Tensor> after = StateOf(net);
   for (size_t i = 0; i < 7; ++i)
     EXPECT_EQ(static_cast<bool>(SameBits(after[i], before[i])), i < 6) << i;
+  net.Add(Parse<LayerConf>("name: 'stem.later' type: 'bias'"));
+  Net copy = net.Clone();
+  CompileWith(copy, "");
+  EXPECT_EQ(copy.params().front().optimizer, nullptr);
+  EXPECT_NE(copy.params().back().optimizer, nullptr);
   EXPECT_THAT(Rejection([&] { net.Freeze("head*"); }),
               HasSubstr("no layer's name matches \"head*\""));
 }
@@ -160,6 +165,21 @@ TEST_P(ParamSettings, DeferredStatisticsWaitForTheUpdate) {
   EXPECT_TRUE(Near(alone->param_values()[3], Values{1}));
   alone->CommitStatistics();
   EXPECT_TRUE(Near(alone->param_values()[3], Values{1.066667}, 1e-6));
+}
+
+TEST_P(ParamSettings, GradientsCanBeTakenForwardByForwardButNotAfterAnUpdate) {
+  Net net = MakeNet(
+      "input { shape: 1 } layer { type: 'batchnorm' batchnorm_conf { defer_stats: true } }");
+  CompileWith(net, "");
+  const Tensor x = Make({4, 1}, {1, 2, 3, 4});
+  for (int i = 0; i < 3; ++i) net.Forward(kTrain, x);
+  net.Backward(x);
+  EXPECT_TRUE(Near(net.TakeGradients()[1], Values{10}));
+  EXPECT_TRUE(Near(net.params()[2].value, Values{2.5 * (1 - 0.729)}, tolerance()));
+  net.Backward(x);
+  EXPECT_TRUE(Near(net.gradients()[1], Values{10}));
+  net.Update();
+  EXPECT_THAT(Rejection([&] { net.Backward(x); }), HasSubstr("updated since"));
 }
 
 TEST_P(ParamSettings, BackwardRefusesAnOutputThatWasChangedInPlace) {

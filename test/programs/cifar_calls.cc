@@ -124,7 +124,7 @@ void Train(int epochs, const string& engine) {
   net.ToDevice(device);
   for (Tensor* data : {&train_x, &train_y, &test_x, &test_y}) data->ToDevice(device);
 
-  const float before = Sum<float>(net.Evaluate(test_x, test_y).first);
+  const auto before = Sum<float>(net.Evaluate(test_x, test_y).first);
   net.Train(10, epochs, train_x, train_y, test_x, test_y);
   const auto [losses, hits] = net.Evaluate(test_x, test_y);
   CHECK_LT(Sum<float>(losses), before / 2);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stack>  // Layers written for SINGA expect it.
 #include <string>
 #include <utility>
 #include <vector>
@@ -88,7 +89,7 @@ class Layer {
   /// Default: out_sample_shape_, which Setup sets to the (first) input's shape.
   virtual const Shape GetOutputSampleShape() const { return out_sample_shape_; }
   virtual const Shape GetOutputSampleShape(int /*k*/) { return GetOutputSampleShape(); }
-  virtual size_t num_outputs() const { return 1; }
+  virtual size_t output_count() const { return 1; }
 
   /// `flag` is kTrain or kEval.
   virtual const Tensor Forward(int flag, const Tensor& input);
@@ -103,6 +104,8 @@ class Layer {
   /// One for each parameter; the default name is "<layer>.<role>".
   std::vector<ParamSpec> param_specs();
   std::vector<std::string> param_names();
+  ParamSpec param_specs(size_t i);
+  std::string param_name(size_t i) { return param_specs(i).name(); }
 
   /// Move and convert the parameters. Before Setup they choose where and how it creates them.
   virtual void ToDevice(std::shared_ptr<Device> device);
@@ -157,6 +160,8 @@ class Layer {
 
   std::string name_;
   Shape out_sample_shape_;
+  /// If Setup fills it, as SINGA's layers do, it stands for the settings' `param` entries.
+  std::vector<ParamSpec> param_specs_;
 
  private:
   void Reset(const Shape& in_sample, const LayerConf& conf);

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "singa-like/model/layer.h"
@@ -130,6 +131,8 @@ class Net {
   std::vector<Tensor> Backward(const Tensor& dy, bool input_gradients = false);
   /// The gradients held, in the order of params(); empty where there is none.
   std::vector<Tensor> gradients() const;
+  /// Gives them up, for an update of your own, and makes the changes that defer_stats put off.
+  std::vector<Tensor> TakeGradients();
   /// Applies the gradients held, and drops them.
   void Update(const Progress& progress = {});
   /// Drops the saved Forwards and the gradients held.
@@ -149,6 +152,9 @@ class Net {
 
   Metrics Evaluate(const Tensor& x, const Tensor& target) const;
   Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const;
+  /// Each sample's loss and, where Evaluate gives an accuracy, its score there; 0 if it is ignored.
+  std::pair<Tensor, Tensor> EvaluateSamples(const std::vector<Tensor>& inputs,
+                                            const Tensor& target) const;
   /// Each class's probability, [N, classes], from an `output` of Predict, as the loss reads it.
   Tensor Probabilities(const Tensor& output) const;
 

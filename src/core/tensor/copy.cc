@@ -54,8 +54,8 @@ void Tensor::SetValue(double value) {
 
 Tensor Tensor::Clone(std::shared_ptr<Device> device) const {
   if (empty()) return {};
-  Tensor copy = Uninitialized(shape_, device ? std::move(device) : this->device(), type_,
-                              DenseStrides(*this));
+  if (!device) device = this->device();
+  Tensor copy = Uninitialized(shape_, std::move(device), type_, DenseStrides(*this));
   copy.CopyData(*this);
   return copy;
 }

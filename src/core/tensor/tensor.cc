@@ -39,8 +39,8 @@ Tensor Tensor::Uninitialized(const Shape& shape, std::shared_ptr<Device> device,
   size_t bytes = 0;
   Require(!__builtin_mul_overflow(tensor.size_, SizeOf(type), &bytes), "the shape {} is too large",
           shape);
-  tensor.block_ =
-      std::make_shared<Block>(device ? std::move(device) : Platform::GetDefaultDevice(), bytes);
+  if (!device) device = Platform::GetDefaultDevice();
+  tensor.block_ = std::make_shared<Block>(std::move(device), bytes);
   return tensor;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "model/built_in.h"
 #include "model/layer/batches.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/loss_types.h"
@@ -46,7 +47,9 @@ const Tensor Activation::Forward(int flag, const Tensor& x) {
   return y;
 }
 
-bool Activation::IsCanonicalLinkOf(const Loss& loss) const { return HasLink(loss, mode_); }
+bool Activation::IsCanonicalLinkOf(const Loss& loss) const {
+  return IsBuiltIn(*this) && HasLink(loss, mode_);
+}
 
 const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
   if (mode_ == "identity") return {dy, {}};

@@ -6,11 +6,17 @@
 
 namespace singa {
 
+class Net;
+
 /// A type's name in lower case, without SINGA's prefix, and with an alias resolved.
 std::string PlainLayerType(const std::string& type);
 
 /// Whether it is a built-in layer that cannot take several.
 bool TakesOneInput(const Layer& layer);
+
+/// Rejects a net that its settings would not make again: one with a subclass of a registered layer
+/// under that layer's type.
+void RequireRecreatable(const Net& net);
 
 /// Rejects another type's settings, and several inputs where the type takes one.
 void RequireFitsType(const LayerConf& conf);

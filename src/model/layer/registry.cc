@@ -28,6 +28,7 @@
 #include "singa-like/model/layer/slice.h"
 #include "singa-like/model/layer/softmax.h"
 #include "singa-like/model/layer/split.h"
+#include "singa-like/model/net.h"
 
 namespace singa {
 namespace {
@@ -126,6 +127,23 @@ void RequireFitsType(const LayerConf& conf) {
           conf.input_size());
   Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,
           "axis 0 is the batch, which keeps its size throughout a net; choose an axis from 1 on");
+}
+
+void RequireRecreatable(const Net& net) {
+  const NetConf conf = net.conf();
+  const std::vector<std::string> known = GetRegisteredLayers(false);
+  for (int i = 0; const auto& layer : net.layers()) {
+    const LayerConf& own = conf.layer(i++);
+    if (std::ranges::count(known, PlainLayerType(own.type())) == 0) continue;  // Loading says so.
+    const std::shared_ptr<Layer> again = CreateLayer(own.type());
+    const Layer& made = *again;
+    const Layer& given = *layer;
+    Require(typeid(made) == typeid(given),
+            "layer \"{}\" is of another class than its type \"{}\" makes, so a copy or a file "
+            "would lose it; "
+            "give it a type of its own with RegisterLayer",
+            own.name(), own.type());
+  }
 }
 
 std::shared_ptr<Layer> CreateLayer(const std::string& type) {

@@ -31,8 +31,8 @@ std::vector<size_t> Slice::BoundsWithin(size_t length) const {
 
 const Shape Slice::GetOutputSampleShape(int k) {
   RequireSetUp();
-  Require(k >= 0 && std::cmp_less(k, num_outputs()), "there is no output {} among {}", k,
-          num_outputs());
+  Require(k >= 0 && std::cmp_less(k, output_count()), "there is no output {} among {}", k,
+          output_count());
   Shape shape = in_sample_shape();
   if (axis_ == 0) return shape;
   const std::vector<size_t> bounds = BoundsWithin(shape[axis_ - 1]);
@@ -50,7 +50,7 @@ const std::vector<Tensor> Slice::Forward(int flag, const std::vector<Tensor>& in
 }
 
 const MultiGradients Slice::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
-  RequireCount(grads, num_outputs(), "gradient");
+  RequireCount(grads, output_count(), "gradient");
   Shape shape = Restore().shape();
   const std::vector<size_t> bounds = BoundsWithin(shape[axis_]);
   for (size_t k = 0; k < grads.size(); ++k) {

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/softmax.h"
 
+#include "model/built_in.h"
 #include "model/loss/loss_types.h"
 #include "singa-like/core/nn_ops.h"
 
@@ -11,7 +12,9 @@ const Tensor Softmax::Forward(int flag, const Tensor& x) {
   return y;
 }
 
-bool Softmax::IsCanonicalLinkOf(const Loss& loss) const { return HasLink(loss, "softmax"); }
+bool Softmax::IsCanonicalLinkOf(const Loss& loss) const {
+  return IsBuiltIn(*this) && HasLink(loss, "softmax");
+}
 
 const Gradients Softmax::Backward(int /*flag*/, const Tensor& dy) {
   return {SoftMaxGradient(Restore(), dy), {}};

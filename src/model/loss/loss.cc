@@ -55,8 +55,8 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
   const Tensor conformed =
       TargetFor(*type_, conf_, target, {shape, rows.data_type(), rows.device()});
   Tensor gradient;
-  Tensor losses = ComputeLoss({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
-                              flag == kTrain ? &gradient : nullptr);
+  Tensor losses = ComputeBuiltIn({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
+                                 flag == kTrain ? &gradient : nullptr);
   if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
   return losses;
 }

@@ -30,7 +30,7 @@ Accuracy::Accuracy(size_t top_k) : top_k_(top_k) { Require(top_k > 0, "top_k mus
 Tensor Accuracy::Forward(const Tensor& prediction, const Tensor& target) {
   const Tensor rows = AsRows(prediction);
   const TargetForm form = {rows.shape(), rows.data_type(), rows.device()};
-  return CountHits(rows, ConformTarget(target, form, {}), top_k_, 0.5);
+  return CountHits(rows, ConformTarget(target, form, {}), top_k_, std::nullopt);
 }
 
 }  // namespace singa

@@ -22,9 +22,20 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
   Tensor conformed = ConformTarget(target, form, conf);
   const bool can_read = form.may_wait || target.device()->is_host();
   if (can_read && conformed.data_type() != kInt && type.is_binary()) {
-    RequireProbabilities(Reshape(target, conformed.shape()));
+    RequireProbabilities(Reshape(target, conformed.shape()), conf);
   }
   return conformed;
+}
+
+Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& target,
+                      Tensor* gradient) {
+  if (!spec.ignore_label || target.data_type() == kInt)
+    return ComputeLoss(spec, rows, target, gradient);
+  // A single output's label has become its value.
+  const Tensor counts = target != *spec.ignore_label;
+  const Tensor losses = ComputeLoss(spec, rows, target * counts, gradient);
+  if (gradient != nullptr) *gradient *= counts;
+  return losses * Reshape(counts, losses.shape());
 }
 
 Objective::Objective(Loss& loss, Layer* link)
@@ -69,8 +80,8 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
   LossKind kind = LossKind::kSquaredError;
   if (type_ != nullptr) {
     kind = link_ != nullptr ? type_->through_link : type_->kind;
-    score.losses = ComputeLoss({kind, ignored, share}, rows, target,
-                               with_gradient ? &score.gradient : nullptr);
+    score.losses = ComputeBuiltIn({kind, ignored, share}, rows, target,
+                                  with_gradient ? &score.gradient : nullptr);
   } else {
     score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
     if (with_gradient) score.gradient = loss_.Backward() * share;
@@ -80,7 +91,9 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
   }
   if (with_gradient) score.gradient = Reshape(score.gradient, output.shape());
   if (Classifies(target, rows.shape(1))) {
-    score.hits = CountHits(rows, target, 1, kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5);
+    const double threshold = kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5;
+    const bool binary = type_ != nullptr && type_->is_binary();
+    score.hits = CountHits(rows, target, 1, binary ? std::optional(threshold) : std::nullopt);
   }
   if (ignored) {
     const Tensor counts = Reshape(target, {samples}).AsType(kFloat64) != *ignored;

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/tensor/training_ops.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "singa-like/model/layer.h"
@@ -12,6 +13,10 @@ namespace singa {
 
 /// ConformTarget for a built-in loss, after checking that it can read such predictions.
 Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& target, TargetForm form);
+
+/// ComputeLoss, which here also ignores a label that is a single output's value.
+Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& target,
+                      Tensor* gradient);
 
 /// What a batch scored; see Tally.
 struct Score {

@@ -25,9 +25,10 @@ void RequireLabels(const Tensor& labels, size_t classes, const LossConf& conf) {
   }
 }
 
-void RequireProbabilities(const Tensor& targets) {
+void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
   const std::vector<double> values = targets.ToVector<double>();
-  const auto bad = std::ranges::find_if(values, [](double t) { return t < 0 || t > 1; });
+  const auto bad = std::ranges::find_if(
+      values, [&](double t) { return (t < 0 || t > 1) && t != IgnoredLabel(conf); });
   if (bad == values.end()) return;
   Reject("row {}: the target {} is out of range; a binary loss needs one from 0 to 1",
          (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
@@ -43,7 +44,7 @@ Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossCon
   Require((batched || samples == 1) && (labels || target.Size() == samples * outputs),
           "predictions {} need {} labels or as many values as they have, got a target {}",
           form.prediction, samples, target.shape());
-  Require(labels || !conf.has_ignore_label(),
+  Require(labels || outputs == 1 || !conf.has_ignore_label(),
           "ignore_label needs class labels, but the target {} holds values", target.shape());
   if (!labels) return Reshape(target, {samples, outputs}).To(form.device).AsType(form.type);
   if (form.may_wait || target.device()->is_host() || target.data_type() != kInt) {
@@ -52,12 +53,13 @@ Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossCon
   return Reshape(target, {samples}).AsType(kInt).To(form.device);
 }
 
-Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k, double threshold) {
+Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k,
+                 std::optional<double> threshold) {
   if (target.data_type() == kInt) return ComputeHits(rows, target, top_k);
-  if (rows.shape(1) > 1) return ComputeHits(rows, ArgMax(target, 1), top_k);
+  if (rows.shape(1) > 1 && !threshold) return ComputeHits(rows, ArgMax(target, 1), top_k);
+  const double bar = threshold.value_or(0.5);
   const Tensor positive = target > 0.5;
-  return Reshape((rows > threshold) * positive + (rows <= threshold) * (1 - positive),
-                 {rows.Size()});
+  return Average((rows > bar) * positive + (rows <= bar) * (1 - positive), 1);
 }
 
 }  // namespace singa

@@ -12,8 +12,9 @@ inline std::optional<int> IgnoredLabel(const LossConf& conf) {
   return conf.has_ignore_label() ? std::optional(conf.ignore_label()) : std::nullopt;
 }
 
-/// Throws unless all values are in [0, 1], and names the first row, counted from 1, that is not.
-void RequireProbabilities(const Tensor& targets);
+/// Throws unless all values are in [0, 1] or ignored, and names the first row, counted from 1, that
+/// is not.
+void RequireProbabilities(const Tensor& targets, const LossConf& conf);
 
 /// A batch as [N, K].
 Tensor AsRows(const Tensor& batch);
@@ -31,7 +32,10 @@ struct TargetForm {
 /// Checked labels as kInt [N], or values as [N, K] of the form's type, on its device.
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf);
 
-/// Accuracy for rows and a conformed target. A single output says class 1 above `threshold`.
-Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k, double threshold);
+/// Accuracy for rows and a conformed target. With a `threshold`, and for a single output, values
+/// are compared output by output: one says yes above it (default 0.5), and a sample scores its
+/// share.
+Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k,
+                 std::optional<double> threshold);
 
 }  // namespace singa

@@ -5,6 +5,8 @@
 #include <iostream>
 #include <typeinfo>
 
+#include "model/built_in.h"
+#include "model/loss/objective.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {
@@ -37,24 +39,38 @@ std::shared_ptr<T> Borrowed(T* object) {
   return {std::shared_ptr<T>(), object};
 }
 
-// The metric's mean over batches. Top-1 accuracy on labels comes free with the net's own metrics.
+// Top-1 accuracy comes free with the net's own metrics, which know what the loss reads.
+bool NetScores(const Metric* metric, const Net& net, const Tensor& y) {
+  const auto* accuracy = dynamic_cast<const Accuracy*>(metric);
+  return accuracy != nullptr && IsExactly<Accuracy>(*accuracy) && accuracy->top_k() == 1 &&
+         net.loss() && Objective(*net.loss()).Classifies(y, Product(net.output_shape())) &&
+         (Product(net.output_shape()) > 1 || net.loss()->conf().type() != "mse");
+}
+
+// Each sample's score, which is 0 if the loss ignores its label.
+Tensor ScoreSamples(Metric& metric, const Net& net, const Tensor& x, const Tensor& y) {
+  const Tensor output = net.Predict(x);
+  const Tensor target =
+      y.To(output.device()).AsType(IsFloating(y.data_type()) ? output.data_type() : kInt);
+  const auto ignored = net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
+  if (!ignored) return metric.Forward(output, target);
+  const Tensor counts = target != *ignored;
+  const Tensor scores = metric.Forward(output, target * counts);
+  return scores * Reshape(counts, scores.shape()).AsType(scores.data_type());
+}
+
+// The metric's mean over batches.
 class MetricMean {
  public:
-  MetricMean(Metric* metric, const Net& net, const Tensor& y) : metric_(metric), net_(net) {
-    from_net_ = metric != nullptr && typeid(*metric) == typeid(Accuracy) &&
-                static_cast<Accuracy*>(metric)->top_k() == 1 && y.data_type() == kInt &&
-                y.nDim() == 1 && Product(net.output_shape()) > 1;
-  }
+  MetricMean(Metric* metric, const Net& net, const Tensor& y)
+      : metric_(metric), net_(net), from_net_(NetScores(metric, net, y)) {}
 
   void Add(const Tensor& x, const Tensor& y) {
-    if (metric_ == nullptr || from_net_) return;
-    sum_ += Sum(metric_->Forward(net_.Predict(x), y.To(net_.device())));
-    samples_ += x.shape(0);
+    if (metric_ != nullptr && !from_net_) sum_ += Sum(ScoreSamples(*metric_, net_, x, y));
   }
-
   FeedForwardNet::Scores With(const Metrics& metrics) const {
     return {metrics.loss,
-            from_net_ ? metrics.accuracy.value_or(0) : sum_ / std::max(samples_, 1.0)};
+            from_net_ ? metrics.accuracy.value_or(0) : sum_ / std::max<size_t>(metrics.samples, 1)};
   }
 
  private:
@@ -62,7 +78,6 @@ class MetricMean {
   const Net& net_;
   bool from_net_;
   double sum_ = 0;
-  double samples_ = 0;
 };
 
 }  // namespace
@@ -222,11 +237,12 @@ std::pair<Tensor, Tensor> FeedForwardNet::EvaluateOnBatch(const Tensor& x, const
   Loss* const loss = net().loss().get();
   Require(loss != nullptr || metric_ != nullptr,
           "the net has no loss or metric; call Compile first");
-  const Tensor output = net().Predict(x);
-  const Tensor target =
-      y.To(output.device()).AsType(IsFloating(y.data_type()) ? output.data_type() : kInt);
-  return {loss != nullptr ? loss->Forward(kEval, output, target) : Tensor(),
-          metric_ != nullptr ? metric_->Forward(output, target) : Tensor()};
+  std::pair<Tensor, Tensor> scores;
+  if (loss != nullptr) scores = net().EvaluateSamples({x}, y);
+  if (!NetScores(metric_, net(), y)) {
+    scores.second = metric_ != nullptr ? ScoreSamples(*metric_, net(), x, y) : Tensor();
+  }
+  return scores;
 }
 
 std::pair<Tensor, Tensor> FeedForwardNet::Evaluate(const Tensor& x, const Tensor& y,
@@ -256,9 +272,7 @@ Tensor FeedForwardNet::Predict(const Tensor& x, size_t batch_size) const {
 
 std::vector<Tensor> FeedForwardNet::Backward(int /*flag*/, const Tensor& dy) {
   net().Backward(dy);
-  std::vector<Tensor> gradients = net().gradients();
-  net().ClearSaved();
-  return gradients;
+  return net().TakeGradients();
 }
 
 std::vector<std::shared_ptr<Layer>> FeedForwardNet::layers() const {

@@ -68,6 +68,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       Require(!nodes_.empty() || input_count_ == 1, "needs `input`: the net has several");
       node.inputs = {nodes_.empty() ? 0 : output()};
     }
+    shapes.reserve(node.inputs.size());
     for (const size_t input : node.inputs) shapes.push_back(values_[input].shape);
 
     // Before Setup for our layers, and after it for those that create their own tensors.
@@ -83,7 +84,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
             "has {} parameters, but {} `param` entries", added.param_values().size(),
             conf.param_size());
 
-    for (size_t k = 0; k < added.num_outputs(); ++k) {
+    for (size_t k = 0; k < added.output_count(); ++k) {
       const std::string name = k == 0 ? conf.name() : fmt::format("{}:{}", conf.name(), k);
       Require(!value_by_name_.contains(name), "the name \"{}\" is taken; give each layer its own",
               name);
@@ -143,18 +144,30 @@ void Graph::Freeze(const std::string& pattern) {
   for (Node& node : nodes_) {
     const std::string& name = names.emplace_back(node.conf.name());
     if (name != pattern && fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
-    found = nodes_[node.owner].frozen = true;
+    found = node.frozen = nodes_[node.owner].frozen = true;
     for (const size_t param : node.params) params_[param].learns = false;
   }
   if (!found)
     Reject("freeze: no layer's name matches \"{}\"; {}", pattern, Suggest(pattern, names));
-  frozen_patterns_.push_back(pattern);
 }
 
 void Graph::Reshare() {
   for (const Node& node : nodes_) {
     if (node.conf.has_share()) node.layer->ShareParams(*nodes_[node.owner].layer);
   }
+}
+
+std::vector<std::string> Graph::FrozenPatterns() const {
+  std::vector<std::string> patterns;
+  for (const Node& node : nodes_) {
+    if (!node.frozen) continue;
+    std::string& pattern = patterns.emplace_back();
+    for (const char letter : node.conf.name()) {
+      if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+      pattern += letter;
+    }
+  }
+  return patterns;
 }
 
 size_t Graph::FindNode(const std::string& name) const {

@@ -41,7 +41,8 @@ class Graph {
   Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options);
 
   void Freeze(const std::string& pattern);
-  const std::vector<std::string>& frozen_patterns() const { return frozen_patterns_; }
+  /// For each frozen layer, a pattern that matches only it.
+  std::vector<std::string> FrozenPatterns() const;
   /// Makes layers share their tensors again after these were moved or converted.
   void Reshare();
 
@@ -63,7 +64,7 @@ class Graph {
   std::map<std::string, size_t> value_by_name_;
   std::vector<Node> nodes_;
   std::vector<Param> params_;
-  std::vector<std::string> frozen_patterns_;
+
   size_t input_count_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/tensor/sparse_ops.h"
 #include "core/tensor/training_ops.h"
+#include "model/layer/layer_types.h"
 #include "model/loss/objective.h"
 #include "model/net/incremental.h"
 #include "model/net/parts.h"
@@ -88,6 +89,14 @@ const Plan& Net::Parts::PlanForLoss() const {
   return PlanFor(Link() != nullptr ? graph.nodes().back().inputs[0] : graph.output());
 }
 
+Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target) const {
+  const Objective objective(RequireLoss(), Link());
+  const Tensor output = PlanForLoss().Evaluate(Conform(inputs));
+  return objective.Rate(
+      output, objective.Conform(target, {output.shape(), options.data_type, options.device}),
+      false);
+}
+
 void Net::Parts::Invalidate() {
   for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
   gradients.reset();
@@ -134,7 +143,7 @@ NetConf Net::conf() const {
     input.mutable_shape()->Add(shape.begin(), shape.end());
   }
   for (const Graph::Node& node : graph.nodes()) *conf.add_layer() = node.conf;
-  for (const std::string& pattern : graph.frozen_patterns()) conf.add_freeze(pattern);
+  for (const std::string& pattern : graph.FrozenPatterns()) conf.add_freeze(pattern);
   return conf;
 }
 
@@ -192,6 +201,7 @@ void Net::AsType(DataType type) {
 }
 
 Net Net::Clone(const std::shared_ptr<Device>& device) const {
+  RequireRecreatable(*this);
   NetOptions changed = options();
   if (device) changed.device = device;
   Net copy(conf(), changed);
@@ -217,15 +227,18 @@ Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
 }
 
 Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const {
-  const Objective objective(parts_->RequireLoss(), parts_->Link());
-  const Tensor output = parts_->PlanForLoss().Evaluate(parts_->Conform(inputs));
-  const Tensor conformed = objective.Conform(target, {output.shape(), data_type(), device()});
-  const Score score = objective.Rate(output, conformed, false);
+  const Score score = parts_->Rate(inputs, target);
   std::vector<double> totals(kTotalsEntries);
   totals[kLossSum] = Sum(score.losses);
   totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
-  totals[kSampleCount] = score.counted.empty() ? output.shape(0) : score.counted.Item();
-  return objective.ToMetrics(totals, Product(output_shape()), !score.hits.empty());
+  totals[kSampleCount] = score.counted.empty() ? score.losses.Size() : score.counted.Item();
+  return Objective(*parts_->loss).ToMetrics(totals, Product(output_shape()), !score.hits.empty());
+}
+
+std::pair<Tensor, Tensor> Net::EvaluateSamples(const std::vector<Tensor>& inputs,
+                                               const Tensor& target) const {
+  const Score score = parts_->Rate(inputs, target);
+  return {score.losses, score.hits};
 }
 
 Tensor Net::Probabilities(const Tensor& output) const {

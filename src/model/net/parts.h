@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/device/replayer.h"
+#include "model/loss/objective.h"
 #include "model/net/graph.h"
 #include "model/net/plan.h"
 #include "singa-like/model/net.h"
@@ -31,6 +32,8 @@ struct Net::Parts {
   Layer* Link() const;
   /// The plan for what the loss reads: the output, or the link's input.
   const Plan& PlanForLoss() const;
+  /// What a batch scores in evaluation.
+  Score Rate(const std::vector<Tensor>& inputs, const Tensor& target) const;
 
   void RegisterParams();
   /// What updates a parameter, or null.

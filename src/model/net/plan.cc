@@ -92,7 +92,7 @@ Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
 }
 
 Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
-  *tape = {inputs[0].shape(0), {}, {}};
+  *tape = {inputs[0].shape(0), {}, {}, 0};
   try {
     return Run(inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];

@@ -30,6 +30,7 @@ struct Tape {
   /// For each stage that began, how much its layer had saved before.
   std::vector<size_t> saved_before;
   Pending pending;
+  uint64_t steps = 0;  ///< The net's, at the Forward.
 };
 
 /// The stages that compute one of a graph's values. It leaves the layers as they are, and is

@@ -114,6 +114,7 @@ Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
   }
   ApplyStatisticUpdates(now);
   for (const auto& [param, gain] : due.gains) RaiseGain(param, gain, &p.pending.gains);
+  tape.steps = p.steps;
   p.tapes.push_back(std::move(tape));
   ++p.forwards;
   return output;
@@ -122,6 +123,9 @@ Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
 std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
   Parts& p = *parts_;
   Require(!p.tapes.empty(), "Backward needs an earlier Forward with kTrain");
+  Require(
+      p.tapes.back().steps == p.steps,
+      "the weights were updated since this Backward's Forward; call ClearSaved, and Forward again");
   const Shape expected = WithBatch(p.tapes.back().batch, output_shape());
   Require(dy.shape() == expected, "Backward: the last output has the shape {}, got a gradient {}",
           expected, dy.shape());
@@ -138,6 +142,13 @@ std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
 std::vector<Tensor> Net::gradients() const {
   std::vector<Tensor> held = parts_->gradients.value_or(std::vector<Tensor>());
   held.resize(parts_->graph.params().size());
+  return held;
+}
+
+std::vector<Tensor> Net::TakeGradients() {
+  std::vector<Tensor> held = gradients();
+  ApplyStatisticUpdates(std::exchange(parts_->pending, {}).statistics);
+  parts_->gradients.reset();
   return held;
 }
 

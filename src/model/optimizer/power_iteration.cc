@@ -17,11 +17,17 @@ Tensor NextVector(const LinearMap& map, const Tensor& v) {
   return (next + v * vanished) / (length + vanished);
 }
 
+// A fixed random vector of about this length.
+Tensor Noise(const LinearMap& map, const Tensor& like, double length) {
+  Tensor noise = Tensor::Uninitialized(map.input, like.device(), like.data_type());
+  Gaussian(0, length / std::sqrt(static_cast<double>(noise.Size())), &noise, {});
+  return noise;
+}
+
 Tensor SettledVector(const LinearMap& map, const Tensor& like) {
   constexpr int kStepsBetweenChecks = 10;
   constexpr int kMaxChecks = 50;
-  Tensor v(map.input, like.device(), like.data_type());
-  Gaussian(0, 1, &v, {});
+  Tensor v = Noise(map, like, 1);
   v /= Length(v);
   double before = -1;
   for (int check = 0; check < kMaxChecks; ++check) {
@@ -58,10 +64,13 @@ PowerIteration::Estimate PowerIteration::Advance(const LinearMap& map, const Ten
                                                  const Tensor& halted) {
   constexpr int kSteps = 2;
   Tensor v = Vector(map.input, like);
-  if (!started_ && Length(v).Item() == 0) v = SettledVector(map, like);
+  if (!started_ && Length(v).Item() == 0) v.CopyData(SettledVector(map, like));
+  started_ = true;
+  // Without some of every direction, v could not turn towards one that has outgrown it.
+  v = v + Noise(map, like, 1e-5);
   for (int i = 0; i < kSteps; ++i) v = NextVector(map, v);
   ApplyStatisticUpdates({{vector_, v, 1}}, halted);
-  started_ = started_ || Length(vector_).Item() > 0;
+
   return {v, map.apply(v)};
 }
 

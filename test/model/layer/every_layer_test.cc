@@ -206,7 +206,7 @@ TEST_P(EveryLayer, GivesTheShapesThatItAnnouncesEvenForABatchOfZero) {
     for (const size_t batch : {inputs[0].shape(0), size_t{0}}) {
       for (Tensor& x : inputs) x = SliceRows(x, 0, batch);
       const Batches outputs = layer.Forward(kTrain, inputs);
-      ASSERT_EQ(outputs.size(), layer.num_outputs());
+      ASSERT_EQ(outputs.size(), layer.output_count());
       for (size_t k = 0; k < outputs.size(); ++k) {
         EXPECT_EQ(outputs[k].shape(),
                   WithBatch(batch, layer.GetOutputSampleShape(static_cast<int>(k))));

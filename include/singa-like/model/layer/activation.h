@@ -18,6 +18,8 @@ class Activation : public Layer {
   /// Without a `function`, Setup takes it from the settings' type.
   explicit Activation(std::string function = "") : Layer(std::move(function)) {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

@@ -14,6 +14,8 @@ class BatchNorm : public Layer {
  public:
   BatchNorm() : Layer("batchnorm") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

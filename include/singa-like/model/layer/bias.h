@@ -9,6 +9,8 @@ class Bias : public Layer {
  public:
   Bias() : Layer("bias") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

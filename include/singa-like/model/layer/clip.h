@@ -10,6 +10,8 @@ class Clipping : public Layer {
  public:
   Clipping() : Layer("clip") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

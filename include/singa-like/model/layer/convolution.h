@@ -11,6 +11,8 @@ class Convolution : public Layer {
  public:
   Convolution() : Layer("convolution") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

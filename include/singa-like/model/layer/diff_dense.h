@@ -55,6 +55,8 @@ class DiffDense final : public Dense {
  public:
   const std::string layer_type() const override { return "diff_dense"; }
 
+  using Layer::Backward;
+  using Layer::Forward;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
 

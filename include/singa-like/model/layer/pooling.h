@@ -10,6 +10,8 @@ class Pooling : public Layer {
  public:
   Pooling() : Layer("pooling") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;

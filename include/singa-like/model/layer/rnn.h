@@ -16,6 +16,8 @@ class RNN : public Layer {
  public:
   RNN() : Layer("rnn") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   /// T may differ from that of Setup.
   const Tensor Forward(int flag, const Tensor& x) override;

@@ -17,7 +17,7 @@ class Slice : public Layer {
   using Layer::Setup;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Shape GetOutputSampleShape(int k) override;
-  size_t num_outputs() const override { return conf().slice_conf().slice_point_size() + 1; }
+  size_t output_count() const override { return conf().slice_conf().slice_point_size() + 1; }
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
 

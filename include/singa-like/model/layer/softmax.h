@@ -9,6 +9,8 @@ class Softmax : public Layer {
  public:
   Softmax() : Layer("softmax") {}
 
+  using Layer::Backward;
+  using Layer::Forward;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
   bool IsCanonicalLinkOf(const Loss& loss) const override;

@@ -15,7 +15,7 @@ class Split : public Layer {
   using Layer::Forward;
   using Layer::Setup;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
-  size_t num_outputs() const override { return output_size(); }
+  size_t output_count() const override { return output_size(); }
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
 

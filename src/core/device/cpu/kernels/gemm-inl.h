@@ -70,7 +70,7 @@ template <class Visitor>
 HWY_INLINE void ForTileRows(size_t rows, const Visitor& visit) {
   size_t row = 0;
   // Two tiles of four are faster than one of six and one of two, which waits on its own sums.
-  for (; row + kTileRows <= rows && !(kTileRows == 6 && rows - row == 8); row += kTileRows) {
+  for (; row + kTileRows <= rows && (kTileRows != 6 || rows - row != 8); row += kTileRows) {
     visit.template operator()<kTileRows>(row);
   }
   for (; row + 4 <= rows; row += 4) visit.template operator()<4>(row);

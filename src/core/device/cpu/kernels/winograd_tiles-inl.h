@@ -12,9 +12,7 @@
 #include "core/device/cpu/kernels/winograd_transforms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace singa::cpu::HWY_NAMESPACE {
-
-namespace winograd {
+namespace singa::cpu::HWY_NAMESPACE::winograd {
 
 inline constexpr size_t kPlanes = 36;
 inline constexpr size_t kPanel = kTileColumns<float>;
@@ -32,9 +30,11 @@ struct Tiling {
     return {tile / per_image(), tile % per_image() / across() * 4, tile % across() * 4};
   }
   HWY_INLINE void Advance(Place* place) const {
-    if ((place->column += 4) < width) return;
+    place->column += 4;
+    if (place->column < width) return;
     place->column = 0;
-    if ((place->row += 4) < height) return;
+    place->row += 4;
+    if (place->row < height) return;
     *place = {place->image + 1, 0, 0};
   }
 
@@ -46,9 +46,7 @@ struct Planes {
   /// The distance between planes: an odd number of cache lines, so that they fall into different
   /// sets of the cache.
   static size_t Stride(size_t rows, size_t width) { return (DivideUp(rows * width, 16) | 1) * 16; }
-  static size_t Size(size_t rows, size_t width, size_t panels = 1) {
-    return panels * kPlanes * Stride(rows, width);
-  }
+  static size_t Size(size_t rows, size_t columns) { return kPlanes * Stride(rows, columns); }
 
   Planes(float* memory, size_t rows, size_t panel_width)
       : values(memory), width(panel_width), stride(Stride(rows, panel_width)) {}
@@ -77,17 +75,6 @@ HWY_NOINLINE void TransformTiles(Source source, Tiling tiling, size_t first, siz
     const size_t top = place.row - source.pad_h;  // These may wrap round.
     const size_t left = place.column - source.pad_w;
     const size_t corner = (place.image * source.height + top) * line + left * pixel;
-    const auto transform = [&](auto address) {
-      float* row = planes.values + tile * planes.width;
-      size_t column = 0;
-      ForVectors<float>(source.channels, [&](size_t c, size_t n) {
-        float* to = row + column;
-        Apply<Transform>(
-            [&](size_t i, size_t j) { return Load(address(i, j) + c, n); },
-            [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); });
-        if ((column += kLanes<float>) == planes.width) column = 0, row += kPlanes * planes.stride;
-      });
-    };
     const float* pixels[kSide][kSide];
 #pragma GCC unroll 6
     for (size_t i = 0; i < kSide; ++i) {
@@ -98,7 +85,16 @@ HWY_NOINLINE void TransformTiles(Source source, Tiling tiling, size_t first, siz
             left + j < width ? source.values + (corner + i * line + j * pixel) : source.zeros;
       }
     }
-    transform([&](size_t i, size_t j) { return pixels[i][j]; });
+    float* row = planes.values + tile * planes.width;
+    size_t column = 0;
+    ForVectors<float>(source.channels, [&](size_t c, size_t n) {
+      float* to = row + column;
+      Apply<Transform>(
+          [&](size_t i, size_t j) { return Load(pixels[i][j] + c, n); },
+          [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); });
+      column += kLanes<float>;
+      if (column == planes.width) column = 0, row += kPlanes * planes.stride;
+    });
   }
 }
 
@@ -152,9 +148,7 @@ struct Grid {
   size_t tiles, panels, tile_parts = 1, panel_parts = 1;
 };
 
-}  // namespace winograd
-
-}  // namespace singa::cpu::HWY_NAMESPACE
+}  // namespace singa::cpu::HWY_NAMESPACE::winograd
 HWY_AFTER_NAMESPACE();
 
 #endif

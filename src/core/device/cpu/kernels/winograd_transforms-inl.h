@@ -30,9 +30,7 @@
 #include "core/device/cpu/kernels/vec-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace singa::cpu::HWY_NAMESPACE {
-
-namespace winograd {
+namespace singa::cpu::HWY_NAMESPACE::winograd {
 
 using V = Vec<float>;
 template <size_t kSize>
@@ -151,9 +149,7 @@ HWY_INLINE HWY_FLATTEN void Apply(Reader read, Writer write) {
   }
 }
 
-}  // namespace winograd
-
-}  // namespace singa::cpu::HWY_NAMESPACE
+}  // namespace singa::cpu::HWY_NAMESPACE::winograd
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -44,9 +44,9 @@ void SumOverTiles(const Team& team, const Geometry& g, const Tensor& x, const Te
   const size_t block = EvenBlock(DivideUp(grid.tiles, grid.tile_parts),
                                  std::clamp<size_t>(g.channels + g.out_channels, 64, 128), 1);
 
-  const Scratch<float> inputs(x, Planes::Size(block, kPanel, channel_panels), grid.threads());
+  const Scratch<float> inputs(x, channel_panels * Planes::Size(block, kPanel), grid.threads());
   const Scratch<float> gradients(
-      x, Planes::Size(block, filter_width, DivideUp(grid.panels, grid.panel_parts)),
+      x, DivideUp(grid.panels, grid.panel_parts) * Planes::Size(block, filter_width),
       grid.threads());
   const Scratch<float> products(x, Planes::Size(filter_width, kPanel), grid.threads());
   const bool alone = grid.tile_parts == 1;
