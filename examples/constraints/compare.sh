@@ -6,7 +6,7 @@ here=$(dirname "$0")
 program=${SINGA_LIKE:-$here/../../build/release/bin/singa-like}
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
-[ $# -gt 0 ] || set -- none max_gain=1 lipschitz.bound=2
+[ $# -gt 0 ] || set -- none max_gain=1 lipschitz.bound=1.5
 
 printf '%-20s %10s %12s %24s %10s\n' constraint 'train %' 'validation %' 'test % (least to most)' 'test loss'
 for constraint in "$@"; do
