@@ -16,6 +16,11 @@ std::string ToLower(std::string_view text);
 /// The end of a message about an unknown `word`: `did you mean "x"?`, or else the list of choices.
 std::string Suggest(std::string_view word, const std::vector<std::string>& choices);
 
+/// The row of a table that has only names.
+struct TypeName {
+  std::string_view name;
+};
+
 /// The row of `table` whose `name` is `type`, in any letter case. `kind` is for the error.
 template <class Table>
 const auto& FindType(const Table& table, std::string_view type, std::string_view kind) {

@@ -44,9 +44,8 @@ Objective::Objective(Loss& loss, Layer* link)
       type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
-  if (type_ != nullptr) return TargetFor(*type_, loss_.conf(), target, form);
-  Require(!target.empty(), "the target is an empty tensor");
-  return target.To(form.device).AsType(IsFloating(target.data_type()) ? form.type : kInt);
+  return type_ != nullptr ? TargetFor(*type_, loss_.conf(), target, form)
+                          : PlaceTarget(target, form);
 }
 
 bool Objective::Classifies(const Tensor& target, size_t outputs) const {

@@ -34,6 +34,11 @@ void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
          (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
 }
 
+Tensor PlaceTarget(const Tensor& target, const TargetForm& form) {
+  Require(!target.empty(), "the target is an empty tensor");
+  return target.To(form.device).AsType(IsFloating(target.data_type()) ? form.type : kInt);
+}
+
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf) {
   const size_t samples = form.prediction[0];
   const size_t outputs = Product(SampleShape(form.prediction));

@@ -29,6 +29,9 @@ struct TargetForm {
   bool may_wait = true;
 };
 
+/// The target as a user's loss or metric gets it: on the form's device, as kInt or of its type.
+Tensor PlaceTarget(const Tensor& target, const TargetForm& form);
+
 /// Checked labels as kInt [N], or values as [N, K] of the form's type, on its device.
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf);
 

@@ -50,8 +50,7 @@ bool NetScores(const Metric* metric, const Net& net, const Tensor& y) {
 // Each sample's score, which is 0 if the loss ignores its label.
 Tensor ScoreSamples(Metric& metric, const Net& net, const Tensor& x, const Tensor& y) {
   const Tensor output = net.Predict(x);
-  const Tensor target =
-      y.To(output.device()).AsType(IsFloating(y.data_type()) ? output.data_type() : kInt);
+  const Tensor target = PlaceTarget(y, {output.shape(), output.data_type(), output.device()});
   const auto ignored = net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
   if (!ignored) return metric.Forward(output, target);
   const Tensor counts = target != *ignored;

@@ -14,6 +14,10 @@
 namespace singa {
 namespace {
 
+void RequireNetType(DataType type) {
+  Require(IsFloating(type), "a net computes in float32 or float64, not {}", Name(type));
+}
+
 NetConf WithOneInput(const Shape& shape) {
   NetConf conf;
   conf.add_input()->mutable_shape()->Add(shape.begin(), shape.end());
@@ -109,8 +113,7 @@ Net::Net(const Shape& input_shape, const NetOptions& options)
     : Net(WithOneInput(input_shape), options) {}
 
 Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_unique<Parts>()) {
-  Require(IsFloating(options.data_type), "a net computes in float32 or float64, not {}",
-          Name(options.data_type));
+  RequireNetType(options.data_type);
   Require(conf.input_size() > 0, "a net needs an input");
   parts_->options = options;
   if (!options.device) parts_->options.device = Platform::GetDefaultDevice();
@@ -193,7 +196,7 @@ void Net::ToDevice(const std::shared_ptr<Device>& device) {
 }
 
 void Net::AsType(DataType type) {
-  Require(IsFloating(type), "a net computes in float32 or float64, not {}", Name(type));
+  RequireNetType(type);
   parts_->Invalidate();
   for (const auto& layer : layers()) layer->AsType(type);
   parts_->graph.Reshare();

@@ -24,6 +24,7 @@ struct Net::Parts {
   /// The batches after checking them, on the net's device and in its type.
   std::vector<Tensor> Conform(const std::vector<Tensor>& inputs) const;
   Loss& RequireLoss() const;
+  void RequireOptimizer() const;
   /// Drops what depends on the layers, the device or the type.
   void Invalidate();
 
@@ -40,7 +41,8 @@ struct Net::Parts {
   Optimizer* OptimizerOf(size_t param) const;
   std::vector<Optimizer*> Optimizers() const;
   std::map<std::string, Tensor> TrainingState();
-  /// Begins a step of the optimizers, runs `work`, and counts the step unless that throws.
+  /// Begins a step of the optimizers, runs `work`, and counts the step unless that throws. The
+  /// caller has made sure of an optimizer.
   void Advance(const Progress& progress, const std::function<void()>& work);
   /// The optimizers, then the running statistics, then the constraints.
   void ApplyUpdate(const std::vector<Tensor>& param_gradients, const Pending& due,

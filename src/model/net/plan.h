@@ -39,7 +39,6 @@ class Plan {
  public:
   Plan(const Graph& graph, size_t output, bool fuse);
 
-  size_t output() const { return output_; }
   /// `known` holds the outputs of nodes that need not run.
   Tensor Evaluate(const std::vector<Tensor>& inputs,
                   const std::map<size_t, Tensor>& known = {}) const;

@@ -165,7 +165,7 @@ void Net::Step(const Tensor& x, const Tensor& target, const Progress& progress) 
 
 void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress) {
   Parts& p = *parts_;
-  Require(p.optimizer != nullptr, "the net has no optimizer; call Compile first");
+  p.RequireOptimizer();
   const Objective objective(p.RequireLoss());
   const std::vector<Tensor> x = p.Conform(inputs);
   const Tensor t =

@@ -19,6 +19,10 @@ std::vector<Optimizer*> Net::Parts::Optimizers() const {
   return all;
 }
 
+void Net::Parts::RequireOptimizer() const {
+  Require(optimizer != nullptr, "the net has no optimizer; call Compile first");
+}
+
 void Net::Parts::RegisterParams() {
   if (!optimizer) return;
   for (size_t i = 0; i < graph.params().size(); ++i) {
@@ -32,7 +36,6 @@ void Net::Parts::RegisterParams() {
 }
 
 void Net::Parts::Advance(const Progress& progress, const std::function<void()>& work) {
-  Require(optimizer != nullptr, "the net has no optimizer; call Compile first");
   const uint64_t before = optimizer->steps();
   try {
     for (Optimizer* each : Optimizers()) {
@@ -102,10 +105,9 @@ void Net::Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> lo
 
 void Net::Update(const Progress& progress) {
   Parts& p = *parts_;
-  p.Advance(progress, [&] {
-    Require(p.gradients.has_value(), "Update needs an earlier Backward");
-    p.ApplyUpdate(p.gradients.value_or(std::vector<Tensor>()), p.pending, {});
-  });
+  p.RequireOptimizer();
+  Require(p.gradients.has_value(), "Update needs an earlier Backward");
+  p.Advance(progress, [&] { p.ApplyUpdate(*p.gradients, p.pending, {}); });
   p.gradients.reset();
   p.pending = {};
 }

@@ -9,12 +9,8 @@
 namespace singa {
 namespace {
 
-struct RuleType {
-  std::string_view name;
-};
-
 void RequireValid(const ProjectionConf& conf) {
-  static constexpr std::array<RuleType, 3> kTypes = {{{"clip"}, {"non_negative"}, {"max_norm"}}};
+  static constexpr std::array<TypeName, 3> kTypes = {{{"clip"}, {"non_negative"}, {"max_norm"}}};
   const std::string_view type = FindType(kTypes, conf.type(), "projection").name;
   if (type == "clip") {
     Require(conf.has_min() || conf.has_max(), "a clip projection needs min, max or both");
@@ -31,14 +27,14 @@ void RequireValid(const ProjectionConf& conf) {
 }  // namespace
 
 void RequireValid(const RegularizerConf& conf) {
-  static constexpr std::array<RuleType, 3> kTypes = {{{"l2"}, {"l1"}, {"spectral"}}};
+  static constexpr std::array<TypeName, 3> kTypes = {{{"l2"}, {"l1"}, {"spectral"}}};
   FindType(kTypes, conf.type(), "regularizer");
   Require(conf.has_coefficient() && conf.coefficient() >= 0,
           "a regularizer needs a coefficient of 0 or more");
 }
 
 void RequireValid(const ConstraintConf& conf) {
-  static constexpr std::array<RuleType, 1> kTypes = {{{"l2"}}};
+  static constexpr std::array<TypeName, 1> kTypes = {{{"l2"}}};
   FindType(kTypes, conf.type(), "constraint");
   Require(conf.threshold() > 0, "a constraint needs a threshold above 0");
 }

@@ -13,10 +13,8 @@ Schedule::Schedule(const ScheduleConf& conf, uint64_t epochs, uint64_t steps_per
     : conf_(conf),
       steps_per_epoch_(std::max<uint64_t>(steps_per_epoch, 1)),
       steps_(static_cast<double>(epochs) * steps_per_epoch) {
-  struct Type {
-    std::string_view name;
-  };
-  static constexpr std::array<Type, 4> kTypes = {{{"constant"}, {"linear"}, {"cosine"}, {"step"}}};
+  static constexpr std::array<TypeName, 4> kTypes = {
+      {{"constant"}, {"linear"}, {"cosine"}, {"step"}}};
   conf_.set_type(std::string(FindType(kTypes, conf.type(), "schedule").name));
   RequireFinite(conf);
   Require(0 <= conf.warmup() && conf.warmup() <= 1,
