@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/device/filter_bank.h"
 #include "core/device/op_types.h"
 #include "core/tensor/recurrent_ops.h"
 #include "core/tensor/training_ops.h"
@@ -83,12 +84,17 @@ class Backend {
   virtual void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) = 0;
 
   // Weights are channels-last too.
-  virtual void Convolve(const Geometry& geometry, const Tensor& x, const Tensor& weight,
-                        const Tensor& bias, Tensor& y) = 0;
+  virtual void Convolve(const Geometry& geometry, const Tensor& x, const FilterBank& filters,
+                        const Epilogue& epilogue, Tensor& y) = 0;
   virtual void ConvolveInputGradient(const Geometry& geometry, const Tensor& dy,
                                      const Tensor& weight, Tensor& dx) = 0;
   virtual void ConvolveWeightGradient(const Geometry& geometry, const Tensor& x, const Tensor& dy,
                                       Tensor& dweight) = 0;
+  virtual void ConvolveGradients(const Geometry& geometry, const Tensor& x, const Tensor& dy,
+                                 const Tensor& weight, Tensor& dx, Tensor& dweight) {
+    ConvolveWeightGradient(geometry, x, dy, dweight);
+    ConvolveInputGradient(geometry, dy, weight, dx);
+  }
 
   /// `choice`, if not empty, is like y and receives row·kernel_w + column within the window.
   virtual void Pool(const Geometry& geometry, bool maximum, const Tensor& x, Tensor& y,

@@ -1,4 +1,5 @@
 // Convolution and pooling.
+#include "core/tensor/convolution_ops.h"
 #include "core/tensor/dispatch.h"
 #include "singa-like/core/nn_ops.h"
 
@@ -51,12 +52,23 @@ Shape ConvolutionShape(const ConvolutionSpec& spec, const Shape& x, const Shape&
 
 Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weight,
                 const Tensor& bias) {
-  RequireFloating(kConvolution, {{"x", x}, {"the weight", weight}, {"the bias", bias, kOptional}});
-  Tensor y = NewImage(x, ConvolutionShape(spec, x.shape(), weight.shape()));
-  RequireShape(kConvolution, {"the bias", bias, kOptional}, {weight.shape(0)});
+  return Convolve(spec, x, FilterBank(weight), {.bias = bias});
+}
+
+Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& filters,
+                const Epilogue& epilogue) {
+  const Argument bias = {"the bias", epilogue.bias, kOptional};
+  const Argument residual = {"the residual", epilogue.residual, kOptional};
+  RequireFloating(kConvolution, {{"x", x}, {"the weight", filters.like()}, bias, residual});
+  Tensor y = NewImage(x, ConvolutionShape(spec, x.shape(), filters.like().shape()));
+  RequireShape(kConvolution, bias, {y.shape(1)});
+  RequireShape(kConvolution, residual, y.shape());
   const Geometry geometry = MakeGeometry(spec.window, x.shape(), y.shape(), spec.groups);
   Run("convolution", y, [&](Backend& backend) {
-    backend.Convolve(geometry, ChannelsLast(x), ChannelsLast(weight), Contiguous(bias), y);
+    backend.Convolve(
+        geometry, ChannelsLast(x), filters,
+        {Contiguous(epilogue.bias), ChannelsLast(epilogue.residual), epilogue.low, epilogue.high},
+        y);
   });
   return y;
 }
@@ -86,6 +98,22 @@ Tensor ConvolveWeightGradient(const ConvolutionSpec& spec, const Tensor& x, cons
     backend.ConvolveWeightGradient(geometry, ChannelsLast(x), ChannelsLast(dy), dweight);
   });
   return dweight;
+}
+
+std::pair<Tensor, Tensor> ConvolveGradients(const ConvolutionSpec& spec, const Tensor& x,
+                                            const Tensor& dy, const Tensor& weight) {
+  RequireFloating(kConvolution, {{"x", x}, {"the gradient", dy}, {"the weight", weight}});
+  RequireShape(kConvolution, {"the gradient", dy},
+               ConvolutionShape(spec, x.shape(), weight.shape()));
+  Tensor dx = NewImage(x, x.shape());
+  Tensor dweight = NewImage(x, weight.shape());
+  if (x.Size() == 0) dweight.SetValue(0);
+  const Geometry geometry = MakeGeometry(spec.window, x.shape(), dy.shape(), spec.groups);
+  Run("convolution gradients", dx, [&](Backend& backend) {
+    backend.ConvolveGradients(geometry, ChannelsLast(x), ChannelsLast(dy), ChannelsLast(weight), dx,
+                              dweight);
+  });
+  return {dx, dweight};
 }
 
 Shape PoolingShape(const PoolingSpec& spec, const Shape& x) {

@@ -1,5 +1,8 @@
 #include "singa-like/model/layer/convolution.h"
 
+#include <tuple>
+
+#include "core/tensor/convolution_ops.h"
 #include "model/layer/sides.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
@@ -39,17 +42,19 @@ const Tensor Convolution::Forward(int flag, const Tensor& x) {
 }
 
 const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
-  Tensor x = Restore();
-  const Shape x_shape = x.shape();
+  const Tensor x = Restore();
   const Tensor images = ChannelsLast(dy);
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
-  if (context().param_gradients) {
-    result.second[0] = ConvolveWeightGradient(spec_, x, images);
-    if (!bias().empty()) result.second[1] = Reduce(ReduceOp::kSum, images, {0, 2, 3});
+  auto& [dx, dparams] = result;
+  if (context().input_gradient && context().param_gradients) {
+    std::tie(dx, dparams[0]) = ConvolveGradients(spec_, x, images, weight());
+  } else if (context().input_gradient) {
+    dx = ConvolveInputGradient(spec_, images, weight(), x.shape());
+  } else if (context().param_gradients) {
+    dparams[0] = ConvolveWeightGradient(spec_, x, images);
   }
-  x = {};  // dx can take its memory.
-  if (context().input_gradient)
-    result.first = ConvolveInputGradient(spec_, images, weight(), x_shape);
+  if (context().param_gradients && !bias().empty())
+    dparams[1] = Reduce(ReduceOp::kSum, images, {0, 2, 3});
   return result;
 }
 

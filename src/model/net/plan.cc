@@ -49,21 +49,22 @@ Plan::Plan(const Graph& graph, size_t output, bool fuse) : graph_(graph), output
          [layer](const std::vector<Tensor>& dy) { return layer->Backward(kTrain, dy); }});
   }
   std::ranges::reverse(stages_);
-  if (fuse) Fuse(graph, output, &stages_);
-
-  last_reader_.resize(graph.values().size());
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    for (const size_t value : stages_[i].inputs) last_reader_[value] = i;
-  }
+  evaluation_ = stages_;
+  if (!fuse) return;
+  Fuse(graph, output, kTrain, &stages_);
+  Fuse(graph, output, kEval, &evaluation_);
 }
 
-Tensor Plan::Run(const std::vector<Tensor>& inputs,
-                 const std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>&
-                     call) const {
+Tensor Plan::Run(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
+                 const Call& call) const {
+  std::vector<size_t> last_reader(graph_.values().size());
+  for (size_t i = 0; i < stages.size(); ++i) {
+    for (const size_t value : stages[i].inputs) last_reader[value] = i;
+  }
   std::vector<Tensor> values = inputs;
   values.resize(graph_.values().size());
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    const Stage& stage = stages_[i];
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const Stage& stage = stages[i];
     At(graph_.nodes()[stage.node].place, [&] {
       std::vector<Tensor> x;
       x.reserve(stage.inputs.size());
@@ -78,7 +79,7 @@ Tensor Plan::Run(const std::vector<Tensor>& inputs,
       }
     });
     for (const size_t value : stage.inputs) {
-      if (last_reader_[value] == i) values[value] = {};
+      if (last_reader[value] == i) values[value] = {};
     }
   }
   return values[output_];
@@ -86,7 +87,7 @@ Tensor Plan::Run(const std::vector<Tensor>& inputs,
 
 Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
                       const std::map<size_t, Tensor>& known) const {
-  return Run(inputs, [&](const Stage& stage, const auto& x) {
+  return Run(evaluation_, inputs, [&](const Stage& stage, const auto& x) {
     return known.contains(stage.node) ? std::vector{known.at(stage.node)} : stage.forward(kEval, x);
   });
 }
@@ -94,7 +95,7 @@ Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
 Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
   *tape = {inputs[0].shape(0), {}, {}, 0};
   try {
-    return Run(inputs, [&](const Stage& stage, const auto& x) {
+    return Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];
       const Graph::Node& owner = graph_.nodes()[node.owner];
       Layer& layer = *node.layer;

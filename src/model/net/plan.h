@@ -52,9 +52,11 @@ class Plan {
   void Discard(const Tape& tape) const;
 
  private:
-  Tensor Run(const std::vector<Tensor>& inputs,
-             const std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>&
-                 call) const;
+  using Call = std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>;
+
+  /// Frees each value after its last reader.
+  Tensor Run(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
+             const Call& call) const;
   bool Learns(const Stage& stage) const;
   /// Which values depend on something whose gradient is wanted.
   std::vector<bool> WantedGradients(bool input_gradients) const;
@@ -62,11 +64,11 @@ class Plan {
   const Graph& graph_;
   size_t output_;
   std::vector<Stage> stages_;
-  std::vector<size_t> last_reader_;  // By value: the stage after which it can be freed.
+  std::vector<Stage> evaluation_;  // Fused further, since nothing is saved and no weight changes.
 };
 
 /// Replaces runs of stages by one that does their work in fewer passes over memory. A value that
-/// has a second reader, or is the `output`, stays.
-void Fuse(const Graph& graph, size_t output, std::vector<Stage>* stages);
+/// has a second reader, or is the `output`, stays. `flag` is kTrain or kEval.
+void Fuse(const Graph& graph, size_t output, int flag, std::vector<Stage>* stages);
 
 }  // namespace singa

@@ -40,12 +40,16 @@ void CopyRun(const From* from, size_t from_stride, To* to, size_t to_stride, siz
 
 HostBackend::HostBackend(const DeviceOptions& options, std::string instruction_set)
     : team_(options.threads),
-      onednn_(team_),
+      bfloat16_(options.precision == Precision::kBfloat16),
+      onednn_(team_, bfloat16_),
       winograd_(options.winograd),
       instruction_set_(std::move(instruction_set)) {
-  Require(options.precision == Precision::kStrict,
-          R"(the CPU does not compute in {}; use the precision "float32" or "float64")",
-          options.precision == Precision::kTf32 ? "tf32" : "bfloat16");
+  Require(options.precision != Precision::kTf32,
+          R"(only a GPU computes in tf32; use the precision "float32")");
+  Require(!bfloat16_ || OneDnn::HasBfloat16(),
+          "this processor ({}, {}) has no bfloat16 instructions, which come with AVX-512 BF16 or "
+          "AMX; use the precision \"float32\"",
+          ProcessorName(), instruction_set_);
 }
 
 std::string HostBackend::description() const {

@@ -40,6 +40,7 @@ class HostBackend : public Backend {
 
  protected:
   Team team_;
+  bool bfloat16_;
   OneDnn onednn_;
   bool winograd_;
 

@@ -3,7 +3,9 @@
 #include <omp.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
+#include <vector>
 
 #include "singa-like/core/error.h"
 #include "singa-like/core/platform.h"
@@ -27,6 +29,24 @@ void Team::Run(size_t count, size_t parts, const void* work,
   // The team keeps its size whatever the parts: OpenMP would end the spare threads.
 #pragma omp parallel for schedule(static, 1) num_threads(threads_)
   for (size_t i = 0; i < parts; ++i) call(work, Part::Of(count, parts, i));
+}
+
+void Team::RunDealt(size_t count, size_t parts, const void* work,
+                    void (*call)(const void*, size_t, size_t)) const {
+  struct alignas(64) Counter {
+    std::atomic<size_t> taken = 0;
+  };
+  std::vector<Counter> counters(parts);
+  Split(parts, parts, [&](Part own) {
+    for (size_t turn = 0; turn < parts; ++turn) {
+      const Part stretch = Part::Of(count, parts, (own.index + turn) % parts);
+      std::atomic<size_t>& taken = counters[stretch.index].taken;
+      while (stretch.begin + taken.load(std::memory_order_relaxed) < stretch.end) {
+        const size_t item = stretch.begin + taken.fetch_add(1, std::memory_order_relaxed);
+        if (item < stretch.end) call(work, own.index, item);
+      }
+    }
+  });
 }
 
 Team::Lend::Lend(const Team& team) : before_(omp_get_max_threads()) {

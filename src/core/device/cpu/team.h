@@ -15,7 +15,7 @@ struct Part {
   size_t index, begin, end;
 };
 
-/// A device's threads. How work is split depends only on their number, never on timing, so results
+/// A device's threads. How work is cut up depends only on their number, never on timing, so results
 /// repeat bit for bit.
 class Team {
  public:
@@ -42,6 +42,16 @@ class Team {
     Split(count, Parts(count, cost), work);
   }
 
+  /// Calls work(thread, item) for each of [0, count), with `thread` below `parts`. A thread starts
+  /// on a stretch of its own and then helps the others, so a slow core holds nobody up. Which
+  /// thread gets an item depends on timing: `thread` may choose scratch memory, and nothing else.
+  template <class Work>
+  void Deal(size_t count, size_t parts, const Work& work) const {
+    RunDealt(count, parts, &work, [](const void* erased, size_t thread, size_t item) {
+      (*static_cast<const Work*>(erased))(thread, item);
+    });
+  }
+
   /// Makes a library that asks OpenMP use this team's size, on this thread and while it lives.
   class Lend {
    public:
@@ -56,6 +66,8 @@ class Team {
 
  private:
   void Run(size_t count, size_t parts, const void* work, void (*call)(const void*, Part)) const;
+  void RunDealt(size_t count, size_t parts, const void* work,
+                void (*call)(const void*, size_t, size_t)) const;
 
   size_t threads_;
 };

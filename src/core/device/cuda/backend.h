@@ -54,8 +54,8 @@ class CudaBackend : public Backend {
                      Tensor& y) override;
   void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) override;
 
-  void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                Tensor& y) override;
+  void Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,
+                const Epilogue& epilogue, Tensor& y) override;
   void ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
                              Tensor& dx) override;
   void ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
@@ -98,6 +98,8 @@ class CudaBackend : public Backend {
   static cudaError_t FindKernels();
   /// Uploads a few bytes as a kernel's argument, and declines more.
   bool UploadByKernel(const void* host, void* memory, size_t bytes) const;
+  /// Applies an epilogue to a convolution's sums, in one pass.
+  void Finish(const Epilogue& epilogue, Tensor& y) const;
   void RequireNotRecording(const char* action) const;
   // The libraries are slow to start, so that waits for their first use.
   Blas& blas();

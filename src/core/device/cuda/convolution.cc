@@ -79,10 +79,19 @@ Convolutions& CudaBackend::convolutions() {
   return *convolutions_;
 }
 
-void CudaBackend::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight,
-                           const Tensor& bias, Tensor& y) {
-  convolutions().Run(g, Direction::kForward, x, weight, y);
-  if (!bias.empty()) y += Reshape(bias, {g.out_channels, 1, 1});
+void CudaBackend::Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,
+                           const Epilogue& epilogue, Tensor& y) {
+  const Tensor weight = filters.Plain();
+  const bool dense =
+      g.groups == 1 && g.height * g.width * g.kernel_h * g.kernel_w == 1 && g.pad_h + g.pad_w == 0;
+  if (dense) {
+    Tensor rows = y.View({g.batch, g.out_channels}, {g.out_channels, 1});
+    MatMul(1, x.View({g.batch, g.channels}, {g.channels, 1}),
+           weight.View({g.channels, g.out_channels}, {1, g.channels}), {}, 0, rows);
+  } else {
+    convolutions().Run(g, Direction::kForward, x, weight, y);
+  }
+  if (!epilogue.empty()) Finish(epilogue, y);
 }
 
 void CudaBackend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,

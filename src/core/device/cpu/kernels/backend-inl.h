@@ -24,12 +24,14 @@ class VectorBackend final : public HostBackend {
   void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) override;
   SampleKernels sample_kernels() const override;
 
-  void Convolve(const Geometry& g, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                Tensor& y) override;
+  void Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,
+                const Epilogue& epilogue, Tensor& y) override;
   void ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
                              Tensor& dx) override;
   void ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
                               Tensor& dweight) override;
+  void ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor& dy, const Tensor& weight,
+                         Tensor& dx, Tensor& dweight) override;
 
   void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice) override;
   void PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice, Tensor& dx) override;
@@ -56,7 +58,7 @@ class VectorBackend final : public HostBackend {
  private:
   /// Calls work(way) with the way to convolve that suits the shape.
   template <class Work>
-  void WithConvolution(const Geometry& g, Direction direction, DataType type, const Work& work);
+  void WithConvolution(const Geometry& g, DataType type, const Work& work);
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -12,11 +12,41 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-/// Any convolution as matrix products over copies of its windows (im2col), with Backend's
-/// arguments.
+/// An Epilogue, for a kernel to hold in registers.
 template <class T>
-struct PatchConvolution {
-  void Forward(const Tensor& x, const Tensor& weight, const Tensor& bias, Tensor& y) const;
+struct Finish {
+  explicit Finish(const Epilogue& epilogue = {})
+      : bias(In<T>(epilogue.bias)),
+        residual(In<T>(epilogue.residual)),
+        low(static_cast<T>(epilogue.low)),
+        high(static_cast<T>(epilogue.high)),
+        bare(epilogue.empty()) {}
+
+  /// Calls write(store), where store(sums, element, channel, count) finishes a vector and writes it
+  /// to `out`. The bare case, which is training's, is compiled apart.
+  template <class Writer>
+  HWY_INLINE HWY_FLATTEN void Into(T* out, Writer write) const {
+    if (bare)
+      return write([=](Vec<T> sums, size_t i, size_t, size_t n) { Store(sums, out + i, n); });
+    write([out, self = *this](Vec<T> sums, size_t i, size_t c, size_t n) {
+      if (self.bias != nullptr) sums = sums + Load(self.bias + c, n);
+      if (self.residual != nullptr) sums = sums + Load(self.residual + i, n);
+      Store(Clamp(sums, Vec<T>(self.low), Vec<T>(self.high)), out + i, n);
+    });
+  }
+
+  const T *bias, *residual;
+  T low, high;
+  bool bare;
+};
+
+// Each way has these three members, with Backend's arguments.
+
+/// Any convolution, as matrix products whose rows are its windows.
+template <class T>
+struct DirectConvolution {
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const;
   void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
   void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
 
@@ -26,10 +56,23 @@ struct PatchConvolution {
 
 /// Winograd's F(4×4, 3×3) in float32, for 3×3 filters without stride, dilation or groups.
 struct WinogradConvolution {
-  /// Whether it can do this convolution, and with clearly less arithmetic.
+  /// Whether it can do this convolution, and with clearly less work.
   static bool Suits(const Geometry& g);
 
-  void Forward(const Tensor& x, const Tensor& weight, const Tensor& bias, Tensor& y) const;
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const;
+  void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
+  void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
+
+  const Team& team;
+  const Geometry& g;
+};
+
+/// One filter for each channel, with vectors along the channels.
+template <class T>
+struct DepthwiseConvolution {
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const;
   void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
   void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
 

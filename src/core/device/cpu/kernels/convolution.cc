@@ -11,35 +11,67 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-template <class Work>
-void VectorBackend::WithConvolution(const Geometry& g, Direction direction, DataType type,
-                                    const Work& work) {
-  if (type == kFloat64) return work(PatchConvolution<double>{team_, g});
-  if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
-  // oneDNN's strided convolutions are slow on channels-last images, but for a thin forward pass.
-  const bool strided = g.groups == 1 && g.stride_h * g.stride_w > 1;
-  if (strided && (g.channels >= 8 || direction != Direction::kForward)) {
-    return work(PatchConvolution<float>{team_, g});
+namespace {
+
+// oneDNN's convolution, and then the epilogue in a pass of its own.
+struct LibraryConvolution : OneDnn::Convolution {
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const {
+    Convolution::Forward(x, filters, y);
+    if (epilogue.empty()) return;
+    const size_t channels = g.out_channels;
+    float* out = Out<float>(y);
+    team.For(y.Size() / channels, channels, [&](Part part) {
+      Finish<float>(epilogue).Into(out, [=](auto store) {
+        for (size_t i = part.begin * channels; i < part.end * channels; i += channels) {
+          ForVectors<float>(channels,
+                            [=](size_t c, size_t n) { store(Load(out + i + c, n), i + c, c, n); });
+        }
+      });
+    });
   }
-  work(onednn_.For(g));
+
+  const Team& team;
+};
+
+}  // namespace
+
+template <class Work>
+void VectorBackend::WithConvolution(const Geometry& g, DataType type, const Work& work) {
+  if (type == kFloat64) return work(DirectConvolution<double>{team_, g});
+  if (bfloat16_) return work(LibraryConvolution{onednn_.For(g), team_});
+  if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
+  // A narrow group would leave most of our kernel's lanes empty.
+  if (g.groups > 1 && g.out_channels / g.groups < kLanes<float>)
+    return work(LibraryConvolution{onednn_.For(g), team_});
+  work(DirectConvolution<float>{team_, g});
 }
 
-void VectorBackend::Convolve(const Geometry& g, const Tensor& x, const Tensor& weight,
-                             const Tensor& bias, Tensor& y) {
-  WithConvolution(g, Direction::kForward, y.data_type(),
-                  [&](const auto& way) { way.Forward(x, weight, bias, y); });
+void VectorBackend::Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,
+                             const Epilogue& epilogue, Tensor& y) {
+  WithConvolution(g, y.data_type(), [&](const auto& way) { way.Forward(x, filters, epilogue, y); });
 }
 
 void VectorBackend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
                                           Tensor& dx) {
-  WithConvolution(g, Direction::kInputGradient, dx.data_type(),
-                  [&](const auto& way) { way.InputGradient(dy, weight, dx); });
+  WithConvolution(g, dx.data_type(), [&](const auto& way) { way.InputGradient(dy, weight, dx); });
 }
 
 void VectorBackend::ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
                                            Tensor& dweight) {
-  WithConvolution(g, Direction::kWeightGradient, x.data_type(),
-                  [&](const auto& way) { way.WeightGradient(x, dy, dweight); });
+  WithConvolution(g, x.data_type(), [&](const auto& way) { way.WeightGradient(x, dy, dweight); });
+}
+
+void VectorBackend::ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor& dy,
+                                      const Tensor& weight, Tensor& dx, Tensor& dweight) {
+  WithConvolution(g, x.data_type(), [&](const auto& way) {
+    if constexpr (requires { way.Gradients(x, dy, weight, dx, dweight); }) {
+      way.Gradients(x, dy, weight, dx, dweight);
+    } else {
+      way.WeightGradient(x, dy, dweight);
+      way.InputGradient(dy, weight, dx);
+    }
+  });
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -37,10 +37,12 @@ struct Tile {
     for (size_t i = 0; i < kRows * kVectors; ++i) sums[i] = Vec<T>(0);
   }
 
-  /// Adds the product of a [kRows, depth] and a panel, which is [depth][kTileColumns].
-  HWY_INLINE void Accumulate(Matrix<T> a, const T* panel, size_t depth) {
+  /// Adds the product of a(row, k) and a panel of B, whose rows lie `stride` apart.
+  template <class A>
+  HWY_INLINE HWY_FLATTEN void Accumulate(A a, const T* panel, size_t depth,
+                                         size_t stride = kTileColumns<T>) {
 #pragma GCC unroll 4
-    for (size_t k = 0; k < depth; ++k, panel += kTileColumns<T>) {
+    for (size_t k = 0; k < depth; ++k, panel += stride) {
       const Vec<T> b[2] = {Load(panel), Load(panel + (kVectors - 1) * kLanes<T>)};
 #pragma GCC unroll 24
       for (size_t i = 0; i < kRows * kVectors; ++i) {
@@ -110,8 +112,8 @@ struct Product {
   size_t c_stride;
   T alpha = 1, beta = 0;
   const T* bias = nullptr;
-  /// All of B, if PackPanels has packed it already.
-  const T* panels = nullptr;
+  /// Whether B is read where it lies. Then its rows are unbroken, and can be read in whole vectors.
+  bool b_in_place = false;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -20,9 +20,9 @@ constexpr size_t kBlockColumns = 256;
 
 // Rows [row, row + kRows) of one block's product with one panel.
 template <size_t kRows, size_t kVectors, class T>
-HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a, const T* panel) {
+HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a) {
   Tile<T, kRows, kVectors> tile;
-  tile.Accumulate(a, panel, p.depth);
+  tile.Accumulate(a, p.b.values, p.depth, p.b.row_stride);
   const Vec<T> alpha(p.alpha);
   const auto finish = [&](auto addend) {
     tile.ForEach(p.columns, [=, c = p.c + row * p.c_stride, stride = p.c_stride](
@@ -58,9 +58,9 @@ void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
   }
 }
 
-// A block whose B is packed, with `panel_stride` from one panel to the next.
+// `block.b` is the first panel, and `panel_stride` leads from one to the next.
 template <class T>
-void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride, T* packed_a) {
+void MultiplyBlock(const Product<T>& block, size_t panel_stride, T* packed_a) {
   const bool reused = block.columns > 2 * kTileColumns<T>;
   const bool pack = block.a.column_stride != 1 && reused;
   if (pack) PackTiles(block.a, block.rows, block.depth, packed_a);
@@ -72,15 +72,16 @@ void MultiplyBlock(const Product<T>& block, const T* panels, size_t panel_stride
       std::copy_n(&block.a(i, 0), block.depth, packed_a + i * rows.row_stride);
     }
   }
-  for (size_t j = 0; j < block.columns; j += kTileColumns<T>, panels += panel_stride) {
+  for (size_t j = 0; j < block.columns; j += kTileColumns<T>) {
     Product<T> strip = block;
     strip.columns -= j;
+    strip.b.values += j / kTileColumns<T> * panel_stride;
     strip.c += j;
     if (strip.bias != nullptr) strip.bias += j;
     ForTiles<T>(block.rows, strip.columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
       const Matrix<T> a = pack ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
                                : rows.From(row, 0);
-      MultiplyTile<kRows, kVectors>(strip, row, a, panels);
+      MultiplyTile<kRows, kVectors>(strip, row, a);
     });
   }
 }
@@ -143,11 +144,14 @@ void Product<T>::Run(T* scratch) const {
       slab.depth = std::min(block_depth, depth - k);
       slab.a = slab.a.From(0, k);
       if (k > 0) slab.beta = 1;
-      if (panels == nullptr) PackPanels(slab.b.From(k, 0), slab.depth, slab.columns, scratch);
-      const T* packed = panels == nullptr ? scratch : panels + j * depth + k * kTileColumns<T>;
-      const size_t panel_stride = (panels == nullptr ? slab.depth : depth) * kTileColumns<T>;
+      slab.b = slab.b.From(k, 0);
+      if (!b_in_place) {
+        PackPanels(slab.b, slab.depth, slab.columns, scratch);
+        slab.b = {scratch, kTileColumns<T>, 1};
+      }
+      const size_t panel_stride = (b_in_place ? 1 : slab.depth) * kTileColumns<T>;
       for (size_t i = 0; i < rows; i += block_rows) {
-        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), packed, panel_stride,
+        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), panel_stride,
                       scratch + kBlockDepth * kBlockColumns);
       }
     }
@@ -161,11 +165,13 @@ template struct Product<double>;
 
 void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                            double beta, Tensor& c) {
+  if (bfloat16_ && c.data_type() == kFloat32) return onednn_.MatMul(alpha, a, b, bias, beta, c);
   VisitFloating(c.data_type(), [&]<class T>(T) {
     const Product<T> whole = {
-        c.shape(0),           c.shape(1), a.shape(1),    AsMatrix<T>(a),
-        AsMatrix<T>(b),       Out<T>(c),  c.stride()[0], static_cast<T>(alpha),
-        static_cast<T>(beta), In<T>(bias)};
+        c.shape(0), c.shape(1), a.shape(1), AsMatrix<T>(a), AsMatrix<T>(b), Out<T>(c),
+        c.stride()[0], static_cast<T>(alpha), static_cast<T>(beta), In<T>(bias),
+        // For one tile of rows B is read once, and packing it would cost more than the product.
+        c.shape(0) <= kTileRows && b.stride()[1] == 1 && c.shape(1) % kLanes<T> == 0};
     // Threads form the grid that gives each the least to read: its rows of A and columns of B.
     const size_t tiles_down = DivideUp(whole.rows, kTileRows);
     const size_t tiles_across = DivideUp(whole.columns, kTileColumns<T>);

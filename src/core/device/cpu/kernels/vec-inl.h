@@ -55,12 +55,27 @@ HWY_INLINE Vec<T> Load(const T* from, size_t count = kLanes<T>) {
 #endif
 }
 
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+/// Stores fewer lanes than `tag` has, by halves.
+template <class Tag, class T>
+HWY_INLINE void StorePart(Tag /*tag*/, hn::Vec<Tag> v, T* to, size_t count) {
+  if constexpr (constexpr size_t kHalf = hn::MaxLanes(Tag()) / 2; kHalf > 0) {
+    const hn::Half<Tag> half;
+    if (count < kHalf) return StorePart(half, hn::LowerHalf(half, v), to, count);
+    hn::StoreU(hn::LowerHalf(half, v), half, to);
+    if (count > kHalf) StorePart(half, hn::UpperHalf(half, v), to + kHalf, count - kHalf);
+  }
+}
+#endif
+
 template <class T>
 HWY_INLINE void Store(Vec<T> v, T* to, size_t count = kLanes<T>) {
   const typename Vec<T>::Tag tag;
   if (HWY_LIKELY(count >= kLanes<T>)) return hn::StoreU(v.raw, tag, to);
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !HWY_IS_ASAN
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 && !HWY_IS_ASAN
   hn::BlendedStore(v.raw, hn::FirstN(tag, count), tag, to);
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2  // Its masked store is microcode on AMD's processors.
+  StorePart(tag, v.raw, to, count);
 #else
   T lanes[kLanes<T>];
   hn::StoreU(v.raw, tag, lanes);
@@ -94,6 +109,16 @@ template <class T> HWY_INLINE Vec<T> Sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }
 template <class T>
 HWY_INLINE Vec<T> Where(typename Vec<T>::Mask mask, Vec<T> yes, Vec<T> no) {
   return hn::IfThenElse(mask, yes.raw, no.raw);
+}
+
+/// x within [low, high]. NaN passes.
+template <class T>
+HWY_INLINE Vec<T> Clamp(Vec<T> x, Vec<T> low, Vec<T> high) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // For a NaN these give their second operand.
+  return hn::Min(high.raw, hn::Max(low.raw, x.raw));
+#else
+  return Where(x < low, low, Where(high < x, high, x));
+#endif
 }
 
 /// x·y + z

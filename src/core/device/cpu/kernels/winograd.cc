@@ -47,26 +47,30 @@ struct Filters {
 
 // Transforms one panel's products into channels [channel, channel + width) of `count` tiles.
 HWY_NOINLINE void WriteTiles(Planes products, Tiling tiling, size_t first, size_t count,
-                             size_t width, const float* bias, float* out, size_t pixel) {
+                             size_t width, size_t channel, const Finish<float>& finish, float* out,
+                             size_t pixel) {
   const size_t line = tiling.width * pixel;
-  Tiling::Place place = tiling.At(first);
-  for (size_t tile = 0; tile < count; ++tile, tiling.Advance(&place)) {
-    float* corner = out + (place.image * tiling.height + place.row) * line + place.column * pixel;
-    const size_t rows = tiling.height - place.row;
-    const size_t columns = tiling.width - place.column;
-    ForVectors<float>(width, [=](size_t c, size_t n) {
-      const float* from = products.values + tile * kPanel + c;
-      const V offset = bias != nullptr ? Load(bias + c, n) : V(0);
-      Apply<Output>([&](size_t i, size_t j) { return Load(from + (6 * i + j) * products.stride); },
-                    [&](size_t i, size_t j, V value) {
-                      if (i < rows && j < columns)
-                        Store(value + offset, corner + i * line + j * pixel + c, n);
-                    });
-    });
-  }
+  finish.Into(out, [&](auto store) {
+    Tiling::Place place = tiling.At(first);
+    for (size_t tile = 0; tile < count; ++tile, tiling.Advance(&place)) {
+      const size_t corner =
+          (place.image * tiling.height + place.row) * line + place.column * pixel + channel;
+      const size_t rows = tiling.height - place.row;
+      const size_t columns = tiling.width - place.column;
+      ForVectors<float>(width, [=](size_t c, size_t n) {
+        const float* from = products.values + tile * kPanel + c;
+        Apply<Output>(
+            [&](size_t i, size_t j) { return Load(from + (6 * i + j) * products.stride); },
+            [&](size_t i, size_t j, V value) {
+              if (i < rows && j < columns)
+                store(value, corner + i * line + j * pixel + c, channel + c, n);
+            });
+      });
+    }
+  });
 }
 
-void Correlate(const Team& team, Source source, const Filters& filters, const float* bias,
+void Correlate(const Team& team, Source source, const Filters& filters, const Finish<float>& finish,
                Tensor& y) {
   const Tiling tiling = {y.shape(0), y.shape(2), y.shape(3)};
   const size_t depth = filters.depth;
@@ -110,8 +114,7 @@ void Correlate(const Team& team, Source source, const Filters& filters, const fl
         const size_t width = std::min(kPanel, filters.columns - channel);
         MultiplyPlanes<false>(v.values, v.width, v.stride, u, Planes::Stride(depth, kPanel), m,
                               count, width, depth);
-        WriteTiles(m, tiling, first, count, width, bias != nullptr ? bias + channel : nullptr,
-                   out + channel, filters.columns);
+        WriteTiles(m, tiling, first, count, width, channel, finish, out, filters.columns);
       }
     }
   });
@@ -131,11 +134,12 @@ bool WinogradConvolution::Suits(const Geometry& g) {
          4 * (winograd::kPlanes * tiles + kFilterCost) <= 3 * direct;
 }
 
-void WinogradConvolution::Forward(const Tensor& x, const Tensor& weight, const Tensor& bias,
-                                  Tensor& y) const {
+void WinogradConvolution::Forward(const Tensor& x, const FilterBank& filters,
+                                  const Epilogue& epilogue, Tensor& y) const {
+  const Tensor weight = filters.Plain();
   winograd::Correlate(
       team, {In<float>(x), g.height, g.width, g.channels, g.channels, g.pad_h, g.pad_w, {}},
-      {In<float>(weight), g.channels, g.out_channels, false}, In<float>(bias), y);
+      {In<float>(weight), g.channels, g.out_channels, false}, Finish<float>(epilogue), y);
 }
 
 void WinogradConvolution::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
@@ -148,7 +152,7 @@ void WinogradConvolution::InputGradient(const Tensor& dy, const Tensor& weight, 
                        2 - g.pad_h,
                        2 - g.pad_w,
                        {}},
-                      {In<float>(weight), g.out_channels, g.channels, true}, nullptr, dx);
+                      {In<float>(weight), g.out_channels, g.channels, true}, Finish<float>(), dx);
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -1,0 +1,256 @@
+// The direct convolution and its input gradient. Each is a matrix product whose rows are pixels,
+// but the rows are not copied together: the kernel follows a pointer for each pixel and tap.
+#include "core/device/cpu/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/device/cpu/kernels/direct.cc"
+#include <hwy/foreach_target.h>
+
+#include "core/device/cpu/kernels/backend-inl.h"
+#include "core/device/cpu/kernels/convolution-inl.h"
+#include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/patches-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+// A place in the filter: how far it reaches from a pixel's own place in the source (which may wrap
+// round), and where its weights start in a panel.
+struct Tap {
+  size_t down, across, weights;
+};
+
+// Every step-th pixel of the result along one axis, and where the source is read for them.
+struct Axis {
+  size_t first, step, size;
+  size_t source_step, source_size;
+
+  size_t count() const { return first < size ? DivideUp(size - first, step) : 0; }
+};
+
+// Pixels of the result that sum the same taps.
+struct Lattice {
+  Axis rows, columns;
+  std::vector<Tap> taps;
+};
+
+// Some pixels of a lattice, as the kernel takes them.
+template <class T>
+struct PixelBlock {
+  const T** sources;  // [taps][capacity], each to `depth` values.
+  size_t* places;     // Each pixel's first element in the result.
+  size_t capacity, depth;
+  std::span<const Tap> taps;
+  T* out;
+  Finish<T> finish;
+};
+
+template <size_t kRows, size_t kVectors, class T>
+HWY_NOINLINE void SumTaps(const PixelBlock<T>& block, size_t row, const T* panel, size_t channel,
+                          size_t columns) {
+  Tile<T, kRows, kVectors> tile;
+  const T* const* sources = block.sources + row;
+  for (const Tap& tap : block.taps) {
+    std::array<const T*, kRows> rows;
+    std::copy_n(std::exchange(sources, sources + block.capacity), kRows, rows.begin());
+    tile.Accumulate([&](size_t i, size_t k) { return rows[i][k]; }, panel + tap.weights,
+                    block.depth);
+  }
+  block.finish.Into(block.out, [&, places = block.places + row](auto store) {
+    tile.ForEach(columns, [=](size_t i, size_t j, size_t n, Vec<T> sums) {
+      store(sums, places[i] + channel + j, channel + j, n);
+    });
+  });
+}
+
+// For each group, a map from `depth` of the source's channels to `columns` of the result's.
+template <class T>
+struct Correlation {
+  // `gather`, if given, is the convolution whose windows are copied: they have too few channels to
+  // be worth a pointer for each tap.
+  void Run(const Team& team, const Lattice& lattice, const Geometry* gather) const {
+    const size_t pixels = batch * lattice.rows.count() * lattice.columns.count();
+    if (pixels == 0) return;
+    const size_t window = std::max<size_t>(1, lattice.taps.size()) * depth;
+    const size_t panels = DivideUp(columns, kTileColumns<T>);
+    const size_t parts = team.Parts(DivideUp(pixels, kTileRows) * panels * groups, 8 * window);
+    const size_t capacity =
+        EvenBlock(pixels, std::clamp<size_t>(32768 / window, 60, 192), kTileRows);
+    const size_t blocks = DivideUp(pixels, capacity);
+    // Few pixels, as in a batch of one, are shared out by the result's channels too.
+    const size_t slices = parts == 1 ? 1 : std::min(panels, DivideUp(8 * parts, blocks * groups));
+
+    const Scratch<const T*> sources(*result, lattice.taps.size() * capacity, parts);
+    const Scratch<size_t> places(*result, capacity, parts);
+    const Scratch<T> patches(*result, gather != nullptr ? capacity * window + kLanes<T> : 0, parts);
+    const Tensor zeros({depth}, result->device(), result->data_type());
+    static constexpr Tap kWholeWindow = {};
+    team.Deal(blocks * groups * slices, parts,
+              [&, out = Out<T>(*result)](size_t thread, size_t item) {
+                const size_t first = item / slices / groups * capacity;
+                const size_t count = std::min(capacity, pixels - first);
+                const size_t group = item / slices % groups;
+                PixelBlock<T> block = {
+                    sources[thread], places[thread], capacity, depth, lattice.taps, out, finish};
+                if (gather != nullptr) {
+                  GatherPatches(*gather, source, group, first, count, patches[thread], window);
+                  block.depth = window;
+                  block.taps = {&kWholeWindow, 1};
+                  for (size_t i = 0; i < count; ++i) {
+                    block.sources[i] = patches[thread] + i * window;
+                    block.places[i] = (first + i) * groups * columns;
+                  }
+                } else {
+                  Point(lattice, group, first, count, In<T>(zeros), block);
+                }
+                const Part slice = Part::Of(panels, slices, item % slices);
+                for (size_t panel = slice.begin; panel < slice.end; ++panel) {
+                  const size_t j = panel * kTileColumns<T>;
+                  const T* b = weights + group * group_stride + panel * panel_stride;
+                  ForTiles<T>(count, columns - j, [&]<size_t kRows, size_t kVectors>(size_t row) {
+                    SumTaps<kRows, kVectors>(block, row, b, group * columns + j, columns - j);
+                  });
+                }
+              });
+  }
+
+  void Point(const Lattice& lattice, size_t group, size_t first, size_t count, const T* zeros,
+             const PixelBlock<T>& block) const {
+    const Axis down = lattice.rows;
+    const Axis across = lattice.columns;
+    Pixel pixel(first, down.count(), across.count());
+    for (size_t i = 0; i < count; ++i, pixel.Advance()) {
+      const size_t line = pixel.image * down.size + down.first + pixel.row * down.step;
+      block.places[i] =
+          (line * across.size + across.first + pixel.column * across.step) * groups * columns;
+      const T** to = block.sources + i;
+      for (const Tap& tap : lattice.taps) {
+        const size_t row = pixel.row * down.source_step + tap.down;
+        const size_t column = pixel.column * across.source_step + tap.across;
+        const size_t at = (pixel.image * down.source_size + row) * across.source_size + column;
+        *to = row < down.source_size && column < across.source_size
+                  ? source + (at * groups + group) * depth
+                  : zeros;
+        to += block.capacity;
+      }
+    }
+  }
+
+  const T* source;
+  size_t batch, groups, depth, columns;
+  const T* weights;
+  size_t group_stride, panel_stride;
+  Tensor* result;
+  Finish<T> finish;
+};
+
+// Packs `count` matrices matrix(i), each [depth, columns], into panels, one after another.
+template <class T, class Matrices>
+Tensor PackMatrices(const Team& team, const Tensor& weight, size_t count, size_t depth,
+                    size_t columns, const Matrices& matrix) {
+  const size_t panels = DivideUp(columns, kTileColumns<T>);
+  Tensor packed = Tensor::Uninitialized({count * panels, depth, kTileColumns<T>}, weight.device(),
+                                        weight.data_type());
+  team.For(count * panels, depth * kTileColumns<T>, [&, to = Out<T>(packed)](Part part) {
+    for (size_t i = part.begin; i < part.end;) {
+      const size_t end = std::min(part.end, RoundUp(i + 1, panels));
+      const size_t j = i % panels * kTileColumns<T>;
+      PackPanels(matrix(i / panels).From(0, j), depth,
+                 std::min(columns - j, (end - i) * kTileColumns<T>),
+                 to + i * depth * kTileColumns<T>);
+      i = end;
+    }
+  });
+  return packed;
+}
+
+// The taps along one axis that reach input `phase` from some output, and how far that output is.
+std::vector<std::pair<size_t, size_t>> TapsReaching(size_t phase, size_t kernel, size_t stride,
+                                                    size_t pad, size_t dilation) {
+  std::vector<std::pair<size_t, size_t>> taps;
+  for (size_t i = 0; i < kernel; ++i) {
+    const auto distance = static_cast<ptrdiff_t>(phase + pad - i * dilation);
+    const auto step = static_cast<ptrdiff_t>(stride);
+    if (distance % step == 0) taps.emplace_back(i, distance / step);
+  }
+  return taps;
+}
+
+}  // namespace
+
+template <class T>
+void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
+                                   const Epilogue& epilogue, Tensor& y) const {
+  const size_t channels = g.channels / g.groups;
+  const size_t columns = g.out_channels / g.groups;
+  const size_t window = g.kernel_h * g.kernel_w * channels;
+  const Tensor packed = filters.As(FilterBank::kPanels, [&](const Tensor& weight) {
+    return PackMatrices<T>(team, weight, g.groups, window, columns, [&](size_t group) {
+      return Matrix<T>{In<T>(weight) + group * columns * window, 1, window};
+    });
+  });
+  Lattice lattice = {
+      {0, 1, g.out_height, g.stride_h, g.height}, {0, 1, g.out_width, g.stride_w, g.width}, {}};
+  for (size_t i = 0; i < g.kernel_h; ++i) {
+    for (size_t j = 0; j < g.kernel_w; ++j) {
+      lattice.taps.push_back({i * g.dilation_h - g.pad_h, j * g.dilation_w - g.pad_w,
+                              lattice.taps.size() * channels * kTileColumns<T>});
+    }
+  }
+  Correlation<T>{In<T>(x),
+                 g.batch,
+                 g.groups,
+                 channels,
+                 columns,
+                 In<T>(packed),
+                 packed.Size() / g.groups,
+                 window * kTileColumns<T>,
+                 &y,
+                 Finish<T>(epilogue)}
+      .Run(team, lattice, channels < 12 && window > channels ? &g : nullptr);
+}
+
+// With a stride, an input is reached by only some of the taps, which depend on its remainder. Each
+// remainder is a convolution of its own, without a stride.
+template <class T>
+void DirectConvolution<T>::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
+  const size_t channels = g.channels / g.groups;
+  const size_t filters = g.out_channels / g.groups;
+  const size_t taps = g.kernel_h * g.kernel_w;
+  const Tensor packed =
+      PackMatrices<T>(team, weight, g.groups * taps, filters, channels, [&](size_t i) {
+        return Matrix<T>{In<T>(weight) + (i / taps * filters * taps + i % taps) * channels,
+                         taps * channels, 1};
+      });
+  const size_t tap_size = packed.Size() / g.groups / taps;
+  const Correlation<T> correlation = {
+      In<T>(dy), g.batch,       g.groups,        filters,
+      channels,  In<T>(packed), taps * tap_size, filters * kTileColumns<T>,
+      &dx,       Finish<T>()};
+  for (size_t row = 0; row < std::min(g.stride_h, g.height); ++row) {
+    for (size_t column = 0; column < std::min(g.stride_w, g.width); ++column) {
+      Lattice lattice = {{row, g.stride_h, g.height, 1, g.out_height},
+                         {column, g.stride_w, g.width, 1, g.out_width},
+                         {}};
+      for (const auto& [i, down] :
+           TapsReaching(row, g.kernel_h, g.stride_h, g.pad_h, g.dilation_h)) {
+        for (const auto& [j, across] :
+             TapsReaching(column, g.kernel_w, g.stride_w, g.pad_w, g.dilation_w)) {
+          lattice.taps.push_back({down, across, (i * g.kernel_w + j) * tap_size});
+        }
+      }
+      correlation.Run(team, lattice, nullptr);
+    }
+  }
+}
+
+template void DirectConvolution<float>::Forward(const Tensor&, const FilterBank&, const Epilogue&,
+                                                Tensor&) const;
+template void DirectConvolution<double>::Forward(const Tensor&, const FilterBank&, const Epilogue&,
+                                                 Tensor&) const;
+template void DirectConvolution<float>::InputGradient(const Tensor&, const Tensor&, Tensor&) const;
+template void DirectConvolution<double>::InputGradient(const Tensor&, const Tensor&, Tensor&) const;
+
+}  // namespace singa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

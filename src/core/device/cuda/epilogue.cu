@@ -1,0 +1,33 @@
+#include "core/device/cuda/kernel.h"
+
+namespace singa::cuda {
+namespace {
+
+template <class T, int kWidth>
+SINGA_KERNEL EpilogueKernel(size_t count, size_t channels, const T* bias, const T* residual, T low,
+                            T high, T* y) {
+  using Values = Pack<T, kWidth>;
+  for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
+    Values sums = Values::Load(y + i);
+    const Values offset = bias != nullptr ? Values::Load(bias + i % channels) : Values{};
+    const Values added = residual != nullptr ? Values::Load(residual + i) : Values{};
+    for (int k = 0; k < kWidth; ++k) {
+      sums[k] = MapValue<MapOp::kClip>(sums[k] + offset[k] + added[k], T(0), low, high);
+    }
+    sums.Store(y + i);
+  }
+}
+
+}  // namespace
+
+void CudaBackend::Finish(const Epilogue& epilogue, Tensor& y) const {
+  VisitPacks(y.data_type(), y.shape(1),
+             {epilogue.bias.address(), epilogue.residual.address(), y.address()},
+             [&]<class T, int kWidth>() {
+               Launch(*this, EpilogueKernel<T, kWidth>, ForItems(*this, y.Size() / kWidth),
+                      y.Size(), y.shape(1), In<T>(epilogue.bias), In<T>(epilogue.residual),
+                      static_cast<T>(epilogue.low), static_cast<T>(epilogue.high), Out<T>(y));
+             });
+}
+
+}  // namespace singa::cuda

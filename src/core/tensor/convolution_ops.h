@@ -1,0 +1,18 @@
+// Convolutions joined with their neighbours' work.
+#pragma once
+
+#include <utility>
+
+#include "core/device/filter_bank.h"
+#include "singa-like/core/nn_ops.h"
+
+namespace singa {
+
+Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& filters,
+                const Epilogue& epilogue);
+
+/// The input's gradient and the weight's, which can share their pass over dy.
+std::pair<Tensor, Tensor> ConvolveGradients(const ConvolutionSpec& spec, const Tensor& x,
+                                            const Tensor& dy, const Tensor& weight);
+
+}  // namespace singa
