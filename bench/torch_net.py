@@ -106,6 +106,12 @@ def _relu(layer: Message, _shape: Shape) -> nn.Module:
     return nn.LeakyReLU(slope) if slope else nn.ReLU()
 
 
+def _clip(layer: Message, _shape: Shape) -> nn.Module:
+    conf = layer.message("clip_conf")
+    # ReLU6 is this too. In place it would be slower: it copies its input for the backward pass.
+    return nn.Hardtanh(conf.get("min", -math.inf), conf.get("max", math.inf))
+
+
 def _prelu(layer: Message, shape: Shape) -> nn.Module:
     conf = layer.message("prelu_conf")
     conf.ignore("filler")
@@ -150,6 +156,7 @@ def _rnn(layer: Message, shape: Shape) -> nn.Module:
 LAYERS: dict[str, Callable[[Message, Shape], nn.Module]] = {
     "add": lambda *_: Add(),
     "batchnorm": _batchnorm,
+    "clip": _clip,
     "concat": lambda layer, _: Concat(layer.message("concat_conf").get("axis", 1)),
     "convolution": _convolution,
     "dense": _dense,
