@@ -1,4 +1,4 @@
-"""What compare.py and parity.py share: finding jobs, running singa-like, and printing."""
+"""What the scripts share: finding jobs, running programs, and printing."""
 
 import argparse
 import json
@@ -14,11 +14,14 @@ from prototxt import JobError
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
-JOBS = ["mlp", "cnn", "resnet20", "resnet18"]
+JOBS = ["mlp", "cnn", "resnet20", "resnet18", "vgg", "mobilenet"]
+
+# One workload's measurements, as they are saved in JSON.
+Result = dict[str, Any]
 
 
 class RunError(Exception):
-    """One of the two programs failed."""
+    """One of the programs failed."""
 
 
 def job_path(name: str) -> Path:
@@ -41,14 +44,16 @@ def argument_parser(
     parser = argparse.ArgumentParser(
         command, description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "jobs",
-        nargs="*",
-        type=job_path,
-        default=[job_path(name) for name in jobs],
-        metavar="JOB",
-        help=f"a job file with input_shape, or one of {', '.join(jobs)} (default: all these)",
-    )
+    if jobs:
+        parser.add_argument(
+            "jobs",
+            nargs="*",
+            type=job_path,
+            default=[job_path(name) for name in jobs],
+            metavar="JOB",
+            help="a job file with input_shape, or the name of one in bench/jobs"
+            f" (default: {' '.join(jobs)})",
+        )
     parser.add_argument(
         "--program",
         type=Path,
@@ -58,19 +63,14 @@ def argument_parser(
     return parser
 
 
-def run_ours(
-    command: Sequence[str | Path], settings: Mapping[str, object]
-) -> tuple[dict[str, Any], int]:
-    """Runs a command of singa-like. Gives what it printed, and its peak resident bytes.
+def run(name: str, command: Sequence[str | Path]) -> tuple[dict[str, Any], int]:
+    """Runs a program that prints JSON. Gives that, and its peak resident bytes.
 
     Linux counts this interpreter's memory at the fork too, so a smaller peak reads as that.
     """
-    arguments = [*command, "--json"]
-    for field, value in settings.items():
-        arguments += ["--set", f"{field}={value}"]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         try:
-            process = subprocess.Popen(arguments, stdout=output, stderr=errors)
+            process = subprocess.Popen(command, stdout=output, stderr=errors)
         except OSError as error:
             raise RunError(f"cannot run {command[0]}: {error.strerror}; try ./dev build") from None
         _, status, usage = os.wait4(process.pid, 0)
@@ -78,8 +78,24 @@ def run_ours(
         output.seek(0)
         errors.seek(0)
         if process.returncode != 0:
-            raise RunError(f"singa-like ended with status {process.returncode}:\n{errors.read()}")
+            raise RunError(f"{name} ended with status {process.returncode}:\n{errors.read()}")
         return json.load(output), 1024 * usage.ru_maxrss
+
+
+def run_ours(
+    command: Sequence[str | Path], settings: Mapping[str, object]
+) -> tuple[dict[str, Any], int]:
+    """Runs a command of singa-like, with these changes to its job."""
+    arguments = [*command, "--json"]
+    for field, value in settings.items():
+        arguments += ["--set", f"{field}={value}"]
+    return run("singa-like", arguments)
+
+
+def script(name: str, *arguments: str | Path, **options: object) -> list[str | Path]:
+    """The command that runs another of these scripts in this Python."""
+    flags = [f"--{option}={value}" for option, value in options.items()]
+    return [sys.executable, BENCH / f"{name}.py", *arguments, *flags]
 
 
 def note(text: str) -> None:

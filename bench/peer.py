@@ -1,5 +1,6 @@
-"""PyTorch in processes of its own, and the search for its fastest mode."""
+"""Other frameworks in processes of their own, and the search for PyTorch's fastest mode."""
 
+import argparse
 import hashlib
 import importlib.metadata
 import json
@@ -8,12 +9,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import prototxt
-from common import BENCH, BUILD, RunError, note
+from common import BENCH, BUILD, RunError, note, script
+from measure import Conditions
 
 # A compiled net is channels-last too. "graph" replays the whole step as one CUDA graph.
 CPU_MODES = ["eager", "channels-last", "compile"]
@@ -22,48 +23,43 @@ CHOICES = BUILD / "bench-modes"
 TRIAL_ROUNDS = 5
 TRIAL_SECONDS = 0.5
 
-
-@dataclass(frozen=True)
-class Conditions:
-    """What both programs run under."""
-
-    processor: str
-    threads: int
-    avx2: bool
-    device: str
-    precision: str
-
-    def settings(self) -> dict[str, object]:
-        """Those that both take as arguments. The limit to AVX2 is in the environment."""
-        return {"threads": self.threads, "device": self.device, "precision": self.precision}
+AnyWorker = TypeVar("AnyWorker", bound="Worker")
 
 
-def version() -> str:
+def version(package: str) -> str:
     try:
-        return importlib.metadata.version("torch")
+        return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
-        raise RunError(f"{sys.executable} has no PyTorch; ./dev bench installs it") from None
+        raise RunError(f"{sys.executable} has no {package}; install it with pip") from None
+
+
+def add_modes(parser: argparse.ArgumentParser, known: Sequence[str], default: str) -> None:
+    def modes(text: str) -> list[str]:
+        for mode in text.split(","):
+            if mode not in known:
+                raise argparse.ArgumentTypeError(f'the modes are {", ".join(known)}; got "{mode}"')
+        return list(dict.fromkeys(text.split(",")))
+
+    parser.add_argument(
+        "--modes",
+        type=modes,
+        help=f"PyTorch's modes to try, with commas between: {', '.join(known)}"
+        f" (default: {default}). The fastest is remembered in build/bench-modes",
+    )
 
 
 class Worker:
-    """A warm PyTorch process, which is idle between calls of `time`."""
+    """A warm process, which is idle between calls of `time`. worker.py is its side."""
 
-    def __init__(
-        self, job: Path, mode: str, conditions: Conditions, keep_freed_memory: bool = True
-    ) -> None:
-        self.job = job
-        self.mode = mode
+    def __init__(self, name: str, command: Sequence[str | Path]) -> None:
+        self._name = name
         self.peak_bytes = 0
-        command = [sys.executable, str(BENCH / "torch_worker.py"), str(job), f"--mode={mode}"]
-        command += [f"--{name}={value}" for name, value in conditions.settings().items()]
-        if keep_freed_memory:
-            command.append("--keep-freed-memory")
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
-        self.gpu: str = self._answer()["gpu"]
+        self.facts: dict[str, Any] = self._answer()
 
-    def __enter__(self) -> "Worker":
+    def __enter__(self: AnyWorker) -> AnyWorker:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -80,8 +76,8 @@ class Worker:
             return json.loads(line)
         self.close()
         if self._process.returncode == 2:
-            raise prototxt.JobError(f"{self.job} cannot be run in PyTorch")
-        raise RunError(f"PyTorch ({self.mode}) ended with status {self._process.returncode}")
+            raise prototxt.JobError(f"{self._name} cannot run this job")
+        raise RunError(f"{self._name} ended with status {self._process.returncode}")
 
     def time(self, seconds: float) -> float:
         """Milliseconds a step."""
@@ -93,27 +89,42 @@ class Worker:
         return float(answer["ms_per_step"])
 
 
-def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> Worker:
+class TorchWorker(Worker):
+    """PyTorch's training steps in one mode."""
+
+    def __init__(
+        self, job: Path, mode: str, conditions: Conditions, keep_freed_memory: bool = True
+    ) -> None:
+        self.mode = mode
+        command = script("torch_worker", job, mode=mode, **conditions.settings())
+        if keep_freed_memory:
+            command.append("--keep-freed-memory")
+        super().__init__(f"PyTorch ({mode})", command)
+
+
+def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> TorchWorker:
     """A worker in the fastest of these modes. The choice is remembered in the build folder."""
     if len(prototxt.read(job).values("input_shape", int)) != 3:
         # Without images there is no layout to choose.
         plain = [mode.removeprefix("channels-last").lstrip("+") or "eager" for mode in modes]
         modes = list(dict.fromkeys(plain))
     if len(modes) == 1:
-        return Worker(job, modes[0], conditions)
+        return TorchWorker(job, modes[0], conditions)
 
-    sources = [path.read_bytes() for path in (job, *sorted(BENCH.glob("torch_*.py")))]
-    key = repr((conditions, sorted(modes), sys.executable, version(), sources))
+    sources = [
+        path.read_bytes() for path in (job, BENCH / "torch_net.py", BENCH / "torch_worker.py")
+    ]
+    key = repr((conditions, sorted(modes), sys.executable, version("torch"), sources))
     choice = CHOICES / hashlib.sha256(key.encode()).hexdigest()
     if choice.exists() and choice.read_text() in modes:
-        return Worker(job, choice.read_text(), conditions)
+        return TorchWorker(job, choice.read_text(), conditions)
 
     with ExitStack() as started:
         workers = []
         for mode in modes:
             note(f"{job.stem}: preparing PyTorch ({mode})")
             try:
-                workers.append(started.enter_context(Worker(job, mode, conditions)))
+                workers.append(started.enter_context(TorchWorker(job, mode, conditions)))
             except RunError as error:
                 # Leaving a mode out in silence would flatter us.
                 raise RunError(f"{error}; --modes can leave this mode out") from None
@@ -137,6 +148,6 @@ def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> Wo
 
 def frugal_peak_bytes(job: Path, mode: str, conditions: Conditions) -> int:
     """Peak resident memory without what costs memory to gain speed: mallopt and the compiler."""
-    with Worker(job, mode.replace("compile", "channels-last"), conditions, False) as worker:
+    with TorchWorker(job, mode.replace("compile", "channels-last"), conditions, False) as worker:
         worker.time(0)
         return worker.peak_bytes

@@ -1,43 +1,25 @@
-"""Times PyTorch's training step in one mode, for compare.py.
-
-It prints a line of JSON when it is warm. Then, for each number on standard input, it trains for
-that many seconds and prints another. In between it is idle.
-"""
+"""Times PyTorch's training step in one mode, for compare.py."""
 
 import argparse
-import ctypes
-import json
-import os
-import re
-import statistics
 import sys
-import time
 from collections.abc import Callable
-from itertools import pairwise
 from pathlib import Path
 
 import torch
 
 import prototxt
 import torch_net
+import worker
 
 WARM_UP_STEPS = 3
 # Waiting for a GPU after every step would keep the host from running ahead of it.
 GPU_STEPS_A_SAMPLE = 50
-# OpenMP's threads spin for up to 0.2 s after their last work, which would slow the next program.
-SPIN_SECONDS = 0.25
 
 
-def keep_freed_memory() -> None:
-    """Tells glibc never to return memory to the system, so that no step pays for page faults."""
-    m_trim_threshold, m_mmap_max = -1, -4
-    mallopt = ctypes.CDLL(None).mallopt
-    if not (mallopt(m_trim_threshold, -1) and mallopt(m_mmap_max, 0)):
-        sys.exit("mallopt refused its settings")
-
-
-def peak_resident_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
+def memory_format(job: prototxt.Message, mode: str) -> torch.memory_format:
+    images = len(job.values("input_shape", int)) == 3
+    channels_last = images and ("channels-last" in mode or "compile" in mode)
+    return torch.channels_last if channels_last else torch.preserve_format
 
 
 class Training:
@@ -47,16 +29,13 @@ class Training:
         features = mode.split("+")
         self._device = torch.device(device)
         dtype = torch.float64 if precision == "float64" else torch.float32
-        images = len(job.values("input_shape", int)) == 3
-        channels_last = images and ("channels-last" in features or "compile" in features)
-        layout = torch.channels_last if channels_last else torch.preserve_format
         if self._device.type == "cuda":
             torch.cuda.set_device(self._device.index or 0)
             torch.backends.cudnn.benchmark = True
             torch.backends.cudnn.allow_tf32 = precision == "tf32"
             torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
 
-        to = {"device": device, "dtype": dtype, "memory_format": layout}
+        to = {"device": device, "dtype": dtype, "memory_format": memory_format(job, mode)}
         self._net, self._optimizer = net, optimizer = torch_net.build(job, fused=True, **to)
         batch_size = job.get("batch_size", 128)
         x = torch.randn(batch_size, *net.input_shape).to(**to)
@@ -108,22 +87,16 @@ class Training:
             for tensor in state.values():
                 tensor.zero_()
 
-    def _clock(self) -> float:
-        if self._device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter()
+    def _gpu_sample(self) -> None:
+        for _ in range(GPU_STEPS_A_SAMPLE):
+            self._step()
+        torch.cuda.synchronize()
 
     def ms_per_step(self, seconds: float) -> float:
-        """The median, as `singa-like bench` reports it."""
         self._restart()
-        self._step()  # Wakes the threads and fills the caches.
-        steps = GPU_STEPS_A_SAMPLE if self._device.type == "cuda" else 1
-        marks = [self._clock()]
-        while len(marks) == 1 or marks[-1] - marks[0] < seconds:
-            for _ in range(steps):
-                self._step()
-            marks.append(self._clock())
-        return 1000 * statistics.median(end - start for start, end in pairwise(marks)) / steps
+        if self._device.type == "cuda":
+            return worker.median_ms(self._gpu_sample, seconds) / GPU_STEPS_A_SAMPLE
+        return worker.median_ms(self._step, seconds)
 
 
 def main() -> None:
@@ -136,16 +109,9 @@ def main() -> None:
     parser.add_argument("--keep-freed-memory", action="store_true")
     args = parser.parse_args()
 
-    # Whatever PyTorch or its compiler prints must not mix with the answers.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-
-    def answer(**values: float | str) -> None:
-        time.sleep(SPIN_SECONDS)
-        print(json.dumps(values), file=answers, flush=True)
-
+    answers = worker.take_standard_output()
     if args.keep_freed_memory:
-        keep_freed_memory()
+        worker.keep_freed_memory()
     on_gpu = args.device != "cpu"
     if on_gpu and not torch.cuda.is_available():
         sys.exit(
@@ -158,9 +124,7 @@ def main() -> None:
     except prototxt.JobError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
-    answer(gpu=torch.cuda.get_device_name() if on_gpu else "")
-    for line in sys.stdin:
-        answer(ms_per_step=training.ms_per_step(float(line)), peak_bytes=peak_resident_bytes())
+    worker.serve(answers, training.ms_per_step, gpu=torch.cuda.get_device_name() if on_gpu else "")
 
 
 if __name__ == "__main__":

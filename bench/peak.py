@@ -1,0 +1,46 @@
+"""The processor's multiply-add peak, and the FLOPs of a step to hold against it.
+
+The FLOPs are those of direct convolutions and products. Winograd's method does fewer, so a step can
+reach more than the whole peak.
+"""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from common import BENCH, RunError, run, run_ours
+from measure import Conditions
+
+
+class Peak:
+    """peak.cc, compiled for this very processor."""
+
+    def __init__(self, conditions: Conditions) -> None:
+        self._command: list[str] = []
+        if (conditions.device, conditions.precision) != ("cpu", "float32"):
+            return
+        self._folder = tempfile.TemporaryDirectory()
+        program = f"{self._folder.name}/peak"
+        compiler = shlex.split(os.environ.get("CXX", "c++"))
+        flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=fast", "-fopenmp"]
+        if conditions.avx2:
+            flags.append("-mno-avx512f")
+        try:
+            subprocess.run([*compiler, *flags, BENCH / "peak.cc", "-o", program], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise RunError(f"cannot compile peak.cc; CXX names the compiler: {error}") from None
+        self._command = [program, str(conditions.threads)]
+
+    def sample(self) -> list[float]:
+        """Its FLOP/s just now. Empty unless the work is in float32 on the CPU."""
+        return [run("peak.cc", self._command)[0]["flops_per_second"]] if self._command else []
+
+
+def step_flops(program: Path, job: Path, training: bool) -> float:
+    """Those of one sample."""
+    summary, _ = run_ours([program, "summary", job], {})
+    forward = [float(layer["flops"]) for layer in summary["layers"] if layer["flops"]]
+    # Each of a layer's two gradients costs a forward pass, and the first layer needs only one.
+    return 3 * sum(forward) - sum(forward[:1]) if training else sum(forward)
