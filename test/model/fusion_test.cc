@@ -1,5 +1,8 @@
+#include <map>
+
 #include "model/example_nets.h"
 #include "support/models.h"
+#include "support/numeric.h"
 
 namespace singa::test {
 namespace {
@@ -16,6 +19,11 @@ constexpr std::array kFusionPatterns = {
     "'relu' }",
     "layer { type: 'batchnorm' name: 'n' } layer { type: 'add' input: ['n', 'data', 'data'] } "
     "layer { type: 'relu' }",
+    "layer { type: 'batchnorm' } layer { type: 'clip' clip_conf { min: -0.25 max: 0.5 } }",
+    "layer { type: 'batchnorm' } layer { type: 'clip' clip_conf { max: 0.25 } } layer { type: "
+    "'relu' }",
+    R"(layer { type: 'batchnorm' name: 'n' } layer { type: 'add' input: ['n', 'data'] }
+       layer { type: 'clip' clip_conf { min: 0 max: 0.5 } })",
     // The other addend is computed after the batch norm, and may be one itself.
     R"(layer { type: 'batchnorm' name: 'n' } layer { type: 'tanh' name: 't' input: 'data' }
        layer { type: 'add' input: ['n', 't'] } layer { type: 'relu' })",
@@ -29,6 +37,17 @@ constexpr std::array kFusionPatterns = {
     "layer { type: 'batchnorm' name: 'n' } layer { type: 'relu' } layer { type: 'tanh' input: 'n' "
     "}",
 };
+
+// What may stand before a pooling, on samples of three channels, and the poolings.
+constexpr std::array kBeforePooling = {
+    "layer { type: 'batchnorm' }",
+    "layer { type: 'batchnorm' } layer { type: 'relu' }",
+    "layer { type: 'batchnorm' batchnorm_conf { frozen: true } } layer { type: 'relu' }",
+    "layer { type: 'batchnorm' } layer { type: 'clip' clip_conf { min: 0 max: 0.75 } }",
+    "layer { type: 'batchnorm' name: 'n' } layer { type: 'add' input: ['n', 'data'] }",
+};
+constexpr std::array kPoolingConfs = {"kernel_size: 2 stride: 2", "kernel_size: 3 stride: 2 pad: 1",
+                                      "global_pooling: true", "pool: AVE kernel_size: 2"};
 
 class Fusions : public ModelTest {
  protected:
@@ -44,9 +63,13 @@ class Fusions : public ModelTest {
     return nets;
   }
 
-  void CheckAlike(const std::string& conf, const Shape& batch) {
+  // `scale`, if given, is that of the first layer, a batch norm.
+  void CheckAlike(const std::string& conf, const Shape& batch, const Values& scale = {}) {
     SCOPED_TRACE(conf + " on " + ToString(batch));
     auto [fused, unfused] = Twins(conf);
+    for (Net* net : {&fused, &unfused}) {
+      if (!scale.empty()) net->params()[0].value.CopyData(Make({scale.size()}, scale));
+    }
     const Tensor x = Random(batch);
     for (const auto& layer : fused.layers()) {
       EXPECT_TRUE(
@@ -71,6 +94,43 @@ TEST_P(Fusions, ChangeNoOutputAndNoGradient) {
     CheckAlike("input { shape: 2 } " + pattern, {1, 2});
   }
   CheckAlike(kResidualNet, {3, 2, 4, 4});
+}
+
+TEST_P(Fusions, ChangeNothingAroundPooling) {
+  const Values scale = {0.75, -0.5, 0};
+  for (const char* before : kBeforePooling) {
+    const auto net = [&](const char* shape, const char* pooling) {
+      return fmt::format(
+          "input {{ shape: {} }} {} layer {{ type: 'pooling' pooling_conf {{ {} }} }}", shape,
+          before, pooling);
+    };
+    for (const char* pooling : kPoolingConfs)
+      CheckAlike(net("[3, 5, 4]", pooling), {2, 3, 5, 4}, scale);
+    CheckAlike(net("[3, 5, 4]", kPoolingConfs[0]), {0, 3, 5, 4});
+    CheckAlike(net("[3, 1, 1]", kPoolingConfs[1]), {1, 3, 1, 1}, scale);
+  }
+  // The pooling's input has a second reader.
+  CheckAlike(
+      R"(input { shape: [3, 4, 4] } layer { type: 'batchnorm' } layer { type: 'relu' name: 'r' }
+                layer { type: 'pooling' name: 'p' pooling_conf { kernel_size: 3 pad: 1 stride: 1 } }
+                layer { type: 'add' input: ['r', 'p'] })",
+      {2, 3, 4, 4}, scale);
+}
+
+TEST_P(Fusions, LeaveAClipAndAPoolingNoPassOfTheirOwn) {
+  Net net = MakeNet(fmt::format(
+      "input {{ shape: [3, 4, 4] }} {0} layer {{ type: 'pooling' pooling_conf {{ {1} }} }} {0}",
+      kBeforePooling[3], kPoolingConfs[0]));
+  const Tensor x = ChannelsLast(Random({2, 3, 4, 4}));
+  device()->StartProfile();
+  net.Backward(net.Forward(kTrain, x), true);
+  net.Predict(x);
+  std::map<std::string, uint64_t> calls;
+  for (const OpTime& op : device()->StopProfile()) calls[op.op] = op.calls;
+  EXPECT_EQ(calls["batch norm and pooling"], 2);
+  EXPECT_EQ(calls["batch norm and pooling gradient"], 1);
+  for (const char* op : {"pooling", "pooling gradient", "element-wise"})
+    EXPECT_EQ(calls[op], 0) << op;
 }
 
 TEST_P(Fusions, ChangeNoStepOfTraining) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "singa-like/core/tensor.h"
 
@@ -55,24 +56,35 @@ struct Moments {
 };
 Moments ChannelMoments(const Tensor& x);
 
-/// y = scale·x̂ + bias + residual, then ReLU on request, with x̂ = (x − mean)/√(variance + epsilon).
+/// A clip to [low, high], a ReLU, or by default nothing. NaN passes.
+struct Limits {
+  static constexpr Limits Relu() { return {.low = 0, .passes_at_low = false}; }
+  bool operator==(const Limits&) const = default;
+
+  double low = -HUGE_VAL, high = HUGE_VAL;
+  /// Whether the gradient passes at exactly `low`, as it does at `high`.
+  bool passes_at_low = true;
+};
+
+/// y = scale·x̂ + bias + residual, held within `limits`, with x̂ = (x − mean)/√(variance + epsilon).
 struct Normalization {
   Moments moments;
   Tensor scale;
   Tensor bias;
   double epsilon = 1e-5;
-  bool relu = false;
+  Limits limits = {};
 };
 Tensor Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual = {});
 
-/// With g the gradient before the ReLU: Σg·x̂ and Σg, which are the scale's and the bias's
+/// With g the gradient before the limits: Σg·x̂ and Σg, which are the scale's and the bias's
 /// gradients.
 struct NormalizationSums {
   Tensor scale;
   Tensor bias;
 };
-/// Without a residual the ReLU's mask follows from x. With one, pass the output `y`: then *dy is
-/// rebound to g, which is the residual's gradient, and NormalizeGradient needs no `relu`.
+/// Without a residual the limits' mask follows from x. With one, pass the output `y`: then *dy is
+/// rebound to g, which is the residual's gradient, and NormalizeGradient needs no limits. They
+/// cannot be a clip's then, for y does not tell a value at a bound from one beyond it.
 NormalizationSums NormalizeGradientSums(const Normalization& norm, const Tensor& x, Tensor* dy,
                                         const Tensor& y = {});
 /// dx, where the moments were those of `count` values a channel. 0 means that they were constants.

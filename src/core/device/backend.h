@@ -111,6 +111,13 @@ class Backend {
                                      const Tensor& y, Tensor& masked, NormalizationSums& sums) = 0;
   virtual void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
                                  const NormalizationSums& sums, size_t count, Tensor& dx) = 0;
+  /// See core/tensor/pooling_ops.h. `choice` and `chosen` are both empty or both like y.
+  virtual void NormalizeAndPool(const Normalization& norm, const Geometry& geometry,
+                                const Tensor& x, Tensor& y, Tensor& choice, Tensor& chosen) = 0;
+  virtual void NormalizeAndPoolGradient(const Normalization& norm, const Geometry& geometry,
+                                        const Tensor& x, const Tensor& dy, const Tensor& choice,
+                                        const NormalizationSums& sums, size_t count,
+                                        Tensor& dx) = 0;
 
   virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) = 0;
   virtual void StepCellGradient(const CellStep& step, const Tensor& dh,

@@ -94,8 +94,20 @@ SINGA_FORMULA V InverseDeviation(V variance, V epsilon) {
   return V(1) / Sqrt(variance + epsilon);
 }
 
+/// Limits in a kernel's type.
+template <class V>
+struct Limiter {
+  V low, high;
+  bool passes_at_low;
+
+  SINGA_FORMULA V Output(V x) const { return MapValue<MapOp::kClip>(x, x, low, high); }
+  SINGA_FORMULA V Gradient(V dy, V x) const {
+    return Where(passes_at_low ? x < low : x <= low, V(0), Where(high < x, V(0), dy));
+  }
+};
+
 /// One channel of batch normalisation. Subtracting the mean first keeps a large one from costing
-/// digits. Backward finds the ReLU's mask by calling Output again, which gives the same bits.
+/// digits. Backward finds the limits' mask by calling Output again, which gives the same bits.
 template <class V>
 struct Channel {
   V mean;

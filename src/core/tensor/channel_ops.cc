@@ -1,5 +1,6 @@
 // Operations along axis 1: batch normalisation and softmax.
 #include "core/tensor/dispatch.h"
+#include "core/tensor/pooling_ops.h"
 #include "singa-like/core/nn_ops.h"
 
 namespace singa {
@@ -30,7 +31,19 @@ Normalization Conformed(const Normalization& norm, const Tensor& x) {
           PerChannel(x, {"the scale", norm.scale}),
           PerChannel(x, {"the bias", norm.bias}),
           norm.epsilon,
-          norm.relu};
+          norm.limits};
+}
+
+// Constant moments, whose count is 0, need no sums.
+NormalizationSums Conformed(const NormalizationSums& sums, const Tensor& x, size_t count) {
+  if (count == 0) return {};
+  return {PerChannel(x, {"the scale's sum", sums.scale}),
+          PerChannel(x, {"the bias's sum", sums.bias})};
+}
+
+Shape PooledShape(const PoolingSpec& spec, const Tensor& x) {
+  Require(spec.maximum, "batch norm: only max pooling can be joined to it");
+  return PoolingShape(spec, x.shape());
 }
 
 // For a kernel to write. It does not run on an empty batch, whose sums are 0.
@@ -61,8 +74,10 @@ NormalizationSums NormalizeGradientSums(const Normalization& norm, const Tensor&
                                         const Tensor& y) {
   const Normalization checked = Conformed(norm, x);
   *dy = Conformed(kBatchNorm, x, {"the gradient", *dy}, x.shape());
-  const Tensor output =
-      norm.relu ? Conformed(kBatchNorm, x, {"y", y, kOptional}, x.shape()) : Tensor();
+  const bool relu = norm.limits == Limits::Relu();
+  Require(y.empty() || relu || norm.limits == Limits{},
+          "batch norm: a clip's mask does not follow from y; clip after the residual separately");
+  const Tensor output = relu ? Conformed(kBatchNorm, x, {"y", y, kOptional}, x.shape()) : Tensor();
   Tensor masked = output.empty() ? Tensor() : NewImage(x, x.shape());
   NormalizationSums sums = {NewSums(x), NewSums(x)};
   Run("batch norm gradient sums", x, [&](Backend& backend) {
@@ -76,13 +91,42 @@ Tensor NormalizeGradient(const Normalization& norm, const Tensor& x, const Tenso
                          const NormalizationSums& sums, size_t count) {
   const Normalization checked = Conformed(norm, x);
   const Tensor gradient = Conformed(kBatchNorm, x, {"the gradient", dy}, x.shape());
-  const NormalizationSums used =
-      count == 0 ? NormalizationSums{}
-                 : NormalizationSums{PerChannel(x, {"the scale's sum", sums.scale}),
-                                     PerChannel(x, {"the bias's sum", sums.bias})};
+  const NormalizationSums used = Conformed(sums, x, count);
   Tensor dx = NewImage(x, x.shape());
   Run("batch norm gradient", dx, [&](Backend& backend) {
     backend.NormalizeGradient(checked, ChannelsLast(x), gradient, used, count, dx);
+  });
+  return dx;
+}
+
+Tensor NormalizeAndPool(const Normalization& norm, const PoolingSpec& spec, const Tensor& x,
+                        Tensor* choice, Tensor* chosen) {
+  const Normalization checked = Conformed(norm, x);
+  Tensor y = NewImage(x, PooledShape(spec, x));
+  Tensor places = choice != nullptr ? NewImage(x, y.shape()) : Tensor();
+  Tensor values = choice != nullptr ? NewImage(x, y.shape()) : Tensor();
+  const Geometry geometry = PoolingGeometry(spec, x.shape());
+  Run("batch norm and pooling", y, [&](Backend& backend) {
+    backend.NormalizeAndPool(checked, geometry, ChannelsLast(x), y, places, values);
+  });
+  if (choice != nullptr) *choice = places;
+  if (chosen != nullptr) *chosen = values;
+  return y;
+}
+
+Tensor NormalizeAndPoolGradient(const Normalization& norm, const PoolingSpec& spec, const Tensor& x,
+                                const Tensor& dy, const Tensor& choice,
+                                const NormalizationSums& sums, size_t count) {
+  const Normalization checked = Conformed(norm, x);
+  const Shape pooled = PooledShape(spec, x);
+  const Tensor gradient = Conformed(kBatchNorm, x, {"the gradient", dy}, pooled);
+  const Tensor places = Conformed(kBatchNorm, x, {"the choice", choice}, pooled);
+  const NormalizationSums used = Conformed(sums, x, count);
+  Tensor dx = NewImage(x, x.shape());
+  const Geometry geometry = PoolingGeometry(spec, x.shape());
+  Run("batch norm and pooling gradient", dx, [&](Backend& backend) {
+    backend.NormalizeAndPoolGradient(checked, geometry, ChannelsLast(x), gradient, places, used,
+                                     count, dx);
   });
   return dx;
 }

@@ -1,6 +1,7 @@
 // Convolution and pooling.
 #include "core/tensor/convolution_ops.h"
 #include "core/tensor/dispatch.h"
+#include "core/tensor/pooling_ops.h"
 #include "singa-like/core/nn_ops.h"
 
 namespace singa {
@@ -136,11 +137,15 @@ Shape PoolingShape(const PoolingSpec& spec, const Shape& x) {
   return y;
 }
 
+Geometry PoolingGeometry(const PoolingSpec& spec, const Shape& x) {
+  return MakeGeometry(spec.window, x, PoolingShape(spec, x), 1);
+}
+
 Tensor Pool(const PoolingSpec& spec, const Tensor& x, Tensor* choice) {
   RequireFloating(kPooling, {{"x", x}});
   Tensor y = NewImage(x, PoolingShape(spec, x.shape()));
   Tensor places = choice != nullptr && spec.maximum ? NewImage(x, y.shape()) : Tensor();
-  const Geometry geometry = MakeGeometry(spec.window, x.shape(), y.shape(), 1);
+  const Geometry geometry = PoolingGeometry(spec, x.shape());
   Run("pooling", y,
       [&](Backend& backend) { backend.Pool(geometry, spec.maximum, ChannelsLast(x), y, places); });
   if (choice != nullptr) *choice = places;
@@ -154,7 +159,7 @@ Tensor PoolGradient(const PoolingSpec& spec, const Tensor& dy, const Tensor& cho
   RequireShape(kPooling, {"the gradient", dy}, PoolingShape(spec, x_shape));
   RequireShape(kPooling, {"the choice", places, kOptional}, dy.shape());
   Tensor dx = NewImage(dy, x_shape);
-  const Geometry geometry = MakeGeometry(spec.window, x_shape, dy.shape(), 1);
+  const Geometry geometry = PoolingGeometry(spec, x_shape);
   Run("pooling gradient", dx, [&](Backend& backend) {
     backend.PoolGradient(geometry, ChannelsLast(dy), ChannelsLast(places), dx);
   });

@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/tensor/pooling_ops.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
+namespace {
+
+// After a sum, the limits' mask no longer follows from x.
+bool MasksByOutput(const BatchNorm::Tail& tail) { return tail.add && tail.limits != Limits{}; }
+
+}  // namespace
 
 void BatchNorm::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
@@ -45,56 +52,61 @@ void BatchNorm::AddGiven(const char* role, const char* setting,
                             {channels()}));
 }
 
-const Tensor BatchNorm::Forward(int flag, const Tensor& x) {
-  return ForwardFused(flag, x, {}, false);
-}
+const Tensor BatchNorm::Forward(int flag, const Tensor& x) { return ForwardFused(flag, {x}, {}); }
 
 const Gradients BatchNorm::Backward(int /*flag*/, const Tensor& dy) {
-  auto [inputs, params] = BackwardFused(dy, false, false);
+  auto [inputs, params] = BackwardFused(dy, {});
   return {inputs[0], params};
 }
 
-Tensor BatchNorm::ForwardFused(int flag, const Tensor& x, const Tensor& residual, bool relu) {
-  Normalization norm = {{runningMean(), runningVariance()}, bnScale(), bnBias(), epsilon(), relu};
-  Require(x.nDim() >= 2 && x.shape(1) == channels(), "expected a batch [N, {}, ...], got {}",
-          channels(), x.shape());
-  if (flag != kTrain) return Normalize(norm, x, residual);
+Tensor BatchNorm::ForwardFused(int flag, const std::vector<Tensor>& inputs, const Tail& tail) {
+  Normalization norm = {
+      {runningMean(), runningVariance()}, bnScale(), bnBias(), epsilon(), tail.limits};
+  Require(inputs.size() == (tail.add ? 2 : 1) && !(tail.add && tail.pooling),
+          "expected one input, or two for a sum, which cannot be pooled");
+  Require(inputs[0].nDim() >= 2 && inputs[0].shape(1) == channels(),
+          "expected a batch [N, {}, ...], got {}", channels(), inputs[0].shape());
+  const Tensor x = ChannelsLast(inputs[0]);
+  const Tensor residual = tail.add ? inputs[1] : Tensor();
+  if (flag != kTrain) {
+    return tail.pooling ? NormalizeAndPool(norm, *tail.pooling, x) : Normalize(norm, x, residual);
+  }
 
-  const Tensor input = ChannelsLast(x);
-  const auto count = static_cast<double>(CountFor(x));
-  if (count > 0) {
-    norm.moments = ChannelMoments(input);
-  } else {  // Copies: the running ones may change before Backward.
-    norm.moments = {runningMean().Clone(), runningVariance().Clone()};
-    if (x.Size() > 0 && !Frozen()) WarnIfUntrained();
+  norm.moments = TrainingMoments(x);
+  Tensor choice;
+  Tensor chosen;
+  Tensor y = tail.pooling ? NormalizeAndPool(norm, *tail.pooling, x, &choice, &chosen)
+                          : Normalize(norm, x, residual);
+  if (tail.pooling) {
+    Save(choice);
+    Save(chosen);
   }
-  Tensor y = Normalize(norm, input, residual);
-  if (count > 0) {
-    const bool defer = conf().batchnorm_conf().defer_stats();
-    UpdateStatistics(
-        {{runningMean(), norm.moments.mean, factor_, 1, defer},
-         {runningVariance(), norm.moments.variance, factor_, count / (count - 1), defer}});
-  }
-  Save(input);
+  if (MasksByOutput(tail)) Save(y);
+  Save(x);
   Save(norm.moments.mean);
   Save(norm.moments.variance);
-  if (relu && !residual.empty()) Save(y);
   return y;
 }
 
-MultiGradients BatchNorm::BackwardFused(const Tensor& dy, bool residual, bool relu) {
-  const Tensor y = relu && residual ? Restore() : Tensor();
+MultiGradients BatchNorm::BackwardFused(const Tensor& dy, const Tail& tail) {
   const Tensor variance = Restore();
   const Tensor mean = Restore();
   const Tensor x = Restore();
-  Normalization norm = {{mean, variance}, bnScale(), bnBias(), epsilon(), relu};
+  const Tensor y = MasksByOutput(tail) ? Restore() : Tensor();
+  const Tensor chosen = tail.pooling ? Restore() : x;
+  const Tensor choice = tail.pooling ? Restore() : Tensor();
+  Normalization norm = {{mean, variance}, bnScale(), bnBias(), epsilon(), tail.limits};
   Tensor g = dy;
-  const NormalizationSums sums = NormalizeGradientSums(norm, x, &g, y);
-  norm.relu = relu && !residual;
+  const NormalizationSums sums = NormalizeGradientSums(norm, chosen, &g, y);
+  if (tail.add) norm.limits = {};  // g has passed them.
 
   MultiGradients result = {{Tensor()}, std::vector<Tensor>(4)};
-  if (context().input_gradient) result.first[0] = NormalizeGradient(norm, x, g, sums, CountFor(x));
-  if (residual) result.first.push_back(g);
+  if (context().input_gradient) {
+    result.first[0] = tail.pooling ? NormalizeAndPoolGradient(norm, *tail.pooling, x, g, choice,
+                                                              sums, CountFor(x))
+                                   : NormalizeGradient(norm, x, g, sums, CountFor(x));
+  }
+  if (tail.add) result.first.push_back(g);
   if (context().param_gradients) {
     const double decay = conf().batchnorm_conf().scale_decay();
     result.second[0] =
@@ -112,6 +124,19 @@ size_t BatchNorm::Extent(size_t axis) const {
 size_t BatchNorm::CountFor(const Tensor& x) const {
   const size_t count = x.Size() / channels();
   return count > 1 && !Frozen() ? count : 0;
+}
+
+Moments BatchNorm::TrainingMoments(const Tensor& x) {
+  const auto count = static_cast<double>(CountFor(x));
+  if (count == 0) {
+    if (x.Size() > 0 && !Frozen()) WarnIfUntrained();
+    return {runningMean().Clone(), runningVariance().Clone()};  // They may change before Backward.
+  }
+  Moments moments = ChannelMoments(x);
+  const bool defer = conf().batchnorm_conf().defer_stats();
+  UpdateStatistics({{runningMean(), moments.mean, factor_, 1, defer},
+                    {runningVariance(), moments.variance, factor_, count / (count - 1), defer}});
+  return moments;
 }
 
 void BatchNorm::WarnIfUntrained() {

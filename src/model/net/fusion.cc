@@ -2,28 +2,46 @@
 
 #include "model/net/chains.h"
 #include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/layer/pooling.h"
 
 namespace singa {
 namespace {
 
-// Batch norm, then an add of two inputs, a plain ReLU, or both.
+// Extends a chain by the only reader of its last stage, if that is a max pooling.
+std::optional<PoolingSpec> TakeMaxPooling(const Chains& chains, std::vector<size_t>* chain) {
+  const std::optional<size_t> next = chains.OnlyReader(chain->back());
+  const auto* layer = chains.As<Pooling>(next);
+  if (!next || layer == nullptr) return std::nullopt;
+  const PoolingSpec spec = layer->SpecFor(WithBatch(1, layer->in_sample_shape()));
+  if (!spec.maximum) return std::nullopt;
+  chain->push_back(*next);
+  return spec;
+}
+
+// Batch norm, then either an add of two inputs and a plain ReLU, or a ReLU or clip and a max
+// pooling. Any of these may be missing.
 void FuseBatchNorm(size_t first, Chains* chains) {
   auto* norm = chains->As<BatchNorm>(first);
   if (norm == nullptr) return;
   std::vector<size_t> chain = {first};
   Stage fused = chains->stage(first);
-  const std::optional<size_t> residual = chains->TakeAdd(&chain);
-  const bool add = residual.has_value();
-  if (residual) fused.inputs.push_back(*residual);
-  const bool relu = chains->TakeRelu(&chain);
+  BatchNorm::Tail tail;
+  if (const auto residual = chains->TakeAdd(&chain)) {
+    tail.add = true;
+    fused.inputs.push_back(*residual);
+  }
+  if (chains->TakeRelu(&chain)) {
+    tail.limits = Limits::Relu();
+  } else if (const auto bounds = tail.add ? std::nullopt : chains->TakeClip(&chain)) {
+    tail.limits = {bounds->first, bounds->second};
+  }
+  if (!tail.add) tail.pooling = TakeMaxPooling(*chains, &chain);
   if (chain.size() == 1) return;
 
   fused.forward = [=](int flag, const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return {norm->ForwardFused(flag, x[0], add ? x[1] : Tensor(), relu)};
+    return {norm->ForwardFused(flag, x, tail)};
   };
-  fused.backward = [=](const std::vector<Tensor>& dy) {
-    return norm->BackwardFused(dy[0], add, relu);
-  };
+  fused.backward = [=](const std::vector<Tensor>& dy) { return norm->BackwardFused(dy[0], tail); };
   chains->Replace(chain, std::move(fused));
 }
 

@@ -1,10 +1,14 @@
+#include <algorithm>
 #include <cmath>
 
+#include "core/tensor/pooling_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "support/numeric.h"
 
 namespace singa::test {
 namespace {
+
+constexpr std::array kEveryLimits = {Limits{}, Limits::Relu(), Limits{-0.5, 0.75}};
 
 // Which channel each element of a row-major [N, C, ...] array belongs to.
 struct Channels {
@@ -54,7 +58,9 @@ NormalizationAnswer NormalizationReference(const Normalization& norm, const Tens
     const size_t c = channel(i);
     unit[i] = (unit[i] - mean[c]) / deviation[c];
     answer.y[i] += scale[c] * unit[i] + bias[c];
-    if (norm.relu && answer.y[i] <= 0) answer.y[i] = answer.masked[i] = 0;
+    const double held = std::clamp(answer.y[i], norm.limits.low, norm.limits.high);
+    if (held != answer.y[i] || (held == 0 && norm.limits == Limits::Relu())) answer.masked[i] = 0;
+    answer.y[i] = held;
     answer.dscale[c] += answer.masked[i] * unit[i];
     answer.dbias[c] += answer.masked[i];
   }
@@ -78,17 +84,18 @@ class Normalizations : public DeviceTest {
     EXPECT_TRUE(SameBits(ChannelMoments(x).variance, moments.variance));
   }
 
-  Normalization RandomNormalization(size_t channels, bool relu) {
+  Normalization RandomNormalization(size_t channels, const Limits& limits) {
     return {{Random({channels}), Random({channels}, 0.5, 2)},
             Random({channels}, -2, 2),
             Random({channels}),
             0.01,
-            relu};
+            limits};
   }
 
-  void Check(const Tensor& x, bool with_residual, bool relu) {
-    SCOPED_TRACE(fmt::format("{}, residual {}, relu {}", ToString(x.shape()), with_residual, relu));
-    Normalization norm = RandomNormalization(x.shape(1), relu);
+  void Check(const Tensor& x, bool with_residual, const Limits& limits) {
+    SCOPED_TRACE(
+        fmt::format("{}, residual {}, low {}", ToString(x.shape()), with_residual, limits.low));
+    Normalization norm = RandomNormalization(x.shape(1), limits);
     const Tensor residual = with_residual ? Random(x.shape()) : Tensor();
     const Tensor dy = ChannelsLast(Random(x.shape()));
     const Tensor dy_before = dy.Clone();
@@ -109,7 +116,7 @@ class Normalizations : public DeviceTest {
     EXPECT_TRUE(SameBits(dy, dy_before));
     if (with_residual) {
       EXPECT_TRUE(Near(g, answer.masked));
-      norm.relu = false;
+      norm.limits = {};
     }
     const size_t count = Channels(x.shape()).values;
     EXPECT_TRUE(Near(NormalizeGradient(norm, x, g, sums, count), answer.dx, tolerance()));
@@ -118,9 +125,35 @@ class Normalizations : public DeviceTest {
   }
 
   void CheckEveryKind(const Tensor& x) {
-    for (const bool with_residual : {false, true}) {
-      for (const bool relu : {false, true}) Check(x, with_residual, relu);
-    }
+    for (const Limits& limits : kEveryLimits) Check(x, false, limits);
+    for (const Limits& limits : {Limits{}, Limits::Relu()}) Check(x, true, limits);
+  }
+
+  void CheckPooled(const Normalization& norm, const PoolingSpec& spec, const Tensor& x) {
+    SCOPED_TRACE(fmt::format("{}, kernel {}, low {}", ToString(x.shape()), spec.window.kernel[0],
+                             norm.limits.low));
+    Tensor choice;
+    Tensor chosen;
+    Tensor separate_choice;
+    const Tensor y = NormalizeAndPool(norm, spec, x, &choice, &chosen);
+    EXPECT_TRUE(Near(y, Pool(spec, Normalize(norm, x), &separate_choice)));
+    EXPECT_TRUE(Near(choice, separate_choice));
+    EXPECT_TRUE(Near(y, Normalize(norm, chosen)));
+    EXPECT_TRUE(SameBits(NormalizeAndPool(norm, spec, x), y));
+
+    Tensor dy = Random(y.shape());
+    const NormalizationAnswer answer =
+        NormalizationReference(norm, x, {}, PoolGradient(spec, dy, choice, x.shape()));
+    EXPECT_TRUE(Near(y, Pool(spec, Make(x.shape(), answer.y)), tolerance()));
+    const NormalizationSums sums = NormalizeGradientSums(norm, chosen, &dy);
+    EXPECT_TRUE(NearInNorm(sums.scale, answer.dscale));
+    EXPECT_TRUE(NearInNorm(sums.bias, answer.dbias));
+    const auto dx = [&](size_t count) {
+      LeaveNaNs(x.shape(), device(), type());
+      return NormalizeAndPoolGradient(norm, spec, x, dy, choice, sums, count);
+    };
+    EXPECT_TRUE(Near(dx(Channels(x.shape()).values), answer.dx, tolerance()));
+    EXPECT_TRUE(Near(dx(0), answer.dx_with_constant_moments, tolerance()));
   }
 };
 SINGA_DEVICE_SUITE(Normalizations);
@@ -146,14 +179,70 @@ TEST_P(Normalizations, TakeAnyLayoutAndRank) {
 TEST_P(Normalizations, SplitLargeWork) {
   const Tensor x = Random({5, 33, 25, 24});
   CheckMoments(x);
-  Check(x, true, true);
-  Check(Reshape(x, {50, 1980}), false, true);
+  Check(x, true, Limits::Relu());
+  Check(Reshape(x, {50, 1980}), false, Limits::Relu());
+  CheckPooled(RandomNormalization(33, Limits::Relu()), {{{3, 3}, {2, 2}, {1, 1}}}, x);
+}
+
+// The CPU joins short rows, and sums and applies them in chunks.
+TEST_P(Normalizations, MatchWithManyRowsOfFewChannels) {
+  for (const Shape& shape : {Shape{9001, 16}, {1003, 20}, {301, 36}}) {
+    CheckMoments(Random(shape, 1, 4));
+    Check(Random(shape), false, kEveryLimits[2]);
+  }
+}
+
+TEST_P(Normalizations, JoinMaxPoolingOverManyWindows) {
+  const std::vector<PoolingSpec> specs = {{{{2, 2}, {2, 2}}},
+                                          {{{2, 2}, {2, 2}}, true, true},
+                                          {{{3, 3}, {2, 2}, {1, 1}}},
+                                          {{{3, 2}, {1, 3}, {0, 1}}},
+                                          {{{7, 6}}}};
+  for (const PoolingSpec& spec : specs) {
+    for (const Limits& limits : kEveryLimits) {
+      Normalization norm = RandomNormalization(4, limits);
+      norm.scale = Make({4}, {1.5, -0.75, 0, -2});
+      CheckPooled(norm, spec, Random({2, 4, 7, 6}));
+    }
+  }
+  for (const size_t channels : kAwkwardSizes) {
+    CheckPooled(RandomNormalization(channels, Limits::Relu()), specs[0],
+                Random({1, channels, 4, 3}));
+  }
+}
+
+TEST_P(Normalizations, PassTheGradientAtAClipsBoundsButNotAtAReluZero) {
+  const Tensor one = Make({1}, {1});
+  Normalization norm = {{one * 0, one}, one, one * 0, 0, {0, 6}};
+  const Tensor x = Make({1, 1, 2, 4}, {-1, 0, 0, -1, 6, 7, 7, 6});
+  const Tensor dy = Make(x.shape(), Values(8, 1));
+  EXPECT_TRUE(Near(NormalizeGradient(norm, x, dy, {}, 0), {0, 1, 1, 0, 1, 0, 0, 1}));
+
+  // The clip makes each pair equal, so the first is chosen, though the second may be larger.
+  const PoolingSpec pairs = {{{1, 2}, {1, 2}}};
+  Tensor choice;
+  EXPECT_TRUE(Near(NormalizeAndPool(norm, pairs, x, &choice), {0, 0, 6, 6}));
+  EXPECT_TRUE(Near(
+      NormalizeAndPoolGradient(norm, pairs, x, Make({1, 1, 2, 2}, Values(4, 1)), choice, {}, 0),
+      {0, 0, 1, 0, 1, 0, 0, 0}));
+
+  norm.limits = Limits::Relu();
+  EXPECT_TRUE(Near(NormalizeGradient(norm, x, dy, {}, 0), {0, 0, 0, 0, 1, 1, 1, 1}));
+}
+
+TEST_P(Normalizations, PassNaNThroughThePoolingFromAnyPlace) {
+  const Tensor x = Make({1, 4, 2, 2}, {kNaN, 1, 2, 3, 1, kNaN, 3, 2, 1, 2, kNaN, 3, 3, 2, 1, kNaN});
+  for (const Limits& limits : kEveryLimits) {
+    EXPECT_TRUE(
+        Near(NormalizeAndPool(RandomNormalization(4, limits), {{{2, 2}}}, x), Values(4, kNaN)));
+  }
 }
 
 TEST_P(Normalizations, TakeABatchOfZero) {
   const Tensor none = Random({0, 3, 2, 2});
   EXPECT_EQ(ChannelMoments(none).mean.shape(), Shape{3});
   CheckEveryKind(none);
+  CheckPooled(RandomNormalization(3, {}), {{{2, 2}}}, none);
 }
 
 TEST_P(Normalizations, MomentsSurviveALargeMeanOrAnOutlyingFirstValue) {
@@ -166,7 +255,7 @@ TEST_P(Normalizations, MomentsSurviveALargeMeanOrAnOutlyingFirstValue) {
 
 // The mask is computed twice, and must agree even where the output is within rounding of 0.
 TEST_P(Normalizations, GradientIsMaskedExactlyWhereTheOutputIsZero) {
-  Normalization norm = RandomNormalization(257, true);
+  Normalization norm = RandomNormalization(257, Limits::Relu());
   const Tensor crossing =
       norm.moments.mean - norm.bias * Sqrt(norm.moments.variance + norm.epsilon) / norm.scale;
   const Tensor x = Reshape(crossing, {1, 257});
@@ -182,14 +271,14 @@ TEST_P(Normalizations, PassNaNThroughTheReluAndKeepItInItsChannel) {
   EXPECT_TRUE(Near(ChannelMoments(x).mean, {kNaN, 2}));
   EXPECT_TRUE(Near(ChannelMoments(x).variance, {kNaN, 1}));
   const Tensor ones = Make({2}, {1, 1});
-  const Normalization norm = {{ones * 2, ones}, ones, ones * 0, 0, true};
+  const Normalization norm = {{ones * 2, ones}, ones, ones * 0, 0, Limits::Relu()};
   EXPECT_TRUE(Near(Normalize(norm, x), {kNaN, 0, 0, 1}, tolerance()));
   EXPECT_TRUE(
       Near(Normalize(norm, x, Make({2, 2}, {0, kNaN, 1, 1})), {kNaN, kNaN, 1, 2}, tolerance()));
 }
 
 TEST_P(Normalizations, RefuseWhatDoesNotFit) {
-  const Normalization norm = RandomNormalization(3, false);
+  const Normalization norm = RandomNormalization(3, {});
   const Tensor x = Random({2, 3});
   Tensor other = Random({4, 3});
   EXPECT_THROW(ChannelMoments(Random({3})), InputError);
@@ -198,6 +287,13 @@ TEST_P(Normalizations, RefuseWhatDoesNotFit) {
   EXPECT_THROW(NormalizeGradientSums(norm, x, &other), InputError);
   EXPECT_THROW(NormalizeGradient(norm, x, other, {norm.scale, norm.bias}, 2), InputError);
   EXPECT_THROW(NormalizeGradient(norm, x, x, {Random({2}), Random({2})}, 2), InputError);
+  Tensor dy = x;
+  EXPECT_THROW(NormalizeGradientSums(RandomNormalization(3, {0, 6}), x, &dy, x), InputError);
+  const Tensor images = Random({1, 3, 2, 2});
+  EXPECT_THROW(NormalizeAndPool(norm, {{{2, 2}}, false}, images), InputError);
+  EXPECT_THROW(NormalizeAndPool(norm, {{{2, 2}}}, x), InputError);
+  EXPECT_THROW(NormalizeAndPoolGradient(norm, {{{2, 2}}}, images, images, images, {}, 0),
+               InputError);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
 
@@ -20,10 +22,16 @@ class BatchNorm : public Layer {
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
 
-  /// The same in one pass with the sum of `residual`, unless that is empty, and then a ReLU on
-  /// request. The inputs' gradients are x's and, if there was one, the residual's.
-  Tensor ForwardFused(int flag, const Tensor& x, const Tensor& residual, bool relu);
-  MultiGradients BackwardFused(const Tensor& dy, bool residual, bool relu);
+  /// What follows the normalisation in the same pass, in this order. A sum is followed by a ReLU at
+  /// most, and the pooling takes the maximum.
+  struct Tail {
+    bool add = false;
+    Limits limits = {};
+    std::optional<PoolingSpec> pooling = {};
+  };
+  /// The inputs are x and, for a sum, its other term.
+  Tensor ForwardFused(int flag, const std::vector<Tensor>& inputs, const Tail& tail);
+  MultiGradients BackwardFused(const Tensor& dy, const Tail& tail);
 
   /// The new batch's share in the running statistics: 1 − momentum.
   float factor() const { return static_cast<float>(factor_); }
@@ -50,6 +58,8 @@ class BatchNorm : public Layer {
   size_t Extent(size_t axis) const;
   /// The values a channel from which training takes statistics; 0 where it uses the running ones.
   size_t CountFor(const Tensor& x) const;
+  /// The moments with which training normalises x. Those of the batch move the running ones.
+  Moments TrainingMoments(const Tensor& x);
   void WarnIfUntrained();
 
   double factor_ = 0.1;

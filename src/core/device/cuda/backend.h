@@ -71,6 +71,11 @@ class CudaBackend : public Backend {
                              const Tensor& y, Tensor& masked, NormalizationSums& sums) override;
   void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
                          const NormalizationSums& sums, size_t count, Tensor& dx) override;
+  void NormalizeAndPool(const Normalization& norm, const Geometry& g, const Tensor& x, Tensor& y,
+                        Tensor& choice, Tensor& chosen) override;
+  void NormalizeAndPoolGradient(const Normalization& norm, const Geometry& g, const Tensor& x,
+                                const Tensor& dy, const Tensor& choice,
+                                const NormalizationSums& sums, size_t count, Tensor& dx) override;
 
   void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
   void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;

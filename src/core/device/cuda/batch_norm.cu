@@ -1,6 +1,7 @@
 // Batch normalisation of a matrix with a row for each pixel and a column for each channel. A thread
 // keeps one pack of channels and walks down the rows.
 #include "core/device/cuda/kernel.h"
+#include "core/device/cuda/norm_arrays.h"
 
 namespace singa::cuda {
 namespace {
@@ -14,28 +15,6 @@ struct Extent {
 };
 
 Extent ExtentOf(const Tensor& x) { return {x.Size() / x.shape(1), x.shape(1)}; }
-
-template <class T>
-struct NormArrays {
-  explicit NormArrays(const Normalization& norm)
-      : mean(In<T>(norm.moments.mean)),
-        variance(In<T>(norm.moments.variance)),
-        scale(In<T>(norm.scale)),
-        bias(In<T>(norm.bias)),
-        epsilon(static_cast<T>(norm.epsilon)),
-        relu(norm.relu) {}
-
-  __device__ T Inverse(size_t c) const { return InverseDeviation(variance[c], epsilon); }
-  template <int kWidth>
-  __device__ void Read(size_t c, Channel<T> (&channels)[kWidth]) const {
-    for (int k = 0; k < kWidth; ++k)
-      channels[k] = {mean[c + k], scale[c + k] * Inverse(c + k), bias[c + k]};
-  }
-
-  const T *mean, *variance, *scale, *bias;
-  T epsilon;
-  bool relu;
-};
 
 // What a thread reads of a row.
 template <class T, int kWidth>
@@ -114,8 +93,7 @@ struct GradientSums {
     WalkRows<2>(row, end, load, [&](size_t r, const RowPacks<T, kWidth>& in) {
       auto g = in.other;
       for (int k = 0; k < kWidth; ++k) {
-        if (norm.relu)
-          g[k] = RectifyGradient(g[k], y != nullptr ? in.y[k] : channel[k].Output(in.x[k]));
+        g[k] = norm.limiter.Gradient(g[k], y != nullptr ? in.y[k] : channel[k].Output(in.x[k]));
         plain[k] += g[k];
         weighted[k] = MulAdd(g[k], in.x[k] - channel[k].mean, weighted[k]);
       }
@@ -188,8 +166,7 @@ SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__
   WalkRows<2>(FirstRow(), e.rows, load, [&](size_t row, const RowPacks<T, kWidth>& in) {
     Pack<T, kWidth> out;
     for (int k = 0; k < kWidth; ++k) {
-      const T value = channel[k].Output(in.x[k]) + in.other[k];
-      out[k] = norm.relu ? Rectify(value) : value;
+      out[k] = norm.limiter.Output(channel[k].Output(in.x[k]) + in.other[k]);
     }
     out.Store(y + row * e.channels + c);
   });
@@ -197,30 +174,15 @@ SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__
 
 template <class T, int kWidth>
 SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
-                                     const T* __restrict__ dy, const T* scale_sums,
-                                     const T* bias_sums, T count, T* __restrict__ dx) {
+                                     const T* __restrict__ dy, T* __restrict__ dx) {
   const size_t c = e.FirstChannel<kWidth>();
   if (c >= e.channels) return;
-  Channel<T> channel[kWidth];
-  norm.Read(c, channel);
-  Pack<T, kWidth> offset = {};
-  Pack<T, kWidth> slope = {};
-  for (int k = 0; k < kWidth; ++k) {
-    if (count == 0) continue;
-    offset[k] = bias_sums[c + k] / count;
-    slope[k] = scale_sums[c + k] / count * norm.Inverse(c + k);
-  }
+  const NormGradient<T, kWidth> gradient(norm, c);
   const auto load = [&](size_t row) {
     return RowPacks<T, kWidth>::Load(row * e.channels + c, x, dy);
   };
   WalkRows<2>(FirstRow(), e.rows, load, [&](size_t row, const RowPacks<T, kWidth>& in) {
-    auto g = in.other;
-    for (int k = 0; k < kWidth; ++k) {
-      if (norm.relu) g[k] = RectifyGradient(g[k], channel[k].Output(in.x[k]));
-      g[k] = count == 0 ? g[k] * channel[k].gain
-                        : channel[k].InputGradient(in.x[k], g[k], offset[k], slope[k]);
-    }
-    g.Store(dx + row * e.channels + c);
+    gradient(in.x, in.other).Store(dx + row * e.channels + c);
   });
 }
 
@@ -268,8 +230,7 @@ void CudaBackend::NormalizeGradient(const Normalization& norm, const Tensor& x, 
   VisitPacks(x.data_type(), e.channels, {x.address(), dy.address(), dx.address()},
              [&]<class T, int kWidth>() {
                Launch(*this, NormalizeGradientKernel<T, kWidth>, ForApplying(*this, e, kWidth), e,
-                      NormArrays<T>(norm), In<T>(x), In<T>(dy), In<T>(sums.scale), In<T>(sums.bias),
-                      static_cast<T>(count), Out<T>(dx));
+                      NormArrays<T>(norm, sums, count), In<T>(x), In<T>(dy), Out<T>(dx));
              });
 }
 
