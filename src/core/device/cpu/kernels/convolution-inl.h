@@ -68,13 +68,15 @@ struct WinogradConvolution {
   const Geometry& g;
 };
 
-/// One filter for each channel, with vectors along the channels.
-template <class T>
+/// One filter for each channel in float32, with vectors along the channels.
 struct DepthwiseConvolution {
   void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
                Tensor& y) const;
   void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
   void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
+  /// Both, in one pass over dy.
+  void Gradients(const Tensor& x, const Tensor& dy, const Tensor& weight, Tensor& dx,
+                 Tensor& dweight) const;
 
   const Team& team;
   const Geometry& g;

@@ -39,6 +39,8 @@ struct LibraryConvolution : OneDnn::Convolution {
 template <class Work>
 void VectorBackend::WithConvolution(const Geometry& g, DataType type, const Work& work) {
   if (type == kFloat64) return work(DirectConvolution<double>{team_, g});
+  if (g.groups > 1 && g.groups == g.channels && g.groups == g.out_channels)
+    return work(DepthwiseConvolution{team_, g});
   if (bfloat16_) return work(LibraryConvolution{onednn_.For(g), team_});
   if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
   // A narrow group would leave most of our kernel's lanes empty.
