@@ -158,6 +158,7 @@ TEST_P(Fusions, SaveOperationsInBothDirections) {
   };
   std::array nets = Twins(kResidualNet);
   // Two ReLUs and an addition forward; two ReLUs backward.
+  nets[0].Predict(x);  // The first call folds the weights.
   EXPECT_LE(calls([&] { nets[0].Predict(x); }) + 3, calls([&] { nets[1].Predict(x); }));
   EXPECT_LE(calls([&] { nets[0].Forward(kTrain, x); }) + 3,
             calls([&] { nets[1].Forward(kTrain, x); }));

@@ -7,7 +7,7 @@
 #define SINGA_CONVOLUTION_INL_H
 #endif
 
-#include "core/device/cpu/kernels/vec-inl.h"
+#include "core/device/cpu/kernels/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -82,7 +82,54 @@ struct DepthwiseConvolution {
   const Geometry& g;
 };
 
-/// out = the sum of the threads' shares, in their order.
+/// A first layer's convolution in float32, whose few channels would not fill a vector. No groups.
+struct ThinConvolution {
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const;
+  void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
+  void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
+
+  const Team& team;
+  const Geometry& g;
+};
+
+/// Counts pixels row by row through a batch.
+struct Pixel {
+  Pixel(size_t index, size_t rows, size_t columns)
+      : image(index / columns / rows),
+        row(index / columns % rows),
+        column(index % columns),
+        height(rows),
+        width(columns) {}
+  HWY_INLINE void Advance() {
+    if (++column < width) return;
+    column = 0;
+    if (++row == height) row = 0, ++image;
+  }
+
+  size_t image, row, column, height, width;
+};
+
+/// Each group's filters as panels, with a row for each of a filter's weights.
+template <class T>
+Tensor PackFilters(const Team& team, const Geometry& g, const FilterBank& filters) {
+  return filters.As(FilterBank::kPanels, [&](const Tensor& weight) {
+    const size_t columns = g.out_channels / g.groups;
+    const size_t window = weight.Size() / g.out_channels;
+    return PackMatrices<T>(team, weight, g.groups, window, columns, [&](size_t group) {
+      return Matrix<T>{In<T>(weight) + group * columns * window, 1, window};
+    });
+  });
+}
+
+/// Into how many shares `parts` threads cut a sum over `count` items: at least `least` items each,
+/// and several shares a thread if the sum is long, so that they can be dealt out.
+inline size_t ShareCount(size_t parts, size_t count, size_t least) {
+  if (parts == 1 || count < least * parts) return std::clamp<size_t>(count / least, 1, parts);
+  return parts * std::clamp<size_t>(count / (4 * least * parts), 1, 8);
+}
+
+/// out = the sum of the shares, in their order.
 template <class T>
 void SumShares(const Team& team, const Scratch<T>& shares, size_t count, Tensor& out) {
   team.For(out.Size(), count, [&, sums = Out<T>(out)](Part part) {

@@ -46,6 +46,8 @@ void VectorBackend::WithConvolution(const Geometry& g, DataType type, const Work
   // A narrow group would leave most of our kernel's lanes empty.
   if (g.groups > 1 && g.out_channels / g.groups < kLanes<float>)
     return work(LibraryConvolution{onednn_.For(g), team_});
+  if (g.groups == 1 && g.channels < 8 && g.kernel_h * g.kernel_w > 1)
+    return work(ThinConvolution{team_, g});
   work(DirectConvolution<float>{team_, g});
 }
 

@@ -9,7 +9,6 @@
 #include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/convolution-inl.h"
 #include "core/device/cpu/kernels/gemm-inl.h"
-#include "core/device/cpu/kernels/patches-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -46,20 +45,22 @@ struct PixelBlock {
   Finish<T> finish;
 };
 
-template <size_t kRows, size_t kVectors, class T>
-HWY_NOINLINE void SumTaps(const PixelBlock<T>& block, size_t row, const T* panel, size_t channel,
+// Writes the `columns` channels from `channel` on, one panel's worth, for `count` pixels.
+template <class T>
+HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* panel, size_t channel,
                           size_t columns) {
-  Tile<T, kRows, kVectors> tile;
-  const T* const* sources = block.sources + row;
-  for (const Tap& tap : block.taps) {
-    std::array<const T*, kRows> rows;
-    std::copy_n(std::exchange(sources, sources + block.capacity), kRows, rows.begin());
-    tile.Accumulate([&](size_t i, size_t k) { return rows[i][k]; }, panel + tap.weights,
-                    block.depth);
-  }
-  block.finish.Into(block.out, [&, places = block.places + row](auto store) {
-    tile.ForEach(columns, [=](size_t i, size_t j, size_t n, Vec<T> sums) {
-      store(sums, places[i] + channel + j, channel + j, n);
+  ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
+    Tile<T, kRows, kVectors> tile;
+    const T* const* sources = block.sources + row;
+    for (const Tap& tap : block.taps) {
+      tile.Accumulate([=](size_t i, size_t k) { return sources[i][k]; }, panel + tap.weights,
+                      block.depth);
+      sources += block.capacity;
+    }
+    block.finish.Into(block.out, [&, places = block.places + row](auto store) {
+      tile.ForEach(columns, [=](size_t i, size_t j, size_t n, Vec<T> sums) {
+        store(sums, places[i] + channel + j, channel + j, n);
+      });
     });
   });
 }
@@ -67,9 +68,7 @@ HWY_NOINLINE void SumTaps(const PixelBlock<T>& block, size_t row, const T* panel
 // For each group, a map from `depth` of the source's channels to `columns` of the result's.
 template <class T>
 struct Correlation {
-  // `gather`, if given, is the convolution whose windows are copied: they have too few channels to
-  // be worth a pointer for each tap.
-  void Run(const Team& team, const Lattice& lattice, const Geometry* gather) const {
+  void Run(const Team& team, const Lattice& lattice) const {
     const size_t pixels = batch * lattice.rows.count() * lattice.columns.count();
     if (pixels == 0) return;
     const size_t window = std::max<size_t>(1, lattice.taps.size()) * depth;
@@ -83,34 +82,20 @@ struct Correlation {
 
     const Scratch<const T*> sources(*result, lattice.taps.size() * capacity, parts);
     const Scratch<size_t> places(*result, capacity, parts);
-    const Scratch<T> patches(*result, gather != nullptr ? capacity * window + kLanes<T> : 0, parts);
     const Tensor zeros({depth}, result->device(), result->data_type());
-    static constexpr Tap kWholeWindow = {};
     team.Deal(blocks * groups * slices, parts,
               [&, out = Out<T>(*result)](size_t thread, size_t item) {
                 const size_t first = item / slices / groups * capacity;
                 const size_t count = std::min(capacity, pixels - first);
                 const size_t group = item / slices % groups;
-                PixelBlock<T> block = {
+                const PixelBlock<T> block = {
                     sources[thread], places[thread], capacity, depth, lattice.taps, out, finish};
-                if (gather != nullptr) {
-                  GatherPatches(*gather, source, group, first, count, patches[thread], window);
-                  block.depth = window;
-                  block.taps = {&kWholeWindow, 1};
-                  for (size_t i = 0; i < count; ++i) {
-                    block.sources[i] = patches[thread] + i * window;
-                    block.places[i] = (first + i) * groups * columns;
-                  }
-                } else {
-                  Point(lattice, group, first, count, In<T>(zeros), block);
-                }
+                Point(lattice, group, first, count, In<T>(zeros), block);
                 const Part slice = Part::Of(panels, slices, item % slices);
                 for (size_t panel = slice.begin; panel < slice.end; ++panel) {
                   const size_t j = panel * kTileColumns<T>;
-                  const T* b = weights + group * group_stride + panel * panel_stride;
-                  ForTiles<T>(count, columns - j, [&]<size_t kRows, size_t kVectors>(size_t row) {
-                    SumTaps<kRows, kVectors>(block, row, b, group * columns + j, columns - j);
-                  });
+                  SumTaps(block, count, weights + group * group_stride + panel * panel_stride,
+                          group * columns + j, columns - j);
                 }
               });
   }
@@ -145,26 +130,6 @@ struct Correlation {
   Finish<T> finish;
 };
 
-// Packs `count` matrices matrix(i), each [depth, columns], into panels, one after another.
-template <class T, class Matrices>
-Tensor PackMatrices(const Team& team, const Tensor& weight, size_t count, size_t depth,
-                    size_t columns, const Matrices& matrix) {
-  const size_t panels = DivideUp(columns, kTileColumns<T>);
-  Tensor packed = Tensor::Uninitialized({count * panels, depth, kTileColumns<T>}, weight.device(),
-                                        weight.data_type());
-  team.For(count * panels, depth * kTileColumns<T>, [&, to = Out<T>(packed)](Part part) {
-    for (size_t i = part.begin; i < part.end;) {
-      const size_t end = std::min(part.end, RoundUp(i + 1, panels));
-      const size_t j = i % panels * kTileColumns<T>;
-      PackPanels(matrix(i / panels).From(0, j), depth,
-                 std::min(columns - j, (end - i) * kTileColumns<T>),
-                 to + i * depth * kTileColumns<T>);
-      i = end;
-    }
-  });
-  return packed;
-}
-
 // The taps along one axis that reach input `phase` from some output, and how far that output is.
 std::vector<std::pair<size_t, size_t>> TapsReaching(size_t phase, size_t kernel, size_t stride,
                                                     size_t pad, size_t dilation) {
@@ -185,11 +150,7 @@ void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
   const size_t channels = g.channels / g.groups;
   const size_t columns = g.out_channels / g.groups;
   const size_t window = g.kernel_h * g.kernel_w * channels;
-  const Tensor packed = filters.As(FilterBank::kPanels, [&](const Tensor& weight) {
-    return PackMatrices<T>(team, weight, g.groups, window, columns, [&](size_t group) {
-      return Matrix<T>{In<T>(weight) + group * columns * window, 1, window};
-    });
-  });
+  const Tensor packed = PackFilters<T>(team, g, filters);
   Lattice lattice = {
       {0, 1, g.out_height, g.stride_h, g.height}, {0, 1, g.out_width, g.stride_w, g.width}, {}};
   for (size_t i = 0; i < g.kernel_h; ++i) {
@@ -208,7 +169,7 @@ void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
                  window * kTileColumns<T>,
                  &y,
                  Finish<T>(epilogue)}
-      .Run(team, lattice, channels < 12 && window > channels ? &g : nullptr);
+      .Run(team, lattice);
 }
 
 // With a stride, an input is reached by only some of the taps, which depend on its remainder. Each
@@ -240,7 +201,7 @@ void DirectConvolution<T>::InputGradient(const Tensor& dy, const Tensor& weight,
           lattice.taps.push_back({down, across, (i * g.kernel_w + j) * tap_size});
         }
       }
-      correlation.Run(team, lattice, nullptr);
+      correlation.Run(team, lattice);
     }
   }
 }

@@ -8,10 +8,41 @@
 #include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/convolution-inl.h"
 #include "core/device/cpu/kernels/gemm-inl.h"
-#include "core/device/cpu/kernels/patches-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+// Writes one group's windows for output pixels [first, first + count) as the rows of a matrix, with
+// a column for each of a filter's weights (im2col). A vector of zeros follows each row.
+template <class T>
+HWY_NOINLINE void GatherWindows(const Geometry g, const T* x, size_t group, size_t first,
+                                size_t count, T* matrix, size_t stride) {
+  const size_t channels = g.channels / g.groups;
+  Pixel pixel(first, g.out_height, g.out_width);
+  for (; count > 0; --count, matrix += stride, pixel.Advance()) {
+    const size_t top = pixel.row * g.stride_h - g.pad_h;  // These may wrap round.
+    const size_t left = pixel.column * g.stride_w - g.pad_w;
+    const bool joined =
+        g.groups == 1 && g.dilation_w == 1 && left < g.width && left + g.kernel_w <= g.width;
+    const size_t taps = joined ? g.kernel_w : 1;  // That lie together in the image.
+    T* to = matrix;
+    for (size_t i = 0, row = top; i < g.kernel_h; ++i, row += g.dilation_h) {
+      for (size_t j = 0, column = left; j < g.kernel_w; j += taps, column += g.dilation_w) {
+        const bool inside = row < g.height && column < g.width;
+        const size_t from =
+            ((pixel.image * g.height + row) * g.width + column) * g.channels + group * channels;
+        ForVectors<T>(taps * channels, [=](size_t c, size_t n) {
+          Store(inside ? Load(x + from + c, n) : Vec<T>(0), to + c);
+        });
+        to += taps * channels;
+      }
+    }
+    Store(Vec<T>(0), to);
+  }
+}
+
+}  // namespace
 
 template <class T>
 void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
@@ -26,13 +57,15 @@ void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
   constexpr size_t kLine = 64 / sizeof(T);
   const size_t stride = plain ? g.channels : (DivideUp(window, kLine) | 1) * kLine;
   const size_t chunk = std::clamp<size_t>(32768 / window, 128, 256);
+  // Packing the windows pays only if they outgrow the cache, or would crowd into a few of its sets.
+  const bool in_place =
+      chunk * window <= 49152 && stride % (4 * kLine) != 0 && (!plain || window % kLanes<T> == 0);
 
   // Pixels are cut into shares, as far as adding those up costs little, and then the filters.
   const size_t parts = team.Parts(pixels * g.out_channels, window / 8 + 1);
-  const size_t shares = parts == 1 ? 1 : std::clamp<size_t>(pixels / 1024, 1, 4 * parts);
+  const size_t shares = ShareCount(parts, pixels, 384);
   const size_t tiles = DivideUp(filters, kTileRows);
-  const size_t slices = std::min(tiles, parts / std::gcd(parts, shares * g.groups));
-  const size_t cuts = shares * g.groups >= 4 * parts ? 1 : slices;
+  const size_t cuts = std::clamp<size_t>(parts / (shares * g.groups), 1, tiles);
 
   const Scratch<T> patches(x, plain ? 0 : chunk * stride + kLanes<T>, parts);
   const Scratch<T> scratch(x, Product<T>::ScratchSize(), parts);
@@ -46,7 +79,7 @@ void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
         const size_t step = EvenBlock(share.end - share.begin, chunk, 1);
         for (size_t first = share.begin; first < share.end; first += step) {
           const size_t count = std::min(step, share.end - first);
-          if (!plain) GatherPatches(g, In<T>(x), group, first, count, patches[thread], stride);
+          if (!plain) GatherWindows(g, In<T>(x), group, first, count, patches[thread], stride);
           Product<T>{.rows = std::min(filters, cut.end * kTileRows) - cut.begin * kTileRows,
                      .columns = window,
                      .depth = count,
@@ -56,7 +89,7 @@ void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
                      .c = (shares == 1 ? out : sums[share.index]) + filter * window,
                      .c_stride = window,
                      .beta = static_cast<T>(first > share.begin),
-                     .b_in_place = !plain || (window % kLanes<T> == 0 && stride % (4 * kLine) != 0)}
+                     .b_in_place = in_place}
               .Run(scratch[thread]);
         }
       });

@@ -71,13 +71,15 @@ struct Tile {
 template <class Visitor>
 HWY_INLINE void ForTileRows(size_t rows, const Visitor& visit) {
   size_t row = 0;
-  // Two tiles of four are faster than one of six and one of two, which waits on its own sums.
-  for (; row + kTileRows <= rows && (kTileRows != 6 || rows - row != 8); row += kTileRows) {
+  // Two tiles of four or three beat one of six and a short one, which waits on its own sums.
+  for (; row + kTileRows <= rows && (kTileRows != 6 || (rows - row != 7 && rows - row != 8));
+       row += kTileRows) {
     visit.template operator()<kTileRows>(row);
   }
   for (; row + 4 <= rows; row += 4) visit.template operator()<4>(row);
-  if (row + 2 <= rows) visit.template operator()<2>(row);
-  if (rows % 2 == 1) visit.template operator()<1>(rows - 1);
+  if (rows - row == 3) visit.template operator()<3>(row);
+  if (rows - row == 2) visit.template operator()<2>(row);
+  if (rows - row == 1) visit.template operator()<1>(row);
 }
 
 /// The same for one panel of `columns`, with visit.operator()<kRows, kVectors>(first).
@@ -98,6 +100,26 @@ inline size_t EvenBlock(size_t size, size_t limit, size_t unit) {
 /// Copies b [depth, columns] into panels of kTileColumns, each [depth][kTileColumns], padded by 0.
 template <class T>
 void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels);
+
+/// Packs `count` matrices matrix(i), each [depth, columns], into panels, one after another.
+template <class T, class Matrices>
+Tensor PackMatrices(const Team& team, const Tensor& like, size_t count, size_t depth,
+                    size_t columns, const Matrices& matrix) {
+  const size_t panels = DivideUp(columns, kTileColumns<T>);
+  Tensor packed = Tensor::Uninitialized({count * panels, depth, kTileColumns<T>}, like.device(),
+                                        like.data_type());
+  team.For(count * panels, depth * kTileColumns<T>, [&, to = Out<T>(packed)](Part part) {
+    for (size_t i = part.begin; i < part.end;) {
+      const size_t end = std::min(part.end, RoundUp(i + 1, panels));
+      const size_t j = i % panels * kTileColumns<T>;
+      PackPanels(matrix(i / panels).From(0, j), depth,
+                 std::min(columns - j, (end - i) * kTileColumns<T>),
+                 to + i * depth * kTileColumns<T>);
+      i = end;
+    }
+  });
+  return packed;
+}
 
 /// C [rows, columns] = alpha·A·B + beta·C + bias. C's rows are unbroken; `bias` may be null.
 template <class T>
