@@ -2,7 +2,7 @@
 // work, against its float64 ones, which take another way and which convolution_test.cc checks.
 #include <cmath>
 
-#include "singa-like/core/nn_ops.h"
+#include "core/tensor/convolution_ops.h"
 #include "singa-like/core/random.h"
 #include "support/numeric.h"
 
@@ -33,7 +33,8 @@ TEST(CpuConvolution, IsAccurateOnAnyNumberOfThreads) {
     const Tensor dy = UniformImages(ConvolutionShape(spec, x.shape(), w.shape()), 4);
     const auto all_directions = [&](const std::shared_ptr<Device>& device, DataType type) {
       const auto on = [&](const Tensor& t) { return t.To(device).AsType(type); };
-      return std::vector{Convolve(spec, on(x), on(w), on(bias)),
+      const auto [dx, dweight] = ConvolveGradients(spec, on(x), on(dy), on(w));
+      return std::vector{dx, dweight, Convolve(spec, on(x), on(w), on(bias)),
                          ConvolveInputGradient(spec, on(dy), on(w), x.shape()),
                          ConvolveWeightGradient(spec, on(x), on(dy))};
     };

@@ -63,6 +63,8 @@ struct WinogradConvolution {
                Tensor& y) const;
   void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
   void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
+  void Gradients(const Tensor& x, const Tensor& dy, const Tensor& weight, Tensor& dx,
+                 Tensor& dweight) const;
 
   const Team& team;
   const Geometry& g;

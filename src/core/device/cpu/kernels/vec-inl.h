@@ -83,6 +83,14 @@ HWY_INLINE void Store(Vec<T> v, T* to, size_t count = kLanes<T>) {
 #endif
 }
 
+/// Asks for from[distance], which need not exist, to be brought into the cache.
+template <class T>
+HWY_INLINE void Prefetch(const T* from, size_t distance) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
+                     2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Calls visit(i, count) for the vectors that cover [0, size); only the last may be short.
 template <class T, class Visitor>
 HWY_INLINE HWY_FLATTEN void ForVectors(size_t size, Visitor visit) {

@@ -7,50 +7,48 @@
 #include <hwy/foreach_target.h>
 
 #include "core/device/cpu/kernels/backend-inl.h"
-#include "core/device/cpu/kernels/convolution-inl.h"
 #include "core/device/cpu/kernels/winograd_tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace winograd {
-namespace {
 
-// The filters as a map from `depth` channels to `columns`. The input gradient is the convolution of
-// dy with the filters turned by 180°, from output channels to input channels.
-struct Filters {
-  size_t PanelSize() const { return Planes::Size(depth, kPanel); }
-  size_t ScratchSize() const { return mirrored ? 0 : 9 * depth * kPanel; }
-
-  void TransformPanel(size_t panel, float* memory, float* scratch) const {
-    const size_t first = panel * kPanel;
-    const size_t width = std::min(kPanel, columns - first);
-    const Planes planes(memory, depth, kPanel);
-    if (!mirrored)
-      PackPanels<float>({weight + first * 9 * depth, 1, 9 * depth}, 9 * depth, width, scratch);
-    const float* from = mirrored ? weight + 8 * columns + first : scratch;
-    const auto tap_step = static_cast<ptrdiff_t>(mirrored ? -columns : depth * kPanel);
-    const size_t row_step = mirrored ? 9 * columns : kPanel;
-    for (size_t row = 0; row < depth; ++row, from += row_step) {
-      ForVectors<float>(width, [=](size_t c, size_t n) {
-        float* to = planes.values + row * kPanel + c;
-        Apply<Filter>(
-            [&](ptrdiff_t i, ptrdiff_t j) { return Load(from + (3 * i + j) * tap_step + c, n); },
-            [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); });
-      });
-    }
+void Filters::TransformPanel(const Tensor& weight, size_t panel, float* memory) const {
+  const size_t first = panel * kPanel;
+  const size_t width = std::min(kPanel, columns - first);
+  const Planes planes(memory, depth, kPanel);
+  const float* from = In<float>(weight) + (mirrored ? 8 * columns + first : first * 9 * depth);
+  const auto tap_step = static_cast<ptrdiff_t>(mirrored ? -columns : depth * kPanel);
+  const size_t row_step = mirrored ? 9 * columns : kPanel;
+  for (size_t row = 0; row < depth; ++row, from += row_step) {
+    ForVectors<float>(width, [=](size_t c, size_t n) {
+      float* to = planes.values + row * kPanel + c;
+      Apply<Filter>(
+          [&](ptrdiff_t i, ptrdiff_t j) { return Load(from + (3 * i + j) * tap_step + c, n); },
+          [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); });
+    });
   }
+}
 
-  const float* weight;
-  size_t depth, columns;
-  bool mirrored;
-};
+Tensor Filters::Transform(const Team& team, const Tensor& weight) const {
+  Tensor planes = Tensor::Uninitialized({panels(), PanelSize()}, weight.device(), kFloat32);
+  team.For(panels(), PanelSize(), [&, to = Out<float>(planes)](Part part) {
+    for (size_t i = part.begin; i < part.end; ++i) TransformPanel(weight, i, to + i * PanelSize());
+  });
+  return planes;
+}
 
-// Transforms one panel's products into channels [channel, channel + width) of `count` tiles.
-HWY_NOINLINE void WriteTiles(Planes products, Tiling tiling, size_t first, size_t count,
-                             size_t width, size_t channel, const Finish<float>& finish, float* out,
-                             size_t pixel) {
+void FinishPanel(Planes tiles, size_t first, size_t count, const float* filters, size_t depth,
+                 size_t panel, Planes products, const Target& target) {
+  const size_t channel = panel * kPanel;
+  const size_t width = std::min(kPanel, target.channels - channel);
+  MultiplyPlanes<false>(tiles.values, tiles.width, tiles.stride, filters,
+                        Planes::Stride(depth, kPanel), products, count, width, depth);
+
+  const Tiling tiling = target.tiling;
+  const size_t pixel = target.channels;
   const size_t line = tiling.width * pixel;
-  finish.Into(out, [&](auto store) {
+  target.finish.Into(target.values, [=, out = target.values](auto store) {
     Tiling::Place place = tiling.At(first);
     for (size_t tile = 0; tile < count; ++tile, tiling.Advance(&place)) {
       const size_t corner =
@@ -62,62 +60,56 @@ HWY_NOINLINE void WriteTiles(Planes products, Tiling tiling, size_t first, size_
         Apply<Output>(
             [&](size_t i, size_t j) { return Load(from + (6 * i + j) * products.stride); },
             [&](size_t i, size_t j, V value) {
-              if (i < rows && j < columns)
-                store(value, corner + i * line + j * pixel + c, channel + c, n);
+              if ((i > 0 && i >= rows) || (j > 0 && j >= columns)) return;
+              const size_t at = corner + i * line + j * pixel + c;
+              Prefetch(out + at, 4 * line);
+              store(value, at, channel + c, n);
             });
       });
     }
   });
 }
 
-void Correlate(const Team& team, Source source, const Filters& filters, const Finish<float>& finish,
-               Tensor& y) {
-  const Tiling tiling = {y.shape(0), y.shape(2), y.shape(3)};
+namespace {
+
+constexpr size_t kSmallBlock = 48;
+constexpr size_t kLargeBlock = 132;
+
+// `weights` are all transformed, or else each panel is made when it is needed, and large blocks of
+// tiles pay for that.
+void Correlate(const Team& team, Source source, const Filters& filters, const Tensor& weights,
+               bool transformed, const Finish<float>& finish, Tensor& y) {
+  const Target target = {
+      {y.shape(0), y.shape(2), y.shape(3)}, filters.columns, Out<float>(y), finish};
   const size_t depth = filters.depth;
-  const Grid grid(team, tiling.count(), DivideUp(filters.columns, kPanel), kPanel, depth);
-  const size_t own_tiles = DivideUp(grid.tiles, grid.tile_parts);
-
-  // Transformed filters are four times as large. Where they would outgrow the caches, or be read
-  // only once, each panel is made when it is needed, and large blocks of tiles pay for that.
-  constexpr size_t kSharedFloats = size_t{1} << 20;
-  constexpr size_t kSmallBlock = 48;
-  constexpr size_t kLargeBlock = 132;
-  const bool shared = grid.panels * filters.PanelSize() <= kSharedFloats &&
-                      (own_tiles > kSmallBlock || grid.tile_parts > 1);
-  const size_t block = EvenBlock(own_tiles, shared ? kSmallBlock : kLargeBlock, kTileRows);
-
-  const Scratch<float> transformed(y, filters.PanelSize(), shared ? grid.panels : grid.threads());
-  const Scratch<float> packed(y, filters.ScratchSize(), team.threads());
-  if (shared) {
-    team.For(grid.panels, filters.PanelSize(), [&](Part part) {
-      for (size_t panel = part.begin; panel < part.end; ++panel) {
-        filters.TransformPanel(panel, transformed[panel], packed[part.index]);
-      }
-    });
-  }
+  const Grid grid(team, target.tiling.count(), filters.panels(), kPanel, depth);
+  const size_t limit = transformed && filters.FitCache() ? kSmallBlock : kLargeBlock;
+  const size_t block = EvenBlock(DivideUp(grid.tiles, grid.tile_parts), limit, kTileRows);
 
   const size_t padded_depth = RoundUp(depth, kLanes<float>);
   const Scratch<float> inputs(y, Planes::Size(block, padded_depth), grid.threads());
   const Scratch<float> products(y, Planes::Size(block, kPanel), grid.threads());
-  const Tensor zeros({depth}, y.device());
-  source.zeros = In<float>(zeros);
-  grid.Run(team, [&, out = Out<float>(y)](size_t thread, Part tiles, Part panels) {
-    const Planes v(inputs[thread], block, padded_depth);
-    const Planes m(products[thread], block, kPanel);
-    for (size_t first = tiles.begin; first < tiles.end; first += block) {
-      const size_t count = std::min(block, tiles.end - first);
-      TransformTiles<Input>(source, tiling, first, count, v);
-      for (size_t panel = panels.begin; panel < panels.end; ++panel) {
-        float* u = transformed[shared ? panel : thread];
-        if (!shared) filters.TransformPanel(panel, u, packed[thread]);
-        const size_t channel = panel * kPanel;
-        const size_t width = std::min(kPanel, filters.columns - channel);
-        MultiplyPlanes<false>(v.values, v.width, v.stride, u, Planes::Stride(depth, kPanel), m,
-                              count, width, depth);
-        WriteTiles(m, tiling, first, count, width, channel, finish, out, filters.columns);
-      }
-    }
-  });
+  const Scratch<float> made(y, transformed ? 0 : filters.PanelSize(), grid.threads());
+  team.Deal(DivideUp(grid.tiles, block) * grid.panel_parts, grid.threads(),
+            [&](size_t thread, size_t item) {
+              const size_t first = item / grid.panel_parts * block;
+              const size_t count = std::min(block, grid.tiles - first);
+              const Part panels = Part::Of(grid.panels, grid.panel_parts, item % grid.panel_parts);
+              const Planes v(inputs[thread], block, padded_depth);
+              TransformTiles<Input>(source, target.tiling, first, count, v);
+              for (size_t panel = panels.begin; panel < panels.end; ++panel) {
+                if (!transformed) filters.TransformPanel(weights, panel, made[thread]);
+                const float* u =
+                    transformed ? In<float>(weights) + panel * filters.PanelSize() : made[thread];
+                FinishPanel(v, first, count, u, depth, panel, {products[thread], block, kPanel},
+                            target);
+              }
+            });
+}
+
+// Whether filters that are still learning are worth transforming before the tiles.
+bool TransformsAhead(const Filters& filters, const Tensor& y) {
+  return filters.FitCache() && Tiling{y.shape(0), y.shape(2), y.shape(3)}.count() > kLargeBlock;
 }
 
 }  // namespace
@@ -134,25 +126,30 @@ bool WinogradConvolution::Suits(const Geometry& g) {
          4 * (winograd::kPlanes * tiles + kFilterCost) <= 3 * direct;
 }
 
-void WinogradConvolution::Forward(const Tensor& x, const FilterBank& filters,
-                                  const Epilogue& epilogue, Tensor& y) const {
-  const Tensor weight = filters.Plain();
-  winograd::Correlate(
-      team, {In<float>(x), g.height, g.width, g.channels, g.channels, g.pad_h, g.pad_w, {}},
-      {In<float>(weight), g.channels, g.out_channels, false}, Finish<float>(epilogue), y);
+void WinogradConvolution::Forward(const Tensor& x, const FilterBank& bank, const Epilogue& epilogue,
+                                  Tensor& y) const {
+  const winograd::Filters filters = {g.channels, g.out_channels, false};
+  // Constant filters are kept transformed, unless reading them back would take as long as making
+  // them.
+  const bool ahead =
+      bank.constant() ? filters.panels() * filters.PanelSize() <= 4 * winograd::Filters::kCachedSize
+                      : winograd::TransformsAhead(filters, y);
+  const auto transform = [&](const Tensor& weight) {
+    return filters.Transform(team, PackFilters<float>(team, g, FilterBank(weight)));
+  };
+  const Tensor weights =
+      ahead ? bank.As(FilterBank::kWinograd, transform) : PackFilters<float>(team, g, bank);
+  const Tensor zeros = winograd::ZeroRow(g, x);
+  winograd::Correlate(team, winograd::Source::Of(x, g.pad_h, g.pad_w, zeros), filters, weights,
+                      ahead, Finish<float>(epilogue), y);
 }
 
 void WinogradConvolution::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
-  winograd::Correlate(team,
-                      {In<float>(dy),
-                       g.out_height,
-                       g.out_width,
-                       g.out_channels,
-                       g.out_channels,
-                       2 - g.pad_h,
-                       2 - g.pad_w,
-                       {}},
-                      {In<float>(weight), g.out_channels, g.channels, true}, Finish<float>(), dx);
+  const winograd::Filters filters = {g.out_channels, g.channels, true};
+  const bool ahead = winograd::TransformsAhead(filters, dx);
+  const Tensor zeros = winograd::ZeroRow(g, dy);
+  winograd::Correlate(team, winograd::Source::Of(dy, 2 - g.pad_h, 2 - g.pad_w, zeros), filters,
+                      ahead ? filters.Transform(team, weight) : weight, ahead, Finish<float>(), dx);
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -8,7 +8,7 @@
 #define SINGA_WINOGRAD_TILES_INL_H
 #endif
 
-#include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/convolution-inl.h"
 #include "core/device/cpu/kernels/winograd_transforms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,12 +56,29 @@ struct Planes {
   size_t width, stride;
 };
 
-/// Channels [first, first + channels) of images, and how far a tile starts before its output.
+/// Images, and how far a tile starts before its output.
 struct Source {
+  /// `zeros` holds a row of pixels.
+  static Source Of(const Tensor& images, size_t pad_h, size_t pad_w, const Tensor& zeros) {
+    return {In<float>(images), images.shape(2), images.shape(3), images.shape(1),
+            images.shape(1),   pad_h,           pad_w,           In<float>(zeros)};
+  }
+  Source Channels(size_t first, size_t count) const {
+    Source part = *this;
+    part.values += first;
+    part.channels = count;
+    return part;
+  }
+
   const float* values;
   size_t height, width, pixel_stride, channels, pad_h, pad_w;
-  const float* zeros;  ///< One for each channel.
+  const float* zeros;
 };
+
+/// A row of zeros for a Source of either side of a convolution.
+inline Tensor ZeroRow(const Geometry& g, const Tensor& beside) {
+  return Tensor({std::max(g.width * g.channels, g.out_width * g.out_channels)}, beside.device());
+}
 
 /// Writes the transforms of `count` tiles as the rows of `planes`.
 template <class Transform>
@@ -74,24 +91,26 @@ HWY_NOINLINE void TransformTiles(Source source, Tiling tiling, size_t first, siz
   for (size_t tile = 0; tile < count; ++tile, tiling.Advance(&place)) {
     const size_t top = place.row - source.pad_h;  // These may wrap round.
     const size_t left = place.column - source.pad_w;
-    const size_t corner = (place.image * source.height + top) * line + left * pixel;
-    const float* pixels[kSide][kSide];
-#pragma GCC unroll 6
+    std::array<const float*, kSide> rows;
     for (size_t i = 0; i < kSide; ++i) {
-      const size_t width = top + i < source.height ? source.width : 0;
-#pragma GCC unroll 6
-      for (size_t j = 0; j < kSide; ++j) {
-        pixels[i][j] =
-            left + j < width ? source.values + (corner + i * line + j * pixel) : source.zeros;
-      }
+      rows[i] = top + i < source.height
+                    ? source.values + (place.image * source.height + top + i) * line
+                    : source.zeros;
     }
     float* row = planes.values + tile * planes.width;
     size_t column = 0;
     ForVectors<float>(source.channels, [&](size_t c, size_t n) {
       float* to = row + column;
+      const auto read = [&](size_t i, size_t j) {
+        const float* from = rows[i] + ((left + j) * pixel + c);
+        // For the tile below. The processor does not foresee a walk along six rows that pauses.
+        if (i + 4 >= kSide && j < 4) Prefetch(from, 4 * line);
+        return Load(from, n);
+      };
       Apply<Transform>(
-          [&](size_t i, size_t j) { return Load(pixels[i][j] + c, n); },
-          [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); });
+          read,
+          [&](size_t, size_t, V value) { Store(value, std::exchange(to, to + planes.stride)); },
+          [&](size_t j) { return left + j < source.width; });
       column += kLanes<float>;
       if (column == planes.width) column = 0, row += kPlanes * planes.stride;
     });
@@ -99,8 +118,9 @@ HWY_NOINLINE void TransformTiles(Source source, Tiling tiling, size_t first, siz
 }
 
 /// For each plane, C [rows][kPanel] = A [rows, depth] times the panel B [depth][kPanel], of which
-/// `columns` count. A is stored [rows][width], or [depth][width] if kTransposed.
-template <bool kTransposed>
+/// `columns` count. A is stored [rows][width], or [depth][width] if kTransposed. With
+/// kAdd the product is added to C.
+template <bool kTransposed, bool kAdd = false>
 HWY_NOINLINE void MultiplyPlanes(const float* a, size_t a_width, size_t a_stride, const float* b,
                                  size_t b_stride, Planes c, size_t rows, size_t columns,
                                  size_t depth) {
@@ -111,7 +131,7 @@ HWY_NOINLINE void MultiplyPlanes(const float* a, size_t a_width, size_t a_stride
       Tile<float, kRows, kVectors> tile;
       tile.Accumulate(matrix.From(row, 0), b, depth);
       tile.ForEach(kPanel, [to = c.values + row * kPanel](size_t i, size_t j, size_t, V sums) {
-        Store(sums, to + i * kPanel + j);
+        Store(kAdd ? sums + Load(to + i * kPanel + j) : sums, to + i * kPanel + j);
       });
     });
   }
@@ -136,17 +156,41 @@ struct Grid {
   }
 
   size_t threads() const { return tile_parts * panel_parts; }
-  /// Calls work(thread, its tiles, its panels).
-  template <class Work>
-  void Run(const Team& team, const Work& work) const {
-    team.Split(threads(), threads(), [&](Part part) {
-      work(part.index, Part::Of(tiles, tile_parts, part.index / panel_parts),
-           Part::Of(panels, panel_parts, part.index % panel_parts));
-    });
-  }
 
   size_t tiles, panels, tile_parts = 1, panel_parts = 1;
 };
+
+/// The filters as a map from `depth` channels to `columns`. The input gradient is the convolution
+/// of dy with the filters turned by 180°, from output channels to input channels.
+struct Filters {
+  /// Transformed filters are four times as large. Beyond this many values they outgrow the caches.
+  static constexpr size_t kCachedSize = size_t{1} << 20;
+
+  size_t panels() const { return DivideUp(columns, kPanel); }
+  size_t PanelSize() const { return Planes::Size(depth, kPanel); }
+  bool FitCache() const { return panels() * PanelSize() <= kCachedSize; }
+
+  /// One panel's planes. Unless mirrored, `weight` is what PackFilters gives.
+  void TransformPanel(const Tensor& weight, size_t panel, float* memory) const;
+  /// All panels, one after another.
+  Tensor Transform(const Team& team, const Tensor& weight) const;
+
+  size_t depth, columns;
+  bool mirrored;
+};
+
+/// The channels-last result of a convolution.
+struct Target {
+  Tiling tiling;
+  size_t channels;
+  float* values;
+  Finish<float> finish;
+};
+
+/// Multiplies `count` transformed tiles by one panel of transformed filters, and writes that
+/// panel's channels of the result. `products` is scratch memory.
+void FinishPanel(Planes tiles, size_t first, size_t count, const float* filters, size_t depth,
+                 size_t panel, Planes products, const Target& target);
 
 }  // namespace singa::cpu::HWY_NAMESPACE::winograd
 HWY_AFTER_NAMESPACE();

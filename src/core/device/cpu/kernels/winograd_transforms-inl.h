@@ -128,16 +128,21 @@ struct FilterGradient {
 };
 
 /// Applies a transform to the columns of the square read(i, j), then to the rows, and gives each
-/// result to write(i, j, value). Lanes are channels.
-template <class Transform, class Reader, class Writer>
-HWY_INLINE HWY_FLATTEN void Apply(Reader read, Writer write) {
+/// result to write(i, j, value). Lanes are channels. A column that is not inside(j) is 0.
+template <class Transform, class Reader, class Writer, class Inside>
+HWY_INLINE HWY_FLATTEN void Apply(Reader read, Writer write, Inside inside) {
   Line<Transform::kIn> half[Transform::kOut];
 #pragma GCC unroll 6
   for (size_t j = 0; j < Transform::kIn; ++j) {
-    Line<Transform::kIn> column;
+    Line<Transform::kOut> result;
+    if (HWY_LIKELY(inside(j))) {
+      Line<Transform::kIn> column;
 #pragma GCC unroll 6
-    for (size_t i = 0; i < Transform::kIn; ++i) column[i] = read(i, j);
-    const auto result = Transform::Apply(column);
+      for (size_t i = 0; i < Transform::kIn; ++i) column[i] = read(i, j);
+      result = Transform::Apply(column);
+    } else {
+      result.fill(V(0));
+    }
 #pragma GCC unroll 6
     for (size_t i = 0; i < Transform::kOut; ++i) half[i][j] = result[i];
   }
@@ -147,6 +152,10 @@ HWY_INLINE HWY_FLATTEN void Apply(Reader read, Writer write) {
 #pragma GCC unroll 6
     for (size_t j = 0; j < Transform::kOut; ++j) write(i, j, result[j]);
   }
+}
+template <class Transform, class Reader, class Writer>
+HWY_INLINE void Apply(Reader read, Writer write) {
+  Apply<Transform>(read, write, [](size_t) { return true; });
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE::winograd
