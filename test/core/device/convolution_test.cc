@@ -1,6 +1,6 @@
 #include <map>
 
-#include "singa-like/core/nn_ops.h"
+#include "core/tensor/convolution_ops.h"
 #include "support/numeric.h"
 
 namespace singa::test {
@@ -109,6 +109,9 @@ class Convolutions : public DeviceTest {
     check("dx", c.x, answer.dx, [&] { return ConvolveInputGradient(spec, dy, weight, c.x); });
     check("dweight", weight.shape(), answer.dweight,
           [&] { return ConvolveWeightGradient(spec, x, dy); });
+    const auto [dx, dweight] = ConvolveGradients(spec, x, dy, weight);
+    EXPECT_TRUE(NearInNorm(dx, answer.dx)) << "dx with dweight";
+    EXPECT_TRUE(NearInNorm(dweight, answer.dweight)) << "dweight with dx";
     EXPECT_TRUE(
         NearInNorm(Convolve(spec, x, weight, bias) - Reshape(bias, {c.outputs, 1, 1}), answer.y))
         << "y with a bias";

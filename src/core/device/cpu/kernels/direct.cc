@@ -14,6 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
+// A panel writes one cache line of each pixel, a pattern for which it asks this many pixels early.
+constexpr size_t kAhead = 24;
+
 // A place in the filter: how far it reaches from a pixel's own place in the source (which may wrap
 // round), and where its weights start in a panel.
 struct Tap {
@@ -39,7 +42,7 @@ template <class T>
 struct PixelBlock {
   const T** sources;  // [taps][capacity], each to `depth` values.
   size_t* places;     // Each pixel's first element in the result.
-  size_t capacity, depth;
+  size_t capacity, depth, ahead;
   std::span<const Tap> taps;
   T* out;
   Finish<T> finish;
@@ -51,6 +54,8 @@ HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* pane
                           size_t columns) {
   ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
     Tile<T, kRows, kVectors> tile;
+    for (size_t i = 0; i < kRows; ++i)
+      Prefetch(block.out, block.places[row + i] + channel + block.ahead);
     const T* const* sources = block.sources + row;
     for (const Tap& tap : block.taps) {
       tile.Accumulate([=](size_t i, size_t k) { return sources[i][k]; }, panel + tap.weights,
@@ -75,7 +80,7 @@ struct Correlation {
     const size_t panels = DivideUp(columns, kTileColumns<T>);
     const size_t parts = team.Parts(DivideUp(pixels, kTileRows) * panels * groups, 8 * window);
     const size_t capacity =
-        EvenBlock(pixels, std::clamp<size_t>(32768 / window, 60, 192), kTileRows);
+        EvenBlock(pixels, std::clamp<size_t>(32768 / window, 60, 384), kTileRows);
     const size_t blocks = DivideUp(pixels, capacity);
     // Few pixels, as in a batch of one, are shared out by the result's channels too.
     const size_t slices = parts == 1 ? 1 : std::min(panels, DivideUp(8 * parts, blocks * groups));
@@ -83,42 +88,50 @@ struct Correlation {
     const Scratch<const T*> sources(*result, lattice.taps.size() * capacity, parts);
     const Scratch<size_t> places(*result, capacity, parts);
     const Tensor zeros({depth}, result->device(), result->data_type());
-    team.Deal(blocks * groups * slices, parts,
-              [&, out = Out<T>(*result)](size_t thread, size_t item) {
-                const size_t first = item / slices / groups * capacity;
-                const size_t count = std::min(capacity, pixels - first);
-                const size_t group = item / slices % groups;
-                const PixelBlock<T> block = {
-                    sources[thread], places[thread], capacity, depth, lattice.taps, out, finish};
-                Point(lattice, group, first, count, In<T>(zeros), block);
-                const Part slice = Part::Of(panels, slices, item % slices);
-                for (size_t panel = slice.begin; panel < slice.end; ++panel) {
-                  const size_t j = panel * kTileColumns<T>;
-                  SumTaps(block, count, weights + group * group_stride + panel * panel_stride,
-                          group * columns + j, columns - j);
-                }
-              });
+    team.Deal(
+        blocks * groups * slices, parts, [&, out = Out<T>(*result)](size_t thread, size_t item) {
+          const size_t first = item / slices / groups * capacity;
+          const size_t count = std::min(capacity, pixels - first);
+          const size_t group = item / slices % groups;
+          const PixelBlock<T> block = {sources[thread],           places[thread], capacity, depth,
+                                       kAhead * groups * columns, lattice.taps,   out,      finish};
+          Point(lattice, group, first, count, In<T>(zeros), block);
+          const Part slice = Part::Of(panels, slices, item % slices);
+          for (size_t panel = slice.begin; panel < slice.end; ++panel) {
+            const size_t j = panel * kTileColumns<T>;
+            SumTaps(block, count, weights + group * group_stride + panel * panel_stride,
+                    group * columns + j, columns - j);
+          }
+        });
   }
 
   void Point(const Lattice& lattice, size_t group, size_t first, size_t count, const T* zeros,
              const PixelBlock<T>& block) const {
     const Axis down = lattice.rows;
     const Axis across = lattice.columns;
+    const size_t source_pixel = groups * depth;
+    const size_t result_pixel = groups * columns;
+    const T* channels = source + group * depth;
+    // Row by row, each tap's pointers advance evenly.
     Pixel pixel(first, down.count(), across.count());
-    for (size_t i = 0; i < count; ++i, pixel.Advance()) {
+    for (size_t i = 0; i < count; pixel.column = pixel.width - 1, pixel.Advance()) {
+      const size_t length = std::min(count - i, pixel.width - pixel.column);
       const size_t line = pixel.image * down.size + down.first + pixel.row * down.step;
-      block.places[i] =
-          (line * across.size + across.first + pixel.column * across.step) * groups * columns;
+      const size_t place = line * across.size + across.first + pixel.column * across.step;
+      size_t* places = block.places + i;
+      for (size_t k = 0; k < length; ++k) places[k] = (place + k * across.step) * result_pixel;
       const T** to = block.sources + i;
-      for (const Tap& tap : lattice.taps) {
+      for (const Tap tap : lattice.taps) {
         const size_t row = pixel.row * down.source_step + tap.down;
-        const size_t column = pixel.column * across.source_step + tap.across;
-        const size_t at = (pixel.image * down.source_size + row) * across.source_size + column;
-        *to = row < down.source_size && column < across.source_size
-                  ? source + (at * groups + group) * depth
-                  : zeros;
+        const size_t width = row < down.source_size ? across.source_size : 0;
+        const size_t start = (pixel.image * down.source_size + row) * across.source_size;
+        size_t column = pixel.column * across.source_step + tap.across;
+        for (size_t k = 0; k < length; ++k, column += across.source_step) {
+          to[k] = column < width ? channels + (start + column) * source_pixel : zeros;
+        }
         to += block.capacity;
       }
+      i += length;
     }
   }
 

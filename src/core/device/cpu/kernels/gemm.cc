@@ -189,12 +189,17 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
     const size_t down = std::min(parts / across, tiles_down);
 
     const Scratch<T> scratch(c, Product<T>::ScratchSize(), down * across);
-    team_.Split(down * across, down * across, [&](Part part) {
+    // A thread's columns are cut further, so that they can be dealt out.
+    const size_t cuts = down * across == 1 ? 1
+                                           : std::clamp<size_t>(tiles_across / across / 4, 1,
+                                                                whole.a.column_stride == 1 ? 4 : 2);
+    const size_t strips = across * cuts;
+    team_.Deal(down * strips, down * across, [&](size_t thread, size_t item) {
       const auto row = [&](size_t i) { return tiles_down * i / down * kTileRows; };
-      const auto column = [&](size_t j) { return tiles_across * j / across * kTileColumns<T>; };
-      const size_t i = part.index / across;
-      const size_t j = part.index % across;
-      Portion(whole, row(i), row(i + 1), column(j), column(j + 1)).Run(scratch[part.index]);
+      const auto column = [&](size_t j) { return tiles_across * j / strips * kTileColumns<T>; };
+      const size_t i = item / strips;
+      const size_t j = item % strips;
+      Portion(whole, row(i), row(i + 1), column(j), column(j + 1)).Run(scratch[thread]);
     });
   });
 }
