@@ -112,6 +112,16 @@ TEST_P(Folding, IsOneOperationOnceTheWeightsArePacked) {
   EXPECT_TRUE(SameBits(again, y));
 }
 
+TEST_P(Folding, KeepsOneCopyForAllLayersThatAreAskedFor) {
+  const auto& [head, sample] = *FoldingHeads().rbegin();
+  const Net net = RandomNet(head, sample, "layer { type: 'tanh' }");
+  const Tensor x = Random(WithBatch(2, sample));
+  net.Predict(x);
+  const size_t held = device()->memory_use().in_use;
+  net.Predict(x, "head");
+  EXPECT_EQ(device()->memory_use().in_use, held);
+}
+
 TEST_P(Folding, ServesThreadsThatAllComeFirst) {
   const auto& [head, sample] = *FoldingHeads().begin();
   const Net net = RandomNet(head, sample, kFoldingTails[4]);

@@ -12,7 +12,6 @@
 #include "singa-like/model/layer/dense.h"
 
 namespace singa {
-namespace {
 
 // A convolution or a dense layer, and perhaps a batch norm, as constants. They are made on first
 // use, and again after a parameter has changed.
@@ -89,8 +88,6 @@ class FoldedLayer {
   std::shared_ptr<const Constants> constants_;
 };
 
-}  // namespace
-
 void FoldIntoWeights(size_t first, Chains* chains) {
   Layer* layer = chains->As<Convolution>(first);
   if (layer == nullptr) layer = chains->As<Dense>(first);
@@ -109,8 +106,11 @@ void FoldIntoWeights(size_t first, Chains* chains) {
     bounds = chains->TakeClip(&chain).value_or(bounds);
   }
 
-  fused.forward = [bounds, folded = std::make_shared<FoldedLayer>(*layer, norm)](
-                      int /*flag*/, const std::vector<Tensor>& x) -> std::vector<Tensor> {
+  std::weak_ptr<FoldedLayer>& shared = chains->node(first).folded[norm];
+  std::shared_ptr<FoldedLayer> folded = shared.lock();
+  if (!folded) shared = folded = std::make_shared<FoldedLayer>(*layer, norm);
+  fused.forward = [bounds, folded](int /*flag*/,
+                                   const std::vector<Tensor>& x) -> std::vector<Tensor> {
     return {folded->Apply(x[0], {{}, x.size() > 1 ? x[1] : Tensor(), bounds.first, bounds.second})};
   };
   fused.backward = nullptr;

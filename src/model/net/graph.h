@@ -10,6 +10,8 @@
 
 namespace singa {
 
+class FoldedLayer;
+
 /// A net's structure: layers in an order in which they can run, and the values that pass between
 /// them. The first values are the net's inputs.
 class Graph {
@@ -28,6 +30,9 @@ class Graph {
     /// The node that has the parameters: itself, unless it shares another's.
     size_t owner = 0;
     bool frozen = false;
+    /// Its weights as evaluation takes them, by the batch norm that is folded in, or null. All
+    /// plans share them, and they live as long as one does.
+    mutable std::map<const Layer*, std::weak_ptr<FoldedLayer>> folded = {};
   };
   struct Param {
     std::string name;

@@ -15,6 +15,7 @@ namespace {
 
 // Sums are taken in the tensor's type over this many rows, and in float64 beyond.
 constexpr size_t kChunkRows = 500;
+constexpr size_t kFetchAhead = 256;  // Values.
 
 // How a tensor is cut into rows. With few channels a row holds several pixels, so that it is long
 // enough to be worth a loop and is made of whole vectors. The last row may be short.
@@ -143,6 +144,8 @@ void VectorBackend::Normalize(const Normalization& norm, const Tensor& x, const 
     ForEachVector(team_, rows,
                   [channel = table.view(), in = In<T>(x), added = In<T>(residual), out = Out<T>(y)](
                       size_t i, size_t c, size_t n) {
+                    Prefetch(in + i, kFetchAhead);
+                    Prefetch(out + i, kFetchAhead);
                     Vec<T> value = channel[c].Output(Load(in + i, n));
                     if (added != nullptr) value = value + Load(added + i, n);
                     Store(channel.limiter.Output(value), out + i, n);
