@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 # One program holds all tests. They are compiled with little optimisation, to build fast.
 add_executable(singa-tests)
 singa_configure(singa-tests)
-singa_add_folders(singa-tests support core core/device model model/layer data io train cli cuda)
+singa_add_folders(singa-tests support core core/device model model/layer data
+                  io io/image io/table train train/report cli cuda)
 target_compile_options(singa-tests PRIVATE -O0)
 target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,60 +1,65 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
-#include <utility>
+#include <vector>
 
-#include "singa-like/model/net.h"
+#include "data/sample_source.h"
 #include "singa-like/proto/model.pb.h"
 
 namespace singa {
 
-/// Samples and their targets, on the host, in the type and units that they were stored in. There is
-/// at least one, and all values are finite. Copies share the memory. Errors name the file, and the
-/// row counted from 1.
-///
-///     Dataset all = Dataset::Load(path, labels);     // sample_shape() can now shape a net
-///     auto [train, validation] = all.For(net).Split(0.1, seed);
-///     Batches batches(train, train.FitStandardization(), net, {.size = 128});
+/// Some rows of a SampleSource, at least one, and their targets in the user's units. Copies and
+/// subsets share the samples. Errors name the file, and the row counted from 1.
 class Dataset {
  public:
-  /// Without `labels` there are no targets. With no `sample_shape` the samples keep theirs, but
-  /// that an image [H, W] becomes [1, H, W], and one that is plainly [H, W, C] becomes [C, H, W].
+  /// All of `source`. `targets` are kInt labels [N], or values, or empty. The names are for
+  /// messages.
+  Dataset(std::shared_ptr<const SampleSource> source, const Tensor& targets, std::string name,
+          std::string targets_name = "");
+  /// From an array [N, ...] whose values are finite. With no `sample_shape` the samples keep
+  /// theirs, but that an image [H, W] becomes [1, H, W], and one that is plainly [H, W, C] becomes
+  /// [C, H, W].
+  Dataset(const Tensor& samples, const Tensor& targets, const Shape& sample_shape = {},
+          const std::string& name = "the samples", const std::string& targets_name = "the targets");
+  /// The same from IDX or .npy files. Without `labels` there are no targets.
   static Dataset Load(const std::string& path, const std::string& labels = "",
                       const Shape& sample_shape = {});
-  /// The same from memory. `targets` may be empty.
-  Dataset(const Tensor& samples, const Tensor& targets, const Shape& sample_shape = {});
 
-  size_t size() const { return samples_.shape(0); }
-  Shape sample_shape() const { return SampleShape(samples_.shape()); }
-  const Tensor& samples() const { return samples_; }
+  size_t size() const { return rows_->size(); }
+  Shape sample_shape() const { return source_->sample_shape(); }
+  const std::string& name() const { return name_; }
+  const SampleSource& source() const { return *source_; }
+  /// Each sample's place in the source.
+  Rows rows() const { return *rows_; }
+  /// One for each sample of this set.
   const Tensor& targets() const { return targets_; }
+  /// Samples [begin, end) of this set, as SampleSource::Read gives them.
+  std::vector<Tensor> Read(size_t begin, size_t end) const;
 
-  /// This set as a compiled net takes it: samples in its input's shape, and targets, which it must
-  /// have, as labels in range or as rows like its output. Call it before Split, while rows still
-  /// have their numbers in the file.
+  /// This set as a compiled net takes it: samples in its input's shape, and any targets as labels
+  /// in range or as rows like its output. Call it before Subset, while rows have their file's
+  /// numbers.
   Dataset For(const Net& net) const;
-
+  /// The samples at these positions of this set.
+  Dataset Subset(Rows positions) const;
   /// The first `count` samples, or all if there are fewer.
   Dataset First(size_t count) const;
+  /// At most `count` samples, evenly spread.
+  Dataset Spread(size_t count) const;
 
-  /// The rest, and a share of the samples that the seed chooses. Neither may come out empty.
-  std::pair<Dataset, Dataset> Split(double fraction, uint64_t seed) const;
-
-  /// The mean and the standard deviation of each channel or column. A constant one's is 1.
+  /// The mean and the standard deviation of each channel or column. A constant one's is 1. A slow
+  /// source is judged by 10,000 of its samples.
   Preprocessing FitStandardization() const;
+  /// Of the source, the rows and the targets.
+  uint32_t Checksum() const;
 
  private:
-  Dataset() = default;
-  void SetSamples(const Tensor& samples, const Shape& sample_shape);
-  void SetTargets(const Tensor& targets);
-
-  Tensor stored_;  // samples_ in the shape that they came in.
-  Tensor samples_;
+  std::shared_ptr<const SampleSource> source_;
+  std::shared_ptr<const std::vector<int32_t>> rows_;
   Tensor targets_;
-  // For messages.
-  std::string samples_name_ = "the samples";
-  std::string targets_name_ = "the targets";
+  std::string name_, targets_name_;
 };
 
 }  // namespace singa

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "data/sample_source.h"
+#include "singa-like/proto/job.pb.h"
+
+namespace singa {
+
+/// What happens to a sample depends only on these and on its row in its source.
+struct Augmentation {
+  const AugmentConf& conf;
+  uint64_t seed;
+  uint32_t epoch;
+};
+
+/// Whether these settings change anything. It rejects wrong ones, and samples that are no images.
+bool Augments(const AugmentConf& conf, const Shape& sample);
+
+/// A changed copy of host images [rows, C, H, W] of any type and strides.
+Tensor Augment(const Tensor& images, Rows rows, const Augmentation& augmentation);
+
+}  // namespace singa

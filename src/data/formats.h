@@ -1,0 +1,77 @@
+// The kinds of data. Each is fitted once, to a job's training set, and what that finds is kept in a
+// ModelInfo, by which all other data of that kind is read.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "singa-like/proto/job.pb.h"
+
+namespace singa {
+
+enum class DataFormat { kArray, kTable, kImages, kLibsvm };
+
+/// The source's `format`, or else what its content shows. A folder or an image file is kImages.
+DataFormat FormatOf(const SourceConf& source);
+/// "a table"
+const char* Describe(DataFormat format);
+
+/// Positions in a training file, each list in the file's order.
+struct RowSplit {
+  std::vector<int32_t> train, validation;
+};
+
+struct FitRequest {
+  /// Sets aside conf.validation_fraction of the samples that have these targets.
+  RowSplit Split(const Tensor& targets) const;
+
+  const DataConf& conf;
+  /// The job's inputs, or the one of its input_shape; none where the data decides.
+  std::vector<InputConf> inputs;
+  /// Whether the loss takes classes, and not values.
+  bool classifies;
+  uint64_t seed;
+};
+
+struct FittedData {
+  /// All of conf.train, within its limit, with targets.
+  Dataset samples;
+  RowSplit split;
+  /// If this has a `preprocessing`, that is what normalize "standard" means for the format.
+  ModelInfo info = {};
+  /// Lines that tell the user what was made of the data.
+  std::vector<std::string> description = {};
+};
+
+struct ReadRequest {
+  /// Its `limit` applies.
+  const SourceConf& source;
+  const ModelInfo& info;
+  const Net& net;
+  /// Without them, a table needs no target column, and images need no folders by class.
+  bool with_targets;
+  /// For skip_bad_images and cache_mib.
+  const DataConf& conf = DataConf::default_instance();
+  /// If not null, it receives lines like FittedData's.
+  std::vector<std::string>* description = nullptr;
+};
+
+/// These choose by FormatOf. ReadData's result has been through Dataset::For.
+FittedData FitData(const FitRequest& request);
+Dataset ReadData(const ReadRequest& request);
+
+FittedData FitTable(const FitRequest& request);
+Dataset ReadTable(const ReadRequest& request);
+
+FittedData FitImages(const FitRequest& request);
+/// Without targets, the source may be one image or a folder with images at any depth.
+Dataset ReadImages(const ReadRequest& request);
+
+FittedData FitLibsvm(const FitRequest& request);
+Dataset ReadLibsvm(const ReadRequest& request);
+/// Whether the start of a file's content is LIBSVM's rows.
+bool LooksLikeLibsvm(std::string_view start);
+
+}  // namespace singa

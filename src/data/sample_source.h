@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "singa-like/model/net.h"
+
+namespace singa {
+
+struct Augmentation;
+
+/// Positions in a SampleSource, counted from 0.
+using Rows = std::span<const int32_t>;
+
+/// All the samples of one file or folder. It is immutable, and any number of threads may read it.
+class SampleSource {
+ public:
+  virtual ~SampleSource() = default;
+
+  virtual size_t size() const = 0;
+  virtual Shape sample_shape() const = 0;
+  /// These samples in stored units, on the host: one batch [rows, sample shape...], or one for each
+  /// of the inputs of the net that For was given.
+  virtual std::vector<Tensor> Read(Rows rows) const = 0;
+  /// The same with random changes. Default: Augment on what Read gives.
+  virtual std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const;
+
+  /// These samples as `net` takes them, or null if they are so already. Default: null, after making
+  /// sure that a sample has as many values as the net's input.
+  virtual std::shared_ptr<const SampleSource> For(const Net& net) const;
+  /// All samples, if they are one tensor, which a GPU can then keep. Else empty.
+  virtual Tensor tensor() const { return {}; }
+  /// Whether reading takes so long that it should run ahead of the training.
+  virtual bool slow() const { return false; }
+
+  /// What the user calls a sample: its own file, if it has one, and else its row in the source's,
+  /// counted from 1.
+  virtual std::string FileOf(size_t /*row*/) const { return {}; }
+  virtual size_t NumberOf(size_t row) const { return row + 1; }
+  /// A CRC-32 that changes with the samples, and not with the place of their files.
+  virtual uint32_t Checksum() const = 0;
+};
+
+/// The samples of a row-major host tensor [N, ...], in whatever shape FitSamples allows.
+std::shared_ptr<const SampleSource> SamplesOf(const Tensor& stored, const Shape& sample_shape);
+
+/// Continues a CRC-32, which starts at 0, over the values of a row-major host tensor.
+uint32_t ExtendChecksum(uint32_t checksum, const Tensor& values);
+
+}  // namespace singa

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+
+/// Whether a file's first 64 bytes are an image's, of a kind that we can read or not.
+bool LooksLikeImage(std::string_view start);
+
+/// Rejects a word that DataConf's `resize` does not have.
+void RequireResize(const std::string& resize);
+
+/// An image file's bytes as a kUChar batch [1, C, H, W] of this sample shape, which has 1 or 3
+/// channels.
+Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize);
+
+}  // namespace singa

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "singa-like/core/tensor.h"
+#include "singa-like/proto/model.pb.h"
+
+namespace singa {
+
+/// The values of a sample. It rejects a layout that makes no sense, as a damaged file's might.
+size_t SampleWidth(const TableLayout& layout);
+
+/// Rows, each with its cells' text by column name, as float64 samples [rows, SampleWidth].
+Tensor EncodeRows(const TableLayout& layout,
+                  const std::vector<std::map<std::string, std::string>>& rows);
+
+}  // namespace singa

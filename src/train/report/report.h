@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+#include "singa-like/train/train.h"
+
+namespace singa {
+
+/// What a model made of a set.
+struct Findings {
+  /// "validation", "test" or "training": of the last, `data` is only a part.
+  std::string set;
+  Dataset data;
+  Metrics metrics;
+  /// On the host. Where the metrics have an accuracy: probabilities [samples, classes]. Else the
+  /// outputs [samples, values], in the user's units.
+  Tensor predictions;
+};
+
+struct RunReport {
+  const JobConf& job;
+  /// The model that the run keeps, which is that of `kept_epoch`, counted from 1.
+  const Model& model;
+  uint32_t kept_epoch;
+  /// Those that are done: at least one, of job.epochs().
+  std::span<const EpochResult> epochs;
+  /// If so with epochs left, it stopped early.
+  bool finished;
+  /// What was made of the data.
+  std::span<const std::string> description;
+  /// Of the kept model: one or two sets.
+  std::span<const Findings> findings;
+};
+
+/// report.html, which needs no other file. It holds no times, so equal runs give equal pages.
+std::string RenderReport(const RunReport& report);
+
+}  // namespace singa
