@@ -9,7 +9,7 @@ target_compile_options(singa-tests PRIVATE -O0)
 target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(singa-tests PRIVATE
-  singa GTest::gmock_main ZLIB::ZLIB nlohmann_json::nlohmann_json)
+  singa GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
 add_dependencies(singa-tests singa-like)
 
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)
