@@ -43,12 +43,6 @@ std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text
   return table;
 }
 
-std::string Grouped(double count) {
-  std::string digits = fmt::format("{:.0f}", count);
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return digits;
-}
-
 std::string Duration(double seconds) {
   if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
   const auto whole = std::llround(seconds);

@@ -8,6 +8,7 @@
 
 #include "singa-like/core/error.h"
 #include "singa-like/model/metric.h"
+#include "train/grouped.h"
 
 namespace singa::cli {
 
@@ -28,8 +29,6 @@ void Tell(std::string_view text);
 /// Aligned columns. The first `text_columns` are set to the left, and the others to the right.
 std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text_columns);
 
-/// "1,234,567"
-std::string Grouped(double count);
 /// "4.2 s", "1:05" or "2:03:04"
 std::string Duration(double seconds);
 /// "loss 0.1834  accuracy 93.52%"

@@ -1,0 +1,87 @@
+#include "train/report/class_counts.h"
+
+#include <algorithm>
+
+#include "model/loss/loss_types.h"
+#include "model/loss/targets.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/model/loss.h"
+
+namespace singa::html {
+namespace {
+
+constexpr int kNoClass = -1;
+
+/// From labels, from a binary loss's single value, or from rows whose largest value marks the
+/// class.
+std::vector<int> TrueClasses(const Tensor& targets, const LossConf& loss) {
+  const size_t samples = targets.shape(0);
+  if (targets.Size() > samples) return ArgMax(AsRows(targets), 1).ToVector<int>();
+  const bool labels = targets.data_type() == kInt;
+  std::vector<int> classes;
+  classes.reserve(samples);
+  for (const double value : targets.ToVector<double>()) {
+    const int label = static_cast<int>(labels ? value : value > 0.5);
+    classes.push_back(value == IgnoredLabel(loss) ? kNoClass : label);
+  }
+  return classes;
+}
+
+}  // namespace
+
+ClassCounts::ClassCounts(const Findings& findings, const LossConf& loss)
+    : classes(findings.predictions.shape(1)) {
+  const Tensor& targets = findings.data.targets();
+  const size_t samples = findings.data.size();
+  const size_t width = classes.size();
+  multi_label = targets.Size() > samples && BuiltInLoss(loss.type()).type().is_binary();
+  if (!multi_label) truth = TrueClasses(targets, loss);
+  // In parts, since a copy of all the probabilities can be large.
+  const size_t part = (size_t{1} << 16U) / width + 1;
+  for (size_t begin = 0; begin < samples; begin += part) {
+    const size_t end = std::min(samples, begin + part);
+    const auto probabilities = SliceRows(findings.predictions, begin, end).ToVector<double>();
+    const auto wanted =
+        multi_label ? SliceRows(targets, begin, end).ToVector<double>() : std::vector<double>();
+    for (size_t sample = begin; sample < end; ++sample) {
+      const auto row = [&](std::span<const double> values) {
+        return values.subspan((sample - begin) * width, width);
+      };
+      if (multi_label) {
+        AddLabels(sample, row(probabilities), row(wanted));
+      } else if (truth[sample] != kNoClass) {
+        AddChoice(sample, row(probabilities));
+      }
+    }
+  }
+}
+
+void ClassCounts::AddChoice(size_t sample, std::span<const double> probabilities) {
+  const size_t actual = truth[sample];
+  const size_t chosen = std::ranges::max_element(probabilities) - probabilities.begin();
+  ++classes.at(actual).actual;
+  ++classes[chosen].predicted;
+  if (chosen == actual) {
+    ++classes[actual].right;
+    return;
+  }
+  ++confused[actual * classes.size() + chosen];
+  ++mistakes;
+  worst.Add({probabilities[chosen], sample, chosen});
+}
+
+void ClassCounts::AddLabels(size_t sample, std::span<const double> probabilities,
+                            std::span<const double> targets) {
+  for (size_t i = 0; i < classes.size(); ++i) {
+    const bool actual = targets[i] > 0.5;
+    const bool predicted = probabilities[i] > 0.5;
+    classes[i].actual += actual;
+    classes[i].predicted += predicted;
+    classes[i].right += actual && predicted;
+    if (actual == predicted) continue;
+    ++mistakes;
+    worst.Add({predicted ? probabilities[i] : 1 - probabilities[i], sample, i});
+  }
+}
+
+}  // namespace singa::html

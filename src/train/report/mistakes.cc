@@ -1,0 +1,117 @@
+#include "train/report/mistakes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+#include "io/image/png.h"
+#include "train/grouped.h"
+#include "train/report/axis.h"
+#include "train/report/html.h"
+
+namespace singa::html {
+namespace {
+
+constexpr size_t kMistakesShown = 16;
+constexpr size_t kThumbnailSide = 128;
+
+std::string Base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (size_t begin = 0; begin < bytes.size(); begin += 3) {
+    const size_t count = std::min<size_t>(bytes.size() - begin, 3);
+    uint32_t bits = 0;
+    for (size_t i = 0; i < count; ++i) {
+      bits |= uint32_t{static_cast<uint8_t>(bytes[begin + i])} << (16 - 8 * i);
+    }
+    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[(bits >> (18 - 6 * i)) & 63U] : '=';
+  }
+  return text;
+}
+
+bool IsPicture(const Shape& sample) {
+  return sample.size() == 3 && (sample[0] == 1 || sample[0] == 3) && sample[1] > 1 && sample[2] > 1;
+}
+
+/// A file by its class's folder and its name, and any other sample by its row.
+std::string SampleName(const Dataset& data, size_t sample) {
+  const size_t row = data.rows()[sample];
+  const std::filesystem::path file = data.source().FileOf(row);
+  if (file.empty()) return "row " + Grouped(data.source().NumberOf(row));
+  return fmt::format(R"(<bdi title="{}">{}</bdi>)", Escape(file.string(), 300),
+                     Escape((file.parent_path().filename() / file.filename()).string(), 36));
+}
+
+std::string Figure(const Mistake& mistake, const Dataset& data) {
+  const Tensor image = data.Read(mistake.sample, mistake.sample + 1).front();
+  const Tensor pixels = Thumbnail(Reshape(image, data.sample_shape()));
+  const bool coarse = std::max(pixels.shape(0), pixels.shape(1)) <= kThumbnailSide / 2;
+  return fmt::format(
+      R"(<figure><img{0} alt="{1}" src="data:image/png;base64,{2}"><figcaption><b>{1}</b>)"
+      "<em>→ <bdi>{3}</bdi> ({4})</em><span>{5}</span></figcaption></figure>\n",
+      coarse ? " class=coarse" : "", mistake.truth, Base64(EncodePng(pixels)), mistake.predicted,
+      mistake.measure, SampleName(data, mistake.sample));
+}
+
+}  // namespace
+
+void WorstMisses::Add(Miss miss) {
+  if (std::isnan(miss.badness)) miss.badness = HUGE_VAL;
+  if (misses_.size() == kMistakesShown) {
+    if (miss.badness <= misses_.back().badness) return;
+    misses_.pop_back();
+  }
+  misses_.insert(std::ranges::upper_bound(misses_, miss.badness, std::greater(), &Miss::badness),
+                 miss);
+}
+
+Tensor Thumbnail(const Tensor& image) {
+  const size_t channels = image.shape(0);
+  const size_t height = image.shape(1);
+  const size_t width = image.shape(2);
+  std::vector<double> values = image.ToVector<double>();
+  if (image.data_type() != kUChar) {
+    Extent extent;
+    for (const double value : values) extent.Add(value / 2);  // Halves have a finite difference.
+    const double range = extent.high - extent.low;
+    for (double& value : values) value = range > 0 ? (value / 2 - extent.low) / range * 255 : 128;
+  }
+  // Each pixel is the mean of a square of this side, or of what the edge leaves of it.
+  const size_t side = (std::max(height, width) + kThumbnailSide - 1) / kThumbnailSide;
+  const Shape shape = {(height + side - 1) / side, (width + side - 1) / side, channels};
+  std::vector<double> means(Product(shape), 0.5);  // The conversion rounds down.
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t y = i / width % height / side;
+    const size_t x = i % width / side;
+    const size_t area = std::min(side, height - y * side) * std::min(side, width - x * side);
+    means[(y * shape[1] + x) * channels + i / (height * width)] += values[i] / area;
+  }
+  return Tensor::From(shape, means).AsType(kUChar);
+}
+
+std::string MistakesCard(const std::string& title, const std::string& note,
+                         const std::string& measure_name, const std::vector<Mistake>& mistakes,
+                         const Dataset& data) {
+  if (mistakes.empty()) return Card(title, "There are none.", "");
+  if (IsPicture(data.sample_shape())) {
+    std::string figures;
+    for (const Mistake& mistake : mistakes) figures += Figure(mistake, data);
+    return Card(title, note + " Each shows the truth, then the prediction.",
+                "<div class=pictures>" + figures + "</div>");
+  }
+  std::vector<Cells> rows;
+  rows.reserve(mistakes.size());
+  for (const Mistake& mistake : mistakes) {
+    rows.push_back(
+        {SampleName(data, mistake.sample), mistake.truth, mistake.predicted, mistake.measure});
+  }
+  return Card(title, note, Table({"Sample", "True", "Predicted", measure_name}, rows, 3));
+}
+
+}  // namespace singa::html

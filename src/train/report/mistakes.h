@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/dataset.h"
+
+namespace singa::html {
+
+/// One output of one sample, which is counted in its Dataset.
+struct Miss {
+  double badness;
+  size_t sample;
+  size_t output;
+};
+
+/// Keeps as many of the worst misses as the page shows. NaN is the worst of all, and among equals
+/// the earlier one wins.
+class WorstMisses {
+ public:
+  void Add(Miss miss);
+  /// The worst first.
+  const std::vector<Miss>& misses() const { return misses_; }
+
+ private:
+  std::vector<Miss> misses_;
+};
+
+/// A miss in words, as HTML.
+struct Mistake {
+  size_t sample;
+  std::string truth;
+  std::string predicted;
+  /// How sure the model was, or how far off.
+  std::string measure;
+};
+
+/// A card with the samples' pictures if they are images, and else with a table.
+std::string MistakesCard(const std::string& title, const std::string& note,
+                         const std::string& measure_name, const std::vector<Mistake>& mistakes,
+                         const Dataset& data);
+
+/// An image [1 or 3, H, W] in stored units as small kUChar pixels [h, w, 1 or 3]. Other types are
+/// stretched to the range of a byte.
+Tensor Thumbnail(const Tensor& image);
+
+}  // namespace singa::html

@@ -1,0 +1,157 @@
+#include "train/report/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "train/grouped.h"
+#include "train/report/charts.h"
+#include "train/report/findings.h"
+#include "train/report/html.h"
+#include "train/summary.h"
+
+namespace singa {
+namespace html {
+namespace {
+
+/// Of the layers, and of the data's description.
+constexpr size_t kLinesShown = 200;
+
+std::string RunName(const RunReport& run) {
+  return run.job.name().empty() ? "Training run" : Escape(run.job.name(), 100);
+}
+
+std::string Header(const RunReport& run) {
+  const JobConf& job = run.job;
+  const size_t done = run.epochs.size();
+  const std::string progress = fmt::format("{} of {}", Grouped(done), Count(job.epochs(), "epoch"));
+  std::string state = "<span class=state>Finished</span>";
+  if (!run.finished) {
+    state = "<span class=\"state unfinished\">Unfinished: " + progress + "</span>";
+  } else if (done < job.epochs()) {
+    state = "<span class=state>Stopped early, after " + progress + "</span>";
+  }
+  return fmt::format("<header><h1>{}</h1>{}<p>{} · {} · batches of {} · seed {}{}</p></header>\n",
+                     RunName(run), state, Escape(job.loss().type()), Escape(job.optimizer().type()),
+                     Grouped(job.batch_size()), job.seed(),
+                     run.finished ? "" : " · this page refreshes itself");
+}
+
+std::string Tile(const std::string& title, const std::string& figure, const std::string& note) {
+  return fmt::format("<div class=card><h3>{}</h3><b>{}</b><p class=note>{}</p></div>\n", title,
+                     figure, note);
+}
+
+std::string MetricsTile(const std::string& set, const Metrics& metrics) {
+  const std::string samples = Count(metrics.samples, "sample");
+  const std::string note = fmt::format("loss {} · {}", Number(metrics.loss), samples);
+  if (metrics.accuracy) return Tile(set + " accuracy", Percent(*metrics.accuracy, 2), note);
+  if (metrics.rmse) return Tile(set + " RMSE", Number(*metrics.rmse), note);
+  return Tile(set + " loss", Number(metrics.loss), samples);
+}
+
+std::string Headline(const RunReport& run, const NetSummary& net) {
+  const EpochResult& kept = run.epochs[run.kept_epoch - 1];
+  std::string tiles;
+  for (const Findings& findings : run.findings) {
+    if (findings.set == "test") tiles += MetricsTile("Test", findings.metrics);
+  }
+  if (kept.validation) tiles += MetricsTile("Validation", *kept.validation);
+  tiles += MetricsTile("Training", kept.train);
+  const bool best = kept.validation && run.job.keep() == "best";
+  tiles += Tile("Kept epoch", Grouped(run.kept_epoch),
+                fmt::format("the {} of {}", best ? "best" : "last", Grouped(run.epochs.size())));
+  tiles += Tile("Parameters", Grouped(net.parameters), "in " + Count(net.layers.size(), "layer"));
+  return "<div class=tiles>" + tiles + "</div>\n";
+}
+
+std::string Curves(const RunReport& run) {
+  const auto card = [&](const char* title, Axis (*scale)(Extent), double (*of)(const Metrics&)) {
+    std::vector<Curve> curves = {{"training", {}}, {"validation", {}}};
+    for (const EpochResult& epoch : run.epochs) {
+      curves[0].values.push_back(of(epoch.train));
+      curves[1].values.push_back(epoch.validation ? of(*epoch.validation) : NAN);
+    }
+    if (!run.epochs.back().validation) curves.pop_back();
+    return CurvesCard(title, curves, scale, run.kept_epoch);
+  };
+  std::string cards = card("Loss", Axis::Magnitudes, [](const Metrics& m) { return m.loss; });
+  if (run.epochs.back().train.accuracy) {
+    cards += card("Accuracy", Axis::Percentages,
+                  [](const Metrics& m) { return m.accuracy.value_or(NAN); });
+  } else if (run.epochs.back().train.rmse) {
+    cards += card("RMSE", Axis::Magnitudes, [](const Metrics& m) { return m.rmse.value_or(NAN); });
+  }
+  Curve rate = {"at each epoch's last step", {}};
+  for (const EpochResult& epoch : run.epochs) rate.values.push_back(epoch.learning_rate);
+  const auto from_zero = [](Extent extent) { return Axis::Linear({0, extent.high}); };
+  return Row(cards + CurvesCard("Learning rate", {rate}, from_zero, run.kept_epoch));
+}
+
+/// The last set is open, and any other is folded away.
+std::string FindingsSections(const RunReport& run) {
+  std::string sections;
+  for (size_t i = run.findings.size(); i-- > 0;) {
+    const Findings& findings = run.findings[i];
+    const std::string cards =
+        findings.metrics.accuracy ? ClassCards(run, findings) : RegressionCards(run, findings);
+    const std::string title = fmt::format(
+        "On {} <small>{}, by the model of epoch {}</small>",
+        findings.set == "training" ? "training samples" : "the " + Escape(findings.set) + " set",
+        Count(findings.metrics.samples, "sample"), Grouped(run.kept_epoch));
+    sections += sections.empty()
+                    ? Section(title, cards)
+                    : fmt::format("<details><summary>{}</summary>\n{}</details>\n", title, cards);
+  }
+  return sections;
+}
+
+std::string DataCard(std::span<const std::string> description) {
+  if (description.empty()) return "";
+  std::string lines;
+  for (const std::string& line : description.first(std::min(description.size(), kLinesShown))) {
+    lines += Escape(line, 400) + "\n";
+  }
+  if (description.size() > kLinesShown) {
+    lines += "… and " + Count(description.size() - kLinesShown, "more line");
+  }
+  return Row(Card("Data", "What the run made of it.", "<pre>" + lines + "</pre>"));
+}
+
+std::string LayersCard(const NetSummary& net, const Shape& input) {
+  const auto cell = [](double count) { return count > 0 ? Grouped(count) : ""; };
+  std::vector<Cells> rows = {{"input", "", ToString(input), "", ""}};
+  for (size_t i = 0; i < std::min(net.layers.size(), kLinesShown); ++i) {
+    const NetSummary::Row& layer = net.layers[i];
+    rows.push_back({Escape(layer.name), Escape(layer.type), ToString(layer.output_shape),
+                    cell(layer.parameters), cell(layer.flops)});
+  }
+  if (net.layers.size() > kLinesShown) {
+    rows.push_back(
+        {"… and " + Count(net.layers.size() - kLinesShown, "more layer"), "", "", "", ""});
+  }
+  return Row(Card("Layers", "Shapes and FLOPs are those of one sample's forward pass.",
+                  Table({"Layer", "Type", "Output", "Parameters", "FLOPs"}, rows, 3,
+                        {"Total", "", "", Grouped(net.parameters), Grouped(net.flops)})));
+}
+
+}  // namespace
+}  // namespace html
+
+std::string RenderReport(const RunReport& report) {
+  Require(report.kept_epoch >= 1 && report.kept_epoch <= report.epochs.size(),
+          "the kept epoch {} is not among the {} that are done", report.kept_epoch,
+          report.epochs.size());
+  const Net& net = report.model.net();
+  const NetSummary summary = Summarize(net);
+  const std::string body =
+      html::Header(report) + html::Headline(report, summary) + html::Curves(report) +
+      html::FindingsSections(report) +
+      html::Section("The data and the net", html::DataCard(report.description) +
+                                                html::LayersCard(summary, net.input_shape()));
+  return html::Page(html::RunName(report), body, !report.finished);
+}
+
+}  // namespace singa
