@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <filesystem>
 
 #include "train/job_net.h"
 
@@ -50,6 +51,35 @@ std::function<std::string(const std::string&)> WholeNumber(int most) {
 
 std::string NotEmpty(const std::string& text) {
   return text.empty() ? "expected a value, got an empty one" : "";
+}
+
+void DataArguments::AddTo(CLI::App* command) {
+  command->add_option("--format", format, "table, libsvm, array or images; default: by content")
+      ->type_name("NAME")
+      ->check(NotEmpty);
+  command->add_flag("--skip-bad-images", skip_bad_images,
+                    "Pass over damaged images, and count them");
+}
+
+SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info) const {
+  SourceConf source;
+  source.set_path(path);
+  if (!format.empty()) source.set_format(format);
+  // A pipe cannot be looked into, so it is taken to hold what the model was trained on.
+  std::error_code left_to_the_reader;
+  if (format.empty() && std::filesystem::is_fifo(path, left_to_the_reader)) {
+    source.set_format(info.has_table()    ? "table"
+                      : info.has_libsvm() ? "libsvm"
+                      : info.has_resize() ? "images"
+                                          : "array");
+  }
+  return source;
+}
+
+DataConf DataArguments::Settings() const {
+  DataConf conf;
+  conf.set_skip_bad_images(skip_bad_images);
+  return conf;
 }
 
 }  // namespace singa::cli

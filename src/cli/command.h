@@ -49,4 +49,14 @@ struct ModelArguments {
   ModelOptions options;
 };
 
+/// --format and --skip-bad-images.
+struct DataArguments {
+  void AddTo(CLI::App* command);
+  SourceConf Source(const std::string& path, const ModelInfo& info) const;
+  DataConf Settings() const;
+
+  std::string format;
+  bool skip_bad_images = false;
+};
+
 }  // namespace singa::cli

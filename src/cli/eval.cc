@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "data/dataset.h"
+#include "train/prediction.h"
 
 namespace singa::cli {
 namespace {
@@ -15,11 +15,14 @@ constexpr const char* kEvalHelp =
     R"(Give values as they are stored: the model normalises them as it did in training.
 
 Examples:
+  singa-like eval run/model.safetensors test.csv
+  singa-like eval run/model.safetensors photos/
   singa-like eval run/model.safetensors images.npy --labels labels.npy
   singa-like eval run/model.safetensors images.gz --labels labels.gz --json)";
 
 struct EvalArguments {
   ModelArguments model;
+  DataArguments reading;
   std::string data;
   std::string labels;
   bool json = false;
@@ -27,11 +30,12 @@ struct EvalArguments {
 
 void RunEval(const EvalArguments& arguments) {
   const Model model = arguments.model.Load();
-  const Dataset stored = Dataset::Load(arguments.data, arguments.labels, model.net().input_shape());
-  Require(!stored.targets().empty(), "{} holds no labels; give their file with --labels",
-          arguments.data);
-  const Dataset data = stored.For(model.net());
-  const Metrics metrics = model.Evaluate(data.samples(), data.targets());
+  SourceConf source = arguments.reading.Source(arguments.data, model.info());
+  source.set_labels(arguments.labels);
+  Require(!arguments.labels.empty() || FormatOf(source) != DataFormat::kArray,
+          "{} holds no labels; give their file with --labels", arguments.data);
+  const Metrics metrics = Evaluate(
+      model, ReadData({source, model.info(), model.net(), true, arguments.reading.Settings()}));
   if (arguments.json) {
     PrintJson(ToJson(metrics));
   } else {
@@ -48,11 +52,16 @@ void AddEval(CLI::App* program) {
       AddCommand(program, "eval", "Measure a model's loss and accuracy on labelled data", kEvalHelp,
                  &arguments->json);
   arguments->model.AddTo(command);
-  command->add_option("DATA", arguments->data, "The samples: IDX or .npy, plain or gzip")
+  command
+      ->add_option("DATA", arguments->data,
+                   "A table, a folder of images by class, LIBSVM rows or an array")
       ->required()
       ->type_name("");
-  command->add_option("--labels", arguments->labels, "Each sample's class, counted from 0")
+  command
+      ->add_option("--labels", arguments->labels,
+                   "For an array: each sample's class, counted from 0")
       ->type_name("FILE");
+  arguments->reading.AddTo(command);
   command->callback([arguments] { RunEval(*arguments); });
 }
 

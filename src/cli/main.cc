@@ -8,6 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/stop_signals.h"
 #include "model/settings.h"
 
 namespace singa::cli {
@@ -98,6 +99,7 @@ int Fail(const char* message, int status) {
 int main(int argc, char** argv) {
   namespace cli = singa::cli;
   cli::PrepareStreams();
+  cli::ExitOnStopSignals();
   try {
     return cli::RunProgram(argc, argv);
   } catch (const singa::InputError& error) {

@@ -17,16 +17,17 @@ namespace singa::cli {
 namespace {
 
 constexpr const char* kPredictHelp =
-    R"(Prints CSV: each sample's row number, from 1, its class and that class's
-probability. With several files a sample is named FILE:ROW.
+    R"(Prints CSV: each sample's file name or row number, from 1, then its class and that
+class's probability, or its values. Rows of several files are named FILE:ROW.
 
 Examples:
-  singa-like predict run/model.safetensors images.npy
-  singa-like predict run/model.safetensors images.npy --top 3 > classes.csv
+  singa-like predict run/model.safetensors photo.jpg more_photos/
+  singa-like predict run/model.safetensors rows.csv --top 3 > classes.csv
   singa-like predict run/model.safetensors images.npy --layer fc1 --output fc1.npy)";
 
 struct PredictArguments {
   ModelArguments model;
+  DataArguments reading;
   std::vector<std::string> inputs;
   std::string output;
   std::string layer;
@@ -37,9 +38,9 @@ struct PredictArguments {
 /// Prints one row a sample, as CSV or as JSON.
 class RowPrinter {
  public:
-  RowPrinter(const PredictArguments& arguments, const std::vector<InputFile>& files)
+  RowPrinter(const PredictArguments& arguments, const std::vector<Dataset>& files)
       : json_(arguments.json),
-        name_files_(files.front().path != arguments.inputs.front() || files.size() > 1),
+        name_files_(files.front().name() != arguments.inputs.front() || files.size() > 1),
         files_(files) {}
 
   void PrintClasses(const Model& model, const Tensor& probabilities, size_t top) {
@@ -59,10 +60,12 @@ class RowPrinter {
     });
   }
 
-  void PrintValues(const Tensor& values) {
+  /// A single value may have a `name`.
+  void PrintValues(const Tensor& values, const std::string& name) {
     text_ = "sample";
     const size_t count = Product(SampleShape(values.shape()));
-    for (size_t i = 0; i < count; ++i) text_ += fmt::format(",value_{}", i);
+    for (size_t i = 0; i < count; ++i)
+      text_ += name.empty() ? fmt::format(",value_{}", i) : "," + CsvText(name);
     PrintRows(values, [&](const std::vector<double>& row, Json* object) {
       if (object != nullptr) {
         (*object)["values"] = row;
@@ -82,15 +85,25 @@ class RowPrinter {
     constexpr size_t kFlushBytes = size_t{1} << 16;
     Json objects = Json::array();
     size_t index = 0;
-    for (const InputFile& file : files_) {
-      for (size_t row = 1; row <= file.samples.shape(0); ++row, ++index) {
+    for (const Dataset& set : files_) {
+      for (const int32_t place : set.rows()) {
         const auto values = SliceRows(table, index, index + 1).ToVector<double>();
+        ++index;
+        const std::string own_file = set.source().FileOf(place);
+        const size_t row = set.source().NumberOf(place);
         if (json_) {
-          add(values, &objects.emplace_back(Json{{"file", file.path}, {"row", row}}));
+          add(values,
+              &objects.emplace_back(own_file.empty() ? Json{{"file", set.name()}, {"row", row}}
+                                                     : Json{{"file", own_file}}));
           continue;
         }
         text_ += '\n';
-        text_ += name_files_ ? CsvText(fmt::format("{}:{}", file.path, row)) : std::to_string(row);
+        if (!own_file.empty()) {
+          text_ += CsvText(own_file);
+        } else {
+          text_ +=
+              name_files_ ? CsvText(fmt::format("{}:{}", set.name(), row)) : std::to_string(row);
+        }
         add(values, nullptr);
         if (text_.size() >= kFlushBytes) Print(std::exchange(text_, ""));
       }
@@ -104,7 +117,7 @@ class RowPrinter {
 
   bool json_;
   bool name_files_;
-  const std::vector<InputFile>& files_;
+  const std::vector<Dataset>& files_;
   std::string text_;
 };
 
@@ -116,7 +129,7 @@ void RequireOtherFile(const std::string& output, const std::string& input) {
 
 void RunPredict(const PredictArguments& arguments) {
   const Model model = arguments.model.Load();
-  const bool regression = model.net().loss() && model.net().loss()->conf().type() == "mse";
+  const bool regression = !HasProbabilities(model.net());
   Require(!regression || arguments.top == 0,
           "--top ranks classes, but this model predicts values; drop it");
   const bool print_values = regression || (!arguments.layer.empty() && arguments.output.empty());
@@ -126,15 +139,19 @@ void RunPredict(const PredictArguments& arguments) {
           "--top ranks classes, but --layer without --output prints that layer's values; drop one");
   Require(top <= classes, "--top {} is more than the model's {} classes", top, classes);
 
-  const std::vector<InputFile> files = ReadInputs(arguments.inputs, model);
+  std::vector<SourceConf> sources;
+  sources.reserve(arguments.inputs.size());
+  for (const std::string& path : arguments.inputs)
+    sources.push_back(arguments.reading.Source(path, model.info()));
+  const std::vector<Dataset> files = ReadInputs(sources, model, arguments.reading.Settings());
   RequireOtherFile(arguments.output, arguments.model.path);
-  for (const InputFile& file : files) RequireOtherFile(arguments.output, file.path);
+  for (const Dataset& file : files) RequireOtherFile(arguments.output, file.name());
 
   const Tensor output = PredictAll(model, files, arguments.layer);
   if (!arguments.output.empty()) WriteNpy(arguments.output, output);
   RowPrinter printer(arguments, files);
   if (print_values) {
-    printer.PrintValues(output);
+    printer.PrintValues(output, arguments.layer.empty() ? model.info().table().target() : "");
   } else {
     const Tensor scores = arguments.layer.empty() ? output : PredictAll(model, files);
     printer.PrintClasses(model, model.net().Probabilities(scores).ToHost(), top);
@@ -148,7 +165,9 @@ void AddPredict(CLI::App* program) {
   CLI::App* command = AddCommand(program, "predict", "Print a model's class for each sample",
                                  kPredictHelp, &arguments->json);
   arguments->model.AddTo(command);
-  command->add_option("INPUT", arguments->inputs, "IDX or .npy files, or folders of them")
+  command
+      ->add_option("INPUT", arguments->inputs,
+                   "Images, tables, LIBSVM rows or arrays, or folders of them")
       ->required()
       ->type_name("");
   command->add_option("--top", arguments->top, "Print the K most probable classes")
@@ -162,6 +181,7 @@ void AddPredict(CLI::App* program) {
                    "Save this layer's output instead; without --output, print it")
       ->type_name("NAME")
       ->check(NotEmpty);
+  arguments->reading.AddTo(command);
   command->callback([arguments] { RunPredict(*arguments); });
 }
 

@@ -7,10 +7,12 @@
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/stop_signals.h"
 #include "train/run_folder.h"
 #include "train/summary.h"
 
@@ -20,7 +22,8 @@ namespace {
 constexpr const char* kTrainHelp = R"(A job file names the data, the layers and how to train them:
 
   data {
-    train { path: "images.npy" labels: "labels.npy" }
+    train { path: "flowers.csv" }
+    target: "species"
     validation_fraction: 0.1
   }
   layer { name: "hidden" type: "dense" dense_conf { num_output: 128 } }
@@ -29,8 +32,11 @@ constexpr const char* kTrainHelp = R"(A job file names the data, the layers and 
   optimizer { type: "adam" learning_rate: 0.001 }
   epochs: 5
 
+"singa-like init DATA" writes one. Ctrl-C saves a checkpoint and stops.
+
 Examples:
   singa-like train job.prototxt --out run
+  singa-like train job.prototxt --out run --resume
   singa-like train job.prototxt --set epochs=1 --set optimizer.learning_rate=0.01
   singa-like train job.prototxt --set 'layer[hidden].dense_conf.num_output=256'
   singa-like train job.prototxt --set init_from=run/model.safetensors --out tuned)";
@@ -52,13 +58,15 @@ std::string DefaultFolder(std::string name) {
 std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
   const auto count = [](size_t value) { return Grouped(static_cast<double>(value)); };
   const NetSummary summary = Summarize(start.net);
-  std::string text =
-      fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
-                  conf.name(), summary.layers.size(), count(summary.parameters),
-                  start.net.device()->name(), start.net.device()->description(),
-                  ToString(start.net.input_shape()), count(start.train_samples));
+  std::string text;
+  for (const std::string& line : start.description) text += line + '\n';
+  text += fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
+                      conf.name(), summary.layers.size(), count(summary.parameters),
+                      start.net.device()->name(), start.net.device()->description(),
+                      ToString(start.net.input_shape()), count(start.train_samples));
   if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
+  if (start.steps_done > 0) text += "\nresuming after step " + count(start.steps_done);
   if (start.init) {
     text += fmt::format("\nloaded {} tensors from {}: {}", start.init->loaded.size(),
                         conf.init_from(), fmt::join(start.init->loaded, ", "));
@@ -74,13 +82,15 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
     if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
   }
   return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),
-                     Describe(epoch.train), validation,
-                     Grouped(static_cast<double>(epoch.train.samples) / epoch.seconds));
+                     Describe(epoch.train), validation, Grouped(epoch.samples_per_second));
 }
 
 TrainResult TrainInView(const Job& job, TrainOptions options) {
   ProgressDisplay display;
+  std::optional<StopRequests> requests;  // Before training starts there is nothing to save.
+  options.should_stop = StopRequests::pending;
   options.on_start = [&](const TrainStart& start) {
+    requests.emplace();
     display.Line(DescribeStart(job.conf(), start));
   };
   options.on_progress = [&](const TrainStatus& status) { display.Show(status); };
@@ -97,7 +107,11 @@ void RunTrain(const TrainArguments& arguments) {
   const TrainResult result = TrainInView(job, options);
 
   const std::string model = std::filesystem::path(options.out) / RunFolder::kModel;
-  Json json = {{"model", model}, {"seconds", result.seconds}, {"processes", 1}};
+  Json json = {{"model", model},
+               {"kept_epoch", result.kept_epoch},
+               {"epochs", result.epochs.size()},
+               {"seconds", result.seconds},
+               {"processes", 1}};
   std::vector<std::vector<std::string>> rows;
   const auto add = [&](const char* set, const Metrics& metrics) {
     json[set] = ToJson(metrics);
@@ -109,7 +123,14 @@ void RunTrain(const TrainArguments& arguments) {
   if (arguments.json) {
     PrintJson(json);
   } else {
-    Print(fmt::format("{}saved {} after {}\n", Table(rows, 2), model, Duration(result.seconds)));
+    std::string notes;
+    if (result.epochs.size() < job.conf().epochs())
+      notes += fmt::format("stopped early, after epoch {}\n", result.epochs.size());
+    if (result.kept_epoch < result.epochs.size())
+      notes += fmt::format("kept the model of epoch {}, the best on the validation samples\n",
+                           result.kept_epoch);
+    Print(fmt::format("{}{}saved {} after {}, with {} beside it\n", notes, Table(rows, 2), model,
+                      Duration(result.seconds), RunFolder::kReport));
   }
 }
 
@@ -122,9 +143,11 @@ void AddTrain(CLI::App* program) {
   arguments->job.AddTo(command);
   command
       ->add_option("--out", arguments->options.out,
-                   "Where the model and metrics.csv go; default: runs/NAME")
+                   "Where the model, checkpoint and report go; default: runs/NAME")
       ->type_name("DIR")
       ->check(NotEmpty);
+  command->add_flag("--resume", arguments->options.resume,
+                    "Go on from the checkpoint in DIR, if there is one");
   command->add_flag("--overwrite", arguments->options.overwrite, "Replace a run that is in DIR");
   command->callback([arguments] { RunTrain(*arguments); });
 }

@@ -2,9 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "data/dataset.h"
+#include "data/run_ahead.h"
 #include "io/inputs.h"
+#include "singa-like/proto/job.pb.h"
 
 namespace singa {
 
@@ -12,19 +16,20 @@ struct BatchOptions {
   size_t size = 128;
   bool shuffle = true;
   uint64_t seed = 0;
+  AugmentConf augment = {};
 };
 
+/// As the net takes it: preprocessed, and with its targets scaled.
 struct Batch {
-  Tensor x;  ///< Preprocessed.
+  std::vector<Tensor> inputs;
   Tensor target;
 };
 
 /// A Dataset in batches on a net's device. A batch depends only on the seed, the epoch and its
-/// index, so a run can resume anywhere. A set that fits is kept whole on the device.
+/// index, so a run can resume anywhere. A GPU keeps a set that fits, and slow reading runs ahead.
 class Batches {
  public:
-  Batches(const Dataset& data, const Preprocessing& preprocessing, const Net& net,
-          const BatchOptions& options);
+  Batches(const Dataset& data, const ModelInfo& info, const Net& net, const BatchOptions& options);
 
   /// The batches of an epoch. The last may be short.
   size_t count() const;
@@ -32,13 +37,23 @@ class Batches {
   Batch Get(uint32_t epoch, size_t index);
 
  private:
+  void BeginEpoch(uint32_t epoch);
+  std::pair<size_t, size_t> Range(size_t index) const;
+  std::vector<Tensor> ReadOnHost(size_t index) const;
+
+  Dataset data_;
   BatchOptions options_;
+  bool augments_;
   Preprocessor preprocess_;
   std::shared_ptr<Device> device_;
-  Tensor samples_;
   Tensor targets_;
-  Tensor order_;  // Of order_epoch_, where the samples are.
-  uint32_t order_epoch_ = 0;
+  Tensor resident_;  // The source's samples, if the GPU has them.
+
+  // In the epoch's order. The tensors are where the samples are.
+  std::optional<uint32_t> epoch_;
+  std::vector<int32_t> rows_;
+  Tensor resident_rows_, ordered_targets_;
+  std::optional<RunAhead<std::vector<Tensor>>> reader_;  // Last: its threads use the rest.
 };
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -37,6 +38,9 @@ class Dataset {
   const Tensor& targets() const { return targets_; }
   /// Samples [begin, end) of this set, as SampleSource::Read gives them.
   std::vector<Tensor> Read(size_t begin, size_t end) const;
+  /// Calls use(Read(begin, end), begin, end) for parts of bounded size, in order.
+  void ForEachPart(
+      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use) const;
 
   /// This set as a compiled net takes it: samples in its input's shape, and any targets as labels
   /// in range or as rows like its output. Call it before Subset, while rows have their file's

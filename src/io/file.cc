@@ -149,6 +149,15 @@ AtomicWriter::~AtomicWriter() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
+void AtomicWriter::RemoveAbandoned(const std::string& folder) {
+  std::error_code left_alone;
+  for (std::filesystem::directory_iterator entry(folder, left_alone), end; entry != end;
+       entry.increment(left_alone)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with(".singa-like-") && name.ends_with(".tmp")) unlink(entry->path().c_str());
+  }
+}
+
 void AtomicWriter::Write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t put =

@@ -47,6 +47,9 @@ class AtomicWriter {
   AtomicWriter& operator=(const AtomicWriter&) = delete;
   ~AtomicWriter();
 
+  /// Removes what killed writers left in a folder to which nothing else is writing.
+  static void RemoveAbandoned(const std::string& folder);
+
   /// Not buffered: write in large pieces.
   void Write(std::string_view bytes);
   void Commit();

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <vector>
 
+#include "core/tensor/sparse_ops.h"
+#include "io/image/sample.h"
+#include "io/table/row.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"
@@ -49,7 +52,7 @@ Tensor FitSamples(const Tensor& x, const Shape& sample) {
   Require(x.nDim() > 0, "expected a batch of samples of shape {}, but got {}", sample,
           x.empty() ? "no tensor" : "a single number");
   const Shape stored = SampleShape(x.shape());
-  if (stored == sample) return x;
+  if (stored == sample || IsSparse(x)) return x;
   const Shape from = Squeezed(stored);
   const Shape to = Squeezed(sample);
   const Shape batch = WithBatch(x.shape(0), sample);
@@ -97,7 +100,27 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   if (loss != nullptr && loss->type().is_binary()) {
     RequireProbabilities(Reshape(targets, {count, Product(output)}), loss->conf());
   }
-  return Contiguous(FitSamples(targets, output).AsType(net.data_type()));
+  // float64 stays, for a scaling to centre it before it is rounded.
+  const bool wide = targets.data_type() == kFloat64;
+  return Contiguous(FitSamples(targets, output).AsType(wide ? kFloat64 : net.data_type()));
+}
+
+std::vector<double> ClassesOf(const Tensor& targets) {
+  const size_t count = targets.shape(0);
+  if (targets.Size() == count) return targets.ToVector<double>();
+  return ArgMax(Reshape(targets, {count, targets.Size() / count}).AsType(kFloat64), 1)
+      .ToVector<double>();
+}
+
+Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info) {
+  if (targets.empty() || (info.target_mean() == 0 && info.target_std() == 1)) return targets;
+  return (targets.AsType(kFloat64) - info.target_mean()) / info.target_std();
+}
+
+Metrics InTargetUnits(Metrics metrics, const ModelInfo& info) {
+  metrics.loss *= info.target_std() * info.target_std();
+  if (metrics.rmse) *metrics.rmse *= info.target_std();
+  return metrics;
 }
 
 void RequireFiniteValues(const Tensor& x) {
@@ -115,6 +138,11 @@ void RequireFiniteValues(const Tensor& x) {
 
 void RequireSuits(const ModelInfo& info, const Net& net) {
   RequireUsable(info.preprocessing(), net);
+  RequireFinite(info);
+  Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
+  if (info.has_resize()) RequireResize(info.resize());
+  Require(!info.has_table() || SampleWidth(info.table()) == Product(net.input_shape()),
+          "the table's columns do not give the values of the net's input {}", net.input_shape());
   const size_t names = info.class_name_size();
   if (names == 0) return;
   // A single output tells two classes apart.
@@ -124,7 +152,7 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
 }
 
 Preprocessor::Preprocessor(const Preprocessing& preprocessing, const Net& net)
-    : device_(net.device()), type_(net.data_type()) {
+    : device_(net.device()), type_(net.data_type()), sample_(net.input_shape()) {
   RequireUsable(preprocessing, net);
   wide_ = {AlongChannels(preprocessing.mean(), net), AlongChannels(preprocessing.std(), net)};
   if (!wide_.mean.empty()) narrow_.mean = wide_.mean.AsType(type_);
@@ -132,10 +160,17 @@ Preprocessor::Preprocessor(const Preprocessing& preprocessing, const Net& net)
 }
 
 Tensor Preprocessor::operator()(const Tensor& stored) const {
+  if (IsSparse(stored)) {
+    Require(wide_.mean.empty() && wide_.deviation.empty(),
+            "sparse rows cannot be normalised, as this model's inputs are");
+    return stored;
+  }
   // What float32 would round, such as timestamps, is centred first.
   const bool wide = stored.data_type() == kFloat64 || stored.data_type() == kInt;
   const Scaling& scaling = wide ? wide_ : narrow_;
-  Tensor x = stored.To(device_).AsType(wide ? kFloat64 : type_);
+  Tensor x = Reshape(stored, WithBatch(stored.shape(0), sample_))
+                 .To(device_)
+                 .AsType(wide ? kFloat64 : type_);
   const auto apply = [&](MapOp op, const Tensor& operand) {
     if (operand.empty()) return;
     Tensor out = x.SharesMemoryWith(stored) ? Tensor::UninitializedLike(x) : x;

@@ -16,6 +16,13 @@ Tensor FitSamples(const Tensor& x, const Shape& sample);
 /// the first row whose label is out of range.
 Tensor FitTargets(const Tensor& targets, const Net& net);
 
+/// Each sample's class: its label, or the place of its row's largest value.
+std::vector<double> ClassesOf(const Tensor& targets);
+
+/// A regression's targets from the user's units to the net's, and its metrics the other way.
+Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info);
+Metrics InTargetUnits(Metrics metrics, const ModelInfo& info);
+
 /// Rejects NaN and infinities in a row-major host tensor, by the first one's row, counted from 1.
 void RequireFiniteValues(const Tensor& x);
 
@@ -30,7 +37,7 @@ class Preprocessor {
  public:
   Preprocessor(const Preprocessing& preprocessing, const Net& net);
 
-  /// `stored` is [N, the net's (first) input shape...], of any type and on any device.
+  /// `stored` has the net's input_shape, in any type and on any device, or is sparse rows.
   Tensor operator()(const Tensor& stored) const;
 
  private:
@@ -41,6 +48,7 @@ class Preprocessor {
 
   std::shared_ptr<Device> device_;
   DataType type_;
+  Shape sample_;
   // In the net's type and in float64; empty where there is nothing to do.
   Scaling narrow_;
   Scaling wide_;

@@ -4,9 +4,12 @@
 #include <bit>
 #include <utility>
 
+#include "io/image/sample.h"
 #include "io/inputs.h"
+#include "io/table/row.h"
 #include "model/built_in.h"
 #include "singa-like/core/platform.h"
+#include "singa-like/core/tensor_math.h"
 #include "singa-like/io/model_file.h"
 
 namespace singa {
@@ -69,7 +72,7 @@ struct Model::Parts {
       const size_t end = std::min(count, begin + part_size);
       std::vector<Tensor> part = inputs;
       for (Tensor& x : part) x = SliceRows(x, begin, end);
-      part[0] = preprocess(part[0]);
+      if (part.size() == 1) part[0] = preprocess(part[0]);
       use(part, begin, end);
     }
   }
@@ -80,15 +83,24 @@ struct Model::Parts {
     const std::vector<Tensor> inputs = Fit(stored);
     Tensor out;
     ForParts(inputs, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
-      const Tensor y = compute(part);
-      if (begin == 0) {
-        out =
-            Tensor::Uninitialized(WithBatch(inputs[0].shape(0), SampleShape(y.shape())),
-                                  net.device()->is_host() ? net.device() : nullptr, y.data_type());
-      }
-      SliceRows(out, begin, end).CopyData(y);
+      Place(compute(part), begin, end, inputs[0].shape(0), &out);
     });
     return out;
+  }
+
+  /// Copies a part's results to rows [begin, end) of `count` on the host.
+  void Place(const Tensor& y, size_t begin, size_t end, size_t count, Tensor* out) const {
+    if (begin == 0) {
+      *out = Tensor::Uninitialized(WithBatch(count, SampleShape(y.shape())),
+                                   net.device()->is_host() ? net.device() : nullptr, y.data_type());
+    }
+    SliceRows(*out, begin, end).CopyData(y);
+  }
+
+  /// The net's output in the targets' units.
+  Tensor Unscaled(const Tensor& y) const {
+    if (info.target_mean() == 0 && info.target_std() == 1) return y;
+    return (y.AsType(kFloat64) * info.target_std() + info.target_mean()).AsType(y.data_type());
   }
 
   Net net;
@@ -129,7 +141,23 @@ Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
 }
 
 Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
-  return parts_->Collect(inputs, [&](const auto& part) { return net().Predict(part, layer); });
+  return parts_->Collect(inputs, [&](const auto& part) {
+    const Tensor y = net().Predict(part, layer);
+    return layer.empty() ? parts_->Unscaled(y) : y;
+  });
+}
+
+Tensor Model::PredictRow(const Row& row) const { return Predict(SamplesFromRows({row})); }
+
+Tensor Model::PredictImage(std::string_view bytes) const { return Predict(SampleFromImage(bytes)); }
+
+Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
+  Require(info().has_table(), "this model was not trained on a table, so it knows no column names");
+  return EncodeRows(info().table(), rows);
+}
+
+Tensor Model::SampleFromImage(std::string_view bytes) const {
+  return ImageSample(bytes, net().input_shape(), info().has_resize() ? info().resize() : "crop");
 }
 
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
@@ -143,16 +171,21 @@ Metrics Model::Evaluate(const Tensor& x, const Tensor& targets) const {
   return Evaluate(std::vector{x}, targets);
 }
 
-Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets) const {
+Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
+                        Tensor* outputs) const {
   const std::vector<Tensor> samples = parts_->Fit(inputs);
-  const Tensor answers = FitTargets(targets, net());
+  const Tensor answers = ScaleTargets(FitTargets(targets, net()), info());
   Require(samples[0].shape(0) == answers.shape(0), "there are {} samples, but {} targets",
           samples[0].shape(0), answers.shape(0));
   Metrics metrics;
   parts_->ForParts(samples, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
-    metrics += net().Evaluate(part, SliceRows(answers, begin, end));
+    Tensor y;
+    metrics +=
+        net().Evaluate(part, SliceRows(answers, begin, end), outputs != nullptr ? &y : nullptr);
+    if (outputs != nullptr)
+      parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
   });
-  return metrics;
+  return InTargetUnits(metrics, info());
 }
 
 const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }

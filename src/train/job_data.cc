@@ -1,9 +1,12 @@
 #include "train/job_data.h"
 
-#include <string>
+#include <algorithm>
+#include <cmath>
 #include <string_view>
-#include <tuple>
+#include <utility>
 
+#include "data/augment.h"
+#include "io/image/sample.h"
 #include "io/inputs.h"
 #include "model/loss/loss_types.h"
 #include "model/settings.h"
@@ -18,50 +21,111 @@ struct JobSource {
   const SourceConf& conf;
 };
 
-JobSource TrainingSource(const Job& job) { return {"data.train", job.conf().data().train()}; }
+std::vector<JobSource> SourcesOf(const DataConf& conf) {
+  std::vector<JobSource> sources = {{"data.train", conf.train()}};
+  if (conf.has_validation()) sources.push_back({"data.validation", conf.validation()});
+  if (conf.has_test()) sources.push_back({"data.test", conf.test()});
+  return sources;
+}
 
-/// The field that is at fault for an error about a source: the labels or the input_shape if the
-/// message names them, else the path.
+/// The field that is at fault for an error about a source, as far as the message tells.
 std::string FieldAtFault(const Job& job, const JobSource& source, std::string_view message) {
+  const auto mentions = [&](const std::string& text) {
+    return message.find(text) != std::string::npos;
+  };
   const std::string& labels = source.conf.labels();
   if (!labels.empty() && message.starts_with(labels)) return source.field + ".labels";
-  const Shape given = GivenInputShape(job);
-  const bool of_shape = !given.empty() && message.find(ToString(given)) != std::string::npos;
+  if (message.starts_with("limit")) return source.field + ".limit";
+  if (message.starts_with("unknown format")) return source.field + ".format";
+  if (mentions("needs labels")) return source.field;
+  if (source.field != "data.train") return source.field + ".path";
+  if (mentions("validation_fraction")) return "data.validation_fraction";
   // Once the training samples have fitted it, the shape is right.
-  return of_shape && source.field == "data.train" ? "input_shape" : source.field + ".path";
+  const Shape given = GivenInputShape(job);
+  return !given.empty() && mentions(ToString(given)) ? "input_shape" : "data.train.path";
 }
 
 template <class Work>
-Dataset AtSource(const Job& job, const JobSource& source, const Work& work) {
+auto AtSource(const Job& job, const JobSource& source, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    return job.At(FieldAtFault(job, source, error.what()), []() -> Dataset { throw; });
+    return job.At(FieldAtFault(job, source, error.what()), []() -> decltype(work()) { throw; });
   }
 }
 
-Dataset LoadSource(const Job& job, const JobSource& source, const Shape& sample_shape) {
-  job.Require(source.field, !source.conf.path().empty(), "{} needs a path: the file of samples",
-              source.field);
-  Dataset all = AtSource(job, source, [&] {
-    return Dataset::Load(source.conf.path(), source.conf.labels(), sample_shape);
-  });
-  if (!source.conf.has_limit()) return all;
-  return job.At(source.field + ".limit", [&] { return all.First(source.conf.limit()); });
+/// Rejects a setting for a kind of data that the job does not have.
+void RequireUsedSettings(const Job& job) {
+  const DataConf& conf = job.conf().data();
+  std::vector<DataFormat> formats;
+  for (const JobSource& source : SourcesOf(conf)) {
+    job.Require(source.field, !source.conf.path().empty(),
+                "{} needs a path: the file or folder of samples", source.field);
+    formats.push_back(AtSource(job, source, [&] { return FormatOf(source.conf); }));
+  }
+  const auto require = [&](const char* field, bool set, DataFormat format) {
+    job.Require(fmt::format("data.{}", field), !set || std::ranges::count(formats, format) > 0,
+                "{} is for {}, but the training data is {}; leave it out", field, Describe(format),
+                Describe(formats[0]));
+  };
+  require("target", conf.has_target(), DataFormat::kTable);
+  require("ignore_column", !conf.ignore_column().empty(), DataFormat::kTable);
+  require("table", conf.has_table(), DataFormat::kTable);
+  require("skip_bad_images", conf.has_skip_bad_images(), DataFormat::kImages);
+  require("cache_mib", conf.has_cache_mib(), DataFormat::kImages);
+  require("libsvm", conf.has_libsvm(), DataFormat::kLibsvm);
+  // A model that was trained on arrays resizes the images that it is given later.
+  require("resize", conf.has_resize() && formats[0] != DataFormat::kArray, DataFormat::kImages);
+  job.Require("data.class_name", conf.class_name().empty() || formats[0] != DataFormat::kImages,
+              "the folders of images name their classes; leave class_name out");
 }
 
-Dataset FitSource(const Job& job, const JobSource& source, const Dataset& set, const Net& net) {
-  job.Require(source.field, !set.targets().empty(),
-              "{} needs labels: the file with each sample's class", source.field);
-  return AtSource(job, source, [&] { return set.For(net); });
+/// Says which layer to change, before a label is found to be out of range.
+void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
+  const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
+  const size_t outputs = Product(net.output_shape());
+  const LossType& loss = FindLoss(job.conf().loss().type());
+  job.Require(last, outputs > 1 || !loss.outputs_are_classes(),
+              "the net has one output, but {} needs one for each class; for two classes set "
+              "num_output to 2, or use the loss sigmoid_cross_entropy",
+              loss.name);
+  const bool one_target = info.has_table() || info.has_libsvm();
+  job.Require(last, outputs == 1 || !one_target || loss.reads != LossType::kValues,
+              "the net has {} outputs, but a regression on one target needs 1; set the last "
+              "layer's num_output",
+              outputs);
+  const size_t classes = info.class_name_size();
+  job.Require(job.conf().data().class_name().empty() ? last : "data.class_name",
+              classes == 0 || classes == std::max<size_t>(outputs, 2),
+              "there are {0} class names, but the net's output {1} has {2} classes; set the last "
+              "layer's num_output to {0}",
+              classes, net.output_shape(), std::max<size_t>(outputs, 2));
 }
 
-Preprocessing ChoosePreprocessing(const DataConf& conf, const Dataset& train) {
-  Preprocessing given;
-  *given.mutable_mean() = conf.mean();
-  *given.mutable_std() = conf.std();
-  const bool fit = ToLower(conf.normalize()) == "standard" && conf.mean().empty();
-  return fit ? train.FitStandardization() : given;
+void ChoosePreprocessing(const DataConf& conf, const Dataset& train, ModelInfo* info) {
+  if (ToLower(conf.normalize()) == "standard" && conf.mean().empty()) {
+    if (!info->has_preprocessing()) *info->mutable_preprocessing() = train.FitStandardization();
+    return;
+  }
+  *info->mutable_preprocessing()->mutable_mean() = conf.mean();
+  *info->mutable_preprocessing()->mutable_std() = conf.std();
+}
+
+/// Each class that occurs weighs the same in all, and a sample weighs 1 on average.
+void BalanceClasses(const Dataset& train, Net* net) {
+  LossConf conf = net->loss()->conf();
+  std::vector<double> counts(std::max<size_t>(Product(net->output_shape()), 2));
+  double total = 0;
+  for (const double label : ClassesOf(train.targets())) {
+    if (conf.has_ignore_label() && label == conf.ignore_label()) continue;
+    ++counts.at(std::lround(label));
+    ++total;
+  }
+  const auto present =
+      static_cast<double>(std::ranges::count_if(counts, [](double n) { return n > 0; }));
+  for (const double count : counts)
+    conf.add_class_weight(count > 0 ? total / (present * count) : 1);
+  net->Compile(net->optimizer(), CreateLoss(conf));
 }
 
 }  // namespace
@@ -87,44 +151,60 @@ void CheckDataSettings(const Job& job) {
   for (const double deviation : conf.std()) {
     job.Require("data.std", deviation > 0, "std must be above 0, got {}", deviation);
   }
+  job.At("data.resize", [&] { RequireResize(conf.resize()); });
 }
 
-Dataset LoadTrainingSet(const Job& job) {
+FitRequest FitRequestOf(const Job& job) {
+  const JobConf& conf = job.conf();
+  FitRequest request = {
+      conf.data(),
+      {conf.input().begin(), conf.input().end()},
+      job.At("loss", [&] { return FindLoss(conf.loss().type()).reads != LossType::kValues; }),
+      conf.seed()};
+  if (!conf.input_shape().empty())
+    *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
+  return request;
+}
+
+FittedData LoadTrainingSet(const Job& job) {
   job.Require("data.train", job.conf().data().has_train(),
-              "the job has no training data; add "
-              "data {{ train {{ path: \"samples.npy\" labels: \"labels.npy\" }} }}");
-  return LoadSource(job, TrainingSource(job), GivenInputShape(job));
+              "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
+  RequireUsedSettings(job);
+  const FitRequest request = FitRequestOf(job);
+  return AtSource(job, SourcesOf(request.conf)[0], [&] { return FitData(request); });
 }
 
-JobData PrepareData(const Job& job, const Dataset& training_set, const Net& net) {
+JobData PrepareData(const Job& job, FittedData fitted, Net* net) {
   const DataConf& conf = job.conf().data();
-  job.Require(
-      fmt::format("layer[{}]", job.conf().layer_size() - 1),
-      Product(net.output_shape()) > 1 || !FindLoss(job.conf().loss().type()).outputs_are_classes(),
-      "the net has one output, but {} needs one for each class; for two classes set num_output to "
-      "2, or use the loss sigmoid_cross_entropy",
-      net.loss()->conf().type());
+  RequireOutputs(job, fitted.info, *net);
+  const Dataset all =
+      AtSource(job, {"data.train", conf.train()}, [&] { return fitted.samples.For(*net); });
+  JobData data = {all.Subset(fitted.split.train),
+                  {},
+                  {},
+                  std::move(fitted.info),
+                  std::move(fitted.description)};
+  if (!fitted.split.validation.empty()) data.validation = all.Subset(fitted.split.validation);
+  job.At("data.augment", [&] { return Augments(conf.augment(), all.sample_shape()); });
+  job.At("data", [&] {
+    ChoosePreprocessing(conf, data.train, &data.info);
+    RequireSuits(data.info, *net);
+  });
+
   const auto load = [&](const JobSource& source) {
-    return FitSource(job, source, LoadSource(job, source, net.input_shape()), net);
+    return AtSource(job, source, [&] {
+      return ReadData({source.conf, data.info, *net, true, conf, &data.description});
+    });
   };
-  JobData data{FitSource(job, TrainingSource(job), training_set, net), {}, {}, {}};
   if (conf.has_validation()) data.validation = load({"data.validation", conf.validation()});
   if (conf.has_test()) data.test = load({"data.test", conf.test()});
-  if (conf.validation_fraction() > 0) {
-    std::tie(data.train, data.validation) = job.At("data.validation_fraction", [&] {
-      return data.train.Split(conf.validation_fraction(), job.conf().seed());
-    });
-  }
 
-  *data.info.mutable_class_name() = conf.class_name();
-  job.At("data.class_name", [&] { RequireSuits(data.info, net); });
-  job.At("data", [&] {
-    *data.info.mutable_preprocessing() = ChoosePreprocessing(conf, data.train);
-    RequireSuits(data.info, net);
-  });
   // A loss judges the net's output and the targets when it meets them, so let it meet one sample.
   job.At("loss", [&] {
-    net.Evaluate(SliceRows(data.train.samples(), 0, 1), SliceRows(data.train.targets(), 0, 1));
+    if (job.conf().loss().balanced()) BalanceClasses(data.train, net);
+    std::vector<Tensor> sample = data.train.Read(0, 1);
+    if (sample.size() == 1) sample[0] = Preprocessor(data.info.preprocessing(), *net)(sample[0]);
+    net->Evaluate(sample, SliceRows(data.train.targets(), 0, 1));
   });
   return data;
 }

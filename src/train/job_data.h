@@ -2,8 +2,10 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
-#include "data/dataset.h"
+#include "data/formats.h"
 #include "singa-like/train/job.h"
 
 namespace singa {
@@ -14,15 +16,21 @@ struct JobData {
   std::optional<Dataset> validation;
   std::optional<Dataset> test;
   ModelInfo info;
+  /// What was made of it, for the user.
+  std::vector<std::string> description;
 };
 
-/// The checks of `data` that need no net and no other file.
+/// The checks of `data`, and of what is done with it, that need no net and no other file.
 void CheckDataSettings(const Job& job);
 
-/// All of data.train. It comes before the net, whose input it may shape.
-Dataset LoadTrainingSet(const Job& job);
+/// What a format needs to know of a job.
+FitRequest FitRequestOf(const Job& job);
 
-/// Loads the other sets, splits off the validation samples, and fits the preprocessing to the rest.
-JobData PrepareData(const Job& job, const Dataset& training_set, const Net& net);
+/// All of data.train. It comes before the net, whose input it may shape.
+FittedData LoadTrainingSet(const Job& job);
+
+/// Loads the other sets, splits off the validation samples, fits the preprocessing to the rest, and
+/// gives the net's loss its balanced class weights.
+JobData PrepareData(const Job& job, FittedData fitted, Net* net);
 
 }  // namespace singa

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/platform.h"
@@ -58,6 +60,38 @@ NetOptions OpenJobDevice(const Job& job) {
   return {.device = device, .data_type = word.type, .seed = conf.seed()};
 }
 
+bool PredictsValues(const Job& job) {
+  return job.At("loss",
+                [&] { return FindLoss(job.conf().loss().type()).reads == LossType::kValues; });
+}
+
+void CheckRunSettings(const Job& job) {
+  const JobConf& conf = job.conf();
+  const std::string keep = ToLower(conf.keep());
+  job.Require("keep", keep == "best" || keep == "last", R"(keep is "best" or "last", not "{}")",
+              conf.keep());
+  const std::string monitor = ToLower(conf.monitor());
+  job.Require("monitor", !conf.has_monitor() || monitor == "loss" || monitor == "accuracy",
+              R"(monitor is "accuracy" or "loss", not "{}")", conf.monitor());
+  job.Require("monitor", monitor != "accuracy" || !PredictsValues(job),
+              R"(a regression has no accuracy to monitor; use "loss")");
+  const bool validates = conf.data().has_validation() || conf.data().validation_fraction() > 0;
+  const auto require_validation = [&](const char* field, bool set) {
+    job.Require(field, !set || validates,
+                "{} needs validation data; set data.validation_fraction or data.validation", field);
+  };
+  require_validation("keep", conf.has_keep() && keep == "best");
+  require_validation("monitor", conf.has_monitor());
+  require_validation("early_stopping", conf.early_stopping() > 0);
+  job.Require("checkpoint_minutes",
+              std::isfinite(conf.checkpoint_minutes()) && conf.checkpoint_minutes() >= 0,
+              "checkpoint_minutes must be 0 or more, got {}", conf.checkpoint_minutes());
+  job.Require("loss.balanced", !conf.loss().balanced() || conf.loss().class_weight().empty(),
+              "balanced and class_weight both give the classes' weights; keep one");
+  job.Require("loss.balanced", !conf.loss().balanced() || !PredictsValues(job),
+              "balanced needs classes, which a regression has not");
+}
+
 }  // namespace
 
 void CheckSettings(const Job& job) {
@@ -83,6 +117,7 @@ void CheckSettings(const Job& job) {
   FindPrecision(job);
   job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
   CheckDataSettings(job);
+  CheckRunSettings(job);
 }
 
 Shape GivenInputShape(const Job& job) {
@@ -104,7 +139,9 @@ Net BuildNet(const Job& job, const Shape& input_shape) {
     job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
   }
   const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
-  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(conf.loss())); });
+  LossConf loss = conf.loss();
+  loss.clear_balanced();  // The weights follow when the data is known.
+  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(loss)); });
   if (net.layers().back()->layer_type() == "softmax" &&
       net.loss()->conf().type() == "softmax_cross_entropy") {
     Warn(
@@ -119,7 +156,7 @@ Net BuildNet(const Job& job) {
   const Shape given = GivenInputShape(job);
   job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
               "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
-  return BuildNet(job, given.empty() ? LoadTrainingSet(job).sample_shape() : given);
+  return BuildNet(job, given.empty() ? LoadTrainingSet(job).samples.sample_shape() : given);
 }
 
 }  // namespace singa

@@ -6,7 +6,9 @@
 #include <numeric>
 #include <utility>
 
-#include "data/dataset.h"
+#include "io/file.h"
+#include "io/image/sample.h"
+#include "model/loss/loss_types.h"
 
 namespace singa {
 namespace {
@@ -29,34 +31,72 @@ std::vector<std::string> FilesUnder(const std::string& folder) {
   return files;
 }
 
-}  // namespace
-
-std::vector<InputFile> ReadInputs(const std::vector<std::string>& paths, const Model& model) {
-  const Shape shape = model.net().input_shape();
-  std::vector<InputFile> files;
-  for (const std::string& path : paths) {
-    std::error_code left_to_the_reader;
-    const bool folder = std::filesystem::is_directory(path, left_to_the_reader);
-    for (const std::string& file : folder ? FilesUnder(path) : std::vector{path}) {
-      files.push_back({file, Dataset::Load(file, "", shape).samples()});
-    }
-  }
-  return files;
+bool IsImageFile(const std::string& path) {
+  return At(path, [&] {
+    const ByteSource bytes = ByteSource::Open(path);
+    return LooksLikeImage(bytes.Read(0, std::min<uint64_t>(bytes.size(), 64)));
+  });
 }
 
-Tensor PredictAll(const Model& model, const std::vector<InputFile>& files,
-                  const std::string& layer) {
-  if (files.size() == 1) return model.Predict(files.front().samples, layer);
+/// Copies `part` into rows from `first` on of a host tensor that has `rows`.
+void PlaceRows(const Tensor& part, size_t first, size_t rows, Tensor* all) {
+  if (all->empty()) *all = Tensor(WithBatch(rows, SampleShape(part.shape())), part.data_type());
+  SliceRows(*all, first, first + part.shape(0)).CopyData(part);
+}
+
+}  // namespace
+
+std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
+                                const DataConf& conf) {
+  std::vector<Dataset> sets;
+  for (SourceConf source : sources) {
+    const std::string path = source.path();
+    std::error_code left_to_the_reader;
+    std::vector<std::string> files = {path};
+    if (std::filesystem::is_directory(path, left_to_the_reader)) {
+      std::vector<std::string> inside = FilesUnder(path);
+      if (std::ranges::none_of(inside, IsImageFile)) files = std::move(inside);
+    }
+    for (const std::string& file : files) {
+      source.set_path(file);
+      sets.push_back(ReadData({source, model.info(), model.net(), false, conf}));
+    }
+  }
+  return sets;
+}
+
+Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer) {
   size_t rows = 0;
-  for (const InputFile& file : files) rows += file.samples.shape(0);
+  for (const Dataset& set : sets) rows += set.size();
   Tensor all;
-  for (size_t done = 0; const InputFile& file : files) {
-    const Tensor part = model.Predict(file.samples, layer);
-    if (all.empty()) all = Tensor(WithBatch(rows, SampleShape(part.shape())), part.data_type());
-    CopyDataToFrom(&all, part, part.Size(), done);
-    done += part.Size();
+  for (size_t done = 0; const Dataset& set : sets) {
+    set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t /*end*/) {
+      PlaceRows(model.Predict(inputs, layer), done + begin, rows, &all);
+    });
+    done += set.size();
   }
   return all;
+}
+
+Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions) {
+  Metrics metrics;
+  set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+    Tensor outputs;
+    const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
+                                        predictions != nullptr ? &outputs : nullptr);
+    metrics += part;
+    if (predictions == nullptr) return;
+    const bool values = !part.accuracy || !HasProbabilities(model.net());
+    PlaceRows(values ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
+                     : model.net().Probabilities(outputs),
+              begin, set.size(), predictions);
+  });
+  return metrics;
+}
+
+bool HasProbabilities(const Net& net) {
+  const auto* loss = dynamic_cast<const BuiltInLoss*>(net.loss().get());
+  return loss == nullptr || loss->type().reads != LossType::kValues;
 }
 
 std::vector<size_t> TopClasses(const std::vector<double>& probabilities, size_t count) {

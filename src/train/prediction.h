@@ -1,25 +1,30 @@
 // A model's predictions for files.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "data/formats.h"
 #include "singa-like/io/model.h"
 
 namespace singa {
 
-struct InputFile {
-  std::string path;
-  Tensor samples;  ///< In stored units, and the shape of the model's input.
-};
+/// Reads and checks each source, without targets. A folder stands for the images under it, or if
+/// there are none for all its files that are not hidden, in the order of their paths. `conf` is as
+/// in ReadRequest.
+std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
+                                const DataConf& conf = {});
 
-/// Reads and checks each of `paths`. A folder stands for the files under it that are not hidden, in
-/// the order of their paths, and must have one.
-std::vector<InputFile> ReadInputs(const std::vector<std::string>& paths, const Model& model);
+/// Model::Predict for the samples of all `sets`, of which there is at least one.
+Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");
 
-/// Model::Predict for the samples of all `files`, of which there is at least one.
-Tensor PredictAll(const Model& model, const std::vector<InputFile>& files,
-                  const std::string& layer = "");
+/// Model::Evaluate for a set. `predictions`, if given, receives the probabilities where the metrics
+/// have an accuracy, and else the outputs, [samples, values].
+Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions = nullptr);
+
+/// Whether the net's loss reads its output as classes, and not as values.
+bool HasProbabilities(const Net& net);
 
 /// The positions of the `count` highest values, the highest first. Ties go to the first.
 std::vector<size_t> TopClasses(const std::vector<double>& probabilities, size_t count);

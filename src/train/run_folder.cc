@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <optional>
 #include <system_error>
 
 #include "io/file.h"
@@ -14,44 +13,20 @@
 namespace singa {
 namespace {
 
-/// One row an epoch. It holds no times, so equal runs give equal files.
-std::string MetricsCsv(const TrainResult& result) {
-  std::string header = "epoch,learning_rate";
-  std::string rows;
-  for (const EpochResult& epoch : result.epochs) {
-    const bool last = &epoch == &result.epochs.back();
-    const auto add_cell = [&](const char* set, const char* name, std::optional<double> value,
-                              bool measured) {
-      if (!value) return;
-      if (last) header += fmt::format(",{}_{}", set, name);
-      rows += measured ? fmt::format(",{}", *value) : ",";
-    };
-    const auto add_set = [&](const char* set, const std::optional<Metrics>& metrics,
-                             bool measured) {
-      if (!metrics) return;
-      add_cell(set, "loss", metrics->loss, measured);
-      add_cell(set, "accuracy", metrics->accuracy, measured);
-      add_cell(set, "rmse", metrics->rmse, measured);
-    };
-    rows += fmt::format("{},{:.9g}", epoch.epoch, epoch.learning_rate);
-    add_set("train", epoch.train, true);
-    add_set("validation", epoch.validation, true);
-    add_set("test", result.test, last);
-    rows += '\n';
-  }
-  return header + '\n' + rows;
-}
+constexpr const char* kRunNote = "run";
+constexpr const char* kEpochNote = "epoch";
 
 }  // namespace
 
-RunFolder::RunFolder(const std::string& path, bool overwrite) : path_(path) {
+RunFolder::RunFolder(const TrainOptions& options, RunRecord identity)
+    : path_(options.out), identity_(std::move(identity)) {
   std::error_code error;
   std::filesystem::create_directories(path_, error);
-  Require(!error, "{}: cannot create the output folder ({}); choose another with --out", path,
-          error.message());
-  lock_ = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  Require(!error, "{}: cannot create the output folder ({}); choose another with --out",
+          options.out, error.message());
+  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   try {
-    Claim(overwrite);
+    Claim(options);
   } catch (...) {
     close(lock_);
     throw;
@@ -60,26 +35,93 @@ RunFolder::RunFolder(const std::string& path, bool overwrite) : path_(path) {
 
 RunFolder::~RunFolder() { close(lock_); }
 
-void RunFolder::Claim(bool overwrite) const {
+bool RunFolder::Has(const char* name) const {
+  std::error_code unknown;
+  return std::filesystem::exists(path_ / name, unknown);
+}
+
+void RunFolder::Claim(const TrainOptions& options) const {
   // On a file system without locks the run goes on unguarded.
   Require(flock(lock_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
-          "{}: another run is writing to this folder; choose another with --out", path_.string());
-  for (const char* name : {kModel, kMetrics}) {
-    std::error_code unknown;
-    Require(overwrite || !std::filesystem::exists(path_ / name, unknown),
-            "{} already holds a run ({}); pass --overwrite to replace it, or choose another folder "
-            "with --out",
-            path_.string(), name);
+          "{}: another run is writing to this folder; choose another with --out", options.out);
+  const bool resumable = Has(kCheckpoint);
+  for (const char* name : {kCheckpoint, kModel, kMetrics, kReport}) {
+    Require(!Has(name) || options.overwrite || (options.resume && resumable),
+            "{} already holds a run ({}){}; pass {}--overwrite to replace it, or choose another "
+            "folder with --out",
+            options.out, name, resumable ? "" : " that has no checkpoint",
+            resumable ? "--resume to go on with it or " : "");
     const AtomicWriter trial(path_ / name);
+  }
+  AtomicWriter::RemoveAbandoned(path_);
+}
+
+std::optional<std::pair<Net, RunState>> RunFolder::LoadCheckpoint(
+    const std::shared_ptr<Device>& device) const {
+  if (!Has(kCheckpoint)) return std::nullopt;
+  LoadedNet loaded = LoadNet(PathOf(kCheckpoint), {.device = device});
+  RunState state = At(PathOf(kCheckpoint), [&] {
+    Require(loaded.notes.contains(kRunNote),
+            "was not written by a job; name it as init_from to start from its weights");
+    return FromRecord(loaded.notes[kRunNote], identity_);
+  });
+  return std::pair(std::move(loaded.net), std::move(state));
+}
+
+Model RunFolder::LoadModel(uint32_t epoch, const std::shared_ptr<Device>& device) const {
+  const auto lost = [&] {
+    return fmt::format(
+        "{} should hold the model of epoch {}, which this run keeps; put it back to resume",
+        PathOf(kModel), epoch);
+  };
+  Require(Has(kModel), "{}", lost());
+  LoadedNet loaded = LoadNet(PathOf(kModel), {.device = device});
+  Require(loaded.notes[kEpochNote] == std::to_string(epoch), "{}", lost());
+  return Model::Snapshot(loaded.net, loaded.info);
+}
+
+void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {
+  SaveNet(
+      net, PathOf(kCheckpoint),
+      {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}});
+  if (!state.epochs.empty()) return;
+  for (const char* name : {kModel, kMetrics, kReport}) {
+    std::error_code replaced_later;
+    std::filesystem::remove(path_ / name, replaced_later);
   }
 }
 
-void RunFolder::Save(const TrainResult& result) const {
-  // Both are written before either replaces an old file, so a full disk mixes no two runs.
-  AtomicWriter metrics(path_ / kMetrics);
-  metrics.Write(MetricsCsv(result));
-  SaveNet(result.model.net(), path_ / kModel, {.info = result.model.info()});
-  metrics.Commit();
+void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
+  SaveNet(model.net(), PathOf(kModel),
+          {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
 }
+
+// One row an epoch. It holds no times, so equal runs give equal files.
+void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
+                            uint32_t kept_epoch) const {
+  std::string header = "epoch,learning_rate";
+  std::string rows;
+  for (const EpochResult& epoch : epochs) {
+    const auto add_cell = [&](const char* set, const char* name, std::optional<double> value,
+                              bool measured) {
+      if (!value) return;
+      if (epoch.epoch == 1) header += fmt::format(",{}_{}", set, name);
+      rows += measured ? fmt::format(",{}", *value) : ",";
+    };
+    const auto add_set = [&](const char* set, const Metrics& metrics, bool measured) {
+      add_cell(set, "loss", metrics.loss, measured);
+      add_cell(set, "accuracy", metrics.accuracy, measured);
+      add_cell(set, "rmse", metrics.rmse, measured);
+    };
+    rows += fmt::format("{},{:.9g}", epoch.epoch, epoch.learning_rate);
+    add_set("train", epoch.train, true);
+    if (epoch.validation) add_set("validation", *epoch.validation, true);
+    if (test != nullptr) add_set("test", *test, epoch.epoch == kept_epoch);
+    rows += '\n';
+  }
+  WriteFile(PathOf(kMetrics), header + '\n' + rows);
+}
+
+void RunFolder::SaveReport(const std::string& html) const { WriteFile(PathOf(kReport), html); }
 
 }  // namespace singa

@@ -1,11 +1,13 @@
 #include "data/dataset.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 
 #include "data/array_file.h"
 #include "data/batches.h"
+#include "data/formats.h"
 #include "io/fixtures.h"
 
 namespace singa::test {
@@ -28,7 +30,7 @@ TEST_F(DatasetFiles, KeepsTheStoredTypeAndFindsTheShape) {
   const Tensor images = Counting({2, 3, 4}, kUChar);
   const Dataset data = Load(images, Counting({2}));
   EXPECT_EQ(data.sample_shape(), (Shape{1, 3, 4}));
-  EXPECT_EQ(data.samples().data_type(), kUChar);
+  EXPECT_EQ(data.source().tensor().data_type(), kUChar);
   EXPECT_EQ(Load(images, Counting({2}), {12}).sample_shape(), Shape{12});
   EXPECT_EQ(Load(Counting({2}), Counting({2})).sample_shape(), Shape{1});
   EXPECT_EQ(Load(Counting({2, 3, 5, 5}), Counting({2})).sample_shape(), (Shape{3, 5, 5}));
@@ -38,13 +40,13 @@ TEST_F(DatasetFiles, NeverMisreadsChannelsLastImages) {
   const Warnings warnings;
   const Tensor images = Counting({2, 5, 6, 3});
   const Tensor expected = Transpose(images, {0, 3, 1, 2});
-  EXPECT_TRUE(Near(Load(images, Counting({2}), {3, 5, 6}).samples(), expected));
+  EXPECT_TRUE(Near(Load(images, Counting({2}), {3, 5, 6}).source().tensor(), expected));
   EXPECT_THAT(warnings.messages(), IsEmpty());
   const Dataset guessed = Load(images, Counting({2}));
-  EXPECT_TRUE(Near(guessed.samples(), expected));
+  EXPECT_TRUE(Near(guessed.source().tensor(), expected));
   EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("channels last")));
   // A flat input gets the file's order, as it does in prediction.
-  EXPECT_TRUE(Near(guessed.For(LinearNet({90}, 2)).samples(), Counting({2, 90})));
+  EXPECT_TRUE(Near(guessed.For(LinearNet({90}, 2)).source().tensor(), Counting({2, 90})));
 }
 
 TEST_F(DatasetFiles, TakesLabelsOrRowsOfValues) {
@@ -80,26 +82,56 @@ TEST_F(DatasetFiles, NamesTheFileAndTheRow) {
                 AllOf(HasSubstr("y.npy: "), HasSubstr("row 3")));
   }
   EXPECT_THAT(Rejection([&] { Load(x, y).For(LinearNet({2}, 1)); }), HasSubstr("y.npy: row 2"));
-  EXPECT_THAT(Rejection([&] { Dataset::Load(dir_ / "x.npy").For(LinearNet({2}, 3)); }),
-              HasSubstr("no labels"));
+}
+
+RowSplit SplitOf(const Tensor& targets, double fraction, uint64_t seed, bool classifies = false) {
+  DataConf conf;
+  conf.set_validation_fraction(fraction);
+  return FitRequest{conf, {}, classifies, seed}.Split(targets);
 }
 
 TEST(Dataset, SplitsByTheSeed) {
   const Dataset all(Counting({50}), Counting({50}, kInt));
-  const auto [train, validation] = all.Split(0.2, 1);
+  const RowSplit split = SplitOf(all.targets(), 0.2, 1);
+  const Dataset validation = all.Subset(split.validation);
   EXPECT_EQ(validation.size(), 10U);
-  EXPECT_TRUE(Near(train.samples(), train.targets().ToVector<double>()));
-  EXPECT_TRUE(Near(validation.samples(), validation.targets().ToVector<double>()));
-  std::vector<int> rows = train.targets().ToVector<int>();
-  for (const int row : validation.targets().ToVector<int>()) rows.push_back(row);
-  std::sort(rows.begin(), rows.end());
+  EXPECT_TRUE(Near(validation.Read(0, 10)[0], validation.targets().ToVector<double>()));
+  std::vector<int> rows = split.train;
+  rows.insert(rows.end(), split.validation.begin(), split.validation.end());
+  std::ranges::sort(rows);
   EXPECT_EQ(rows, all.targets().ToVector<int>());
 
-  EXPECT_TRUE(Near(all.Split(0.2, 1).second.targets(), validation.targets()));
-  EXPECT_FALSE(Near(all.Split(0.2, 2).second.targets(), validation.targets()));
-  EXPECT_THAT(Rejection([&] { all.Split(0.001, 1); }), HasSubstr("for validation"));
-  EXPECT_THAT(Rejection([&] { all.Split(0.999, 1); }), HasSubstr("for training"));
-  EXPECT_THAT(Rejection([&] { all.Split(1, 1); }), HasSubstr("between 0 and 1"));
+  EXPECT_EQ(SplitOf(all.targets(), 0.2, 1).validation, split.validation);
+  EXPECT_NE(SplitOf(all.targets(), 0.2, 2).validation, split.validation);
+  EXPECT_THAT(Rejection([&] { SplitOf(all.targets(), 0.001, 1); }), HasSubstr("for validation"));
+  EXPECT_THAT(Rejection([&] { SplitOf(all.targets(), 0.999, 1); }), HasSubstr("for training"));
+}
+
+TEST(Dataset, SplitsEachClassAlike) {
+  std::vector<int32_t> labels(100, 0);
+  labels.insert(labels.end(), 14, 1);
+  labels.insert(labels.end(), 6, 2);
+  labels.push_back(3);
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    std::vector<int> counts(4);
+    for (const int32_t row :
+         SplitOf(Tensor::From({labels.size()}, labels), 0.2, seed, true).validation)
+      ++counts[labels[row]];
+    EXPECT_THAT(counts, ElementsAre(20, 3, 1, 0));
+  }
+}
+
+TEST(RunAhead, GivesResultsInAnyOrderAndErrorsInTheirTurn) {
+  std::atomic<size_t> furthest = 0;
+  RunAhead<size_t> squares(1000, true, [&](size_t i) {
+    if (i > 100) furthest = i;
+    Require(i != 3, "three");
+    return i * i;
+  });
+  for (const size_t i : {0, 1, 2, 7, 8, 4}) EXPECT_EQ(squares.Get(i), i * i);
+  EXPECT_EQ(Rejection([&] { squares.Get(3); }), "three");
+  EXPECT_EQ(furthest, 0);
+  EXPECT_EQ(squares.Get(999), 998001);
 }
 
 TEST(Dataset, FitsEachChannelOrColumn) {
@@ -121,16 +153,16 @@ using BatchesOn = DeviceTest;
 TEST_P(BatchesOn, CoverEachEpochInASeededOrder) {
   const Dataset data(Counting({23}, kUChar), Counting({23}, kUChar));
   const Net net = LinearNet({1}, 23, {.device = device(), .data_type = type()});
-  const auto preprocessing = Parse<Preprocessing>("mean: 3 std: 2");
+  const auto preprocessing = Parse<ModelInfo>("preprocessing { mean: 3 std: 2 }");
   const auto order = [&](const BatchOptions& options, uint32_t epoch) {
     Batches batches(data, preprocessing, net, options);
     batches.Get(epoch + 1, 0);  // What came before does not matter.
     std::vector<int> rows;
     for (size_t i = 0; i < batches.count(); ++i) {
       const Batch batch = batches.Get(epoch, i);
-      EXPECT_EQ(batch.x.shape(), (Shape{std::min(options.size, 23 - rows.size()), 1}));
-      EXPECT_EQ(batch.x.device(), device());
-      EXPECT_TRUE(Near((batch.x * 2) + 3, batch.target.ToVector<double>()));
+      EXPECT_EQ(batch.inputs[0].shape(), (Shape{std::min(options.size, 23 - rows.size()), 1}));
+      EXPECT_EQ(batch.inputs[0].device(), device());
+      EXPECT_TRUE(Near((batch.inputs[0] * 2) + 3, batch.target.ToVector<double>()));
       for (const int row : batch.target.ToVector<int>()) rows.push_back(row);
     }
     return rows;

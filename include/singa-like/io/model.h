@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,24 +26,38 @@ struct ModelOptions {
 ///
 /// Inputs are [N, sample...] in stored units, of any type, on any device, and as many as you like:
 /// they are worked through in parts. [N, H, W], [N, H, W, C] and flat rows are taken for an input
-/// [C, H, W] that they fit. Results are row-major on the host.
+/// [C, H, W] that they fit, and SparseRows where diff_dense layers read the input. Results are
+/// row-major on the host.
 class Model {
  public:
+  /// A table's row: the text of each cell, by its column's name.
+  using Row = std::map<std::string, std::string>;
+
   static Model Load(const std::string& path, const ModelOptions& options = {});
   static Model FromBytes(std::string_view bytes, const ModelOptions& options = {});
   /// A copy of `net` as it is now, on its device unless another is given.
   static Model Snapshot(const Net& net, const ModelInfo& info = {},
                         const std::shared_ptr<Device>& device = nullptr);
 
-  /// The output of the last layer, or of the named one.
+  /// The output of the last layer, which for a regression is in the target's units, or of the named
+  /// one.
   Tensor Predict(const Tensor& x, const std::string& layer = "") const;
   Tensor Predict(const std::vector<Tensor>& inputs, const std::string& layer = "") const;
+  /// The same for one row of a table, or for the bytes of a JPEG, PNG or BMP file.
+  Tensor PredictRow(const Row& row) const;
+  Tensor PredictImage(std::string_view bytes) const;
+  /// Those as the batch that the other calls take, filled, encoded or resized as in training.
+  Tensor SamplesFromRows(const std::vector<Row>& rows) const;
+  Tensor SampleFromImage(std::string_view bytes) const;
+
   /// Each class's probability, [N, classes].
   Tensor Probabilities(const Tensor& x) const;
   Tensor Probabilities(const std::vector<Tensor>& inputs) const;
-  /// `targets` are class labels, or rows of values.
+  /// `targets` are class labels, or rows of values. `outputs`, if given, receives what Predict
+  /// would give.
   Metrics Evaluate(const Tensor& x, const Tensor& targets) const;
-  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets) const;
+  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
+                   Tensor* outputs = nullptr) const;
 
   /// One for each class, or none where they have no names.
   const std::vector<std::string>& class_names() const;

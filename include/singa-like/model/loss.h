@@ -28,6 +28,7 @@ class Loss {
   LossConf conf_;
 };
 
+class ClassWeights;
 struct LossType;
 
 /// A loss that LossConf names, computed with its gradient in one kernel. Targets are class labels
@@ -42,10 +43,15 @@ class BuiltInLoss : public Loss {
 
   /// For the library's own use.
   const LossType& type() const { return *type_; }
+  const ClassWeights* class_weights() const {
+    return conf_.class_weight().empty() ? nullptr : class_weights_.back().get();
+  }
 
  private:
   const LossType* type_;
   std::vector<Tensor> gradients_;
+  // The last is in use. A recorded step may still read the others.
+  std::vector<std::shared_ptr<const ClassWeights>> class_weights_;
 };
 
 /// −Σ t·log softmax(x), from the logits x.

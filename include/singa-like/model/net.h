@@ -151,7 +151,9 @@ class Net {
   Metrics TrainOnBatch(const Tensor& x, const Tensor& target, const Progress& progress = {});
 
   Metrics Evaluate(const Tensor& x, const Tensor& target) const;
-  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const;
+  /// `output`, if given, receives what Predict would give.
+  Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& target,
+                   Tensor* output = nullptr) const;
   /// Each sample's loss and, where Evaluate gives an accuracy, its score there; 0 if it is ignored.
   std::pair<Tensor, Tensor> EvaluateSamples(const std::vector<Tensor>& inputs,
                                             const Tensor& target) const;

@@ -20,6 +20,10 @@ struct TrainStart {
   size_t test_samples = 0;
   /// What init_from loaded.
   std::optional<InitReport> init = {};
+  /// What was made of each column, or of the folders of images.
+  std::vector<std::string> description = {};
+  /// The steps that a resumed run had taken.
+  uint64_t steps_done = 0;
 };
 
 struct TrainStatus {
@@ -41,16 +45,21 @@ struct EpochResult {
   /// Over the epoch's batches, each as the net was when it met them.
   Metrics train = {};
   std::optional<Metrics> validation = {};
-  /// Of its training steps alone.
+  /// Of its training steps in this call alone.
   double seconds = 0;
+  double samples_per_second = 0;
 };
 
 struct TrainOptions {
-  /// The folder for model.safetensors and metrics.csv, which are written when training has
-  /// succeeded. It is created if need be. Empty: nothing is written.
+  /// The folder for model.safetensors, checkpoint.safetensors, metrics.csv and report.html, which
+  /// are written after each epoch. It is created if need be. Empty: nothing is written.
   std::string out = {};
-  /// Whether a run that is in that folder may be replaced.
+  /// What to do with a run that is in that folder: replace it, or go on from its checkpoint. With
+  /// no checkpoint there yet, resuming starts afresh.
   bool overwrite = false;
+  bool resume = false;
+  /// Asked between steps. If it says so, the run writes a checkpoint and throws Interrupted.
+  std::function<bool()> should_stop = {};
 
   // Observers run on the caller's thread and change no result. One that throws ends the run.
   std::function<void(const TrainStart&)> on_start = {};
@@ -59,19 +68,28 @@ struct TrainOptions {
   std::function<void(const EpochResult&)> on_epoch = {};
 };
 
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
 struct TrainResult {
+  /// With validation data the best epoch's, unless the job keeps the last.
   Model model;
   /// The last epoch's.
   Metrics train;
+  /// The model's.
   std::optional<Metrics> validation;
   std::optional<Metrics> test;
   std::vector<EpochResult> epochs;
+  /// The model's, counted from 1.
+  uint32_t kept_epoch = 0;
   /// Of the whole call.
   double seconds = 0;
 };
 
-/// Runs a job. Bad input is an InputError before any training, and a loss that is not finite a
-/// DivergenceError; after either, no file has changed.
+/// Runs a job. Bad input is an InputError, before any training and with no file changed. A loss
+/// that is not finite is a DivergenceError, and leaves the last good files.
 ///
 ///     const TrainResult result = Train("job.prototxt", {.out = "run"});
 ///     const Tensor scores = result.model.Predict(images);

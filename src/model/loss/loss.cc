@@ -4,6 +4,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
+#include "model/loss/class_weights.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/objective.h"
 #include "model/loss/targets.h"
@@ -45,6 +46,12 @@ BuiltInLoss::BuiltInLoss(const std::string& type) : type_(&FindLoss(type)) {
 void BuiltInLoss::Setup(const LossConf& conf) {
   Require(!conf.has_type() || &FindLoss(conf.type()) == type_,
           "this loss is {}, but its settings say {}; use CreateLoss", type_->name, conf.type());
+  Require(!conf.balanced(), "balanced needs a job's training data; elsewhere set class_weight");
+  if (!conf.class_weight().empty()) {
+    Require(type_->reads != LossType::kValues, "class_weight needs classes, which {} has not",
+            type_->name);
+    class_weights_.push_back(std::make_shared<ClassWeights>(conf));
+  }
   Loss::Setup(conf);
   conf_.set_type(std::string(type_->name));
 }
@@ -57,6 +64,8 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
   Tensor gradient;
   Tensor losses = ComputeBuiltIn({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
                                  flag == kTrain ? &gradient : nullptr);
+  if (const ClassWeights* weights = class_weights())
+    weights->Apply(conformed, rows.shape(1), &losses, &gradient);
   if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
   return losses;
 }

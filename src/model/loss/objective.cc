@@ -5,6 +5,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
+#include "model/loss/class_weights.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -41,9 +42,17 @@ Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& ta
 Objective::Objective(Loss& loss, Layer* link)
     : loss_(loss),
       link_(link),
-      type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr) {}
+      type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr),
+      weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
+  if (weights_ != nullptr) {
+    const size_t outputs = Product(SampleShape(form.prediction));
+    Require(outputs == 1 || !type_->is_binary(),
+            "class_weight needs one class a sample, but {} judges each of the {} outputs apart",
+            type_->name, outputs);
+    weights_->On(form.device, form.type, outputs);
+  }
   return type_ != nullptr ? TargetFor(*type_, loss_.conf(), target, form)
                           : PlaceTarget(target, form);
 }
@@ -63,10 +72,14 @@ Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_grad
   MSE difference;
   LossConf conf = loss_.conf();
   conf.clear_type();
+  conf.clear_class_weight();
   difference.Setup(conf);
   const Objective plain(difference);
   const Tensor conformed = plain.Conform(target, {y.shape(), y.data_type(), y.device()});
   score.gradient = Reshape(plain.RateLoss(y, conformed, true).gradient, output.shape());
+  Tensor weighted_already = score.losses;
+  if (weights_ != nullptr)
+    weights_->Apply(target, AsRows(y).shape(1), &weighted_already, &score.gradient);
   return score;
 }
 
@@ -81,6 +94,7 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
     kind = link_ != nullptr ? type_->through_link : type_->kind;
     score.losses = ComputeBuiltIn({kind, ignored, share}, rows, target,
                                   with_gradient ? &score.gradient : nullptr);
+    if (weights_ != nullptr) weights_->Apply(target, rows.shape(1), &score.losses, &score.gradient);
   } else {
     score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
     if (with_gradient) score.gradient = loss_.Backward() * share;

@@ -45,7 +45,8 @@ class Objective {
 
   Loss& loss_;
   Layer* link_;
-  const LossType* type_;  // Null for a user's.
+  const LossType* type_;         // Null for a user's.
+  const ClassWeights* weights_;  // Null without any.
 };
 
 }  // namespace singa

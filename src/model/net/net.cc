@@ -93,9 +93,12 @@ const Plan& Net::Parts::PlanForLoss() const {
   return PlanFor(Link() != nullptr ? graph.nodes().back().inputs[0] : graph.output());
 }
 
-Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target) const {
+Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target,
+                       Tensor* prediction) const {
   const Objective objective(RequireLoss(), Link());
   const Tensor output = PlanForLoss().Evaluate(Conform(inputs));
+  if (prediction != nullptr)
+    *prediction = Link() != nullptr ? Link()->Forward(kEval, std::vector{output}).at(0) : output;
   return objective.Rate(
       output, objective.Conform(target, {output.shape(), options.data_type, options.device}),
       false);
@@ -229,8 +232,9 @@ Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
   return Evaluate(std::vector{x}, target);
 }
 
-Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target) const {
-  const Score score = parts_->Rate(inputs, target);
+Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target,
+                      Tensor* output) const {
+  const Score score = parts_->Rate(inputs, target, output);
   std::vector<double> totals(kTotalsEntries);
   totals[kLossSum] = Sum(score.losses);
   totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);

@@ -34,7 +34,8 @@ struct Net::Parts {
   /// The plan for what the loss reads: the output, or the link's input.
   const Plan& PlanForLoss() const;
   /// What a batch scores in evaluation.
-  Score Rate(const std::vector<Tensor>& inputs, const Tensor& target) const;
+  Score Rate(const std::vector<Tensor>& inputs, const Tensor& target,
+             Tensor* prediction = nullptr) const;
 
   void RegisterParams();
   /// What updates a parameter, or null.

@@ -1,0 +1,119 @@
+#include "data/formats.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "data/content_reader.h"
+#include "io/image/sample.h"
+#include "model/settings.h"
+
+namespace singa {
+namespace {
+
+struct FormatRow {
+  std::string_view name;
+  const char* description;
+  FittedData (*fit)(const FitRequest&);
+  Dataset (*read)(const ReadRequest&);
+};
+
+Dataset LoadArrays(const SourceConf& source, const Shape& sample_shape) {
+  const Dataset all = Dataset::Load(source.path(), source.labels(), sample_shape);
+  return source.has_limit() ? all.First(source.limit()) : all;
+}
+
+void RequireLabelsFile(const SourceConf& source) {
+  Require(!source.labels().empty(),
+          "{} is an array, which needs labels: the file with each sample's class", source.path());
+}
+
+FittedData FitArrays(const FitRequest& request) {
+  NetConf inputs;
+  inputs.mutable_input()->Add(request.inputs.begin(), request.inputs.end());
+  const Dataset samples = LoadArrays(request.conf.train(),
+                                     request.inputs.empty() ? Shape() : Net(inputs).input_shape());
+  RequireLabelsFile(request.conf.train());
+  FittedData fitted = {samples, request.Split(samples.targets())};
+  *fitted.info.mutable_class_name() = request.conf.class_name();
+  if (request.conf.has_resize()) fitted.info.set_resize(request.conf.resize());
+  return fitted;
+}
+
+Dataset ReadArrays(const ReadRequest& request) {
+  Dataset samples = LoadArrays(request.source, request.net.input_shape());
+  if (request.with_targets) RequireLabelsFile(request.source);
+  return samples;
+}
+
+// In the order of DataFormat.
+constexpr std::array<FormatRow, 4> kFormats = {{
+    {"array", "an array", FitArrays, ReadArrays},
+    {"table", "a table", FitTable, ReadTable},
+    {"images", "images", FitImages, ReadImages},
+    {"libsvm", "LIBSVM rows", FitLibsvm, ReadLibsvm},
+}};
+
+const FormatRow& CheckedFormat(const SourceConf& source) {
+  const DataFormat format = FormatOf(source);
+  Require(!source.has_limit() || source.limit() > 0, "limit must be above 0");
+  Require(format == DataFormat::kArray || source.labels().empty(),
+          "{} holds {}, whose targets come with the samples, so labels has no use; leave it out",
+          source.path(), Describe(format));
+  return kFormats[static_cast<size_t>(format)];
+}
+
+DataFormat FormatOfContent(std::string_view start) {
+  // IDX starts with two zero bytes. So do some images, which are known by what follows.
+  if (LooksLikeImage(start)) return DataFormat::kImages;
+  if (start.starts_with("\x93NUMPY") || start.starts_with(std::string_view("\0\0", 2)))
+    return DataFormat::kArray;
+  return LooksLikeLibsvm(start) ? DataFormat::kLibsvm : DataFormat::kTable;
+}
+
+// What a file that has no content, or is damaged, was meant to be. Its reader then says what is
+// wrong.
+std::optional<DataFormat> FormatOfName(const std::filesystem::path& path) {
+  const std::string extension = ToLower(path.extension().string());
+  if (extension == ".npy" || extension == ".idx") return DataFormat::kArray;
+  constexpr std::array kImages = {".jpg", ".jpeg", ".png", ".bmp"};
+  if (std::ranges::find(kImages, extension) != kImages.end()) return DataFormat::kImages;
+  return std::nullopt;
+}
+
+}  // namespace
+
+DataFormat FormatOf(const SourceConf& source) {
+  if (source.has_format())
+    return static_cast<DataFormat>(&FindType(kFormats, source.format(), "format") -
+                                   kFormats.data());
+  const std::string& path = source.path();
+  std::error_code left_to_the_reader;
+  const std::filesystem::file_status status = std::filesystem::status(path, left_to_the_reader);
+  if (is_directory(status)) return DataFormat::kImages;
+  if (!source.labels().empty() && !is_regular_file(status)) return DataFormat::kArray;
+  // A look into a pipe would take what the reader needs.
+  Require(!is_fifo(status) && !is_character_file(status),
+          "{}: the kind of data in a pipe is not known beforehand; name its format", path);
+  const DataFormat format = At(path, [&] {
+    const ByteSource bytes = ByteSource::Open(path);
+    std::string start(size_t{1} << 16U, '\0');
+    start.resize(ContentReader(bytes).Read(start.data(), start.size()));
+    return FormatOfContent(start);
+  });
+  return format == DataFormat::kTable ? FormatOfName(path).value_or(format) : format;
+}
+
+const char* Describe(DataFormat format) {
+  return kFormats[static_cast<size_t>(format)].description;
+}
+
+FittedData FitData(const FitRequest& request) {
+  return CheckedFormat(request.conf.train()).fit(request);
+}
+
+Dataset ReadData(const ReadRequest& request) {
+  return CheckedFormat(request.source).read(request).For(request.net);
+}
+
+}  // namespace singa

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "data/dataset.h"
+#include "io/inputs.h"
+
+namespace singa {
+namespace {
+
+/// Each channel's mean of term(x − centre of the channel).
+template <class Term>
+std::vector<double> ChannelMeans(const Dataset& data, const std::vector<double>& centres,
+                                 const Term& term) {
+  const Shape sample = data.sample_shape();
+  const size_t width = Product(sample);
+  const size_t run = RowMajorStrides(sample)[ChannelAxis(sample)];
+  const auto channel = [&](size_t i) { return i / run % centres.size(); };
+  // A sum for each place in the sample, so that the loop over it vectorises.
+  std::vector<double> centre(width);
+  std::vector<double> sums(width);
+  for (size_t i = 0; i < width; ++i) centre[i] = centres[channel(i)];
+  data.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+    const Tensor samples = Contiguous(inputs.at(0));
+    Visit(samples.data_type(), [&]<class T>(T) {
+      const T* row = samples.data<T>();
+      for (size_t r = begin; r < end; ++r, row += width) {
+#pragma omp simd
+        for (size_t i = 0; i < width; ++i) sums[i] += term(static_cast<double>(row[i]) - centre[i]);
+      }
+    });
+  });
+  std::vector<double> means(centres.size());
+  for (size_t i = 0; i < width; ++i) means[channel(i)] += sums[i];
+  const size_t count = data.size() * width / centres.size();
+  for (double& mean : means) mean /= static_cast<double>(count);
+  return means;
+}
+
+}  // namespace
+
+Preprocessing Dataset::FitStandardization() const {
+  const Dataset data = source_->slow() ? Spread(10'000) : *this;
+  const Shape sample = sample_shape();
+  const size_t axis = ChannelAxis(sample);
+  // Sums start from a value of the channel, so a constant one gets exactly that, and variance 0.
+  const std::vector<double> first = data.Read(0, 1).at(0).ToVector<double>();
+  std::vector<double> means(sample[axis]);
+  for (size_t c = 0; c < means.size(); ++c) means[c] = first[c * RowMajorStrides(sample)[axis]];
+  const auto offsets = ChannelMeans(data, means, [](double x) { return x; });
+  for (size_t c = 0; c < means.size(); ++c) means[c] += offsets[c];
+  const auto variances = ChannelMeans(data, means, [](double x) { return x * x; });
+
+  Preprocessing fitted;
+  for (size_t c = 0; c < means.size(); ++c) {
+    Require(std::isfinite(variances[c]),
+            "{}: the values of channel or column {} are too large to normalise", name_, c + 1);
+    fitted.add_mean(means[c]);
+    fitted.add_std(variances[c] > 0 ? std::sqrt(variances[c]) : 1);
+  }
+  return fitted;
+}
+
+}  // namespace singa

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/batches.h"
+#include "singa-like/model/schedule.h"
+#include "train/report/report.h"
+#include "train/run_folder.h"
+#include "train/run_state.h"
+#include "train/stopwatch.h"
+
+namespace singa {
+
+/// The training loop over a net and data that have passed their checks.
+class Trainer {
+ public:
+  /// `folder` may be null. The net is as `state` left it.
+  Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
+          const RunFolder* folder, RunState state);
+
+  TrainResult Run();
+
+ private:
+  /// From wherever the state is within the epoch.
+  EpochResult TrainEpoch();
+  Metrics TakeMetrics();
+  void ShowProgress(double samples_per_second);
+  /// Writes a checkpoint if one is due, and throws Interrupted if the caller asks for that.
+  void Pause(bool just_saved);
+
+  /// Evaluation goes through a Model, so that it gives what the saved file will.
+  Model Snapshot() const { return Model::Snapshot(net_, data_.info); }
+  Findings Judge(const Model& model, const Dataset& set, const char* name) const;
+  void RecallKeptModel();
+  void SaveCheckpoint();
+  /// Writes the files that follow from the checkpoint: the metrics, the report and, if it is new,
+  /// the model.
+  void Publish(bool new_model, bool finished);
+  void RequireFiniteWeights() const;
+  [[noreturn]] void Diverge(const std::string& what) const;
+
+  uint64_t steps_done() const { return state_.epochs.size() * batches_.count() + state_.batches; }
+
+  const JobConf& conf_;
+  const TrainOptions& options_;
+  const JobData& data_;
+  Net& net_;
+  const RunFolder* folder_;
+  RunState state_;
+  Batches batches_;
+  Schedule schedule_;
+
+  std::optional<Model> kept_;
+  std::vector<Findings>
+      findings_;  // Of kept_, on the validation set and in the end on the test set.
+
+  const uint64_t first_step_;
+  Stopwatch clock_, since_checkpoint_;
+  double next_progress_ = 0;
+};
+
+}  // namespace singa
