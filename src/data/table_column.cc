@@ -1,0 +1,194 @@
+#include "data/table_column.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "io/table/text.h"
+#include "io/table/vocabulary.h"
+#include "model/settings.h"
+#include "singa-like/core/log.h"
+
+namespace singa {
+namespace {
+
+// Fewer rows can all differ, or count upwards, by chance.
+constexpr size_t kRowsToShowIdentifiers = 8;
+// So many values make categories even if each is rare.
+constexpr size_t kFewValues = 20;
+constexpr size_t kMaxCategories = 1000;
+
+/// The cells of one sort, and their different values up to one more than kMaxCategories.
+struct CellTally {
+  void Add(std::string_view cell) {
+    ++count;
+    if (values.size() <= kMaxCategories) values.insert(cell);
+  }
+
+  size_t count = 0;
+  std::unordered_set<std::string_view> values;
+};
+
+/// "id" for "customer_id" and for "CustomerID".
+std::string LastWordOf(std::string_view name) {
+  const auto lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  if (name.ends_with('.')) name.remove_suffix(1);
+  size_t start = name.size();
+  while (start > 0 && (lower(name[start - 1]) || upper(name[start - 1]))) {
+    --start;
+    if (start > 0 && upper(name[start]) && lower(name[start - 1])) break;
+  }
+  return ToLower(name.substr(start));
+}
+
+/// For a column of numbers. Only its name tells a serial number from a year or an hour of the day.
+bool NumbersIdentifyRows(const TextColumn& column, const MissingWords& missing) {
+  if (column.size() < kRowsToShowIdentifiers) return false;
+  std::vector<double> values;
+  size_t steps_of_one = 0;
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (missing(column[row])) continue;
+    const double value = *ParseNumber(column[row]);
+    if (value != std::floor(value)) return false;
+    if (!values.empty() && value == values.back() + 1) ++steps_of_one;
+    values.push_back(value);
+  }
+  if (steps_of_one + 1 == column.size() && (values[0] == 0 || values[0] == 1)) return true;
+  const std::string word = column.named ? LastWordOf(column.name) : "id";
+  if (word == "number" || word == "no" || word == "nr" || word == "index" || word == "row") {
+    return 10 * steps_of_one >= 9 * (column.size() - 1);
+  }
+  if (word != "id") return false;
+  std::ranges::sort(values);
+  const size_t distinct = std::unique(values.begin(), values.end()) - values.begin();
+  return distinct == column.size() || (distinct > kFewValues && 2 * distinct > values.size());
+}
+
+/// What a column of text holds, if that is not categories. `numbers` are its cells that are such.
+std::string NonCategoricalContent(const CellTally& words, const CellTally& numbers) {
+  const auto most_are = [&](const auto& predicate) {
+    return 10 * static_cast<size_t>(std::ranges::count_if(words.values, predicate)) >=
+           9 * words.values.size();
+  };
+  const size_t filled = words.count + numbers.count;
+  const size_t distinct = words.values.size() + numbers.values.size();
+  if (most_are(LooksLikeDate)) return "dates or times";
+
+  size_t spaces = 0;
+  for (const std::string_view value : words.values) spaces += std::ranges::count(value, ' ');
+  const bool sentences = spaces >= 3 * distinct && distinct >= 5 && 10 * distinct > filled;
+  const bool rare = (distinct == filled && filled >= kRowsToShowIdentifiers) ||
+                    (distinct > kFewValues && 2 * distinct > filled);
+  const std::string_view unit = UnitOf(std::ranges::min(words.values));
+  if (!unit.empty() && (rare || distinct > kFewValues) &&
+      most_are([&](std::string_view value) { return UnitOf(value) == unit; })) {
+    return fmt::format("numbers with the unit {}, which must be removed for them to be read",
+                       InQuotes(unit));
+  }
+  if (sentences) return "free text";
+  if (rare) return "identifiers";
+  if (distinct > kMaxCategories) {
+    return fmt::format("identifiers or free text, with over {} different values", kMaxCategories);
+  }
+  return "";
+}
+
+}  // namespace
+
+Categories::Categories(const TextColumn& column, const MissingWords& missing)
+    : codes(column.size(), kMissing) {
+  struct Spelling {
+    std::string_view text;
+    double number;
+    int32_t code;
+  };
+  std::vector<Spelling> spellings;
+  std::unordered_map<std::string_view, int32_t> seen;
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (missing(column[row])) continue;
+    const auto [entry, added] = seen.try_emplace(column[row], static_cast<int32_t>(seen.size()));
+    codes[row] = entry->second;
+    if (!added) continue;
+    const auto number = CategoryNumber(column[row]);
+    all_numbers = all_numbers && number.has_value();
+    spellings.push_back({column[row], number.value_or(0), entry->second});
+  }
+
+  std::ranges::sort(spellings, {}, [&](const Spelling& spelling) {
+    return std::pair(all_numbers ? spelling.number : 0, spelling.text);
+  });
+  std::vector<int32_t> sorted_code(spellings.size());
+  for (size_t i = 0; i < spellings.size(); ++i) {
+    const auto& [text, number, code] = spellings[i];
+    if (!all_numbers || i == 0 || number != spellings[i - 1].number) {
+      // A code such as 007 keeps its zeros.
+      const bool as_written =
+          !all_numbers || text.find_first_not_of("0123456789") == std::string_view::npos;
+      names.push_back(as_written ? std::string(text) : fmt::format("{}", number));
+    }
+    sorted_code[code] = static_cast<int32_t>(names.size() - 1);
+  }
+  for (int32_t& code : codes) {
+    if (code != kMissing) code = sorted_code[code];
+  }
+}
+
+void Categories::WarnOfSpellings(const std::string& place) const {
+  std::map<std::wstring, std::string_view> seen;
+  for (const std::string& name : names) {
+    const auto [entry, added] = seen.try_emplace(LooseSpelling(name), name);
+    if (added) continue;
+    Warn(
+        fmt::format("{} has both {} and {}, which count as two values; if they are one, spell "
+                    "them alike",
+                    place, InQuotes(entry->second), InQuotes(name)));
+    return;
+  }
+}
+
+ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missing) {
+  CellTally numbers;
+  CellTally words;
+  std::optional<size_t> first_word;
+  for (size_t row = 0; row < column.size(); ++row) {
+    const std::string_view cell = column[row];
+    if (missing(cell)) continue;
+    const bool number = ParseNumber(cell).has_value();
+    if (!number && !first_word) first_word = row;
+    (number ? numbers : words).Add(cell);
+  }
+  if (words.count == 0) {
+    if (numbers.count == 0) return {ColumnSurvey::kIdentifier, "no values"};
+    if (NumbersIdentifyRows(column, missing)) {
+      return {ColumnSurvey::kIdentifier, "identifiers", std::nullopt, true};
+    }
+    return {ColumnSurvey::kNumber};
+  }
+
+  // Stray words are few, or are a word for a missing value among many different numbers. So are
+  // numbers in a form that is not read, as (12.5) and 12.5- for a negative one.
+  const bool most_are_numbers = numbers.count >= words.count;
+  const bool many_numbers = numbers.values.size() > kFewValues;
+  const auto negative = [](std::string_view word) {
+    return UnitOf(word) == "-" || (word.starts_with('(') && UnitOf(word.substr(1)) == ")");
+  };
+  if ((most_are_numbers && words.count <= std::max<size_t>(3, numbers.count / 20)) ||
+      (many_numbers && words.values.size() <= 3) || std::ranges::all_of(words.values, negative)) {
+    return {ColumnSurvey::kNumber};
+  }
+  std::string content = NonCategoricalContent(words, numbers);
+  if (content.empty()) {
+    return {ColumnSurvey::kCategory, "", most_are_numbers ? first_word : std::nullopt};
+  }
+  if (most_are_numbers) {
+    content = fmt::format("numbers mixed with words such as {}", InQuotes(column[*first_word]));
+  }
+  return {ColumnSurvey::kIdentifier, content};
+}
+
+}  // namespace singa

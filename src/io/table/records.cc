@@ -1,0 +1,70 @@
+#include "io/table/records.h"
+
+#include <fmt/core.h>
+
+#include "io/table/text.h"
+
+namespace singa {
+
+bool RecordReader::Next(Record& record) {
+  while (!rest_.empty()) {
+    record.fields.clear();
+    record.fault.clear();
+    record.line = line_;
+    for (bool more = true; more;) {
+      SkipSpaces();
+      if (rest_.starts_with('"')) {
+        record.fields.emplace_back(TrimSpace(TakeQuoted(record.fault)));
+      } else {
+        record.fields.emplace_back(TakeBare());
+      }
+      more = rest_.starts_with(separator_);
+      if (!rest_.empty()) rest_.remove_prefix(1);
+    }
+    ++line_;
+    if (record.filled() > 0 || !record.fault.empty()) return true;
+  }
+  return false;
+}
+
+void RecordReader::SkipSpaces() {
+  while (rest_.starts_with(' ') || (separator_ != '\t' && rest_.starts_with('\t'))) {
+    rest_.remove_prefix(1);
+  }
+}
+
+std::string_view RecordReader::TakeBare() {
+  size_t end = 0;
+  while (end < rest_.size() && rest_[end] != separator_ && rest_[end] != '\n') ++end;
+  const std::string_view field = rest_.substr(0, end);
+  rest_.remove_prefix(end);
+  return TrimSpace(field);
+}
+
+std::string RecordReader::TakeQuoted(std::string& fault) {
+  constexpr const char* kRemedy = "close it, and write a quote inside a field as \"\"";
+  std::string field;
+  while (true) {  // rest_ starts with the opening quote, or the second of a pair.
+    const size_t quote = rest_.find('"', 1);
+    if (quote == std::string_view::npos) {
+      fault = fmt::format("the quote that opens on line {} is never closed; {}", line_, kRemedy);
+      rest_ = {};
+      return field;
+    }
+    field += rest_.substr(1, quote - 1);
+    rest_.remove_prefix(quote + 1);
+    if (!rest_.starts_with('"')) break;
+    field += '"';
+  }
+  const size_t opened = line_;
+  line_ += std::ranges::count(field, '\n');
+  if (const std::string_view after = TakeBare(); !after.empty() && fault.empty()) {
+    fault = fmt::format(
+        "the quote that opens on line {} is not closed at the end of its field: {} follows the "
+        "next quote, on line {}; {}",
+        opened, InQuotes(after), line_, kRemedy);
+  }
+  return field;
+}
+
+}  // namespace singa

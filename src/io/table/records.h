@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace singa {
+
+struct Record {
+  size_t filled() const { return fields.size() - std::ranges::count(fields, std::string_view()); }
+
+  /// Without their quotes, and trimmed.
+  std::vector<std::string> fields;
+  /// Where it starts, counted from 1.
+  size_t line = 0;
+  /// What is wrong with its quotes, and the remedy. Empty if nothing is.
+  std::string fault;
+};
+
+/// Splits text into RFC 4180's records. It also allows spaces around a quoted field, and quotes
+/// inside a field that does not start with one.
+class RecordReader {
+ public:
+  /// `text`, whose lines end in \n, must outlive it.
+  RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  /// The next record that is not blank. False at the end.
+  bool Next(Record& record);
+
+ private:
+  void SkipSpaces();
+  std::string_view TakeBare();
+  std::string TakeQuoted(std::string& fault);
+
+  std::string_view rest_;
+  char separator_;
+  size_t line_ = 1;
+};
+
+}  // namespace singa
