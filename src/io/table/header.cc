@@ -63,6 +63,21 @@ size_t RowWidth(const Record& header, std::span<const Record> rows) {
   return blank_past_both(header) && std::ranges::all_of(rows, blank_past_both) ? usual : width;
 }
 
+/// A row of data has a number, or a value that comes again below it. This keeps a class that is
+/// given for the target's name from making its first row the header.
+bool CouldBeNames(std::span<const Record> records, size_t index) {
+  const std::vector<std::string>& names = records[index].fields;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto repeats = [&](const Record& row) {
+      return i < row.fields.size() && row.fields[i] == names[i];
+    };
+    if (names[i].empty()) continue;
+    if (ParseNumber(names[i]) || std::ranges::any_of(records.subspan(index + 1), repeats))
+      return false;
+  }
+  return true;
+}
+
 HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary& expected) {
   std::vector<Record> records;
   RecordReader reader(text, separator);
@@ -81,7 +96,8 @@ HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary&
   for (size_t i = 0; i < records.size(); ++i) {
     // A title may well be the name of a column.
     if (records[i].filled() == 1 && records[best].filled() > 1 && most > 0) continue;
-    if (const size_t found = matches(i); found > most) std::tie(best, most) = std::pair(i, found);
+    const size_t found = matches(i);
+    if (found > most && CouldBeNames(records, i)) std::tie(best, most) = std::pair(i, found);
   }
   const auto rows = std::span<const Record>(records).subspan(best + 1);
   const size_t width = RowWidth(records[best], rows);

@@ -1,0 +1,104 @@
+#include "io/table/table.h"
+
+#include "support/testing.h"
+
+namespace singa::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using Grid = std::vector<std::vector<std::string>>;
+
+/// The names, and then the rows.
+Grid ParsedGrid(const std::string& bytes, const std::vector<std::string>& expected = {}) {
+  const Table table = ParseTable(bytes, expected);
+  Grid grid = {table.Names()};
+  for (size_t row = 0; row < table.rows(); ++row) {
+    grid.emplace_back();
+    for (const TextColumn& column : table.columns) grid.back().emplace_back(column[row]);
+  }
+  return grid;
+}
+
+std::string ParseFault(const std::string& bytes) {
+  return Rejection([&] { ParseTable(bytes, {}); });
+}
+
+std::string AsUtf16(std::u16string_view text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    bytes += static_cast<char>(big_endian ? unit >> 8 : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8);
+  }
+  return bytes;
+}
+
+TEST(ParseTable, EveryWayOfSavingGivesTheSameCells) {
+  const Grid clean = {{"size", "town", "kind"}, {"1", "Köln", "a"}, {"2", "€", "b"}};
+  const std::u16string wide = u"\uFEFFsize\ttown\tkind\r\n1\tKöln\ta\r\n2\t€\tb\r\n";
+  const std::string files[] = {
+      "size,town,kind\n1,Köln,a\n2,€,b",
+      "\uFEFFsize,town,kind\r\n1,Köln,a\r\n2,€,b\r\n",
+      "size,town,kind\r1,K\xF6ln,a\r2,\x80,b\r",
+      AsUtf16(wide, false),
+      AsUtf16(wide, true),
+      "size;town;kind\n1;Köln;a\n2;€;b\n",
+      "size|town|kind\n1|Köln|a\n2|€|b\n",
+      "sep=;\nsize;town;kind\n1;Köln;a\n2;€;b\n",
+      "\"size\", \"town\" ,\"kind\"\n\"1\", Köln\u00A0,a\n 2 ,\" € \",b\n",
+      "\nsize,town,kind\n\n1,Köln,a\n  \n,,\n2,€,b\n,,\n\n",
+      "size,town,kind,\n1,Köln,a,\n2,€,b,\n",
+      "size,town,kind\n1,Köln,a,\n2,€,b,\n",
+      "size,town,kind,\n1,Köln,a\n2,€,b\n",
+      "Towns, by size\n\nsize,town,kind\n1,Köln,a\n2,€,b\n",
+      "Kind,,\nMade by,us,\n,,\nsize,town,kind\n1,Köln,a\n2,€,b\n",
+      "\"Best\" towns\nsize;town;kind\n1;Köln;a\n2;€;b\n",
+  };
+  for (const std::string& file : files) {
+    EXPECT_EQ(ParsedGrid(file), clean) << file;
+    EXPECT_EQ(ParsedGrid(file, {"KIND"}), clean) << file;
+  }
+}
+
+TEST(ParseTable, QuotesAndMarksInsideFields) {
+  EXPECT_EQ(ParsedGrid("a,b\n\"x, \"\"y\"\"\r\nz\",5\" disk\n"),
+            (Grid{{"a", "b"}, {"x, \"y\"\nz", "5\" disk"}}));
+  EXPECT_EQ(ParsedGrid("a, mm;b, mm\n1,5;2,5\n"), (Grid{{"a, mm", "b, mm"}, {"1,5", "2,5"}}));
+  EXPECT_EQ(ParsedGrid("a,b\n1,x;y\n2,x;z\n"), (Grid{{"a", "b"}, {"1", "x;y"}, {"2", "x;z"}}));
+  EXPECT_EQ(ParsedGrid("x\n1,5\n2,5\n", {"x"}), (Grid{{"x"}, {"1,5"}, {"2,5"}}));
+  EXPECT_EQ(ParsedGrid(",a\n0,5\n1,6\n"), (Grid{{"column 1", "a"}, {"0", "5"}, {"1", "6"}}));
+}
+
+TEST(ParseTable, ExpectedNamesFindTheHeaderButNeverARowOfData) {
+  EXPECT_EQ(ParsedGrid("Made by,us\nx,y\n1,2\n", {"y"}), (Grid{{"x", "y"}, {"1", "2"}}));
+  EXPECT_EQ(ParsedGrid("x,y\n1,cat\n2,dog\n", {"cat"})[0], (Grid::value_type{"x", "y"}));
+  EXPECT_EQ(ParsedGrid("x,y\nu,cat\nv,cat\nu,dog\n", {"dog2"})[0], (Grid::value_type{"x", "y"}));
+}
+
+TEST(ParseTable, RowsCountFromTheHeaderAndLinesFromTheTop) {
+  const Table table = ParseTable("Title\na,b\n\"x\ny\",1\n\nz,2\nnot read\n", {}, 2);
+  EXPECT_EQ(table.rows(), 2);
+  EXPECT_EQ(table.Place(1), "row 2 (line 6)");
+}
+
+TEST(ParseTable, FaultsAreNamed) {
+  EXPECT_THAT(ParseFault("a,b\n1,2\n3,\"x\n5,6\n"),
+              AllOf(HasSubstr("row 2 (line 3)"), HasSubstr("never closed")));
+  EXPECT_THAT(ParseFault("a,b\n1,2\n3,\"x\n5,\"y\"\n"), HasSubstr("opens on line 3 is not closed"));
+  EXPECT_THAT(ParseFault("a,b\n1,2\n3,4\n5,6,7\n"),
+              AllOf(HasSubstr("row 3 (line 4) has 3 fields"), HasSubstr("quotes")));
+  EXPECT_THAT(ParseFault("a,b\n1,2\n3,4\n5,6,\n"), HasSubstr("row 3 (line 4) has 3 fields"));
+  EXPECT_THAT(ParseFault("a,b\n1,2\n3\n5,6\n"), HasSubstr("row 2 (line 3) has 1 field,"));
+  EXPECT_THAT(ParseFault("a,b\nr,1,2\ns,3,4\n"), HasSubstr("row 1 (line 2) has 3 fields"));
+  EXPECT_THAT(ParseFault("Age,b,age \n1,2,3\n"), HasSubstr("columns 1 and 3 are both named"));
+  EXPECT_THAT(ParseFault("5.1,3.5,setosa\n4.9,3,setosa\n"), HasSubstr("add a header"));
+  EXPECT_THAT(ParseFault("a,b\n"), HasSubstr("no rows"));
+  EXPECT_THAT(ParseFault(""), HasSubstr("is empty"));
+  EXPECT_THAT(ParseFault(",,\n"), HasSubstr("is empty"));
+  EXPECT_THAT(ParseFault("PK\3\4..."), HasSubstr("save the sheet as CSV"));
+  EXPECT_THAT(ParseFault(AsUtf16(u"a,b\n1,2\n", false)), HasSubstr("UTF-16"));
+  EXPECT_THAT(ParseFault(AsUtf16(u"\uFEFFa,b\n1,2\n", false) + "x"), HasSubstr("cut short"));
+}
+
+}  // namespace
+}  // namespace singa::test
