@@ -1,12 +1,13 @@
 #include "data/table_file.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
 
 #include "data/content_reader.h"
 #include "io/table/text.h"
-#include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
 
 namespace singa {
@@ -41,8 +42,6 @@ bool EndsInTotals(const Table& table) {
 }  // namespace
 
 Table LoadTable(const SourceConf& source, const std::vector<std::string>& expected) {
-  Require(!source.has_labels(),
-          "labels has no effect on a table, whose targets are the column data.target; remove it");
   Table table =
       ParseTable(WholeTableContent(source.path()), expected,
                  source.has_limit() ? source.limit() : std::numeric_limits<size_t>::max());
