@@ -13,6 +13,9 @@ bool LooksLikeImage(std::string_view start);
 /// Rejects a word that DataConf's `resize` does not have.
 void RequireResize(const std::string& resize);
 
+/// Rejects a sample shape that is not [1 or 3, height, width].
+void RequireImageShape(const Shape& sample);
+
 /// An image file's bytes as a kUChar batch [1, C, H, W] of this sample shape, which has 1 or 3
 /// channels.
 Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize);

@@ -1,0 +1,263 @@
+#include "data/image_listing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "data/image_threads.h"
+#include "io/file.h"
+#include "io/image/image_type.h"
+#include "singa-like/core/error.h"
+#include "singa-like/core/log.h"
+
+namespace singa {
+namespace {
+
+using FileCounts = std::map<std::string, size_t>;
+
+constexpr const char* kOutsideClasses = "outside the classes' folders";
+
+std::string LowerCaseName(std::string name) {
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return name;
+}
+
+std::string ExtensionOf(const std::string& path) {
+  return LowerCaseName(std::filesystem::path(path).extension());
+}
+
+/// What systems and file managers leave in folders.
+bool IsClutter(const std::string& name) {
+  static const std::set<std::string> kNames = {"__macosx", "thumbs.db",    "desktop.ini",
+                                               "@eadir",   "$recycle.bin", "lost+found"};
+  return name.starts_with('.') || kNames.contains(LowerCaseName(name));
+}
+
+std::string DescribeCounts(const FileCounts& counts) {
+  constexpr size_t kShown = 12;
+  std::vector<std::pair<std::string, size_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<std::string> parts;
+  size_t others = 0;
+  for (const auto& [type, count] : sorted) {
+    if (parts.size() < kShown) {
+      parts.push_back(fmt::format("{} {}", count, type));
+    } else {
+      others += count;
+    }
+  }
+  if (others > 0) parts.push_back(fmt::format("{} of other types", others));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+/// What one folder holds, by sorted paths. Links count as what they lead to.
+struct FolderContent {
+  FolderContent(const std::string& folder, FileCounts& passed_over) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code broken;  // A link to nothing is a file that will not open.
+      if (IsClutter(entry->path().filename())) {
+        ++passed_over["hidden or system"];
+      } else if (entry->is_directory(broken)) {
+        folders.push_back(entry->path());
+      } else if (broken || entry->is_regular_file(broken)) {
+        files.push_back(entry->path());
+      } else {
+        ++passed_over["special"];
+      }
+    }
+    Require(error != std::errc::not_a_directory,
+            "{}: expected a folder with a folder of images for each class, but this is a file",
+            folder);
+    Require(!error, "{}: cannot be read: {}", folder, error.message());
+    std::ranges::sort(files);
+    std::ranges::sort(folders);
+  }
+
+  std::vector<std::string> files, folders;
+};
+
+/// Whether `folder` is new to `seen`, by whatever path.
+bool FirstVisit(const std::string& folder, std::set<std::string>& seen) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(folder, error);
+  Require(!error, "{}: cannot be read: {}", folder, error.message());
+  return seen.insert(real).second;
+}
+
+void CollectFiles(const std::string& folder, std::set<std::string>& seen, ImageListing& listing) {
+  if (!FirstVisit(folder, seen)) {
+    ++listing.passed_over["linked twice"];
+    return;
+  }
+  FolderContent content(folder, listing.passed_over);
+  std::ranges::move(content.files, std::back_inserter(listing.paths));
+  for (const std::string& inner : content.folders) CollectFiles(inner, seen, listing);
+}
+
+/// Empty for a file that cannot be read. If it is named like an image, decoding will say why.
+std::string StartOfImageFile(const std::string& path) {
+  try {
+    const ByteSource file = ByteSource::Open(path);
+    return file.Read(0, std::min<uint64_t>(file.size(), kImageStart));
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+/// Of all the listing's files, keeps the supported images, and counts the others.
+void KeepSupported(ImageListing& listing) {
+  const std::vector<std::string>& paths = listing.paths;
+  std::vector<std::string_view> types(paths.size());
+  ForEachFile(paths.size(), [&](size_t i) {
+    types[i] = ImageTypeOf(StartOfImageFile(paths[i]), ExtensionOf(paths[i]));
+  });
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (types[i].empty()) {
+      const std::string extension = ExtensionOf(paths[i]);
+      ++listing.passed_over[extension.empty() ? "without extension" : extension];
+    } else if (!IsSupportedImageType(types[i])) {
+      ++listing.passed_over[std::string(types[i])];
+      ++listing.unsupported[std::string(types[i])];
+      if (listing.first_unsupported.empty()) listing.first_unsupported = paths[i];
+    } else if (!listing.labels.empty() && listing.labels[i] < 0) {
+      ++listing.passed_over[kOutsideClasses];
+    } else {
+      kept.push_back(i);
+    }
+  }
+  constexpr size_t kMaxImages = std::numeric_limits<int32_t>::max();
+  Require(kept.size() <= kMaxImages, "{}: there are {} images, but the limit is {}", listing.root,
+          kept.size(), kMaxImages);
+  listing.Keep(kept);
+  listing.RequireImages();
+}
+
+std::string UnsupportedNotice(const ImageListing& listing) {
+  return fmt::format("images of types that are not supported ({}), such as {}; {}",
+                     DescribeCounts(listing.unsupported), listing.first_unsupported, kImageRemedy);
+}
+
+/// Catches the folder above the one that was meant.
+void RequireNoSplits(const ImageListing& listing) {
+  static const std::set<std::string> kSplits = {"train",      "training", "val",    "valid",
+                                                "validation", "test",     "testing"};
+  for (const std::string& name : listing.classes) {
+    if (!kSplits.contains(LowerCaseName(name))) return;
+  }
+  const auto train = std::ranges::find_if(listing.classes, [](const std::string& name) {
+    return LowerCaseName(name).starts_with("train");
+  });
+  if (train == listing.classes.end() || listing.classes.size() < 2) return;
+  Reject(
+      "{}: expected a folder for each class, but its folders are the sets {}; name one, such as {}",
+      listing.root, fmt::format("{}", fmt::join(listing.classes, ", ")),
+      (std::filesystem::path(listing.root) / *train).string());
+}
+
+}  // namespace
+
+ImageListing ImageListing::ByClass(const std::string& folder) {
+  ImageListing listing;
+  listing.root = folder;
+  FolderContent top(folder, listing.passed_over);
+  Require(!top.folders.empty(),
+          "{}: expected a folder of images for each class, such as cat/ and dog/, but there are no "
+          "folders in it",
+          folder);
+  for (const std::string& inner : top.folders) {
+    listing.classes.push_back(std::filesystem::path(inner).filename());
+  }
+  RequireNoSplits(listing);
+
+  listing.paths = std::move(top.files);
+  listing.labels.resize(listing.paths.size(), -1);
+  for (size_t label = 0; label < top.folders.size(); ++label) {
+    std::set<std::string> seen;
+    FirstVisit(folder, seen);
+    CollectFiles(top.folders[label], seen, listing);
+    listing.labels.resize(listing.paths.size(), static_cast<int32_t>(label));
+  }
+  KeepSupported(listing);
+  return listing;
+}
+
+ImageListing ImageListing::All(const std::string& path) {
+  ImageListing listing;
+  listing.root = path;
+  if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
+    listing.paths = {path};
+    return listing;
+  }
+  std::set<std::string> seen;
+  CollectFiles(path, seen, listing);
+  KeepSupported(listing);
+  return listing;
+}
+
+void ImageListing::Keep(const std::vector<size_t>& positions) {
+  const auto keep = [&](auto& all) {
+    if (all.empty()) return;
+    for (size_t i = 0; i < positions.size(); ++i) std::swap(all[i], all[positions[i]]);
+    all.resize(positions.size());
+  };
+  keep(paths);
+  keep(labels);
+}
+
+void ImageListing::Limit(size_t count) {
+  if (count >= paths.size()) return;
+  // All classes' first images come before any second one, and so on.
+  std::vector<size_t> taken(std::max<size_t>(classes.size(), 1));
+  std::vector<std::pair<size_t, size_t>> turns;
+  turns.reserve(paths.size());
+  for (size_t i = 0; i < paths.size(); ++i) {
+    turns.emplace_back(taken[labels.empty() ? 0 : labels[i]]++, i);
+  }
+  std::ranges::sort(turns);
+  std::vector<size_t> positions(count);
+  for (size_t i = 0; i < count; ++i) positions[i] = turns[i].second;
+  std::ranges::sort(positions);
+  Keep(positions);
+}
+
+std::vector<size_t> ImageListing::Counts() const {
+  std::vector<size_t> counts(classes.size());
+  for (const int32_t label : labels) ++counts[label];
+  return counts;
+}
+
+void ImageListing::RequireImages() const {
+  const std::vector<size_t> counts = Counts();
+  const size_t empty = std::ranges::find(counts, 0) - counts.begin();
+  if (!paths.empty() && empty == counts.size()) return;
+  std::string message =
+      classes.empty()
+          ? fmt::format("{}: there is no JPEG, PNG or BMP image that can be read", root)
+          : fmt::format(
+                "{}: this class has no JPEG, PNG or BMP image that can be read; add some, "
+                "or remove the folder",
+                (std::filesystem::path(root) / classes[empty]).string());
+  if (!unsupported.empty()) message += ". There are " + UnsupportedNotice(*this);
+  throw InputError(message);
+}
+
+void ImageListing::WarnOfOmissions() const {
+  if (!unsupported.empty()) Warn(fmt::format("{}: passed over {}", root, UnsupportedNotice(*this)));
+  if (const auto loose = passed_over.find(kOutsideClasses); loose != passed_over.end()) {
+    Warn(
+        fmt::format("{}: passed over images that are in no class's folder ({}); move each into one",
+                    root, loose->second));
+  }
+}
+
+std::string ImageListing::PassedOver() const { return DescribeCounts(passed_over); }
+
+}  // namespace singa

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace singa {
+
+/// The image files under a folder, by name and before its folders'. They may yet prove damaged.
+struct ImageListing {
+  /// Each folder within is a class, and must have an image.
+  static ImageListing ByClass(const std::string& folder);
+  /// One file, or all images at any depth of a folder, without classes.
+  static ImageListing All(const std::string& path);
+
+  /// Keeps the images at these rising positions.
+  void Keep(const std::vector<size_t>& positions);
+  /// Keeps at most `count`: the first of each class, as evenly as their sizes allow.
+  void Limit(size_t count);
+  /// The images of each class.
+  std::vector<size_t> Counts() const;
+
+  /// Rejects a class without images, and a listing without any.
+  void RequireImages() const;
+  /// Warns of images that are left out for their type or their place.
+  void WarnOfOmissions() const;
+  /// "3 .txt, 1 hidden", the most frequent first. Empty if nothing was passed over.
+  std::string PassedOver() const;
+
+  std::string root;
+  std::vector<std::string> classes;
+  std::vector<std::string> paths;
+  /// Each image's place among `classes`, if there are any.
+  std::vector<int32_t> labels;
+
+  /// Files and folders that are not taken, counted by type.
+  std::map<std::string, size_t> passed_over;
+  /// Those of them that are images of a type that is not supported, and the first one's path.
+  std::map<std::string, size_t> unsupported;
+  std::string first_unsupported;
+};
+
+}  // namespace singa

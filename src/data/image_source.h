@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "data/sample_source.h"
+#include "io/image/bitmap.h"
+#include "io/image/resize.h"
+
+namespace singa {
+
+struct ImageOptions {
+  size_t channels;
+  Extent size;
+  ResizeMode resize;
+  /// Whether ReadAugmented will take random parts, which need more of an image than its sample.
+  bool for_parts;
+  bool skip_bad;
+  /// Follows a bad file's error.
+  std::string advice;
+  size_t cache_bytes;
+  /// If set, it sees each image that can be read, on any thread, and may throw.
+  std::function<void(const std::string& path, const DecodedImage&)> inspect = {};
+};
+
+/// Image files as kUChar samples. It keeps them decoded if they fit, and else decodes them again
+/// for each reading, to the same bits.
+class ImageSource : public SampleSource {
+ public:
+  /// Decodes every file. A bad one is an error, or is left out on request.
+  ImageSource(const std::vector<std::string>& paths, ImageOptions options);
+
+  /// Each sample's place among the paths that were given.
+  const std::vector<size_t>& kept() const { return kept_; }
+  /// The error of each file that was left out.
+  const std::vector<std::string>& faults() const { return faults_; }
+
+  size_t size() const override { return paths_.size(); }
+  Shape sample_shape() const override;
+  std::vector<Tensor> Read(Rows rows) const override;
+  std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const override;
+  Tensor tensor() const override {
+    return samples_ && !options_.for_parts ? samples_->tensor() : Tensor();
+  }
+  bool slow() const override { return !samples_ || (options_.for_parts && larger_.empty()); }
+  std::string FileOf(size_t row) const override { return paths_.at(row); }
+  uint32_t Checksum() const override;
+
+ private:
+  size_t sample_bytes() const { return options_.channels * options_.size.area(); }
+  Tensor NewBatch(size_t count) const;
+  Bitmap Sample(const Bitmap& image) const;
+  /// The size of the copy that random parts are taken from.
+  Extent LargerSize(Extent image) const;
+  Bitmap Larger(const Bitmap& image) const;
+  /// Decodes a row's file again, and makes sure that it still gives the same sample.
+  Bitmap Reload(size_t row, Bitmap* sample) const;
+
+  ImageOptions options_;
+  std::vector<size_t> kept_;
+  std::vector<std::string> faults_;
+  std::vector<std::string> paths_;
+  std::vector<uint32_t> checksums_;
+  // Each is empty if it does not fit.
+  std::shared_ptr<const SampleSource> samples_;
+  std::vector<Bitmap> larger_;
+};
+
+/// DecodeImage for a file, which errors name.
+DecodedImage DecodeImageFile(const std::string& path, Extent needed = {});
+
+}  // namespace singa

@@ -1,0 +1,43 @@
+#include "data/image_threads.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "singa-like/core/platform.h"
+
+namespace singa {
+
+// Not OpenMP's threads: these may run beside a training step, and must not spin when they are done.
+void ForEachFile(size_t count, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  size_t failed = count;
+  std::exception_ptr failure;
+  // Items are taken in order, so all that come before a failed one are finished.
+  const auto run = [&] {
+    for (size_t i = next++; i < count; i = next++) {
+      try {
+        work(i);
+      } catch (...) {
+        next = count;
+        const std::scoped_lock lock(mutex);
+        if (i > failed) return;
+        failed = i;
+        failure = std::current_exception();
+      }
+    }
+  };
+  {
+    static const size_t kCores = Platform::AllowedCores();
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min(kCores, count)) helpers.emplace_back(run);
+    run();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace singa

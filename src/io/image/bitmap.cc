@@ -1,0 +1,110 @@
+#include "io/image/bitmap.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "io/image/codecs.h"
+#include "io/image/image_type.h"
+#include "singa-like/core/error.h"
+
+namespace singa {
+namespace {
+
+StoredImage DecodeStored(std::string_view bytes, Extent needed) {
+  Require(!bytes.empty(), "expected an image, but the file is empty");
+  const std::string_view type = ImageTypeOf(bytes);
+  if (type == "JPEG") return DecodeJpeg(bytes, needed);
+  if (type == "PNG") return DecodePng(bytes);
+  if (type == "BMP") return DecodeBmp(bytes);
+  Require(!type.empty(), "expected a JPEG, PNG or BMP image, but the file does not start like one");
+  Reject("{} images are not supported; {}", type, kImageRemedy);
+}
+
+Bitmap Upright(StoredImage stored) {
+  const int orientation = stored.orientation;
+  const size_t channels = stored.channels;
+  if (orientation == 1 && channels == 1) return {1, stored.size, std::move(stored.pixels)};
+
+  // Where the upright picture starts among the stored pixels, and the steps down and across it.
+  Extent size = stored.size;
+  auto across = static_cast<ptrdiff_t>(channels);
+  auto down = static_cast<ptrdiff_t>(size.width * channels);
+  const uint8_t* corner = stored.pixels.data();
+  if (orientation == 2 || orientation == 3 || orientation >= 7) {
+    corner += (size.width - 1) * channels;
+    across = -across;
+  }
+  if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {
+    corner += (size.height - 1) * size.width * channels;
+    down = -down;
+  }
+  if (Transposes(orientation)) {
+    std::swap(down, across);
+    std::swap(size.height, size.width);
+  }
+
+  Bitmap bitmap = {channels, size, std::vector<uint8_t>(stored.pixels.size())};
+  const auto width = static_cast<ptrdiff_t>(size.width);
+  for (size_t y = 0; y < size.height; ++y) {
+    for (size_t c = 0; c < channels; ++c) {
+      const uint8_t* from = corner + (static_cast<ptrdiff_t>(y) * down) + c;
+      uint8_t* to = &bitmap.pixels[(c * size.height + y) * size.width];
+      for (ptrdiff_t x = 0; x < width; ++x) to[x] = from[x * across];
+    }
+  }
+  return bitmap;
+}
+
+}  // namespace
+
+bool Bitmap::IsGrey() const {
+  // Each plane equals the one before it.
+  return std::equal(pixels.begin() + static_cast<ptrdiff_t>(size.area()), pixels.end(),
+                    pixels.begin());
+}
+
+DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
+  StoredImage stored = DecodeStored(bytes, needed);
+  Extent full = stored.full_size;
+  if (Transposes(stored.orientation)) std::swap(full.height, full.width);
+  return {Upright(std::move(stored)), full};
+}
+
+void RequireImageSize(Extent size) {
+  constexpr size_t kMaxSide = 65535;
+  constexpr size_t kMaxPixels = size_t{1} << 28;
+  Require(size.height > 0 && size.width > 0, "the image is damaged: its header says {}x{} pixels",
+          size.width, size.height);
+  Require(size.height <= kMaxSide && size.width <= kMaxSide && size.area() <= kMaxPixels,
+          "the image's header says {}x{} pixels, but the limits are {} a side and {} in all; if it "
+          "is not damaged, shrink it",
+          size.width, size.height, kMaxSide, kMaxPixels);
+}
+
+void RequireImageBytes(Extent size, size_t least, size_t actual) {
+  Require(actual >= least,
+          "the image is cut short: {}x{} pixels need at least {} bytes, but the file has {}",
+          size.width, size.height, least, actual);
+}
+
+int ExifOrientation(std::string_view tiff) {
+  constexpr uint32_t kOrientationTag = 0x112;
+  constexpr size_t kEntry = 12;  // A tag, a type, a count and a value, of 2, 2, 4 and 4 bytes.
+  constexpr uint32_t kLongType = 4;
+  const bool big_endian = tiff.starts_with("MM");
+  if (tiff.size() < 8 || (!big_endian && !tiff.starts_with("II"))) return 1;
+  const auto number = [&](size_t at, size_t length) {
+    return NumberAt(tiff, at, length, big_endian);
+  };
+  size_t at = number(4, 4);
+  if (at + 2 > tiff.size()) return 1;
+  size_t entries = number(at, 2);
+  for (at += 2; entries > 0 && at + kEntry <= tiff.size(); --entries, at += kEntry) {
+    if (number(at, 2) != kOrientationTag) continue;
+    const uint32_t value = number(at + 8, number(at + 2, 2) == kLongType ? 4 : 2);
+    return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+  }
+  return 1;
+}
+
+}  // namespace singa
