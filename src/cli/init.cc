@@ -1,0 +1,92 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "io/file.h"
+#include "train/starter.h"
+
+namespace singa::cli {
+namespace {
+
+constexpr const char* kInitHelp =
+    R"(DATA is a table (CSV or TSV), LIBSVM rows, or a folder that has a folder of
+images for each class, or has train/, val/ and test/ folders of that kind.
+
+Examples:
+  singa-like init penguins.csv --target species
+  singa-like init photos --out photos.prototxt
+  singa-like train photos.prototxt)";
+
+struct InitArguments {
+  StarterRequest request;
+  bool overwrite = false;
+  bool json = false;
+};
+
+/// A path as one word of a shell's command, which is not taken for an option.
+std::string ShellPath(std::string path) {
+  if (path.starts_with('-')) path.insert(0, "./");
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';
+  };
+  if (std::ranges::all_of(path, plain)) return path;
+  std::string quoted = "'";
+  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
+void RunInit(const InitArguments& arguments) {
+  const std::string& path = arguments.request.job_path;
+  std::error_code left_to_the_writer;
+  Require(!std::filesystem::equivalent(path, arguments.request.data, left_to_the_writer),
+          "{} is the data; give --out another name", path);
+  Require(arguments.overwrite || !std::filesystem::is_regular_file(path, left_to_the_writer),
+          "{} exists; name another file with --out, or replace it with --overwrite", path);
+  AtomicWriter writer(path);  // First, so that a wrong place is told before the data is read.
+  const Starter starter = DraftStarter(arguments.request);
+  writer.Write(starter.text);
+  writer.Commit();
+
+  const std::string next = "singa-like train " + ShellPath(path);
+  if (!arguments.json) {
+    Print(fmt::format("{}\n\nwrote {}; next:\n  {}\n", fmt::join(starter.choices, "\n"), path, next));
+    return;
+  }
+  PrintJson({{"job", path},
+             {"format", starter.format},
+             {"samples", starter.samples},
+             {"target", starter.format == "table" ? Json(starter.target) : Json()},
+             {"classes", starter.classes > 0 ? Json(starter.classes) : Json()},
+             {"choices", starter.choices},
+             {"next", next}});
+}
+
+}  // namespace
+
+void AddInit(CLI::App* program) {
+  const auto arguments = std::make_shared<InitArguments>();
+  StarterRequest& request = arguments->request;
+  CLI::App* command = AddCommand(program, "init", "Look at your data, and write a job for it",
+                                 kInitHelp, &arguments->json);
+  command->add_option("DATA", request.data, "A table, a folder of images or LIBSVM rows")
+      ->required()
+      ->type_name("")
+      ->check(NotEmpty);
+  command->add_option("--target", request.target, "A table's column to predict; default: a guess")
+      ->type_name("COLUMN")
+      ->check(NotEmpty);
+  command->add_option("--out", request.job_path, "The job file; default: job.prototxt")
+      ->type_name("FILE")
+      ->check(NotEmpty);
+  command->add_flag("--overwrite", arguments->overwrite, "Replace FILE if it exists");
+  command->callback([arguments] { RunInit(*arguments); });
+}
+
+}  // namespace singa::cli

@@ -1,0 +1,36 @@
+// A first job for someone's data, as `init` writes it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace singa {
+
+struct StarterRequest {
+  /// A table, LIBSVM rows or a folder of images.
+  std::string data;
+  /// A table's column to predict. Empty: it is guessed.
+  std::string target = {};
+  /// Where the job will be, which its paths start from.
+  std::string job_path = "job.prototxt";
+};
+
+struct Starter {
+  /// The job file.
+  std::string text = {};
+  /// What was found and chosen, in lines for the user.
+  std::vector<std::string> choices = {};
+  /// table, libsvm or images.
+  std::string format = {};
+  /// For a table.
+  std::string target = {};
+  size_t samples = 0;
+  /// 0 for a regression.
+  size_t classes = 0;
+};
+
+/// Reads the data, and writes no file.
+Starter DraftStarter(const StarterRequest& request);
+
+}  // namespace singa

@@ -1,0 +1,49 @@
+// What the starters for each kind of data share.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "train/starter.h"
+
+namespace singa {
+
+/// Text in quotes on one line, which is safe as a job's string and in its comments.
+std::string JobString(std::string_view text);
+
+/// A starter being written, from top to bottom.
+class Draft {
+ public:
+  explicit Draft(const StarterRequest& request) : request(request) {}
+
+  template <class... Args>
+  void Line(fmt::format_string<Args...> line, Args&&... args) {
+    starter.text += fmt::format(line, std::forward<Args>(args)...) + "\n";
+  }
+  /// Tells the user something.
+  template <class... Args>
+  void Say(fmt::format_string<Args...> line, Args&&... args) {
+    starter.choices.push_back(fmt::format(line, std::forward<Args>(args)...));
+  }
+
+  /// The `train`, `validation` or `test` line of the data block.
+  void Source(std::string_view field, const std::string& path);
+  /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
+  bool ValidationFraction();
+  /// The last layer and the loss, for classes of these sizes; with none, for a regression.
+  void Output(const std::vector<size_t>& counts);
+  /// The optimizer and all after it. A `patience` of 0 never stops early.
+  void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
+
+  const StarterRequest& request;
+  Starter starter;
+};
+
+void DraftForTable(Draft* draft);
+void DraftForLibsvm(Draft* draft);
+void DraftForImages(Draft* draft);
+
+}  // namespace singa

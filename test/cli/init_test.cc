@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+#include <png.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/program.h"
+#include "singa-like/train/job.h"
+
+namespace singa::test {
+namespace {
+
+using nlohmann::json;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Init : public Program {
+ protected:
+  /// A table of 120 rows, whose cells `row` gives.
+  void WriteTable(const std::string& name, const std::string& header,
+                  const std::function<std::string(int)>& row) const {
+    std::string text = header + "\n";
+    for (int i = 0; i < 120; ++i) text += row(i) + "\n";
+    dir_.Write(name, text);
+  }
+  /// Images of one colour, in a new folder.
+  void WriteImages(const std::string& folder, int count, uint32_t width, uint32_t height,
+                   const std::vector<uint8_t>& colour) const {
+    std::filesystem::create_directories(dir_ / folder);
+    std::vector<uint8_t> pixels(colour.size() * width * height);
+    for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = colour[i % colour.size()];
+    for (int i = 0; i < count; ++i) {
+      png_image image{};
+      image.version = PNG_IMAGE_VERSION;
+      image.width = width;
+      image.height = height;
+      image.format = colour.size() == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
+      const std::string path = dir_ / fmt::format("{}/{}.png", folder, i);
+      ASSERT_TRUE(png_image_write_to_file(&image, path.c_str(), 0, pixels.data(), 0, nullptr));
+    }
+  }
+  json Start(Arguments arguments) const {
+    arguments.insert(arguments.begin(), {"init", "--overwrite"});
+    return JsonOf(arguments);
+  }
+  JobConf Written() const { return Job::Load(job_path()).conf(); }
+  json Trained() const { return JsonOf({"train", "job.prototxt", "--overwrite"}); }
+};
+
+TEST_F(Init, WritesAJobThatLearnsATable) {
+  WriteTable("t.csv", "id,Species,size,site", [](int i) {
+    return fmt::format("row{},{:c},{},{}", i, 'a' + i % 3, i % 3 + i % 7 * 0.05, i % 2 ? "n" : "s");
+  });
+  const json made = Start({"t.csv"});
+  EXPECT_EQ(made["target"], "Species");
+  EXPECT_EQ(made["classes"], 3);
+  EXPECT_EQ(made["samples"], 120);
+  EXPECT_THAT(Written().data().ignore_column(), ElementsAre("id"));
+  EXPECT_FALSE(Written().loss().balanced());
+  EXPECT_THAT(dir_.Read("job.prototxt"), HasSubstr(R"(--target`: "size" "site")"));
+  EXPECT_EQ(Trained()["validation"]["accuracy"], 1.0);
+
+  EXPECT_EQ(Start({"t.csv", "--target", " SIZE"})["classes"], nullptr);
+  EXPECT_EQ(Written().loss().type(), "mse");
+  EXPECT_LT(Trained()["validation"]["loss"], 0.02);  // The mean alone gives 0.34.
+}
+
+TEST_F(Init, GuessesTheTargetByNameThenKindThenPlace) {
+  const auto guess = [&](const std::string& header, bool text) {
+    WriteTable("t.csv", header, [&](int i) {
+      return fmt::format("{},{}{},{}", i % 10 == 0 ? 1 : 0, text ? "k" : "", i % 4, i % 9 * 0.5);
+    });
+    return Start({"t.csv"})["target"];
+  };
+  EXPECT_EQ(guess("a,b,c", true), "b");
+  EXPECT_EQ(guess("x,y,z", false), "z");
+  EXPECT_EQ(guess("fraud_label,b,c", true), "fraud_label");
+  EXPECT_TRUE(Written().loss().balanced());
+}
+
+TEST_F(Init, KeepsUsersTextAsTextAndFindsTheDataFromTheJob) {
+  const std::string data = "a \"b\\\n#.csv";
+  WriteTable(data, "\"x\nepochs: 0\",\"k\"\" } \\ {}\"",
+             [](int i) { return fmt::format("{},k{}", i % 5, i % 2); });
+  std::filesystem::create_directories(dir_ / "deep/er");
+  std::filesystem::create_directory_symlink("deep/er", dir_ / "link");
+  EXPECT_EQ(Start({data, "--out", "link/it's"})["next"], R"(singa-like train 'link/it'\''s')");
+  const JobConf conf = Job::Load(dir_ / "link/it's").conf();
+  EXPECT_TRUE(std::filesystem::equivalent(conf.data().train().path(), dir_ / data));
+  EXPECT_EQ(conf.data().target(), "k\" } \\ {}");
+  EXPECT_EQ(JsonOf({"train", "link/it's", "--set", "epochs=1"})["train"]["samples"], 96);
+}
+
+TEST_F(Init, RefusesAndLosesNothing) {
+  WriteTable("t.csv", "name,size,label",
+             [](int i) { return fmt::format("n{},{},{}", i, i % 7, i % 2); });
+  const std::string before = dir_.Read("job.prototxt");
+  ExpectRefusal({"init", "t.csv"}, {"job.prototxt exists", "--overwrite"});
+  ExpectRefusal({"init", "t.csv", "--overwrite", "--out", "./t.csv"}, {"is the data"});
+  ExpectRefusal({"init", "t.csv", "--overwrite", "--target", "lable"}, {"did you mean \"label\""});
+  ExpectRefusal({"init", "t.csv", "--overwrite", "--target", "name"}, {"120 different values"});
+  ExpectRefusal({"init", "test.npy", "--overwrite"}, {"test.npy", "an array"});
+  ExpectRefusal({"init", "absent.csv", "--overwrite"}, {"absent.csv"});
+  EXPECT_EQ(dir_.Read("job.prototxt"), before);
+}
+
+TEST_F(Init, WritesAJobThatLearnsLibsvmRows) {
+  WriteTable("rows", "# From 0.", [](int i) { return fmt::format("{} {}:1", i % 2 * 2 - 1, i % 6); });
+  EXPECT_EQ(Start({"rows"})["classes"], 2);
+  EXPECT_EQ(Written().data().libsvm().index_base(), 0);
+  EXPECT_THAT(Written().input_shape(), ElementsAre(6));
+  EXPECT_EQ(Trained()["validation"]["accuracy"], 1.0);
+  ExpectRefusal({"init", "rows", "--overwrite", "--target", "y"}, {"--target"});
+}
+
+TEST_F(Init, WritesAJobThatLearnsImagesInParts) {
+  for (const std::string part : {"Train", "valid", "test"}) {
+    WriteImages("set/" + part + "/dark", part == "Train" ? 8 : 2, 6, 4, {40});
+    WriteImages("set/" + part + "/light", part == "Train" ? 8 : 2, 6, 4, {200});
+  }
+  EXPECT_EQ(Start({"set"})["samples"], 16);
+  EXPECT_THAT(Written().input_shape(), ElementsAre(1, 4, 6));
+  const json trained = Trained();
+  EXPECT_EQ(trained["validation"]["samples"], 4);
+  EXPECT_EQ(trained["test"]["accuracy"], 1.0);
+}
+
+TEST_F(Init, ReducesPhotographsAndKnowsAClassNamedTrain) {
+  WriteImages("set/train", 6, 400, 300, {200, 0, 0});
+  WriteImages("set/car", 6, 400, 300, {0, 0, 200});
+  EXPECT_EQ(Start({"set"})["classes"], 2);
+  EXPECT_THAT(Written().input_shape(), ElementsAre(3, 112, 144));
+  EXPECT_TRUE(Written().data().augment().flip());
+  EXPECT_EQ(JsonOf({"summary", "job.prototxt"})["output_shape"], json({2}));
+}
+
+}  // namespace
+}  // namespace singa::test
