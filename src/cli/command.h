@@ -15,6 +15,7 @@ class App;
 namespace singa::cli {
 
 // Each of these adds a command to the program, with the code that runs it.
+void AddInit(CLI::App* program);
 void AddTrain(CLI::App* program);
 void AddEval(CLI::App* program);
 void AddPredict(CLI::App* program);

@@ -17,11 +17,12 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
-constexpr const char* kProgramHelp = R"(From a job file to predictions:
+constexpr const char* kProgramHelp = R"(From your data to predictions:
+  singa-like init penguins.csv
   singa-like summary job.prototxt
   singa-like train job.prototxt --out run
-  singa-like eval run/model.safetensors images.npy --labels labels.npy
-  singa-like predict run/model.safetensors images.npy --top 3
+  singa-like eval run/model.safetensors held_out.csv
+  singa-like predict run/model.safetensors new.csv --top 3
 
 "singa-like train --help" shows a job file, and each command has such a page.
 Exit status: 0, 2 for a wrong call or bad input, 1 for any other failure.)";
@@ -68,7 +69,7 @@ int RunProgram(int argc, char** argv) {
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
   program.get_formatter()->label("Positionals", "Arguments");
   program.get_formatter()->label("REQUIRED", "");
-  for (const auto add : {AddTrain, AddEval, AddPredict, AddSummary, AddBench, AddDevices}) {
+  for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddSummary, AddBench, AddDevices}) {
     add(&program);
   }
   if (argc < 2) {

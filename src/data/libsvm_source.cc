@@ -38,7 +38,10 @@ InputConf ImpliedLibsvmInput(const LibsvmRows& rows, const LibsvmConf& conf) {
 
 bool TakesSparseRows(const Net& net, const NetConf& conf, const std::string& input) {
   return std::ranges::all_of(conf.layer(), [&](const LayerConf& layer) {
-    if (std::ranges::find(layer.input(), input) == layer.input().end()) return true;
+    // A first layer that names no input reads the only one.
+    if (&layer != &conf.layer(0) || !layer.input().empty()) {
+      if (std::ranges::count(layer.input(), input) == 0) return true;
+    }
     // max_gain measures dense inputs.
     return dynamic_cast<const DiffDense*>(&net.layer(layer.name())) != nullptr &&
            std::ranges::none_of(conf.layer(), [&](const LayerConf& other) {
