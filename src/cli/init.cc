@@ -56,7 +56,8 @@ void RunInit(const InitArguments& arguments) {
 
   const std::string next = "singa-like train " + ShellPath(path);
   if (!arguments.json) {
-    Print(fmt::format("{}\n\nwrote {}; next:\n  {}\n", fmt::join(starter.choices, "\n"), path, next));
+    Print(
+        fmt::format("{}\n\nwrote {}; next:\n  {}\n", fmt::join(starter.choices, "\n"), path, next));
     return;
   }
   PrintJson({{"job", path},

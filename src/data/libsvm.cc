@@ -16,8 +16,6 @@ namespace singa {
 namespace {
 
 std::shared_ptr<const LibsvmRows> LoadLibsvmRows(const SourceConf& source, bool with_labels) {
-  Require(source.labels().empty(), "LIBSVM rows start with their labels; remove the labels file {}",
-          source.labels());
   auto rows = std::make_shared<const LibsvmRows>(
       ParseLibsvm(source.path(), source.has_limit() ? source.limit() : UINT64_MAX));
   for (size_t row = 0; with_labels && row < rows->size(); ++row) {
@@ -59,8 +57,9 @@ Tensor LibsvmTargets(const LibsvmRows& rows, const ModelInfo& info) {
   std::vector<int32_t> targets(rows.size());
   for (size_t row = 0; row < rows.size(); ++row) {
     const auto found = classes.find(rows.labels[row]);
-    Require(found != classes.end(), "line {}: the label {} is none of the training rows' {} classes",
-            rows.lines[row], rows.labels[row], info.class_name_size());
+    Require(found != classes.end(),
+            "line {}: the label {} is none of the training rows' {} classes", rows.lines[row],
+            rows.labels[row], info.class_name_size());
     targets[row] = found->second;
   }
   return Tensor::From({rows.size()}, targets);

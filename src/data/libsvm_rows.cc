@@ -10,6 +10,7 @@
 
 #include "data/content_reader.h"
 #include "data/formats.h"
+#include "io/table/text.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -38,9 +39,7 @@ class LibsvmWords {
 
 [[noreturn]] void RejectLibsvmWord(const char* expected, std::string_view word,
                                    const char* remedy = "") {
-  constexpr size_t kMostShown = 40;
-  Reject("expected {}, got {:?}{}{}", expected, word.substr(0, kMostShown),
-         word.size() > kMostShown ? "..." : "", remedy);
+  Reject("expected {}, got {}{}", expected, InQuotes(word), remedy);
 }
 
 double LibsvmLabel(std::string_view word) {
@@ -171,7 +170,6 @@ std::optional<double> LibsvmNumber(std::string_view word) {
 }
 
 LibsvmRows ParseLibsvm(const std::string& path, uint64_t limit) {
-  Require(limit > 0, "limit must be above 0");
   const ByteSource file = ByteSource::Open(path);
   ContentReader reader(file);
   LibsvmRows rows;

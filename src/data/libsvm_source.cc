@@ -197,8 +197,8 @@ uint32_t LibsvmSource::Checksum() const {
   uLong checksum = 0;
   const auto add = [&]<class T>(const std::vector<T>& values) {
     if (values.empty()) return;  // To zlib a null pointer means a new start.
-    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()),
-                       values.size() * sizeof(T));
+    checksum =
+        crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(T));
   };
   add(rows_->starts);
   add(rows_->indices);

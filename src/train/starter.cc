@@ -79,7 +79,8 @@ Starter DraftStarter(const StarterRequest& request) {
           Describe(format));
 
   Draft draft(request);
-  draft.Line("# A first job, for `singa-like train`. A relative path starts at this file's folder.");
+  draft.Line(
+      "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
   draft.Line("data {{");
   if (format == DataFormat::kTable) DraftForTable(&draft);
   if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);

@@ -85,7 +85,8 @@ double DraftConvolutions(size_t channels, ImageSize size, Draft* draft) {
     // Large images spend their time in the first stage, so it has only one convolution.
     if (!large || count > 1) convolve(outputs, 1);
     if (outputs == (large ? 256 : 128) || std::min(size.height, size.width) < 8) break;
-    draft->Line(R"(layer {{ type: "pooling" pooling_conf {{ pool: MAX kernel_size: 2 stride: 2 }} }})");
+    draft->Line(
+        R"(layer {{ type: "pooling" pooling_conf {{ pool: MAX kernel_size: 2 stride: 2 }} }})");
     draft->Line("");
     size = {size.height / 2, size.width / 2};
   }

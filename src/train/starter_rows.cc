@@ -4,10 +4,13 @@
 #include <cctype>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "data/formats.h"
 #include "data/libsvm_rows.h"
 #include "data/table_survey.h"
+#include "io/table/table.h"
+#include "io/table/text.h"
 #include "model/settings.h"
 #include "train/starter_draft.h"
 
@@ -47,7 +50,7 @@ TargetGuess GuessTarget(const TableSurvey& table) {
     for (const ColumnSurvey* column : usable) {
       // A y among other columns is likely a coordinate.
       if (name == "y" && column != usable.front() && column != usable.back()) continue;
-      if (ColumnKey(column->name) == name) return {column, "by its name"};
+      if (LooseSpelling(column->name) == LooseSpelling(name)) return {column, "by its name"};
     }
   }
   for (const ColumnSurvey* column : usable) {
@@ -68,17 +71,14 @@ TargetGuess GuessTarget(const TableSurvey& table) {
 }
 
 const ColumnSurvey& NamedTarget(const TableSurvey& table, const std::string& name) {
-  std::vector<std::string> names;
-  for (const ColumnSurvey& column : table.columns) {
-    names.push_back(column.name);
-    if (ColumnKey(column.name) != ColumnKey(name)) continue;
-    Require(CanBeTarget(column) || (column.whole_numbers && column.distinct > 1),
-            "the column {} has {} different values in {} rows; a target needs numbers that vary, "
-            "or classes that recur",
-            JobString(column.name), column.distinct, table.rows);
-    return column;
-  }
-  Reject("there is no column {}; {}", JobString(name), Suggest(name, names));
+  std::vector<std::string> names(table.columns.size());
+  std::ranges::transform(table.columns, names.begin(), &ColumnSurvey::name);
+  const ColumnSurvey& column = table.columns[FindColumns(names, {name})[0]];
+  Require(CanBeTarget(column) || (column.whole_numbers && column.distinct > 1),
+          "the column {} has {} in {}; a target needs numbers that vary, or classes that recur",
+          InQuotes(column.name), Counted(column.distinct, "different value"),
+          Counted(table.rows, "row"));
+  return column;
 }
 
 /// Whether numbers stand for classes: there are two, or they are whole, few and recur.
@@ -132,8 +132,8 @@ void DraftForTable(Draft* draft) {
     return request.target.empty() ? GuessTarget(table)
                                   : TargetGuess{&NamedTarget(table, request.target), nullptr};
   });
-  const std::string name = ColumnKey(target->name);
-  const size_t most = name.starts_with("label") || name == "class" ? table.rows : kFewClasses;
+  const bool named_so = NameHasWord(target->name, "label") || NameHasWord(target->name, "class");
+  const size_t most = named_so ? table.rows : kFewClasses;
   const bool classifies =
       target->kind == ColumnSurvey::kCategory ||
       NumbersAreClasses(target->whole_numbers, target->distinct, most, table.rows);
@@ -196,7 +196,8 @@ void DraftForLibsvm(Draft* draft) {
     const LibsvmRows rows = At(path, [&] { return ParseLibsvm(path); });
     if (std::ranges::count(rows.indices, 0) > 0) conf.mutable_libsvm()->set_index_base(0);
     for (const double value : rows.values) largest = std::max(largest, std::abs(value));
-    const bool whole = std::ranges::all_of(rows.labels, [](double x) { return x == std::floor(x); });
+    const bool whole =
+        std::ranges::all_of(rows.labels, [](double x) { return x == std::floor(x); });
     const size_t distinct = whole ? std::set(rows.labels.begin(), rows.labels.end()).size() : 0;
     classifies = NumbersAreClasses(whole, distinct, 5 * kFewClasses, rows.size());
   }

@@ -105,7 +105,8 @@ TEST_F(Init, RefusesAndLosesNothing) {
 }
 
 TEST_F(Init, WritesAJobThatLearnsLibsvmRows) {
-  WriteTable("rows", "# From 0.", [](int i) { return fmt::format("{} {}:1", i % 2 * 2 - 1, i % 6); });
+  WriteTable("rows", "# From 0.",
+             [](int i) { return fmt::format("{} {}:1", i % 2 * 2 - 1, i % 6); });
   EXPECT_EQ(Start({"rows"})["classes"], 2);
   EXPECT_EQ(Written().data().libsvm().index_base(), 0);
   EXPECT_THAT(Written().input_shape(), ElementsAre(6));

@@ -58,7 +58,8 @@ TEST_F(Libsvm, ReadsEachWayOfSavingAlike) {
   const std::string clean = "+1 1:1 3:0.5\n-1\n1 2:-2e1\n";
   const uint32_t checksum = Fit(clean).samples.Checksum();
   for (const std::string& text : std::vector<std::string>{
-           clean, Gzip(clean), "\xEF\xBB\xBF+1 1:1 3:0.5\r\n-1\r\n1 2:-2e1", "1 1:1 3:.5\r-1\r1 2:-20",
+           clean, Gzip(clean), "\xEF\xBB\xBF+1 1:1 3:0.5\r\n-1\r\n1 2:-2e1",
+           "1 1:1 3:.5\r-1\r1 2:-20",
            "# rows\n\n 1.0 qid:4\t3:+0.5  1:1 # 4:4\n-1 qid:4 \n1 2:-20#\n\n"}) {
     EXPECT_TRUE(LooksLikeLibsvm(text) || text.starts_with("\x1f"));
     const FittedData data = Fit(text);
@@ -77,8 +78,8 @@ TEST_F(Libsvm, TellsRowsFromTables) {
   for (const char* rows : {"1\n2\n3 4:1", "3:1 4:1", "3:1\n", "1,2 3:1", "1 2:1 3"}) {
     EXPECT_TRUE(LooksLikeLibsvm(rows)) << rows;
   }
-  for (const char* other : {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n", "12:30,4",
-                            "1\t12:30:00"}) {
+  for (const char* other :
+       {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n", "12:30,4", "1\t12:30:00"}) {
     EXPECT_FALSE(LooksLikeLibsvm(other)) << other;
   }
 }
@@ -123,7 +124,6 @@ TEST_F(Libsvm, RefusesSettingsThatItWouldIgnore) {
            {"normalize: 'Standard'", "remove normalize"},
            {"mean: 0 std: 1", "remove mean and std"},
            {"class_name: ['a', 'b']", "remove class_name"},
-           {"train { labels: 'y.npy' }", "y.npy"},
            {"libsvm { index_base: 2 }", "0 or 1"},
            {"libsvm { range { first: 1 } }", "first and last"},
            {"libsvm { range { first: 0 last: 1 } }", "1 <= first"},
@@ -165,7 +165,8 @@ TEST_F(Libsvm, FeedsEachInputSparseOrDense) {
       layer { name: 'x' type: 'diff_dense' input: 'a' dense_conf { num_output: 2 } }
       layer { name: 'y' type: 'dense' input: 'b' dense_conf { num_output: 2 } }
       layer { type: 'concat' input: ['x', 'y'] })");
-  const auto expect = [&](const FittedData& data, const SparseRows& a, const std::vector<double>& b) {
+  const auto expect = [&](const FittedData& data, const SparseRows& a,
+                          const std::vector<double>& b) {
     const auto batch = data.samples.source().For(net)->Read(std::vector<int32_t>{1, 0});
     ASSERT_EQ(batch.size(), 2);
     EXPECT_TRUE(IsSparse(batch[0]));
