@@ -76,7 +76,7 @@ void LibsvmSource::PlaceInputs(const std::vector<InputConf>& inputs) {
   std::ranges::transform(inputs, names.begin(), [](const auto& input) { return input.name(); });
   for (const LibsvmConf::Range& range : conf_.range()) {
     Require(range.has_input() || inputs.size() == 1, "a libsvm range needs its input: {}",
-            fmt::join(names, " or "));
+            fmt::to_string(fmt::join(names, " or ")));
     Require(!range.has_input() || std::ranges::count(names, range.input()) > 0,
             "a libsvm range feeds the unknown input \"{}\"; {}", range.input(),
             Suggest(range.input(), names));

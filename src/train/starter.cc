@@ -78,7 +78,7 @@ Starter DraftStarter(const StarterRequest& request) {
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));
 
-  Draft draft(request);
+  Draft draft{request};
   draft.Line(
       "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
   draft.Line("data {{");

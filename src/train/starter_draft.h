@@ -15,10 +15,7 @@ namespace singa {
 std::string JobString(std::string_view text);
 
 /// A starter being written, from top to bottom.
-class Draft {
- public:
-  explicit Draft(const StarterRequest& request) : request(request) {}
-
+struct Draft {
   template <class... Args>
   void Line(fmt::format_string<Args...> line, Args&&... args) {
     starter.text += fmt::format(line, std::forward<Args>(args)...) + "\n";
@@ -39,7 +36,7 @@ class Draft {
   void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
 
   const StarterRequest& request;
-  Starter starter;
+  Starter starter = {};
 };
 
 void DraftForTable(Draft* draft);
