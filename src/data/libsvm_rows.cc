@@ -195,7 +195,7 @@ bool LooksLikeLibsvm(std::string_view start) {
     for (std::string_view word = words.Next(); !word.empty(); word = words.Next()) {
       ++(LooksLikeLibsvmFeature(word) ? features : others);
     }
-    if (features + others > 0) return features >= others;
+    if (features + others > 0) return features >= others + (LibsvmNumber(first) ? 0 : 1);
     if (!LibsvmNumber(first)) {
       return LooksLikeLibsvmFeature(first) && LibsvmNumber(first.substr(first.find(':') + 1));
     }

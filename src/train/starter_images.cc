@@ -146,7 +146,7 @@ void DraftForImages(Draft* draft) {
   draft->Output(survey.counts);
   const auto epochs = static_cast<size_t>(std::clamp(kStarterFlops / epoch_flops, 3.0, 60.0));
   const size_t batch_size = survey.images < 500 ? 16 : survey.images < 10'000 ? 32 : 128;
-  draft->Line("# Sized for a CPU. More epochs usually give a better model.");
+  draft->Line("# The epochs are sized for a CPU. More usually give a better model.");
   draft->Training(0.05, batch_size, epochs, 0);
 }
 
