@@ -139,15 +139,22 @@ Categories::Categories(const TextColumn& column, const MissingWords& missing)
 }
 
 void Categories::WarnOfSpellings(const std::string& place) const {
+  const auto warn = [&](std::string_view first, std::string_view second, const char* how) {
+    Warn(fmt::format(
+        "{} has both {} and {}{}, which count as two values; if they are one, spell them alike",
+        place, InQuotes(first), InQuotes(second), how));
+  };
   std::map<std::wstring, std::string_view> seen;
   for (const std::string& name : names) {
     const auto [entry, added] = seen.try_emplace(LooseSpelling(name), name);
-    if (added) continue;
-    Warn(
-        fmt::format("{} has both {} and {}, which count as two values; if they are one, spell "
-                    "them alike",
-                    place, InQuotes(entry->second), InQuotes(name)));
-    return;
+    if (!added) return warn(entry->second, name, "");
+    // In UTF-8, an accent of its own starts with one of these bytes.
+    if (names.size() > kMaxCategories || name.find_first_of("\xCC\xCD") == std::string::npos)
+      continue;
+    for (const std::string& other : names) {
+      if (DiffersInAccentEncoding(name, other))
+        return warn(name, other, " (accents encoded apart from their letters, and joined)");
+    }
   }
 }
 

@@ -179,7 +179,10 @@ TEST_F(Tables, ColumnsThatAreLeftOut) {
 
 TEST_F(Tables, TwoSpellingsAreWarnedOf) {
   EXPECT_EQ(Fit("c,y\nred,a\nRed,b\nred,b\n").samples.sample_shape(), Shape{2});
-  EXPECT_THAT(warnings_.messages(), ElementsAre(HasSubstr(R"(both "Red" and "red")")));
+  Fit("c,y\nros\u00E9,a\nrose\u0301,b\nrose,b\n");
+  Fit("c,y\nrosa,a\nrose\u0301,b\nrose,b\n");
+  EXPECT_THAT(warnings_.messages(), ElementsAre(HasSubstr(R"(both "Red" and "red")"),
+                                                HasSubstr("and \"ros\u00E9\" (accents")));
 }
 
 TEST_F(Tables, WrongSettings) {

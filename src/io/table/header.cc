@@ -92,6 +92,11 @@ HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary&
     });
   };
   size_t best = FirstFullRecord(records);
+  // What stands right above rows of data and lacks only one name is a faulty header, not a title.
+  if (best > 0 && records[best - 1].filled() + 1 == records[best].fields.size() &&
+      records[best - 1].filled() > 1 && !CouldBeNames(records, best)) {
+    --best;
+  }
   size_t most = matches(best);
   for (size_t i = 0; i < records.size(); ++i) {
     // A title may well be the name of a column.

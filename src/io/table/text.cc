@@ -138,6 +138,20 @@ std::wstring LooseSpelling(std::string_view text) {
   return loose;
 }
 
+bool DiffersInAccentEncoding(std::string_view apart, std::string_view joined) {
+  const auto accent = [](wchar_t letter) { return letter >= L'\u0300' && letter <= L'\u036F'; };
+  const std::wstring first = FoldCase(apart);
+  const std::wstring second = FoldCase(joined);
+  auto next = first.begin();
+  for (const wchar_t letter : second) {
+    if (next == first.end()) return false;
+    const auto end = std::find_if_not(next + 1, first.end(), accent);
+    if (end == next + 1 ? letter != *next : letter < L'\u00C0') return false;
+    next = end;
+  }
+  return next == first.end() && first.size() > second.size();
+}
+
 std::string Excerpt(std::string_view text) {
   constexpr size_t kMaxBytes = 60;
   std::string excerpt;

@@ -21,6 +21,9 @@ std::string_view TrimSpace(std::string_view text);
 std::wstring FoldCase(std::string_view text);
 /// What spellings share that differ in letter case, spaces, underscores or a final full stop.
 std::wstring LooseSpelling(std::string_view text);
+/// Whether `apart` has accents as characters of their own, as macOS writes them, and `joined` has
+/// an accented letter in each of those places and is otherwise the same.
+bool DiffersInAccentEncoding(std::string_view apart, std::string_view joined);
 
 /// Users' text for a message: on one line, and cut if it is long. The second adds quotes.
 std::string Excerpt(std::string_view text);
