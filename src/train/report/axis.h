@@ -34,6 +34,7 @@ class Axis {
 
   /// From 0 at the low end to 1 at the high end.
   double Place(double value) const;
+  bool logarithmic() const { return logarithmic_; }
   const std::vector<Tick>& ticks() const { return ticks_; }
 
  private:

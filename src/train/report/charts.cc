@@ -59,7 +59,7 @@ class Plot {
   /// A dashed line from the top to the bottom.
   void Guide(double x, const std::string& label) {
     Line("guide", {X(x), kTop}, {X(x), bottom()});
-    Label({X(x), kTop - 6}, label);
+    Label({X(x), kTop - 8}, label);
   }
 
   std::string Svg(const std::string& description) const {
@@ -133,7 +133,8 @@ std::string CurvesCard(const std::string& title, const std::vector<Curve>& curve
   for (const Curve& curve : curves) {
     for (const double value : curve.values) extent.Add(value);
   }
-  Plot plot(kCurvesSize, Axis::Epochs(curves.front().values.size()), scale(extent), "epoch");
+  const Axis axis = scale(extent);
+  Plot plot(kCurvesSize, Axis::Epochs(curves.front().values.size()), axis, "epoch");
   plot.Guide(kept_epoch, "kept");
   std::string legend;
   for (const Curve& curve : curves) {
@@ -143,6 +144,7 @@ std::string CurvesCard(const std::string& title, const std::vector<Curve>& curve
     DrawCurve(curve.values, kept_epoch, plot);
     plot.Add("</g>");
   }
+  if (axis.logarithmic()) legend += " · log scale";
   return Card(title, legend, plot.Svg(title + " by epoch"));
 }
 

@@ -68,8 +68,8 @@ std::string Count(size_t count, std::string_view noun) {
 
 std::string Bar(double share) {
   if (std::isnan(share)) return kNoValue;
-  return fmt::format(R"({}<i class=bar style="--share:{}"></i>)", Percent(share),
-                     Percent(share, 0));
+  return fmt::format(R"(<i class=bar style="--share:{0}"></i><span class=share>{0}</span>)",
+                     Percent(share));
 }
 
 std::string Table(const Cells& head, const std::vector<Cells>& rows, size_t text_columns,

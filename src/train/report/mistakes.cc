@@ -54,7 +54,7 @@ std::string Figure(const Mistake& mistake, const Dataset& data) {
   const bool coarse = std::max(pixels.shape(0), pixels.shape(1)) <= kThumbnailSide / 2;
   return fmt::format(
       R"(<figure><img{0} alt="{1}" src="data:image/png;base64,{2}"><figcaption><b>{1}</b>)"
-      "<em>→ <bdi>{3}</bdi> ({4})</em><span>{5}</span></figcaption></figure>\n",
+      "<em>→ <bdi>{3}</bdi></em><span>{4} · {5}</span></figcaption></figure>\n",
       coarse ? " class=coarse" : "", mistake.truth, Base64(EncodePng(pixels)), mistake.predicted,
       mistake.measure, SampleName(data, mistake.sample));
 }
@@ -111,7 +111,7 @@ std::string MistakesCard(const std::string& title, const std::string& note,
     rows.push_back(
         {SampleName(data, mistake.sample), mistake.truth, mistake.predicted, mistake.measure});
   }
-  return Card(title, note, Table({"Sample", "True", "Predicted", measure_name}, rows, 3));
+  return Card(title, note, Table({"Sample", "True", "Predicted", measure_name}, rows, 1));
 }
 
 }  // namespace singa::html

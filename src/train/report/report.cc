@@ -46,7 +46,7 @@ std::string Tile(const std::string& title, const std::string& figure, const std:
 
 std::string MetricsTile(const std::string& set, const Metrics& metrics) {
   const std::string samples = Count(metrics.samples, "sample");
-  const std::string note = fmt::format("loss {} · {}", Number(metrics.loss), samples);
+  const std::string note = fmt::format("loss {} · <span>{}</span>", Number(metrics.loss), samples);
   if (metrics.accuracy) return Tile(set + " accuracy", Percent(*metrics.accuracy, 2), note);
   if (metrics.rmse) return Tile(set + " RMSE", Number(*metrics.rmse), note);
   return Tile(set + " loss", Number(metrics.loss), samples);
@@ -86,7 +86,7 @@ std::string Curves(const RunReport& run) {
   }
   Curve rate = {"at each epoch's last step", {}};
   for (const EpochResult& epoch : run.epochs) rate.values.push_back(epoch.learning_rate);
-  const auto from_zero = [](Extent extent) { return Axis::Linear({0, extent.high}); };
+  const auto from_zero = [](Extent extent) { return Axis::Linear({0, 1.05 * extent.high}); };
   return Row(cards + CurvesCard("Learning rate", {rate}, from_zero, run.kept_epoch));
 }
 
@@ -149,8 +149,9 @@ std::string RenderReport(const RunReport& report) {
   const std::string body =
       html::Header(report) + html::Headline(report, summary) + html::Curves(report) +
       html::FindingsSections(report) +
-      html::Section("The data and the net", html::DataCard(report.description) +
-                                                html::LayersCard(summary, net.input_shape()));
+      html::Section(
+          report.description.empty() ? "The net" : "The data and the net",
+          html::DataCard(report.description) + html::LayersCard(summary, net.input_shape()));
   return html::Page(html::RunName(report), body, !report.finished);
 }
 

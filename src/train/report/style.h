@@ -22,6 +22,7 @@ h2, summary { margin-top: 28px; font-size: 18px; font-weight: 600; letter-spacin
 h2 small, summary small { margin-left: 6px; font-size: 13px; font-weight: 400; color: var(--soft); }
 h3 { font-size: 14px; font-weight: 600; }
 summary { cursor: pointer; }
+summary::marker { color: var(--soft); font-size: 13px; }
 header { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 14px; margin-bottom: 20px; }
 header p { width: 100%; color: var(--soft); }
 .state { padding: 3px 11px; border-radius: 99px; font-size: 12px; font-weight: 600;
@@ -36,6 +37,7 @@ header p { width: 100%; color: var(--soft); }
   border-radius: 10px; break-inside: avoid; }
 .row .note { margin-bottom: 8px; }
 .tiles h3 { color: var(--soft); font-size: 12.5px; font-weight: 500; }
+.tiles span { display: inline-block; }
 .tiles b { display: block; font-size: 28px; font-weight: 600; letter-spacing: -.02em; }
 .tiles .card:first-child b { color: rgb(var(--blue)); }
 
@@ -62,19 +64,19 @@ table { font-size: 13px; font-variant-numeric: tabular-nums; }
 .list tr > :first-child { padding-left: 0; }
 .list .text { text-align: left; }
 .list tfoot { font-weight: 600; }
-.bar { display: inline-block; width: 72px; height: 6px; margin-left: 8px; border-radius: 3px;
+.bar { display: inline-block; width: 72px; height: 6px; border-radius: 3px;
   vertical-align: 1px;
   background: linear-gradient(90deg, rgb(var(--blue)) var(--share), var(--line) 0); }
-.matrix { margin: auto; border-spacing: 2px; font-size: 12px; }
+.share { display: inline-block; min-width: 4em; }
+.matrix { --hue: var(--orange); margin: auto; border-spacing: 2px; font-size: 12px; }
 .matrix th { padding: 0 6px 0 0; color: var(--soft); font-weight: 400; text-align: right;
   white-space: nowrap; }
 .matrix thead th { padding: 0 0 4px; text-align: center; vertical-align: bottom; }
 .matrix thead span { display: inline-block; writing-mode: vertical-rl; rotate: 180deg; }
 .matrix td { width: var(--side); height: calc(var(--side) * .76); padding: 0 3px;
   border-radius: 4px; text-align: center;
-  background: rgb(var(--orange) / var(--tint, 0)); }
-.matrix td:empty { background: var(--page); }
-.matrix td.right { background: rgb(var(--blue) / var(--tint)); font-weight: 600; }
+  background: var(--page); box-shadow: inset 0 0 0 99px rgb(var(--hue) / var(--tint, 0)); }
+.matrix td.right { --hue: var(--blue); font-weight: 600; }
 
 .pictures { display: grid; gap: 14px 12px; grid-template-columns: repeat(8, minmax(0, 1fr)); }
 .pictures img { display: block; width: 100%; aspect-ratio: 1; margin-bottom: 6px;
@@ -89,9 +91,11 @@ pre { font: 12.5px/1.7 ui-monospace, monospace; white-space: pre-wrap; }
 @media (max-width: 520px) {
   .card { padding: 12px; }
   .bar { display: none; }
+  h2 small, summary small { display: block; margin: 0; }
+  header p { font-size: 12.5px; }
   .matrix { border-spacing: 1px; font-size: 10px; }
   .matrix td { height: 24px; padding: 0 1px; }
-  .pictures { grid-template-columns: repeat(3, minmax(0, 1fr)); }
+  .pictures { grid-template-columns: repeat(2, minmax(0, 1fr)); }
 }
 )css";
 

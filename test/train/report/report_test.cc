@@ -176,7 +176,7 @@ TEST_F(ReportTest, Regression) {
   Regress({10, 20, 30, -1}, {12, 20, 26, 500});
   EXPECT_THAT(Words(), AllOf(HasSubstr("Test RMSE 2.5"), HasSubstr("R² 0.9."),
                              HasSubstr("Mean absolute error 2, mean error −0.6667."),
-                             HasSubstr("Error row 3 30 26 −4 row 1 10 12 +2 The data")));
+                             HasSubstr("Error row 3 30 26 −4 row 1 10 12 +2 The net")));
 }
 
 TEST_F(ReportTest, RegressionNamesTheOutput) {
