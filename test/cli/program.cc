@@ -11,7 +11,8 @@
 
 namespace singa::test {
 
-Program::Outcome Program::Run(Arguments arguments, Streams streams) const {
+Program::Outcome Program::Run(Arguments arguments, Streams streams,
+                              const std::function<void(int)>& meanwhile) const {
   arguments.insert(arguments.begin(),
                    std::filesystem::read_symlink("/proc/self/exe").replace_filename("singa-like"));
   std::vector<char*> argv;
@@ -36,6 +37,7 @@ Program::Outcome Program::Run(Arguments arguments, Streams streams) const {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::runtime_error("cannot start " + arguments[0]);
 
+  if (meanwhile) meanwhile(child);
   int status = 0;
   waitpid(child, &status, 0);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), captured.Read("out"),

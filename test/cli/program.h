@@ -24,7 +24,9 @@ class Program : public SmallJobTest {
   static constexpr int kCapture = -1;
   using Arguments = std::vector<std::string>;
 
-  Outcome Run(Arguments arguments, Streams streams = {kCapture, kCapture}) const;
+  /// `meanwhile` is called with the process's number.
+  Outcome Run(Arguments arguments, Streams streams = {kCapture, kCapture},
+              const std::function<void(int)>& meanwhile = {}) const;
   /// The standard output of a call that must succeed; the second form adds --json.
   std::string Output(const Arguments& arguments) const;
   nlohmann::json JsonOf(Arguments arguments) const;

@@ -79,7 +79,7 @@ TEST_F(Training, RepeatsBitForBitWhateverTheObserversDo) {
 
 TEST_F(Training, WritesEachEpochsMetrics) {
   const TrainResult result =
-      Run({"epochs=2", "data.validation_fraction=0.25"}, {.out = dir_ / "a"});
+      Run({"epochs=2", "data.validation_fraction=0.25", "keep=last"}, {.out = dir_ / "a"});
   EXPECT_EQ(result.train.samples, 75);
   EXPECT_EQ(result.validation.value().samples, 25);
   const auto cells = [](const Metrics& m) {
@@ -100,6 +100,19 @@ TEST_F(Training, NormalizesOnlyWhenAsked) {
   EXPECT_EQ(Run({"epochs=1", "data.normalize=NONE"}).model.info().preprocessing().mean_size(), 0);
 }
 
+TEST_F(Training, BalancesTheClasses) {
+  const TrainResult result = Run({"epochs=1", "data.train.limit=4", "loss.balanced=true"});
+  EXPECT_THAT(result.model.net().loss()->conf().class_weight(),
+              ElementsAre(4.0 / 6, 4.0 / 3, 4.0 / 3));
+}
+
+TEST_F(Training, RefusesSettingsThatWouldDoNothing) {
+  for (const std::string setting : {"data.target=y", "data.cache_mib=1", "early_stopping=2",
+                                    "monitor=loss", "keep=worst", "data.resize=zoom"}) {
+    EXPECT_THAT(Rejection([&] { Run({setting}); }), testing::StartsWith("--set " + setting));
+  }
+}
+
 TEST_F(Training, StartsFromGivenWeightsAndReportsTheRest) {
   const TrainResult first = Run({}, {.out = dir_ / "a"});
   const Warnings warnings;
@@ -116,7 +129,7 @@ TEST_F(Training, StartsFromGivenWeightsAndReportsTheRest) {
 TEST_F(Training, AnObserverCanEndTheRun) {
   const auto stop = [](const EpochResult&) { throw std::range_error("enough"); };
   EXPECT_THROW(Run({}, {.out = dir_ / "a", .on_epoch = stop}), std::range_error);
-  EXPECT_TRUE(std::filesystem::is_empty(dir_ / "a"));
+  EXPECT_EQ(LoadNet(dir_ / "a/checkpoint.safetensors").net.steps(), 7);
 }
 
 TEST_F(Training, TwoRunsCannotShareAFolder) {
