@@ -19,7 +19,9 @@
 namespace singa::cli {
 namespace {
 
-constexpr const char* kTrainHelp = R"(A job file names the data, the layers and how to train them:
+constexpr const char* kTrainHelp =
+    R"(Ctrl-C saves a checkpoint and stops. A job file names the data, the layers and
+how to train them, and "singa-like init DATA" writes one:
 
   data {
     train { path: "flowers.csv" }
@@ -28,11 +30,9 @@ constexpr const char* kTrainHelp = R"(A job file names the data, the layers and 
   }
   layer { name: "hidden" type: "dense" dense_conf { num_output: 128 } }
   layer { type: "relu" }
-  layer { name: "scores" type: "dense" dense_conf { num_output: 10 } }
+  layer { name: "scores" type: "dense" dense_conf { num_output: 3 } }
   optimizer { type: "adam" learning_rate: 0.001 }
   epochs: 5
-
-"singa-like init DATA" writes one. Ctrl-C saves a checkpoint and stops.
 
 Examples:
   singa-like train job.prototxt --out run
@@ -118,6 +118,7 @@ void RunTrain(const TrainArguments& arguments) {
     rows.push_back({set, Describe(metrics)});
   };
   add("train", result.train);
+  if (result.kept_epoch < result.epochs.size()) rows.back()[1] += "  (the last epoch)";
   if (result.validation) add("validation", *result.validation);
   if (result.test) add("test", *result.test);
   if (arguments.json) {

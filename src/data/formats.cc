@@ -99,6 +99,7 @@ DataFormat FormatOf(const SourceConf& source) {
     const ByteSource bytes = ByteSource::Open(path);
     std::string start(size_t{1} << 16U, '\0');
     start.resize(ContentReader(bytes).Read(start.data(), start.size()));
+    Require(!start.empty() || FormatOfName(path).has_value(), "the file is empty");
     return FormatOfContent(start);
   });
   return format == DataFormat::kTable ? FormatOfName(path).value_or(format) : format;

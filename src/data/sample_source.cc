@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/tensor/sparse_ops.h"
 #include "data/augment.h"
 #include "io/inputs.h"
 
@@ -34,7 +35,8 @@ class ArraySamples : public SampleSource {
 
   // From the stored shape, as Model::Predict does it.
   std::shared_ptr<const SampleSource> For(const Net& net) const override {
-    return net.input_shape() == sample_shape() ? nullptr : SamplesOf(stored_, net.input_shape());
+    const bool fits = net.input_shape() == sample_shape() || IsSparse(samples_);
+    return fits ? nullptr : SamplesOf(stored_, net.input_shape());
   }
 
  private:

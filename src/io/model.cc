@@ -35,8 +35,9 @@ LoadOptions ForPrediction(const ModelOptions& options) {
 }  // namespace
 
 struct Model::Parts {
-  Parts(Net the_net, ModelInfo the_info)
-      : net(std::move(the_net)),
+  Parts(std::shared_ptr<const Net> the_net, ModelInfo the_info)
+      : owner(std::move(the_net)),
+        net(*owner),
         info(std::move(the_info)),
         class_names(info.class_name().begin(), info.class_name().end()),
         input_shapes(net.input_shapes()),
@@ -103,7 +104,8 @@ struct Model::Parts {
     return (y.AsType(kFloat64) * info.target_std() + info.target_mean()).AsType(y.data_type());
   }
 
-  Net net;
+  std::shared_ptr<const Net> owner;
+  const Net& net;
   ModelInfo info;
   std::vector<std::string> class_names;
   std::vector<Shape> input_shapes;
@@ -111,19 +113,19 @@ struct Model::Parts {
   size_t part_size;
 };
 
-Model::Model(Net net, const ModelInfo& info) {
-  RequireSuits(info, net);
+Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
+  RequireSuits(info, *net);
   parts_ = std::make_shared<const Parts>(std::move(net), info);
 }
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
   LoadedNet loaded = LoadNet(path, ForPrediction(options));
-  return {std::move(loaded.net), loaded.info};
+  return {std::make_shared<Net>(std::move(loaded.net)), loaded.info};
 }
 
 Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
   LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
-  return {std::move(loaded.net), loaded.info};
+  return {std::make_shared<Net>(std::move(loaded.net)), loaded.info};
 }
 
 Model Model::Snapshot(const Net& net, const ModelInfo& info,
@@ -133,7 +135,11 @@ Model Model::Snapshot(const Net& net, const ModelInfo& info,
   // A user's loss cannot be copied, but kEval changes nothing in it.
   if (loss && IsBuiltIn(*loss)) loss = CreateLoss(loss->conf());
   if (loss) copy.Compile(nullptr, loss);
-  return {std::move(copy), info};
+  return {std::make_shared<Net>(std::move(copy)), info};
+}
+
+Model Model::View(const Net& net, const ModelInfo& info) {
+  return {std::shared_ptr<const Net>(&net, [](const Net* /*borrowed*/) {}), info};
 }
 
 Tensor Model::Predict(const Tensor& x, const std::string& layer) const {

@@ -76,15 +76,15 @@ void RequireUsedSettings(const Job& job) {
   require("libsvm", conf.has_libsvm(), DataFormat::kLibsvm);
   // A model that was trained on arrays resizes the images that it is given later.
   require("resize", conf.has_resize() && formats[0] != DataFormat::kArray, DataFormat::kImages);
-  job.Require("data.class_name", conf.class_name().empty() || formats[0] != DataFormat::kImages,
-              "the folders of images name their classes; leave class_name out");
 }
 
 /// Says which layer to change, before a label is found to be out of range.
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
   const size_t outputs = Product(net.output_shape());
-  const LossType& loss = FindLoss(job.conf().loss().type());
+  const auto* built_in = dynamic_cast<const BuiltInLoss*>(net.loss().get());
+  if (built_in == nullptr) return;
+  const LossType& loss = built_in->type();
   job.Require(last, outputs > 1 || !loss.outputs_are_classes(),
               "the net has one output, but {} needs one for each class; for two classes set "
               "num_output to 2, or use the loss sigmoid_cross_entropy",

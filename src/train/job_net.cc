@@ -65,8 +65,15 @@ bool PredictsValues(const Job& job) {
                 [&] { return FindLoss(job.conf().loss().type()).reads == LossType::kValues; });
 }
 
+}  // namespace
+
 void CheckRunSettings(const Job& job) {
   const JobConf& conf = job.conf();
+  job.Require("epochs", conf.epochs() > 0 && conf.epochs() <= INT_MAX,
+              "epochs must be from 1 to {}, got {}", INT_MAX, conf.epochs());
+  job.Require("batch_size", conf.batch_size() > 0, "batch_size must be above 0");
+  job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
+  CheckDataSettings(job);
   const std::string keep = ToLower(conf.keep());
   job.Require("keep", keep == "best" || keep == "last", R"(keep is "best" or "last", not "{}")",
               conf.keep());
@@ -92,16 +99,11 @@ void CheckRunSettings(const Job& job) {
               "balanced needs classes, which a regression has not");
 }
 
-}  // namespace
-
 void CheckSettings(const Job& job) {
   const JobConf& conf = job.conf();
   job.Require("layer", conf.layer_size() > 0,
               "the job has no layers; add some, such as "
               "layer {{ type: \"dense\" dense_conf {{ num_output: 10 }} }}");
-  job.Require("epochs", conf.epochs() > 0 && conf.epochs() <= INT_MAX,
-              "epochs must be from 1 to {}, got {}", INT_MAX, conf.epochs());
-  job.Require("batch_size", conf.batch_size() > 0, "batch_size must be above 0");
   job.Require("threads",
               !conf.has_threads() || (conf.threads() > 0 && conf.threads() <= kMaxJobThreads),
               "threads must be from 1 to {}, got {}; leave it out to use all cores", kMaxJobThreads,
@@ -115,8 +117,6 @@ void CheckSettings(const Job& job) {
             "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
   });
   FindPrecision(job);
-  job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
-  CheckDataSettings(job);
   CheckRunSettings(job);
 }
 

@@ -11,6 +11,8 @@ inline constexpr int kMaxJobThreads = 1024;
 
 /// Makes every check that needs no net and no other file.
 void CheckSettings(const Job& job);
+/// Those of them that are about the data and the training, and not about the net.
+void CheckRunSettings(const Job& job);
 
 /// The job's input_shape; empty where it is left to the data.
 Shape GivenInputShape(const Job& job);

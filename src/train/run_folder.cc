@@ -68,16 +68,16 @@ std::optional<std::pair<Net, RunState>> RunFolder::LoadCheckpoint(
   return std::pair(std::move(loaded.net), std::move(state));
 }
 
-Model RunFolder::LoadModel(uint32_t epoch, const std::shared_ptr<Device>& device) const {
+Net RunFolder::LoadModel(uint32_t epoch) const {
   const auto lost = [&] {
     return fmt::format(
         "{} should hold the model of epoch {}, which this run keeps; put it back to resume",
         PathOf(kModel), epoch);
   };
   Require(Has(kModel), "{}", lost());
-  LoadedNet loaded = LoadNet(PathOf(kModel), {.device = device});
+  LoadedNet loaded = LoadNet(PathOf(kModel));
   Require(loaded.notes[kEpochNote] == std::to_string(epoch), "{}", lost());
-  return Model::Snapshot(loaded.net, loaded.info);
+  return std::move(loaded.net);
 }
 
 void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {

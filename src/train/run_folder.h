@@ -32,7 +32,7 @@ class RunFolder {
   std::optional<std::pair<Net, RunState>> LoadCheckpoint(
       const std::shared_ptr<Device>& device) const;
   /// The model that SaveModel wrote for this epoch.
-  Model LoadModel(uint32_t epoch, const std::shared_ptr<Device>& device) const;
+  Net LoadModel(uint32_t epoch) const;
 
   /// A run's first also removes the files of the run that it replaces.
   void SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const;

@@ -5,8 +5,12 @@
 #include <tuple>
 #include <utility>
 
+#include "core/tensor/sparse_ops.h"
+#include "model/built_in.h"
+#include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "train/job_net.h"
+#include "train/prediction.h"
 #include "train/trainer.h"
 
 namespace singa {
@@ -24,6 +28,21 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net) {
                      fmt::join(report.unchanged, ", ")));
   }
   return report;
+}
+
+TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const JobData& data,
+                       Net* net, const std::optional<RunFolder>& folder, RunState state,
+                       const std::optional<InitReport>& init) {
+  if (options.on_start) {
+    options.on_start({.net = *net,
+                      .train_samples = data.train.size(),
+                      .validation_samples = data.validation ? data.validation->size() : 0,
+                      .test_samples = data.test ? data.test->size() : 0,
+                      .init = init,
+                      .description = data.description,
+                      .steps_done = state.epochs.empty() && state.batches == 0 ? 0 : net->steps()});
+  }
+  return Trainer(conf, options, data, net, folder ? &*folder : nullptr, std::move(state)).Run();
 }
 
 }  // namespace
@@ -51,24 +70,58 @@ TrainResult Train(const Job& job, const TrainOptions& options) {
       init = LoadStartingWeights(job, &net);
     }
   }
-  if (options.on_start) {
-    options.on_start({.net = net,
-                      .train_samples = data.train.size(),
-                      .validation_samples = data.validation ? data.validation->size() : 0,
-                      .test_samples = data.test ? data.test->size() : 0,
-                      .init = init,
-                      .description = data.description,
-                      .steps_done = net.steps()});
-  }
-
-  TrainResult result =
-      Trainer(job.conf(), options, data, &net, folder ? &*folder : nullptr, std::move(state)).Run();
+  TrainResult result = RunTrainer(job.conf(), options, data, &net, folder, std::move(state), init);
+  result.model = Model::Snapshot(net, data.info);
   result.seconds = clock.seconds();
   return result;
 }
 
 TrainResult Train(const std::string& job_path, const TrainOptions& options) {
   return Train(Job::Load(job_path), options);
+}
+
+TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
+                const TrainOptions& options, const Samples& validation) {
+  const Stopwatch clock;
+  Require(net != nullptr && !net->layers().empty() && net->optimizer() && net->loss(),
+          "fitting needs a net with layers, an optimizer and a loss");
+  Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
+  RequireOnly(settings,
+              {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
+               "early_stopping", "checkpoint_minutes"},
+              "fitting a net");
+  RequireOnly(
+      settings.data(),
+      {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name", "augment"},
+      "samples in memory");
+  Require(!train.targets.empty() && validation.x.empty() == validation.targets.empty(),
+          "samples to fit or validate on need their targets");
+
+  JobConf conf = settings;
+  *conf.mutable_loss() = net->loss()->conf();
+  if (!validation.x.empty()) conf.mutable_data()->mutable_validation();
+  CheckRunSettings(conf);
+  conf.mutable_data()->clear_validation();
+
+  const Dataset samples(train.x, train.targets, net->input_shape());
+  const bool classifies =
+      HasProbabilities(*net) && (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
+  FittedData fitted = {
+      samples, FitRequest{conf.data(), {}, classifies, conf.seed()}.Split(samples.targets())};
+  *fitted.info.mutable_class_name() = conf.data().class_name();
+  if (IsSparse(train.x)) fitted.info.mutable_preprocessing();  // There is nothing to fit.
+  JobData data = PrepareData(conf, std::move(fitted), net);
+  if (!validation.x.empty()) {
+    data.validation = Dataset(validation.x, validation.targets, net->input_shape(),
+                              "the validation samples", "the validation targets")
+                          .For(*net);
+  }
+
+  std::optional<RunFolder> folder;
+  if (!options.out.empty()) folder.emplace(options, IdentityOf(conf, data));
+  TrainResult result = RunTrainer(conf, options, data, net, folder, {}, {});
+  result.seconds = clock.seconds();
+  return result;
 }
 
 }  // namespace singa

@@ -20,6 +20,16 @@ constexpr size_t kReportedSamples = 1000;
 /// never by the clock, or sums would be grouped differently from run to run.
 size_t StepsBetweenMetrics(const Device& device) { return device.is_host() ? 1 : 64; }
 
+std::vector<Tensor> CopiesOfValues(const Net& net) {
+  std::vector<Tensor> values;
+  for (const NetParam& param : net.params()) values.push_back(param.value.Clone());
+  return values;
+}
+
+void SetValues(const Net& net, const std::vector<Tensor>& values) {
+  for (size_t i = 0; NetParam & param : net.params()) param.value.CopyData(values.at(i++));
+}
+
 }  // namespace
 
 Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
@@ -33,16 +43,16 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
       batches_(data.train, data.info, *net,
                {conf.batch_size(), conf.data().shuffle(), conf.seed(), conf.data().augment()}),
       schedule_(conf.schedule(), conf.epochs(), batches_.count()),
+      model_(Model::View(*net, data.info)),
       first_step_(steps_done()) {}
 
 TrainResult Trainer::Run() {
   if (!state_.epochs.empty()) RecallKeptModel();
   while (!state_.Finished(conf_)) {
     EpochResult epoch = TrainEpoch();
-    const Model model = Snapshot();
     std::vector<Findings> findings;
     if (data_.validation) {
-      findings.push_back(Judge(model, *data_.validation, "validation"));
+      findings.push_back(Judge(*data_.validation, "validation"));
       epoch.validation = findings[0].metrics;
     }
     RequireFiniteWeights();
@@ -51,7 +61,7 @@ TrainResult Trainer::Run() {
     state_.partial = {};
     const bool keep = state_.KeptEpoch(conf_) == epoch.epoch;
     if (keep) {
-      kept_ = model;
+      Keep();
       findings_ = std::move(findings);
     }
     SaveCheckpoint();
@@ -61,14 +71,14 @@ TrainResult Trainer::Run() {
   }
 
   const uint32_t kept_epoch = state_.KeptEpoch(conf_);
-  TrainResult result = {kept_.value(),
+  if (kept_epoch < state_.epochs.size()) SetValues(net_, kept_);
+  TrainResult result = {model_,
                         state_.epochs.back().train,
                         state_.epochs[kept_epoch - 1].validation,
                         {},
                         state_.epochs,
                         kept_epoch};
-  if (data_.test)
-    result.test = findings_.emplace_back(Judge(result.model, *data_.test, "test")).metrics;
+  if (data_.test) result.test = findings_.emplace_back(Judge(*data_.test, "test")).metrics;
   Publish(false, true);
   return result;
 }
@@ -140,20 +150,27 @@ void Trainer::Pause(bool just_saved) {
                                       folder_->PathOf(RunFolder::kCheckpoint)));
 }
 
-Findings Trainer::Judge(const Model& model, const Dataset& set, const char* name) const {
+Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
-  findings.metrics = Evaluate(model, set, folder_ != nullptr ? &findings.predictions : nullptr);
+  findings.metrics = Evaluate(model_, set, folder_ != nullptr ? &findings.predictions : nullptr);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
   return findings;
+}
+
+void Trainer::Keep() {
+  if (data_.validation) kept_ = CopiesOfValues(net_);
 }
 
 void Trainer::RecallKeptModel() {
   const uint32_t epoch = state_.KeptEpoch(conf_);
   const bool current = state_.batches == 0 && epoch == state_.epochs.size();
-  const Model model = current ? Snapshot() : folder_->LoadModel(epoch, net_.device());
-  kept_ = model;
-  if (data_.validation) findings_.push_back(Judge(model, *data_.validation, "validation"));
-  if (current) folder_->SaveModel(model, epoch);
+  if (current) folder_->SaveModel(model_, epoch);
+  if (!data_.validation) return;
+  const std::vector<Tensor> latest = CopiesOfValues(net_);
+  if (!current) SetValues(net_, CopiesOfValues(folder_->LoadModel(epoch)));
+  Keep();
+  findings_.push_back(Judge(*data_.validation, "validation"));
+  SetValues(net_, latest);
 }
 
 void Trainer::SaveCheckpoint() {
@@ -163,16 +180,14 @@ void Trainer::SaveCheckpoint() {
 
 void Trainer::Publish(bool new_model, bool finished) {
   if (folder_ == nullptr) return;
-  const Model& model = kept_.value();
   const uint32_t epoch = state_.KeptEpoch(conf_);
-  if (new_model) folder_->SaveModel(model, epoch);
+  if (new_model) folder_->SaveModel(model_, epoch);
   folder_->SaveMetrics(state_.epochs, finished && data_.test ? &findings_.back().metrics : nullptr,
                        epoch);
   std::vector<Findings> shown = findings_;
-  if (shown.empty())
-    shown.push_back(Judge(model, data_.train.Spread(kReportedSamples), "training"));
+  if (shown.empty()) shown.push_back(Judge(data_.train.Spread(kReportedSamples), "training"));
   folder_->SaveReport(
-      RenderReport({conf_, model, epoch, state_.epochs, finished, data_.description, shown}));
+      RenderReport({conf_, model_, epoch, state_.epochs, finished, data_.description, shown}));
 }
 
 // No later loss would show that the last update overflowed.

@@ -19,6 +19,8 @@ class Trainer {
   Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
           const RunFolder* folder, RunState state);
 
+  /// It leaves the net with the weights of the epoch that is kept, and the result's model is a view
+  /// of it.
   TrainResult Run();
 
  private:
@@ -29,9 +31,9 @@ class Trainer {
   /// Writes a checkpoint if one is due, and throws Interrupted if the caller asks for that.
   void Pause(bool just_saved);
 
-  /// Evaluation goes through a Model, so that it gives what the saved file will.
-  Model Snapshot() const { return Model::Snapshot(net_, data_.info); }
-  Findings Judge(const Model& model, const Dataset& set, const char* name) const;
+  Findings Judge(const Dataset& set, const char* name) const;
+  /// Notes the net as it is now as the one to keep.
+  void Keep();
   void RecallKeptModel();
   void SaveCheckpoint();
   /// Writes the files that follow from the checkpoint: the metrics, the report and, if it is new,
@@ -51,9 +53,10 @@ class Trainer {
   Batches batches_;
   Schedule schedule_;
 
-  std::optional<Model> kept_;
+  Model model_;  // A view of the net. Evaluation goes through it, to give what the saved file will.
+  std::vector<Tensor> kept_;  // Copies of the parameters, if a later epoch may be worse.
   std::vector<Findings>
-      findings_;  // Of kept_, on the validation set and in the end on the test set.
+      findings_;  // Of the kept model, on the validation set and in the end on the test set.
 
   const uint64_t first_step_;
   Stopwatch clock_, since_checkpoint_;

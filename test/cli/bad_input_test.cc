@@ -53,7 +53,7 @@ TEST_F(BadJob, TestSamplesOfAnotherShape) {
 TEST_F(BadJob, MissingFiles) {
   ExpectRefused({"--set init_from=none.safetensors: none.safetensors"},
                 "init_from=none.safetensors");
-  ExpectRefused({"data.test needs labels"}, "data.test.labels=");
+  ExpectRefused({"test.npy is an array, which needs labels"}, "data.test.labels=");
   ExpectRefused({"no training data"}, "data=");
   std::filesystem::remove(dir_ / "train_labels.npy");
   ExpectRefused({"job.prototxt:4: train_labels.npy"});

@@ -157,8 +157,9 @@ TEST_F(Program, TheJobInTheHelpTrains) {
   const std::string help = Output({"train", "--help"});
   const size_t start = help.find("  data {");
   dir_.Write("help.prototxt", help.substr(start, help.find("Examples") - start));
-  std::filesystem::rename(dir_ / "train.npy", dir_ / "images.npy");
-  std::filesystem::rename(dir_ / "train_labels.npy", dir_ / "labels.npy");
+  std::string table = "length,species\n";
+  for (int i = 0; i < 100; ++i) table += fmt::format("{}.5,kind {}\n", i % 30, i % 3);
+  dir_.Write("flowers.csv", table);
   EXPECT_EQ(JsonOf({"train", "help.prototxt"})["validation"]["samples"], 10);
 }
 

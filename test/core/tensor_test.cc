@@ -219,5 +219,18 @@ TEST(EmptyTensors, HaveNothingAndCannotBeUsed) {
   EXPECT_THROW(Tensor(Shape{1}).CopyData(none), InputError);
 }
 
+TEST(WrappedMemory, IsSharedAndKeptAlive) {
+  auto values = std::make_shared<std::vector<double>>(std::vector<double>{1, 2, 3, 4, 5});
+  const std::weak_ptr<void> watch = values;
+  Tensor column = SliceRows(Tensor::Wrap(values->data(), {3}, {2}, kFloat64, values), 1, 3);
+  column *= 10;
+  EXPECT_THAT(*values, testing::ElementsAre(1, 2, 30, 4, 50));
+  EXPECT_THROW(Tensor::Wrap(nullptr, {1}, {1}, kFloat32, nullptr), InputError);
+  values.reset();
+  EXPECT_FALSE(watch.expired());
+  column = {};
+  EXPECT_TRUE(watch.expired());
+}
+
 }  // namespace
 }  // namespace singa::test

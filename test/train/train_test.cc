@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "data/array_file.h"
+#include "support/confs.h"
 #include "train/small_job.h"
 
 namespace singa::test {
@@ -98,6 +99,25 @@ TEST_F(Training, NormalizesOnlyWhenAsked) {
   const Preprocessing fitted = Run({"epochs=1"}).model.info().preprocessing();
   EXPECT_THAT(fitted.mean(), ElementsAre(testing::DoubleNear(Sum(x) / 3600, 1e-9)));
   EXPECT_EQ(Run({"epochs=1", "data.normalize=NONE"}).model.info().preprocessing().mean_size(), 0);
+}
+
+TEST_F(Training, FitsANetInMemoryAsItsJobDoes) {
+  const std::vector<std::string> settings = {"data.validation_fraction=0.2",
+                                             "schedule.type=cosine"};
+  const TrainResult expected = Run(settings);
+  Net net(Shape{1, 6, 6});
+  const JobConf conf = Job::Load(job_path()).conf();
+  for (const LayerConf& layer : conf.layer()) net.Add(layer);
+  net.Compile(CreateOptimizer(conf.optimizer()), CreateLoss());
+  const Samples samples = {ReadArray(dir_ / "train.npy"), ReadArray(dir_ / "train_labels.npy")};
+  const auto how = Parse<JobConf>(
+      "data { validation_fraction: 0.2 } schedule { type: 'cosine' } epochs: 4 batch_size: 16");
+  const TrainResult result = Fit(&net, samples, how);
+  EXPECT_EQ(&result.model.net(), &net);
+  EXPECT_EQ(result.kept_epoch, expected.kept_epoch);
+  EXPECT_TRUE(Near(result.model.Predict(samples.x), expected.model.Predict(samples.x)));
+  EXPECT_THAT(Rejection([&] { Fit(&net, samples, conf); }),
+              HasSubstr("no effect on fitting a net"));
 }
 
 TEST_F(Training, BalancesTheClasses) {

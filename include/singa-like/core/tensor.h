@@ -41,6 +41,10 @@ class Tensor {
                               Strides strides = {});
   /// The same with the shape, device, type and order in memory of `other`.
   static Tensor UninitializedLike(const Tensor& other);
+  /// A view of host memory that is not ours, without a copy. `owner` keeps it alive for as long as
+  /// any view does. Writes that go round the tensor do not raise its version.
+  static Tensor Wrap(void* first, const Shape& shape, const Strides& strides, DataType type,
+                     std::shared_ptr<void> owner);
 
   bool empty() const { return block_ == nullptr; }
   const Shape& shape() const { return shape_; }

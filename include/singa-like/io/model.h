@@ -38,6 +38,8 @@ class Model {
   /// A copy of `net` as it is now, on its device unless another is given.
   static Model Snapshot(const Net& net, const ModelInfo& info = {},
                         const std::shared_ptr<Device>& device = nullptr);
+  /// `net` itself, without a copy. It must outlive the model, and not change during a call.
+  static Model View(const Net& net, const ModelInfo& info = {});
 
   /// The output of the last layer, which for a regression is in the target's units, or of the named
   /// one.
@@ -67,7 +69,7 @@ class Model {
 
  private:
   struct Parts;
-  Model(Net net, const ModelInfo& info);
+  Model(std::shared_ptr<const Net> net, const ModelInfo& info);
 
   std::shared_ptr<const Parts> parts_;
 };

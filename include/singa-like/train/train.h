@@ -96,4 +96,16 @@ struct TrainResult {
 TrainResult Train(const Job& job, const TrainOptions& options = {});
 TrainResult Train(const std::string& job_path, const TrainOptions& options = {});
 
+/// Samples [N, ...] in stored units, or SparseRows, and their labels or rows of values.
+struct Samples {
+  Tensor x = {};
+  Tensor targets = {};
+};
+
+/// Train, for a compiled net and samples in memory. `settings` says how, and has no layers, loss,
+/// optimizer, device or paths. The net keeps what it has learnt, whatever ends the run, and the
+/// result's model is a view of it. A run cannot be resumed, but the net can be fitted again.
+TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
+                const TrainOptions& options = {}, const Samples& validation = {});
+
 }  // namespace singa

@@ -17,9 +17,17 @@ class Block {
         allocator_(Allocator::For(*device_)),
         memory_(allocator_->Allocate(bytes)),
         bytes_(bytes) {}
+  /// Memory that `owner` holds.
+  Block(std::shared_ptr<Device> device, void* memory, size_t bytes, std::shared_ptr<void> owner)
+      : device_(std::move(device)),
+        owner_(std::move(owner)),
+        memory_(static_cast<std::byte*>(memory)),
+        bytes_(bytes) {}
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
-  ~Block() { allocator_->Release(memory_); }
+  ~Block() {
+    if (allocator_) allocator_->Release(memory_);
+  }
 
   const std::shared_ptr<Device>& device() const { return device_; }
   size_t bytes() const { return bytes_; }
@@ -33,6 +41,7 @@ class Block {
  private:
   std::shared_ptr<Device> device_;
   std::shared_ptr<Allocator> allocator_;
+  std::shared_ptr<void> owner_;
   std::byte* memory_;
   size_t bytes_;
   std::atomic<uint64_t> version_ = 0;

@@ -44,6 +44,23 @@ Tensor Tensor::Uninitialized(const Shape& shape, std::shared_ptr<Device> device,
   return tensor;
 }
 
+Tensor Tensor::Wrap(void* first, const Shape& shape, const Strides& strides, DataType type,
+                    std::shared_ptr<void> owner) {
+  if (Product(shape) == 0) return Tensor(shape, type);
+  Require(strides.size() == shape.size(), "Wrap: the strides {} do not fit the shape {}", strides,
+          shape);
+  Require(first != nullptr && reinterpret_cast<uintptr_t>(first) % SizeOf(type) == 0,
+          "Wrap: the memory must be aligned for {}", Name(type));
+  size_t count = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    count += Product({shape[axis] - 1, strides[axis]});
+  Tensor whole;
+  whole.block_ = std::make_shared<Block>(Platform::GetDefaultDevice(), first,
+                                         Product({count, SizeOf(type)}), std::move(owner));
+  whole.type_ = type;
+  return whole.View(shape, strides);
+}
+
 Tensor Tensor::UninitializedLike(const Tensor& other) {
   return NewResult(other, other.shape_, DenseStrides(other));
 }

@@ -23,8 +23,9 @@ struct Findings {
 
 struct RunReport {
   const JobConf& job;
-  /// The model that the run keeps, which is that of `kept_epoch`, counted from 1.
+  /// For its layers and classes: the weights may be a later epoch's.
   const Model& model;
+  /// Counted from 1.
   uint32_t kept_epoch;
   /// Those that are done: at least one, of job.epochs().
   std::span<const EpochResult> epochs;
