@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(singa-like VERSION 0.1.0 LANGUAGES CXX)
 
 option(SINGA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SINGA_PYTHON "Build the Python package" OFF)
 option(SINGA_WERROR "Treat warnings as errors" OFF)
 option(SINGA_UNITY "Compile each folder as one unit, which makes a clean build much faster" ON)
 
@@ -17,6 +18,9 @@ include(Cuda)
 
 add_subdirectory(src)
 include(Install)
+if(SINGA_PYTHON)
+  add_subdirectory(python)
+endif()
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(bench)
 endif()

@@ -1,12 +1,20 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "singa-like/model/layer.h"
 
 namespace singa {
 
 class Net;
+
+struct BuiltInLayerType {
+  std::string type;
+  /// Its field of LayerConf, or nothing.
+  std::string settings;
+};
+std::vector<BuiltInLayerType> BuiltInLayerTypes();
 
 /// A type's name in lower case, without SINGA's prefix, and with an alias resolved.
 std::string PlainLayerType(const std::string& type);

@@ -98,6 +98,14 @@ struct UserLayers {
 
 }  // namespace
 
+std::vector<BuiltInLayerType> BuiltInLayerTypes() {
+  std::vector<BuiltInLayerType> types;
+  types.reserve(kLayerTypes.size());
+  for (const LayerType& row : kLayerTypes)
+    types.push_back({std::string(row.name), std::string(row.settings)});
+  return types;
+}
+
 std::string PlainLayerType(const std::string& type) {
   std::string name = ToLower(type);
   name.erase(0,

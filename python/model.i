@@ -1,0 +1,101 @@
+// Trained models, and training.
+
+%shared_ptr(Model)
+%nodefaultctor Model;
+class Model {
+ public:
+  Tensor Predict(const Tensors& inputs, const std::string& layer) const;
+  Tensor Probabilities(const Tensors& inputs) const;
+  Metrics Evaluate(const Tensors& inputs, const Tensor& targets) const;
+  Tensor SamplesFromRows(const TableRows& rows) const;
+  const ModelInfo& info() const;
+  %extend {
+    Tensor sample_from_image(const Bytes& bytes) const {
+      return $self->SampleFromImage(bytes.value);
+    }
+    // Only its const members may be called.
+    std::shared_ptr<Net> net() const {
+      return {std::make_shared<Model>(*$self), const_cast<Net*>(&$self->net())};
+    }
+    // {"names", "outputs"} for the samples of a file or folder. A name is a path or a row's number.
+    Object predict_source(const SourceConf& source, const DataConf& conf,
+                          const std::string& layer) const {
+      const std::vector<Dataset> sets = ReadInputs({source}, *$self, conf);
+      const Tensor outputs = PredictAll(*$self, sets, layer);
+      const Gil gil;
+      std::vector<Object> names;
+      for (const Dataset& set : sets) {
+        for (const int32_t row : set.rows()) {
+          const std::string file = set.source().FileOf(row);
+          names.push_back(file.empty() ? ToPython(set.source().NumberOf(row)) : ToPython(file));
+        }
+      }
+      return Dict({{"names", names}, {"outputs", outputs}});
+    }
+    Tensor probabilities_of(const Tensor& outputs) const {
+      return $self->net().Probabilities(outputs).ToHost();
+    }
+    Metrics evaluate_source(const SourceConf& source, const DataConf& conf) const {
+      return singa::Evaluate(*$self, ReadData({source, $self->info(), $self->net(), true, conf}));
+    }
+  }
+};
+
+%{
+std::shared_ptr<Model> Shared(Model model) { return std::make_shared<Model>(std::move(model)); }
+%}
+
+%inline %{
+std::shared_ptr<Model> load_model(const std::string& path, const std::string& device, int threads,
+                                  Precision precision) {
+  return Shared(Model::Load(path, {device, threads, precision}));
+}
+std::shared_ptr<Model> model_from_bytes(const Bytes& bytes, const std::string& device, int threads,
+                                        Precision precision) {
+  return Shared(Model::FromBytes(bytes.value, {device, threads, precision}));
+}
+std::shared_ptr<Model> snapshot(std::shared_ptr<Net> net, const ModelInfo& info) {
+  return Shared(Model::Snapshot(Given(net), info));
+}
+// Keep the net for as long as the view.
+std::shared_ptr<Model> view(std::shared_ptr<Net> net, const ModelInfo& info) {
+  return Shared(Model::View(Given(net), info));
+}
+%}
+
+%shared_ptr(Run)
+%nodefaultctor Run;
+struct Run {
+  %extend {
+    std::shared_ptr<Model> model() const { return $self->model; }
+    Object summary() const { return $self->summary; }
+  }
+};
+
+%{
+// A job from a file or, if `path` is empty, from `conf`; then changed as --set does.
+Job MakeJob(const std::string& path, const JobConf& conf, const Strings& assignments) {
+  Job job = path.empty() ? Job(conf) : Job::Load(path);
+  for (const std::string& assignment : assignments) job.Set(assignment);
+  return job;
+}
+%}
+
+%inline %{
+std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const Strings& assignments,
+                           const std::string& out, bool overwrite, bool resume,
+                           const Object& observer) {
+  const Job job = MakeJob(path, conf, assignments);
+  return std::make_shared<Run>(Observe(out, overwrite, resume, observer,
+                                       [&](const auto& options) { return Train(job, options); }));
+}
+// The run's model is a view of the net.
+std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensor& x, const Tensor& targets,
+                         const Tensor& validation_x, const Tensor& validation_targets,
+                         const JobConf& settings, const std::string& out, bool overwrite,
+                         const Object& observer) {
+  return std::make_shared<Run>(Observe(out, overwrite, false, observer, [&](const auto& options) {
+    return Fit(net.get(), {x, targets}, settings, options, {validation_x, validation_targets});
+  }));
+}
+%}

@@ -1,0 +1,89 @@
+// singa_like._native: the C++ classes, a call for a call. The package around it makes them Python's.
+//
+// Every call releases the GIL. Values are converted before and after it by native/convert.h, so no
+// declaration here has overloads or default arguments.
+%module(threads="1") native
+
+%{
+#include "model/built_in.h"
+#include "native/convert.h"
+#include "native/extensions.h"
+#include "native/settings.h"
+#include "native/training.h"
+#include "singa-like/singa.h"
+#include "train/prediction.h"
+#include "train/summary.h"
+
+using namespace singa;
+using namespace singa::python;
+%}
+
+%include <std_shared_ptr.i>
+%rename("%(undercase)s", %$isfunction) "";
+
+%exception {
+  try {
+    $action
+  } catch (...) {
+    RaiseCurrent();
+    SWIG_fail;
+  }
+}
+
+%init %{
+  AddExceptions(m);
+%}
+
+// A type that Python sees as a plain value of its own.
+%define %returned(Type...)
+%typemap(out) Type {
+  try { $result = Py_NewRef(ToPython($1).get()); } catch (...) { RaiseCurrent(); SWIG_fail; }
+}
+%typemap(out) const Type& {
+  try { $result = Py_NewRef(ToPython(*$1).get()); } catch (...) { RaiseCurrent(); SWIG_fail; }
+}
+%enddef
+
+%define %taken(Type...)
+%typemap(in) Type {
+  try { Read($input, &$1); } catch (...) { RaiseCurrent(); SWIG_fail; }
+}
+%typemap(in) const Type& ($*1_ltype value) {
+  try { Read($input, $1 = &value); } catch (...) { RaiseCurrent(); SWIG_fail; }
+}
+%enddef
+
+%define %converted(Type...)
+%returned(Type)
+%taken(Type)
+%enddef
+
+%{
+using Tensors = std::vector<Tensor>;
+using Shapes = std::vector<Shape>;
+using Strings = std::vector<std::string>;
+using Features = std::vector<Feature>;
+using FeatureRows = std::vector<Features>;
+using TableRows = std::vector<Model::Row>;
+using Numbers = std::vector<double>;
+%}
+
+%converted(bool) %converted(int) %converted(size_t) %converted(double) %converted(std::string)
+%converted(Bytes) %converted(Object) %converted(Shape) %converted(Shapes) %converted(Strings)
+%converted(Tensors) %converted(Numbers) %converted(LayerConf) %converted(NetConf)
+%converted(LossConf) %converted(OptimizerConf) %converted(FillerConf) %converted(JobConf)
+%converted(ModelInfo)
+%taken(Features) %taken(FeatureRows) %taken(TableRows) %taken(SourceConf) %taken(DataConf)
+%taken(ParamSpec)
+%returned(Metrics) %returned(MultiGradients) %returned(InitReport)
+
+%include "tensor.i"
+%include "layer.i"
+%include "net.i"
+%include "model.i"
+
+%inline %{
+std::string version() { return SINGA_VERSION; }
+Object schema() { const Gil gil; return Schema(); }
+Object layer_types() { const Gil gil; return LayerTypes(); }
+%}

@@ -1,0 +1,81 @@
+#include "native/convert.h"
+
+namespace singa::python {
+namespace {
+
+[[noreturn]] void RejectType(const char* expected, PyObject* object) {
+  PyErr_Format(PyExc_TypeError, "expected %s, got %s", expected, Py_TYPE(object)->tp_name);
+  throw PythonError();
+}
+
+}  // namespace
+
+Object ToPython(const std::string& text) {
+  return Own(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
+Object ToPython(const Bytes& bytes) {
+  return Own(PyBytes_FromStringAndSize(bytes.value.data(), std::ssize(bytes.value)));
+}
+
+Object ToPython(const Metrics& metrics) {
+  return Dict({{"samples", metrics.samples},
+               {"loss", metrics.loss},
+               {"accuracy", metrics.accuracy},
+               {"rmse", metrics.rmse}});
+}
+
+Object Dict(std::initializer_list<Entry> entries) {
+  Object dict = Own(PyDict_New());
+  for (const Entry& entry : entries) {
+    if (PyDict_SetItemString(dict.get(), entry.key, entry.value.get()) != 0) throw PythonError();
+  }
+  return dict;
+}
+
+void Read(PyObject* object, bool* out) {
+  if (PyNumber_Check(object) == 0) RejectType("True or False", object);  // "false" would be true.
+  const int truth = PyObject_IsTrue(object);
+  if (truth < 0) throw PythonError();
+  *out = truth != 0;
+}
+
+void Read(PyObject* object, double* out) {
+  *out = PyFloat_AsDouble(object);
+  if (PyErr_Occurred() != nullptr) throw PythonError();
+}
+
+void Read(PyObject* object, std::string* out) {
+  const Object text =
+      PyObject_HasAttrString(object, "__fspath__") != 0 ? Own(PyOS_FSPath(object)) : Borrow(object);
+  if (PyUnicode_Check(text.get()) == 0) RejectType("a str", object);
+  *out = As<Bytes>(Own(PyUnicode_AsEncodedString(text.get(), "utf-8", "surrogateescape"))).value;
+  Require(out->find('\0') == std::string::npos,
+          "a name, path or setting cannot hold a null character");
+}
+
+void Read(PyObject* object, Bytes* out) {
+  if (PyObject_CheckBuffer(object) == 0) RejectType("bytes", object);
+  const Object bytes = Own(PyBytes_FromObject(object));
+  out->value.assign(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
+}
+
+void Read(PyObject* object, Feature* out) {
+  std::pair<int32_t, double> pair = {0, 1};
+  if (PySequence_Check(object) != 0) {
+    Read(object, &pair);
+  } else {
+    Read(object, &pair.first);
+  }
+  *out = {pair.first, pair.second};
+}
+
+std::vector<Object> ItemsOf(PyObject* object) {
+  if (PyUnicode_Check(object) != 0) RejectType("a list", object);
+  const Object list = Own(PySequence_List(object));
+  std::vector<Object> items(PyList_Size(list.get()));
+  for (Py_ssize_t i = 0; Object & item : items) item = Borrow(PyList_GetItem(list.get(), i++));
+  return items;
+}
+
+}  // namespace singa::python

@@ -1,0 +1,57 @@
+// Layers, losses and projections that are written in Python.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "native/object.h"
+#include "singa-like/model/layer.h"
+#include "singa-like/model/loss.h"
+
+namespace singa::python {
+
+/// The C++ half of a Python layer, which has its parameters and what it saves. It calls
+///
+///     _on_setup(shapes, conf) -> the outputs' shapes
+///     _on_forward(train, inputs) -> outputs
+///     _on_backward(grads) -> (the inputs' gradients, the parameters')
+///
+/// The Python half owns it, so its reference back is weak. Whatever else uses it takes Hold's.
+class PythonLayer : public Layer {
+ public:
+  PythonLayer(const std::string& type, const Object& self);
+
+  /// The Python half, or None if that is gone.
+  Object self() const;
+
+  using Layer::Backward;
+  using Layer::Forward;
+  using Layer::GetOutputSampleShape;
+  using Layer::Setup;
+  void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) override;
+  const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
+  const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
+  const Shape GetOutputSampleShape(int k) override { return out_samples_.at(k); }
+  size_t output_count() const override { return out_samples_.size(); }
+
+  using Layer::AddParam;
+  using Layer::NextRandomKey;
+  using Layer::Restore;
+  using Layer::Save;
+
+ private:
+  Object weak_self_;
+  std::vector<Shape> out_samples_;
+};
+
+/// A pointer to the layer that keeps its Python half alive, if it has one. It needs no GIL.
+std::shared_ptr<Layer> Hold(const std::shared_ptr<Layer>& layer);
+
+/// It calls _on_forward(train, prediction, target) -> losses, and _on_backward() -> gradient.
+std::shared_ptr<Loss> NewPythonLoss(const Object& self);
+
+/// It calls project(value), and copies what that returns into the value. None gives null.
+std::function<void(Tensor&)> AsProjection(const Object& project);
+
+}  // namespace singa::python

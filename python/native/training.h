@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "native/object.h"
+#include "singa-like/train/train.h"
+
+namespace singa::python {
+
+/// A finished run. `summary` is a dict of the rest of its TrainResult.
+struct Run {
+  std::shared_ptr<Model> model;
+  Object summary;
+};
+
+/// Calls train(options) without the GIL. `observer` gets on_start, on_progress and on_epoch, each
+/// with a dict. A signal whose handler raises, as Ctrl-C's does, stops the run after a checkpoint,
+/// and its exception is raised then.
+Run Observe(const std::string& out, bool overwrite, bool resume, const Object& observer,
+            const std::function<TrainResult(const TrainOptions&)>& train);
+
+Object ToPython(const InitReport& report);
+
+}  // namespace singa::python

@@ -1,0 +1,167 @@
+// Nets, and their incremental evaluation.
+
+%shared_ptr(Net)
+%nodefaultctor Net;
+class Net {
+ public:
+  NetConf conf() const;
+  std::shared_ptr<Device> device() const;
+  DataType data_type() const;
+  Shapes input_shapes() const;
+  Shape output_shape() const;
+  void ToDevice(const std::shared_ptr<Device>& device);
+  void AsType(DataType type);
+  Tensor Predict(const Tensors& inputs, const std::string& layer) const;
+
+  void Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss);
+  std::shared_ptr<Optimizer> optimizer() const;
+  std::shared_ptr<Loss> loss() const;
+  void Freeze(const std::string& pattern);
+  size_t steps() const;
+
+  Tensors Backward(const Tensor& dy, bool input_gradients);
+  Tensors gradients() const;
+  void ClearSaved();
+  %extend {
+    // `layer` may be None, for one that the settings' type makes.
+    void add(std::shared_ptr<Layer> layer, const LayerConf& conf) { $self->Add(Hold(layer), conf); }
+    size_t layer_count() const { return $self->layers().size(); }
+    // Keep the net for as long as a layer of it that is written in Python is wanted.
+    std::shared_ptr<Layer> layer_at(size_t i) const { return $self->layers().at(i); }
+    Object params() const {
+      const std::vector<NetParam> params = $self->params();
+      const Gil gil;
+      std::vector<Object> rows;
+      for (const NetParam& param : params) {
+        rows.push_back(Dict({{"name", param.name}, {"value", param.value},
+                             {"on_disk", param.info.OnDisk(param.value)},
+                             {"learnable", param.info.learnable}}));
+      }
+      return ToPython(rows);
+    }
+    Object summary() const {
+      const NetSummary summary = Summarize(*$self);
+      const Gil gil;
+      std::vector<Object> rows;
+      for (const auto& layer : summary.layers) {
+        rows.push_back(Dict({{"name", layer.name}, {"type", layer.type},
+                             {"output_shape", layer.output_shape},
+                             {"parameters", layer.parameters}, {"flops", layer.flops}}));
+      }
+      return ToPython(rows);
+    }
+    // `p` is 0 for the net's own.
+    Object lipschitz(double p) const {
+      const LipschitzBounds bounds =
+          BoundLipschitz(*$self, p == 0 ? std::nullopt : std::optional(p));
+      const Gil gil;
+      return Dict({{"p", bounds.p}, {"layers", bounds.layers}, {"net", bounds.net}});
+    }
+    void set_projection(const std::string& param, const Object& project) {
+      $self->SetProjection(param, AsProjection(project));
+    }
+    Tensor forward(bool train, const Tensors& inputs) {
+      return $self->Forward(train ? kTrain : kEval, inputs);
+    }
+    void update() { $self->Update(); }
+    // Preprocessing and the target's scaling are the caller's.
+    Metrics train_on_batch(const Tensors& inputs, const Tensor& target) {
+      $self->Step(inputs, target);
+      return $self->TakeMetrics();
+    }
+    InitReport init_from(const std::string& path) { return InitFrom(path, $self); }
+    void save(const std::string& path, const ModelInfo& info, bool training_state) const {
+      SaveNet(*$self, path, {training_state, info});
+    }
+    Bytes to_bytes(const ModelInfo& info, bool training_state) const {
+      return {SaveNetToBytes(*$self, {training_state, info})};
+    }
+  }
+};
+
+%{
+struct StoredNet {
+  std::shared_ptr<Net> net_;
+  ModelInfo info_;
+
+  explicit StoredNet(LoadedNet loaded)
+      : net_(std::make_shared<Net>(std::move(loaded.net))), info_(std::move(loaded.info)) {}
+  std::shared_ptr<Net> net() const { return net_; }
+  const ModelInfo& info() const { return info_; }
+};
+using State = Evaluator::State;
+%}
+
+%shared_ptr(StoredNet)
+%nodefaultctor StoredNet;
+struct StoredNet {
+  std::shared_ptr<Net> net() const;
+  const ModelInfo& info() const;
+};
+
+%inline %{
+std::shared_ptr<Net> new_net(const NetConf& conf, std::shared_ptr<Device> device, DataType type,
+                             size_t seed, bool fuse) {
+  return std::make_shared<Net>(conf, NetOptions{device, type, seed, fuse});
+}
+// `loss` may be None, for the file's.
+std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Device> device,
+                                    std::shared_ptr<Loss> loss) {
+  return std::make_shared<StoredNet>(LoadNet(path, {.device = device, .loss = loss}));
+}
+std::shared_ptr<StoredNet> net_from_bytes(const Bytes& bytes, std::shared_ptr<Device> device,
+                                          std::shared_ptr<Loss> loss) {
+  return std::make_shared<StoredNet>(
+      LoadNetFromBytes(bytes.value, {.device = device, .loss = loss}));
+}
+%}
+
+%shared_ptr(State)
+%nodefaultctor State;
+class State {
+ public:
+  %extend {
+    std::shared_ptr<State> copy() const { return std::make_shared<State>(*$self); }
+  }
+};
+
+// These calls are shorter than handing the GIL over, and holding it keeps threads apart.
+%nothread;
+%shared_ptr(Evaluator)
+%nodefaultctor Evaluator;
+class Evaluator {
+ public:
+  %extend {
+    std::shared_ptr<State> new_state(const std::string& layer) const {
+      return std::make_shared<State>($self->NewState(layer));
+    }
+    void refresh(const Features& features, std::shared_ptr<State> state) const {
+      $self->Refresh(features, &Given(state));
+    }
+    void update(std::shared_ptr<State> parent, const Features& changes,
+                std::shared_ptr<State> child) const {
+      $self->Update(Given(parent), changes, &Given(child));
+    }
+    Numbers evaluate(const Object& states, size_t outputs) {
+      const std::vector<Object> items = ItemsOf(ToPython(states).get());
+      std::vector<const State*> pointers;
+      for (const Object& item : items) {
+        void* state = nullptr;
+        const int status =
+            SWIG_ConvertPtr(item.get(), &state, SWIGTYPE_p_std__shared_ptrT_State_t, 0);
+        Require(SWIG_IsOK(status) && state != nullptr, "expected states that new_state made");
+        pointers.push_back(static_cast<std::shared_ptr<State>*>(state)->get());
+      }
+      Numbers values(outputs);
+      $self->Evaluate(pointers, values);
+      return values;
+    }
+  }
+};
+%thread;
+
+%inline %{
+std::shared_ptr<Evaluator> new_evaluator(std::shared_ptr<Net> net) {
+  return std::make_shared<Evaluator>(Given(net));
+}
+%}
