@@ -1,18 +1,52 @@
-find_package(Protobuf REQUIRED)
-find_package(fmt REQUIRED)
-find_package(glog REQUIRED)
-find_package(hwy REQUIRED)
-find_package(OpenMP REQUIRED)
+# Looks for everything before it fails, so that one message names all that is missing.
+set(missing)
+
+# find_package, with the Debian package that supplies it given first.
+macro(singa_find debian name)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    list(APPEND missing ${debian})
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
+singa_find(libprotobuf-dev Protobuf)
+if(NOT TARGET protobuf::protoc OR NOT EXISTS "${Protobuf_PROTOC_EXECUTABLE}")
+  list(APPEND missing protobuf-compiler)
+endif()
+singa_find(libfmt-dev fmt)
+singa_find(libgoogle-glog-dev glog)
+singa_find(libhwy-dev hwy)
+singa_find(libomp-dev OpenMP)  # GCC has its own.
+singa_find(zlib1g-dev ZLIB)
+singa_find(libjpeg-dev JPEG)
+singa_find(libpng-dev PNG)
+singa_find(nlohmann-json3-dev nlohmann_json)
+singa_find(libcli11-dev CLI11)
+if(SINGA_BUILD_TESTS)
+  singa_find("libgtest-dev;libgmock-dev" GTest)
+endif()
+if(SINGA_PYTHON)
+  singa_find(python3-dev Python 3.10 COMPONENTS Interpreter Development.Module)
+  # By default a versioned name, such as the system's swig4.0, would win over the one pip brings.
+  find_program(SWIG_EXECUTABLE swig)
+  singa_find(swig SWIG 4.1)
+endif()
 
 # oneDNN's own package file demands OpenCL's development files, which we do not use.
-find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
-find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+find_library(DNNL_LIBRARY dnnl)
+if(NOT DNNL_INCLUDE_DIR OR NOT DNNL_LIBRARY)
+  list(APPEND missing libdnnl-dev)
+endif()
+
+if(missing)
+  list(JOIN missing " " missing)
+  message(FATAL_ERROR "Some system packages are missing or too old. On Debian and Ubuntu, run\n"
+                      "  sudo apt-get install ${missing}\n"
+                      "Elsewhere, install their counterparts or add them to CMAKE_PREFIX_PATH.")
+endif()
+
 add_library(singa_dnnl INTERFACE IMPORTED)
 target_include_directories(singa_dnnl INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(singa_dnnl INTERFACE ${DNNL_LIBRARY})

@@ -1,6 +1,5 @@
 # The extension module, and beside it the package, which is importable from this folder of the build.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(SWIG 4.1 REQUIRED)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/singa_like)
 
 set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/native_wrap.cc)
 file(GLOB interfaces CONFIGURE_DEPENDS *.i)
@@ -22,4 +21,37 @@ target_include_directories(singa-python PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(singa-python PRIVATE singa)
 set_target_properties(singa-python PROPERTIES
   OUTPUT_NAME _native CXX_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/singa_like)
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The package's files are links, so an edit needs no build.
+file(GLOB stale ${package}/*.py ${package}/*.pyi)
+file(REMOVE ${stale} ${package}/py.typed)
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS singa_like/*.py singa_like/*.pyi singa_like/py.typed)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+
+# What a wheel holds besides Python's files. A plain `cmake --install` leaves it out.
+set(carried singa singa-like)
+if(SINGA_HAS_CUDA AND SKBUILD)
+  list(APPEND carried singa-cuda)
+  # NVIDIA's own wheels serve, where they are installed beside this one.
+  foreach(folder cublas cudnn cu${CUDAToolkit_VERSION_MAJOR})
+    set_property(TARGET singa-cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../nvidia/${folder}/lib)
+  endforeach()
+endif()
+add_dependencies(singa-python ${carried})
+set(component COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS singa-python LIBRARY DESTINATION singa_like ${component})
+install(TARGETS ${carried}
+  RUNTIME DESTINATION singa_like/${CMAKE_INSTALL_BINDIR} ${component}
+  LIBRARY DESTINATION singa_like/${CMAKE_INSTALL_LIBDIR} ${component})
+
+if(SINGA_BUILD_TESTS)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR})
+endif()

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # One program holds all tests. They are compiled with little optimisation, to build fast.
 add_executable(singa-tests)
 singa_configure(singa-tests)

@@ -1,0 +1,11 @@
+"""The tests take the singa_like that Python finds, such as a wheel's, or else the release build's."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+if importlib.util.find_spec("singa_like") is None:
+    built = str(Path(__file__).resolve().parents[2] / "build/release/python")
+    sys.path.insert(0, built)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [built, os.getenv("PYTHONPATH")]))
