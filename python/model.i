@@ -82,6 +82,11 @@ Job MakeJob(const std::string& path, const JobConf& conf, const Strings& assignm
 %}
 
 %inline %{
+std::string job_text(const JobConf& conf) {
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(conf, &text);
+  return text;
+}
 std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const Strings& assignments,
                            const std::string& out, bool overwrite, bool resume,
                            const Object& observer) {
@@ -92,10 +97,11 @@ std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const S
 // The run's model is a view of the net.
 std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensor& x, const Tensor& targets,
                          const Tensor& validation_x, const Tensor& validation_targets,
-                         const JobConf& settings, const std::string& out, bool overwrite,
-                         const Object& observer) {
+                         const JobConf& settings, const ModelInfo& known, const std::string& out,
+                         bool overwrite, const Object& observer) {
   return std::make_shared<Run>(Observe(out, overwrite, false, observer, [&](const auto& options) {
-    return Fit(net.get(), {x, targets}, settings, options, {validation_x, validation_targets});
+    return Fit(net.get(), {x, targets}, settings, options, {validation_x, validation_targets},
+               known);
   }));
 }
 %}

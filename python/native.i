@@ -5,6 +5,9 @@
 %module(threads="1") native
 
 %{
+#include <google/protobuf/text_format.h>
+
+#include "io/inputs.h"
 #include "model/built_in.h"
 #include "native/convert.h"
 #include "native/extensions.h"

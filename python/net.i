@@ -25,6 +25,7 @@ class Net {
   %extend {
     // `layer` may be None, for one that the settings' type makes.
     void add(std::shared_ptr<Layer> layer, const LayerConf& conf) { $self->Add(Hold(layer), conf); }
+    size_t seed() const { return $self->options().seed; }
     size_t layer_count() const { return $self->layers().size(); }
     // Keep the net for as long as a layer of it that is written in Python is wanted.
     std::shared_ptr<Layer> layer_at(size_t i) const { return $self->layers().at(i); }
@@ -64,10 +65,14 @@ class Net {
       return $self->Forward(train ? kTrain : kEval, inputs);
     }
     void update() { $self->Update(); }
-    // Preprocessing and the target's scaling are the caller's.
-    Metrics train_on_batch(const Tensors& inputs, const Tensor& target) {
-      $self->Step(inputs, target);
-      return $self->TakeMetrics();
+    // From stored units to what the net takes.
+    Tensor preprocess(const Tensor& x, const ModelInfo& info) const {
+      return Preprocessor(info.preprocessing(), *$self)(FitSamples(x, $self->input_shape()));
+    }
+    // The inputs are preprocessed already.
+    Metrics train_on_batch(const Tensors& inputs, const Tensor& target, const ModelInfo& info) {
+      $self->Step(inputs, ScaleTargets(FitTargets(target, *$self), info));
+      return InTargetUnits($self->TakeMetrics(), info);
     }
     InitReport init_from(const std::string& path) { return InitFrom(path, $self); }
     void save(const std::string& path, const ModelInfo& info, bool training_state) const {

@@ -29,6 +29,7 @@ void Tell(const Object& observer, TrainOptions* options) {
                      {"validation_samples", start.validation_samples},
                      {"test_samples", start.test_samples},
                      {"steps_done", start.steps_done},
+                     {"info", start.info},
                      {"device", start.net.device()->description()},
                      {"init", start.init ? ToPython(*start.init) : None()}}));
   };

@@ -40,7 +40,8 @@ TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const J
                       .test_samples = data.test ? data.test->size() : 0,
                       .init = init,
                       .description = data.description,
-                      .steps_done = state.epochs.empty() && state.batches == 0 ? 0 : net->steps()});
+                      .steps_done = state.epochs.empty() && state.batches == 0 ? 0 : net->steps(),
+                      .info = data.info});
   }
   return Trainer(conf, options, data, net, folder ? &*folder : nullptr, std::move(state)).Run();
 }
@@ -81,7 +82,7 @@ TrainResult Train(const std::string& job_path, const TrainOptions& options) {
 }
 
 TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
-                const TrainOptions& options, const Samples& validation) {
+                const TrainOptions& options, const Samples& validation, const ModelInfo& known) {
   const Stopwatch clock;
   Require(net != nullptr && !net->layers().empty() && net->optimizer() && net->loss(),
           "fitting needs a net with layers, an optimizer and a loss");
@@ -108,7 +109,9 @@ TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
       HasProbabilities(*net) && (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
   FittedData fitted = {
       samples, FitRequest{conf.data(), {}, classifies, conf.seed()}.Split(samples.targets())};
-  *fitted.info.mutable_class_name() = conf.data().class_name();
+  fitted.info = known;
+  if (!conf.data().class_name().empty())
+    *fitted.info.mutable_class_name() = conf.data().class_name();
   if (IsSparse(train.x)) fitted.info.mutable_preprocessing();  // There is nothing to fit.
   JobData data = PrepareData(conf, std::move(fitted), net);
   if (!validation.x.empty()) {
@@ -119,6 +122,7 @@ TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
 
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, IdentityOf(conf, data));
+  conf.set_seed(conf.seed() + net->steps());  // A later fit has the same split, in new orders.
   TrainResult result = RunTrainer(conf, options, data, net, folder, {}, {});
   result.seconds = clock.seconds();
   return result;

@@ -24,6 +24,8 @@ struct TrainStart {
   std::vector<std::string> description = {};
   /// The steps that a resumed run had taken.
   uint64_t steps_done = 0;
+  /// What the model will hold beside the net, such as the fitted normalisation.
+  ModelInfo info = {};
 };
 
 struct TrainStatus {
@@ -104,8 +106,10 @@ struct Samples {
 
 /// Train, for a compiled net and samples in memory. `settings` says how, and has no layers, loss,
 /// optimizer, device or paths. The net keeps what it has learnt, whatever ends the run, and the
-/// result's model is a view of it. A run cannot be resumed, but the net can be fitted again.
+/// result's model is a view of it. A run cannot be resumed, but the net can be fitted again: with
+/// that model's info as `known`, its class names, scaling and "standard" normalisation stay.
 TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
-                const TrainOptions& options = {}, const Samples& validation = {});
+                const TrainOptions& options = {}, const Samples& validation = {},
+                const ModelInfo& known = {});
 
 }  // namespace singa
