@@ -20,6 +20,7 @@ class Layer {
  public:
   const std::string& name() const;
   std::string layer_type() const;
+  const Shape& in_sample_shape() const;
   void Setup(const Shapes& in_samples, const LayerConf& conf);
   Tensors param_values();
   Strings param_names();

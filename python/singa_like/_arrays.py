@@ -1,0 +1,109 @@
+"""Arrays of other libraries as the library's tensors, and back."""
+
+from __future__ import annotations
+
+import sys
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+DType: TypeAlias = "np.dtype[Any]"
+
+DTYPES: dict[int, DType] = {
+    _native.kFloat32: np.dtype("float32"),
+    _native.kFloat64: np.dtype("float64"),
+    _native.kInt: np.dtype("int32"),
+    _native.kUChar: np.dtype("uint8"),
+}
+_CODES = {dtype: code for code, dtype in DTYPES.items()}
+DLPACK_CPU, DLPACK_CUDA, _DLPACK_PINNED = 1, 2, 3
+
+
+def type_code(dtype: Any) -> int:
+    """The library's number for anything that numpy.dtype takes."""
+    if np.dtype(dtype) not in _CODES:
+        raise _native.InputError(
+            f"a tensor holds float32, float64, int32 or uint8, not {np.dtype(dtype)}"
+        )
+    return _CODES[np.dtype(dtype)]
+
+
+def require_range(low: float, high: float, dtype: DType) -> None:
+    """Raises unless both, rounded towards 0, are values of the integer type."""
+    limits = np.iinfo(dtype)
+    if not (limits.min - 1 < low and high < limits.max + 1):
+        raise _native.InputError(
+            f"values from {low} to {high} do not fit {dtype}; convert them to float64"
+        )
+
+
+def require_on_host(value: Any) -> None:
+    if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+        if value.__dlpack_device__()[0] in (DLPACK_CPU, _DLPACK_PINNED):
+            return
+        raise _native.InputError(
+            f"this {type(value).__name__} is not in the CPU's memory; copy it there first, "
+            "as with .cpu()"
+        )
+
+
+def to_array(value: Any, dtype: Any = None) -> Array:
+    """An array of a type that tensors hold. Without `dtype`, every value stays exactly as it is."""
+    require_on_host(value)
+    if "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(value):
+        raise _native.InputError("a tensor has no mask; choose the masked values with .filled()")
+    only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    array: Array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind not in "biuf" or (size > 8 and dtype is None):
+        raise _native.InputError(
+            f"expected real numbers of at most 64 bits, got {type(value).__name__} of {array.dtype}"
+        )
+    if dtype is None:
+        if kind == "f":
+            dtype = "float64" if size == 8 else "float32"
+        else:
+            dtype = "uint8" if kind != "i" and size == 1 else "int32"
+    dtype = DTYPES[type_code(dtype)]
+    if dtype.kind != "f" and array.size > 0 and not np.can_cast(array.dtype, dtype):
+        require_range(array.min().item(), array.max().item(), dtype)
+    return array.astype(dtype, copy=False)
+
+
+def wrap(array: Array) -> tuple[_native.Tensor, bool]:
+    """A tensor in the array's memory, or in a copy if need be, and whether it is read-only."""
+    size = array.itemsize
+    if not array.flags.aligned or any(
+        length > 1 and (step < 0 or step % size)
+        for length, step in zip(array.shape, array.strides, strict=True)
+    ):
+        array = array.copy()
+    strides = [
+        step // size if length > 1 else 1
+        for length, step in zip(array.shape, array.strides, strict=True)
+    ]
+    address, readonly = array.__array_interface__["data"]
+    return _native.wrap(address, array.shape, strides, type_code(array.dtype), array), readonly
+
+
+def interface(handle: _native.Tensor, readonly: bool) -> dict[str, Any]:
+    """NumPy's description of a tensor in the CPU's memory."""
+    dtype = DTYPES[handle.data_type()]
+    shape = tuple(handle.shape())
+    return {
+        "version": 3,
+        "shape": shape,
+        "typestr": dtype.str,
+        "strides": tuple(step * dtype.itemsize for step in handle.stride()),
+        # NumPy takes no null address, even for no values.
+        "data": (handle.address() or (dtype.itemsize if 0 in shape else 0), readonly),
+    }
+
+
+def view(handle: _native.Tensor, readonly: bool) -> Array:
+    """An array in the tensor's memory, which it keeps alive."""
+    return np.asarray(SimpleNamespace(__array_interface__=interface(handle, readonly), of=handle))

@@ -1,0 +1,79 @@
+"""Classes for the library's layers, made from its schema."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, ClassVar, TypeVar
+
+from . import _native, _schema
+from ._device import Device
+from ._layer import COMMON, checked
+from ._layer_docs import DOCS
+from ._python_layer import METHODS, Layer, common_fields
+from ._tensor import Tensor
+
+_Self = TypeVar("_Self", bound="BuiltInLayer")
+
+# The settings that need no keyword, where that is not just the first.
+_POSITIONAL: dict[str, list[str]] = {
+    "batchnorm": [],
+    "clip": ["min", "max"],
+    "convolution": ["num_output", "kernel_size"],
+    "pooling": ["kernel_size", "stride"],
+    "prelu": [],
+}
+
+
+class BuiltInLayer(Layer, built_in=True):
+    __signature__: ClassVar[inspect.Signature]
+    _field: ClassVar[str]  # The field of LayerConf that has its own settings, if any.
+
+    def __init_subclass__(cls) -> None:
+        if any(getattr(cls, name) is not getattr(Layer, name) for name in METHODS):
+            raise TypeError("a Net would not call these methods; subclass Layer instead")
+
+    def __new__(cls: type[_Self], *args: Any, **kwargs: Any) -> _Self:
+        return cls._blank()
+
+    @classmethod
+    def _blank(cls: type[_Self]) -> _Self:
+        layer = object.__new__(cls)
+        layer._attach(_native.create_layer(cls.layer_type))
+        return layer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
+        conf = {name: given.pop(name) for name in COMMON if name in given}
+        self._settings = checked({**conf, self._field: given} if given else conf)
+
+    def _conf(self) -> dict[str, Any]:
+        return {**self._settings, "type": self.layer_type}
+
+    def _conform(self, x: Tensor, dtype: Any, device: Device) -> _native.Tensor:
+        sparse = self.layer_type == "diff_dense" and x.dtype == "int32"
+        if sparse and [x.shape[1:]] != self._shapes and x.ndim > 2:
+            return x._native
+        return super()._conform(x, dtype, device)
+
+    def __repr__(self) -> str:
+        common = {name: self._settings[name] for name in COMMON if name in self._settings}
+        return _schema.call_text(type(self).__name__, self._settings.get(self._field, {}) | common)
+
+
+def define(layer_type: str, field: str, module: str) -> type[BuiltInLayer]:
+    """The class for one of _native.layer_types()."""
+    message = _schema.fields("LayerConf")[field]["type"] if field else ""
+    own = _schema.fields(message) if field else {}
+    name = message.removesuffix("Conf")
+    if name.lower() != layer_type:
+        name = layer_type.title().replace("_", "")
+    positional = _POSITIONAL.get(layer_type, list(own)[:1])
+    members = {
+        "__module__": module,
+        "__doc__": DOCS.get(layer_type),
+        "__signature__": _schema.signature(own | common_fields(), positional),
+        "layer_type": layer_type,
+        "_field": field,
+    }
+    Layer._classes[layer_type] = cls = type(name, (BuiltInLayer,), members)
+    return cls

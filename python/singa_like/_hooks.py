@@ -1,0 +1,117 @@
+"""What layers and losses that are written in Python have in common.
+
+A subclass's `forward` is both what users call and what the library calls back. `route` makes the
+first go through the base class, and so the library, and the second reach the subclass's code.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _native
+from ._tensor import Tensor, TensorLike
+
+
+@dataclass
+class Call:
+    """One call from the library. A backward continues its forward's."""
+
+    method: str
+    train: bool = False
+    inputs: Sequence[Tensor] = ()
+    saved: list[Any] = field(default_factory=list)
+
+
+class _Running(threading.local):
+    def __init__(self) -> None:
+        self.calls: dict[int, Call] = {}
+
+
+_running = _Running()
+
+
+def current(owner: object) -> Call | None:
+    """The call of the library's that this thread is serving for `owner`."""
+    return _running.calls.get(id(owner))
+
+
+@contextlib.contextmanager
+def serving(owner: object, call: Call) -> Iterator[None]:
+    if current(owner) is not None:
+        raise _native.InputError(f"{type(owner).__name__} cannot be run from its own methods")
+    try:
+        _running.calls[id(owner)] = call
+        yield
+    finally:
+        _running.calls.pop(id(owner), None)
+
+
+def route(cls: type, base: type, names: Sequence[str]) -> None:
+    def routed(own: Callable[..., Any], public: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(own)
+        def method(self: object, *args: Any, **kwargs: Any) -> Any:
+            return (public if current(self) is None else own)(self, *args, **kwargs)
+
+        method.__dict__["_routed"] = True
+        return method
+
+    for name in names:
+        own, public = getattr(cls, name), getattr(base, name)
+        if own is not public and not hasattr(own, "_routed"):
+            setattr(cls, name, routed(own, public))
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)[1:]
+
+
+def call_forward(owner: Any, arguments: Sequence[Any], train: bool) -> Any:
+    """A `forward` that has no use for `train` may leave it out."""
+    names = _parameters(type(owner).forward)
+    if "train" in names:
+        return owner.forward(*arguments, train=train)
+    return owner.forward(*arguments, *([train] if len(names) > len(arguments) else []))
+
+
+def result(value: TensorLike, shape: Sequence[int], like: Tensor, what: str) -> _native.Tensor:
+    """What a method returned, in memory that is the library's alone."""
+    tensor = None if value is None else Tensor(value, like.dtype)
+    if tensor is None or tensor.shape != tuple(shape):
+        got = None if tensor is None else tensor.shape
+        raise _native.InputError(f"{what} must have the shape {tuple(shape)}, got {got}")
+    return tensor._native.clone(like._native.device())
+
+
+class Saving:
+    """The way from a `forward` to its `backward`."""
+
+    def _call(self, method: str, asker: str) -> Call:
+        call = current(self)
+        if call is None or call.method != method:
+            raise _native.InputError(f"{asker} is for the {method} of a class written in Python")
+        return call
+
+    def save(self, *values: Any) -> None:
+        """In `forward`: keeps the values, as they are now, for `backward`, if training."""
+        call = self._call("forward", "save")
+        if call.train:
+            kept = tuple(
+                each if any(each is x for x in call.inputs) else copy.deepcopy(each)
+                for each in values
+            )
+            call.saved.append(kept[0] if len(kept) == 1 else kept)
+
+    def restore(self) -> Any:
+        """In `backward`: takes back what the last `save` kept, one value or a tuple."""
+        call = self._call("backward", "restore")
+        if not call.saved:
+            raise _native.InputError("restore: forward saved nothing more")
+        return call.saved.pop()

@@ -1,0 +1,306 @@
+"""What users do with any layer, built in or written in Python."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from . import _arrays, _hooks, _native, _schema
+from ._device import Device, device_handle
+from ._native import InputError
+from ._native import Layer as NativeLayer
+from ._native import Tensor as Handle
+from ._optimizer import Optimizer
+from ._tensor import Tensor, TensorLike
+
+COMMON = ("name", "input", "param", "share", "optimizer", "max_gain", "lipschitz")
+_NET_ONLY = ("share", "optimizer", "max_gain", "lipschitz")
+_Self = TypeVar("_Self", bound="LayerBase")
+_serials = itertools.count()
+
+
+def checked(conf: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of a LayerConf as the library reads it, so that a wrong value shows at once."""
+    if isinstance(conf.get("optimizer"), Optimizer):
+        conf = {**conf, "optimizer": conf["optimizer"]._conf()}
+    reader = _native.create_layer("identity")
+    reader.setup([[1]], dict(conf))
+    return {name: value for name, value in reader.conf().items() if name != "type"}
+
+
+def as_shapes(shapes: Any) -> list[Any]:
+    """From one size, one shape or a list of shapes."""
+    if isinstance(shapes, int | np.integer):
+        return [[shapes]]
+    return list(shapes) if any(isinstance(each, Sequence) for each in shapes) else [shapes]
+
+
+def as_list(values: TensorLike, count: int) -> list[Any]:
+    """A list of batches is several, and so is any list where several are expected."""
+    if isinstance(values, list | tuple) and (
+        count > 1 or all(getattr(each, "ndim", 0) > 1 for each in values)
+    ):
+        return list(values)
+    return [values]
+
+
+def one_or_list(values: Sequence[Any]) -> Any:
+    return values[0] if len(values) == 1 else list(values)
+
+
+def _detached(results: Sequence[Handle | None], others: Sequence[Handle], copy: bool) -> list[Any]:
+    """Results that share no memory with `others` or with each other."""
+    taken = list(others)
+    tensors: list[Tensor | None] = []
+    for each in results:
+        if each is None:
+            tensors.append(None)
+            continue
+        shared = copy or any(each.shares_memory_with(other) for other in taken)
+        tensors.append(Tensor._of(each.clone(None) if shared else each))
+        taken.append(each)
+    return tensors
+
+
+class LayerBase:
+    layer_type: ClassVar[str]
+    """What jobs and files call this class."""
+
+    _native: NativeLayer
+    _settings: dict[str, Any]  # Its LayerConf, without the type.
+    _shapes: list[tuple[int, ...]]  # Its inputs' samples', where they are known.
+    _pending: list[tuple[Any, Device]]  # The type and device of each forward not yet undone.
+    _lock: contextlib.AbstractContextManager[Any]
+    _serial: int  # Tells its parameters from all others.
+    _in_net: bool
+
+    def _attach(self, native: NativeLayer) -> None:
+        self._native, self._settings, self._shapes, self._pending = native, {}, [], []
+        self._lock, self._serial, self._in_net = threading.RLock(), next(_serials), False
+
+    def _adopt(self, lock: contextlib.AbstractContextManager[Any]) -> None:
+        """A net has set it up. From now on the net's lock guards it, and it cannot be remade."""
+        with self._lock:
+            self._lock, self._serial, self._in_net = lock, next(_serials), True
+            self._pending = []
+            if self._native.python_half() is None:
+                self._shapes = []
+
+    def _conf(self) -> dict[str, Any]:
+        return {**self._settings, "type": self.layer_type}
+
+    def _guarded(self) -> contextlib.AbstractContextManager[Any]:
+        """The lock, unless this thread is within a call that holds it."""
+        return self._lock if _hooks.current(self) is None else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _alone(self, action: str) -> Iterator[None]:
+        if _hooks.current(self) is not None:
+            raise InputError(f"cannot {action} a layer from its own methods")
+        with self._lock:
+            if self._in_net:
+                raise InputError(
+                    f"cannot {action} the layer {self.name!r}, which is in a net; "
+                    "use the net, or a copy.deepcopy of the layer"
+                )
+            yield
+
+    @property
+    def name(self) -> str:
+        """The one it was given, or that its net gave it."""
+        with self._guarded():
+            return str(self._settings.get("name") or self._native.name())
+
+    @property
+    def output_shape(self) -> Any:
+        """One sample's, or a list of them for several outputs. None before `setup`."""
+        with self._guarded():
+            if not (self._shapes or self._in_net):
+                return None
+            return one_or_list([tuple(shape) for shape in self._native.output_shapes()])
+
+    def setup(self, shape: Any) -> Any:
+        """Creates the parameters anew, and returns `output_shape`.
+
+        Args:
+            shape: One sample's, without the batch's axis; for several inputs, a list of them.
+        """
+        if _hooks.current(self) is not None:
+            return None
+        with self._alone("set up"):
+            for setting in _NET_ONLY:
+                if setting in self._settings:
+                    raise InputError(f"{setting} only has an effect in a Net")
+            self._set_up(as_shapes(shape), self._conf())
+            return self.output_shape
+
+    def _set_up(self, shapes: Sequence[Sequence[int]], conf: dict[str, Any]) -> None:
+        self._shapes, self._pending, self._serial = [], [], next(_serials)
+        self._native.setup(shapes, conf)
+        count, entries = len(self._native.param_values()), len(conf.get("param", ()))
+        if entries > count:
+            raise InputError(f"the layer has {count} parameters, but {entries} `param` entries")
+        self._shapes = [tuple(map(int, shape)) for shape in shapes]
+
+    def forward(self, x: TensorLike, train: bool = False) -> Any:
+        """The output for a batch, as a Tensor. Several inputs or outputs are lists.
+
+        The batch is converted to the parameters' type and device. A layer that is not set up yet
+        takes its shape from it. With `train`, the layer keeps what `backward` needs; such calls
+        stack up, and `backward` undoes the last first.
+        """
+        if _hooks.current(self) is not None:
+            raise NotImplementedError(f"{type(self).__name__} has no forward")
+        with self._alone("train") if train else self._lock:
+            count = len(self._shapes) or len(self._settings.get("input", ()))
+            inputs = [Tensor(each) for each in as_list(x, count)]
+            if not inputs or any(each.ndim == 0 for each in inputs):
+                raise InputError("expected a batch, whose first axis counts the samples")
+            if not (self._shapes or self._in_net):
+                LayerBase.setup(self, [each.shape[1:] for each in inputs])
+            params = self._native.param_values()
+            like = Tensor._of(params[0]) if params else inputs[0]
+            place = (like.dtype if like.dtype.kind == "f" else "float32", like.device)
+            handles = [self._conform(each, *place) for each in inputs]
+            # The layer keeps inputs and outputs, and would not notice a write through NumPy.
+            given = [each.clone(None) for each in handles] if train else handles
+            outputs = self._native.forward(train, given)
+            if train:
+                self._pending.append(place)
+            return one_or_list(_detached(outputs, [*given, *params], copy=train))
+
+    def _conform(self, x: Tensor, dtype: Any, device: Device) -> Handle:
+        return Tensor(x, dtype, None if x.device == device else device)._native
+
+    def backward(self, dy: TensorLike) -> Any:
+        """Undoes the last `forward` with `train`, from the gradient of its output.
+
+        Returns:
+            The input's gradient, and a list with one for each of `param_values()`: None for those
+            that do not learn.
+        """
+        if _hooks.current(self) is not None:
+            raise NotImplementedError(f"{type(self).__name__} has no backward")
+        with self._alone("train"):
+            if not self._pending:
+                raise InputError("backward needs an earlier forward with train=True")
+            count = len(self._native.output_shapes())
+            given = [Tensor(each, *self._pending[-1])._native for each in as_list(dy, count)]
+            try:
+                inputs, params = self._native.backward(given)
+            except BaseException:
+                self.clear_saved()  # It may have taken back a part of what was saved.
+                raise
+            self._pending.pop()
+            gradients = _detached([*inputs, *params], given, copy=False)
+            return one_or_list(gradients[: len(inputs)]), gradients[len(inputs) :]
+
+    def __call__(self, x: TensorLike, train: bool = False) -> Any:
+        """The same as `forward`."""
+        return LayerBase.forward(self, x, train)
+
+    def clear_saved(self) -> None:
+        """Forgets the forwards that no `backward` has undone."""
+        with self._alone("clear"):
+            self._native.clear_saved(0)
+            self._pending = []
+
+    def param_values(self) -> list[Tensor]:
+        """Live, read-only views of the parameters, running statistics included."""
+        with self._guarded():
+            return [Tensor._of(each, readonly=True) for each in self._native.param_values()]
+
+    def param_names(self) -> list[str]:
+        """One for each of `param_values()`, such as "dense1.weight"."""
+        with self._guarded():
+            return self._native.param_names()
+
+    @property
+    def params(self) -> Mapping[str, Tensor]:
+        """`param_values()` by their names within the layer, such as "weight"."""
+        with self._guarded():
+            roles, values = self._native.param_roles(), self._native.param_values()
+        views = (Tensor._of(each, readonly=True) for each in values)
+        return MappingProxyType(dict(zip(roles, views, strict=True)))
+
+    def set_param(self, name: str, values: TensorLike) -> None:
+        """Copies values of the same shape, or one number, into one of `params`."""
+        with self._guarded():
+            params = self.params
+            if name not in params:
+                remedy = _schema.suggest(name, params) if params else "it has none, or needs setup"
+                raise InputError(f"the layer has no parameter {name!r}; {remedy}")
+            param = params[name]
+            source = Tensor(values, param.dtype).copy()  # It may be a view of the parameter.
+            if source.ndim == 0:
+                source = Tensor(np.full(param.shape, source.numpy()))
+            if source.shape != param.shape:
+                raise InputError(f"the {name} has the shape {param.shape}, got {source.shape}")
+            param._native.copy_data(source._native)
+
+    def to(self: _Self, device: Device | str) -> _Self:
+        """Moves the parameters, or chooses where `setup` creates them."""
+        with self._alone("move"):
+            self._native.to_device(device_handle(device))
+            self.clear_saved()
+        return self
+
+    def astype(self: _Self, dtype: Any) -> _Self:
+        """Converts the parameters to float32 or float64, or chooses that for `setup`."""
+        with self._alone("convert"):
+            self._native.as_type(_arrays.type_code(dtype))
+            self.clear_saved()
+        return self
+
+    @contextlib.contextmanager
+    def _stepping(
+        self, gradients: Sequence[TensorLike]
+    ) -> Iterator[list[tuple[str, dict[str, Any], Handle, Handle]]]:
+        """For an optimizer: each parameter's key, ParamSpec, value and gradient."""
+        with self._alone("step"):
+            params, specs = self.params, self._settings.get("param", [])
+            if not isinstance(gradients, list | tuple) or len(gradients) != len(params):
+                raise InputError(f"expected a list with the gradients of {list(params)}")
+            steps = []
+            for i, (name, value) in enumerate(params.items()):
+                if gradients[i] is None:
+                    continue
+                grad = Tensor(gradients[i], value.dtype, value.device)
+                if grad.shape != value.shape:
+                    raise InputError(f"the {name} has the shape {value.shape}, got {grad.shape}")
+                spec = specs[i] if i < len(specs) else {}
+                steps.append((f"{name} of {self._serial}", spec, value._native, grad._native))
+            yield steps
+            self._native.commit_statistics()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy stands alone, with the same parameters."""
+        with self._guarded():
+            state = {name: value for name, value in vars(self).items() if name not in _UNPICKLED}
+            state["_values"] = {name: value.numpy().copy() for name, value in self.params.items()}
+            if self._in_net and not self._shapes and state["_values"]:
+                state["_shapes"] = [self._native.in_sample_shape()]
+            if self._in_net:
+                kept = self._settings.items()
+                state["_settings"] = {k: v for k, v in kept if k not in ("input", *_NET_ONLY)}
+            return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = state.pop("_values")
+        vars(self).update(state)
+        for value in itertools.islice(values.values(), 1):
+            self._native.as_type(_arrays.type_code(value.dtype))
+        if self._shapes:
+            self._set_up(self._shapes, self._conf())
+        vars(self).update(state)  # What a subclass's setup has just started afresh.
+        for name, value in values.items():
+            self.set_param(name, value)
+
+
+_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net")

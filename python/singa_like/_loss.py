@@ -1,0 +1,149 @@
+"""What all losses do. losses.py has the types."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from . import _hooks, _native, _schema
+from ._native import Loss as NativeLoss
+from ._native import Tensor as Handle
+from ._tensor import Tensor, TensorLike
+
+
+class Loss(_hooks.Saving):
+    """How far a batch of predictions is from its targets.
+
+    To write one, override `forward` and `backward`. They get read-only tensors and may return
+    arrays:
+
+        class Absolute(Loss):
+            def forward(self, prediction, target):
+                self.save(prediction - target)
+                return abs(prediction - target).sum(1)
+
+            def backward(self):
+                return self.restore().sign()
+    """
+
+    _types: ClassVar[dict[str, type[BuiltInLoss]]] = {}
+    _last: _hooks.Call | None = None
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ != __name__:
+            _hooks.route(cls, Loss, ["forward", "backward"])
+
+    @property
+    def _native(self) -> NativeLoss:
+        # It holds this object, so holding it in turn would make a cycle that nothing collects.
+        return _native.new_python_loss(self)
+
+    @staticmethod
+    def _of(native: NativeLoss) -> Loss:
+        """For a built-in loss."""
+        conf = native.conf()
+        return Loss._types[conf.pop("type")](**conf)
+
+    def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Any:
+        """A tensor of one value for each sample. With `train`, `backward` may follow."""
+        if _hooks.current(self) is not None or type(self).forward is Loss.forward:
+            raise NotImplementedError(f"{type(self).__name__} has no forward")
+        x, t = _floating(prediction).copy(), Tensor(target).copy()
+        return Tensor._of(self._on_forward(bool(train), x._native, t.to(x.device)._native))
+
+    def backward(self) -> Any:
+        """The gradient of the sum of `forward`'s values: it is not divided by the batch's size."""
+        if _hooks.current(self) is not None or type(self).backward is Loss.backward:
+            raise NotImplementedError(f"{type(self).__name__} has no backward")
+        return Tensor._of(self._on_backward())
+
+    def __call__(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Tensor:
+        """The same as `forward`."""
+        return Tensor(self.forward(prediction, target, train))
+
+    def _on_forward(self, train: bool, prediction: Handle, target: Handle) -> Handle:
+        x = Tensor._of(prediction, readonly=True)
+        call = _hooks.Call("forward", train, [x, Tensor._of(target, readonly=True)])
+        with _hooks.serving(self, call):
+            values = _hooks.call_forward(self, call.inputs, train)
+        losses = _hooks.result(values, x.shape[:1], x, "the loss, one value for each sample,")
+        if train:
+            self._last = call
+        return losses
+
+    def _on_backward(self) -> Handle:
+        call = vars(self).pop("_last", None)
+        if call is None:
+            raise _native.InputError("the loss's backward needs an earlier forward with train=True")
+        call.method = "backward"
+        with _hooks.serving(self, call):
+            gradient = self.backward()
+        return _hooks.result(gradient, call.inputs[0].shape, call.inputs[0], "the loss's gradient")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def _floating(values: TensorLike) -> Tensor:
+    tensor = Tensor(values)
+    return tensor if tensor.dtype.kind == "f" else tensor.astype("float32")
+
+
+class BuiltInLoss(Loss):
+    _type: ClassVar[str]
+    __signature__: ClassVar[inspect.Signature]
+
+    def __init_subclass__(cls, type: str = "") -> None:
+        if type:
+            fields = _schema.fields("LossConf")
+            # `balanced` needs a job's training data.
+            own = {name: fields[name] for name in fields if name not in ("type", "balanced")}
+            cls.__signature__, cls._type = _schema.signature(own), type
+            cls._types[type] = cls
+        elif (cls.forward, cls.backward) != (BuiltInLoss.forward, BuiltInLoss.backward):
+            raise TypeError("a Net would not call these methods; subclass Loss instead")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
+        self._alone = _native.create_loss({"type": self._type, **given})
+        self._lock = threading.Lock()
+
+    @property
+    def _native(self) -> NativeLoss:
+        return _native.create_loss(self._conf())  # Each net has its own.
+
+    def _conf(self) -> dict[str, Any]:
+        return self._alone.conf()
+
+    def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Tensor:
+        """One value for each sample, against class labels or rows of values.
+
+        With `train`, `backward` may follow.
+        """
+        x, t = _floating(prediction), Tensor(target)
+        with self._lock:
+            return Tensor._of(self._alone.forward(train, x._native, t._native))
+
+    def backward(self) -> Tensor:
+        """The gradient of the sum of `forward`'s values: it is not divided by the batch's size."""
+        with self._lock:
+            return Tensor._of(self._alone.backward())
+
+    def __repr__(self) -> str:
+        conf = self._conf()
+        del conf["type"]
+        return _schema.call_text(type(self).__name__, conf)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve, (self._conf(),)
+
+
+def resolve(loss: Loss | str | Mapping[str, Any]) -> Loss:
+    """The loss itself, or one from a type's name or a dict of its settings."""
+    if isinstance(loss, Loss):
+        return loss
+    if not isinstance(loss, str | Mapping):
+        raise TypeError(f"expected a Loss, its name or a dict, got {loss!r}")
+    return Loss._of(_native.create_loss({"type": loss} if isinstance(loss, str) else dict(loss)))

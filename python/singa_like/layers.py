@@ -1,0 +1,15 @@
+"""Layers: a class for each of the library's types, and `Layer` for writing your own.
+
+A class's keywords are the fields of its settings in a job, and those that all layers have.
+"""
+
+from . import _native
+from ._built_in_layer import define
+from ._python_layer import Layer
+
+__all__ = ["Layer"]
+
+for _row in _native.layer_types():
+    _class = define(_row["type"], _row["settings"], __name__)
+    globals()[_class.__name__] = _class
+    __all__ += [_class.__name__]  # noqa: PLE0604
