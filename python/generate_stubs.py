@@ -1,6 +1,6 @@
 """Writes the stubs of the classes that are made from the schema, and the layers' docstrings.
 
-Run it, with the built package on the path, after changing src/proto/layer.proto or a layer's header.
+Run it, with the built package on the path, after changing layer.proto or a layer's header.
 """
 
 from __future__ import annotations

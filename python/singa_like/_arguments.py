@@ -31,6 +31,13 @@ def _plain(value: Any) -> Any:
     raise TypeError
 
 
+def _text(value: Any) -> str:
+    try:
+        return json.dumps(_plain(value))
+    except (TypeError, RecursionError):
+        return LOST
+
+
 def _revive(plain: dict[str, Any]) -> Any:
     if "__array__" in plain:
         values, dtype, shape = plain["__array__"]
@@ -58,13 +65,7 @@ def encode(
             named |= {key: each for key, each in value.items() if key not in common}
         else:
             named[name] = value
-    texts = {}
-    for name, value in named.items():
-        try:
-            texts[name] = json.dumps(_plain(value))
-        except (TypeError, RecursionError):
-            texts[name] = LOST
-    return texts
+    return {name: _text(value) for name, value in named.items()}
 
 
 def decode(name: str, text: str) -> Any:

@@ -14,7 +14,7 @@ from . import _native, _schema
 from ._tensor import Tensor, TensorLike
 
 if TYPE_CHECKING:
-    from ._layer import Layer
+    from ._python_layer import Layer
 
 _COMMON = ("learning_rate", "weight_decay", "clip_norm", "regularizer", "constraint")
 

@@ -59,6 +59,7 @@ class Layer(LayerBase, _hooks.Saving):
 
     `backward` may give the parameters' gradients as a dict, and leaves them out if there are none.
     Several inputs or outputs are lists. Threads may run `forward` at once unless `train` is set.
+    A net trains and saves what `add_param` made, and no other layer that this one holds.
 
     Defining the class registers it for jobs and files under its `layer_type`. Unless the class sets
     one, that is its name in snake case, after "custom_" if a built-in layer has that. The
@@ -161,10 +162,10 @@ class Layer(LayerBase, _hooks.Saving):
         index = len(self.params)
         if not name or name in self.params:
             raise InputError(f"each parameter needs a name of its own, got {name!r}")
-        described = isinstance(filler, str | Mapping)
-        conf = {"type": filler} if isinstance(filler, str) else dict(filler) if described else {}
+        filler = {"type": filler} if isinstance(filler, str) else filler
+        conf = dict(filler) if isinstance(filler, Mapping) else None
         self._native.add_param(name, learnable, as_shapes(shape)[0], conf)
-        if not described and not (index < len(specs) and "filler" in specs[index]):
+        if conf is None and not (index < len(specs) and "filler" in specs[index]):
             self.set_param(name, filler)
 
     def uniform_like(self, x: Tensor) -> Tensor:

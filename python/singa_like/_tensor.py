@@ -12,6 +12,7 @@ import numpy as np
 from . import _arithmetic, _arrays, _native
 from ._arrays import Array, DType
 from ._device import Device, device_handle
+from ._native import Tensor as Handle
 
 TensorLike: TypeAlias = Any
 """A Tensor, a number, nested lists, or anything with `__array__` or `__dlpack__`."""
@@ -73,8 +74,6 @@ class Tensor:
     """
 
     __slots__ = ("__weakref__", "_native", "_readonly")
-    _native: _native.Tensor
-    _readonly: bool
 
     def __new__(
         cls, values: TensorLike, dtype: Any = None, device: Device | str | None = None
@@ -86,7 +85,7 @@ class Tensor:
         return tensor if device is None else tensor.to(device)
 
     @classmethod
-    def _of(cls, handle: _native.Tensor, readonly: bool = False) -> Tensor:
+    def _of(cls, handle: Handle, readonly: bool = False) -> Tensor:
         tensor = object.__new__(cls)
         tensor._native, tensor._readonly = handle, readonly
         return tensor
@@ -99,7 +98,7 @@ class Tensor:
         code = _arrays.type_code(dtype)
         return cls._of(_native.zeros(_sizes([shape]), device_handle(device), code))
 
-    def _derived(self, handle: _native.Tensor) -> Tensor:
+    def _derived(self, handle: Handle) -> Tensor:
         return Tensor._of(handle, self._readonly and handle.shares_memory_with(self._native))
 
     def _operand(self, other: TensorLike) -> _arithmetic.Operand:
@@ -339,6 +338,10 @@ class Tensor:
         source = self.copy() if copy or self._readonly else self
         return source.numpy().__dlpack__(**{k: v for k, v in options.items() if v is not None})
 
+    # Last, since to a type checker the first would hide the module above.
+    _native: Handle
+    _readonly: bool
+
 
 def _sizes(arguments: Sequence[Any]) -> list[int]:
     """From f(2, 3) or f((2, 3))."""
@@ -363,7 +366,7 @@ def _as_arrays(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, Tensor) else value
 
 
-def as_handle(values: TensorLike) -> _native.Tensor:
+def as_handle(values: TensorLike) -> Handle:
     """The library's tensor, to be read only: it may be the caller's memory."""
     return (values if isinstance(values, Tensor) else Tensor(values))._native
 
