@@ -132,7 +132,9 @@ class Layer(LayerBase, _hooks.Saving):
         return {**super()._conf(), "custom_conf": entries}
 
     def _adopt(self, lock: Any) -> None:
-        lost = [k for k, text in vars(self).get("_arguments", {}).items() if text == _arguments.LOST]
+        lost = [
+            k for k, text in vars(self).get("_arguments", {}).items() if text == _arguments.LOST
+        ]
         if lost and not self._in_net:
             warnings.warn(
                 f"the arguments {lost} of {type(self).__name__} cannot be kept as JSON, so this "

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _arithmetic, _arrays, _native
-from ._arrays import Array, DType
+from . import _arithmetic, _arrays, _native, _views
+from ._arrays import DType
 from ._device import Device, device_handle
+from ._exchange import Exchange
 from ._native import Tensor as Handle
 
 TensorLike: TypeAlias = Any
@@ -61,7 +61,7 @@ def _reduction(op: int, doc: str) -> Callable[..., Tensor]:
     return method
 
 
-class Tensor:
+class Tensor(Exchange):
     """An array of float32, float64, int32 or uint8 on a device.
 
     `Tensor(x)` shares the memory of `x`, and is read-only if `x` is. It copies where it must: for
@@ -73,7 +73,7 @@ class Tensor:
     that would overflow is an error. NumPy's functions take tensors on the CPU and return arrays.
     """
 
-    __slots__ = ("__weakref__", "_native", "_readonly")
+    __slots__ = ("__weakref__",)
 
     def __new__(
         cls, values: TensorLike, dtype: Any = None, device: Device | str | None = None
@@ -96,7 +96,7 @@ class Tensor:
     ) -> Tensor:
         """New zeros in row-major order."""
         code = _arrays.type_code(dtype)
-        return cls._of(_native.zeros(_sizes([shape]), device_handle(device), code))
+        return cls._of(_native.zeros(_views.sizes([shape]), device_handle(device), code))
 
     def _derived(self, handle: Handle) -> Tensor:
         return Tensor._of(handle, self._readonly and handle.shares_memory_with(self._native))
@@ -133,10 +133,6 @@ class Tensor:
         return _arrays.DTYPES[self._native.data_type()]
 
     @property
-    def device(self) -> Device:
-        return Device._of(self._native.device())
-
-    @property
     def readonly(self) -> bool:
         """Whether it, its views and the arrays made from them refuse writes."""
         return self._readonly
@@ -153,11 +149,6 @@ class Tensor:
         """These values in new, writable memory."""
         return Tensor._of(self._native.clone(None))
 
-    def numpy(self) -> Array:
-        """An array that shares a CPU tensor's memory, or a copy of a GPU tensor."""
-        host = self if self.device.is_host else self.to("cpu")
-        return _arrays.view(host._native, host._readonly)
-
     def tolist(self) -> Any:
         return self.numpy().tolist()
 
@@ -170,16 +161,11 @@ class Tensor:
 
     def reshape(self, *shape: int | Sequence[int]) -> Tensor:
         """A view if the layout allows, else a copy. One size may be -1, for what is left."""
-        sizes = _sizes(shape)
-        if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0 and self.size % rest == 0:
-            sizes[sizes.index(-1)] = self.size // rest
-        if min(sizes, default=0) < 0 or math.prod(sizes) != self.size:
-            raise _native.InputError(f"cannot reshape {self.shape} to {tuple(sizes)}")
-        return self._derived(self._native.reshape(sizes))
+        return self._derived(_views.reshape(self._native, _views.sizes(shape)))
 
     def transpose(self, *axes: int | Sequence[int]) -> Tensor:
         """A view with the axes in this order, or else reversed."""
-        order = _arithmetic.axes_of(_sizes(axes), self.ndim) or range(self.ndim)[::-1]
+        order = _arithmetic.axes_of(_views.sizes(axes), self.ndim) or range(self.ndim)[::-1]
         return self._derived(self._native.transpose(order))
 
     @property
@@ -189,23 +175,10 @@ class Tensor:
     def __getitem__(self, key: Any) -> Tensor:
         """NumPy's indexing. Whole numbers and slices without a step give views on any device."""
         keys = _index(key)
-        if len(keys) > self.ndim or not all(
-            type(each) is int or (isinstance(each, slice) and each.step in (None, 1))
-            for each in keys
-        ):
-            picked = Tensor(self.numpy()[keys])
-            return picked if self.device.is_host else picked.to(self.device)
-        handle, shape = self._native, []
-        for axis, (each, size) in enumerate(zip(keys, self.shape, strict=False)):
-            if isinstance(each, slice):
-                begin, end, _ = each.indices(size)
-                shape.append(max(end - begin, 0))
-                handle = handle.slice(begin, begin + shape[-1], axis)
-            elif -size <= each < size:
-                handle = handle.slice(each % size, each % size + 1, axis)
-            else:
-                raise IndexError(f"index {each} is outside axis {axis}, of size {size}")
-        return self._derived(handle.reshape([*shape, *self.shape[len(keys) :]]))
+        if (view := _views.select(self._native, keys)) is not None:
+            return self._derived(view)
+        picked = Tensor(self.numpy()[keys])
+        return picked if self.device.is_host else picked.to(self.device)
 
     def __setitem__(self, key: Any, values: TensorLike) -> None:
         self._require_writable()
@@ -310,44 +283,6 @@ class Tensor:
     def __reduce__(self) -> tuple[Any, ...]:
         return Tensor, (self.numpy().copy("K"), None, None if self.device.is_host else self.device)
 
-    @property
-    def __array_interface__(self) -> dict[str, Any]:
-        if not self.device.is_host:
-            raise _native.InputError(f"this tensor is on {self.device}; copy it with .numpy()")
-        return _arrays.interface(self._native, self._readonly)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self, dtype) if copy else np.asarray(self, dtype)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Otherwise numpy.sum and its like would call our methods with NumPy's keywords.
-        unwrapped = getattr(function, "_implementation", function)
-        return unwrapped(*_as_arrays(args), **{k: _as_arrays(v) for k, v in kwargs.items()})
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        if self.device.is_host:
-            return _arrays.DLPACK_CPU, 0
-        return _arrays.DLPACK_CUDA, int(self.device.name.partition(":")[2] or 0)
-
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
-        """Shares the memory. A read-only tensor gives a copy: PyTorch would write to it."""
-        if not self.device.is_host:
-            raise BufferError(f"this tensor is on {self.device}; copy it with .to('cpu')")
-        if self._readonly and copy is False:
-            raise BufferError("a read-only tensor can only be exported as a copy")
-        source = self.copy() if copy or self._readonly else self
-        return source.numpy().__dlpack__(**{k: v for k, v in options.items() if v is not None})
-
-    # Last, since to a type checker the first would hide the module above.
-    _native: Handle
-    _readonly: bool
-
-
-def _sizes(arguments: Sequence[Any]) -> list[int]:
-    """From f(2, 3) or f((2, 3))."""
-    several = len(arguments) == 1 and np.ndim(arguments[0]) > 0
-    return [operator.index(size) for size in (arguments[0] if several else arguments)]
-
 
 def _index(key: Any) -> tuple[Any, ...]:
     keys = key if isinstance(key, tuple) else (key,)
@@ -358,12 +293,6 @@ def _index(key: Any) -> tuple[Any, ...]:
 
 def _is_numeric(value: object) -> bool:
     return isinstance(value, int | float | list | tuple) or hasattr(value, "__array__")
-
-
-def _as_arrays(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_as_arrays(each) for each in value)
-    return np.asarray(value) if isinstance(value, Tensor) else value
 
 
 def as_handle(values: TensorLike) -> Handle:

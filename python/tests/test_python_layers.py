@@ -115,14 +115,12 @@ def test_a_job_names_it_by_its_type(tmp_path):
 
 JOB = """
 data { train { path: "rows.csv" } }
-net {
-  layer {
-    type: "gain"
-    custom_conf { key: "start" value: "5" }
-    custom_conf { key: "extra" value: "plain text" }
-  }
-  layer { type: "dense" dense_conf { num_output: 2 } }
+layer {
+  type: "gain"
+  custom_conf { key: "start" value: "5" }
+  custom_conf { key: "extra" value: "plain text" }
 }
+layer { type: "dense" dense_conf { num_output: 2 } }
 """
 
 
