@@ -1,0 +1,222 @@
+"""What a Net and a Model both do: predict from inputs of any form, and describe themselves."""
+
+from __future__ import annotations
+
+import abc
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import view
+from ._results import LipschitzBound, Metrics, Summary
+from ._rows import rows_as_text
+from ._sparse import SparseRows
+from ._tensor import Tensor, as_handle
+
+StrPath: TypeAlias = str | os.PathLike[str]
+# An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
+Inputs: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The output for each sample of a file or folder, and its path or its row's number."""
+
+    names: list[str | int]
+    outputs: NDArray[Any]
+
+
+def to_numpy(handle: _native.Tensor, readonly: bool = False) -> NDArray[Any]:
+    """A view, or a copy of what is on a GPU."""
+    return view(handle if handle.device().is_host() else handle.to(None), readonly)
+
+
+def _batch(x: Any) -> _native.Tensor:
+    return x._native if isinstance(x, SparseRows) else as_handle(x)
+
+
+def _is_path(x: object) -> bool:
+    return isinstance(x, str | os.PathLike)
+
+
+def _all_are(x: object, kinds: Any) -> bool:
+    return isinstance(x, list | tuple) and bool(x) and all(isinstance(each, kinds) for each in x)
+
+
+class Predictor(abc.ABC):
+    """Inputs are in stored units, and are normalised here as in training. They may be
+
+    - an array or Tensor [N, sample...] of any type, or SparseRows;
+    - for several inputs, a tuple of those or a dict by name;
+    - for a model of a table, a dict from column names to cells, a list of such, or a DataFrame;
+    - the bytes of a JPEG, PNG or BMP file, or a list of such;
+    - the path of a file or folder, as the command line takes it.
+
+    A result has a row for each sample, even where there is one.
+    """
+
+    _net: _native.Net
+    _info: dict[str, Any]
+    _input_names: tuple[str, ...]
+
+    @abc.abstractmethod
+    def _reading(self) -> AbstractContextManager[object]:
+        """Keeps the net as it is."""
+
+    @abc.abstractmethod
+    def _as_model(self) -> _native.Model:
+        """Valid while reading."""
+
+    def _adopt(self, net: _native.Net, info: dict[str, Any]) -> None:
+        self._net, self._info = net, info
+        self._input_names = tuple(each["name"] for each in net.conf()["input"])
+
+    def _batches(self, x: Inputs) -> list[_native.Tensor]:
+        """One for each input, or one that holds them all."""
+        names = self._input_names
+        if isinstance(x, Mapping):
+            if set(x) != set(names):
+                raise _native.InputError(
+                    f"expected a batch for each of the inputs {list(names)}, got {list(x)}"
+                )
+            return [_batch(x[name]) for name in names]
+        several = len(names) > 1 and isinstance(x, list | tuple)
+        return [_batch(each) for each in x] if several else [_batch(x)]
+
+    def _samples(self, x: Inputs) -> list[_native.Tensor]:
+        if _is_path(x):
+            raise _native.InputError("a net learns from samples in memory; for files, use train")
+        named = isinstance(x, Mapping) or hasattr(x, "to_dict")
+        if _all_are(x, Mapping) or (named and "table" in self._info):
+            rows = rows_as_text(x, self._info.get("table", {}))
+            return [self._as_model().samples_from_rows(rows)]
+        files = [x] if isinstance(x, bytes | bytearray) else x
+        if _all_are(files, bytes | bytearray):
+            model = self._as_model()
+            images = [to_numpy(model.sample_from_image(bytes(each))) for each in files]
+            return [as_handle(np.concatenate(images))]
+        return self._batches(x)
+
+    def _targets(self, targets: Any, class_names: list[str]) -> _native.Tensor:
+        """A copy, since labels must stay as they were checked. Names become labels."""
+        values = np.asarray(targets.to("cpu") if isinstance(targets, Tensor) else targets).copy()
+        if values.dtype.kind not in "OUT":
+            return as_handle(values)
+        labels = {name: label for label, name in enumerate(class_names)}
+        for value in values.flat:
+            if not isinstance(value, str) or value not in labels:
+                raise _native.InputError(
+                    f"the target {str(value)!r} is neither a number nor one of the class_names "
+                    f"{class_names}"
+                )
+        return as_handle(np.array([labels[value] for value in values.flat]).reshape(values.shape))
+
+    def predict(self, x: Inputs, layer: str = "") -> NDArray[Any]:
+        """The last layer's output, in the target's units for a regression, or the named layer's."""
+        if _is_path(x):
+            return self.predict_files(x, layer).outputs
+        with self._reading():
+            model = self._as_model()
+            return to_numpy(model.predict(self._samples(x), layer))
+
+    def predict_files(
+        self, path: StrPath, layer: str = "", *, skip_bad_images: bool = False
+    ) -> Predictions:
+        """`predict` for a file or folder, with the name of each sample."""
+        with self._reading():
+            conf = {"skip_bad_images": skip_bad_images}
+            found = self._as_model().predict_source({"path": path}, conf, layer)
+        return Predictions(found["names"], to_numpy(found["outputs"]))
+
+    def probabilities(self, x: Inputs) -> NDArray[Any]:
+        """Each class's probability, [N, classes]."""
+        with self._reading():
+            model = self._as_model()
+            if _is_path(x):
+                return to_numpy(model.probabilities_of(as_handle(self.predict(x))))
+            return to_numpy(model.probabilities(self._samples(x)))
+
+    def classify(self, x: Inputs) -> NDArray[Any]:
+        """Each sample's likeliest class: its name if classes have names, or else its label."""
+        labels: NDArray[Any] = self.probabilities(x).argmax(axis=1)
+        return np.array(self.class_names)[labels] if self.class_names else labels
+
+    def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
+        """`targets` are labels, class names or rows of values. With a path for `x`, they are in
+        that file or folder, or `targets` is the path of a second file."""
+        if _is_path(x) and targets is not None and not _is_path(targets):
+            raise _native.InputError(
+                f"the labels of a file of samples are a path too, got {type(targets).__name__}"
+            )
+        if not _is_path(x) and targets is None:
+            raise _native.InputError("evaluating samples needs their targets")
+        with self._reading():
+            self._require_loss()
+            model = self._as_model()
+            if _is_path(x):
+                return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
+            answers = self._targets(targets, self.class_names)
+            return Metrics(**model.evaluate(self._samples(x), answers))
+
+    def _require_loss(self) -> None:
+        if self._net.loss() is None:
+            raise _native.InputError(
+                "it was saved without a built-in loss; give yours, as in Net.load(path, loss=...)"
+            )
+
+    @property
+    def class_names(self) -> list[str]:
+        """One for each class, or none where they have no names."""
+        return list(self._info.get("class_name", []))
+
+    @property
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """One sample's shape, by the input's name."""
+        with self._reading():
+            return dict(zip(self._input_names, map(tuple, self._net.input_shapes()), strict=True))
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """That of one sample."""
+        with self._reading():
+            return tuple(self._net.output_shape())
+
+    def params(self) -> dict[str, NDArray[Any]]:
+        """Every parameter by "<layer>.<role>", running statistics included, as the layer keeps it.
+        They are read-only, and on the CPU views that follow training: copy one to keep it."""
+        with self._reading():
+            rows = self._net.params()
+            return {row["name"]: to_numpy(row["value"], readonly=True) for row in rows}
+
+    def summary(self) -> Summary:
+        """Each layer's output shape, parameters and FLOPs."""
+        with self._reading():
+            return Summary._of(self._net.summary())
+
+    def lipschitz(self, p: float | None = None) -> LipschitzBound:
+        """`p` is 1, 2 or math.inf. Default: that of the first `lipschitz` setting, else 2."""
+        if p == 0:
+            raise _native.InputError("p is 1, 2 or math.inf, got 0")
+        with self._reading():
+            found = self._net.lipschitz(p or 0)
+            names = [layer["name"] for layer in self._net.conf()["layer"]]
+        layers = dict(zip(names, found["layers"], strict=True))
+        return LipschitzBound(found["p"], layers, found["net"])
+
+    def __repr__(self) -> str:
+        with self._reading():
+            summary = self.summary()
+            inputs = ", ".join(map(str, self.input_shapes.values()))
+            return (
+                f"<{type(self).__name__} {inputs} -> {self.output_shape}: {len(summary.layers)} "
+                f"layers, {summary.parameters:,} parameters, on {self._net.device().name()}>"
+            )
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
