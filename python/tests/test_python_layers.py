@@ -114,7 +114,7 @@ def test_a_job_names_it_by_its_type(tmp_path):
 
 
 JOB = """
-data { train { path: "rows.csv" } }
+data { train { path: "rows.csv" } target: "label" }
 layer {
   type: "gain"
   custom_conf { key: "start" value: "5" }
