@@ -50,10 +50,15 @@ std::string Duration(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
+std::string Figure(double value) {
+  const bool whole = std::abs(value) >= 999.95 && std::abs(value) < 1e9;
+  return whole ? fmt::format("{:.0f}", value) : fmt::format("{:#.4g}", value);
+}
+
 std::string Describe(const Metrics& metrics) {
-  std::string text = fmt::format("loss {:#.4g}", metrics.loss);
+  std::string text = "loss " + Figure(metrics.loss);
   if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
-  if (metrics.rmse) text += fmt::format("  rmse {:#.4g}", *metrics.rmse);
+  if (metrics.rmse) text += "  rmse " + Figure(*metrics.rmse);
   return text;
 }
 

@@ -31,6 +31,8 @@ std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text
 
 /// "4.2 s", "1:05" or "2:03:04"
 std::string Duration(double seconds);
+/// Four significant digits, and all those before the point: "0.1830", "3008", "66920".
+std::string Figure(double value);
 /// "loss 0.1834  accuracy 93.52%"
 std::string Describe(const Metrics& metrics);
 Json ToJson(const Metrics& metrics);

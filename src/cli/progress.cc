@@ -42,8 +42,8 @@ void ProgressDisplay::Show(const TrainStatus& status) {
   const double share = static_cast<double>(status.steps_done) / static_cast<double>(status.steps);
   const std::string epoch = fmt::format("epoch {}/{}", status.epoch, status.epochs);
   const std::string figures = fmt::format(
-      "{:3}%  loss {:#.4g}  {} samples/s  {} left", static_cast<int>(100 * share),
-      status.train.loss, Grouped(status.samples_per_second), Duration(status.seconds_left));
+      "{:3}%  loss {}  {} samples/s  {} left", static_cast<int>(100 * share),
+      Figure(status.train.loss), Grouped(status.samples_per_second), Duration(status.seconds_left));
   if (!terminal_) {
     if (since_line_.seconds() >= kSecondsBetweenLines) Line(epoch + " " + figures);
     return;

@@ -78,7 +78,7 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
   // Figures without their names, so that the line fits 80 columns.
   std::string validation;
   if (const auto& metrics = epoch.validation) {
-    validation = fmt::format("  val {:#.4g}", metrics->loss);
+    validation = "  val " + Figure(metrics->loss);
     if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
   }
   return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),

@@ -66,6 +66,7 @@ const FormatRow& CheckedFormat(const SourceConf& source) {
 DataFormat FormatOfContent(std::string_view start) {
   // IDX starts with two zero bytes. So do some images, which are known by what follows.
   if (LooksLikeImage(start)) return DataFormat::kImages;
+  if (start.starts_with(std::string_view("\0\0\xFE\xFF", 4))) return DataFormat::kTable;  // UTF-32.
   if (start.starts_with("\x93NUMPY") || start.starts_with(std::string_view("\0\0", 2)))
     return DataFormat::kArray;
   return LooksLikeLibsvm(start) ? DataFormat::kLibsvm : DataFormat::kTable;

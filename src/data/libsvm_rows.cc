@@ -184,6 +184,7 @@ LibsvmRows ParseLibsvm(const std::string& path, uint64_t limit) {
 
 // The first line that is more than a label decides. It may have faults, or be cut.
 bool LooksLikeLibsvm(std::string_view start) {
+  int votes = 0;  // Most lines decide, since a table's title may look like a row.
   while (!start.empty()) {
     const std::string_view line = start.substr(0, start.find_first_of("\r\n"));
     start.remove_prefix(std::min(line.size() + 1, start.size()));
@@ -195,12 +196,13 @@ bool LooksLikeLibsvm(std::string_view start) {
     for (std::string_view word = words.Next(); !word.empty(); word = words.Next()) {
       ++(LooksLikeLibsvmFeature(word) ? features : others);
     }
-    if (features + others > 0) return features >= others + (LibsvmNumber(first) ? 0 : 1);
-    if (!LibsvmNumber(first)) {
-      return LooksLikeLibsvmFeature(first) && LibsvmNumber(first.substr(first.find(':') + 1));
+    if (features + others > 0) {
+      votes += features >= others + (LibsvmNumber(first) ? 0 : 1) ? 1 : -1;
+    } else if (!LibsvmNumber(first)) {
+      votes += LooksLikeLibsvmFeature(first) && LibsvmNumber(first.substr(first.find(':') + 1)) ? 1 : -1;
     }
   }
-  return false;
+  return votes > 0;
 }
 
 }  // namespace singa

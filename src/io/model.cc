@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "io/image/sample.h"
@@ -101,7 +102,8 @@ struct Model::Parts {
   /// The net's output in the targets' units.
   Tensor Unscaled(const Tensor& y) const {
     if (info.target_mean() == 0 && info.target_std() == 1) return y;
-    return (y.AsType(kFloat64) * info.target_std() + info.target_mean()).AsType(y.data_type());
+    const bool offset_eats_digits = std::abs(info.target_mean()) > 1000 * info.target_std();
+    return (y.AsType(kFloat64) * info.target_std() + info.target_mean()).AsType(offset_eats_digits ? kFloat64 : y.data_type());
   }
 
   std::shared_ptr<const Net> owner;

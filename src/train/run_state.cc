@@ -109,7 +109,12 @@ RunRecord IdentityOf(const JobConf& job, const JobData& data) {
   conf.clear_test();
   conf.clear_cache_mib();
   auto& checksums = *record.mutable_data_checksum();
-  checksums["training"] = data.train.Checksum();
+  // Samples and labels are codes, so what those stand for counts too.
+  ModelInfo names;
+  *names.mutable_table() = data.info.table();
+  *names.mutable_class_name() = data.info.class_name();
+  const std::string text = names.SerializeAsString();
+  checksums["training"] = ExtendChecksum(data.train.Checksum(), Tensor::From({text.size()}, std::vector<uint8_t>(text.begin(), text.end())));
   checksums["validation"] = data.validation ? data.validation->Checksum() : 0;
   return record;
 }

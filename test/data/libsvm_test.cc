@@ -79,7 +79,7 @@ TEST_F(Libsvm, TellsRowsFromTables) {
     EXPECT_TRUE(LooksLikeLibsvm(rows)) << rows;
   }
   for (const char* other :
-       {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n", "12:30,4", "1\t12:30:00"}) {
+       {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n", "Export 12:30\na,b\n1,2\n", "12:30,4", "1\t12:30:00"}) {
     EXPECT_FALSE(LooksLikeLibsvm(other)) << other;
   }
 }

@@ -129,6 +129,7 @@ TEST_P(Folding, ServesThreadsThatAllComeFirst) {
   std::array<Tensor, 3> outputs;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(outputs.size());
     for (Tensor& y : outputs) threads.emplace_back([&] { y = net.Predict(x); });
   }
   for (const Tensor& y : outputs) EXPECT_TRUE(SameBits(y, net.Predict(x)));

@@ -91,6 +91,17 @@ TEST_F(Resuming, RefusesAChangedNetOrDataButNotAMovedFile) {
             4);
 }
 
+TEST_F(Resuming, RefusesRenamedColumnsAndClasses) {
+  const auto run = [&](const std::string& header, const std::string& last_class) {
+    dir_.Write("t.csv", header + "\n1.5,2,a\n2.5,7,a\n0.5,1," + last_class);
+    const std::string job = dir_.Write("t.prototxt", "data { train { path: 't.csv' } target: 'y' } layer { type: 'dense' dense_conf { num_output: 2 } } epochs: 1");
+    Train(job, {.out = dir_ / "table", .resume = true});
+  };
+  run("u,v,y", "b");
+  EXPECT_THAT(Rejection([&] { run("v,u,y", "b"); }), HasSubstr("data has changed"));
+  EXPECT_THAT(Rejection([&] { run("u,v,y", "c"); }), HasSubstr("data has changed"));
+}
+
 TEST_F(Resuming, NeverReplacesAModelThatHasNoCheckpoint) {
   Run("run");
   std::filesystem::remove(dir_ / "run/checkpoint.safetensors");
