@@ -79,15 +79,15 @@ void ShiftAndFlip(const T* image, size_t channels, Extent size, const AugmentCon
 }
 
 template <class T>
-void AugmentImage(const T* image, size_t channels, Extent image_size, int32_t row,
+void AugmentImage(const T* image, size_t channels, Extent whole, int32_t row,
                   const Augmentation& augmentation, Extent size, T* out) {
   const AugmentConf& conf = augmentation.conf;
   std::vector<T> resized;
   if (conf.min_area() < 1) {
     const ImagePart part =
-        RandomPart(image_size, size, conf.min_area(), {augmentation, row, SampleDraws::kPart});
+        RandomPart(whole, size, conf.min_area(), {augmentation, row, SampleDraws::kPart});
     resized.resize(channels * size.area());
-    ResizePart(image, channels, image_size, part, resized.data(), size);
+    ResizePart(image, channels, whole, part, resized.data(), size);
     image = resized.data();
   }
   ShiftAndFlip(image, channels, size, conf, {augmentation, row, SampleDraws::kShift}, out);

@@ -53,7 +53,7 @@ ImageSource::ImageSource(const std::vector<std::string>& paths, ImageOptions opt
     if (fits) std::ranges::copy(sample.pixels, cache + i * sample_bytes());
     if (larger.empty()) return;
     const size_t bytes = options_.channels * LargerSize(image.bitmap.size).area();
-    if ((used += bytes) <= budget) larger[i] = Larger(image.bitmap);
+    if (used.fetch_add(bytes) + bytes <= budget) larger[i] = Larger(image.bitmap);
   });
   options_.inspect = nullptr;
   if (used > budget) larger.clear();

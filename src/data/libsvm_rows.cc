@@ -55,8 +55,9 @@ std::pair<uint32_t, double> LibsvmFeature(std::string_view word) {
   if (colon == std::string_view::npos) {
     RejectLibsvmWord("index:value", word, "; write it without spaces, as in 3:0.5");
   }
+  const std::string_view digits = word.substr(0, colon);
   int32_t index = 0;
-  const auto [end, fault] = std::from_chars(word.data(), word.data() + colon, index);
+  const auto [end, fault] = std::from_chars(digits.data(), digits.data() + digits.size(), index);
   if (fault != std::errc() || end != word.data() + colon || index < 0) {
     RejectLibsvmWord("an index from 0 to 2147483647 before the colon", word);
   }
@@ -199,7 +200,8 @@ bool LooksLikeLibsvm(std::string_view start) {
     if (features + others > 0) {
       votes += features >= others + (LibsvmNumber(first) ? 0 : 1) ? 1 : -1;
     } else if (!LibsvmNumber(first)) {
-      votes += LooksLikeLibsvmFeature(first) && LibsvmNumber(first.substr(first.find(':') + 1)) ? 1 : -1;
+      votes +=
+          LooksLikeLibsvmFeature(first) && LibsvmNumber(first.substr(first.find(':') + 1)) ? 1 : -1;
     }
   }
   return votes > 0;

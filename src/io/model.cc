@@ -103,7 +103,8 @@ struct Model::Parts {
   Tensor Unscaled(const Tensor& y) const {
     if (info.target_mean() == 0 && info.target_std() == 1) return y;
     const bool offset_eats_digits = std::abs(info.target_mean()) > 1000 * info.target_std();
-    return (y.AsType(kFloat64) * info.target_std() + info.target_mean()).AsType(offset_eats_digits ? kFloat64 : y.data_type());
+    return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
+        .AsType(offset_eats_digits ? kFloat64 : y.data_type());
   }
 
   std::shared_ptr<const Net> owner;

@@ -78,8 +78,8 @@ TEST_F(Libsvm, TellsRowsFromTables) {
   for (const char* rows : {"1\n2\n3 4:1", "3:1 4:1", "3:1\n", "1,2 3:1", "1 2:1 3"}) {
     EXPECT_TRUE(LooksLikeLibsvm(rows)) << rows;
   }
-  for (const char* other :
-       {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n", "Export 12:30\na,b\n1,2\n", "12:30,4", "1\t12:30:00"}) {
+  for (const char* other : {"", "1\n2\n", "a,b\n1 2:3", "1 2 3", "Made at 10:30\n",
+                            "Export 12:30\na,b\n1,2\n", "12:30,4", "1\t12:30:00"}) {
     EXPECT_FALSE(LooksLikeLibsvm(other)) << other;
   }
 }

@@ -89,8 +89,12 @@ TEST(ScaledTargets, KeepTheirDigitsBesideALargeMean) {
   const Net net = LinearNet({2}, 1);
   const Tensor x = Counting({3, 2});
   const Tensor scaled = net.Predict(x).AsType(kFloat64) * 10;
-  EXPECT_TRUE(Near(Model::View(net, Parse<ModelInfo>("target_mean: 1.7e9 target_std: 10")).Predict(x) - 1.7e9, scaled, 1e-6));
-  EXPECT_EQ(Model::View(net, Parse<ModelInfo>("target_mean: 50 target_std: 10")).Predict(x).data_type(), kFloat32);
+  EXPECT_TRUE(Near(
+      Model::View(net, Parse<ModelInfo>("target_mean: 1.7e9 target_std: 10")).Predict(x) - 1.7e9,
+      scaled, 1e-6));
+  EXPECT_EQ(
+      Model::View(net, Parse<ModelInfo>("target_mean: 50 target_std: 10")).Predict(x).data_type(),
+      kFloat32);
 }
 
 }  // namespace

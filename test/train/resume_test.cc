@@ -94,7 +94,9 @@ TEST_F(Resuming, RefusesAChangedNetOrDataButNotAMovedFile) {
 TEST_F(Resuming, RefusesRenamedColumnsAndClasses) {
   const auto run = [&](const std::string& header, const std::string& last_class) {
     dir_.Write("t.csv", header + "\n1.5,2,a\n2.5,7,a\n0.5,1," + last_class);
-    const std::string job = dir_.Write("t.prototxt", "data { train { path: 't.csv' } target: 'y' } layer { type: 'dense' dense_conf { num_output: 2 } } epochs: 1");
+    const std::string job = dir_.Write("t.prototxt",
+                                       "data { train { path: 't.csv' } target: 'y' } layer { type: "
+                                       "'dense' dense_conf { num_output: 2 } } epochs: 1");
     Train(job, {.out = dir_ / "table", .resume = true});
   };
   run("u,v,y", "b");

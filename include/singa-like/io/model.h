@@ -41,8 +41,8 @@ class Model {
   /// `net` itself, without a copy. It must outlive the model, and not change during a call.
   static Model View(const Net& net, const ModelInfo& info = {});
 
-  /// The output of the last layer, which for a regression is in the target's units, or of the named
-  /// one.
+  /// The output of the last layer, or of the named one. A regression's is in the target's units,
+  /// and float64 where the target's mean is over 1,000 times its deviation, as with timestamps.
   Tensor Predict(const Tensor& x, const std::string& layer = "") const;
   Tensor Predict(const std::vector<Tensor>& inputs, const std::string& layer = "") const;
   /// The same for one row of a table, or for the bytes of a JPEG, PNG or BMP file.

@@ -12,11 +12,11 @@
 namespace singa {
 namespace {
 
-Table TableOfRows(const std::vector<std::string>& names,
+Table TableOfRows(const std::vector<std::string>& wanted,
                   const std::vector<std::map<std::string, std::string>>& rows) {
   Table table;
-  table.columns.resize(names.size());
-  for (size_t i = 0; i < names.size(); ++i) table.columns[i].name = names[i];
+  table.columns.resize(wanted.size());
+  for (size_t i = 0; i < wanted.size(); ++i) table.columns[i].name = wanted[i];
   std::vector<std::string> keys;
   std::vector<size_t> positions;
   for (const auto& row : rows) {
@@ -29,9 +29,9 @@ Table TableOfRows(const std::vector<std::string>& names,
     }
     if (positions.empty() || row_keys != keys) {
       keys = std::move(row_keys);
-      positions = At(table.Place(table.rows() - 1), [&] { return FindColumns(keys, names); });
+      positions = At(table.Place(table.rows() - 1), [&] { return FindColumns(keys, wanted); });
     }
-    for (size_t i = 0; i < names.size(); ++i) table.columns[i].Add(cells[positions[i]]);
+    for (size_t i = 0; i < wanted.size(); ++i) table.columns[i].Add(cells[positions[i]]);
   }
   return table;
 }

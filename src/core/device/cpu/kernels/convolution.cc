@@ -20,7 +20,7 @@ struct LibraryConvolution : OneDnn::Convolution {
     Convolution::Forward(x, filters, y);
     if (epilogue.empty()) return;
     const size_t channels = g.out_channels;
-    float* out = Out<float>(y);
+    auto* out = Out<float>(y);
     team.For(y.Size() / channels, channels, [&](Part part) {
       Finish<float>(epilogue).Into(out, [=](auto store) {
         for (size_t i = part.begin * channels; i < part.end * channels; i += channels) {

@@ -100,7 +100,7 @@ void ThinConvolution::Forward(const Tensor& x, const FilterBank& filters, const 
       std::clamp<size_t>(4096 / channels / kTileRows * kTileRows, kTileRows, kThinBlock);
   const size_t blocks = DivideUp(pixels, block);
   const Finish<float> finish(epilogue);
-  float* out = Out<float>(y);
+  auto* out = Out<float>(y);
   team.Deal(blocks, team.Parts(blocks, block * channels * window / 8), [&](size_t, size_t item) {
     const size_t first = item * block;
     const size_t count = std::min(block, pixels - first);

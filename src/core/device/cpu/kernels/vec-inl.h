@@ -87,8 +87,8 @@ HWY_INLINE void Store(Vec<T> v, T* to, size_t count = kLanes<T>) {
 template <class T>
 HWY_INLINE void Prefetch(const T* from, size_t distance) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0,
-                     2);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past its array
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 
 /// Calls visit(i, count) for the vectors that cover [0, size); only the last may be short.

@@ -126,22 +126,22 @@ bool WinogradConvolution::Suits(const Geometry& g) {
          4 * (winograd::kPlanes * tiles + kFilterCost) <= 3 * direct;
 }
 
-void WinogradConvolution::Forward(const Tensor& x, const FilterBank& bank, const Epilogue& epilogue,
-                                  Tensor& y) const {
-  const winograd::Filters filters = {g.channels, g.out_channels, false};
+void WinogradConvolution::Forward(const Tensor& x, const FilterBank& filters,
+                                  const Epilogue& epilogue, Tensor& y) const {
+  const winograd::Filters shape = {g.channels, g.out_channels, false};
   // Constant filters are kept transformed, unless reading them back would take as long as making
   // them.
-  const bool ahead =
-      bank.constant() ? filters.panels() * filters.PanelSize() <= 4 * winograd::Filters::kCachedSize
-                      : winograd::TransformsAhead(filters, y);
+  const bool ahead = filters.constant()
+                         ? shape.panels() * shape.PanelSize() <= 4 * winograd::Filters::kCachedSize
+                         : winograd::TransformsAhead(shape, y);
   const auto transform = [&](const Tensor& weight) {
-    return filters.Transform(team, PackFilters<float>(team, g, FilterBank(weight)));
+    return shape.Transform(team, PackFilters<float>(team, g, FilterBank(weight)));
   };
   const Tensor weights =
-      ahead ? bank.As(FilterBank::kWinograd, transform) : PackFilters<float>(team, g, bank);
+      ahead ? filters.As(FilterBank::kWinograd, transform) : PackFilters<float>(team, g, filters);
   const Tensor zeros = winograd::ZeroRow(g, x);
-  winograd::Correlate(team, winograd::Source::Of(x, g.pad_h, g.pad_w, zeros), filters, weights,
-                      ahead, Finish<float>(epilogue), y);
+  winograd::Correlate(team, winograd::Source::Of(x, g.pad_h, g.pad_w, zeros), shape, weights, ahead,
+                      Finish<float>(epilogue), y);
 }
 
 void WinogradConvolution::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {

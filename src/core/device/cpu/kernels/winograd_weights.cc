@@ -66,7 +66,7 @@ void SumByBlocks(const Team& team, const Geometry& g, const Operands& in, Tensor
   const Scratch<float> products(dweight, Planes::Size(filter_width, kPanel), grid.threads());
   const bool alone = grid.tile_parts == 1;
   const Scratch<float> shares(dweight, alone ? 0 : dweight.Size(), grid.tile_parts);
-  float* out = Out<float>(dweight);
+  auto* out = Out<float>(dweight);
   team.Deal(grid.threads(), grid.threads(), [&](size_t thread, size_t item) {
     const Part tiles = Part::Of(grid.tiles, grid.tile_parts, item / grid.panel_parts);
     const Part panels = Part::Of(grid.panels, grid.panel_parts, item % grid.panel_parts);
@@ -102,13 +102,13 @@ void SumWithInputGradient(const Team& team, const Geometry& g, const Operands& i
                           Tensor& dweight) {
   const Tensor u = filters.Transform(team, weight);
   const Target target = {in.tiling, g.channels, Out<float>(dx), Finish<float>()};
-  const size_t depth = g.out_channels;
+  const size_t rows = g.out_channels;
   // An odd number of vectors spreads a column of long rows over the cache's sets.
-  const size_t row = (DivideUp(depth, kLanes<float>) | (depth < 64 ? 0 : 1)) * kLanes<float>;
+  const size_t pitch = (DivideUp(rows, kLanes<float>) | (rows < 64 ? 0 : 1)) * kLanes<float>;
   const size_t parts = team.Parts(in.tiling.count(), u.Size() / 8);
   const size_t shares = ShareCount(parts, in.tiling.count(), kJointBlock);
 
-  const Scratch<float> errors(dx, Planes::Size(kJointBlock, row), parts);
+  const Scratch<float> errors(dx, Planes::Size(kJointBlock, pitch), parts);
   const Scratch<float> panels(dx, Planes::Size(kJointBlock, kPanel), parts);
   const Scratch<float> sums(dx, u.Size(), parts);
   const Scratch<float> weights(dx, dweight.Size(), shares);
@@ -117,10 +117,10 @@ void SumWithInputGradient(const Team& team, const Geometry& g, const Operands& i
     const Part share = Part::Of(units, shares, index);
     const size_t end = std::min(share.end * kTileRows, in.tiling.count());
     const size_t step = EvenBlock(end - share.begin * kTileRows, kJointBlock, kTileRows);
-    const Planes dy(errors[thread], kJointBlock, row);
+    const Planes dy(errors[thread], kJointBlock, pitch);
     const Planes spare(panels[thread], kJointBlock, kPanel);
     const auto sum = [&](size_t panel) {
-      return Planes(sums[thread] + panel * filters.PanelSize(), depth, kPanel);
+      return Planes(sums[thread] + panel * filters.PanelSize(), rows, kPanel);
     };
     const auto width = [&](size_t panel) { return std::min(kPanel, g.channels - panel * kPanel); };
     std::fill_n(sums[thread], u.Size(), 0);
@@ -128,16 +128,16 @@ void SumWithInputGradient(const Team& team, const Geometry& g, const Operands& i
       const size_t count = std::min(step, end - first);
       TransformTiles<Input>(in.errors, in.tiling, first, count, dy);
       for (size_t panel = 0; panel < filters.panels(); ++panel) {
-        FinishPanel(dy, first, count, In<float>(u) + panel * filters.PanelSize(), depth, panel,
+        FinishPanel(dy, first, count, In<float>(u) + panel * filters.PanelSize(), rows, panel,
                     spare, target);
         TransformTiles<OutputGradient>(in.images.Channels(panel * kPanel, width(panel)), in.tiling,
                                        first, count, spare);
         MultiplyPlanes<true, true>(dy.values, dy.width, dy.stride, spare.values, spare.stride,
-                                   sum(panel), depth, width(panel), count);
+                                   sum(panel), rows, width(panel), count);
       }
     }
     for (size_t panel = 0; panel < filters.panels(); ++panel) {
-      WriteFilters(sum(panel), depth, width(panel), false, weights[index] + panel * kPanel,
+      WriteFilters(sum(panel), rows, width(panel), false, weights[index] + panel * kPanel,
                    g.channels);
     }
   });
