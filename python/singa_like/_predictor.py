@@ -106,6 +106,8 @@ class Predictor(abc.ABC):
     def _targets(self, targets: Any, class_names: list[str]) -> _native.Tensor:
         """A copy, since labels must stay as they were checked. Names become labels."""
         values = np.asarray(targets.to("cpu") if isinstance(targets, Tensor) else targets).copy()
+        if values.dtype.kind == "O":  # As pandas has both numbers and text.
+            values = np.array(values.tolist())
         if values.dtype.kind not in "OUT":
             return as_handle(values)
         labels = {name: label for label, name in enumerate(class_names)}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from . import _native
+from ._arrays import Array, view, wrap
 
 Features: TypeAlias = Iterable[int | tuple[int, float]]
 """Each is an index into the flattened sample, whose value is 1, or (index, value)."""
@@ -34,6 +35,12 @@ class SparseRows:
         part = SparseRows.__new__(SparseRows)
         part._native = self._native.slice(begin, max(begin, end), 0)
         return part
+
+    def __getstate__(self) -> dict[str, Array]:
+        return {"packed": view(self._native, readonly=True)}
+
+    def __setstate__(self, state: dict[str, Array]) -> None:
+        self._native = wrap(state["packed"].copy())[0]
 
     def __repr__(self) -> str:
         return f"<SparseRows: {len(self)} samples>"

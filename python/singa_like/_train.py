@@ -53,6 +53,16 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _with_types(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """loss="mse" stands for loss={"type": "mse"}, as it does for a Net."""
+    return {
+        name: {"type": value}
+        if name in ("loss", "optimizer", "schedule") and isinstance(value, str)
+        else value
+        for name, value in fields.items()
+    }
+
+
 def _quoted(field: str, text: str) -> str:
     """As --set reads it: there are no escapes, and an item ends at a comma after its quote."""
     for quote in "\"'":
@@ -111,8 +121,8 @@ def train(
 
     Ctrl-C writes a checkpoint, from which `resume` goes on, and raises KeyboardInterrupt.
     """
-    path, conf = ("", _plain(job)) if isinstance(job, Mapping) else (os.fspath(job), {})
-    changes = [*_assignments("", fields), *assignments]
+    path, conf = ("", _plain(_with_types(job))) if isinstance(job, Mapping) else (job, {})
+    changes = [*_assignments("", _with_types(fields)), *assignments]
     with Observer(progress, on_epoch) as observer:
         folder = "" if out is None else os.fspath(out)
         run = _native.train(path, conf, changes, folder, overwrite, resume, observer)

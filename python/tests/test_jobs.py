@@ -63,7 +63,7 @@ def test_every_way_to_set_a_field_agrees(job, tmp_path):
     fields = {"layer": [Dense(5)], "optimizer": optimizer, "epochs": np.int64(2), "batch_size": 16}
     results = [
         sl.train(job, "layer[fc].dense_conf.num_output=5", optimizer={"learning_rate": 0.05}),
-        sl.train(job, **fields, data={"train": source, "shuffle": True}),
+        sl.train(job, **fields, schedule="constant", data={"train": source, "shuffle": True}),
         sl.train({"data": {"train": source}, **fields}),
     ]
     assert results[0].history.loss == results[1].history.loss == results[2].history.loss
@@ -161,7 +161,7 @@ def test_rows_of_a_table(tmp_path, mark):
         (tmp_path / name).write_text(text.replace(".", mark))
     table = {"category_column": "zone", "decimal_mark": mark}
     data = {"train": {"path": tmp_path / "train.csv"}, "target": "price", "table": table}
-    job = {"data": data, "layer": [Dense(1)], "loss": {"type": "mse"}}
+    job = {"data": data, "layer": [Dense(1)], "loss": "mse"}
     model = sl.train(job, out=tmp_path / "run").model
     rows = [
         {"size": 1.234, "zone": 2.0, "new": True, "unused": [1]},

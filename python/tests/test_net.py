@@ -1,6 +1,8 @@
 import copy
 import gc
+import multiprocessing
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -127,7 +129,8 @@ def test_class_names_serve_as_targets():
     net, named = small(), np.array(names)[Y]
     fit(net, y=named, class_names=names)
     fit(net, y=named)
-    assert net.evaluate(X, named) == net.evaluate(X, Y)
+    for targets in named, named.astype(object), Y.astype(object):
+        assert net.evaluate(X, targets) == net.evaluate(X, Y)
     assert np.mean(net.classify(X) == named) == net.evaluate(X, Y).accuracy
 
 
@@ -309,6 +312,7 @@ def test_sparse_rows_equal_dense_ones():
         fit(net, x, validation_fraction=0.25)
         net.train_on_batch(x[:8], Y[:8])
     assert_allclose(sparse.predict(rows), dense.predict(X), atol=1e-5)
+    assert_array_equal(sparse.predict(pickle.loads(pickle.dumps(rows))), sparse.predict(rows))
 
 
 def test_threads_take_turns():
@@ -322,6 +326,29 @@ def test_threads_take_turns():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda call: call(), calls * 5))
     assert net.steps == 5 * 13
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_a_thread_that_it_lacks():
+    net, inside, done = small(), threading.Event(), threading.Event()
+
+    def wait(epoch):
+        inside.set()
+        done.wait()
+
+    def child():
+        with pytest.raises(sl.Error, match="forked"):
+            net.predict(X)
+
+    trainer = threading.Thread(target=fit, args=[net], kwargs={"on_epoch": wait})
+    trainer.start()
+    assert inside.wait(60)
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    done.set()
+    trainer.join()
+    assert process.exitcode == 0
 
 
 def test_describes_itself():
