@@ -19,6 +19,11 @@
 
 using namespace singa;
 using namespace singa::python;
+
+#undef SWIG_PYTHON_THREAD_BEGIN_ALLOW
+#undef SWIG_PYTHON_THREAD_END_ALLOW
+#define SWIG_PYTHON_THREAD_BEGIN_ALLOW const WithoutGil without_gil
+#define SWIG_PYTHON_THREAD_END_ALLOW
 %}
 
 %include <std_shared_ptr.i>
@@ -35,6 +40,7 @@ using namespace singa::python;
 
 %init %{
   AddExceptions(m);
+  GuardForkAndExit();
 %}
 
 // A type that Python sees as a plain value of its own.

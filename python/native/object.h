@@ -6,19 +6,9 @@
 #include <exception>
 #include <memory>
 
+#include "native/gil.h"
+
 namespace singa::python {
-
-/// Holds the GIL while it lives, on any thread.
-class Gil {
- public:
-  Gil() : state_(PyGILState_Ensure()) {}
-  Gil(const Gil&) = delete;
-  Gil& operator=(const Gil&) = delete;
-  ~Gil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
 
 /// A reference that can be copied and dropped without the GIL.
 using Object = std::shared_ptr<PyObject>;

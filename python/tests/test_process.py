@@ -1,0 +1,148 @@
+"""The package among other libraries, across forks, and at exit. Each case is a process."""
+
+import importlib.util
+import subprocess
+import sys
+
+import pytest
+
+# Large enough for the library to use its threads and oneDNN. It ends with an exception from C++,
+# since a second unwinder in the process would break that.
+TRAIN = """
+import numpy as np
+import singa_like as sl
+
+x = np.random.default_rng(0).normal(size=(64, 8, 16, 16)).astype(np.float32)
+y = np.arange(64) % 2
+x[y == 1] += 1
+layers = [sl.layers.Convolution(16, kernel_size=3, stride=2), sl.layers.ReLU(), sl.layers.Flatten()]
+net = sl.Net([*layers, sl.layers.Dense(2)], input_shape=x.shape[1:], device="cpu")
+net.fit(x, y, epochs=10, batch_size=16, progress=False)
+net.save("model.safetensors")
+model = sl.load("model.safetensors", device="cpu", threads=2)
+expected = model.predict(x)
+assert (expected.argmax(1) == y).all()
+try:
+    sl.load("absent.safetensors")
+    raise AssertionError("it loaded")
+except sl.InputError:
+    pass
+"""
+
+ONNX_GRAPH = """
+import onnx.checker, onnx.parser
+graph = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
+    square (float[256, 256] a) => (float[256, 256] b) { b = MatMul(a, a) }''')
+onnx.checker.check_model(graph)
+"""
+
+# Work that brings out each library's own protobuf, threads and kernels.
+PEERS = {
+    "torch": """
+import torch
+weight = torch.ones(8, 8, 3, 3, requires_grad=True)
+torch.nn.functional.conv2d(torch.ones(16, 8, 32, 32), weight).sum().backward()
+assert (weight.grad == 16 * 30 * 30).all()
+""",
+    "onnx": ONNX_GRAPH,
+    "onnxruntime": f"""
+import numpy, onnxruntime
+{ONNX_GRAPH}
+session = onnxruntime.InferenceSession(graph.SerializeToString())
+assert (session.run(None, {{"a": numpy.ones((256, 256), "f")}})[0] == 256).all()
+""",
+    "cv2": """
+import cv2, numpy
+image = cv2.blur(numpy.full((512, 512, 3), 128, numpy.uint8), (5, 5))
+for kind in ".png", ".jpg":
+    assert (cv2.imdecode(cv2.imencode(kind, image)[1], cv2.IMREAD_COLOR) == 128).all()
+""",
+}
+
+# Python warns of every fork in a process that has threads.
+FORKS = """
+import multiprocessing, os, signal, threading, warnings
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+
+def predicts_in_child(predictor):
+    child = os.fork()
+    if child == 0:
+        signal.alarm(60)
+        os._exit(0 if np.allclose(predictor.predict(x), expected, atol=1e-4) else 1)
+    return os.waitpid(child, 0)[1] == 0
+
+def keep_doing(work):
+    def loop():
+        while True:
+            work()
+    threading.Thread(target=loop, daemon=True).start()
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*parts):
+        script = tmp_path / "script.py"
+        script.write_text("\n".join(parts))
+        command = [sys.executable, "-W", "error", script]
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=300, check=False
+        )
+        assert (done.returncode, done.stderr, done.stdout) == (0, "", "")
+
+    return run
+
+
+@pytest.mark.parametrize("first", ["peer", "import", "training"])
+@pytest.mark.parametrize("peer", PEERS)
+def test_works_beside(run, peer, first):
+    for needed in {peer, "onnx" if peer == "onnxruntime" else peer}:
+        if importlib.util.find_spec(needed) is None:
+            pytest.skip(f"{needed} is not installed")
+    start = {"peer": "", "import": "import singa_like", "training": TRAIN}[first]
+    run(start, PEERS[peer], TRAIN, PEERS[peer])
+
+
+def test_import_brings_no_library_but_numpy(run):
+    run("""
+import sys
+before = set(sys.modules)
+import singa_like
+new = {name.partition(".")[0] for name in set(sys.modules) - before}
+others = {name for name in new - sys.stdlib_module_names if hasattr(sys.modules[name], "__path__")}
+assert others <= {"numpy", "singa_like"}, others
+""")
+
+
+def test_predicts_in_a_forked_child_and_again_in_the_parent(run):
+    check = """
+for predictor in model, net, model:
+    assert predicts_in_child(predictor)
+    assert (model.predict(x) == expected).all()
+"""
+    run(TRAIN, FORKS, check)
+
+
+def test_predicts_in_a_pool_of_forked_processes(run):
+    check = """
+def predict(_):
+    return model.predict(x)
+
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert all((outputs == expected).all() for outputs in pool.map(predict, range(4)))
+"""
+    run(TRAIN, FORKS, check)
+
+
+@pytest.mark.parametrize("predictor", ["model", "net"])
+def test_forks_while_another_thread_predicts(run, predictor):
+    check = f"""
+keep_doing(lambda: {predictor}.predict(x))
+assert all(predicts_in_child(model) for _ in range(30))
+"""
+    run(TRAIN, FORKS, check)
+
+
+@pytest.mark.parametrize("work", ["model.predict(x)", "net.fit(x, y, epochs=1000, progress=False)"])
+def test_exits_while_a_daemon_thread_works(run, work):
+    run(TRAIN, FORKS, f"keep_doing(lambda: {work})", "for _ in range(20): model.predict(x)")
