@@ -1,4 +1,4 @@
-"""The tests take the singa_like that Python finds, such as a wheel's, or else the release build's."""
+"""The tests take the singa_like that Python finds, such as a wheel, or else the release build."""
 
 import importlib.util
 import os
