@@ -14,7 +14,7 @@ X = np.random.default_rng(0).normal(size=(32, 3)).astype("float32")
 LABELS = (X[:, 0] > 0).astype("int64")
 
 
-class Gain(Layer):
+class Amplifier(Layer):
     def __init__(self, start=1.0, extra=None, **settings):
         super().__init__(**settings)
         self.start, self.extra = start, extra
@@ -63,7 +63,7 @@ class Acting(Layer):
 
 
 def test_forwards_stack_up_alone():
-    gain = Gain(2)
+    gain = Amplifier(2)
     assert gain.setup((3,)) == gain.setup(3) == (3,)
     assert_array_equal(gain.forward(X, train=True), 2 * X)
     gain.forward(3 * X, train=True)
@@ -82,7 +82,7 @@ def test_several_inputs_and_outputs():
 
 def test_it_learns_as_the_built_in_layers_do():
     outputs = []
-    for middle in ([Gain(), Positive()], [sl.layers.Scale(), sl.layers.ReLU()]):
+    for middle in ([Amplifier(), Positive()], [sl.layers.Scale(), sl.layers.ReLU()]):
         net = sl.Net([Dense(4), *middle, Dense(2)], input_shape=(3,), dtype="float64")
         net.fit(X, LABELS, epochs=3, batch_size=8, progress=False)
         outputs.append(net.predict(X))
@@ -91,7 +91,7 @@ def test_it_learns_as_the_built_in_layers_do():
 
 def test_files_snapshots_and_pickles_bring_it_back(tmp_path):
     extra = {"pair": (1, "a"), "none": None}
-    gain = Gain(np.array([1.0, 2, 3]), extra, name="gain")
+    gain = Amplifier(np.array([1.0, 2, 3]), extra, name="gain")
     net = sl.Net([gain, Positive()], input_shape=(3,))
     gain.set_param("weight", [3, 2, 1])
     net.save(tmp_path / "net.safetensors")
@@ -116,7 +116,7 @@ def test_a_job_names_it_by_its_type(tmp_path):
 JOB = """
 data { train { path: "rows.csv" } target: "label" }
 layer {
-  type: "gain"
+  type: "amplifier"
   custom_conf { key: "start" value: "5" }
   custom_conf { key: "extra" value: "plain text" }
 }
@@ -126,7 +126,7 @@ layer { type: "dense" dense_conf { num_output: 2 } }
 
 def test_an_argument_that_is_not_json_is_never_dropped_in_silence():
     with pytest.warns(UserWarning, match="extra"):
-        net = sl.Net([Gain(extra=len)], input_shape=(3,))
+        net = sl.Net([Amplifier(extra=len)], input_shape=(3,))
     assert_array_equal(net.predict(X), X)
     with pytest.raises(sl.InputError, match="JSON"):
         net.snapshot()
@@ -182,7 +182,7 @@ def test_a_reused_buffer_does_not_change_an_earlier_result():
 def test_a_net_keeps_it_alive_and_nothing_else_does():
     gc.disable()
     try:
-        net = sl.Net([Gain(2)], input_shape=(3,))
+        net = sl.Net([Amplifier(2)], input_shape=(3,))
         alive = weakref.ref(net.layers[0])
         assert_array_equal(net.forward(X, train=True), 2 * X)
         del net
