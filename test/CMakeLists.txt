@@ -2,7 +2,7 @@
 add_executable(singa-tests)
 singa_configure(singa-tests)
 singa_add_folders(singa-tests support core core/device model model/layer data
-                  io io/image io/table train train/report cli cuda)
+                  io io/caffe io/image io/onnx io/table train train/report cli cuda)
 target_compile_options(singa-tests PRIVATE -O0)
 target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

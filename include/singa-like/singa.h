@@ -46,5 +46,6 @@
 #include "singa-like/model/optimizer.h"
 #include "singa-like/model/registry.h"
 #include "singa-like/model/schedule.h"
+#include "singa-like/train/interchange.h"
 #include "singa-like/train/job.h"
 #include "singa-like/train/train.h"

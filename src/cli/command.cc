@@ -15,6 +15,12 @@ CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::stri
   return command;
 }
 
+void RequireOtherFile(const char* option, const std::string& output, const std::string& input) {
+  std::error_code missing;
+  Require(!std::filesystem::equivalent(output, input, missing),
+          "{} would replace {}, which this command reads; choose another file", option, input);
+}
+
 void JobArguments::AddTo(CLI::App* command, const std::string& name,
                          const std::string& description) {
   command->add_option(name, path, description)->required()->type_name("");

@@ -19,6 +19,8 @@ void AddInit(CLI::App* program);
 void AddTrain(CLI::App* program);
 void AddEval(CLI::App* program);
 void AddPredict(CLI::App* program);
+void AddImport(CLI::App* program);
+void AddExport(CLI::App* program);
 void AddSummary(CLI::App* program);
 void AddBench(CLI::App* program);
 void AddDevices(CLI::App* program);
@@ -30,6 +32,9 @@ CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::stri
 // Checks of an option's text. They give the complaint, or nothing.
 std::function<std::string(const std::string&)> WholeNumber(int most);
 std::string NotEmpty(const std::string& text);
+
+/// Rejects an `option` whose file is one that the command reads.
+void RequireOtherFile(const char* option, const std::string& output, const std::string& input);
 
 /// JOB and --set.
 struct JobArguments {

@@ -69,8 +69,8 @@ int RunProgram(int argc, char** argv) {
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
   program.get_formatter()->label("Positionals", "Arguments");
   program.get_formatter()->label("REQUIRED", "");
-  for (const auto add :
-       {AddInit, AddTrain, AddEval, AddPredict, AddSummary, AddBench, AddDevices}) {
+  for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddImport, AddExport, AddSummary,
+                         AddBench, AddDevices}) {
     add(&program);
   }
   if (argc < 2) {

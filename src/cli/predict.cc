@@ -121,12 +121,6 @@ class RowPrinter {
   std::string text_;
 };
 
-void RequireOtherFile(const std::string& output, const std::string& input) {
-  std::error_code missing;
-  Require(!std::filesystem::equivalent(output, input, missing),
-          "--output would replace {}, which this command reads; choose another file", input);
-}
-
 void RunPredict(const PredictArguments& arguments) {
   const Model model = arguments.model.Load();
   const bool regression = !HasProbabilities(model.net());
@@ -144,8 +138,8 @@ void RunPredict(const PredictArguments& arguments) {
   for (const std::string& path : arguments.inputs)
     sources.push_back(arguments.reading.Source(path, model.info()));
   const std::vector<Dataset> files = ReadInputs(sources, model, arguments.reading.Settings());
-  RequireOtherFile(arguments.output, arguments.model.path);
-  for (const Dataset& file : files) RequireOtherFile(arguments.output, file.name());
+  RequireOtherFile("--output", arguments.output, arguments.model.path);
+  for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
   const Tensor output = PredictAll(model, files, arguments.layer);
   if (!arguments.output.empty()) WriteNpy(arguments.output, output);

@@ -11,6 +11,7 @@
 #include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "train/job_net.h"
+#include "train/starting_point.h"
 
 namespace singa {
 namespace {
@@ -103,12 +104,12 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
 }
 
 void ChoosePreprocessing(const DataConf& conf, const Dataset& train, ModelInfo* info) {
-  if (ToLower(conf.normalize()) == "standard" && conf.mean().empty()) {
-    if (!info->has_preprocessing()) *info->mutable_preprocessing() = train.FitStandardization();
-    return;
+  if (auto stated = StatedPreprocessing(conf, train.sample_shape())) {
+    *info->mutable_preprocessing() = std::move(*stated);
+    CheckUnits(conf, train);
+  } else if (!info->has_preprocessing()) {
+    *info->mutable_preprocessing() = train.FitStandardization();
   }
-  *info->mutable_preprocessing()->mutable_mean() = conf.mean();
-  *info->mutable_preprocessing()->mutable_std() = conf.std();
 }
 
 /// Each class that occurs weighs the same in all, and a sample weighs 1 on average.
@@ -141,13 +142,14 @@ void CheckDataSettings(const Job& job) {
               "validation_fraction and validation both give the validation samples; keep one");
 
   const std::string normalize = ToLower(conf.normalize());
-  job.Require("data.normalize", normalize == "standard" || normalize == "none",
-              R"(normalize is "standard" or "none", not "{}")", conf.normalize());
+  job.Require("data.normalize",
+              normalize == "standard" || normalize == "none" || normalize == "imagenet",
+              R"(normalize is "standard", "none" or "imagenet", not "{}")", conf.normalize());
   job.Require(conf.mean().empty() ? "data.std" : "data.mean",
               conf.mean().empty() == conf.std().empty(),
               "mean and std go together; set both or neither");
-  job.Require("data.normalize", normalize != "none" || conf.mean().empty(),
-              R"(mean and std have no effect with normalize "none"; remove them, or it)");
+  job.Require("data.normalize", normalize == "standard" || conf.mean().empty(),
+              R"(mean and std have no effect with normalize "{}"; remove them, or it)", normalize);
   for (const double deviation : conf.std()) {
     job.Require("data.std", deviation > 0, "std must be above 0, got {}", deviation);
   }

@@ -56,7 +56,7 @@ void RunFolder::Claim(const TrainOptions& options) const {
   AtomicWriter::RemoveAbandoned(path_);
 }
 
-std::optional<std::pair<Net, RunState>> RunFolder::LoadCheckpoint(
+std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
     const std::shared_ptr<Device>& device) const {
   if (!Has(kCheckpoint)) return std::nullopt;
   LoadedNet loaded = LoadNet(PathOf(kCheckpoint), {.device = device});
@@ -65,7 +65,7 @@ std::optional<std::pair<Net, RunState>> RunFolder::LoadCheckpoint(
             "was not written by a job; name it as init_from to start from its weights");
     return FromRecord(loaded.notes[kRunNote], identity_);
   });
-  return std::pair(std::move(loaded.net), std::move(state));
+  return std::pair(std::move(loaded), std::move(state));
 }
 
 Net RunFolder::LoadModel(uint32_t epoch) const {

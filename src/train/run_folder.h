@@ -29,7 +29,7 @@ class RunFolder {
   std::string PathOf(const char* name) const { return path_ / name; }
 
   /// The net and the state to resume from, if there is a checkpoint.
-  std::optional<std::pair<Net, RunState>> LoadCheckpoint(
+  std::optional<std::pair<LoadedNet, RunState>> LoadCheckpoint(
       const std::shared_ptr<Device>& device) const;
   /// The model that SaveModel wrote for this epoch.
   Net LoadModel(uint32_t epoch) const;

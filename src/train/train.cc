@@ -1,34 +1,17 @@
 #include "singa-like/train/train.h"
 
-#include <fmt/format.h>
-
-#include <tuple>
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
 #include "model/built_in.h"
 #include "model/settings.h"
-#include "singa-like/core/log.h"
 #include "train/job_net.h"
 #include "train/prediction.h"
+#include "train/starting_point.h"
 #include "train/trainer.h"
 
 namespace singa {
 namespace {
-
-std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net) {
-  const std::string& path = job.conf().init_from();
-  if (path.empty()) return std::nullopt;
-  InitReport report = job.At("init_from", [&] { return InitFrom(path, net); });
-  for (const auto& [name, reason] : report.skipped) {
-    Warn(fmt::format("init_from skipped {}: {}", name, reason));
-  }
-  if (!report.unchanged.empty()) {
-    Warn(fmt::format("init_from gave no values for {}, which start afresh",
-                     fmt::join(report.unchanged, ", ")));
-  }
-  return report;
-}
 
 TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const JobData& data,
                        Net* net, const std::optional<RunFolder>& folder, RunState state,
@@ -57,18 +40,21 @@ TrainResult Train(const Job& job, const TrainOptions& options) {
   FittedData fitted = LoadTrainingSet(job);
   const Shape given = GivenInputShape(job);
   Net net = BuildNet(job, given.empty() ? fitted.samples.sample_shape() : given);
-  const JobData data = PrepareData(job, std::move(fitted), &net);
+  JobData data = PrepareData(job, std::move(fitted), &net);
 
   std::optional<InitReport> init;
-  if (!options.resume) init = LoadStartingWeights(job, &net);  // Before the folder is created.
+  if (!options.resume)
+    init = LoadStartingWeights(job, &net, &data.info);  // Before the folder is created.
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, IdentityOf(job.conf(), data));
   RunState state;
   if (folder && options.resume) {
     if (auto checkpoint = folder->LoadCheckpoint(net.device())) {
-      std::tie(net, state) = std::move(*checkpoint);
+      net = std::move(checkpoint->first.net);
+      data.info = checkpoint->first.info;  // Some of it may have come from init_from.
+      state = std::move(checkpoint->second);
     } else {
-      init = LoadStartingWeights(job, &net);
+      init = LoadStartingWeights(job, &net, &data.info);
     }
   }
   TrainResult result = RunTrainer(job.conf(), options, data, &net, folder, std::move(state), init);

@@ -1,0 +1,42 @@
+// Other programs' models, inwards and outwards. What cannot be converted exactly is an InputError
+// that lists all of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+
+struct ImportOptions {
+  /// A caffemodel, or the weights of a job.
+  std::string weights = {};
+  /// onnx, caffe or, for a job's weights, safetensors, nncombinator-text, nncombinator-binary or
+  /// dopt. Default: one of the first three, by the files.
+  std::string format = {};
+  /// As Job::Set takes them. For ONNX and Caffe these can be set: input_shape, loss, and data's
+  /// normalize, mean, std, class_name and resize.
+  std::vector<std::string> assignments = {};
+};
+
+/// `path` is an ONNX file, a Caffe net or a job. The net is on the CPU, with a loss and no
+/// optimizer.
+///
+///     const LoadedNet loaded = Import("deploy.prototxt", {.weights = "net.caffemodel"});
+///     SaveNet(loaded.net, "model.safetensors", {.info = loaded.info});
+LoadedNet Import(const std::string& path, const ImportOptions& options = {});
+
+struct ExportOptions {
+  /// onnx, job, nncombinator-text or nncombinator-binary. Default: onnx or job, by the path's
+  /// ending.
+  std::string format = {};
+  /// For a job: the model file that it starts from, if any.
+  std::string weights = {};
+};
+
+/// Replaces the file in one step.
+void Export(const Net& net, const ModelInfo& info, const std::string& path,
+            const ExportOptions& options = {});
+
+}  // namespace singa

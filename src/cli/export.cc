@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "singa-like/train/interchange.h"
+
+namespace singa::cli {
+namespace {
+
+constexpr const char* kExportHelp =
+    R"(An ONNX file includes the normalisation and the class names. A job has the net,
+and starts from the model's weights: add data to it, and train.
+
+Examples:
+  singa-like export run/model.safetensors --out model.onnx
+  singa-like export model.safetensors --format job --out job.prototxt
+  singa-like export model.safetensors --format nncombinator-text --out net.txt)";
+
+struct ExportArguments {
+  ExportOptions options;
+  std::string out;
+  bool json = false;
+};
+
+void RunExport(const ExportArguments& arguments) {
+  const std::string& model = arguments.options.weights;
+  RequireOtherFile("--out", arguments.out, model);
+  const LoadedNet loaded = LoadNet(model, {.training_state = false});
+  Export(loaded.net, loaded.info, arguments.out, arguments.options);
+  if (arguments.json) {
+    PrintJson({{"file", arguments.out}});
+  } else {
+    Print(fmt::format("saved {}\n", arguments.out));
+  }
+}
+
+}  // namespace
+
+void AddExport(CLI::App* program) {
+  const auto arguments = std::make_shared<ExportArguments>();
+  CLI::App* command =
+      AddCommand(program, "export", "Write a model for another program, or as a job", kExportHelp,
+                 &arguments->json);
+  command->add_option("MODEL", arguments->options.weights, "The model file")
+      ->required()
+      ->type_name("");
+  command
+      ->add_option("--format", arguments->options.format,
+                   "onnx, job, nncombinator-text or nncombinator-binary")
+      ->type_name("NAME")
+      ->check(NotEmpty);
+  command->add_option("--out", arguments->out, "The file to write")
+      ->type_name("FILE")
+      ->required()
+      ->check(NotEmpty);
+  command->callback([arguments] { RunExport(*arguments); });
+}
+
+}  // namespace singa::cli

@@ -1,0 +1,55 @@
+// What the readers and writers of other programs' models share.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/safetensors.h"
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+
+/// Gathers all that cannot be converted exactly, so that one message lists it.
+class Obstacles {
+ public:
+  /// `place` is a layer or a node. Those with the same `problem` share a line.
+  void Add(const std::string& place, const std::string& problem);
+  bool empty() const { return problems_.empty(); }
+  /// Throws an InputError if there are any. `action` completes "cannot ... exactly".
+  void Refuse(const std::string& action) const;
+
+ private:
+  std::vector<std::pair<std::string, std::vector<std::string>>> problems_;
+};
+
+/// Another program's model in our terms.
+struct ForeignNet {
+  NetConf conf;
+  /// By the names and in the shapes of our model file: all of them, or none for a net that comes
+  /// without weights, which starts from its fillers.
+  NamedTensors tensors = {};
+  DataType data_type = kFloat32;
+  /// It has a `preprocessing` only if the model states one.
+  ModelInfo info = {};
+  /// Default: cross_entropy after a softmax, and else softmax_cross_entropy.
+  std::optional<LossConf> loss = {};
+};
+
+/// The net on the default device, with its tensors and its loss.
+LoadedNet Realize(const ForeignNet& foreign);
+
+// `input_shape`, unless it is empty, is one sample's, for a model that leaves that open.
+
+ForeignNet ReadOnnx(const std::string& path, const Shape& input_shape);
+/// `weights` is a caffemodel, or empty.
+ForeignNet ReadCaffe(const std::string& prototxt, const std::string& weights,
+                     const Shape& input_shape);
+/// Whether protobuf text is Caffe's net, and not one of our jobs.
+bool LooksLikeCaffe(const std::string& text);
+
+/// A model with a free batch size that takes values in stored units, as Model::Predict does.
+void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path);
+
+}  // namespace singa

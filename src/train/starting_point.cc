@@ -1,0 +1,124 @@
+#include "train/starting_point.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "io/inputs.h"
+#include "model/settings.h"
+#include "singa-like/core/log.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+// Of red, green and blue, from 0 to 1.
+constexpr std::array kImageNetMean = {0.485, 0.456, 0.406};
+constexpr std::array kImageNetStd = {0.229, 0.224, 0.225};
+
+// Whether the values of a sample mean the same to both.
+bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
+  return std::ranges::equal(a.table().column(), b.table().column(),
+                            [](const auto& x, const auto& y) {
+                              return ToLower(x.name()) == ToLower(y.name()) &&
+                                     std::ranges::equal(x.category(), y.category());
+                            });
+}
+
+bool Suits(const Preprocessing& preprocessing, const Shape& sample) {
+  const auto count =
+      static_cast<size_t>(std::max(preprocessing.mean_size(), preprocessing.std_size()));
+  return count <= 1 || count == sample[ChannelAxis(sample)];
+}
+
+// What the last layer has learnt only keeps its meaning if all of the net was loaded.
+void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo* info) {
+  if (info->class_name().empty() && !info->has_target_std())
+    *info->mutable_class_name() = theirs.class_name();
+  if (!theirs.class_name().empty() &&
+      !std::ranges::equal(theirs.class_name(), info->class_name())) {
+    Warn(
+        fmt::format("{} learnt other classes than this data has, or in another order; rename the "
+                    "last layer to start it afresh",
+                    path));
+  }
+  if (theirs.has_target_std() && info->has_target_std() &&
+      ToLower(theirs.table().target()) == ToLower(info->table().target())) {
+    info->set_target_mean(theirs.target_mean());
+    info->set_target_std(theirs.target_std());
+  }
+}
+
+}  // namespace
+
+std::optional<Preprocessing> StatedPreprocessing(const DataConf& conf, const Shape& sample) {
+  const std::string kind = ToLower(conf.normalize());
+  if (kind == "standard" && conf.mean().empty()) return std::nullopt;
+  Preprocessing stated;
+  *stated.mutable_mean() = conf.mean();
+  *stated.mutable_std() = conf.std();
+  if (kind != "imagenet") return stated;
+  Require(sample.size() == 3 && sample[0] == 3,
+          "normalize \"imagenet\" is for colour images [3, H, W], but the input is {}", sample);
+  for (size_t c = 0; c < 3; ++c) {
+    stated.add_mean(255 * kImageNetMean[c]);
+    stated.add_std(255 * kImageNetStd[c]);
+  }
+  return stated;
+}
+
+void CheckUnits(const DataConf& conf, const Dataset& samples) {
+  const bool imagenet = ToLower(conf.normalize()) == "imagenet";
+  const auto below_one = [](const auto& values) {
+    return !values.empty() && std::ranges::max(values) < 1;
+  };
+  if (!imagenet && !(below_one(conf.mean()) && below_one(conf.std()))) return;
+  const Dataset some = samples.Spread(8);
+  const Tensor x = some.Read(0, some.size()).at(0);
+  const bool bytes = x.data_type() == kUChar;
+  if (!imagenet && bytes) {
+    Warn(
+        "mean and std are below 1, but they are in stored units, and these 8-bit samples run to "
+        "255; multiply both by 255");
+  } else if (imagenet && !bytes && Reduce(ReduceOp::kMax, x.AsType(kFloat64)).Item() <= 1) {
+    Warn(
+        "normalize \"imagenet\" is for values from 0 to 255, but these samples seem to end at 1; "
+        "give mean and std in their units");
+  }
+}
+
+void WarnOfGaps(const InitReport& report, const std::string& source) {
+  for (const auto& [name, reason] : report.skipped)
+    Warn(fmt::format("{}: skipped {}: {}", source, name, reason));
+  if (!report.unchanged.empty()) {
+    Warn(fmt::format("{} gave no values for {}, which start afresh", source,
+                     fmt::join(report.unchanged, ", ")));
+  }
+}
+
+std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info) {
+  const std::string& path = job.conf().init_from();
+  if (path.empty()) return std::nullopt;
+  InitReport report = job.At("init_from", [&] { return InitFrom(path, net); });
+  WarnOfGaps(report, "init_from");
+  const ModelInfo theirs = report.info.value_or(ModelInfo());
+  if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(theirs, path, info);
+
+  const DataConf& conf = job.conf().data();
+  if (conf.has_normalize() || !conf.mean().empty() || info->has_libsvm()) return report;
+  if (theirs.has_preprocessing() && SameColumns(theirs, *info) &&
+      Suits(theirs.preprocessing(), net->input_shape())) {
+    *info->mutable_preprocessing() = theirs.preprocessing();
+  } else {
+    Warn(fmt::format(
+        "{} {}, so the inputs are standardised on this data, which its weights may not expect; set "
+        "data.normalize (\"imagenet\", \"none\" or \"standard\"), or data.mean and data.std",
+        path,
+        theirs.has_preprocessing() ? "was trained on other columns or channels"
+                                   : "states no normalisation"));
+  }
+  return report;
+}
+
+}  // namespace singa
