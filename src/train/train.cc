@@ -42,11 +42,13 @@ TrainResult Train(const Job& job, const TrainOptions& options) {
   Net net = BuildNet(job, given.empty() ? fitted.samples.sample_shape() : given);
   JobData data = PrepareData(job, std::move(fitted), &net);
 
+  RunRecord identity = options.out.empty() ? RunRecord() : IdentityOf(job.conf(), data);
+
   std::optional<InitReport> init;
   if (!options.resume)
     init = LoadStartingWeights(job, &net, &data.info);  // Before the folder is created.
   std::optional<RunFolder> folder;
-  if (!options.out.empty()) folder.emplace(options, IdentityOf(job.conf(), data));
+  if (!options.out.empty()) folder.emplace(options, std::move(identity));
   RunState state;
   if (folder && options.resume) {
     if (auto checkpoint = folder->LoadCheckpoint(net.device())) {
