@@ -78,6 +78,10 @@ class Net {
     void save(const std::string& path, const ModelInfo& info, bool training_state) const {
       SaveNet(*$self, path, {training_state, info});
     }
+    void export_to(const std::string& path, const ModelInfo& info, const std::string& format,
+                   const std::string& weights) const {
+      Export(*$self, info, path, {format, weights});
+    }
     Bytes to_bytes(const ModelInfo& info, bool training_state) const {
       return {SaveNetToBytes(*$self, {training_state, info})};
     }
@@ -113,6 +117,10 @@ std::shared_ptr<Net> new_net(const NetConf& conf, std::shared_ptr<Device> device
 std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Device> device,
                                     std::shared_ptr<Loss> loss) {
   return std::make_shared<StoredNet>(LoadNet(path, {.device = device, .loss = loss}));
+}
+std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
+                                      const std::string& format, const Strings& assignments) {
+  return std::make_shared<StoredNet>(Import(path, {weights, format, assignments}));
 }
 std::shared_ptr<StoredNet> net_from_bytes(const Bytes& bytes, std::shared_ptr<Device> device,
                                           std::shared_ptr<Loss> loss) {

@@ -12,6 +12,7 @@ scores = sl.load("run/model.safetensors").predict(x)
 from . import _native, constraints, layers, losses, optimizers
 from ._device import Device, DeviceInfo, devices
 from ._incremental import Evaluator, State
+from ._interchange import import_net
 from ._model import Model, load
 from ._native import DivergenceError, Error, InputError
 from ._net import Net
@@ -53,6 +54,7 @@ __all__ = [
     "constraints",
     "devices",
     "from_dlpack",
+    "import_net",
     "layers",
     "load",
     "losses",

@@ -196,6 +196,20 @@ class Predictor(abc.ABC):
             rows = self._net.params()
             return {row["name"]: to_numpy(row["value"], readonly=True) for row in rows}
 
+    def export(
+        self, path: StrPath, format: str | None = None, *, weights: StrPath | None = None
+    ) -> None:
+        """Writes it for another program, or as a job file.
+
+        Args:
+            format: "onnx", "job", "nncombinator-text" or "nncombinator-binary". Default: by the
+                ending .onnx or .prototxt.
+            weights: For a job, the saved model that it starts from.
+        """
+        start = "" if weights is None else os.fspath(weights)
+        with self._reading():
+            self._net.export_to(os.fspath(path), self._info, format or "", start)
+
     def summary(self) -> Summary:
         """Each layer's output shape, parameters and FLOPs."""
         with self._reading():

@@ -14,7 +14,9 @@ using testing::Not;
 class Interchange : public Program {
  protected:
   Model Load(const std::string& name) const { return Model::Load(dir_ / name, {.device = "cpu"}); }
-  Tensor Predicted(const std::string& model) const { return Load(model).Predict(ReadArray(dir_ / "test.npy")); }
+  Tensor Predicted(const std::string& model) const {
+    return Load(model).Predict(ReadArray(dir_ / "test.npy"));
+  }
   // The model's tensors alone, as PyTorch would save them.
   void WriteBareTensors(const std::string& model, const std::string& name) const {
     const Net net = LoadNet(dir_ / model).net;
@@ -35,16 +37,20 @@ TEST_F(Interchange, TakesAJobAndItsTensors) {
   const std::string model = TrainModel();
   WriteBareTensors(model, "torch.safetensors");
   const Preprocessing scaling = Load(model).info().preprocessing();
-  const Arguments call = {"import", "job.prototxt", "--weights", "torch.safetensors", "--out", "new.safetensors"};
+  const Arguments call = {"import", "job.prototxt",   "--weights", "torch.safetensors",
+                          "--out",  "new.safetensors"};
   EXPECT_THAT(WarningsOf(call), HasSubstr("no normalisation is stated"));
   Arguments stated = call;
-  stated.insert(stated.end(), {"--set", fmt::format("data.mean={}", scaling.mean(0)), "--set", fmt::format("data.std={}", scaling.std(0))});
+  stated.insert(stated.end(), {"--set", fmt::format("data.mean={}", scaling.mean(0)), "--set",
+                               fmt::format("data.std={}", scaling.std(0))});
   EXPECT_EQ(JsonOf(stated)["parameters"], 243);
   EXPECT_TRUE(Near(Predicted("new.safetensors"), Predicted(model)));
   EXPECT_EQ(Load("new.safetensors").class_names()[1], "middle");
 
   ExpectRefusal({"import", "job.prototxt", "--out", "x"}, {"--weights"});
-  ExpectRefusal({"import", "job.prototxt", "--weights", "torch.safetensors", "--out", "torch.safetensors"}, {"would replace"});
+  ExpectRefusal(
+      {"import", "job.prototxt", "--weights", "torch.safetensors", "--out", "torch.safetensors"},
+      {"would replace"});
   ExpectRefusal({"import", "job.prototxt", "--weights", "train.npy", "--out", "x"}, {"--format"});
   ExpectRefusal({"export", model, "--format", "onx", "--out", "x"}, {"did you mean \"onnx\""});
 }
@@ -53,8 +59,10 @@ TEST_F(Interchange, WritesAJobThatTrainsOnFromTheModel) {
   const std::string model = TrainModel();
   Output({"export", model, "--format", "job", "--out", "run/again.prototxt"});
   EXPECT_THAT(dir_.Read("run/again.prototxt"), HasSubstr("init_from: \"model.safetensors\""));
-  Output({"train", "run/again.prototxt", "--out", "again", "--set", "data.train={path: 'test.npy' labels: 'test_labels.npy'}",
-          "--set", "optimizer.learning_rate=0", "--set", "freeze=bn", "--set", "epochs=1", "--set", "device=cpu"});
+  Output({"train", "run/again.prototxt", "--out", "again", "--set",
+          "data.train={path: 'test.npy' labels: 'test_labels.npy'}", "--set",
+          "optimizer.learning_rate=0", "--set", "freeze=bn", "--set", "epochs=1", "--set",
+          "device=cpu"});
   EXPECT_TRUE(Near(Predicted("again/model.safetensors"), Predicted(model)));
   EXPECT_EQ(Load("again/model.safetensors").class_names()[2], "bottom");
 }
@@ -66,7 +74,8 @@ TEST_F(Interchange, KeepsPredictionsThroughNncombinatorsEpsilon) {
   Output({"train", "flat.prototxt", "--out", "flat"});
   for (const char* format : {"nncombinator-text", "nncombinator-binary"}) {
     Output({"export", "flat/model.safetensors", "--format", format, "--out", "weights"});
-    Output({"import", "flat.prototxt", "--weights", "weights", "--format", format, "--out", "back.safetensors"});
+    Output({"import", "flat.prototxt", "--weights", "weights", "--format", format, "--out",
+            "back.safetensors"});
     EXPECT_EQ(Load("back.safetensors").net().conf().layer(1).batchnorm_conf().epsilon(), 1e-6);
     EXPECT_TRUE(Near(Predicted("back.safetensors"), Predicted("flat/model.safetensors"), 1e-14));
   }
@@ -75,7 +84,8 @@ TEST_F(Interchange, KeepsPredictionsThroughNncombinatorsEpsilon) {
 TEST_F(Interchange, StartingWeightsBringTheirNormalisationOrAWarning) {
   Output({"train", "job.prototxt", "--out", "run", "--set", "data.mean=7", "--set", "data.std=90"});
   const auto train = [&](const Arguments& settings) {
-    Arguments call = {"train", "job.prototxt", "--out", "tuned", "--overwrite", "--set", "epochs=1"};
+    Arguments call = {"train",       "job.prototxt", "--out",   "tuned",
+                      "--overwrite", "--set",        "epochs=1"};
     for (const std::string& setting : settings) call.insert(call.end(), {"--set", setting});
     return WarningsOf(call);
   };
@@ -95,16 +105,19 @@ TEST_F(Interchange, StartingWeightsBringTheirNormalisationOrAWarning) {
 
 TEST_F(Interchange, ImagenetIsInStoredUnits) {
   WriteNpy(dir_ / "colour.npy", Tensor({100, 3, 6, 6}, kUChar));
-  Output({"train", "job.prototxt", "--out", "run", "--set", "data.train.path=colour.npy", "--set", "data.test=", "--set", "data.normalize=imagenet"});
+  Output({"train", "job.prototxt", "--out", "run", "--set", "data.train.path=colour.npy", "--set",
+          "data.test=", "--set", "data.normalize=imagenet"});
   const Preprocessing scaling = Load("run/model.safetensors").info().preprocessing();
   EXPECT_DOUBLE_EQ(scaling.mean(0), 123.675);
   EXPECT_DOUBLE_EQ(scaling.std(2), 57.375);
 }
 
 TEST_F(Interchange, FrozenFirstLayersCostNoBackwardWork) {
-  const auto profile = JsonOf({"bench", "job.prototxt", "--seconds", "0.001", "--profile", "--set", "freeze=[conv,bn]"})["profile"];
+  const auto profile = JsonOf({"bench", "job.prototxt", "--seconds", "0.001", "--profile", "--set",
+                               "freeze=[conv,bn]"})["profile"];
   ASSERT_FALSE(profile.empty());
-  for (const auto& row : profile) EXPECT_THAT(row["op"].get<std::string>(), Not(HasSubstr("gradient")));
+  for (const auto& row : profile)
+    EXPECT_THAT(row["op"].get<std::string>(), Not(HasSubstr("gradient")));
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ std::string BytesOf(const std::vector<T>& values, bool big_endian) {
 
 class BareWeights : public testing::Test {
  protected:
-  Net Read(const std::string& conf, BareFormat format, const std::string& bytes, DataType type = kFloat32) const {
+  Net Read(const std::string& conf, BareFormat format, const std::string& bytes,
+           DataType type = kFloat32) const {
     Net net(Parse<NetConf>(conf), {.data_type = type});
     ReadBareWeights(dir_.Write("weights", bytes), format, &net);
     return net;
@@ -42,10 +43,12 @@ class BareWeights : public testing::Test {
 };
 
 TEST_F(BareWeights, TakeNncombinatorsTextWithItsMarkerAnywhere) {
-  for (const char* text : {"#layer\n1 2 \n3 4 \n5 6 #layer\n0.1 0.00000001 ", "\xEF\xBB\xBF#layer 1 2 # a note\r\n3 4 5 6#layer\r\n.1\t1e-8"}) {
+  for (const char* text : {"#layer\n1 2 \n3 4 \n5 6 #layer\n0.1 0.00000001 ",
+                           "\xEF\xBB\xBF#layer 1 2 # a note\r\n3 4 5 6#layer\r\n.1\t1e-8"}) {
     const Net net = Read(kBareNet, BareFormat::kNncombinatorText, text);
     EXPECT_TRUE(Near(net.Predict(Tensor::From<float>({1, 2}, {10, 100})), {531.1, 642}, 1e-7));
-    EXPECT_EQ(Written(net, BareFormat::kNncombinatorText), "#layer\n1 2 \n3 4 \n5 6 \n#layer\n0.1 0.00000001 \n");
+    EXPECT_EQ(Written(net, BareFormat::kNncombinatorText),
+              "#layer\n1 2 \n3 4 \n5 6 \n#layer\n0.1 0.00000001 \n");
   }
 }
 
@@ -55,7 +58,8 @@ TEST_F(BareWeights, TakeNncombinatorsBinaryInBothTypes) {
     const Net net = Read(kBareNet, BareFormat::kNncombinatorBinary, bytes, kDataTypeOf<T>);
     EXPECT_TRUE(Near(net.params()[0].value, {3, 4, 5, 6}));
     EXPECT_EQ(Written(net, BareFormat::kNncombinatorBinary), bytes);
-    const Net again = Read(kBareNet, BareFormat::kNncombinatorText, Written(net, BareFormat::kNncombinatorText), kDataTypeOf<T>);
+    const Net again = Read(kBareNet, BareFormat::kNncombinatorText,
+                           Written(net, BareFormat::kNncombinatorText), kDataTypeOf<T>);
     EXPECT_TRUE(AllNear(StateOf(again), StateOf(net)));
   };
   check(float{});
@@ -63,10 +67,12 @@ TEST_F(BareWeights, TakeNncombinatorsBinaryInBothTypes) {
 }
 
 TEST_F(BareWeights, TakeDoptsMirroredFiltersAndTransposedMatrices) {
-  const Net net = Read(R"(input { shape: [1, 2, 2] } layer { type: 'batchnorm' }
+  const Net net =
+      Read(R"(input { shape: [1, 2, 2] } layer { type: 'batchnorm' }
       layer { type: 'convolution' convolution_conf { num_output: 2 kernel_size: 2 bias_term: false } }
       layer { type: 'dense' dense_conf { num_output: 2 } })",
-      BareFormat::kDopt, BytesOf<float>({1, 2, 3, 4, 11, 12, 13, 14, 21, 22, 23, 24, 5, 6, 7, 8, 9, 10}, false));
+           BareFormat::kDopt,
+           BytesOf<float>({1, 2, 3, 4, 11, 12, 13, 14, 21, 22, 23, 24, 5, 6, 7, 8, 9, 10}, false));
   const std::vector<NetParam> params = net.params();
   EXPECT_TRUE(Near(params[3].value, {4}));
   EXPECT_TRUE(Near(params[4].value, {14, 13, 12, 11, 24, 23, 22, 21}));
@@ -80,14 +86,23 @@ TEST_F(BareWeights, RefuseWhatDoesNotFit) {
   };
   EXPECT_THAT(text("1 2 3"), HasSubstr("holds 3 values, but the net needs 8"));
   EXPECT_THAT(text("1 2 3 4 5 6 7 8 9"), HasSubstr("holds 9 values, but the net needs 8"));
-  EXPECT_THAT(text("1 2\n3 4,5"), HasSubstr("line 2: expected a finite float32 number, got \"4,5\""));
+  EXPECT_THAT(text("1 2\n3 4,5"),
+              HasSubstr("line 2: expected a finite float32 number, got \"4,5\""));
   EXPECT_THAT(text("NaN"), HasSubstr("finite"));
   EXPECT_THAT(text("1 2 3 #layer 4 5 6 7 8"), HasSubstr("starts within the net's \"a\""));
-  EXPECT_THAT(text("1 2", "input { shape: 1 } layer { type: 'dense' dense_conf { num_output: 1 bias_term: false } }"), HasSubstr("has a bias"));
-  EXPECT_THAT(text("", "input { shape: 1 } layer { type: 'prelu' } layer { type: 'scale' }"), AllOf(HasSubstr("no prelu layer"), HasSubstr("no scale layer")));
+  EXPECT_THAT(text("1 2",
+                   "input { shape: 1 } layer { type: 'dense' dense_conf { num_output: 1 bias_term: "
+                   "false } }"),
+              HasSubstr("has a bias"));
+  EXPECT_THAT(text("", "input { shape: 1 } layer { type: 'prelu' } layer { type: 'scale' }"),
+              AllOf(HasSubstr("no prelu layer"), HasSubstr("no scale layer")));
   const std::string wide = BytesOf(std::vector<double>(8), true);
-  EXPECT_THAT(Rejection([&] { Read(kBareNet, BareFormat::kNncombinatorBinary, wide); }), AllOf(HasSubstr("holds 16 values, but the net needs 8"), HasSubstr("precision to \"float64\"")));
-  EXPECT_THAT(Rejection([&] { Read(kBareNet, BareFormat::kNncombinatorBinary, wide.substr(0, 31)); }), HasSubstr("ends within a value"));
+  EXPECT_THAT(Rejection([&] { Read(kBareNet, BareFormat::kNncombinatorBinary, wide); }),
+              AllOf(HasSubstr("holds 16 values, but the net needs 8"),
+                    HasSubstr("precision to \"float64\"")));
+  EXPECT_THAT(
+      Rejection([&] { Read(kBareNet, BareFormat::kNncombinatorBinary, wide.substr(0, 31)); }),
+      HasSubstr("ends within a value"));
 }
 
 }  // namespace

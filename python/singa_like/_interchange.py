@@ -1,0 +1,44 @@
+"""Other programs' models."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import _native
+from ._device import Device, device_handle
+from ._net import Net
+from ._predictor import StrPath
+from ._train import assignments_for
+
+
+def import_net(
+    path: StrPath,
+    *assignments: str,
+    weights: StrPath | None = None,
+    format: str | None = None,
+    device: Device | str = "auto",
+    **fields: Any,
+) -> Net:
+    """Reads an ONNX file, a Caffe net, or a job with another program's weights, to predict or to
+    train on. What cannot be converted exactly is an InputError that lists all of it.
+
+        net = import_net("deploy.prototxt", weights="net.caffemodel")
+
+    Args:
+        weights: A caffemodel, or the job's weights.
+        format: "onnx", "caffe" or, for a job's weights, "safetensors", "nncombinator-text",
+            "nncombinator-binary" or "dopt". Default: one of the first three, by the files.
+        assignments, fields: Changes as `train` takes them, such as input_shape=(1, 28, 28) or
+            data={"normalize": "imagenet"}.
+    """
+    stored = _native.import_net(
+        os.fspath(path),
+        "" if weights is None else os.fspath(weights),
+        format or "",
+        [*assignments_for("", fields), *assignments],
+    )
+    stored.net().to_device(device_handle(device) or _native.default_device())
+    net = Net.__new__(Net)
+    net._restore(stored, None, None)
+    return net
