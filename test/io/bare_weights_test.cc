@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "support/models.h"
+#include "support/confs.h"
+#include "support/testing.h"
 
 namespace singa::test {
 namespace {
@@ -16,7 +17,7 @@ constexpr const char* kBareNet = R"(input { shape: 2 }
   layer { name: 'b' type: 'bias' })";
 
 template <class T>
-std::string BytesOf(const std::vector<T>& values, bool big_endian) {
+std::string BareBytes(const std::vector<T>& values, bool big_endian) {
   std::string bytes;
   for (const T value : values) {
     auto raw = std::bit_cast<std::array<char, sizeof(T)>>(value);
@@ -54,25 +55,25 @@ TEST_F(BareWeights, TakeNncombinatorsTextWithItsMarkerAnywhere) {
 
 TEST_F(BareWeights, TakeNncombinatorsBinaryInBothTypes) {
   const auto check = [&]<class T>(T) {
-    const std::string bytes = BytesOf<T>({1, 2, 3, 4, 5, 6, static_cast<T>(0.1), 8}, true);
+    const std::string bytes = BareBytes<T>({1, 2, 3, 4, 5, 6, static_cast<T>(0.1), 8}, true);
     const Net net = Read(kBareNet, BareFormat::kNncombinatorBinary, bytes, kDataTypeOf<T>);
     EXPECT_TRUE(Near(net.params()[0].value, {3, 4, 5, 6}));
     EXPECT_EQ(Written(net, BareFormat::kNncombinatorBinary), bytes);
     const Net again = Read(kBareNet, BareFormat::kNncombinatorText,
                            Written(net, BareFormat::kNncombinatorText), kDataTypeOf<T>);
-    EXPECT_TRUE(AllNear(StateOf(again), StateOf(net)));
+    EXPECT_EQ(Written(again, BareFormat::kNncombinatorBinary), bytes);
   };
   check(float{});
   check(double{});
 }
 
 TEST_F(BareWeights, TakeDoptsMirroredFiltersAndTransposedMatrices) {
-  const Net net =
-      Read(R"(input { shape: [1, 2, 2] } layer { type: 'batchnorm' }
+  const Net net = Read(
+      R"(input { shape: [1, 2, 2] } layer { type: 'batchnorm' }
       layer { type: 'convolution' convolution_conf { num_output: 2 kernel_size: 2 bias_term: false } }
       layer { type: 'dense' dense_conf { num_output: 2 } })",
-           BareFormat::kDopt,
-           BytesOf<float>({1, 2, 3, 4, 11, 12, 13, 14, 21, 22, 23, 24, 5, 6, 7, 8, 9, 10}, false));
+      BareFormat::kDopt,
+      BareBytes<float>({1, 2, 3, 4, 11, 12, 13, 14, 21, 22, 23, 24, 5, 6, 7, 8, 9, 10}, false));
   const std::vector<NetParam> params = net.params();
   EXPECT_TRUE(Near(params[3].value, {4}));
   EXPECT_TRUE(Near(params[4].value, {14, 13, 12, 11, 24, 23, 22, 21}));
@@ -96,7 +97,7 @@ TEST_F(BareWeights, RefuseWhatDoesNotFit) {
               HasSubstr("has a bias"));
   EXPECT_THAT(text("", "input { shape: 1 } layer { type: 'prelu' } layer { type: 'scale' }"),
               AllOf(HasSubstr("no prelu layer"), HasSubstr("no scale layer")));
-  const std::string wide = BytesOf(std::vector<double>(8), true);
+  const std::string wide = BareBytes(std::vector<double>(8), true);
   EXPECT_THAT(Rejection([&] { Read(kBareNet, BareFormat::kNncombinatorBinary, wide); }),
               AllOf(HasSubstr("holds 16 values, but the net needs 8"),
                     HasSubstr("precision to \"float64\"")));
