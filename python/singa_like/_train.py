@@ -85,12 +85,12 @@ def _text(field: str, value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _assignments(prefix: str, fields: Mapping[str, Any]) -> Iterator[str]:
+def assignments_for(prefix: str, fields: Mapping[str, Any]) -> Iterator[str]:
     """The --set arguments that change these fields and no others. None changes nothing."""
     for name, value in fields.items():
         field = f"{prefix}{name}"
         if isinstance(value, Mapping):
-            yield from _assignments(f"{field}.", value)
+            yield from assignments_for(f"{field}.", value)
         elif value is not None:
             yield f"{field}={_text(field, _plain(value))}"
 
@@ -122,7 +122,7 @@ def train(
     Ctrl-C writes a checkpoint, from which `resume` goes on, and raises KeyboardInterrupt.
     """
     path, conf = ("", _plain(_with_types(job))) if isinstance(job, Mapping) else (job, {})
-    changes = [*_assignments("", _with_types(fields)), *assignments]
+    changes = [*assignments_for("", _with_types(fields)), *assignments]
     with Observer(progress, on_epoch) as observer:
         folder = "" if out is None else os.fspath(out)
         run = _native.train(path, conf, changes, folder, overwrite, resume, observer)
