@@ -8,6 +8,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <span>
 
 #include "cli/command.h"
 #include "cli/output.h"
@@ -68,8 +69,11 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
   if (start.steps_done > 0) text += "\nresuming after step " + count(start.steps_done);
   if (start.init) {
-    text += fmt::format("\nloaded {} tensors from {}: {}", start.init->loaded.size(),
-                        conf.init_from(), fmt::join(start.init->loaded, ", "));
+    constexpr size_t kNamed = 8;  // Warnings name all that were not loaded.
+    const std::span loaded(start.init->loaded);
+    text += fmt::format("\nloaded {} tensors from {}: {}{}", loaded.size(), conf.init_from(),
+                        fmt::join(loaded.first(std::min(loaded.size(), kNamed)), ", "),
+                        loaded.size() > kNamed ? ", ..." : "");
   }
   return text;
 }
