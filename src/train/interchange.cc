@@ -47,6 +47,7 @@ std::string ImportFormatOf(const std::string& path, const std::string& weights) 
           "{}: give a job that describes the net, and this file as its --weights", path);
   if (EndingOf(weights) == ".caffemodel") return "caffe";
   const std::string text = ReadFile(path);
+  Require(!text.empty(), "{}: the file is empty", path);
   if (text.starts_with('\x08')) return "onnx";  // Its first field, the version.
   if (LooksLikeCaffe(text)) return "caffe";
   Require(weights.empty() || EndingOf(weights) == ".safetensors",

@@ -15,10 +15,11 @@ NetSummary Summarize(const Net& net) {
                         .type = ToLower(conf.layer(index++).type()),
                         .output_shape = layer->GetOutputSampleShape(),
                         .flops = layer->flops()};
+    const std::vector<ParamSpec> specs = layer->param_specs();
     for (size_t i = 0; const Tensor& value : layer->param_values()) {
-      if (layer->param_info(i++).learnable && counted.insert(value.address()).second) {
-        row.parameters += value.Size();
-      }
+      const bool learns = layer->param_info(i).learnable && specs[i].lr_mult() > 0;
+      if (counted.insert(value.address()).second && learns) row.parameters += value.Size();
+      ++i;
     }
     summary.parameters += row.parameters;
     summary.flops += row.flops;

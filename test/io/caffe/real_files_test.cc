@@ -5,6 +5,7 @@
 #include "io/foreign_net.h"
 #include "support/shared_data.h"
 #include "support/testing.h"
+#include "train/summary.h"
 
 namespace singa::test {
 namespace {
@@ -62,6 +63,7 @@ TEST(CaffeFiles, NetsWithoutWeightsHaveTheirShapesAndCounts) {
       if (layer->layer_type() == "batchnorm") ++stored;  // Caffe's third blob.
     }
     EXPECT_EQ(learnable, expected["learnable_parameters"].get<size_t>());
+    EXPECT_EQ(Summarize(net).parameters, learnable);
     EXPECT_EQ(stored, expected["batchnorm_stored_values"].get<size_t>());
   }
 }
