@@ -1,0 +1,188 @@
+"""ONNX's checker and ONNX Runtime judge what we export."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import singa_like as sl
+from singa_like import layers
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+NEEDED = {
+    "Add": {"input": ["data", "data"]},
+    "Clip": {"min": -0.5, "max": 0.25},
+    "Concat": {"input": ["data", "data"]},
+    "Convolution": {"num_output": 2, "kernel_size": 3},
+    "Dense": {"num_output": 3},
+    "DiffDense": {"num_output": 3},
+    "Pooling": {"kernel_size": 2},
+    "RNN": {"hidden_size": 3},
+    "Slice": {"slice_point": 1},
+}
+NO_DOUBLE = {"Convolution", "LRN", "RNN"}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "net.onnx"
+
+
+def make(stack, shape=None, **options):
+    """A net whose parameters all differ, so that no two can be swapped unseen."""
+    net = sl.Net(stack, input_shape=shape, device="cpu", **options)
+    rng = np.random.default_rng(0)
+    for layer in net.layers:
+        for name, value in layer.params.items():
+            layer.set_param(name, rng.uniform(0.5 if name == "running_var" else -1, 1, value.shape))
+    return net
+
+
+def agree(net, path, tolerance=1e-4):
+    net.export(path)
+    model = onnx.load(path)
+    onnx.checker.check_model(model, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    dtype = np.float64 if session.get_inputs()[0].type == "tensor(double)" else np.float32
+    rng = np.random.default_rng(1)
+    for batch in (1, 3):
+        feed = {
+            name: rng.normal(size=(batch, *shape)).astype(dtype)
+            for name, shape in net.input_shapes.items()
+        }
+        x = list(feed.values())
+        x = x if len(x) > 1 else x[0]
+        for i, (output, actual) in enumerate(
+            zip(session.get_outputs(), session.run(None, feed), strict=True)
+        ):
+            expected = net.predict(x, output.name if i else "")
+            assert actual.shape == expected.shape
+            assert_allclose(actual, expected, rtol=0, atol=tolerance)
+    return model
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", [name for name in layers.__all__ if name != "Layer"])
+def test_every_layer(name, dtype, path):
+    layer = getattr(layers, name)(**NEEDED.get(name, {}))
+    net = make([layer], (5, 4) if name == "RNN" else (3, 5, 4), dtype=dtype)
+    if dtype == "float64" and name in NO_DOUBLE:
+        with pytest.warns(match="rounded from float64"):
+            agree(net, path)
+    else:
+        agree(net, path, 1e-4 if dtype == "float32" else 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(6,), (6, 3), (6, 3, 2), (6, 2, 3, 2)])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("Bias", {}),
+        ("Scale", {}),
+        ("PReLU", {}),
+        ("PReLU", {"channel_shared": True}),
+        ("ReLU", {"negative_slope": 0.1}),
+        ("Softmax", {}),
+        ("Flatten", {}),
+        ("Clip", {"min": 0}),
+        ("Clip", {"max": 0}),
+        ("Add", {}),
+        ("Add", {"input": ["data"] * 3}),
+        ("Concat", {"input": ["data"] * 2, "axis": -1}),
+        ("Slice", {"slice_point": 1, "axis": -1}),
+        ("Dense", {"num_output": 2, "bias_term": False}),
+        ("LRN", {"local_size": 1}),
+        ("LRN", {"local_size": 3}),
+        ("LRN", {"local_size": 4, "alpha": 2, "beta": 0.6, "k": 1.5}),
+        ("LRN", {"local_size": 14}),
+        ("LRN", {"alpha": 0, "k": 2}),
+        ("LRN", {"beta": -0.5}),
+    ],
+)
+def test_any_rank(name, settings, shape, path):
+    agree(make([getattr(layers, name)(**settings)], shape), path)
+
+
+@pytest.mark.parametrize("shape", [(6,), (6, 3)])
+def test_batch_norm_of_rows(shape, path):
+    agree(make([layers.BatchNorm(epsilon=0.01)], shape), path)
+
+
+def test_convolution_settings(path):
+    sides = {"kernel_size": [3, 2], "stride": [2, 1], "pad": [1, 0], "dilation": [1, 2]}
+    layer = layers.Convolution(num_output=6, group=2, bias_term=False, **sides)
+    agree(make([layer], (4, 9, 8)), path)
+
+
+@pytest.mark.parametrize("pool", ["MAX", "AVE"])
+@pytest.mark.parametrize("shape", [(2, 6, 6), (16, 6, 7)])
+def test_pooling(pool, shape, path):
+    agree(make([layers.Pooling(pool=pool, global_pooling=True)], shape), path)
+    for kernel, stride, ceil in itertools.product((1, 2, 3), (1, 2, 3, 4), (False, True)):
+        for pad in range(kernel):
+            layer = layers.Pooling(pool=pool, kernel_size=kernel, stride=stride, pad=pad, ceil=ceil)
+            agree(make([layer], shape), path)
+
+
+@pytest.mark.parametrize("mode", ["relu", "tanh", "lstm", "gru"])
+@pytest.mark.parametrize("direction", ["unidirectional", "bidirectional"])
+@pytest.mark.parametrize("sequences", [True, False])
+@pytest.mark.parametrize(("stacks", "shape"), [(1, (1, 4, 2)), (2, (4, 2))])
+def test_recurrent(mode, direction, sequences, stacks, shape, path):
+    layer = layers.RNN(
+        hidden_size=3,
+        rnn_mode=mode,
+        direction=direction,
+        return_sequences=sequences,
+        num_stacks=stacks,
+    )
+    agree(make([layer], shape), path)
+
+
+def test_branches_shared_parameters_and_a_further_head(path):
+    stack = [
+        layers.Dense(6, name="a", input="left"),
+        layers.Dense(6, name="b", input="right", share="a"),
+        layers.Tanh(name="head"),
+        layers.Slice(name="cut", input="a", slice_point=[1, 3]),
+        layers.Split(name="fork", input="b"),
+        layers.Concat(name="out", input=["cut:1", "fork:1"]),
+    ]
+    net = make(stack, inputs={"left": (2, 2), "right": 4}, loss="mse")
+    rng = np.random.default_rng(0)
+    x = [rng.normal(1, 2, (8, 2, 2)), rng.normal(-1, 3, (8, 4))]
+    net.fit(x, rng.normal(5, 2, (8, 8)), epochs=1, normalize="standard", progress=False)
+    graph = agree(net, path).graph
+    assert [output.name for output in graph.output][1:] == ["head"]
+    assert "preprocess/mean/right" in [node.name for node in graph.node]
+
+
+def test_a_classifier_has_its_normalisation_and_class_names(path):
+    stack = [layers.Convolution(4, 3), layers.BatchNorm(), layers.Swish(), layers.Dense(2)]
+    net = make(stack, (3, 5, 5))
+    x = np.random.default_rng(0).normal(size=(8, 3, 5, 5)) + np.arange(3).reshape(3, 1, 1)
+    names = ['"cat"', "Bär"]
+    net.fit(x, [0, 1] * 4, epochs=1, normalize="standard", class_names=names, progress=False)
+    model = agree(net, path)
+    assert [node.name for node in model.graph.node[:2]] == ["preprocess/mean", "preprocess/std"]
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    assert json.loads(metadata["class_names"]) == names
+
+
+def test_a_regression_answers_in_its_targets_units(tmp_path, path):
+    rows = np.random.default_rng(0).normal([0, 3, 20], [1, 2, 5], size=(20, 3))
+    np.savetxt(tmp_path / "rows.csv", rows, delimiter=",", header="a,b,y", comments="")
+    (tmp_path / "job.prototxt").write_text(
+        'data { train { path: "rows.csv" } target: "y" } loss { type: "mse" }\n'
+        'layer { type: "dense" dense_conf { num_output: 1 } } epochs: 1 device: "cpu"'
+    )
+    sl.train(tmp_path / "job.prototxt", out=tmp_path / "run", progress=False)
+    with pytest.warns(match="table's rows"):
+        model = agree(sl.load(tmp_path / "run/model.safetensors"), path)
+    assert [node.name for node in model.graph.node[-2:]] == ["target/std", "target/mean"]
