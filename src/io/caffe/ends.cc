@@ -67,7 +67,7 @@ std::optional<Preprocessing> PreprocessingOf(const Entry& source) {
 std::optional<LossConf> LossOf(const Entry& sink, size_t scores, size_t output,
                                const BlobGraph& graph) {
   const Layer& layer = sink.layer;
-  const auto rule = std::ranges::find(kLossRules, sink.kind, &LossRule::kind);
+  const auto* rule = std::ranges::find(kLossRules, sink.kind, &LossRule::kind);
   Require(rule != kLossRules.end(),
           "the type \"{}\" is not supported; remove the layer, and choose a loss with --set "
           "loss.type=...",
