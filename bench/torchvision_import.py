@@ -37,7 +37,7 @@ def random_model(name: str, x: torch.Tensor) -> torch.nn.Module:
     model.train()(torch.randn_like(x))  # The running statistics become this batch's.
     deviation = model.eval()(x).std()
     for parameter in weighted[-1].parameters():
-        parameter /= deviation
+        parameter.div_(deviation)
     return model
 
 
