@@ -116,6 +116,7 @@ CASES = {
     "swish": lambda g: g.Mul(g.Sigmoid("x"), "x"),
     "prelu": lambda g: g.PRelu(g.PRelu("x", g.w(4, 1, 1)), g.w(1)),
     "clip": lambda g: g.Clip(g.Clip("x", "", 0.5), g.Constant(value_float=-0.25)),
+    "bounds": lambda g: g.Min(0.5, g.Max("x", g.CastLike(-1, "x"))),
     "dropout": lambda g: g.Identity(g.Dropout("x", 0.25)),
     "channels": lambda g: g.Div(
         g.Sub(g.Mul(g.w(1, 4, 1, 1), g.Add("x", g.w(4, 1, 1))), 0.5), g.w(4, 1, 1, low=0.5)

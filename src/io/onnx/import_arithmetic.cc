@@ -134,6 +134,8 @@ void Swish(const Node& node) {
     const onnx::NodeProto* sigmoid = node.Producer(gate, "Sigmoid");
     if (sigmoid == nullptr || sigmoid->input(0) != node.proto().input(1 - gate)) continue;
     const Flow& x = node.flow(1 - gate);
+    const Port& gated = node.flow(gate).port();
+    if (node.state().SoleReader(sigmoid->output(0)) != nullptr) node.net().Withdraw(gated);
     return node.Set(x.Over(node.Add(DraftOf("swish"), {x.port()})[0]));
   }
   Reject("no layer multiplies two computed values, other than x·Sigmoid(x)");

@@ -211,6 +211,19 @@ void Clip(Node& node) {
   ApplyToEach(node, std::move(draft));
 }
 
+void Bound(Node& node) {
+  const int variable = node.Is<Flow>(0) ? 0 : 1;
+  const Flow& x = node.flow(variable);
+  const double bound = node.Real(1 - variable, "", 0);
+  Require(node.constant(1 - variable).values.nDim() <= x.rank(), "its bound adds axes to {}",
+          x.Describe());
+  Draft draft = DraftOf("clip");
+  ClipConf& conf = *draft.conf.mutable_clip_conf();
+  if (node.op() == "Max") conf.set_min(bound);
+  if (node.op() == "Min") conf.set_max(bound);
+  node.Set(x.Over(node.Add(std::move(draft), {x.port()})[0]));
+}
+
 void Dropout(Node& node) {
   node.Expect(!node.Has(2) || node.Real(2, "", 0) == 0,
               "it is in training mode; export the model in evaluation mode");

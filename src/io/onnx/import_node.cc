@@ -130,8 +130,8 @@ const Flow& Node::flow(int input) const {
 }
 
 const Constant& Node::constant(int input) const {
-  Require(Is<Constant>(input), "input {} must be a constant, but depends on the net's input",
-          input + 1);
+  Require(Is<Constant>(input), "input {} must be a constant, but depends on the {}", input + 1,
+          Is<Zeros>(input) ? "batch's size" : "net's input");
   return std::get<Constant>(value(input));
 }
 

@@ -18,6 +18,7 @@ void Lrn(Node& node);
 void Activate(Node& node);
 void PRelu(Node& node);
 void Clip(Node& node);
+void Bound(Node& node);
 void Dropout(Node& node);
 void Softmax(Node& node);
 

@@ -55,6 +55,16 @@ void MarkBatch(const Flow& x, int64_t fixed_batch, Ints* dims) {
   Reject("going from {} to {} does not keep the samples apart", x.Describe(), Describe(*dims));
 }
 
+// The type in which we hold an input.
+int64_t TypeOf(const Node& node, int input) {
+  DataType type = node.state().data_type;
+  if (node.Is<Constant>(input)) {
+    if (node.constant(input).integer) return TensorProto::INT64;
+    type = node.constant(input).values.data_type();
+  }
+  return type == kFloat64 ? TensorProto::DOUBLE : TensorProto::FLOAT;
+}
+
 template <class Values>
 Tensor ListOf(const Values& values) {
   return Tensor::From({static_cast<size_t>(values.size())},
@@ -123,7 +133,7 @@ void ShapeOf(Node& node) {
 void Identity(Node& node) { node.Set(node.value(0)); }
 
 void Cast(Node& node) {
-  const int64_t to = node.Int("to", 0);
+  const int64_t to = node.op() == "Cast" ? node.Int("to", 0) : TypeOf(node, 1);
   const bool real = to == TensorProto::FLOAT || to == TensorProto::DOUBLE;
   const bool integer = to == TensorProto::INT64 || to == TensorProto::INT32;
   Require(real || integer, "a cast to the type number {} is not supported", to);
