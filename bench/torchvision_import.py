@@ -20,10 +20,9 @@ EXPORTERS = {"dynamo": True, "TorchScript": False}
 TOLERANCE = 1e-4
 
 
-@torch.no_grad()
 def random_model(name: str, x: torch.Tensor) -> torch.nn.Module:
     """A net whose outputs on x have a deviation of 1, and whose every parameter matters."""
-    model: torch.nn.Module = torchvision.models.get_model(name)
+    model: torch.nn.Module = torchvision.models.get_model(name).requires_grad_(False)
     weighted = [m for m in model.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Linear)]
     for layer in weighted:
         torch.nn.init.kaiming_normal_(layer.weight)
@@ -77,8 +76,7 @@ def main() -> int:
         torch.manual_seed(0)
         x = torch.randn(3, 3, 224, 224)
         model = random_model(name, x)
-        with torch.no_grad():
-            expected = model(x)
+        expected = model(x)
         row = {"Model": name, "Largest logit": f"{expected.abs().max():.1f}"}
         for exporter, dynamo in EXPORTERS.items():
             note(f"{name}, {exporter}")
