@@ -87,6 +87,7 @@ void AugmentImage(const T* image, size_t channels, Extent whole, int32_t row,
     const ImagePart part =
         RandomPart(whole, size, conf.min_area(), {augmentation, row, SampleDraws::kPart});
     resized.resize(channels * size.area());
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): `size` is the result's
     ResizePart(image, channels, whole, part, resized.data(), size);
     image = resized.data();
   }

@@ -10,6 +10,28 @@
 
 namespace singa {
 
+namespace {
+
+// By the last layer that changes the output's values.
+LossConf UsualLoss(const Net& net) {
+  const NetConf conf = net.conf();
+  const auto layers = net.layers();
+  LossConf loss;
+  std::string source;  // The layer to look at next; none stands for the one before.
+  for (size_t i = layers.size(); i-- > 0;) {
+    if (!source.empty() && layers[i]->name() != source) continue;
+    const std::string type = layers[i]->layer_type();
+    if (type == "softmax") loss.set_type("cross_entropy");
+    if (type == "sigmoid") loss.set_type("binary_cross_entropy");
+    if (type != "identity" && type != "flatten" && type != "dropout") break;
+    const auto& inputs = conf.layer(static_cast<int>(i)).input();
+    source = inputs.empty() ? "" : inputs[0];
+  }
+  return loss;
+}
+
+}  // namespace
+
 void Obstacles::Add(const std::string& place, const std::string& problem) {
   auto known =
       std::ranges::find_if(problems_, [&](const auto& entry) { return entry.first == problem; });
@@ -51,9 +73,7 @@ LoadedNet Realize(const ForeignNet& foreign) {
   if (!unused.empty())
     Reject("the net has no place for the values of \"{}\"", unused.begin()->first);
 
-  LossConf usual;
-  if (net.layers().back()->layer_type() == "softmax") usual.set_type("cross_entropy");
-  net.Compile(nullptr, CreateLoss(foreign.loss.value_or(usual)));
+  net.Compile(nullptr, CreateLoss(foreign.loss.value_or(UsualLoss(net))));
   RequireSuits(foreign.info, net);
   return {std::move(net), foreign.info, {}};
 }

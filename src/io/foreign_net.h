@@ -33,7 +33,8 @@ struct ForeignNet {
   DataType data_type = kFloat32;
   /// It has a `preprocessing` only if the model states one.
   ModelInfo info = {};
-  /// Default: cross_entropy after a softmax, and else softmax_cross_entropy.
+  /// Default: cross_entropy after a softmax, binary_cross_entropy after a sigmoid, and else
+  /// softmax_cross_entropy.
   std::optional<LossConf> loss = {};
 };
 

@@ -8,6 +8,7 @@
 #include "io/checksum.h"
 #include "io/first_error.h"
 #include "io/inputs.h"
+#include "io/model_info.h"
 #include "io/safetensors.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
@@ -250,6 +251,13 @@ LoadedNet LoadNet(const std::string& path, const LoadOptions& options) {
 
 LoadedNet LoadNetFromBytes(std::string_view bytes, const LoadOptions& options) {
   return At("the model", [&] { return ReadNet(Safetensors(ByteSource::Of(bytes)), options); });
+}
+
+std::optional<ModelInfo> ReadModelInfo(const std::string& path) {
+  return At(path, [&] {
+    const Safetensors file(ByteSource::Open(path));
+    return VerifyModel(file) ? FromMetadata<ModelInfo>(file, "info") : std::nullopt;
+  });
 }
 
 InitReport InitFrom(const std::string& path, Net* net) {

@@ -173,7 +173,17 @@ FittedData LoadTrainingSet(const Job& job) {
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
   RequireUsedSettings(job);
   const FitRequest request = FitRequestOf(job);
-  return AtSource(job, SourcesOf(request.conf)[0], [&] { return FitData(request); });
+  const JobSource source = SourcesOf(request.conf)[0];
+  const std::optional<ModelInfo> inherited =
+      FormatOf(source.conf) == DataFormat::kTable ? InheritedTable(job) : std::nullopt;
+  return AtSource(job, source, [&]() -> FittedData {
+    if (!inherited) return FitData(request);
+    std::vector<std::string> description = {
+        fmt::format("columns and classes are those of {}", job.conf().init_from())};
+    const Dataset samples = ReadTable(
+        {source.conf, *inherited, Net(GivenInputShape(job)), true, request.conf, &description});
+    return {samples, request.Split(samples.targets()), *inherited, description};
+  });
 }
 
 JobData PrepareData(const Job& job, FittedData fitted, Net* net) {

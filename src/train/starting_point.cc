@@ -6,9 +6,12 @@
 #include <array>
 
 #include "io/inputs.h"
+#include "io/model_info.h"
+#include "io/table/row.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
+#include "train/job_net.h"
 
 namespace singa {
 namespace {
@@ -43,8 +46,10 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
                     "last layer to start it afresh",
                     path));
   }
-  if (theirs.has_target_std() && info->has_target_std() &&
-      ToLower(theirs.table().target()) == ToLower(info->table().target())) {
+  const bool other_target =
+      theirs.has_table() && ToLower(theirs.table().target()) != ToLower(info->table().target());
+  if (info->has_target_std() &&
+      !other_target) {  // A model that states none gives the target's units.
     info->set_target_mean(theirs.target_mean());
     info->set_target_std(theirs.target_std());
   }
@@ -97,6 +102,24 @@ void WarnOfGaps(const InitReport& report, const std::string& source) {
   }
 }
 
+std::optional<ModelInfo> InheritedTable(const Job& job) {
+  const DataConf& conf = job.conf().data();
+  const Shape shape = GivenInputShape(job);
+  if (job.conf().init_from().empty() || shape.empty() || !conf.has_target() || conf.has_table() ||
+      !conf.ignore_column().empty() || !conf.class_name().empty() ||
+      ToLower(conf.normalize()) == "imagenet" ||
+      (conf.has_normalize() && ToLower(conf.normalize()) == "standard")) {
+    return std::nullopt;
+  }
+  return job.At("init_from", [&] {
+    std::optional<ModelInfo> info = ReadModelInfo(job.conf().init_from());
+    const bool same = info && info->has_table() && SampleWidth(info->table()) == Product(shape) &&
+                      ToLower(info->table().target()) == ToLower(conf.target()) &&
+                      FitRequestOf(job).classifies == !info->class_name().empty();
+    return same ? info : std::nullopt;
+  });
+}
+
 std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info) {
   const std::string& path = job.conf().init_from();
   if (path.empty()) return std::nullopt;
@@ -106,6 +129,13 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
   if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(theirs, path, info);
 
   const DataConf& conf = job.conf().data();
+  if (theirs.has_table() && info->has_table() && !SameColumns(theirs, *info)) {
+    Warn(
+        fmt::format("{} was trained on other columns or categories, or in another order, so its "
+                    "first layer's weights meet other inputs here",
+                    path));
+    return report;
+  }
   if (conf.has_normalize() || !conf.mean().empty() || info->has_libsvm()) return report;
   if (theirs.has_preprocessing() && SameColumns(theirs, *info) &&
       Suits(theirs.preprocessing(), net->input_shape())) {
@@ -115,7 +145,7 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
         "{} {}, so the inputs are standardised on this data, which its weights may not expect; set "
         "data.normalize (\"imagenet\", \"none\" or \"standard\"), or data.mean and data.std",
         path,
-        theirs.has_preprocessing() ? "was trained on other columns or channels"
+        theirs.has_preprocessing() ? "was trained on another kind of input"
                                    : "states no normalisation"));
   }
   return report;

@@ -19,6 +19,11 @@ void CheckUnits(const DataConf& conf, const Dataset& samples);
 /// file.
 void WarnOfGaps(const InitReport& report, const std::string& source);
 
+/// The ModelInfo of init_from, where the job goes on with that model's table: it has the same
+/// target and input_shape, and says nothing else about columns. Its rows are then read as they were
+/// there.
+std::optional<ModelInfo> InheritedTable(const Job& job);
+
 /// Carries out init_from, if the job has it. Unless the job states its normalisation, `info` takes
 /// that of one of our models, and other weights get a warning.
 std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info);

@@ -2,8 +2,9 @@
 
 #include "cli/program.h"
 #include "data/array_file.h"
-#include "io/safetensors.h"
+#include "io/foreign_net.h"
 #include "singa-like/train/train.h"
+#include "support/confs.h"
 
 namespace singa::test {
 namespace {
@@ -65,6 +66,45 @@ TEST_F(Interchange, WritesAJobThatTrainsOnFromTheModel) {
           "device=cpu"});
   EXPECT_TRUE(Near(Predicted("again/model.safetensors"), Predicted(model)));
   EXPECT_EQ(Load("again/model.safetensors").class_names()[2], "bottom");
+}
+
+TEST_F(Interchange, ReadsATableAsTheModelThatItStartsFromDid) {
+  dir_.Write("a.csv", "u,v,skip,y\n1.5,1,3,10\n2.5,2,1,30\nnil,2,4,20\n0.5,1,1,70\n");
+  dir_.Write("b.csv", "y,v,u\n10,1,1.5\n30,2,2.5\n20,2,nil\n70,1,0.5\n");
+  dir_.Write("t.prototxt", R"(data { train { path: "a.csv" } target: "y" ignore_column: "skip"
+      table { category_column: "v" missing: "nil" } } loss { type: "mse" } device: "cpu"
+      layer { type: "dense" dense_conf { num_output: 1 } })");
+  Output({"train", "t.prototxt", "--out", "t"});
+  Output({"export", "t/model.safetensors", "--out", "again.prototxt"});
+  const double rmse = JsonOf({"eval", "t/model.safetensors", "a.csv"})["rmse"];
+  const Arguments again = {"train", "again.prototxt",           "--set", "data.train.path=b.csv",
+                           "--set", "optimizer.learning_rate=0"};
+  EXPECT_NEAR(JsonOf(again)["train"]["rmse"], rmse, 1e-4);
+}
+
+TEST_F(Interchange, ARegressionWithoutScalingKeepsItsUnits) {
+  Net net(
+      Parse<NetConf>("input { shape: 1 } layer { type: 'dense' dense_conf { num_output: 1 "
+                     "weight_filler { value: 10 } bias_filler { value: 100 } } }"));
+  net.Compile(nullptr, std::make_shared<MSE>());
+  SaveNet(net, dir_ / "line.safetensors", {.info = Parse<ModelInfo>("preprocessing {}")});
+  dir_.Write("line.csv", "x,y\n0.5,105\n2.5,125\n1.5,115\n");
+  Output({"export", "line.safetensors", "--out", "line.prototxt"});
+  const Arguments call = {"train", "line.prototxt", "--set", "data.train.path=line.csv",
+                          "--set", "data.target=y", "--set", "epochs=1"};
+  EXPECT_EQ(JsonOf(call)["train"]["rmse"], 0);
+}
+
+TEST(ImportedNets, GetTheLossThatTheirLastActivationNeeds) {
+  const auto loss = [](const std::string& layers) {
+    return Realize({Parse<NetConf>("input { shape: 2 } " + layers)}).net.loss()->conf().type();
+  };
+  EXPECT_EQ(loss("layer { type: 'softmax' } layer { type: 'flatten' }"), "cross_entropy");
+  EXPECT_EQ(loss("layer { type: 'sigmoid' name: 's' } layer { type: 'relu' } layer { type: "
+                 "'identity' input: 's' }"),
+            "binary_cross_entropy");
+  EXPECT_EQ(loss("layer { type: 'softmax' } layer { type: 'identity' input: 'data' }"),
+            "softmax_cross_entropy");
 }
 
 TEST_F(Interchange, KeepsPredictionsThroughNncombinatorsEpsilon) {

@@ -97,7 +97,7 @@ void WriteRnn(const LayerToWrite& it, GraphWriter* graph) {
       continue;
     }
     x = transpose(x, every_step ? IntList{0, 2, 1, 3} : IntList{1, 0, 2},
-                  graph->Claim(x + "/by_sample"));
+                  graph->Claim(fmt::format("{}/by_sample", x)));
     x = with_integers("Reshape", x, "shape", every_step ? IntList{0, 0, width} : IntList{0, width},
                       joined);
   }

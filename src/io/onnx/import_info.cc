@@ -78,9 +78,9 @@ void TakeStep(const std::string& op, const std::vector<Shape>& samples, Conversi
     std::ranges::copy(values.ToVector<double>(), std::back_inserter(used));
   }
   const auto is_stated = [&](double value) { return RoundsTo((*stated)[0], value); };
-  if (!std::ranges::equal(*stated, used, RoundsTo) &&
-      !(stated->size() == 1 && std::ranges::all_of(used, is_stated)))
-    stated->Assign(used.begin(), used.end());
+  const bool agrees = std::ranges::equal(*stated, used, RoundsTo) ||
+                      (stated->size() == 1 && std::ranges::all_of(used, is_stated));
+  if (!agrees) stated->Assign(used.begin(), used.end());
 }
 
 void TakeTarget(std::string tip, const Conversion& conversion, ModelInfo* info, Nodes* taken) {

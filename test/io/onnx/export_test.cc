@@ -178,7 +178,7 @@ TEST_F(OnnxExportTest, BranchesComeBack) {
 
 TEST_F(OnnxExportTest, WhatSurroundsTheNetComesBack) {
   for (const char* text : {
-           "preprocessing { mean: [0.1, 0.2] std: [2, 3] } class_name: ['a', '\"b\"', '\\377']",
+           R"(preprocessing { mean: [0.1, 0.2] std: [2, 3] } class_name: ['a', '"b"', '\377'])",
            "preprocessing { std: 255 } resize: 'crop'",
            "preprocessing { mean: 0.5 } target_mean: 10 target_std: 3",
            "target_mean: 10",
