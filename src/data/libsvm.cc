@@ -10,6 +10,7 @@
 
 #include "data/formats.h"
 #include "data/libsvm_source.h"
+#include "io/inputs.h"
 #include "model/settings.h"
 
 namespace singa {
@@ -129,7 +130,7 @@ Dataset ReadLibsvm(const ReadRequest& request) {
   const std::string& path = request.source.path();
   const ModelInfo& info = request.info;
   const auto [source, targets] = At(path, [&] {
-    Require(info.preprocessing().mean().empty() && info.preprocessing().std().empty(),
+    Require(!Normalizes(info.preprocessing()),
             "the model normalises its inputs, which LIBSVM rows never are; give it the kind of "
             "data that it was trained on");
     const auto rows = LoadLibsvmRows(request.source, request.with_targets);

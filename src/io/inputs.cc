@@ -113,7 +113,7 @@ std::vector<double> ClassesOf(const Tensor& targets) {
 }
 
 Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info) {
-  if (targets.empty() || (info.target_mean() == 0 && info.target_std() == 1)) return targets;
+  if (targets.empty() || !ScalesTargets(info)) return targets;
   return (targets.AsType(kFloat64) - info.target_mean()) / info.target_std();
 }
 

@@ -19,6 +19,14 @@ Tensor FitTargets(const Tensor& targets, const Net& net);
 /// Each sample's class: its label, or the place of its row's largest value.
 std::vector<double> ClassesOf(const Tensor& targets);
 
+/// Whether these change any value.
+inline bool Normalizes(const Preprocessing& preprocessing) {
+  return !preprocessing.mean().empty() || !preprocessing.std().empty();
+}
+inline bool ScalesTargets(const ModelInfo& info) {
+  return info.target_mean() != 0 || info.target_std() != 1;
+}
+
 /// A regression's targets from the user's units to the net's, and its metrics the other way.
 Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info);
 Metrics InTargetUnits(Metrics metrics, const ModelInfo& info);

@@ -55,8 +55,7 @@ struct Model::Parts {
               "input {} has {} samples, but the first has {}", i + 1, inputs[i].shape(0),
               inputs[0].shape(0));
     }
-    const Preprocessing& preprocessing = info.preprocessing();
-    if (preprocessing.mean().empty() && preprocessing.std().empty()) return inputs;
+    if (!Normalizes(info.preprocessing())) return inputs;
     // Preprocessing is of whole rows. float64 holds every stored type.
     const Tensor rows(WithBatch(inputs[0].shape(0), net.input_shape()), kFloat64);
     for (size_t column = 0; const Tensor& x : inputs) {
@@ -101,7 +100,7 @@ struct Model::Parts {
 
   /// The net's output in the targets' units.
   Tensor Unscaled(const Tensor& y) const {
-    if (info.target_mean() == 0 && info.target_std() == 1) return y;
+    if (!ScalesTargets(info)) return y;
     const bool offset_eats_digits = std::abs(info.target_mean()) > 1000 * info.target_std();
     return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
         .AsType(offset_eats_digits ? kFloat64 : y.data_type());

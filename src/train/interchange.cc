@@ -150,9 +150,7 @@ void Export(const Net& net, const ModelInfo& info, const std::string& path,
   if (!format.bare) return WriteFile(path, JobText(net, info, path, options.weights));
 
   WriteBareWeights(net, *format.bare, path);
-  const bool normalises =
-      !info.preprocessing().mean().empty() || !info.preprocessing().std().empty();
-  if (normalises || info.has_table() || info.target_mean() != 0 || info.target_std() != 1) {
+  if (Normalizes(info.preprocessing()) || info.has_table() || ScalesTargets(info)) {
     Warn(fmt::format(
         "{} holds only the weights: the program that reads it must preprocess as this model does, "
         "which an export as a job shows",

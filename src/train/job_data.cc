@@ -129,6 +129,15 @@ void BalanceClasses(const Dataset& train, Net* net) {
   net->Compile(net->optimizer(), CreateLoss(conf));
 }
 
+FitRequest FitRequestOf(const Job& job) {
+  const JobConf& conf = job.conf();
+  FitRequest request = {
+      conf.data(), {conf.input().begin(), conf.input().end()}, !PredictsValues(job), conf.seed()};
+  if (!conf.input_shape().empty())
+    *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
+  return request;
+}
+
 }  // namespace
 
 void CheckDataSettings(const Job& job) {
@@ -154,18 +163,6 @@ void CheckDataSettings(const Job& job) {
     job.Require("data.std", deviation > 0, "std must be above 0, got {}", deviation);
   }
   job.At("data.resize", [&] { RequireResize(conf.resize()); });
-}
-
-FitRequest FitRequestOf(const Job& job) {
-  const JobConf& conf = job.conf();
-  FitRequest request = {
-      conf.data(),
-      {conf.input().begin(), conf.input().end()},
-      job.At("loss", [&] { return FindLoss(conf.loss().type()).reads != LossType::kValues; }),
-      conf.seed()};
-  if (!conf.input_shape().empty())
-    *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
-  return request;
 }
 
 FittedData LoadTrainingSet(const Job& job) {

@@ -23,9 +23,6 @@ struct JobData {
 /// The checks of `data`, and of what is done with it, that need no net and no other file.
 void CheckDataSettings(const Job& job);
 
-/// What a format needs to know of a job.
-FitRequest FitRequestOf(const Job& job);
-
 /// All of data.train. It comes before the net, whose input it may shape.
 FittedData LoadTrainingSet(const Job& job);
 

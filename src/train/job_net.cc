@@ -60,11 +60,6 @@ NetOptions OpenJobDevice(const Job& job) {
   return {.device = device, .data_type = word.type, .seed = conf.seed()};
 }
 
-bool PredictsValues(const Job& job) {
-  return job.At("loss",
-                [&] { return FindLoss(job.conf().loss().type()).reads == LossType::kValues; });
-}
-
 }  // namespace
 
 void CheckRunSettings(const Job& job) {
@@ -118,6 +113,11 @@ void CheckSettings(const Job& job) {
   });
   FindPrecision(job);
   CheckRunSettings(job);
+}
+
+bool PredictsValues(const Job& job) {
+  return job.At("loss",
+                [&] { return FindLoss(job.conf().loss().type()).reads == LossType::kValues; });
 }
 
 Shape GivenInputShape(const Job& job) {

@@ -14,6 +14,9 @@ void CheckSettings(const Job& job);
 /// Those of them that are about the data and the training, and not about the net.
 void CheckRunSettings(const Job& job);
 
+/// Whether the job's loss takes values, and not classes.
+bool PredictsValues(const Job& job);
+
 /// The job's input_shape; empty where it is left to the data.
 Shape GivenInputShape(const Job& job);
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "io/inputs.h"
 #include "model/built_in.h"
 #include "singa-like/proto/job.pb.h"
 
@@ -45,7 +46,7 @@ std::string DataBlock(const ModelInfo& info) {
            "expect.\n}\n";
 
   Preprocessing scaling = info.preprocessing();
-  if (scaling.mean().empty() && scaling.std().empty()) return text + "  normalize: \"none\"\n}\n";
+  if (!Normalizes(scaling)) return text + "  normalize: \"none\"\n}\n";
   if (scaling.mean().empty()) scaling.add_mean(0);
   if (scaling.std().empty()) scaling.add_std(1);
   text += line([&](DataConf& conf) { *conf.mutable_mean() = scaling.mean(); });

@@ -115,7 +115,7 @@ std::optional<ModelInfo> InheritedTable(const Job& job) {
     std::optional<ModelInfo> info = ReadModelInfo(job.conf().init_from());
     const bool same = info && info->has_table() && SampleWidth(info->table()) == Product(shape) &&
                       ToLower(info->table().target()) == ToLower(conf.target()) &&
-                      FitRequestOf(job).classifies == !info->class_name().empty();
+                      PredictsValues(job) == info->class_name().empty();
     return same ? info : std::nullopt;
   });
 }

@@ -106,7 +106,7 @@ class NetWriter {
   }
 
   std::string InTargetUnits(const std::string& y) {
-    if (info_.target_mean() == 0 && info_.target_std() == 1) return y;
+    if (!ScalesTargets(info_)) return y;
     const auto scalar = [](double value) { return Tensor::From(Shape{}, std::vector{value}); };
     return Apply("Add", Apply("Mul", y, scalar(info_.target_std()), kTargetStdNode),
                  scalar(info_.target_mean()), kTargetMeanNode);
