@@ -1,7 +1,5 @@
 #include "data/image_source.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -12,14 +10,6 @@
 #include "io/file.h"
 
 namespace singa {
-namespace {
-
-template <class T>
-uint32_t ChecksumOfVector(const std::vector<T>& values) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(T));
-}
-
-}  // namespace
 
 DecodedImage DecodeImageFile(const std::string& path, Extent needed) {
   const std::string bytes = ReadFile(path);
@@ -49,7 +39,7 @@ ImageSource::ImageSource(const std::vector<std::string>& paths, ImageOptions opt
     }
     if (options_.inspect) options_.inspect(paths[i], image);
     const Bitmap sample = Sample(image.bitmap);
-    checksums[i] = ChecksumOfVector(sample.pixels);
+    checksums[i] = ExtendChecksum(0, sample.pixels);
     if (fits) std::ranges::copy(sample.pixels, cache + i * sample_bytes());
     if (larger.empty()) return;
     const size_t bytes = options_.channels * LargerSize(image.bitmap.size).area();
@@ -112,7 +102,7 @@ std::vector<Tensor> ImageSource::ReadAugmented(Rows rows, const Augmentation& au
   return {batch};
 }
 
-uint32_t ImageSource::Checksum() const { return ChecksumOfVector(checksums_); }
+uint32_t ImageSource::Checksum() const { return ExtendChecksum(0, checksums_); }
 
 Tensor ImageSource::NewBatch(size_t count) const {
   return Tensor::Uninitialized(WithBatch(count, sample_shape()), nullptr, kUChar);
@@ -148,7 +138,7 @@ Bitmap ImageSource::Larger(const Bitmap& image) const {
 Bitmap ImageSource::Reload(size_t row, Bitmap* sample) const {
   Bitmap image = DecodeImageFile(paths_.at(row), options_.size).bitmap;
   *sample = Sample(image);
-  Require(ChecksumOfVector(sample->pixels) == checksums_[row],
+  Require(ExtendChecksum(0, sample->pixels) == checksums_[row],
           "{}: the image has changed since the run first read it", paths_[row]);
   return image;
 }

@@ -1,7 +1,6 @@
 #include "data/libsvm_source.h"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <utility>
@@ -194,17 +193,13 @@ std::vector<Tensor> LibsvmSource::Read(Rows rows) const {
 }
 
 uint32_t LibsvmSource::Checksum() const {
-  uLong checksum = 0;
-  const auto add = [&]<class T>(const std::vector<T>& values) {
-    if (values.empty()) return;  // To zlib a null pointer means a new start.
-    checksum =
-        crc32_z(checksum, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(T));
-  };
+  uint32_t checksum = 0;
+  const auto add = [&](const auto& values) { checksum = ExtendChecksum(checksum, values); };
   add(rows_->starts);
   add(rows_->indices);
   add(rows_->values);
   for (const Feed& feed : feeds_) add(std::vector{feed.first, feed.width});
-  return static_cast<uint32_t>(checksum);
+  return checksum;
 }
 
 std::vector<std::string> LibsvmSource::Describe() const {

@@ -59,9 +59,9 @@ std::shared_ptr<const SampleSource> SamplesOf(const Tensor& stored, const Shape&
   return std::make_shared<ArraySamples>(stored, sample_shape);
 }
 
-uint32_t ExtendChecksum(uint32_t checksum, const Tensor& values) {
-  if (values.Size() == 0) return checksum;  // zlib takes a null pointer for a new start.
-  return crc32_z(checksum, static_cast<const Bytef*>(values.address()), values.MemSize());
+uint32_t ExtendChecksum(uint32_t checksum, const void* bytes, size_t count) {
+  if (count == 0) return checksum;  // zlib takes a null pointer for a new start.
+  return crc32_z(checksum, static_cast<const Bytef*>(bytes), count);
 }
 
 }  // namespace singa

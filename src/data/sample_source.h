@@ -47,7 +47,15 @@ class SampleSource {
 /// The samples of a row-major host tensor [N, ...], in whatever shape FitSamples allows.
 std::shared_ptr<const SampleSource> SamplesOf(const Tensor& stored, const Shape& sample_shape);
 
-/// Continues a CRC-32, which starts at 0, over the values of a row-major host tensor.
-uint32_t ExtendChecksum(uint32_t checksum, const Tensor& values);
+/// Continues a CRC-32, which starts at 0, over bytes, or the values of a vector or of a row-major
+/// host tensor.
+uint32_t ExtendChecksum(uint32_t checksum, const void* bytes, size_t count);
+template <class T>
+uint32_t ExtendChecksum(uint32_t checksum, const std::vector<T>& values) {
+  return ExtendChecksum(checksum, values.data(), values.size() * sizeof(T));
+}
+inline uint32_t ExtendChecksum(uint32_t checksum, const Tensor& values) {
+  return ExtendChecksum(checksum, values.address(), values.MemSize());
+}
 
 }  // namespace singa

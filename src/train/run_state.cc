@@ -114,9 +114,7 @@ RunRecord IdentityOf(const JobConf& job, const JobData& data) {
   *names.mutable_table() = data.info.table();
   *names.mutable_class_name() = data.info.class_name();
   const std::string text = names.SerializeAsString();
-  checksums["training"] =
-      ExtendChecksum(data.train.Checksum(),
-                     Tensor::From({text.size()}, std::vector<uint8_t>(text.begin(), text.end())));
+  checksums["training"] = ExtendChecksum(data.train.Checksum(), text.data(), text.size());
   checksums["validation"] = data.validation ? data.validation->Checksum() : 0;
   return record;
 }
