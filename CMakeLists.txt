@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 include(Dependencies)
 include(Targets)
 include(Cuda)
+include(Mpi)
 
 if(SINGA_BUILD_TESTS)
   enable_testing()

@@ -16,7 +16,7 @@ set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w
 add_library(singa SHARED ${schema_sources})
 add_library(singa::singa ALIAS singa)
 singa_configure(singa)
-singa_add_folders(singa core core/tensor core/device core/device/cpu
+singa_add_folders(singa core core/tensor core/device core/device/cpu core/group
                   model model/layer model/loss model/optimizer model/net
                   io io/caffe io/image io/onnx io/table data train train/report)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
@@ -45,6 +45,9 @@ target_compile_definitions(singa-like PRIVATE SINGA_VERSION="${PROJECT_VERSION}"
 target_include_directories(singa-like PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(singa-like PRIVATE singa CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+if(SINGA_HAS_MPI)
+  add_subdirectory(core/group/mpi)
+endif()
 if(SINGA_HAS_CUDA)
   add_subdirectory(core/device/cuda)
 endif()

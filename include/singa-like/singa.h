@@ -4,6 +4,7 @@
 #include "singa-like/core/data_type.h"
 #include "singa-like/core/device.h"
 #include "singa-like/core/error.h"
+#include "singa-like/core/group.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/platform.h"

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/device/device_link.h"
 #include "core/device/filter_bank.h"
 #include "core/device/op_types.h"
 #include "core/tensor/recurrent_ops.h"
@@ -60,6 +61,15 @@ class Backend {
   /// Records the operations that `work` calls, without running them. It may neither allocate from
   /// the system nor touch the host's memory.
   virtual std::unique_ptr<Recording> Record(const std::function<void()>& /*work*/) { return {}; }
+
+  /// What tells this device from every other, on any machine. Empty if it cannot be linked.
+  virtual std::string link_identity() { return {}; }
+  /// One process makes a token, and with that all `size` of them call Link at once.
+  virtual std::string NewLinkToken() { return {}; }
+  virtual std::unique_ptr<DeviceLink> Link(const std::string& /*token*/, size_t /*rank*/,
+                                           size_t /*size*/) {
+    return {};
+  }
 
   // These take any strides, and operands of the shape of `out`. Copy and Fill take any types.
   virtual void Copy(const Tensor& x, Tensor& out) = 0;

@@ -1,15 +1,13 @@
 #include "core/device/cuda_loader.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <filesystem>
-#include <string_view>
 
-#include "singa-like/core/error.h"
+#include "core/device/module_loader.h"
 
 namespace singa {
 namespace {
@@ -28,23 +26,12 @@ std::string ModulePath() {
     Require(FileExists(named.c_str()), "SINGA_CUDA_MODULE names {}, which does not exist", named);
     return std::filesystem::absolute(named);  // dlopen would search for a bare name.
   }
-  Dl_info library = {};
-  dladdr(reinterpret_cast<void*>(&FileExists), &library);
-  const auto path =
-      std::filesystem::path(library.dli_fname).replace_filename("libsinga-like-cuda.so");
+  std::string path = BesideLibrary("libsinga-like-cuda.so");
   Require(FileExists(path.c_str()),
           "built without CUDA (there is no {}); build with the CUDA toolkit and cuDNN installed",
-          path.lexically_normal().string());
+          path);
   Require(HasNvidiaDriver(), "no NVIDIA driver is installed");
   return path;
-}
-
-// dlopen's message starts with the file that is at fault.
-[[noreturn]] void RejectModule(const std::string& path, std::string_view cause) {
-  const std::string_view file = cause.substr(0, cause.find(": "));
-  Require(file.find('/') != std::string_view::npos,
-          "the library {} is missing; install it, or add its folder to LD_LIBRARY_PATH", file);
-  Reject("{} cannot be loaded: {}", path, cause);
 }
 
 }  // namespace
@@ -57,17 +44,7 @@ std::string NamedModule() {
 bool ExpectsCuda() { return !NamedModule().empty() || HasNvidiaDriver(); }
 
 const BackendModule& LoadCudaModule() {
-  const std::string path = ModulePath();
-  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) RejectModule(path, dlerror());
-  const auto entry =
-      reinterpret_cast<decltype(&SingaBackendModule)>(dlsym(handle, "SingaBackendModule"));
-  Require(entry != nullptr, "{} is not a module of singa-like", path);
-  const BackendModule& module = *entry();
-  Require(module.version() == std::string_view(SINGA_VERSION),
-          "{} is of version {}, but the library of {}; install the two together", path,
-          module.version(), SINGA_VERSION);
-  return module;
+  return LoadModule<BackendModule>(ModulePath(), "SingaBackendModule");
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "core/device/host_limits.h"
 
 #include <omp.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,10 +35,8 @@ std::vector<std::filesystem::path> CgroupFolders() {
   return folders;
 }
 
-}  // namespace
-
-int HostCores() {
-  double cores = omp_get_num_procs();
+// One of `processes` equal shares of these cores, or of the cgroup's quota if that is less.
+int WithinQuota(double cores, size_t processes) {
   for (const auto& folder : CgroupFolders()) {
     const auto quota = LeadingNumbers(folder / "cpu.max");
     if (quota.size() == 2) cores = std::min(cores, quota[0] / quota[1]);
@@ -46,7 +45,17 @@ int HostCores() {
   const auto period = LeadingNumbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   if (!quota.empty() && !period.empty()) cores = std::min(cores, quota[0] / period[0]);
   // Rounding up would have threads wait at barriers for one that is throttled.
-  return std::max(1, static_cast<int>(std::floor(cores)));
+  return std::max(1, static_cast<int>(std::floor(cores / processes)));
+}
+
+}  // namespace
+
+int HostCores() { return WithinQuota(omp_get_num_procs(), 1); }
+
+int HostCoreShare(size_t processes) {
+  cpu_set_t parents;
+  const bool known = sched_getaffinity(getppid(), sizeof(parents), &parents) == 0;
+  return WithinQuota(known ? CPU_COUNT(&parents) : sysconf(_SC_NPROCESSORS_ONLN), processes);
 }
 
 size_t HostAvailableBytes() {

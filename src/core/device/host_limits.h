@@ -7,6 +7,8 @@ namespace singa {
 
 /// By affinity and the cgroup's quota.
 int HostCores();
+/// What each of this many processes gets of the cores that their launcher is allowed.
+int HostCoreShare(size_t processes);
 /// By the free memory and the cgroup's limit.
 size_t HostAvailableBytes();
 

@@ -1,5 +1,6 @@
 #include "singa-like/core/platform.h"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 #include <mutex>
@@ -9,6 +10,7 @@
 
 #include "core/device/cuda_loader.h"
 #include "core/device/host_limits.h"
+#include "core/group/launch.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
 
@@ -20,9 +22,15 @@ constexpr const char* kNoGpu =
 
 std::string GpuName(int index) { return fmt::format("cuda:{}", index); }
 
+// A launcher that gives each process a GPU of its own shows it only that one.
+int OwnGpu() {
+  const size_t local_rank = ReadLaunch().local_rank;
+  return local_rank == 0 ? 0 : static_cast<int>(local_rank % std::max(Platform::GetNumGPUs(), 1));
+}
+
 std::optional<int> GpuIndex(std::string_view name) {
   constexpr std::string_view kPrefix = "cuda:";
-  if (name == "cuda") return 0;
+  if (name == "cuda") return OwnGpu();
   if (!name.starts_with(kPrefix)) return std::nullopt;
   int index = 0;
   const char* const end = name.data() + name.size();
@@ -56,10 +64,10 @@ std::shared_ptr<Device> SharedGpu(int index, const DeviceOptions& options) {
 }
 
 // Null where there is none, or none that works.
-std::shared_ptr<Device> FirstGpu(const DeviceOptions& options) {
+std::shared_ptr<Device> AnyGpu(const DeviceOptions& options) {
   if (!ExpectsCuda()) return nullptr;
   try {
-    return LoadCudaModule().DeviceCount() > 0 ? SharedGpu(0, options) : nullptr;
+    return LoadCudaModule().DeviceCount() > 0 ? SharedGpu(OwnGpu(), options) : nullptr;
   } catch (const Error& error) {
     Warn(fmt::format("running on the CPU, not the GPU: {}", error.what()));
     return nullptr;
@@ -86,7 +94,7 @@ const std::shared_ptr<Device>& Platform::GetDefaultDevice() {
 std::shared_ptr<Device> Platform::CreateDevice(const std::string& name,
                                                const DeviceOptions& options) {
   if (name == "auto") {
-    if (auto gpu = FirstGpu(options)) return gpu;
+    if (auto gpu = AnyGpu(options)) return gpu;
   }
   if (name == "cpu" || name == "auto") return std::make_shared<CppCPU>(options);
   const std::optional<int> index = GpuIndex(name);
@@ -117,7 +125,10 @@ int Platform::GetNumGPUs() {
 }
 
 int Platform::AllowedCores() {
-  static const int cores = HostCores();
+  static const int cores = [] {
+    const size_t processes = ReadLaunch().local_size;
+    return processes == 1 ? HostCores() : std::min(HostCores(), HostCoreShare(processes));
+  }();
   return cores;
 }
 
