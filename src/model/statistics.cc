@@ -7,8 +7,11 @@ namespace singa {
 void ApplyStatisticUpdates(const std::vector<StatisticUpdate>& updates, const Tensor& halted) {
   std::vector<UpdateItem> items;
   items.reserve(updates.size());
-  for (const auto& [value, batch, share, scale, deferred] : updates) {
-    items.push_back({.value = value, .gradient = batch, .rate = share, .gradient_scale = scale});
+  for (const StatisticUpdate& update : updates) {
+    items.push_back({.value = update.value,
+                     .gradient = update.batch,
+                     .rate = update.share,
+                     .gradient_scale = update.scale});
   }
   Update({.rule = UpdateRule::kBlend}, items, {}, halted);
 }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "singa-like/core/group.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor.h"
 #include "singa-like/proto/layer.pb.h"
@@ -44,6 +45,8 @@ struct StatisticUpdate {
   double scale = 1;
   /// Whether it waits for the optimizer's step.
   bool deferred = false;
+  /// Whether `batch` is of all processes' samples already. Else their Nets average it.
+  bool of_whole_batch = false;
 };
 
 /// What a Net tells a layer before its Setup, and before Forward and Backward while training.
@@ -56,6 +59,10 @@ struct LayerContext {
   bool hold_statistics = false;
   /// Whether the net has frozen the layer, which then leaves its running statistics alone.
   bool frozen = false;
+  /// Where several processes train: this one's part of the batch, and whether statistics are to be
+  /// taken over that part alone.
+  Share share = {};
+  bool local_statistics = false;
 };
 
 /// A function of one or several batches, with parameters. To write one, override Setup, Forward and

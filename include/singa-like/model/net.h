@@ -121,6 +121,15 @@ class Net {
   uint64_t steps() const;
   void set_steps(uint64_t steps);
 
+  /// Trains as one net with those of the other processes, which all call this now and take the
+  /// first one's parameters, training state, steps and seed. From then on, each passes its own part
+  /// of a batch, of any size, to every training call. Gradients and a step's metrics are those of
+  /// the whole batch, whose order is that of the processes. Evaluation stays local.
+  /// `local_batchnorm` has batch norm normalise each part by itself. Null leaves the group.
+  void SetGroup(std::shared_ptr<Group> group, bool local_batchnorm = false);
+  /// Null, unless SetGroup gave it other processes.
+  const std::shared_ptr<Group>& group() const;
+
   // Training in three separate parts.
 
   /// Forwards with kTrain stack up, as a layer's do.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/tensor/pooling_ops.h"
+#include "model/layer/shared_statistics.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
@@ -102,13 +103,16 @@ MultiGradients BatchNorm::BackwardFused(const Tensor& dy, const Tail& tail) {
 
   MultiGradients result = {{Tensor()}, std::vector<Tensor>(4)};
   if (context().input_gradient) {
-    result.first[0] = tail.pooling ? NormalizeAndPoolGradient(norm, *tail.pooling, x, g, choice,
-                                                              sums, CountFor(x))
-                                   : NormalizeGradient(norm, x, g, sums, CountFor(x));
+    const size_t count = CountFor(x);
+    const NormalizationSums all =
+        Shared() && count > 0 ? OverWholeBatch(context().share, sums) : sums;
+    result.first[0] = tail.pooling
+                          ? NormalizeAndPoolGradient(norm, *tail.pooling, x, g, choice, all, count)
+                          : NormalizeGradient(norm, x, g, all, count);
   }
   if (tail.add) result.first.push_back(g);
   if (context().param_gradients) {
-    const double decay = conf().batchnorm_conf().scale_decay();
+    const double decay = conf().batchnorm_conf().scale_decay() * context().share.fraction();
     result.second[0] =
         decay == 0 ? sums.scale : Map(MapOp::kAxpby, sums.scale, bnScale(), 1, 2 * decay);
     result.second[1] = sums.bias;
@@ -122,20 +126,29 @@ size_t BatchNorm::Extent(size_t axis) const {
 }
 
 size_t BatchNorm::CountFor(const Tensor& x) const {
-  const size_t count = x.Size() / channels();
+  const size_t samples = Shared() ? context().share.total : x.shape(0);
+  const size_t count = samples * Product(SampleShape(x.shape())) / channels();
   return count > 1 && !Frozen() ? count : 0;
 }
 
 Moments BatchNorm::TrainingMoments(const Tensor& x) {
   const auto count = static_cast<double>(CountFor(x));
+  const auto update = [&](const Moments& moments, double correction) {
+    const bool defer = conf().batchnorm_conf().defer_stats();
+    UpdateStatistics({{runningMean(), moments.mean, factor_, 1, defer, Shared()},
+                      {runningVariance(), moments.variance, factor_, correction, defer, Shared()}});
+  };
   if (count == 0) {
     if (x.Size() > 0 && !Frozen()) WarnIfUntrained();
-    return {runningMean().Clone(), runningVariance().Clone()};  // They may change before Backward.
+    // They may change before Backward.
+    Moments running = {runningMean().Clone(), runningVariance().Clone()};
+    // Another process may have samples enough, and all must offer something to the mean.
+    if (context().local_statistics && !Frozen()) update(running, 1);
+    return running;
   }
   Moments moments = ChannelMoments(x);
-  const bool defer = conf().batchnorm_conf().defer_stats();
-  UpdateStatistics({{runningMean(), moments.mean, factor_, 1, defer},
-                    {runningVariance(), moments.variance, factor_, count / (count - 1), defer}});
+  if (Shared()) moments = OverWholeBatch(context().share, moments);
+  update(moments, count / (count - 1));
   return moments;
 }
 

@@ -14,7 +14,14 @@ Metrics& Metrics::operator+=(const Metrics& more) {
     return (mine * samples + theirs * more.samples) / (samples + more.samples);
   };
   loss = mean(loss, more.loss);
-  if (accuracy && more.accuracy) accuracy = mean(*accuracy, *more.accuracy);
+  // From whole hits, so that equal counts give equal accuracies however the samples were parted.
+  const auto hits = [](double share, size_t count) {
+    const double whole = std::round(share * count);
+    return whole / count == share ? whole : share * count;
+  };
+  if (accuracy && more.accuracy)
+    accuracy =
+        (hits(*accuracy, samples) + hits(*more.accuracy, more.samples)) / (samples + more.samples);
   if (rmse && more.rmse) rmse = std::sqrt(mean(*rmse * *rmse, *more.rmse * *more.rmse));
   samples += more.samples;
   return *this;

@@ -39,9 +39,10 @@ Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& ta
   return losses * Reshape(counts, losses.shape());
 }
 
-Objective::Objective(Loss& loss, Layer* link)
+Objective::Objective(Loss& loss, Layer* link, const Share& share)
     : loss_(loss),
       link_(link),
+      share_(share),
       type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr),
       weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr) {}
 
@@ -74,7 +75,7 @@ Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_grad
   conf.clear_type();
   conf.clear_class_weight();
   difference.Setup(conf);
-  const Objective plain(difference);
+  const Objective plain(difference, nullptr, share_);
   const Tensor conformed = plain.Conform(target, {y.shape(), y.data_type(), y.device()});
   score.gradient = Reshape(plain.RateLoss(y, conformed, true).gradient, output.shape());
   Tensor weighted_already = score.losses;
@@ -87,17 +88,18 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
   const size_t samples = output.shape(0);
   const Tensor rows = AsRows(output);
   const std::optional<int> ignored = IgnoredLabel(loss_.conf());
-  const double share = ignored ? 1 : 1.0 / std::max<size_t>(samples, 1);
+  const size_t batch = share_.group != nullptr ? share_.total : samples;
+  const double scale = ignored ? 1 : 1.0 / std::max<size_t>(batch, 1);
   Score score;
   LossKind kind = LossKind::kSquaredError;
   if (type_ != nullptr) {
     kind = link_ != nullptr ? type_->through_link : type_->kind;
-    score.losses = ComputeBuiltIn({kind, ignored, share}, rows, target,
+    score.losses = ComputeBuiltIn({kind, ignored, scale}, rows, target,
                                   with_gradient ? &score.gradient : nullptr);
     if (weights_ != nullptr) weights_->Apply(target, rows.shape(1), &score.losses, &score.gradient);
   } else {
     score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
-    if (with_gradient) score.gradient = loss_.Backward() * share;
+    if (with_gradient) score.gradient = loss_.Backward() * scale;
     Require(score.losses.Size() == samples, "the loss must give one value a sample, {}, got {}",
             samples, score.losses.shape());
     score.losses = Reshape(score.losses, {samples}).To(output.device()).AsType(output.data_type());
@@ -112,7 +114,11 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
     const Tensor counts = Reshape(target, {samples}).AsType(kFloat64) != *ignored;
     score.counted = Reduce(ReduceOp::kSum, counts);
     if (!score.hits.empty()) score.hits *= counts.AsType(rows.data_type());
-    if (with_gradient) score.gradient /= Maximum(score.counted, 1).AsType(rows.data_type());
+    if (with_gradient) {
+      Tensor counted = score.counted.Clone();
+      if (share_.group != nullptr) share_.group->Sum(&counted);
+      score.gradient /= Maximum(counted, 1).AsType(rows.data_type());
+    }
   }
   return score;
 }

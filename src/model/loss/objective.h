@@ -27,8 +27,9 @@ struct Score {
 /// A loss, ours or a user's, as a Net uses it.
 class Objective {
  public:
-  /// With the loss's canonical `link`, outputs are what goes into that layer.
-  explicit Objective(Loss& loss, Layer* link = nullptr);
+  /// With the loss's canonical `link`, outputs are what goes into that layer. With a group's
+  /// `share`, a gradient is of the mean over all its processes' samples.
+  explicit Objective(Loss& loss, Layer* link = nullptr, const Share& share = {});
 
   /// The target as Rate takes it.
   Tensor Conform(const Tensor& target, const TargetForm& form) const;
@@ -45,6 +46,7 @@ class Objective {
 
   Loss& loss_;
   Layer* link_;
+  Share share_;
   const LossType* type_;         // Null for a user's.
   const ClassWeights* weights_;  // Null without any.
 };

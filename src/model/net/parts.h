@@ -51,6 +51,8 @@ struct Net::Parts {
 
   /// A key for the next training Forward.
   RandomKey NextKey();
+  /// For a training Forward on this many samples of its own.
+  Tape NewTape(size_t samples);
   /// A whole step's work on the device.
   void RunStep(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
   /// RunStep, through a recording where the device and the net allow one.
@@ -70,6 +72,10 @@ struct Net::Parts {
   uint64_t steps = 0;
   uint32_t forwards = 0;  // Since the last update.
   Tensor step_on_device;
+
+  std::shared_ptr<Group> group;
+  bool local_batchnorm = false;
+  std::weak_ptr<Device> connected;
 
   std::vector<Tape> tapes;
   std::optional<std::vector<Tensor>> gradients;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "model/built_in.h"
+#include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -25,15 +27,16 @@ class ContextScope {
   LayerContext before_;
 };
 
-// Never in place: a layer may hand one tensor to several of its inputs.
-void AddGradient(const Tensor& more, Tensor* sum) { *sum = sum->empty() ? more : *sum + more; }
-
 void RequireShapeOf(const char* what, const Tensor& tensor, const Shape& expected) {
   Require(tensor.shape() == expected, "{} has the shape {}, expected {}", what, tensor.shape(),
           expected);
 }
 
 }  // namespace
+
+void AddGradient(const Tensor& more, Tensor* sum) {
+  if (!more.empty()) *sum = sum->empty() ? more : *sum + more;
+}
 
 Plan::Plan(const Graph& graph, size_t output, bool fuse) : graph_(graph), output_(output) {
   std::vector<bool> needed(graph.values().size());
@@ -93,26 +96,36 @@ Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
 }
 
 Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
-  *tape = {inputs[0].shape(0), {}, {}, 0};
+  const Share& share = tape->share;
   try {
-    return Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
+    Tensor output = Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];
       const Graph::Node& owner = graph_.nodes()[node.owner];
       Layer& layer = *node.layer;
-      LayerContext context = {.key = key, .hold_statistics = true, .frozen = owner.frozen};
+      LayerContext context = {.key = key,
+                              .hold_statistics = true,
+                              .frozen = owner.frozen,
+                              .share = share,
+                              .local_statistics = tape->local_statistics};
+      context.key.first_sample = share.begin;
       context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
       const ContextScope scope(layer, context);
       tape->saved_before.push_back(layer.saved_count());
       layer.TakeStatisticUpdates();  // Those of a Forward that threw.
       std::vector<Tensor> y = stage.forward(kTrain, x);
       std::ranges::move(layer.TakeStatisticUpdates(), std::back_inserter(tape->pending.statistics));
-      if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && tape->batch > 0) {
-        Require(x[0].shape() == WithBatch(tape->batch, layer.in_sample_shape()),
+      if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && share.total > 0) {
+        Require(x[0].shape() == WithBatch(share.size(), layer.in_sample_shape()),
                 "max_gain needs dense inputs");
-        RaiseGain(node.params[0], BatchGain(layer, x[0], y[0]), &tape->pending.gains);
+        RaiseGain(node.params[0],
+                  share.size() > 0 ? BatchGain(layer, x[0], y[0])
+                                   : Tensor({}, y[0].device(), y[0].data_type()),
+                  &tape->pending.gains);
       }
       return y;
     });
+    if (share.group != nullptr) JoinPending(share, &tape->pending);
+    return output;
   } catch (...) {
     Discard(*tape);
     throw;
@@ -141,11 +154,23 @@ std::vector<bool> Plan::WantedGradients(bool input_gradients) const {
   return wanted;
 }
 
-std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gradients,
-                                   std::vector<Tensor>* param_gradients) const {
+std::vector<std::vector<size_t>> Plan::FirstUses() const {
+  std::vector<std::vector<size_t>> uses(stages_.size());
+  std::vector<bool> used(graph_.params().size());
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    for (const size_t param : graph_.nodes()[stages_[i].node].params) {
+      if (graph_.params()[param].learns && !used[param]) uses[i].push_back(param);
+      used[param] = true;
+    }
+  }
+  return uses;
+}
+
+MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const {
+  std::vector<Tensor> of_params(graph_.params().size());
   const std::vector<bool> wanted = WantedGradients(input_gradients);
   const auto shape_of = [&](size_t value) {
-    return WithBatch(tape.batch, graph_.values()[value].shape);
+    return WithBatch(tape.share.size(), graph_.values()[value].shape);
   };
   std::vector<Tensor> gradients(graph_.values().size());
   const auto take = [&](size_t value) {  // What nothing read has the gradient 0.
@@ -160,7 +185,9 @@ std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool inpu
     const ContextScope scope(*node.layer, {.key = {},
                                            .input_gradient = to_inputs,
                                            .param_gradients = Learns(stage),
-                                           .frozen = graph_.nodes()[node.owner].frozen});
+                                           .frozen = graph_.nodes()[node.owner].frozen,
+                                           .share = tape.share,
+                                           .local_statistics = tape.local_statistics});
     const auto [dxs, dparams] = stage.backward(dys);
     for (size_t k = 0; k < stage.inputs.size(); ++k) {
       if (!wanted[stage.inputs[k]]) continue;
@@ -172,12 +199,15 @@ std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool inpu
       if (!graph_.params()[node.params[k]].learns) continue;
       Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
               node.params.size());
-      if (!dparams[k].empty()) AddGradient(dparams[k], &(*param_gradients)[node.params[k]]);
+      AddGradient(dparams[k], &of_params[node.params[k]]);
     }
   };
 
   gradients[output_] = dy;
   try {
+    std::optional<GradientBuckets> buckets;
+    if (tape.share.group != nullptr) buckets.emplace(*tape.share.group, graph_, &of_params);
+    const auto first_uses = buckets ? FirstUses() : decltype(FirstUses())();
     for (size_t i = stages_.size(); i-- > 0;) {
       const Graph::Node& node = graph_.nodes()[stages_[i].node];
       // A user's layer may keep a stack of its own, which only its Backward pops.
@@ -185,16 +215,18 @@ std::vector<Tensor> Plan::Backward(const Tape& tape, const Tensor& dy, bool inpu
         At(node.place, [&] { undo(stages_[i], node); });
       }
       node.layer->ClearSaved(tape.saved_before[i]);
+      if (buckets) buckets->Take(first_uses[i]);
     }
+    if (buckets) buckets->Finish();
   } catch (...) {
     Discard(tape);
     throw;
   }
-  std::vector<Tensor> result;
+  std::vector<Tensor> of_inputs;
   for (size_t value = 0; input_gradients && value < graph_.input_count(); ++value) {
-    result.push_back(take(value));
+    of_inputs.push_back(take(value));
   }
-  return result;
+  return {std::move(of_inputs), std::move(of_params)};
 }
 
 }  // namespace singa

@@ -26,10 +26,11 @@ struct Pending {
 
 /// What a training Forward leaves for its Backward.
 struct Tape {
-  size_t batch = 0;
+  Share share;
+  bool local_statistics = false;
   /// For each stage that began, how much its layer had saved before.
-  std::vector<size_t> saved_before;
-  Pending pending;
+  std::vector<size_t> saved_before = {};
+  Pending pending = {};
   uint64_t steps = 0;  ///< The net's, at the Forward.
 };
 
@@ -42,12 +43,12 @@ class Plan {
   /// `known` holds the outputs of nodes that need not run.
   Tensor Evaluate(const std::vector<Tensor>& inputs,
                   const std::map<size_t, Tensor>& known = {}) const;
-  /// `key` holds the net's seed. If it throws, the layers have saved nothing more.
+  /// `key` holds the net's seed, and the tape is new but for its share. If it throws, the layers
+  /// have saved nothing more.
   Tensor Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const;
-  /// Adds to `param_gradients`, which follow the graph's parameters, and returns the inputs' on
-  /// request. Whether or not it throws, what the Forward saved is gone.
-  std::vector<Tensor> Backward(const Tape& tape, const Tensor& dy, bool input_gradients,
-                               std::vector<Tensor>* param_gradients) const;
+  /// Gives the gradients of the graph's parameters, summed over the tape's processes, and on
+  /// request those of the inputs first. Whether or not it throws, what the Forward saved is gone.
+  MultiGradients Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const;
   /// Drops what the Forward saved.
   void Discard(const Tape& tape) const;
 
@@ -60,12 +61,17 @@ class Plan {
   bool Learns(const Stage& stage) const;
   /// Which values depend on something whose gradient is wanted.
   std::vector<bool> WantedGradients(bool input_gradients) const;
+  /// For each stage, the learning parameters that no earlier one uses.
+  std::vector<std::vector<size_t>> FirstUses() const;
 
   const Graph& graph_;
   size_t output_;
   std::vector<Stage> stages_;
   std::vector<Stage> evaluation_;  // Fused further, since nothing is saved and no weight changes.
 };
+
+/// Never in place: a layer may hand one tensor to several of its inputs. Either may be empty.
+void AddGradient(const Tensor& more, Tensor* sum);
 
 /// Replaces runs of stages by one that does their work in fewer passes over memory. A value that
 /// has a second reader, or is the `output`, stays. `flag` is kTrain or kEval.

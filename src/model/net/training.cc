@@ -7,6 +7,7 @@
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/loss/objective.h"
+#include "model/net/data_parallel.h"
 #include "model/net/parts.h"
 #include "model/statistics.h"
 #include "singa-like/core/log.h"
@@ -26,20 +27,27 @@ RandomKey Net::Parts::NextKey() {
   return {options.seed, forwards * kStreamsPerForward, step_on_device};
 }
 
+Tape Net::Parts::NewTape(size_t samples) {
+  if (!group) return {{0, samples, samples}};
+  if (connected.lock() != options.device) group->Connect(options.device);
+  connected = options.device;
+  return {group->Place(samples), local_batchnorm};
+}
+
 void Net::Parts::RunStep(const std::vector<Tensor>& inputs, const Tensor& target,
                          const RandomKey& key) {
   const Plan& plan = PlanForLoss();
-  Tape tape;
+  Tape tape = NewTape(inputs[0].shape(0));
   const Tensor output = plan.Train(inputs, key, &tape);
   Score score;
   try {
-    score = Objective(*loss, Link()).Rate(output, target, true);
+    score = Objective(*loss, Link(), tape.share).Rate(output, target, true);
+    if (group) StartSumOfScores(*group, &score);
   } catch (...) {
     plan.Discard(tape);
     throw;
   }
-  std::vector<Tensor> step_gradients(graph.params().size());
-  plan.Backward(tape, score.gradient, false, &step_gradients);
+  const std::vector<Tensor> step_gradients = plan.Backward(tape, score.gradient, false).second;
 
   // Nothing has changed so far, and nothing will if the loss is not finite.
   Tensor updated_totals = totals.Clone();
@@ -61,7 +69,8 @@ std::string Net::Parts::UsersPart() const {
 void Net::Parts::QueueStep(std::vector<Tensor> inputs, const Tensor& target) {
   const RandomKey random = NextKey();
   const Device& device = *options.device;
-  if (!device.backend().can_record() || device.profiler().active())
+  // NCCL would need every process to record at the same step.
+  if (group || !device.backend().can_record() || device.profiler().active())
     return RunStep(inputs, target, random);
   if (const std::string part = UsersPart(); !part.empty()) {
     if (!std::exchange(said_eager, true)) {
@@ -99,14 +108,27 @@ const std::shared_ptr<Loss>& Net::loss() const { return parts_->loss; }
 uint64_t Net::steps() const { return parts_->steps; }
 void Net::set_steps(uint64_t steps) { parts_->steps = steps; }
 
+const std::shared_ptr<Group>& Net::group() const { return parts_->group; }
+
+void Net::SetGroup(std::shared_ptr<Group> group, bool local_batchnorm) {
+  Parts& p = *parts_;
+  p.RequireNoTapes("change the group");
+  if (group && group->size() == 1) group = nullptr;
+  if (group) CopyFromFirstProcess(*group, this, &p.options.seed);
+  p.group = std::move(group);
+  p.local_batchnorm = local_batchnorm;
+  p.connected.reset();
+}
+
 Tensor Net::Forward(int flag, const Tensor& x) { return Forward(flag, std::vector{x}); }
 
 Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
   Require(flag == kTrain || flag == kEval, "Forward's flag is kTrain or kEval, got {}", flag);
   if (flag == kEval) return Predict(inputs);
   Parts& p = *parts_;
-  Tape tape;
-  Tensor output = p.PlanFor(p.graph.output()).Train(p.Conform(inputs), p.NextKey(), &tape);
+  const std::vector<Tensor> x = p.Conform(inputs);
+  Tape tape = p.NewTape(x[0].shape(0));
+  Tensor output = p.PlanFor(p.graph.output()).Train(x, p.NextKey(), &tape);
   const Pending due = std::exchange(tape.pending, {});
   std::vector<StatisticUpdate> now;
   for (const StatisticUpdate& update : due.statistics) {
@@ -126,15 +148,15 @@ std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
   Require(
       p.tapes.back().steps == p.steps,
       "the weights were updated since this Backward's Forward; call ClearSaved, and Forward again");
-  const Shape expected = WithBatch(p.tapes.back().batch, output_shape());
+  const Shape expected = WithBatch(p.tapes.back().share.size(), output_shape());
   Require(dy.shape() == expected, "Backward: the last output has the shape {}, got a gradient {}",
           expected, dy.shape());
   const Tensor gradient = dy.To(device()).AsType(data_type());
   const Tape tape = std::move(p.tapes.back());
   p.tapes.pop_back();
+  auto [dxs, more] = p.PlanFor(p.graph.output()).Backward(tape, gradient, input_gradients);
   std::vector<Tensor> sums = gradients();
-  std::vector<Tensor> dxs =
-      p.PlanFor(p.graph.output()).Backward(tape, gradient, input_gradients, &sums);
+  for (size_t i = 0; i < sums.size(); ++i) AddGradient(more[i], &sums[i]);
   p.gradients = std::move(sums);
   return dxs;
 }

@@ -55,6 +55,8 @@ class BatchNorm : public Layer {
                 const google::protobuf::RepeatedField<double>& values, const FillerConf* filler,
                 double otherwise);
   bool Frozen() const { return conf().batchnorm_conf().frozen() || context().frozen; }
+  /// Whether the statistics are those of several processes' samples.
+  bool Shared() const { return context().share.group != nullptr && !context().local_statistics; }
   size_t Extent(size_t axis) const;
   /// The values a channel from which training takes statistics; 0 where it uses the running ones.
   size_t CountFor(const Tensor& x) const;
