@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/processes.h"
 #include "train/benchmark.h"
 
 namespace singa::cli {
@@ -57,9 +58,10 @@ std::string ProfileTable(const Json& profile) {
   return Table(rows, 1);
 }
 
-void RunBench(const BenchArguments& arguments) {
+void RunBench(const BenchArguments& arguments, const std::shared_ptr<Group>& group) {
   const Job job = arguments.job.Load();
-  const BenchmarkResult result = RunBenchmark(job, arguments.options);
+  const BenchmarkResult result = RunBenchmark(job, arguments.options, group);
+  if (group->rank() > 0) return;
   const uint32_t batch_size = job.conf().batch_size();
   const double samples_per_second = batch_size / result.median_seconds;
   if (arguments.json) {
@@ -70,6 +72,7 @@ void RunBench(const BenchArguments& arguments) {
                  {"peak_bytes", result.peak_bytes},
                  {"steps", result.steps},
                  {"batch_size", batch_size},
+                 {"processes", group->size()},
                  {"device", result.device->name()},
                  {"description", result.device->description()}};
     if (arguments.options.profile) json["profile"] = ProfileRows(result);
@@ -77,8 +80,9 @@ void RunBench(const BenchArguments& arguments) {
     return;
   }
 
-  Print(fmt::format("{}: {} in batches of {}\n{}: {}\n", job.conf().name(),
+  Print(fmt::format("{}: {} in batches of {}{}\n{}: {}\n", job.conf().name(),
                     arguments.options.inference ? "inference" : "training", batch_size,
+                    group->size() > 1 ? fmt::format(", over {} processes", group->size()) : "",
                     result.device->name(), result.device->description()));
   Print(fmt::format(
       "{:.3f} ms a step (from {:.3f} to {:.3f}, {} steps)  {} samples/s  peak {:.1f} MiB\n",
@@ -102,7 +106,8 @@ void AddBench(CLI::App* program) {
       ->type_name("S");
   command->add_flag("--inference", options.inference, "Time prediction in place of training");
   command->add_flag("--profile", options.profile, "Add a table of time by operation");
-  command->callback([arguments] { RunBench(*arguments); });
+  command->callback(
+      [arguments] { RunInGroup([&](const auto& group) { RunBench(*arguments, group); }); });
 }
 
 }  // namespace singa::cli

@@ -6,6 +6,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/processes.h"
+#include "train/agreement.h"
 #include "train/prediction.h"
 
 namespace singa::cli {
@@ -28,14 +30,19 @@ struct EvalArguments {
   bool json = false;
 };
 
-void RunEval(const EvalArguments& arguments) {
+void RunEval(const EvalArguments& arguments, Group& group) {
   const Model model = arguments.model.Load();
   SourceConf source = arguments.reading.Source(arguments.data, model.info());
   source.set_labels(arguments.labels);
   Require(!arguments.labels.empty() || FormatOf(source) != DataFormat::kArray,
           "{} holds no labels; give their file with --labels", arguments.data);
-  const Metrics metrics = Evaluate(
-      model, ReadData({source, model.info(), model.net(), true, arguments.reading.Settings()}));
+  RequireSameFile(group, "model", arguments.model.path);
+  RequireSameSource(group, "data", source);
+  const Dataset data = ReadData(
+      {source, model.info(), model.net(), true, arguments.reading.Settings(), nullptr, &group});
+  RequireSameSamples(group, "data", data);
+  const Metrics metrics = Evaluate(model, data, nullptr, group);
+  if (group.rank() > 0) return;
   if (arguments.json) {
     PrintJson(ToJson(metrics));
   } else {
@@ -62,7 +69,8 @@ void AddEval(CLI::App* program) {
                    "For an array: each sample's class, counted from 0")
       ->type_name("FILE");
   arguments->reading.AddTo(command);
-  command->callback([arguments] { RunEval(*arguments); });
+  command->callback(
+      [arguments] { RunInGroup([&](const auto& group) { RunEval(*arguments, *group); }); });
 }
 
 }  // namespace singa::cli

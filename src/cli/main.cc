@@ -8,6 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/processes.h"
 #include "cli/stop_signals.h"
 #include "model/settings.h"
 
@@ -91,7 +92,7 @@ int RunProgram(int argc, char** argv) {
 }
 
 int Fail(const char* message, int status) {
-  for (const char* part : {"error: ", message, "\n"}) Tell(part);
+  if (AwaitTurnToReport()) Tell(fmt::format("error: {}\n", message));
   return status;
 }
 

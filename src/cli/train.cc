@@ -12,6 +12,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/processes.h"
 #include "cli/progress.h"
 #include "cli/stop_signals.h"
 #include "train/run_folder.h"
@@ -40,7 +41,8 @@ Examples:
   singa-like train job.prototxt --out run --resume
   singa-like train job.prototxt --set epochs=1 --set optimizer.learning_rate=0.01
   singa-like train job.prototxt --set 'layer[hidden].dense_conf.num_output=256'
-  singa-like train job.prototxt --set init_from=run/model.safetensors --out tuned)";
+  singa-like train job.prototxt --set init_from=run/model.safetensors --out tuned
+  mpirun -n 4 singa-like train job.prototxt --out run)";
 
 struct TrainArguments {
   JobArguments job;
@@ -67,6 +69,9 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
                       ToString(start.net.input_shape()), count(start.train_samples));
   if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
+  if (start.processes > 1)
+    text += fmt::format("\n{} processes share each batch of {}", start.processes,
+                        count(conf.batch_size()));
   if (start.steps_done > 0) text += "\nresuming after step " + count(start.steps_done);
   if (start.init) {
     constexpr size_t kNamed = 8;  // Warnings name all that were not loaded.
@@ -89,10 +94,14 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
                      Describe(epoch.train), validation, Grouped(epoch.samples_per_second));
 }
 
-TrainResult TrainInView(const Job& job, TrainOptions options) {
-  ProgressDisplay display;
+TrainResult TrainInView(const Job& job, TrainOptions options, const Group& group) {
   std::optional<StopRequests> requests;  // Before training starts there is nothing to save.
   options.should_stop = StopRequests::pending;
+  if (group.rank() > 0) {
+    options.on_start = [&](const TrainStart& /*start*/) { requests.emplace(); };
+    return Train(job, options);
+  }
+  ProgressDisplay display;
   options.on_start = [&](const TrainStart& start) {
     requests.emplace();
     display.Line(DescribeStart(job.conf(), start));
@@ -104,18 +113,19 @@ TrainResult TrainInView(const Job& job, TrainOptions options) {
   return Train(job, options);
 }
 
-void RunTrain(const TrainArguments& arguments) {
+void RunTrain(const TrainArguments& arguments, const std::shared_ptr<Group>& group) {
   const Job job = arguments.job.Load();
   TrainOptions options = arguments.options;
   if (options.out.empty()) options.out = DefaultFolder(job.conf().name());
-  const TrainResult result = TrainInView(job, options);
+  const TrainResult result = TrainInView(job, options, *group);
+  if (group->rank() > 0) return;
 
   const std::string model = std::filesystem::path(options.out) / RunFolder::kModel;
   Json json = {{"model", model},
                {"kept_epoch", result.kept_epoch},
                {"epochs", result.epochs.size()},
                {"seconds", result.seconds},
-               {"processes", 1}};
+               {"processes", result.processes}};
   std::vector<std::vector<std::string>> rows;
   const auto add = [&](const char* set, const Metrics& metrics) {
     json[set] = ToJson(metrics);
@@ -154,7 +164,8 @@ void AddTrain(CLI::App* program) {
   command->add_flag("--resume", arguments->options.resume,
                     "Go on from the checkpoint in DIR, if there is one");
   command->add_flag("--overwrite", arguments->options.overwrite, "Replace a run that is in DIR");
-  command->callback([arguments] { RunTrain(*arguments); });
+  command->callback(
+      [arguments] { RunInGroup([&](const auto& group) { RunTrain(*arguments, group); }); });
 }
 
 }  // namespace singa::cli

@@ -1,6 +1,7 @@
 #include "data/batches.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 #include "data/augment.h"
@@ -13,6 +14,7 @@ Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
                  const BatchOptions& options)
     : data_(data.For(net)),
       options_(options),
+      group_(net.group() ? net.group() : Group::Alone()),
       augments_(Augments(options.augment, data_.sample_shape())),
       preprocess_(info.preprocessing(), net),
       device_(net.device()),
@@ -30,9 +32,14 @@ Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
 
 size_t Batches::count() const { return ((data_.size() - 1) / options_.size) + 1; }
 
-std::pair<size_t, size_t> Batches::Range(size_t index) const {
+Rows Batches::WholeBatch(size_t index) const {
   const size_t begin = index * options_.size;
-  return {begin, begin + std::min(options_.size, data_.size() - begin)};
+  return Rows(rows_).subspan(begin, std::min(options_.size, data_.size() - begin));
+}
+
+std::pair<size_t, size_t> Batches::OwnRange(size_t index) const {
+  const Share share = group_->ShareOf(WholeBatch(index).size());
+  return {index * options_.size + share.begin, index * options_.size + share.end};
 }
 
 void Batches::BeginEpoch(uint32_t epoch) {
@@ -53,21 +60,52 @@ void Batches::BeginEpoch(uint32_t epoch) {
 }
 
 std::vector<Tensor> Batches::ReadOnHost(size_t index) const {
-  const auto [begin, end] = Range(index);
-  const Rows rows = Rows(rows_).subspan(begin, end - begin);
-  return augments_ ? data_.source().ReadAugmented(
-                         rows, {options_.augment, options_.seed, epoch_.value_or(0)})
-                   : data_.source().Read(rows);
+  const SampleSource& source = data_.source();
+  const auto [begin, end] = OwnRange(index);
+  Rows rows = Rows(rows_).subspan(begin, end - begin);
+  std::vector<int32_t> held;
+  if (source.holders() == group_.get()) {
+    std::ranges::copy_if(WholeBatch(index), std::back_inserter(held),
+                         [&](int32_t row) { return source.HolderOf(row) == group_->rank(); });
+    rows = held;
+  }
+  return augments_
+             ? source.ReadAugmented(rows, {options_.augment, options_.seed, epoch_.value_or(0)})
+             : source.Read(rows);
+}
+
+// Shares follow one another, so the samples held are in the order of their receivers already. They
+// arrive in the order of their senders.
+Tensor Batches::Trade(size_t index, const Tensor& held) const {
+  const Rows batch = WholeBatch(index);
+  const auto holder = [&](size_t i) { return data_.source().HolderOf(batch[i]); };
+  std::vector<size_t> to(group_->size());
+  for (size_t receiver = 0; receiver < to.size(); ++receiver) {
+    const Share theirs = group_->ShareOf(batch.size(), receiver);
+    for (size_t i = theirs.begin; i < theirs.end; ++i)
+      to[receiver] += holder(i) == group_->rank() ? 1 : 0;
+  }
+  const Share own = group_->ShareOf(batch.size());
+  std::vector<size_t> from(group_->size());
+  for (size_t i = own.begin; i < own.end; ++i) ++from[holder(i)];
+
+  std::vector<size_t> next(from.size());
+  std::exclusive_scan(from.begin(), from.end(), next.begin(), size_t{0});
+  std::vector<int32_t> places(own.size());
+  for (size_t i = 0; i < own.size(); ++i)
+    places[i] = static_cast<int32_t>(next[holder(own.begin + i)]++);
+  return GatherRows(group_->Exchange(held, to, from), Tensor::From({places.size()}, places));
 }
 
 Batch Batches::Get(uint32_t epoch, size_t index) {
   Require(index < count(), "there is no batch {}: an epoch has {}", index, count());
   if (epoch != epoch_) BeginEpoch(epoch);
-  const auto [begin, end] = Range(index);
+  const auto [begin, end] = OwnRange(index);
   Batch batch = {reader_
                      ? reader_->Get(index)
                      : std::vector{GatherRows(resident_, SliceRows(resident_rows_, begin, end))},
                  SliceRows(ordered_targets_, begin, end).To(device_)};
+  if (data_.source().holders() == group_.get()) batch.inputs[0] = Trade(index, batch.inputs[0]);
   if (batch.inputs.size() == 1) batch.inputs[0] = preprocess_(batch.inputs[0]);
   return batch;
 }

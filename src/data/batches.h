@@ -27,6 +27,9 @@ struct Batch {
 
 /// A Dataset in batches on a net's device. A batch depends only on the seed, the epoch and its
 /// index, so a run can resume anywhere. A GPU keeps a set that fits, and slow reading runs ahead.
+///
+/// Where the net is in a group, a batch is this process's share of it. Samples that are dealt out
+/// are read by their holders and sent, so Get is collective.
 class Batches {
  public:
   Batches(const Dataset& data, const ModelInfo& info, const Net& net, const BatchOptions& options);
@@ -38,11 +41,17 @@ class Batches {
 
  private:
   void BeginEpoch(uint32_t epoch);
-  std::pair<size_t, size_t> Range(size_t index) const;
+  /// A batch's rows in the source, and where this process's stand in the epoch.
+  Rows WholeBatch(size_t index) const;
+  std::pair<size_t, size_t> OwnRange(size_t index) const;
+  /// This process's samples of a batch, or where they are dealt out those that it holds.
   std::vector<Tensor> ReadOnHost(size_t index) const;
+  /// Its own samples, in return for those that it holds.
+  Tensor Trade(size_t index, const Tensor& held) const;
 
   Dataset data_;
   BatchOptions options_;
+  std::shared_ptr<Group> group_;
   bool augments_;
   Preprocessor preprocess_;
   std::shared_ptr<Device> device_;

@@ -116,6 +116,16 @@ Dataset Dataset::Subset(Rows positions) const {
   return part;
 }
 
+std::vector<int32_t> Dataset::OwnPositions(Group& group) const {
+  const Share share = group.ShareOf(size());
+  std::vector<int32_t> positions = FirstRows(size());
+  std::erase_if(positions, [&](size_t i) {
+    return source_->holders() == &group ? source_->HolderOf(rows()[i]) != group.rank()
+                                        : i < share.begin || i >= share.end;
+  });
+  return positions;
+}
+
 Dataset Dataset::First(size_t count) const { return Subset(FirstRows(std::min(count, size()))); }
 
 Dataset Dataset::Spread(size_t count) const {

@@ -48,13 +48,16 @@ class Dataset {
   Dataset For(const Net& net) const;
   /// The samples at these positions of this set.
   Dataset Subset(Rows positions) const;
+  /// The positions that fall to this process, where a group works through the set: those that it
+  /// holds, or else an equal part.
+  std::vector<int32_t> OwnPositions(Group& group) const;
   /// The first `count` samples, or all if there are fewer.
   Dataset First(size_t count) const;
   /// At most `count` samples, evenly spread.
   Dataset Spread(size_t count) const;
 
-  /// The mean and the standard deviation of each channel or column. A constant one's is 1. A slow
-  /// source is judged by 10,000 of its samples.
+  /// The mean and the standard deviation of each channel or column. A constant one's is 1. Images
+  /// in files are judged by 10,000 of them, by all their holders together.
   Preprocessing FitStandardization() const;
   /// Of the source, the rows and the targets.
   uint32_t Checksum() const;

@@ -33,6 +33,8 @@ struct FitRequest {
   /// Whether the loss takes classes, and not values.
   bool classifies;
   uint64_t seed;
+  /// Those who read it together. Each takes a share of a folder of images, and all of a file.
+  Group* group = Group::Alone().get();
 };
 
 struct FittedData {
@@ -56,6 +58,8 @@ struct ReadRequest {
   const DataConf& conf = DataConf::default_instance();
   /// If not null, it receives lines like FittedData's.
   std::vector<std::string>* description = nullptr;
+  /// As in FitRequest.
+  Group* group = Group::Alone().get();
 };
 
 /// These choose by FormatOf. ReadData's result has been through Dataset::For.

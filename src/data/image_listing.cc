@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "data/image_threads.h"
+#include "data/sample_source.h"
 #include "io/file.h"
 #include "io/image/image_type.h"
 #include "singa-like/core/error.h"
@@ -111,21 +112,36 @@ std::string StartOfImageFile(const std::string& path) {
   }
 }
 
+void RequireSameFiles(Group& group, const ImageListing& listing) {
+  if (group.size() == 1) return;
+  uint32_t checksum = 0;
+  for (const std::string& path : listing.paths) {
+    const std::string name = std::filesystem::path(path).lexically_relative(listing.root);
+    checksum = ExtendChecksum(checksum, name.c_str(), name.size() + 1);
+  }
+  const std::string mine = fmt::format("{} {}", listing.paths.size(), checksum);
+  Require(group.Broadcast(mine) == mine,
+          "{}: the files differ from those that process 0 finds; give every process the same data",
+          listing.root);
+}
+
 /// Of all the listing's files, keeps the supported images, and counts the others.
-void KeepSupported(ImageListing& listing) {
+void KeepSupported(Group& group, ImageListing& listing) {
+  RequireSameFiles(group, listing);
   const std::vector<std::string>& paths = listing.paths;
-  std::vector<std::string_view> types(paths.size());
-  ForEachFile(paths.size(), [&](size_t i) {
+  std::vector<std::string> types(paths.size());
+  ForOwnFiles(group, paths.size(), [&](size_t i) {
     types[i] = ImageTypeOf(StartOfImageFile(paths[i]), ExtensionOf(paths[i]));
   });
+  ShareFindings(group, &types);
   std::vector<size_t> kept;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (types[i].empty()) {
       const std::string extension = ExtensionOf(paths[i]);
       ++listing.passed_over[extension.empty() ? "without extension" : extension];
     } else if (!IsSupportedImageType(types[i])) {
-      ++listing.passed_over[std::string(types[i])];
-      ++listing.unsupported[std::string(types[i])];
+      ++listing.passed_over[types[i]];
+      ++listing.unsupported[types[i]];
       if (listing.first_unsupported.empty()) listing.first_unsupported = paths[i];
     } else if (!listing.labels.empty() && listing.labels[i] < 0) {
       ++listing.passed_over[kOutsideClasses];
@@ -164,7 +180,7 @@ void RequireNoSplits(const ImageListing& listing) {
 
 }  // namespace
 
-ImageListing ImageListing::ByClass(const std::string& folder) {
+ImageListing ImageListing::ByClass(const std::string& folder, Group& group) {
   ImageListing listing;
   listing.root = folder;
   FolderContent top(folder, listing.passed_over);
@@ -185,11 +201,11 @@ ImageListing ImageListing::ByClass(const std::string& folder) {
     CollectFiles(top.folders[label], seen, listing);
     listing.labels.resize(listing.paths.size(), static_cast<int32_t>(label));
   }
-  KeepSupported(listing);
+  KeepSupported(group, listing);
   return listing;
 }
 
-ImageListing ImageListing::All(const std::string& path) {
+ImageListing ImageListing::All(const std::string& path, Group& group) {
   ImageListing listing;
   listing.root = path;
   if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
@@ -198,7 +214,7 @@ ImageListing ImageListing::All(const std::string& path) {
   }
   std::set<std::string> seen;
   CollectFiles(path, seen, listing);
-  KeepSupported(listing);
+  KeepSupported(group, listing);
   return listing;
 }
 

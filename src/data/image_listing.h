@@ -5,14 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "singa-like/core/group.h"
+
 namespace singa {
 
 /// The image files under a folder, by name and before its folders'. They may yet prove damaged.
 struct ImageListing {
+  // A group's processes each look into a share of the files, and must see the same names.
+
   /// Each folder within is a class, and must have an image.
-  static ImageListing ByClass(const std::string& folder);
+  static ImageListing ByClass(const std::string& folder, Group& group = *Group::Alone());
   /// One file, or all images at any depth of a folder, without classes.
-  static ImageListing All(const std::string& path);
+  static ImageListing All(const std::string& path, Group& group = *Group::Alone());
 
   /// Keeps the images at these rising positions.
   void Keep(const std::vector<size_t>& positions);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "data/augment.h"
-#include "data/image_threads.h"
 #include "io/file.h"
 
 namespace singa {
@@ -16,54 +15,70 @@ DecodedImage DecodeImageFile(const std::string& path, Extent needed) {
   return At(path, [&] { return DecodeImage(bytes, needed); });
 }
 
-ImageSource::ImageSource(const std::vector<std::string>& paths, ImageOptions options)
-    : options_(std::move(options)) {
-  const size_t count = paths.size();
+ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
+    : options_(std::move(options)),
+      paths_(std::move(paths)),
+      checksums_(paths_.size()),
+      faults_(paths_.size()) {
+  const size_t slots = options_.group->ShareOf(paths_.size()).size();
   const size_t budget = options_.cache_bytes;
-  const bool fits = sample_bytes() <= budget / std::max<size_t>(count, 1);
-  Tensor samples = fits ? NewBatch(count) : Tensor();
-  uint8_t* cache = fits ? samples.mutable_data<uint8_t>() : nullptr;
-  std::vector<Bitmap> larger(fits && options_.for_parts ? count : 0);
-  std::atomic<size_t> used = fits ? count * sample_bytes() : 0;
-  std::vector<uint32_t> checksums(count);
-  std::vector<std::string> faults(count);
+  const bool fits = sample_bytes() <= budget / std::max<size_t>(slots, 1);
+  if (fits) cache_ = NewBatch(slots);
+  uint8_t* cache = fits ? cache_.mutable_data<uint8_t>() : nullptr;
+  larger_.resize(fits && options_.for_parts ? slots : 0);
+  std::atomic<size_t> used = cache_.MemSize();
 
-  ForEachFile(count, [&](size_t i) {
+  ForOwnFiles(*options_.group, paths_.size(), [&](size_t i) {
     DecodedImage image;
     try {
-      image = DecodeImageFile(paths[i], options_.size);
+      image = DecodeImageFile(paths_[i], options_.size);
     } catch (const InputError& error) {
       Require(options_.skip_bad, "{}{}", error.what(), options_.advice);
-      faults[i] = error.what();
+      faults_[i] = error.what();
       return;
     }
-    if (options_.inspect) options_.inspect(paths[i], image);
+    if (options_.inspect) options_.inspect(paths_[i], image);
     const Bitmap sample = Sample(image.bitmap);
-    checksums[i] = ExtendChecksum(0, sample.pixels);
-    if (fits) std::ranges::copy(sample.pixels, cache + i * sample_bytes());
-    if (larger.empty()) return;
+    checksums_[i] = ExtendChecksum(0, sample.pixels);
+    if (fits) std::ranges::copy(sample.pixels, cache + SlotOf(i) * sample_bytes());
+    if (larger_.empty()) return;
     const size_t bytes = options_.channels * LargerSize(image.bitmap.size).area();
-    if (used.fetch_add(bytes) + bytes <= budget) larger[i] = Larger(image.bitmap);
+    if (used.fetch_add(bytes) + bytes <= budget) larger_[SlotOf(i)] = Larger(image.bitmap);
   });
   options_.inspect = nullptr;
-  if (used > budget) larger.clear();
+  if (used > budget) larger_.clear();
+}
 
-  for (size_t i = 0; i < count; ++i) {
-    if (!faults[i].empty()) {
-      faults_.push_back(std::move(faults[i]));
-      continue;
-    }
-    if (fits && kept_.size() < i) {
-      std::copy_n(cache + i * sample_bytes(), sample_bytes(),
-                  cache + kept_.size() * sample_bytes());
-    }
-    if (!larger.empty()) larger_.push_back(std::move(larger[i]));
-    kept_.push_back(i);
-    paths_.push_back(paths[i]);
-    checksums_.push_back(checksums[i]);
+void ImageSource::Join() {
+  Group& group = *options_.group;
+  ShareFindings(group, &faults_);
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    if (faults_[i].empty()) kept_.push_back(i);
   }
-  if (fits && !kept_.empty())
-    samples_ = SamplesOf(SliceRows(samples, 0, kept_.size()), SampleShape(samples.shape()));
+  std::erase(faults_, "");
+  if (group.size() == 1 || kept_.empty()) return;
+
+  Tensor checksums =
+      Tensor::From({paths_.size()}, std::vector<double>(checksums_.begin(), checksums_.end()));
+  group.Sum(&checksums);
+  std::copy_n(checksums.data<double>(), checksums.Size(), checksums_.begin());
+  // A look at two files of the others' catches a folder that only has the same names.
+  for (const size_t row : {size() / 2, size() / 2 + 1}) {
+    const std::string path = FileOf(row % size());
+    Require(ExtendChecksum(0, Sample(DecodeImageFile(path, options_.size).bitmap).pixels) ==
+                checksums_[kept_[row % size()]],
+            "{}: the image differs from that of process {}; give every process the same data", path,
+            HolderOf(row % size()));
+  }
+}
+
+Tensor ImageSource::tensor() const {
+  return options_.for_parts || holders() != nullptr || !faults_.empty() ? Tensor() : cache_;
+}
+
+bool ImageSource::Holds(Rows rows) const {
+  return std::ranges::all_of(rows,
+                             [&](int32_t row) { return HolderOf(row) == options_.group->rank(); });
 }
 
 Shape ImageSource::sample_shape() const {
@@ -71,9 +86,14 @@ Shape ImageSource::sample_shape() const {
 }
 
 std::vector<Tensor> ImageSource::Read(Rows rows) const {
-  if (samples_) return samples_->Read(rows);
   Tensor batch = NewBatch(rows.size());
   auto* out = batch.mutable_data<uint8_t>();
+  if (!cache_.empty() && Holds(rows)) {
+    const auto* cache = cache_.data<uint8_t>();
+    for (const int32_t row : rows)
+      out = std::copy_n(cache + SlotOf(kept_[row]) * sample_bytes(), sample_bytes(), out);
+    return {batch};
+  }
   ForEachFile(rows.size(), [&](size_t i) {
     Bitmap sample;
     Reload(rows[i], &sample);
@@ -91,13 +111,13 @@ std::vector<Tensor> ImageSource::ReadAugmented(Rows rows, const Augmentation& au
   const auto augment = [&](size_t i, const Bitmap& image) {
     Augment(image, rows[i], augmentation, options_.size, out + i * sample_bytes());
   };
-  if (larger_.empty()) {
+  if (larger_.empty() || !Holds(rows)) {
     ForEachFile(rows.size(), [&](size_t i) {
       Bitmap sample;
       augment(i, Larger(Reload(rows[i], &sample)));
     });
   } else {
-    for (size_t i = 0; i < rows.size(); ++i) augment(i, larger_.at(rows[i]));
+    for (size_t i = 0; i < rows.size(); ++i) augment(i, larger_[SlotOf(kept_[rows[i]])]);
   }
   return {batch};
 }
@@ -136,10 +156,10 @@ Bitmap ImageSource::Larger(const Bitmap& image) const {
 }
 
 Bitmap ImageSource::Reload(size_t row, Bitmap* sample) const {
-  Bitmap image = DecodeImageFile(paths_.at(row), options_.size).bitmap;
+  Bitmap image = DecodeImageFile(FileOf(row), options_.size).bitmap;
   *sample = Sample(image);
-  Require(ExtendChecksum(0, sample->pixels) == checksums_[row],
-          "{}: the image has changed since the run first read it", paths_[row]);
+  Require(ExtendChecksum(0, sample->pixels) == checksums_[kept_[row]],
+          "{}: the image has changed since the run first read it", FileOf(row));
   return image;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/image_threads.h"
 #include "data/sample_source.h"
 #include "io/image/bitmap.h"
 #include "io/image/resize.h"
@@ -21,31 +22,35 @@ struct ImageOptions {
   /// Follows a bad file's error.
   std::string advice;
   size_t cache_bytes;
+  Group* group;
   /// If set, it sees each image that can be read, on any thread, and may throw.
   std::function<void(const std::string& path, const DecodedImage&)> inspect = {};
 };
 
 /// Image files as kUChar samples. It keeps them decoded if they fit, and else decodes them again
-/// for each reading, to the same bits.
+/// for each reading, to the same bits. Each process of a group does so for its own share of the
+/// files.
 class ImageSource : public SampleSource {
  public:
-  /// Decodes every file. A bad one is an error, or is left out on request.
-  ImageSource(const std::vector<std::string>& paths, ImageOptions options);
+  /// Decodes this process's files. A bad one is an error, or is left out on request.
+  ImageSource(std::vector<std::string> paths, ImageOptions options);
+  /// Collective, and due before any other call: learns what the other processes found.
+  void Join();
 
   /// Each sample's place among the paths that were given.
   const std::vector<size_t>& kept() const { return kept_; }
   /// The error of each file that was left out.
   const std::vector<std::string>& faults() const { return faults_; }
 
-  size_t size() const override { return paths_.size(); }
+  size_t size() const override { return kept_.size(); }
   Shape sample_shape() const override;
   std::vector<Tensor> Read(Rows rows) const override;
   std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const override;
-  Tensor tensor() const override {
-    return samples_ && !options_.for_parts ? samples_->tensor() : Tensor();
-  }
-  bool slow() const override { return !samples_ || (options_.for_parts && larger_.empty()); }
-  std::string FileOf(size_t row) const override { return paths_.at(row); }
+  Tensor tensor() const override;
+  bool slow() const override { return cache_.empty() || (options_.for_parts && larger_.empty()); }
+  Group* holders() const override { return options_.group->size() > 1 ? options_.group : nullptr; }
+  size_t HolderOf(size_t row) const override { return ReaderOf(kept_.at(row), *options_.group); }
+  std::string FileOf(size_t row) const override { return paths_[kept_.at(row)]; }
   uint32_t Checksum() const override;
 
  private:
@@ -55,16 +60,20 @@ class ImageSource : public SampleSource {
   /// The size of the copy that random parts are taken from.
   Extent LargerSize(Extent image) const;
   Bitmap Larger(const Bitmap& image) const;
+  /// A file's place among this process's own.
+  size_t SlotOf(size_t file) const { return file / options_.group->size(); }
+  bool Holds(Rows rows) const;
   /// Decodes a row's file again, and makes sure that it still gives the same sample.
   Bitmap Reload(size_t row, Bitmap* sample) const;
 
   ImageOptions options_;
-  std::vector<size_t> kept_;
-  std::vector<std::string> faults_;
+  // For each file that was given.
   std::vector<std::string> paths_;
   std::vector<uint32_t> checksums_;
-  // Each is empty if it does not fit.
-  std::shared_ptr<const SampleSource> samples_;
+  std::vector<std::string> faults_;  // After Join, only those that there are.
+  std::vector<size_t> kept_;
+  // By slot. Each is empty if it does not fit.
+  Tensor cache_;
   std::vector<Bitmap> larger_;
 };
 

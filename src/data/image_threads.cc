@@ -4,6 +4,7 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <sstream>
 #include <thread>
 #include <vector>
 
@@ -38,6 +39,24 @@ void ForEachFile(size_t count, const std::function<void(size_t)>& work) {
     run();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void ForOwnFiles(const Group& group, size_t count, const std::function<void(size_t)>& work) {
+  ForEachFile(count, [&](size_t i) {
+    if (ReaderOf(i, group) == group.rank()) work(i);
+  });
+}
+
+void ShareFindings(Group& group, std::vector<std::string>* findings) {
+  if (group.size() == 1) return;
+  std::string mine;
+  for (size_t i = group.rank(); i < findings->size(); i += group.size())
+    mine += (*findings)[i] + '\0';
+  for (size_t reader = 0; reader < group.size(); ++reader) {
+    std::istringstream theirs(group.Broadcast(mine, reader));
+    for (size_t i = reader; i < findings->size(); i += group.size())
+      std::getline(theirs, (*findings)[i], '\0');
+  }
 }
 
 }  // namespace singa

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/device/host_limits.h"
+#include "core/group/launch.h"
 #include "data/formats.h"
 #include "data/image_listing.h"
 #include "data/image_source.h"
@@ -17,11 +18,11 @@
 namespace singa {
 namespace {
 
-using ImageSourcePtr = std::shared_ptr<const ImageSource>;
+using ImageSourcePtr = std::shared_ptr<ImageSource>;
 
-ImageListing ListImageSource(const SourceConf& source, bool by_class) {
-  ImageListing listing =
-      by_class ? ImageListing::ByClass(source.path()) : ImageListing::All(source.path());
+ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& group) {
+  ImageListing listing = by_class ? ImageListing::ByClass(source.path(), group)
+                                  : ImageListing::All(source.path(), group);
   listing.WarnOfOmissions();
   if (source.has_limit()) {
     listing.Limit(source.limit());
@@ -32,7 +33,8 @@ ImageListing ListImageSource(const SourceConf& source, bool by_class) {
   return listing;
 }
 
-ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, const DataConf& conf) {
+ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, const DataConf& conf,
+                             Group* group) {
   RequireImageShape(sample);
   constexpr uint64_t kMaxMib = std::numeric_limits<size_t>::max() >> 20;
   return {.channels = sample[0],
@@ -42,20 +44,22 @@ ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, con
           .skip_bad = conf.skip_bad_images(),
           .advice = conf.has_train() ? "; replace or remove it, or set data.skip_bad_images" : "",
           .cache_bytes = conf.has_cache_mib() ? std::min(conf.cache_mib(), kMaxMib) << 20
-                                              : HostAvailableBytes() / 2};
+                                              : HostAvailableBytes() / 2 / ReadLaunch().local_size,
+          .group = group};
 }
 
 ImageSourcePtr LoadTrainingImages(const ImageListing& listing, const Shape& sample,
-                                  const DataConf& conf,
+                                  const FitRequest& request,
                                   decltype(ImageOptions::inspect) inspect = {}) {
-  ImageOptions options = ImageOptionsFor(sample, conf.resize(), conf);
+  const DataConf& conf = request.conf;
+  ImageOptions options = ImageOptionsFor(sample, conf.resize(), conf, request.group);
   options.for_parts = conf.augment().min_area() < 1;
   options.inspect = std::move(inspect);
   return std::make_shared<ImageSource>(listing.paths, std::move(options));
 }
 
 /// Takes the first image's shape for all, and starts again if that was grey and another is not.
-ImageSourcePtr LoadInOwnShape(const ImageListing& listing, const DataConf& conf) {
+ImageSourcePtr LoadInOwnShape(const ImageListing& listing, const FitRequest& request) {
   std::string first_path;
   Extent size = {1, 1};  // If no image can be read, loading says so.
   bool grey = true;
@@ -82,12 +86,19 @@ ImageSourcePtr LoadInOwnShape(const ImageListing& listing, const DataConf& conf)
             first_path, size.width, size.height, path, other.width, other.height, grey ? 1 : 3,
             side, side);
   };
+  const auto load = [&] {
+    return LoadTrainingImages(listing, {grey ? 1U : 3U, size.height, size.width}, request, inspect);
+  };
+  ImageSourcePtr source;
   try {
-    return LoadTrainingImages(listing, {grey ? 1U : 3U, size.height, size.width}, conf, inspect);
+    source = load();
   } catch (const FoundColour&) {
-    grey = false;
-    return LoadTrainingImages(listing, {3, size.height, size.width}, conf, inspect);
+    source = nullptr;
   }
+  if (!request.group->Any(source == nullptr)) return source;
+  grey = false;
+  source.reset();
+  return load();
 }
 
 /// Takes the images that the source left out from the listing too.
@@ -165,7 +176,7 @@ FittedData FitImages(const FitRequest& request) {
           path);
   Require(request.inputs.size() <= 1, "{}: images feed one input, but the net has {}", path,
           request.inputs.size());
-  ImageListing listing = ListImageSource(conf.train(), true);
+  ImageListing listing = ListImageSource(conf.train(), true, *request.group);
   Require(listing.classes.size() > 1,
           "{}: expected a folder for each of at least two classes, but there is only {}", path,
           listing.classes.front());
@@ -180,10 +191,11 @@ FittedData FitImages(const FitRequest& request) {
 
   const ImageSourcePtr source =
       request.inputs.empty()
-          ? LoadInOwnShape(listing, conf)
+          ? LoadInOwnShape(listing, request)
           : LoadTrainingImages(listing,
                                {request.inputs[0].shape().begin(), request.inputs[0].shape().end()},
-                               conf);
+                               request);
+  source->Join();
   DropDamaged(*source, listing);
   const Tensor targets = ImageTargets(listing, class_labels);
   FittedData fitted = {Dataset(source, targets, path, path), request.Split(targets)};
@@ -196,13 +208,15 @@ FittedData FitImages(const FitRequest& request) {
 Dataset ReadImages(const ReadRequest& request) {
   const std::string& path = request.source.path();
   const std::string resize = request.info.has_resize() ? request.info.resize() : "crop";
-  ImageOptions options =
-      At(path, [&] { return ImageOptionsFor(request.net.input_shape(), resize, request.conf); });
-  ImageListing listing = ListImageSource(request.source, request.with_targets);
+  ImageOptions options = At(path, [&] {
+    return ImageOptionsFor(request.net.input_shape(), resize, request.conf, request.group);
+  });
+  ImageListing listing = ListImageSource(request.source, request.with_targets, *request.group);
   const std::vector<int32_t> class_labels =
       LabelsOfFolders(listing, request.info.class_name(), "the model");
 
-  const auto source = std::make_shared<const ImageSource>(listing.paths, std::move(options));
+  const auto source = std::make_shared<ImageSource>(listing.paths, std::move(options));
+  source->Join();
   DropDamaged(*source, listing);
   if (request.description != nullptr) {
     std::ranges::move(DescribeImages(listing, *source, resize),

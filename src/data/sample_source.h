@@ -36,6 +36,11 @@ class SampleSource {
   /// Whether reading takes so long that it should run ahead of the training.
   virtual bool slow() const { return false; }
 
+  /// The processes among which the samples are dealt out, or null where each has them all. Any can
+  /// read any sample, but only its holder does so cheaply.
+  virtual Group* holders() const { return nullptr; }
+  virtual size_t HolderOf(size_t /*row*/) const { return 0; }
+
   /// What the user calls a sample: its own file, if it has one, and else its row in the source's,
   /// counted from 1.
   virtual std::string FileOf(size_t /*row*/) const { return {}; }

@@ -20,7 +20,8 @@ std::vector<double> ChannelMeans(const Dataset& data, const std::vector<double>&
   std::vector<double> centre(width);
   std::vector<double> sums(width);
   for (size_t i = 0; i < width; ++i) centre[i] = centres[channel(i)];
-  data.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+  Group& group = data.source().holders() != nullptr ? *data.source().holders() : *Group::Alone();
+  const auto add = [&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
     const Tensor samples = Contiguous(inputs.at(0));
     Visit(samples.data_type(), [&]<class T>(T) {
       const T* row = samples.data<T>();
@@ -29,9 +30,13 @@ std::vector<double> ChannelMeans(const Dataset& data, const std::vector<double>&
         for (size_t i = 0; i < width; ++i) sums[i] += term(static_cast<double>(row[i]) - centre[i]);
       }
     });
-  });
-  std::vector<double> means(centres.size());
-  for (size_t i = 0; i < width; ++i) means[channel(i)] += sums[i];
+  };
+  if (const auto own = data.OwnPositions(group); !own.empty()) data.Subset(own).ForEachPart(add);
+  Tensor totals({centres.size()}, kFloat64);
+  auto* total = totals.mutable_data<double>();
+  for (size_t i = 0; i < width; ++i) total[channel(i)] += sums[i];
+  group.Sum(&totals);
+  std::vector<double> means = totals.ToVector<double>();
   const size_t count = data.size() * width / centres.size();
   for (double& mean : means) mean /= static_cast<double>(count);
   return means;
@@ -40,7 +45,7 @@ std::vector<double> ChannelMeans(const Dataset& data, const std::vector<double>&
 }  // namespace
 
 Preprocessing Dataset::FitStandardization() const {
-  const Dataset data = source_->slow() ? Spread(10'000) : *this;
+  const Dataset data = source_->FileOf(0).empty() ? *this : Spread(10'000);
   const Shape sample = sample_shape();
   const size_t axis = ChannelAxis(sample);
   // Sums start from a value of the channel, so a constant one gets exactly that, and variance 0.

@@ -5,6 +5,7 @@
 
 #include "io/inputs.h"
 #include "singa-like/core/random.h"
+#include "singa-like/core/tensor_math.h"
 #include "train/job_net.h"
 #include "train/stopwatch.h"
 
@@ -19,20 +20,23 @@ constexpr size_t kMinGroups = 3;
 /// A job's net with one random batch.
 class Workload {
  public:
-  Workload(const Job& job, bool inference) : net_(BuildNet(job)), inference_(inference) {
-    const size_t batch = job.conf().batch_size();
+  Workload(const Job& job, bool inference, const std::shared_ptr<Group>& group)
+      : net_(BuildNet(job)), inference_(inference), group_(*group) {
+    net_.SetGroup(group, job.conf().local_batchnorm());
+    const size_t batch = group->ShareOf(job.conf().batch_size()).size();
     const Shape shape = WithBatch(batch, net_.input_shape());
     x_ = Tensor::Uninitialized(shape, device(), net_.data_type(), ChannelsLastStrides(shape));
     Gaussian(0, 1, &x_, {.seed = job.conf().seed()});
-    std::vector<int32_t> labels = Permutation(batch, job.conf().seed(), 0);
+    std::vector<int32_t> labels = Permutation(job.conf().batch_size(), job.conf().seed(), 0);
     const size_t classes = Product(net_.output_shape());
     for (int32_t& label : labels) label = static_cast<int32_t>(label % classes);
-    labels_ = FitTargets(Tensor::From({batch}, labels), net_).To(device());
+    labels_ =
+        SliceRows(FitTargets(Tensor::From({labels.size()}, labels), net_), 0, batch).To(device());
   }
 
   const std::shared_ptr<Device>& device() const { return net_.device(); }
 
-  /// The seconds that `count` steps take.
+  /// The seconds that `count` steps take the slowest process, so that all decide alike.
   double Time(uint64_t count) {
     const Stopwatch clock;
     for (uint64_t i = 0; i < count; ++i) {
@@ -47,12 +51,13 @@ class Workload {
     const double seconds = clock.seconds();
     // It throws if even the starting weights overflow, so no halted step is ever counted.
     if (!inference_) net_.TakeMetrics();
-    return seconds;
+    return Reduce(ReduceOp::kMax, group_.Gather(Tensor::From({1}, std::vector{seconds}))).Item();
   }
 
  private:
   Net net_;
   bool inference_;
+  Group& group_;
   Tensor x_;
   Tensor labels_;
 };
@@ -60,23 +65,29 @@ class Workload {
 /// Fills the caches of plans and memory, and finds how many steps make a group.
 uint64_t WarmUp(Workload* workload, double seconds) {
   workload->Time(1);
-  const Stopwatch clock;
   double fastest = workload->Time(1);
-  while (clock.seconds() < seconds) fastest = std::min(fastest, workload->Time(1));
+  for (double spent = fastest; spent < seconds;) {
+    const double time = workload->Time(1);
+    fastest = std::min(fastest, time);
+    spent += time;
+  }
   return static_cast<uint64_t>(std::ceil(kGroupSeconds / std::max(fastest, 1e-7)));
 }
 
 }  // namespace
 
-BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options) {
+BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
+                             const std::shared_ptr<Group>& processes) {
   Require(std::isfinite(options.seconds) && options.seconds > 0,
           "--seconds must be a number above 0, got {}", options.seconds);
-  Workload workload(job, options.inference);
+  Workload workload(job, options.inference, processes);
   const uint64_t group = WarmUp(&workload, std::min(options.seconds / 10, 1.0));
 
   std::vector<double> times;
-  for (const Stopwatch clock; times.size() < kMinGroups || clock.seconds() < options.seconds;) {
-    times.push_back(workload.Time(group) / static_cast<double>(group));
+  for (double spent = 0; times.size() < kMinGroups || spent < options.seconds;) {
+    const double time = workload.Time(group);
+    times.push_back(time / static_cast<double>(group));
+    spent += time;
   }
   std::ranges::sort(times);
   BenchmarkResult result{

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "singa-like/core/device.h"
+#include "singa-like/core/group.h"
 #include "singa-like/train/job.h"
 
 namespace singa {
@@ -33,7 +34,8 @@ struct BenchmarkResult {
   double profiled_seconds = 0;
 };
 
-/// Times the job's steps on one batch of random data.
-BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options);
+/// Times the job's steps on one batch of random data, of which each process has its share.
+BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
+                             const std::shared_ptr<Group>& processes = Group::Alone());
 
 }  // namespace singa

@@ -129,10 +129,13 @@ void BalanceClasses(const Dataset& train, Net* net) {
   net->Compile(net->optimizer(), CreateLoss(conf));
 }
 
-FitRequest FitRequestOf(const Job& job) {
+FitRequest FitRequestOf(const Job& job, Group& group) {
   const JobConf& conf = job.conf();
-  FitRequest request = {
-      conf.data(), {conf.input().begin(), conf.input().end()}, !PredictsValues(job), conf.seed()};
+  FitRequest request = {conf.data(),
+                        {conf.input().begin(), conf.input().end()},
+                        !PredictsValues(job),
+                        conf.seed(),
+                        &group};
   if (!conf.input_shape().empty())
     *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
   return request;
@@ -165,11 +168,11 @@ void CheckDataSettings(const Job& job) {
   job.At("data.resize", [&] { RequireResize(conf.resize()); });
 }
 
-FittedData LoadTrainingSet(const Job& job) {
+FittedData LoadTrainingSet(const Job& job, Group& group) {
   job.Require("data.train", job.conf().data().has_train(),
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
   RequireUsedSettings(job);
-  const FitRequest request = FitRequestOf(job);
+  const FitRequest request = FitRequestOf(job, group);
   const JobSource source = SourcesOf(request.conf)[0];
   const std::optional<ModelInfo> inherited =
       FormatOf(source.conf) == DataFormat::kTable ? InheritedTable(job) : std::nullopt;
@@ -183,7 +186,7 @@ FittedData LoadTrainingSet(const Job& job) {
   });
 }
 
-JobData PrepareData(const Job& job, FittedData fitted, Net* net) {
+JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
   const DataConf& conf = job.conf().data();
   RequireOutputs(job, fitted.info, *net);
   const Dataset all =
@@ -202,7 +205,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net) {
 
   const auto load = [&](const JobSource& source) {
     return AtSource(job, source, [&] {
-      return ReadData({source.conf, data.info, *net, true, conf, &data.description});
+      return ReadData({source.conf, data.info, *net, true, conf, &data.description, &group});
     });
   };
   if (conf.has_validation()) data.validation = load({"data.validation", conf.validation()});

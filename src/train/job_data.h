@@ -24,10 +24,10 @@ struct JobData {
 void CheckDataSettings(const Job& job);
 
 /// All of data.train. It comes before the net, whose input it may shape.
-FittedData LoadTrainingSet(const Job& job);
+FittedData LoadTrainingSet(const Job& job, Group& group = *Group::Alone());
 
 /// Loads the other sets, splits off the validation samples, fits the preprocessing to the rest, and
 /// gives the net's loss its balanced class weights.
-JobData PrepareData(const Job& job, FittedData fitted, Net* net);
+JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group);
 
 }  // namespace singa

@@ -44,6 +44,36 @@ void PlaceRows(const Tensor& part, size_t first, size_t rows, Tensor* all) {
   SliceRows(*all, first, first + part.shape(0)).CopyData(part);
 }
 
+Metrics EvaluateAlone(const Model& model, const Dataset& set, Tensor* predictions) {
+  Metrics metrics;
+  set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+    Tensor outputs;
+    const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
+                                        predictions != nullptr ? &outputs : nullptr);
+    metrics += part;
+    if (predictions == nullptr) return;
+    const bool values = !part.accuracy || !HasProbabilities(model.net());
+    PlaceRows(values ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
+                     : model.net().Probabilities(outputs),
+              begin, set.size(), predictions);
+  });
+  return metrics;
+}
+
+Metrics JoinMetrics(Group& group, const Metrics& own) {
+  constexpr double kNone = -1;
+  const std::vector<double> figures = {static_cast<double>(own.samples), own.loss,
+                                       own.accuracy.value_or(kNone), own.rmse.value_or(kNone)};
+  const auto all = group.Gather(Tensor::From({figures.size()}, figures)).ToVector<double>();
+  const auto given = [](double value) {
+    return value == kNone ? std::nullopt : std::optional(value);
+  };
+  Metrics metrics;
+  for (size_t i = 0; i < all.size(); i += figures.size())
+    metrics += {static_cast<size_t>(all[i]), all[i + 1], given(all[i + 2]), given(all[i + 3])};
+  return metrics;
+}
+
 }  // namespace
 
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
@@ -78,20 +108,20 @@ Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::
   return all;
 }
 
-Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions) {
-  Metrics metrics;
-  set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
-    Tensor outputs;
-    const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
-                                        predictions != nullptr ? &outputs : nullptr);
-    metrics += part;
-    if (predictions == nullptr) return;
-    const bool values = !part.accuracy || !HasProbabilities(model.net());
-    PlaceRows(values ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
-                     : model.net().Probabilities(outputs),
-              begin, set.size(), predictions);
-  });
-  return metrics;
+Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group) {
+  if (group.size() == 1) return EvaluateAlone(model, set, predictions);
+  const std::vector<int32_t> own = set.OwnPositions(group);
+  Tensor rows;
+  // A process without a sample of its own still needs the predictions' form.
+  const Metrics metrics = EvaluateAlone(model, own.empty() ? set.First(1) : set.Subset(own),
+                                        predictions != nullptr ? &rows : nullptr);
+  if (predictions != nullptr) {
+    *predictions = Tensor({set.size(), rows.shape(1)}, rows.data_type());
+    for (size_t i = 0; i < own.size(); ++i)
+      PlaceRows(SliceRows(rows, i, i + 1), own[i], set.size(), predictions);
+    group.Sum(predictions);
+  }
+  return JoinMetrics(group, own.empty() ? Metrics() : metrics);
 }
 
 bool HasProbabilities(const Net& net) {

@@ -20,8 +20,10 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");
 
 /// Model::Evaluate for a set. `predictions`, if given, receives the probabilities where the metrics
-/// have an accuracy, and else the outputs, [samples, values].
-Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions = nullptr);
+/// have an accuracy, and else the outputs, [samples, values]. A group shares out the work, and
+/// all its processes get the whole result.
+Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions = nullptr,
+                 Group& group = *Group::Alone());
 
 /// Whether the net's loss reads its output as classes, and not as values.
 bool HasProbabilities(const Net& net);

@@ -18,8 +18,9 @@ constexpr const char* kEpochNote = "epoch";
 
 }  // namespace
 
-RunFolder::RunFolder(const TrainOptions& options, RunRecord identity)
-    : path_(options.out), identity_(std::move(identity)) {
+RunFolder::RunFolder(const TrainOptions& options, RunRecord identity, Group& group)
+    : path_(options.out), identity_(std::move(identity)), group_(group) {
+  if (!writes()) return;
   std::error_code error;
   std::filesystem::create_directories(path_, error);
   Require(!error, "{}: cannot create the output folder ({}); choose another with --out",
@@ -56,10 +57,19 @@ void RunFolder::Claim(const TrainOptions& options) const {
   AtomicWriter::RemoveAbandoned(path_);
 }
 
+std::optional<LoadedNet> RunFolder::Load(const char* name,
+                                         const std::shared_ptr<Device>& device) const {
+  if (!group_.Any(writes() && Has(name))) return std::nullopt;
+  if (group_.size() == 1) return LoadNet(PathOf(name), {.device = device});
+  const std::string bytes = group_.Broadcast(writes() ? ReadFile(PathOf(name)) : "");
+  return At(PathOf(name), [&] { return LoadNetFromBytes(bytes, {.device = device}); });
+}
+
 std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
     const std::shared_ptr<Device>& device) const {
-  if (!Has(kCheckpoint)) return std::nullopt;
-  LoadedNet loaded = LoadNet(PathOf(kCheckpoint), {.device = device});
+  std::optional<LoadedNet> found = Load(kCheckpoint, device);
+  if (!found) return std::nullopt;
+  LoadedNet& loaded = *found;
   RunState state = At(PathOf(kCheckpoint), [&] {
     Require(loaded.notes.contains(kRunNote),
             "was not written by a job; name it as init_from to start from its weights");
@@ -69,18 +79,14 @@ std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
 }
 
 Net RunFolder::LoadModel(uint32_t epoch) const {
-  const auto lost = [&] {
-    return fmt::format(
-        "{} should hold the model of epoch {}, which this run keeps; put it back to resume",
-        PathOf(kModel), epoch);
-  };
-  Require(Has(kModel), "{}", lost());
-  LoadedNet loaded = LoadNet(PathOf(kModel));
-  Require(loaded.notes[kEpochNote] == std::to_string(epoch), "{}", lost());
-  return std::move(loaded.net);
+  std::optional<LoadedNet> loaded = Load(kModel, nullptr);
+  if (loaded && loaded->notes[kEpochNote] == std::to_string(epoch)) return std::move(loaded->net);
+  Reject("{} should hold the model of epoch {}, which this run keeps; put it back to resume",
+         PathOf(kModel), epoch);
 }
 
 void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {
+  if (!writes()) return;
   SaveNet(
       net, PathOf(kCheckpoint),
       {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}});
@@ -92,6 +98,7 @@ void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunS
 }
 
 void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
+  if (!writes()) return;
   SaveNet(model.net(), PathOf(kModel),
           {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
 }
@@ -99,6 +106,7 @@ void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
 // One row an epoch. It holds no times, so equal runs give equal files.
 void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
                             uint32_t kept_epoch) const {
+  if (!writes()) return;
   std::string header = "epoch,learning_rate";
   std::string rows;
   for (const EpochResult& epoch : epochs) {
@@ -122,6 +130,8 @@ void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* 
   WriteFile(PathOf(kMetrics), header + '\n' + rows);
 }
 
-void RunFolder::SaveReport(const std::string& html) const { WriteFile(PathOf(kReport), html); }
+void RunFolder::SaveReport(const std::string& html) const {
+  if (writes()) WriteFile(PathOf(kReport), html);
+}
 
 }  // namespace singa

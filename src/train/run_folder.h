@@ -12,6 +12,9 @@ namespace singa {
 
 /// The folder that a run writes to. While this lives, no other run can claim it. Each file is
 /// replaced in one step.
+///
+/// Of a group, only the first process touches the folder, so the others need not see it. Their
+/// saves do nothing, and loading is collective.
 class RunFolder {
  public:
   static constexpr const char* kModel = "model.safetensors";
@@ -21,11 +24,12 @@ class RunFolder {
 
   /// Creates options.out, and rejects a folder that is taken or cannot be written. No file of a run
   /// changes. `identity` is this run's.
-  RunFolder(const TrainOptions& options, RunRecord identity);
+  RunFolder(const TrainOptions& options, RunRecord identity, Group& group);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();
 
+  bool writes() const { return group_.rank() == 0; }
   std::string PathOf(const char* name) const { return path_ / name; }
 
   /// The net and the state to resume from, if there is a checkpoint.
@@ -45,9 +49,12 @@ class RunFolder {
  private:
   void Claim(const TrainOptions& options) const;
   bool Has(const char* name) const;
+  /// Nothing if there is no such file.
+  std::optional<LoadedNet> Load(const char* name, const std::shared_ptr<Device>& device) const;
 
   std::filesystem::path path_;
   RunRecord identity_;
+  Group& group_;
   int lock_ = -1;
 };
 

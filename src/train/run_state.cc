@@ -62,15 +62,19 @@ std::string ChangedSetting(JobConf before, const JobConf& now) {
   if ((schedule == "constant" || schedule == "step") && now.schedule().warmup() == 0)
     before.set_epochs(now.epochs());
   before.set_early_stopping(now.early_stopping());
+  return FirstDifferenceOf(before, now);
+}
+
+}  // namespace
+
+std::string FirstDifferenceOf(const JobConf& a, const JobConf& b) {
   FirstDifference difference;
   MessageDifferencer differencer;
   differencer.set_message_field_comparison(MessageDifferencer::EQUIVALENT);
   differencer.ReportDifferencesTo(&difference);
-  differencer.Compare(before, now);
+  differencer.Compare(a, b);
   return difference.setting;
 }
-
-}  // namespace
 
 uint32_t RunState::KeptEpoch(const JobConf& job) const {
   if (ToLower(job.keep()) == "last") return epochs.size();
@@ -94,20 +98,24 @@ bool RunState::Finished(const JobConf& job) const {
   return epochs.size() >= job.epochs() || stale;
 }
 
-RunRecord IdentityOf(const JobConf& job, const JobData& data) {
-  RunRecord record;
-  JobConf& essence = *record.mutable_job() = job;
-  essence.clear_name();
-  essence.clear_init_from();
-  essence.clear_device();
-  essence.clear_threads();
-  essence.clear_winograd();
-  essence.clear_checkpoint_minutes();
-  DataConf& conf = *essence.mutable_data();
+JobConf EssenceOf(JobConf job) {
+  job.clear_name();
+  job.clear_init_from();
+  job.clear_device();
+  job.clear_threads();
+  job.clear_winograd();
+  job.clear_checkpoint_minutes();
+  DataConf& conf = *job.mutable_data();
   conf.clear_train();
   conf.clear_validation();
   conf.clear_test();
   conf.clear_cache_mib();
+  return job;
+}
+
+RunRecord IdentityOf(const JobConf& job, const JobData& data) {
+  RunRecord record;
+  *record.mutable_job() = EssenceOf(job);
   auto& checksums = *record.mutable_data_checksum();
   // Samples and labels are codes, so what those stand for counts too.
   ModelInfo names;

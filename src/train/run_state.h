@@ -25,6 +25,11 @@ struct RunState {
   Metrics partial;
 };
 
+/// A job without its paths and what only suits it to a machine.
+JobConf EssenceOf(JobConf job);
+/// The first setting in which two jobs differ, or nothing.
+std::string FirstDifferenceOf(const JobConf& a, const JobConf& b);
+
 /// What decides a run's results: a record with the job and the data's checksums, and no progress.
 RunRecord IdentityOf(const JobConf& job, const JobData& data);
 

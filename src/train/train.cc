@@ -5,6 +5,8 @@
 #include "core/tensor/sparse_ops.h"
 #include "model/built_in.h"
 #include "model/settings.h"
+#include "singa-like/core/log.h"
+#include "train/agreement.h"
 #include "train/job_net.h"
 #include "train/prediction.h"
 #include "train/starting_point.h"
@@ -16,6 +18,7 @@ namespace {
 TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const JobData& data,
                        Net* net, const std::optional<RunFolder>& folder, RunState state,
                        const std::optional<InitReport>& init) {
+  const size_t processes = net->group() ? net->group()->size() : 1;
   if (options.on_start) {
     options.on_start({.net = *net,
                       .train_samples = data.train.size(),
@@ -24,23 +27,39 @@ TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const J
                       .init = init,
                       .description = data.description,
                       .steps_done = state.epochs.empty() && state.batches == 0 ? 0 : net->steps(),
-                      .info = data.info});
+                      .info = data.info,
+                      .processes = processes});
   }
-  return Trainer(conf, options, data, net, folder ? &*folder : nullptr, std::move(state)).Run();
+  TrainResult result =
+      Trainer(conf, options, data, net, folder ? &*folder : nullptr, std::move(state)).Run();
+  result.processes = processes;
+  return result;
 }
 
-}  // namespace
-
-TrainResult Train(const Job& job, const TrainOptions& options) {
+/// Times run(), in which the processes fail together. All would give the same warnings, so only the
+/// first does.
+TrainResult RunTogether(Group& group, const std::function<TrainResult()>& run) {
   const Stopwatch clock;
+  std::optional<MutedWarnings> muted;
+  if (group.rank() > 0) muted.emplace();
+  std::optional<TrainResult> result;
+  group.Together([&] { result = run(); });
+  result.value().seconds = clock.seconds();
+  return std::move(result).value();
+}
+
+TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& job,
+                    const TrainOptions& options) {
   Require(!options.resume || !options.overwrite,
           "a run is either resumed or overwritten; ask for one");
   Require(!options.resume || !options.out.empty(), "resuming needs the run's folder; set out");
   CheckSettings(job);
-  FittedData fitted = LoadTrainingSet(job);
+  RequireSameJob(*group, job.conf(), options);
+  FittedData fitted = LoadTrainingSet(job, *group);
   const Shape given = GivenInputShape(job);
   Net net = BuildNet(job, given.empty() ? fitted.samples.sample_shape() : given);
-  JobData data = PrepareData(job, std::move(fitted), &net);
+  JobData data = PrepareData(job, std::move(fitted), &net, *group);
+  RequireSameData(*group, data);
 
   RunRecord identity = options.out.empty() ? RunRecord() : IdentityOf(job.conf(), data);
 
@@ -48,7 +67,7 @@ TrainResult Train(const Job& job, const TrainOptions& options) {
   if (!options.resume)
     init = LoadStartingWeights(job, &net, &data.info);  // Before the folder is created.
   std::optional<RunFolder> folder;
-  if (!options.out.empty()) folder.emplace(options, std::move(identity));
+  if (!options.out.empty()) folder.emplace(options, std::move(identity), *group);
   RunState state;
   if (folder && options.resume) {
     if (auto checkpoint = folder->LoadCheckpoint(net.device())) {
@@ -59,25 +78,21 @@ TrainResult Train(const Job& job, const TrainOptions& options) {
       init = LoadStartingWeights(job, &net, &data.info);
     }
   }
+  net.SetGroup(group, job.conf().local_batchnorm());
   TrainResult result = RunTrainer(job.conf(), options, data, &net, folder, std::move(state), init);
   result.model = Model::Snapshot(net, data.info);
-  result.seconds = clock.seconds();
   return result;
 }
 
-TrainResult Train(const std::string& job_path, const TrainOptions& options) {
-  return Train(Job::Load(job_path), options);
-}
-
-TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
-                const TrainOptions& options, const Samples& validation, const ModelInfo& known) {
-  const Stopwatch clock;
-  Require(net != nullptr && !net->layers().empty() && net->optimizer() && net->loss(),
+TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& train,
+                  const JobConf& settings, const TrainOptions& options, const Samples& validation,
+                  const ModelInfo& known) {
+  Require(!net->layers().empty() && net->optimizer() && net->loss(),
           "fitting needs a net with layers, an optimizer and a loss");
   Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
   RequireOnly(settings,
               {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
-               "early_stopping", "checkpoint_minutes"},
+               "early_stopping", "checkpoint_minutes", "local_batchnorm"},
               "fitting a net");
   RequireOnly(
       settings.data(),
@@ -91,6 +106,7 @@ TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
   if (!validation.x.empty()) conf.mutable_data()->mutable_validation();
   CheckRunSettings(conf);
   conf.mutable_data()->clear_validation();
+  RequireSameJob(*group, conf, options);
 
   const Dataset samples(train.x, train.targets, net->input_shape());
   const bool classifies =
@@ -101,19 +117,53 @@ TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
   if (!conf.data().class_name().empty())
     *fitted.info.mutable_class_name() = conf.data().class_name();
   if (IsSparse(train.x)) fitted.info.mutable_preprocessing();  // There is nothing to fit.
-  JobData data = PrepareData(conf, std::move(fitted), net);
+  JobData data = PrepareData(conf, std::move(fitted), net, *group);
   if (!validation.x.empty()) {
     data.validation = Dataset(validation.x, validation.targets, net->input_shape(),
                               "the validation samples", "the validation targets")
                           .For(*net);
   }
 
+  RequireSameData(*group, data);
+
   std::optional<RunFolder> folder;
-  if (!options.out.empty()) folder.emplace(options, IdentityOf(conf, data));
+  if (!options.out.empty()) folder.emplace(options, IdentityOf(conf, data), *group);
+  if (!net->group() || settings.has_local_batchnorm()) net->SetGroup(group, conf.local_batchnorm());
   conf.set_seed(conf.seed() + net->steps());  // A later fit has the same split, in new orders.
-  TrainResult result = RunTrainer(conf, options, data, net, folder, {}, {});
-  result.seconds = clock.seconds();
-  return result;
+  return RunTrainer(conf, options, data, net, folder, {}, {});
+}
+
+}  // namespace
+
+TrainResult Train(const Job& job, const TrainOptions& options) {
+  const std::shared_ptr<Group> group = options.group ? options.group : Group::World();
+  return RunTogether(*group, [&] { return TrainIn(group, job, options); });
+}
+
+TrainResult Train(const std::string& job_path, const TrainOptions& options) {
+  const std::shared_ptr<Group> group = options.group ? options.group : Group::World();
+  return RunTogether(*group, [&] { return TrainIn(group, Job::Load(job_path), options); });
+}
+
+TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
+                const TrainOptions& options, const Samples& validation, const ModelInfo& known) {
+  Require(net != nullptr, "there is no net to fit");
+  const std::shared_ptr<Group> own = net->group();
+  Require(!own || !options.group || options.group == own,
+          "the net is in another group than the options name");
+  const std::shared_ptr<Group> group = own ? own : options.group ? options.group : Group::World();
+  const auto leave = [&] {
+    if (!own && net->group()) net->SetGroup(nullptr);
+  };
+  try {
+    TrainResult result = RunTogether(
+        *group, [&] { return FitIn(group, net, train, settings, options, validation, known); });
+    leave();
+    return result;
+  } catch (...) {
+    leave();
+    throw;
+  }
 }
 
 }  // namespace singa

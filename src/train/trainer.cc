@@ -38,6 +38,7 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
       options_(options),
       data_(data),
       net_(*net),
+      group_(net->group() ? *net->group() : *Group::Alone()),
       folder_(folder),
       state_(std::move(state)),
       batches_(data.train, data.info, *net,
@@ -135,13 +136,14 @@ void Trainer::ShowProgress(double samples_per_second) {
 }
 
 void Trainer::Pause(bool just_saved) {
-  const bool stop = options_.should_stop && options_.should_stop();
-  if (folder_ != nullptr && !just_saved &&
+  const bool stop = group_.Any(options_.should_stop && options_.should_stop());
+  if (folder_ != nullptr && folder_->writes() && !just_saved &&
       (stop || since_checkpoint_.seconds() >= 60 * conf_.checkpoint_minutes())) {
     RequireFiniteWeights();
     SaveCheckpoint();
   }
   if (!stop) return;
+  group_.Any(true);  // None may end while the first still writes.
   const std::string place =
       fmt::format("stopped after step {} of {}", steps_done(), conf_.epochs() * batches_.count());
   throw Interrupted(folder_ == nullptr
@@ -152,7 +154,8 @@ void Trainer::Pause(bool just_saved) {
 
 Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
-  findings.metrics = Evaluate(model_, set, folder_ != nullptr ? &findings.predictions : nullptr);
+  findings.metrics =
+      Evaluate(model_, set, folder_ != nullptr ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
   return findings;
 }
@@ -186,6 +189,7 @@ void Trainer::Publish(bool new_model, bool finished) {
                        epoch);
   std::vector<Findings> shown = findings_;
   if (shown.empty()) shown.push_back(Judge(data_.train.Spread(kReportedSamples), "training"));
+  if (!folder_->writes()) return;
   folder_->SaveReport(
       RenderReport({conf_, model_, epoch, state_.epochs, finished, data_.description, shown}));
 }

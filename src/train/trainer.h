@@ -15,7 +15,7 @@ namespace singa {
 /// The training loop over a net and data that have passed their checks.
 class Trainer {
  public:
-  /// `folder` may be null. The net is as `state` left it.
+  /// `folder` may be null. The net is as `state` left it, and in its group, if there is one.
   Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
           const RunFolder* folder, RunState state);
 
@@ -48,6 +48,7 @@ class Trainer {
   const TrainOptions& options_;
   const JobData& data_;
   Net& net_;
+  Group& group_;
   const RunFolder* folder_;
   RunState state_;
   Batches batches_;

@@ -26,6 +26,7 @@ struct TrainStart {
   uint64_t steps_done = 0;
   /// What the model will hold beside the net, such as the fitted normalisation.
   ModelInfo info = {};
+  size_t processes = 1;
 };
 
 struct TrainStatus {
@@ -63,7 +64,12 @@ struct TrainOptions {
   /// Asked between steps. If it says so, the run writes a checkpoint and throws Interrupted.
   std::function<bool()> should_stop = {};
 
-  // Observers run on the caller's thread and change no result. One that throws ends the run.
+  /// The processes that train together. Null: Group::World(). All make the same call, and get the
+  /// same result or an error; only the first one uses its `out`.
+  std::shared_ptr<Group> group = nullptr;
+
+  // Observers run on the caller's thread, in every process that has them, and change no result. One
+  // that throws ends the run.
   std::function<void(const TrainStart&)> on_start = {};
   /// Up to ten times a second.
   std::function<void(const TrainStatus&)> on_progress = {};
@@ -88,6 +94,7 @@ struct TrainResult {
   uint32_t kept_epoch = 0;
   /// Of the whole call.
   double seconds = 0;
+  size_t processes = 1;
 };
 
 /// Runs a job. Bad input is an InputError, before any training and with no file changed. A loss
