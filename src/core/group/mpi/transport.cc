@@ -12,14 +12,17 @@ namespace {
 /// them.
 constexpr Seconds kGrace{10};
 
-/// MPI counts in an int. Calls use(address, count) for each piece of x, in units of `bytes`.
+/// MPI counts in an int. Calls use(first byte, bytes) for each piece of x.
 template <class Use>
-void ForPieces(Tensor& x, size_t bytes, const Use& use) {
+void ForPieces(const Tensor& x, const Use& use) {
   constexpr size_t kPieceBytes = size_t{1} << 28U;
-  auto* const memory = static_cast<std::byte*>(x.mutable_address());
   for (size_t first = 0; first < x.MemSize(); first += kPieceBytes) {
-    use(memory + first, static_cast<int>(std::min(kPieceBytes, x.MemSize() - first) / bytes));
+    use(first, static_cast<int>(std::min(kPieceBytes, x.MemSize() - first)));
   }
+}
+
+std::byte* ByteOf(Tensor& x, size_t byte) {
+  return static_cast<std::byte*>(x.mutable_address()) + byte;
 }
 
 /// The bytes of each process's rows, and below them their offsets.
@@ -49,9 +52,13 @@ void MpiTransport::FinishFrom(size_t first) {
 
 void MpiTransport::StartSum(Tensor x) {
   MPI_Datatype type = x.data_type() == kFloat64 ? MPI_DOUBLE : MPI_FLOAT;
-  ForPieces(x, SizeOf(x.data_type()), [&](void* piece, int count) {
-    channel_.Check(MPI_Iallreduce(MPI_IN_PLACE, piece, count, type, MPI_SUM,
-                                  channel_.communicator(), Begin({x})));
+  // In place, Open MPI sums through a tree, whose root moves all the values 2·log₂ N times. From a
+  // copy, with four processes or more, each moves them only twice.
+  Tensor copy = size() >= 4 ? x.Clone() : Tensor();
+  ForPieces(x, [&](size_t first, int bytes) {
+    channel_.Check(MPI_Iallreduce(copy.empty() ? MPI_IN_PLACE : ByteOf(copy, first),
+                                  ByteOf(x, first), bytes / static_cast<int>(SizeOf(x.data_type())),
+                                  type, MPI_SUM, channel_.communicator(), Begin({x, copy})));
   });
 }
 
@@ -71,8 +78,8 @@ void MpiTransport::Poll() {
 
 void MpiTransport::Broadcast(Tensor x, size_t from) {
   const size_t first = running_.size();
-  ForPieces(x, 1, [&](void* piece, int count) {
-    channel_.Check(MPI_Ibcast(piece, count, MPI_BYTE, static_cast<int>(from),
+  ForPieces(x, [&](size_t byte, int bytes) {
+    channel_.Check(MPI_Ibcast(ByteOf(x, byte), bytes, MPI_BYTE, static_cast<int>(from),
                               channel_.communicator(), Begin({x})));
   });
   FinishFrom(first);
