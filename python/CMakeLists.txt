@@ -37,10 +37,13 @@ file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 
 # What a wheel holds besides Python's files. A plain `cmake --install` leaves it out.
 set(carried singa singa-like)
+if(SINGA_HAS_MPI)
+  list(APPEND carried singa-mpi)
+endif()
 if(SINGA_HAS_CUDA AND SKBUILD)
   list(APPEND carried singa-cuda)
   # NVIDIA's own wheels serve, where they are installed beside this one.
-  foreach(folder cublas cudnn cu${CUDAToolkit_VERSION_MAJOR})
+  foreach(folder cublas cudnn nccl cu${CUDAToolkit_VERSION_MAJOR})
     set_property(TARGET singa-cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../nvidia/${folder}/lib)
   endforeach()
 endif()

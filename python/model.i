@@ -89,17 +89,19 @@ std::string job_text(const JobConf& conf) {
 }
 std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const Strings& assignments,
                            const std::string& out, bool overwrite, bool resume,
-                           const Object& observer) {
+                           std::shared_ptr<Group> group, const Object& observer) {
   const Job job = MakeJob(path, conf, assignments);
-  return std::make_shared<Run>(Observe(out, overwrite, resume, observer,
-                                       [&](const auto& options) { return Train(job, options); }));
+  return std::make_shared<Run>(
+      Observe({.out = out, .overwrite = overwrite, .resume = resume, .group = group}, observer,
+              [&](const auto& options) { return Train(job, options); }));
 }
 // The run's model is a view of the net.
 std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensor& x, const Tensor& targets,
                          const Tensor& validation_x, const Tensor& validation_targets,
                          const JobConf& settings, const ModelInfo& known, const std::string& out,
-                         bool overwrite, const Object& observer) {
-  return std::make_shared<Run>(Observe(out, overwrite, false, observer, [&](const auto& options) {
+                         bool overwrite, std::shared_ptr<Group> group, const Object& observer) {
+  const TrainOptions given = {.out = out, .overwrite = overwrite, .group = group};
+  return std::make_shared<Run>(Observe(given, observer, [&](const auto& options) {
     return Fit(net.get(), {x, targets}, settings, options, {validation_x, validation_targets},
                known);
   }));

@@ -7,11 +7,13 @@
 %{
 #include <google/protobuf/text_format.h>
 
+#include "core/group/launch.h"
 #include "io/inputs.h"
 #include "model/built_in.h"
 #include "native/convert.h"
 #include "native/extensions.h"
 #include "native/settings.h"
+#include "native/together.h"
 #include "native/training.h"
 #include "singa-like/singa.h"
 #include "train/prediction.h"
@@ -87,6 +89,7 @@ using Numbers = std::vector<double>;
 %returned(Metrics) %returned(MultiGradients) %returned(InitReport)
 
 %include "tensor.i"
+%include "group.i"
 %include "layer.i"
 %include "net.i"
 %include "model.i"

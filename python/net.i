@@ -18,6 +18,7 @@ class Net {
   std::shared_ptr<Loss> loss() const;
   void Freeze(const std::string& pattern);
   size_t steps() const;
+  void SetGroup(std::shared_ptr<Group> group, bool local_batchnorm);
 
   Tensors Backward(const Tensor& dy, bool input_gradients);
   Tensors gradients() const;

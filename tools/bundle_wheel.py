@@ -11,7 +11,9 @@ from pathlib import Path
 from auditwheel.wheeltools import InWheel
 
 # They are large, and must suit the user's driver.
-NVIDIA = ["libcuda*", "libcublas*", "libcudnn*", "libnv*"]
+NVIDIA = ["libcuda*", "libcublas*", "libcudnn*", "libnccl*", "libnv*"]
+# They must suit the user's launcher and network. Only a run under a launcher loads them.
+MPI = ["libmpi*", "libopen-pal*", "libopen-rte*"]
 # Libraries of headers alone, whose code is in ours.
 COMPILED_IN = ["libcli11-dev", "nlohmann-json3-dev"]
 COMMON_LICENCES = Path("/usr/share/common-licenses")
@@ -68,7 +70,7 @@ def main() -> None:
     origins = needed_libraries(args.wheel)
     with tempfile.TemporaryDirectory() as scratch:
         repair = [sys.executable, "-m", "auditwheel", "repair", "-z1", "-w", scratch]
-        excluded = [f"--exclude={pattern}" for pattern in NVIDIA]
+        excluded = [f"--exclude={pattern}" for pattern in NVIDIA + MPI]
         repaired = subprocess.run(
             [*repair, *excluded, args.wheel], capture_output=True, text=True, check=False
         )

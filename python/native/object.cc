@@ -3,6 +3,7 @@
 #include <cstring>
 #include <new>
 
+#include "core/group/transport.h"
 #include "singa-like/core/log.h"
 #include "singa-like/model/net.h"
 
@@ -13,6 +14,7 @@ namespace {
 PyObject* error_type = nullptr;
 PyObject* input_error_type = nullptr;
 PyObject* divergence_type = nullptr;
+PyObject* peer_stopped_type = nullptr;
 
 PyObject* AddException(PyObject* module, const std::string& name, const char* doc,
                        PyObject* bases) {
@@ -57,6 +59,9 @@ PythonError::PythonError() {
   if (value != nullptr) exception_ = Own(value);
 }
 
+bool PythonError::IsInputError() const { return Is(input_error_type); }
+bool PythonError::IsPeerStopped() const { return Is(peer_stopped_type); }
+
 void PythonError::Raise() const {
   if (!exception_) return SetError(PyExc_SystemError, what());
   PyErr_SetObject(PyExceptionInstance_Class(exception_.get()), exception_.get());
@@ -69,6 +74,9 @@ void AddExceptions(PyObject* module) {
   divergence_type =
       AddException(module, "DivergenceError",
                    "A loss that is not finite. The net is as it was before that step.", error_type);
+  peer_stopped_type =
+      AddException(module, "PeerStoppedError",
+                   "Another process has failed; Group.together raises the cause.", error_type);
   SetWarningHandler([](const std::string& message) {
     const Gil gil;
     if (PyErr_WarnFormat(PyExc_UserWarning, 2, "%U", Own(NewMessage(message.c_str())).get()) != 0)
@@ -85,6 +93,8 @@ void RaiseCurrent() {
     SetError(input_error_type, error.what());
   } catch (const DivergenceError& error) {
     SetError(divergence_type, error.what());
+  } catch (const PeerStopped& error) {
+    SetError(peer_stopped_type, error.what());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

@@ -25,13 +25,15 @@ class PythonError : public std::exception {
   const char* what() const noexcept override { return "an exception in Python code"; }
   const Object& exception() const { return exception_; }
   bool Is(PyObject* type) const { return PyErr_GivenExceptionMatches(exception_.get(), type) != 0; }
+  bool IsInputError() const;
+  bool IsPeerStopped() const;
   void Raise() const;
 
  private:
   Object exception_;
 };
 
-/// Adds Error, InputError and DivergenceError to the module, and turns our warnings into Python's.
+/// Adds Error and its subclasses to the module, and turns our warnings into Python's.
 void AddExceptions(PyObject* module);
 /// Sets Python's exception from the C++ one that is being handled.
 void RaiseCurrent();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/group/transport.h"
 #include "native/convert.h"
 #include "train/stopwatch.h"
 
@@ -30,6 +31,7 @@ void Tell(const Object& observer, TrainOptions* options) {
                      {"test_samples", start.test_samples},
                      {"steps_done", start.steps_done},
                      {"info", start.info},
+                     {"processes", start.processes},
                      {"device", start.net.device()->description()},
                      {"init", start.init ? ToPython(*start.init) : None()}}));
   };
@@ -61,9 +63,8 @@ Object ToPython(const InitReport& report) {
                {"info", report.info}});
 }
 
-Run Observe(const std::string& out, bool overwrite, bool resume, const Object& observer,
+Run Observe(TrainOptions options, const Object& observer,
             const std::function<TrainResult(const TrainOptions&)>& train) {
-  TrainOptions options = {.out = out, .overwrite = overwrite, .resume = resume};
   if (observer) Tell(observer, &options);
 
   // A handler may also run within the observer. What it raises there is held back in the same way.
@@ -91,8 +92,8 @@ Run Observe(const std::string& out, bool overwrite, bool resume, const Object& o
   std::optional<TrainResult> result;
   try {
     result = train(options);
-  } catch (const Interrupted&) {
-    if (!signal) throw;
+  } catch (const Interrupted& error) {
+    if (!signal) throw PeerStopped(error.what());
   }
   if (signal || !result) throw PythonError(signal.value());
   const Gil gil;
@@ -103,7 +104,8 @@ Run Observe(const std::string& out, bool overwrite, bool resume, const Object& o
                                                         {"test", result->test},
                                                         {"epochs", epochs},
                                                         {"kept_epoch", result->kept_epoch},
-                                                        {"seconds", result->seconds}})};
+                                                        {"seconds", result->seconds},
+                                                        {"processes", result->processes}})};
 }
 
 }  // namespace singa::python

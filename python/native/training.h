@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "native/object.h"
 #include "singa-like/train/train.h"
@@ -17,8 +16,9 @@ struct Run {
 
 /// Calls train(options) without the GIL. `observer` gets on_start, on_progress and on_epoch, each
 /// with a dict. A signal whose handler raises, as Ctrl-C's does, stops the run after a checkpoint,
-/// and its exception is raised then.
-Run Observe(const std::string& out, bool overwrite, bool resume, const Object& observer,
+/// and its exception is raised then. The other processes throw PeerStopped, so call it within
+/// Together.
+Run Observe(TrainOptions options, const Object& observer,
             const std::function<TrainResult(const TrainOptions&)>& train);
 
 Object ToPython(const InitReport& report);

@@ -11,6 +11,7 @@ scores = sl.load("run/model.safetensors").predict(x)
 
 from . import _native, constraints, layers, losses, optimizers
 from ._device import Device, DeviceInfo, devices
+from ._group import Group
 from ._incremental import Evaluator, State
 from ._interchange import import_net
 from ._model import Model, load
@@ -34,6 +35,7 @@ __all__ = [
     "Epoch",
     "Error",
     "Evaluator",
+    "Group",
     "History",
     "InitReport",
     "InputError",

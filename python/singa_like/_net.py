@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from . import _native, _schema, losses, optimizers
 from ._arrays import DTYPES, type_code
 from ._device import Device, device_handle
 from ._fit import FitObserver, Normalize, fit_settings, joined
+from ._group import Group, group_or_world
 from ._model import Model, python_layer_classes
 from ._net_lock import NetLock
 from ._predictor import Inputs, Predictor, StrPath, to_numpy
@@ -22,6 +23,7 @@ from ._results import History, InitReport, Metrics
 from ._tensor import Tensor, TensorLike, as_handle
 from .layers import Layer
 
+T = TypeVar("T")
 LossLike = losses.Loss | str | Mapping[str, Any]
 OptimizerLike = optimizers.Optimizer | str | Mapping[str, Any]
 Projection = Callable[[NDArray[Any]], ArrayLike]
@@ -88,6 +90,7 @@ class Net(Predictor):
         self._layers = tuple(layers)
         for layer in layers:
             layer._adopt(self._lock.mutex)
+        self._group: Group | None = None
         self._own_loss: losses.Loss | None = None
         self._projections: dict[str, Projection] = {}
 
@@ -96,6 +99,15 @@ class Net(Predictor):
 
     def _changing(self) -> AbstractContextManager[object]:
         return self._lock.hold(changing=True)
+
+    def _learning(self, work: Callable[[], T]) -> T:
+        """A change that the net's processes make, or fail in, together."""
+
+        def change() -> T:
+            with self._changing():
+                return work()
+
+        return self._group.together(change) if self._group else change()
 
     def _as_model(self) -> _native.Model:
         return _native.view(self._net, self._info)
@@ -111,6 +123,11 @@ class Net(Predictor):
     @property
     def dtype(self) -> np.dtype[Any]:
         return DTYPES[self._net.data_type()]
+
+    @property
+    def group(self) -> Group | None:
+        """What `set_group` was given."""
+        return self._group
 
     @property
     def steps(self) -> int:
@@ -143,6 +160,20 @@ class Net(Predictor):
             if chosen is not None:
                 self._own_loss = None if chosen._native.is_built_in() else chosen
 
+    def set_group(self, group: Group | None, *, local_batchnorm: bool = False) -> None:
+        """Trains as one net with those of the other processes, which all call this now and take
+        the first one's weights and training state. From then on, each passes its own part of a
+        batch, of any size, to `train_on_batch`, or to `forward` and `backward`. Predicting stays
+        local. None leaves the group; a file or pickle does not hold it."""
+        team = Group.alone() if group is None else group_or_world(group)
+
+        def join() -> None:
+            with self._changing():
+                self._net.set_group(team._handle, local_batchnorm)
+
+        team.together(join)
+        self._group = group
+
     def fit(
         self,
         x: Inputs,
@@ -164,6 +195,8 @@ class Net(Predictor):
         overwrite: bool = False,
         on_epoch: Callbacks = (),
         progress: bool = True,
+        group: Group | None = None,
+        local_batchnorm: bool | None = None,
     ) -> History:
         """Trains on samples in memory, as a job does, from the weights that the net has now.
 
@@ -183,37 +216,53 @@ class Net(Predictor):
             on_epoch: A function, or several, to call with each Epoch. It may predict, evaluate,
                 save or set the learning rate. One that raises ends the run.
             progress: Whether to show how far the run is.
+            group: The processes that train together: by default the net's, or Group.world(). All
+                pass the same samples, and `batch_size` is that of all together. Only the first
+                shows progress and writes to `out`.
+            local_batchnorm: Whether batch norm takes each process's share by itself, which is
+                faster. Default: as `set_group` was told, or else not.
 
         The net keeps what it has learnt when an error or Ctrl-C ends the run.
         """
-        if validation is not None and (
-            not isinstance(validation, tuple | list) or len(validation) != 2
-        ):
-            raise _native.InputError(
-                "validation is a pair (x, targets); to set a share aside, use validation_fraction"
-            )
-        with self._changing(), FitObserver(self, progress, on_epoch) as observer:
-            self._require_loss()
-            settings, known = fit_settings(self._info, normalize, class_names)
-            settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
-            conf = {
-                "data": settings | {"augment": augment},
-                "epochs": epochs,
-                "batch_size": batch_size,
-                "seed": self._net.seed(),
-                "schedule": {"type": schedule} if isinstance(schedule, str) else schedule,
-                "early_stopping": early_stopping,
-                "keep": keep,
-                "monitor": monitor,
-            }
-            names = settings["class_name"] or self.class_names
-            train = joined(self, x, normalize), self._targets(targets, names)
-            held: tuple[Any, Any] = None, None
-            if validation:
-                held = joined(self, validation[0]), self._targets(validation[1], names)
-            folder = "" if out is None else os.fspath(out)
-            run = _native.fit(self._net, *train, *held, conf, known, folder, overwrite, observer)
-        return History._of(run.summary())
+        team = group_or_world(self._group if group is None else group)
+
+        def work() -> _native.Run:
+            if validation is not None and (
+                not isinstance(validation, tuple | list) or len(validation) != 2
+            ):
+                raise _native.InputError(
+                    "validation is a pair (x, targets); to set a share aside, use "
+                    "validation_fraction"
+                )
+            with (
+                self._changing(),
+                FitObserver(self, progress and team.rank == 0, on_epoch) as observer,
+            ):
+                self._require_loss()
+                settings, known = fit_settings(self._info, normalize, class_names)
+                settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
+                conf = {
+                    "data": settings | {"augment": augment},
+                    "epochs": epochs,
+                    "batch_size": batch_size,
+                    "seed": self._net.seed(),
+                    "schedule": {"type": schedule} if isinstance(schedule, str) else schedule,
+                    "early_stopping": early_stopping,
+                    "keep": keep,
+                    "monitor": monitor,
+                    "local_batchnorm": local_batchnorm,
+                }
+                names = settings["class_name"] or self.class_names
+                train = joined(self, x, normalize), self._targets(targets, names)
+                held: tuple[Any, Any] = None, None
+                if validation:
+                    held = joined(self, validation[0]), self._targets(validation[1], names)
+                folder = "" if out is None else os.fspath(out)
+                return _native.fit(
+                    self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
+                )
+
+        return History._of(team.together(work).summary())
 
     def _prepared(self, x: Inputs) -> list[_native.Tensor]:
         if len(self._input_names) > 1 and not self._info.get("preprocessing"):
@@ -222,25 +271,37 @@ class Net(Predictor):
 
     def train_on_batch(self, x: Inputs, targets: Any) -> Metrics:
         """Takes one step, and gives the batch's metrics from before it."""
-        with self._changing():
+
+        def step() -> Metrics:
             self._require_loss()
             answers = self._targets(targets, self.class_names)
             return Metrics(**self._net.train_on_batch(self._prepared(x), answers, self._info))
 
+        return self._learning(step)
+
     def forward(self, x: Inputs, train: bool = False) -> Tensor:
         """The last layer's output, on the net's device. With `train` it saves what `backward`
         needs: such calls stack up, and `backward` undoes them last first."""
-        with self._lock.hold(changing=train):
+
+        def run() -> Tensor:
             # The caller may write to either before `backward`, which reads them again.
             inputs = [each.clone(None) if train else each for each in self._prepared(x)]
             return Tensor._of(self._net.forward(train, inputs).clone(None))
 
+        if train:
+            return self._learning(run)
+        with self._reading():
+            return run()
+
     def backward(self, dy: TensorLike, input_gradients: bool = False) -> list[Tensor | None]:
         """Adds the parameters' gradients to those held. On request it gives the gradient of each
         input, after normalisation: None for sparse rows."""
-        with self._changing():
+
+        def run() -> list[Tensor | None]:
             found = self._net.backward(as_handle(dy), input_gradients)
             return [None if each is None else Tensor._of(each.clone(None)) for each in found]
+
+        return self._learning(run)
 
     def gradients(self) -> dict[str, NDArray[Any]]:
         """Copies of the gradients held, named as `params` are."""
@@ -250,8 +311,7 @@ class Net(Predictor):
 
     def update(self) -> None:
         """Applies the gradients held, and drops them."""
-        with self._changing():
-            self._net.update()
+        self._learning(self._net.update)
 
     def clear_saved(self) -> None:
         """Drops what `forward` saved, and the gradients held."""

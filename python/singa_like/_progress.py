@@ -135,7 +135,10 @@ class Observer:
         if start["init"]:
             self._display.line(f"init_from loaded {len(start['init']['loaded'])} tensors")
         resumed = f", after step {start['steps_done']:,}" if start["steps_done"] else ""
-        self._display.line(f"{start['train_samples']:,} samples on {start['device']}{resumed}")
+        shared = f", in {start['processes']} processes" if start["processes"] > 1 else ""
+        self._display.line(
+            f"{start['train_samples']:,} samples on {start['device']}{shared}{resumed}"
+        )
 
     def on_progress(self, status: Mapping[str, Any]) -> None:
         if not self._display:

@@ -88,11 +88,12 @@ class History(Sequence[Epoch]):
     epochs: tuple[Epoch, ...]
     kept_epoch: int
     seconds: float
+    processes: int = 1
 
     @classmethod
     def _of(cls, summary: Mapping[str, Any]) -> History:
         epochs = tuple(map(Epoch._of, summary["epochs"]))
-        return cls(epochs, summary["kept_epoch"], summary["seconds"])
+        return cls(epochs, summary["kept_epoch"], summary["seconds"], summary["processes"])
 
     @property
     def loss(self) -> list[float]:

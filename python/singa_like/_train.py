@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._group import Group, group_or_world
 from ._model import Model
 from ._predictor import StrPath
 from ._progress import Callbacks, Observer
@@ -34,6 +35,11 @@ class TrainResult:
     def seconds(self) -> float:
         """Of the whole call."""
         return self.history.seconds
+
+    @property
+    def processes(self) -> int:
+        """How many trained the model."""
+        return self.history.processes
 
 
 def _plain(value: Any) -> Any:
@@ -103,6 +109,7 @@ def train(
     overwrite: bool = False,
     on_epoch: Callbacks = (),
     progress: bool = True,
+    group: Group | None = None,
     **fields: Any,
 ) -> TrainResult:
     """Runs a job: the path of a job file, or a dict of its fields.
@@ -116,16 +123,25 @@ def train(
         resume, overwrite: What to do with a run that is in that folder.
         on_epoch: A function, or several, to call with each Epoch. One that raises ends the run.
         progress: Whether to show how far the run is.
+        group: The processes that train together, by default Group.world(). All make this call, and
+            get the result or an exception. Only the first shows progress and writes to `out`.
         fields: Any of the job's fields. A dict changes only the fields that it names; a list, a
             Loss or an Optimizer replaces the job's. Relative paths start at the working directory.
 
     Ctrl-C writes a checkpoint, from which `resume` goes on, and raises KeyboardInterrupt.
     """
-    path, conf = ("", _plain(_with_types(job))) if isinstance(job, Mapping) else (job, {})
-    changes = [*assignments_for("", _with_types(fields)), *assignments]
-    with Observer(progress, on_epoch) as observer:
-        folder = "" if out is None else os.fspath(out)
-        run = _native.train(path, conf, changes, folder, overwrite, resume, observer)
+    team = group_or_world(group)
+
+    def work() -> _native.Run:
+        path, conf = ("", _plain(_with_types(job))) if isinstance(job, Mapping) else (job, {})
+        changes = [*assignments_for("", _with_types(fields)), *assignments]
+        with Observer(progress and team.rank == 0, on_epoch) as observer:
+            folder = "" if out is None else os.fspath(out)
+            return _native.train(
+                path, conf, changes, folder, overwrite, resume, team._handle, observer
+            )
+
+    run = team.together(work)
     summary = run.summary()
     return TrainResult(
         Model._of(run.model()),
