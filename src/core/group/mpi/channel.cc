@@ -1,12 +1,19 @@
 #include "core/group/mpi/channel.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <thread>
 
 #include "core/group/transport.h"
 
 namespace singa::mpi {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// How long a wait goes on that a neighbour completed before it stopped.
+constexpr Seconds kLastChance{2};
 
 Seconds TimeoutFromEnvironment() {
   const char* text = std::getenv("SINGA_MPI_TIMEOUT");
@@ -49,13 +56,12 @@ void Channel::Check(int status) {
 }
 
 void Channel::Spin(Seconds patience, MPI_Request* request, const std::function<void()>& watch) {
-  using std::chrono::steady_clock;
-  const auto start = steady_clock::now();
+  const auto start = Clock::now();
   for (int done = 0;;) {
     Check(MPI_Test(request, &done, MPI_STATUS_IGNORE));
     if (done != 0) return;
     watch();
-    const Seconds waited = steady_clock::now() - start;
+    const Seconds waited = Clock::now() - start;
     if (waited > patience) {
       Break(
           fmt::format("another process has not answered for {:g} s; if it needs longer, raise "
@@ -78,9 +84,13 @@ bool Channel::Notified() {
 }
 
 void Channel::Wait(MPI_Request* request) {
+  std::optional<Clock::time_point> notified;
   Spin(timeout_, request, [&] {
-    if (!Notified() || waits_ < received_[kWaits]) return;
-    if (received_[kLeaves] == 0) throw PeerStopped("another process has stopped its work");
+    if (!Notified()) return;
+    if (!notified) notified = Clock::now();
+    const bool leaves = received_[kLeaves] != 0;
+    if (waits_ < received_[kWaits] && (leaves || Clock::now() - *notified < kLastChance)) return;
+    if (!leaves) throw PeerStopped("another process has stopped its work");
     Break(
         fmt::format("process {} has ended, but process {} still waits for it; all must make the "
                     "same calls",
@@ -95,7 +105,7 @@ void Channel::WaitAtMost(Seconds patience, MPI_Request* request) {
 
 void Channel::Notify(bool leaving) {
   if (sending_ != MPI_REQUEST_NULL) return;
-  sent_ = {waits_, leaving ? 1U : 0U};
+  sent_ = {Notified() ? std::min(waits_, received_[kWaits]) : waits_, leaving ? 1U : 0U};
   Check(MPI_Isend(sent_.data(), kNoticeEntries, MPI_UINT64_T, (rank_ + 1) % size_, 0, work_,
                   &sending_));
 }

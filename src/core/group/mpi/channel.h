@@ -15,9 +15,10 @@ using Seconds = std::chrono::duration<double>;
 /// A communicator whose waits end when another process gives up.
 ///
 /// MPI cannot cancel a collective. So a process that stops sends its right neighbour a notice of
-/// how many waits it completed. All processes make the same waits in the same order: those up to
-/// that number will complete everywhere, and a later one never will. A process that stops for this
-/// reason sends a notice in turn.
+/// how many waits it completed. All processes make the same waits in the same order: a later one
+/// will never complete, and a process that stops for this reason passes the lowest number on. An
+/// earlier one is given a moment, since a broadcast or an exchange can complete in one process and
+/// still lack a third in another.
 class Channel {
  public:
   Channel();
