@@ -17,8 +17,11 @@ constexpr double kSecondsBetweenReports = 0.1;
 constexpr size_t kReportedSamples = 1000;
 
 /// Taking metrics waits for the device, so on a GPU it is rare. It goes by the count of steps and
-/// never by the clock, or sums would be grouped differently from run to run.
-size_t StepsBetweenMetrics(const Device& device) { return device.is_host() ? 1 : 64; }
+/// never by the clock, or sums would be grouped differently from run to run. Processes
+/// pause together, so one with a GPU decides for all.
+size_t StepsBetweenMetrics(const Device& device, Group& group) {
+  return group.Any(!device.is_host()) ? 64 : 1;
+}
 
 std::vector<Tensor> CopiesOfValues(const Net& net) {
   std::vector<Tensor> values;
@@ -87,7 +90,7 @@ TrainResult Trainer::Run() {
 EpochResult Trainer::TrainEpoch() {
   const Stopwatch clock;
   const auto epoch = static_cast<uint32_t>(state_.epochs.size());
-  const size_t interval = StepsBetweenMetrics(*net_.device());
+  const size_t interval = StepsBetweenMetrics(*net_.device(), group_);
   const size_t samples_before = state_.partial.samples;
   const auto pace = [&] {
     return static_cast<double>(state_.partial.samples - samples_before) / clock.seconds();
