@@ -1,5 +1,6 @@
 #include "cli/processes.h"
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <thread>
@@ -23,8 +24,9 @@ void RunInGroup(const std::function<void(const std::shared_ptr<Group>&)>& comman
 }
 
 bool AwaitTurnToReport() {
-  if (joined != nullptr) return joined->reports_failure();
-  if (ReadLaunch().rank > 0) std::this_thread::sleep_for(std::chrono::seconds(5));
+  if (joined != nullptr && !joined->reports_failure()) return false;
+  // The second has a turn of its own, for the first may be the one that was lost.
+  std::this_thread::sleep_for(std::chrono::seconds(3) * std::min<size_t>(ReadLaunch().rank, 2));
   return true;
 }
 
