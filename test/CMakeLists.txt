@@ -1,13 +1,19 @@
-# One program holds all tests. They are compiled with little optimisation, to build fast.
+# Tests are compiled with little optimisation, to build fast.
+add_library(singa-test-support OBJECT)
+singa_configure(singa-test-support)
+singa_add_folders(singa-test-support support)
+target_compile_options(singa-test-support PUBLIC -O0)
+target_include_directories(singa-test-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(singa-test-support PUBLIC SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(singa-test-support PUBLIC singa GTest::gmock_main)
+
+# One program holds nearly all of them.
 add_executable(singa-tests)
 singa_configure(singa-tests)
-singa_add_folders(singa-tests support core core/device model model/layer data
-                  io io/caffe io/image io/onnx io/table train train/report cli cuda)
-target_compile_options(singa-tests PRIVATE -O0)
-target_include_directories(singa-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(singa-tests PRIVATE SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+singa_add_folders(singa-tests core core/device model model/layer data
+                  io io/caffe io/image io/onnx io/table train train/report cli cuda group)
 target_link_libraries(singa-tests PRIVATE
-  singa GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
+  singa-test-support ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
 add_dependencies(singa-tests singa-like)
 
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)
@@ -20,4 +26,5 @@ target_link_libraries(singa-allocation-tests PRIVATE singa GTest::gtest_main)
 add_test(NAME allocation COMMAND singa-allocation-tests --gtest_brief=1)
 
 add_subdirectory(cuda)
+add_subdirectory(group)
 add_subdirectory(programs)

@@ -8,13 +8,22 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
+#include <utility>
 
 namespace singa::test {
 
+std::string Program::Beside(const std::string& name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
 Program::Outcome Program::Run(Arguments arguments, Streams streams,
                               const std::function<void(int)>& meanwhile) const {
-  arguments.insert(arguments.begin(),
-                   std::filesystem::read_symlink("/proc/self/exe").replace_filename("singa-like"));
+  arguments.insert(arguments.begin(), Beside("singa-like"));
+  return Spawn(std::move(arguments), streams, meanwhile);
+}
+
+Program::Outcome Program::Spawn(Arguments arguments, Streams streams,
+                                const std::function<void(int)>& meanwhile) const {
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);

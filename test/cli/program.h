@@ -24,7 +24,12 @@ class Program : public SmallJobTest {
   static constexpr int kCapture = -1;
   using Arguments = std::vector<std::string>;
 
-  /// `meanwhile` is called with the process's number.
+  /// The path of a program that lies beside the tests' own.
+  static std::string Beside(const std::string& name);
+  /// Runs any program, whose path comes first. `meanwhile` is called with the process's number.
+  Outcome Spawn(Arguments arguments, Streams streams = {kCapture, kCapture},
+                const std::function<void(int)>& meanwhile = {}) const;
+  /// The same for singa-like.
   Outcome Run(Arguments arguments, Streams streams = {kCapture, kCapture},
               const std::function<void(int)>& meanwhile = {}) const;
   /// The standard output of a call that must succeed; the second form adds --json.

@@ -1,0 +1,21 @@
+# Tests start processes through bin/local-mpirun, and skip where it is absent.
+set(launcher ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/local-mpirun)
+if(SINGA_HAS_MPI AND MPIEXEC_EXECUTABLE)
+  execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE mpi_version ERROR_QUIET)
+endif()
+if(NOT mpi_version MATCHES "Open MPI|OpenRTE")
+  file(REMOVE ${launcher})
+  return()
+endif()
+configure_file(local-mpirun.in ${launcher} @ONLY)
+
+# Every process of a launch runs all tests of this program.
+add_executable(singa-group-tests)
+singa_configure(singa-group-tests)
+singa_add_folders(singa-group-tests launched)
+target_link_libraries(singa-group-tests PRIVATE singa-test-support)
+add_dependencies(singa-group-tests singa-mpi)
+foreach(processes 2 3)
+  add_test(NAME group-of-${processes}
+           COMMAND ${launcher} -n ${processes} $<TARGET_FILE:singa-group-tests> --gtest_brief=1)
+endforeach()

@@ -1,0 +1,83 @@
+#include "support/layer_cases.h"
+
+#include <algorithm>
+
+#include "singa-like/model/registry.h"
+
+namespace singa::test {
+namespace {
+
+// A layer without a row is checked with LayerCase's defaults.
+std::vector<LayerCase> SpecialCases() {
+  return {
+      {"add", "", {{2, 3, 2, 2}, {2, 3, 2, 2}}},
+      {"add", "", {{2, 5}, {2, 5}, {2, 5}}},
+      {"batchnorm"},
+      {"batchnorm", "batchnorm_conf { epsilon: 0.1 }", {{5, 3}}},
+      {"batchnorm", "", {{1, 3}}},
+      {"batchnorm", "", {{1, 2, 2, 2}}},
+      {"bias"},
+      {"bias", "", {{3, 7}}},
+      {"clip", "clip_conf { min: -0.3 max: 0.6 }"},
+      {"clip", "clip_conf { max: 0.2 }", {{3, 7}}},
+      {"concat", "", {{2, 3, 2, 2}, {2, 1, 2, 2}, {2, 2, 2, 2}}},
+      {"concat", "concat_conf { axis: -1 }", {{2, 3, 2}, {2, 3, 1}}},
+      {"concat", "", {{3, 4}}},
+      {"convolution", "convolution_conf { num_output: 4 kernel_size: 3 pad: 1 }"},
+      {"convolution",
+       "convolution_conf { num_output: 6 group: 2 kernel_size: [2, 3] stride: [2, 1] pad: [0, 1] "
+       "dilation: [1, 2] bias_term: false }",
+       {{2, 4, 5, 4}}},
+      {"dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
+      {"dense", "dense_conf { num_output: 1 bias_term: false }", {{3, 7}}},
+      {"diff_dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
+      {"lrn", "", {{2, 7, 2, 3}}},
+      {"lrn", "lrn_conf { local_size: 4 alpha: 2 beta: 0.6 k: 0.5 }", {{3, 6}}},
+      {"pooling", "pooling_conf { kernel_size: 3 stride: 2 pad: 1 }"},
+      {"pooling",
+       "pooling_conf { pool: AVE kernel_h: 3 kernel_w: 2 stride: 2 pad_h: 1 ceil: true }"},
+      {"pooling", "pooling_conf { pool: AVE global_pooling: true }"},
+      {"pooling", "pooling_conf { global_pooling: true }"},
+      {"prelu"},
+      {"prelu", "prelu_conf { channel_shared: true }", {{3, 7}}},
+      {"relu"},
+      {"relu", "relu_conf { negative_slope: 0.1 }"},
+      {"relu", "relu_conf { negative_slope: -0.5 }"},
+      {"rnn", "rnn_conf { hidden_size: 3 }", {{2, 3, 2}}},
+      {"rnn", R"(rnn_conf { hidden_size: 2 rnn_mode: "gru" })", {{1, 1, 2}}},
+      {"rnn",
+       R"(rnn_conf { hidden_size: 2 rnn_mode: "tanh" num_stacks: 3 dropout: 0.3
+                     return_sequences: false })",
+       {{3, 1, 3, 2}}},
+      {"rnn",
+       R"(rnn_conf { hidden_size: 2 rnn_mode: "lstm" num_stacks: 2 dropout: 0.3
+                     direction: "bidirectional" })",
+       {{2, 3, 1}}},
+      {"rnn",
+       R"(rnn_conf { hidden_size: 2 rnn_mode: "gru" direction: "bidirectional"
+                     return_sequences: false })",
+       {{2, 4, 3}}},
+      {"scale"},
+      {"scale", "", {{3, 7}}},
+      {"slice", "slice_conf { slice_point: 1 }"},
+      {"slice", "slice_conf { axis: -1 slice_point: [2, 3] }"},
+      {"softmax"},
+      {"softmax", "", {{3, 7}}},
+      {"split", "split_conf { output_size: 3 }", {{2, 3, 2}}},
+  };
+}
+
+// Read before any test registers a layer of its own.
+const std::vector<std::string> kBuiltInLayers = GetRegisteredLayers(false);
+
+}  // namespace
+
+std::vector<LayerCase> AllLayerCases() {
+  std::vector<LayerCase> cases = SpecialCases();
+  for (const std::string& type : kBuiltInLayers) {
+    if (std::ranges::count(cases, type, &LayerCase::type) == 0) cases.push_back({type});
+  }
+  return cases;
+}
+
+}  // namespace singa::test

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa::test {
+
+struct LayerCase {
+  std::string type;
+  std::string settings = {};  // NOLINT(readability-redundant-member-init): rows may omit it
+  /// Whole batches, one for each input.
+  std::vector<Shape> inputs = {{2, 3, 4, 5}};
+};
+
+/// At least one for each layer of the registry.
+std::vector<LayerCase> AllLayerCases();
+
+}  // namespace singa::test
