@@ -130,8 +130,10 @@ void Group::Connect(const std::shared_ptr<Device>& device) {
   Parts& p = *parts_;
   if (!Any(!p.link || p.linked != device)) return;
   if (p.link) p.linked->Sync();
+  // The old link goes only once every process has finished its sums.
+  const bool has_gpus = Any(!device->is_host());
   p.Disconnect();
-  if (!Any(!device->is_host())) return;
+  if (!has_gpus) return;
 
   Backend& backend = device->backend();
   const std::lock_guard lock(backend);
