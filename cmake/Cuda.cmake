@@ -1,5 +1,5 @@
-# Looks for the CUDA toolkit and cuDNN, and sets SINGA_HAS_CUDA. A folder of NVIDIA's Python wheels
-# serves too: CUDAToolkit_ROOT, CUDNN_ROOT and CUBLAS_ROOT say where to look.
+# Looks for the CUDA toolkit and cuDNN, and sets SINGA_HAS_CUDA and SINGA_HAS_NCCL. A folder of
+# NVIDIA's wheels serves too: CUDAToolkit_ROOT, CUDNN_ROOT, CUBLAS_ROOT and NCCL_ROOT say where to look.
 set(SINGA_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO (where the toolkit is), ON or OFF")
 set_property(CACHE SINGA_CUDA PROPERTY STRINGS AUTO ON OFF)
 set(SINGA_HAS_CUDA OFF)
@@ -86,6 +86,19 @@ if(NOT TARGET singa_cublas)
   singa_do_without_cuda("cuBLAS was not found; set CUBLAS_ROOT")
 elseif(NOT TARGET singa_cudnn)
   singa_do_without_cuda("cuDNN was not found; set CUDNN_ROOT")
+endif()
+# Only its header: the library is loaded when GPUs are first linked.
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS}
+          PATH_SUFFIXES include)
+set(SINGA_HAS_NCCL OFF)
+if(NCCL_INCLUDE_DIR)
+  file(STRINGS ${NCCL_INCLUDE_DIR}/nccl.h nccl_version REGEX "^#define NCCL_VERSION_CODE ")
+  string(REGEX MATCH "[0-9]+" nccl_version "${nccl_version}")
+endif()
+if(nccl_version GREATER_EQUAL 21304)
+  set(SINGA_HAS_NCCL ON)
+else()
+  message(STATUS "No NCCL of 2.13 or later, so sums over GPUs will pass through the hosts; set NCCL_ROOT")
 endif()
 
 # The module shares C++ classes with the library, so by default one compiler builds both.

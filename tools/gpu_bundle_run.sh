@@ -45,7 +45,7 @@ write_launchers() {
   local folder others=${LD_LIBRARY_PATH:-} wheels='
 import glob, sys
 for path in sys.path:
-    for name in ("cudnn", "cu[0-9]*", "cublas", "cuda_*"):
+    for name in ("cudnn", "cu[0-9]*", "cublas", "cuda_*", "nccl"):
         print(*glob.glob(f"{glob.escape(path)}/nvidia/{name}/lib"), sep="\n")'
   while read -r folder; do
     [[ ! -d $folder ]] || others+=${others:+:}$folder

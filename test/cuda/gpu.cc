@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+
 #include "core/device/cuda_loader.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/core/random.h"
@@ -13,6 +15,11 @@ standin::Machine* StandIns() {
   void* const module = dlopen(NamedModule().c_str(), RTLD_NOW);
   void* const entry = module != nullptr ? dlsym(module, "SingaStandInMachine") : nullptr;
   return entry != nullptr ? reinterpret_cast<decltype(&SingaStandInMachine)>(entry)() : nullptr;
+}
+
+bool NcclIsNamed() {
+  const char* named = std::getenv("SINGA_NCCL_LIBRARY");
+  return named != nullptr && *named != '\0';
 }
 
 void GpuTest::SetUp() {

@@ -12,6 +12,8 @@ namespace singa::test {
 
 /// The stand-ins' machine, or null unless SINGA_CUDA_MODULE names them.
 standin::Machine* StandIns();
+/// Whether SINGA_NCCL_LIBRARY names one, whose tests then must not pass by being skipped.
+bool NcclIsNamed();
 
 /// Runs on a GPU or on the stand-ins, and is skipped where there is neither.
 class GpuTest : public testing::Test {

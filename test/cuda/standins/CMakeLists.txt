@@ -1,5 +1,5 @@
 # The CUDA back end's source once more, compiled for the host under AddressSanitizer. This folder
-# supplies CUDA's runtime, cuBLAS, and the calls of cuDNN that need a GPU.
+# supplies CUDA's runtime, cuBLAS, NCCL, and the calls of cuDNN that need a GPU.
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
                 OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR NOT IS_ABSOLUTE "${asan}")

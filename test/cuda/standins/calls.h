@@ -1,15 +1,26 @@
-// What the stand-ins of all three libraries share.
+// What the stand-ins of all the libraries share.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
+#include <cstdlib>
 #include <mutex>
 
 #include "machine.h"
 
 namespace singa::standin {
 
-inline Machine machine;
+/// A test sets the machine of a program that it starts through the environment.
+inline Machine machine = [] {
+  Machine made;
+  const auto read = [](const char* name, auto& setting) {
+    if (const char* text = std::getenv(name)) setting = std::atoi(text);
+  };
+  read("SINGA_STANDIN_GPUS", made.settings.gpus);
+  read("SINGA_STANDIN_NCCL_VERSION", made.settings.nccl_version);
+  read("SINGA_STANDIN_FAILING_SUM", made.settings.failing_sum);
+  return made;
+}();
 /// Guards all that the stand-ins hold, and is held while queued work runs.
 inline std::recursive_mutex machine_mutex;
 

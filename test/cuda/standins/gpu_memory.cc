@@ -17,6 +17,8 @@ namespace {
 constexpr size_t kRangeBytes = size_t{4} << 30;
 constexpr size_t kGap = 256;  // Between allocations, and also their alignment.
 
+int accesses = 0;  // They nest when one stream waits for another.
+
 class Heap {
  public:
   static Heap& Get() {
@@ -98,8 +100,12 @@ cudaError_t GiveBack(const Free& free) {
 
 }  // namespace
 
-MemoryAccess::MemoryAccess() { Heap::Get().Protect(PROT_READ | PROT_WRITE); }
-MemoryAccess::~MemoryAccess() { Heap::Get().Protect(PROT_NONE); }
+MemoryAccess::MemoryAccess() {
+  if (accesses++ == 0) Heap::Get().Protect(PROT_READ | PROT_WRITE);
+}
+MemoryAccess::~MemoryAccess() {
+  if (--accesses == 0) Heap::Get().Protect(PROT_NONE);
+}
 
 bool IsOnGpu(const void* memory, size_t bytes) {
   return Heap::Get().Holds(static_cast<const char*>(memory), bytes);

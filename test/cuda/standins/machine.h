@@ -14,9 +14,12 @@ struct MachineSettings {
   bool has_kernels = true;
   /// What CudaBackend::max_convolution_size gives, unless it is 0.
   size_t max_convolution_size = 0;
-  /// The call of CUDA, cuBLAS or cuDNN that brings this down to 0 fails.
+  /// The call of CUDA, cuBLAS, cuDNN or NCCL that brings this down to 0 fails.
   long calls_until_failure = 0;
   bool failure_is_for_memory = false;
+  int nccl_version = 22809;
+  /// The sum, counted from 1, during which the last process's connection breaks.
+  long failing_sum = 0;
 };
 
 struct MachineCounts {

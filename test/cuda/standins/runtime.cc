@@ -11,6 +11,7 @@ using namespace singa::standin;
 struct CUevent_st : Resource {
   Stream* stream = nullptr;
   uint64_t position = 0;
+  Work wait = [] {};
 };
 struct CUgraph_st : Resource {
   std::shared_ptr<const std::vector<Work>> work;
@@ -60,6 +61,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
     if (index < 0 || index >= machine.settings.gpus) return cudaErrorInvalidDevice;
     *properties = {};
     std::strcpy(properties->name, "stand-in GPU");
+    properties->uuid.bytes[15] = static_cast<char>(0xA0 + index);
     properties->major = machine.settings.major;
     properties->multiProcessorCount = machine.settings.multiprocessors;
     properties->totalGlobalMem = machine.settings.memory_bytes;
@@ -102,6 +104,18 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
   });
 }
 
+cudaError_t cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
+  return RuntimeCall([&] {
+    *lowest = 0;
+    *highest = -5;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   Destroy(Stream::Of(stream));
   return cudaSuccess;
@@ -135,8 +149,13 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return RuntimeCall([&] {
     event->stream = Stream::Of(stream);
     event->position = event->stream->position();
+    event->wait = event->stream->Awaited();
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  return RuntimeCall([&] { return Stream::Of(stream)->Add(event->wait); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {

@@ -29,8 +29,19 @@ void Stream::Note(Work work) {
 }
 
 void Stream::RunUntil(uint64_t position) {
+  if (done_ < position) ++machine.counts.waits;
+  Advance(position);
+}
+
+// A stream that is gone has run all its work.
+Work Stream::Awaited() const {
+  return [self = std::weak_ptr(self_), now = position()] {
+    if (const auto stream = self.lock()) (*stream)->Advance(now);
+  };
+}
+
+void Stream::Advance(uint64_t position) {
   if (done_ >= position) return;
-  ++machine.counts.waits;
   const MemoryAccess access;
   for (; done_ < position; ++done_) {
     queue_.front()();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -26,7 +27,12 @@ class Stream : Resource {
 
   /// Counts the work that was ever queued.
   uint64_t position() const { return done_ + queue_.size(); }
+  /// For a host that waits.
   void RunUntil(uint64_t position);
+  /// The same for work that the GPU gets on with by itself.
+  void Advance(uint64_t position);
+  /// Work for another stream, which makes that wait until this one is where it is now.
+  Work Awaited() const;
 
   bool capturing() const { return captured_.has_value(); }
   void BeginCapture();
@@ -36,6 +42,7 @@ class Stream : Resource {
   static bool SpoilCapture();
 
  private:
+  std::shared_ptr<Stream*> self_ = std::make_shared<Stream*>(this);
   int gpu_ = current_gpu;
   std::deque<Work> queue_;
   uint64_t done_ = 0;

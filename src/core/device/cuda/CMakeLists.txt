@@ -5,8 +5,12 @@ target_include_directories(singa_cuda_settings INTERFACE
 target_include_directories(singa_cuda_settings SYSTEM INTERFACE
   $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(singa_cuda_settings INTERFACE SINGA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(singa_cuda_settings INTERFACE singa_cudnn)
+target_link_libraries(singa_cuda_settings INTERFACE singa_cudnn ${CMAKE_DL_LIBS})
 target_link_options(singa_cuda_settings INTERFACE LINKER:--no-undefined)
+if(SINGA_HAS_NCCL)
+  target_include_directories(singa_cuda_settings SYSTEM INTERFACE ${NCCL_INCLUDE_DIR})
+  target_compile_definitions(singa_cuda_settings INTERFACE SINGA_HAS_NCCL)
+endif()
 
 file(GLOB kernels CONFIGURE_DEPENDS *.cu)
 if(SINGA_UNITY)

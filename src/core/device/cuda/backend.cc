@@ -151,6 +151,7 @@ void CudaBackend::Download(const void* memory, void* host, size_t bytes) {
 void CudaBackend::Synchronize() {
   RequireNotRecording("wait");
   SINGA_CHECKED(cudaStreamSynchronize, stream());
+  RequireSoundSums();
 }
 
 std::unique_ptr<Recording> CudaBackend::Record(const std::function<void()>& work) {

@@ -11,6 +11,7 @@
 namespace singa::cuda {
 
 class Blas;
+class Communicator;
 class Convolutions;
 class Staging;
 
@@ -40,6 +41,10 @@ class CudaBackend : public Backend {
   void Synchronize() override;
   bool can_record() const override { return true; }
   std::unique_ptr<Recording> Record(const std::function<void()>& work) override;
+
+  std::string link_identity() override;
+  std::string NewLinkToken() override;
+  std::unique_ptr<DeviceLink> Link(const std::string& token, size_t rank, size_t size) override;
 
   void Copy(const Tensor& x, Tensor& out) override;
   void Fill(double value, Tensor& out) override;
@@ -97,6 +102,8 @@ class CudaBackend : public Backend {
   virtual size_t max_convolution_size() const { return INT_MAX; }
 
  private:
+  class NcclLink;
+
   /// As in __CUDA_ARCH__: 900 for sm_90.
   static int OldestArchitecture();
   /// Fails if this build has no code that the current GPU runs.
@@ -106,6 +113,8 @@ class CudaBackend : public Backend {
   /// Applies an epilogue to a convolution's sums, in one pass.
   void Finish(const Epilogue& epilogue, Tensor& y) const;
   void RequireNotRecording(const char* action) const;
+  /// Throws if a sum over the link has failed, so that nobody takes what it left for a result.
+  void RequireSoundSums() const;
   // The libraries are slow to start, so that waits for their first use.
   Blas& blas();
   Convolutions& convolutions();
@@ -122,6 +131,7 @@ class CudaBackend : public Backend {
   std::shared_ptr<Staging> staging_;
   std::shared_ptr<Blas> blas_;
   std::shared_ptr<Convolutions> convolutions_;
+  std::weak_ptr<Communicator> communicator_;
 };
 
 }  // namespace singa::cuda
