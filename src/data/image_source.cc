@@ -122,7 +122,11 @@ std::vector<Tensor> ImageSource::ReadAugmented(Rows rows, const Augmentation& au
   return {batch};
 }
 
-uint32_t ImageSource::Checksum() const { return ExtendChecksum(0, checksums_); }
+uint32_t ImageSource::Checksum() const {
+  std::vector<uint32_t> of_samples(kept_.size());
+  std::ranges::transform(kept_, of_samples.begin(), [&](size_t file) { return checksums_[file]; });
+  return ExtendChecksum(0, of_samples);
+}
 
 Tensor ImageSource::NewBatch(size_t count) const {
   return Tensor::Uninitialized(WithBatch(count, sample_shape()), nullptr, kUChar);
