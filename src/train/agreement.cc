@@ -45,8 +45,6 @@ void RequireSameJob(Group& group, const JobConf& job, const TrainOptions& option
   RequireSameSource(group, "training data", job.data().train());
   RequireSameSource(group, "validation data", job.data().validation());
   RequireSameSource(group, "test data", job.data().test());
-  // The file may be gone by the time that a run is resumed.
-  RequireSameFile(group, "init_from", options.resume ? "" : job.init_from());
 }
 
 void RequireSameData(Group& group, const JobData& data) {

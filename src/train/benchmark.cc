@@ -80,6 +80,10 @@ BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
                              const std::shared_ptr<Group>& processes) {
   Require(std::isfinite(options.seconds) && options.seconds > 0,
           "--seconds must be a number above 0, got {}", options.seconds);
+  const std::string call = fmt::format("{} {} {} {}", job.conf().batch_size(), options.seconds,
+                                       options.inference, options.profile);
+  Require(processes->Broadcast(call) == call,
+          "its batch_size or options differ from those of process 0; give every process the same");
   Workload workload(job, options.inference, processes);
   const uint64_t group = WarmUp(&workload, std::min(options.seconds / 10, 1.0));
 

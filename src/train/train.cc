@@ -64,8 +64,11 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& job,
   RunRecord identity = options.out.empty() ? RunRecord() : IdentityOf(job.conf(), data);
 
   std::optional<InitReport> init;
-  if (!options.resume)
-    init = LoadStartingWeights(job, &net, &data.info);  // Before the folder is created.
+  const auto start_afresh = [&] {  // For a resumed run the file may be gone.
+    RequireSameFile(*group, "init_from", job.conf().init_from());
+    init = LoadStartingWeights(job, &net, &data.info);
+  };
+  if (!options.resume) start_afresh();  // Before the folder is created.
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, std::move(identity), *group);
   RunState state;
@@ -75,7 +78,7 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& job,
       data.info = checkpoint->first.info;  // Some of it may have come from init_from.
       state = std::move(checkpoint->second);
     } else {
-      init = LoadStartingWeights(job, &net, &data.info);
+      start_afresh();
     }
   }
   net.SetGroup(group, job.conf().local_batchnorm());
