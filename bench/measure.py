@@ -72,7 +72,11 @@ def seconds(text: str) -> float:
 
 
 def argument_parser(
-    command: str, description: str | None, jobs: Sequence[str], avx2: bool = True
+    command: str,
+    description: str | None,
+    jobs: Sequence[str],
+    avx2: bool = True,
+    threads: bool = True,
 ) -> argparse.ArgumentParser:
     """With `jobs`, a turn is some seconds of a job's steps. Without, it is a whole process."""
     parser = common.argument_parser(command, description, jobs)
@@ -80,7 +84,8 @@ def argument_parser(
     add("--rounds", type=count, default=5, help="turns for each side (default: %(default)s)")
     if jobs:
         add("--seconds", type=seconds, default=2, help="the length of a turn (default: 2)")
-    add("--threads", type=count, default=_allowed_cores(), help="default: the cores allowed")
+    if threads:
+        add("--threads", type=count, default=_allowed_cores(), help="default: the cores allowed")
     if avx2:
         add("--avx2", action="store_true", help="hold both sides to AVX2")
     add("--json", action="store_true", help="print every measurement as JSON, not the table")

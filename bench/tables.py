@@ -76,6 +76,18 @@ def _scaling_row(result: Result) -> Row:
     }
 
 
+def _processes_row(result: Result) -> Row:
+    one, count = result["one"], result["processes"]
+    return {
+        "Job": result["job"],
+        "Batch": str(result["batch"]),
+        "One process, ms": _figure(one["median_ms"]),
+        f"{count} processes, ms": _figure(result["together"]["median_ms"]),
+        "Speed-up (range)": _ratio(one["ratio"]),
+        f"Of {count} independent copies": _ratio(result["copies"]["ratio"]),
+    }
+
+
 class Kind(NamedTuple):
     title: str
     row: Callable[[Result], Row]
@@ -86,6 +98,7 @@ KINDS = {
     "inference": Kind("Inference", _step_row),
     "demo": Kind("The demo's whole process", _demo_row),
     "scaling": Kind("Ten times the batch", _scaling_row),
+    "processes": Kind("Several processes", _processes_row),
 }
 
 
