@@ -53,7 +53,6 @@ void RequireSameData(Group& group, const JobData& data) {
   RequireSameSamples(group, "validation data", data.validation);
   RequireSameSamples(group, "test data", data.test);
   RequireSame(group, "reading of columns, classes or units", data.info.ShortDebugString());
-  group.Any(true);  // The first has only sent so far, and must not write before all agree.
 }
 
 }  // namespace singa

@@ -20,6 +20,7 @@ constexpr const char* kEpochNote = "epoch";
 
 RunFolder::RunFolder(const TrainOptions& options, RunRecord identity, Group& group)
     : path_(options.out), identity_(std::move(identity)), group_(group) {
+  group.Any(false);  // The first may only have sent so far, and must not write before all agree.
   if (!writes()) return;
   std::error_code error;
   std::filesystem::create_directories(path_, error);
