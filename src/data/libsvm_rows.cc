@@ -10,7 +10,7 @@
 
 #include "data/content_reader.h"
 #include "data/formats.h"
-#include "io/table/text.h"
+#include "io/text.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -19,10 +19,9 @@ namespace {
 /// The words of a line, up to its comment.
 class LibsvmWords {
  public:
-  explicit LibsvmWords(std::string_view line) : rest_(line.substr(0, line.find('#'))) {
-    // Also on later lines, where files were joined.
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-  }
+  // Where files were joined, later lines have a byte-order mark too.
+  explicit LibsvmWords(std::string_view line)
+      : rest_(WithoutByteOrderMark(line.substr(0, line.find('#')))) {}
 
   /// Empty at the end.
   std::string_view Next() {

@@ -8,8 +8,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "io/table/text.h"
+#include "io/table/spelling.h"
 #include "io/table/vocabulary.h"
+#include "io/text.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 
@@ -148,12 +149,16 @@ void Categories::WarnOfSpellings(const std::string& place) const {
   for (const std::string& name : names) {
     const auto [entry, added] = seen.try_emplace(LooseSpelling(name), name);
     if (!added) return warn(entry->second, name, "");
+  }
+  if (names.size() > kMaxCategories) return;
+  std::vector<std::wstring> folded(names.size());
+  std::ranges::transform(names, folded.begin(), FoldCase);
+  for (size_t i = 0; i < names.size(); ++i) {
     // In UTF-8, an accent of its own starts with one of these bytes.
-    if (names.size() > kMaxCategories || name.find_first_of("\xCC\xCD") == std::string::npos)
-      continue;
-    for (const std::string& other : names) {
-      if (DiffersInAccentEncoding(name, other))
-        return warn(name, other, " (accents encoded apart from their letters, and joined)");
+    if (names[i].find_first_of("\xCC\xCD") == std::string::npos) continue;
+    for (size_t j = 0; j < names.size(); ++j) {
+      if (DiffersInAccentEncoding(folded[i], folded[j]))
+        return warn(names[i], names[j], " (accents encoded apart from their letters, and joined)");
     }
   }
 }

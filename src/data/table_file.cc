@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "data/content_reader.h"
-#include "io/table/text.h"
+#include "io/table/spelling.h"
 #include "singa-like/core/log.h"
 
 namespace singa {

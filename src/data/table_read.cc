@@ -5,7 +5,7 @@
 #include "data/table_samples.h"
 #include "data/table_target.h"
 #include "io/table/coded_rows.h"
-#include "io/table/text.h"
+#include "io/text.h"
 
 namespace singa {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "data/table_column.h"
 #include "io/table/numbers.h"
-#include "io/table/text.h"
 #include "io/table/vocabulary.h"
+#include "io/text.h"
 #include "singa-like/core/log.h"
 
 namespace singa {

@@ -9,8 +9,9 @@
 #include "data/formats.h"
 #include "data/libsvm_rows.h"
 #include "data/table_survey.h"
+#include "io/table/spelling.h"
 #include "io/table/table.h"
-#include "io/table/text.h"
+#include "io/text.h"
 #include "model/settings.h"
 #include "train/starter_draft.h"
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "io/table/text.h"
+#include "io/table/spelling.h"
 #include "model/settings.h"
 
 namespace singa {

@@ -5,8 +5,8 @@
 
 #include "io/table/numbers.h"
 #include "io/table/row.h"
-#include "io/table/text.h"
 #include "io/table/vocabulary.h"
+#include "io/text.h"
 #include "singa-like/core/log.h"
 
 namespace singa {

@@ -7,7 +7,6 @@
 #include <tuple>
 
 #include "io/table/cell.h"
-#include "io/table/text.h"
 #include "io/table/vocabulary.h"
 #include "singa-like/core/error.h"
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "io/table/text.h"
+#include "io/text.h"
 #include "singa-like/core/error.h"
 
 namespace singa {

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "io/table/text.h"
+#include "io/table/spelling.h"
+#include "io/text.h"
 
 namespace singa {
 

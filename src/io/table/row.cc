@@ -7,7 +7,8 @@
 
 #include "io/table/coded_rows.h"
 #include "io/table/numbers.h"
-#include "io/table/text.h"
+#include "io/table/spelling.h"
+#include "io/text.h"
 
 namespace singa {
 namespace {

@@ -6,8 +6,9 @@
 
 #include "io/table/header.h"
 #include "io/table/records.h"
-#include "io/table/text.h"
+#include "io/table/spelling.h"
 #include "io/table/vocabulary.h"
+#include "io/text.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -102,6 +103,8 @@ void Table::Keep(const std::vector<size_t>& kept) {
 
 Table ParseTable(std::string bytes, const std::vector<std::string>& expected, size_t limit) {
   Require(limit > 0, "limit must be above 0");
+  Require(!bytes.starts_with("PK\3\4") && !bytes.starts_with("\xD0\xCF\x11\xE0"),
+          "is a workbook or an archive, not text; save the sheet as CSV");
   const auto [text, encoding] = DecodeText(std::move(bytes));
   const TableHeader header = FindHeader(text, expected);
   Table table;

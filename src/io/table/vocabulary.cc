@@ -6,7 +6,8 @@
 #include <limits>
 
 #include "io/table/cell.h"
-#include "io/table/text.h"
+#include "io/table/spelling.h"
+#include "io/text.h"
 #include "model/settings.h"
 
 namespace singa {

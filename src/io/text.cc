@@ -1,0 +1,133 @@
+#include "io/text.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "singa-like/core/error.h"
+
+namespace singa {
+namespace {
+
+/// The encoding that a byte-order mark names, or null.
+const char* MarkedEncoding(std::string_view bytes) {
+  using std::string_view_literals::operator""sv;
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) || bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return "UTF-16";
+  return WithoutByteOrderMark(bytes).size() < bytes.size() ? "UTF-8" : nullptr;
+}
+
+/// Nothing if the bytes are not in that encoding.
+std::optional<std::string> ConvertToUtf8(std::string& bytes, const char* encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(opened) == -1) {
+    throw Error(fmt::format("this system's iconv cannot read {}", encoding));
+  }
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
+  std::string text;
+  text.reserve(bytes.size());
+  char* in = bytes.data();
+  for (size_t left = bytes.size(); left > 0;) {
+    char piece[size_t{1} << 14];
+    char* out = piece;
+    size_t room = sizeof piece;
+    if (iconv(opened, &in, &left, &out, &room) == SIZE_MAX && errno != E2BIG) return std::nullopt;
+    text.append(piece, out);
+  }
+  return text;
+}
+
+DecodedText DecodeBytes(std::string bytes) {
+  if (const char* encoding = MarkedEncoding(bytes)) {
+    auto text = ConvertToUtf8(bytes, encoding);
+    if (!text) Reject("starts as {} text, but is damaged or cut short; save it again", encoding);
+    text->erase(0, text->size() - WithoutByteOrderMark(*text).size());
+    return {std::move(*text), encoding};
+  }
+  if (std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; })) {
+    return {std::move(bytes), "UTF-8"};
+  }
+  for (const char* encoding : {"UTF-8", "Windows-1252"}) {
+    if (auto text = ConvertToUtf8(bytes, encoding)) return {std::move(*text), encoding};
+  }
+  Reject("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8");
+}
+
+void UnifyLineEnds(std::string& text) {
+  size_t out = text.find('\r');
+  if (out == std::string::npos) return;
+  for (size_t in = out; in < text.size(); ++in) {
+    if (text[in] != '\r') {
+      text[out++] = text[in];
+    } else if (text[in + 1] != '\n') {
+      text[out++] = '\n';
+    }
+  }
+  text.resize(out);
+}
+
+/// The bytes of the UTF-8 character at the start of `text`; 0 for a control character or for none.
+size_t PrintableLength(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length < 2 || length > std::min<size_t>(text.size(), 4)) return 0;
+  uint32_t code = lead & (0x7FU >> length);
+  for (const unsigned char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0U) != 0x80) return 0;
+    code = (code << 6U) | (byte & 0x3FU);
+  }
+  constexpr uint32_t kLeast[] = {0xA0, 0x800, 0x10000};  // For each length.
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+}  // namespace
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+bool StartsAsWideText(std::string_view bytes) {
+  return MarkedEncoding(bytes) != nullptr && WithoutByteOrderMark(bytes).size() == bytes.size();
+}
+
+DecodedText DecodeText(std::string bytes) {
+  DecodedText decoded = DecodeBytes(std::move(bytes));
+  UnifyLineEnds(decoded.text);
+  if (const size_t zero = decoded.text.find('\0'); zero != std::string::npos) {
+    Reject(
+        "line {} has a zero byte, so this is not text, or is UTF-16 with no byte-order mark; save "
+        "it as UTF-8",
+        std::ranges::count(std::string_view(decoded.text).substr(0, zero), '\n') + 1);
+  }
+  return decoded;
+}
+
+std::string Excerpt(std::string_view text) {
+  constexpr size_t kMaxBytes = 60;
+  std::string excerpt;
+  while (!text.empty()) {
+    if (excerpt.size() >= kMaxBytes) return excerpt + "...";
+    const size_t length = PrintableLength(text);
+    if (length == 0) excerpt += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    excerpt += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return excerpt;
+}
+
+std::string InQuotes(std::string_view text) { return '"' + Excerpt(text) + '"'; }
+
+std::string Counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace singa
