@@ -4,6 +4,7 @@ project(singa-like VERSION 0.1.0 LANGUAGES CXX)
 option(SINGA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SINGA_PYTHON "Build the Python package" OFF)
 option(SINGA_WERROR "Treat warnings as errors" OFF)
+option(SINGA_SANITIZE "Build under ASan and UBSan, with the fuzzer; needs Clang" OFF)
 option(SINGA_UNITY "Compile each folder as one unit, which makes a clean build much faster" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)

@@ -3,6 +3,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+if(SINGA_SANITIZE)
+  string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all"
+         " -fno-omit-frame-pointer -gline-tables-only -D_GLIBCXX_ASSERTIONS")
+endif()
+
 # The language and warnings of every target of ours.
 function(singa_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)

@@ -27,6 +27,11 @@ target_sources(singa PRIVATE ${kernels})
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
 
 target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-O2> -fno-math-errno -fno-semantic-interposition)
+if(SINGA_SANITIZE)  # The fuzzer follows the coverage of all but the kernels.
+  target_compile_options(singa PRIVATE -O1 -fsanitize=fuzzer-no-link)
+  set_source_files_properties(${kernels} PROPERTIES
+    COMPILE_OPTIONS "-ffp-contract=fast;-fno-sanitize=fuzzer-no-link")
+endif()
 target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

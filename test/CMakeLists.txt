@@ -26,5 +26,6 @@ target_link_libraries(singa-allocation-tests PRIVATE singa GTest::gtest_main)
 add_test(NAME allocation COMMAND singa-allocation-tests --gtest_brief=1)
 
 add_subdirectory(cuda)
+add_subdirectory(fuzz)
 add_subdirectory(group)
 add_subdirectory(programs)
