@@ -8,9 +8,11 @@ set_target_properties(singa singa-like PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
 install(TARGETS singa EXPORT singa-like-targets)
 install(TARGETS singa-like)
 
-install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/generated/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
-# The schemas are the reference of every setting.
-install(DIRECTORY src/proto DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/singa-like)
+install(DIRECTORY include/ TYPE INCLUDE)
+foreach(schema job layer model)  # They are the reference of every setting. The others are private.
+  install(FILES src/proto/${schema}.proto ${PROJECT_BINARY_DIR}/generated/singa-like/proto/${schema}.pb.h
+          DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/singa-like/proto)
+endforeach()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/singa-like)
 install(EXPORT singa-like-targets NAMESPACE singa:: DESTINATION ${package})

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "core/group/transport.h"
+#include "core/muted_warnings.h"
 #include "native/convert.h"
-#include "singa-like/core/log.h"
 
 namespace singa::python {
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "core/group/launch.h"
-#include "singa-like/core/log.h"
+#include "core/muted_warnings.h"
 
 namespace singa::cli {
 namespace {

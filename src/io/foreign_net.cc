@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "model/net/footprint.h"
 
 namespace singa {
 
@@ -28,6 +29,25 @@ LossConf UsualLoss(const Net& net) {
     source = inputs.empty() ? "" : inputs[0];
   }
   return loss;
+}
+
+void SetForeignValues(const ForeignNet& foreign, const Net& net) {
+  NamedTensors unused = foreign.tensors;
+  for (const NetParam& param : foreign.tensors.empty() ? std::vector<NetParam>() : net.params()) {
+    const auto given = unused.find(param.name);
+    Require(given != unused.end(), "there are no values for \"{}\"", param.name);
+    Tensor value = param.info.OnDisk(param.value);
+    At(fmt::format("\"{}\"", param.name), [&] {
+      Require(given->second.shape() == value.shape(),
+              "the file's values are {}, but the layer needs {}", given->second.shape(),
+              value.shape());
+      RequireFiniteValues(Contiguous(given->second));
+    });
+    value.CopyData(given->second);
+    unused.erase(given);
+  }
+  if (!unused.empty())
+    Reject("the net has no place for the values of \"{}\"", unused.begin()->first);
 }
 
 }  // namespace
@@ -55,23 +75,11 @@ void Obstacles::Refuse(const std::string& action) const {
 
 LoadedNet Realize(const ForeignNet& foreign) {
   Require(foreign.conf.layer_size() > 0, "the model has no layers");
+  // A small file must not have a large net allocated.
+  if (const auto sketch = Sketch(foreign.conf, {.data_type = foreign.data_type}))
+    SetForeignValues(foreign, *sketch);
   Net net(foreign.conf, {.data_type = foreign.data_type});
-  NamedTensors unused = foreign.tensors;
-  for (const NetParam& param : foreign.tensors.empty() ? std::vector<NetParam>() : net.params()) {
-    const auto given = unused.find(param.name);
-    Require(given != unused.end(), "there are no values for \"{}\"", param.name);
-    Tensor value = param.info.OnDisk(param.value);
-    At(fmt::format("\"{}\"", param.name), [&] {
-      Require(given->second.shape() == value.shape(),
-              "the file's values are {}, but the layer needs {}", given->second.shape(),
-              value.shape());
-      RequireFiniteValues(Contiguous(given->second));
-    });
-    value.CopyData(given->second);
-    unused.erase(given);
-  }
-  if (!unused.empty())
-    Reject("the net has no place for the values of \"{}\"", unused.begin()->first);
+  SetForeignValues(foreign, net);
 
   net.Compile(nullptr, CreateLoss(foreign.loss.value_or(UsualLoss(net))));
   RequireSuits(foreign.info, net);

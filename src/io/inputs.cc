@@ -85,9 +85,8 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   const Shape output = net.output_shape();
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
-  const auto* loss = dynamic_cast<const BuiltInLoss*>(net.loss().get());
-  const bool classes =
-      Product(output) > 1 || (loss != nullptr && loss->type().outputs_are_classes());
+  const LossType* loss = TypeOf(net.loss().get());
+  const bool classes = Product(output) > 1 || (loss != nullptr && loss->outputs_are_classes());
   if (Product(stored) == 1 && classes) {
     const Tensor labels = Reshape(targets, {count});
     RequireLabels(labels, Product(output), net.loss() ? net.loss()->conf() : LossConf());
@@ -97,8 +96,8 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
       Product(stored) == Product(output),
       "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
       output, targets.shape());
-  if (loss != nullptr && loss->type().is_binary()) {
-    RequireProbabilities(Reshape(targets, {count, Product(output)}), loss->conf());
+  if (loss != nullptr && loss->is_binary()) {
+    RequireProbabilities(Reshape(targets, {count, Product(output)}), net.loss()->conf());
   }
   // float64 stays, for a scaling to centre it before it is rounded.
   const bool wide = targets.data_type() == kFloat64;

@@ -12,6 +12,7 @@
 #include "io/safetensors.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
+#include "model/net/footprint.h"
 
 namespace singa {
 namespace {
@@ -122,16 +123,20 @@ DataType DataTypeOf(const Safetensors& file) {
   return name == Name(kFloat64) ? kFloat64 : kFloat32;
 }
 
-/// Fills the net's tensors, which must be exactly those of the file.
-void ReadTensors(const Safetensors& file, const Net& net, bool with_state) {
-  NamedTensors tensors = TensorsOnDisk(net, with_state);
-  for (auto& [name, tensor] : tensors) {
+void RequireTensors(const Safetensors& file, const NamedTensors& tensors) {
+  for (const auto& [name, tensor] : tensors) {
     const auto entry = file.entries().find(name);
     Require(entry != file.entries().end(), "lacks the tensor \"{}\"", name);
     Require(entry->second.shape == tensor.shape(), "tensor \"{}\" is {}, but its layer needs {}",
             name, entry->second.shape, tensor.shape());
-    tensor.CopyData(file.Read(entry->second));
   }
+}
+
+/// Fills the net's tensors, which must be exactly those of the file.
+void ReadTensors(const Safetensors& file, const Net& net, bool with_state) {
+  NamedTensors tensors = TensorsOnDisk(net, with_state);
+  RequireTensors(file, tensors);
+  for (auto& [name, tensor] : tensors) tensor.CopyData(file.Read(file.entries().at(name)));
   for (const auto& [name, entry] : file.entries()) {
     Require(tensors.contains(name) || (!with_state && name.starts_with(kStatePrefix)),
             "holds the tensor \"{}\", for which its net and optimizer have no place", name);
@@ -146,6 +151,8 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
   if (!conf) Reject("its metadata lacks the net");
   TrainingState state;
   if (options.training_state) state = FromMetadata<TrainingState>(file, "training").value_or(state);
+  // A small file must not have a large net allocated.
+  if (const auto sketch = Sketch(*conf, {})) RequireTensors(file, TensorsOnDisk(*sketch, false));
   Net net(*conf, {.device = options.device,
                   .data_type = DataTypeOf(file),
                   .seed = state.seed(),

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "model/built_in.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "model/statistics.h"
@@ -48,6 +49,7 @@ const std::string Layer::layer_type() const {
 
 void Layer::Reset(const Shape& in_sample, const LayerConf& conf) {
   RequireFinite(conf);
+  if (IsBuiltIn(*this)) RequireOwnSettings(type_.empty() ? conf.type() : layer_type(), conf);
   Require(Product(in_sample) > 0, "the input's shape {} has no values", in_sample);
   conf_ = conf;
   name_ = conf.name();
@@ -200,13 +202,20 @@ void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
   std::vector<StatisticUpdate> now;
   for (StatisticUpdate& update : updates) {
     if (context_.frozen) continue;
-    (context_.hold_statistics || update.deferred ? statistic_updates_ : now)
-        .push_back(std::move(update));
+    (context_.in_net || update.deferred ? statistic_updates_ : now).push_back(std::move(update));
   }
   ApplyStatisticUpdates(now);
 }
 
 void Layer::CommitStatistics() { ApplyStatisticUpdates(TakeStatisticUpdates()); }
+
+void Layer::Save(const Tensor& tensor) {
+  Require(context_.in_net || !(conf_.has_max_gain() || conf_.has_lipschitz() || conf_.has_share() ||
+                               conf_.has_optimizer()),
+          "max_gain, lipschitz, share and optimizer take effect only when a Net trains the layer; "
+          "add it to one, or remove them");
+  saved_.emplace_back(tensor, tensor.version());
+}
 
 void Layer::SaveShape(const Shape& shape) {
   static const Tensor byte(Shape{}, kUChar);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/layer/layer_types.h"
 #include "model/net/graph.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
@@ -88,7 +89,7 @@ std::vector<std::string> LayerNames(const JobConf& conf) {
   for (const LayerConf& layer : conf.layer()) {
     names.push_back(layer.name().empty() ? DefaultLayerName(layer.type(), types, taken)
                                          : layer.name());
-    types.push_back(layer.type());
+    types.push_back(PlainLayerType(layer.type()));
   }
   return names;
 }

@@ -83,9 +83,9 @@ void RequireUsedSettings(const Job& job) {
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
   const size_t outputs = Product(net.output_shape());
-  const auto* built_in = dynamic_cast<const BuiltInLoss*>(net.loss().get());
+  const LossType* built_in = TypeOf(net.loss().get());
   if (built_in == nullptr) return;
-  const LossType& loss = built_in->type();
+  const LossType& loss = *built_in;
   job.Require(last, outputs > 1 || !loss.outputs_are_classes(),
               "the net has one output, but {} needs one for each class; for two classes set "
               "num_output to 2, or use the loss sigmoid_cross_entropy",

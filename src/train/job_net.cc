@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "core/device/dry_device.h"
 #include "model/loss/loss_types.h"
+#include "model/net/footprint.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/platform.h"
@@ -60,6 +62,20 @@ NetOptions OpenJobDevice(const Job& job) {
   return {.device = device, .data_type = word.type, .seed = conf.seed()};
 }
 
+Net WithLayers(const Job& job, const Shape& input_shape, const NetOptions& options) {
+  const JobConf& conf = job.conf();
+  Net net = job.At("input_shape", [&] {
+    return conf.input().empty() ? Net(input_shape, options) : Net(InputsOf(job), options);
+  });
+  for (int i = 0; i < conf.layer_size(); ++i) {
+    job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
+  }
+  for (int i = 0; i < conf.freeze_size(); ++i) {
+    job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
+  }
+  return net;
+}
+
 }  // namespace
 
 void CheckRunSettings(const Job& job) {
@@ -99,6 +115,7 @@ void CheckSettings(const Job& job) {
   job.Require("layer", conf.layer_size() > 0,
               "the job has no layers; add some, such as "
               "layer {{ type: \"dense\" dense_conf {{ num_output: 10 }} }}");
+  job.At("layer", [&] { RequireLayerCount(conf.layer_size()); });
   job.Require("threads",
               !conf.has_threads() || (conf.threads() > 0 && conf.threads() <= kMaxJobThreads),
               "threads must be from 1 to {}, got {}; leave it out to use all cores", kMaxJobThreads,
@@ -129,15 +146,11 @@ Shape GivenInputShape(const Job& job) {
 Net BuildNet(const Job& job, const Shape& input_shape) {
   const JobConf& conf = job.conf();
   const NetOptions options = OpenJobDevice(job);
-  Net net = job.At("input_shape", [&] {
-    return conf.input().empty() ? Net(input_shape, options) : Net(InputsOf(job), options);
-  });
-  for (int i = 0; i < conf.layer_size(); ++i) {
-    job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
+  if (CanSketch(conf.layer())) {
+    const Net sketch = WithLayers(job, input_shape, {NewDryDevice(), options.data_type});
+    job.At("layer", [&] { RequireRoomForParams(sketch, *options.device); });
   }
-  for (int i = 0; i < conf.freeze_size(); ++i) {
-    job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
-  }
+  Net net = WithLayers(job, input_shape, options);
   const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
   LossConf loss = conf.loss();
   loss.clear_balanced();  // The weights follow when the data is known.

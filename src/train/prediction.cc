@@ -125,8 +125,8 @@ Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Gr
 }
 
 bool HasProbabilities(const Net& net) {
-  const auto* loss = dynamic_cast<const BuiltInLoss*>(net.loss().get());
-  return loss == nullptr || loss->type().reads != LossType::kValues;
+  const LossType* loss = TypeOf(net.loss().get());
+  return loss == nullptr || loss->reads != LossType::kValues;
 }
 
 std::vector<size_t> TopClasses(const std::vector<double>& probabilities, size_t count) {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "core/muted_warnings.h"
 #include "core/tensor/sparse_ops.h"
 #include "model/built_in.h"
 #include "model/settings.h"
-#include "singa-like/core/log.h"
 #include "train/agreement.h"
 #include "train/job_net.h"
 #include "train/prediction.h"

@@ -15,13 +15,13 @@ class CudaLink : public GpuTest {
     GpuTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
     gpu_ = NewGpu();
-    lock_ = std::unique_lock(gpu_->backend());
-    if (!NcclIsNamed() && gpu_->backend().link_identity().empty()) GTEST_SKIP();
+    lock_ = std::unique_lock(DeviceAccess::BackendOf(*gpu_));
+    if (!NcclIsNamed() && DeviceAccess::BackendOf(*gpu_).link_identity().empty()) GTEST_SKIP();
     link_ = NewLink();
     ASSERT_NE(link_, nullptr);
   }
   std::unique_ptr<DeviceLink> NewLink() const {
-    return gpu_->backend().Link(gpu_->backend().NewLinkToken(), 0, 1);
+    return DeviceAccess::BackendOf(*gpu_).Link(DeviceAccess::BackendOf(*gpu_).NewLinkToken(), 0, 1);
   }
 
   std::shared_ptr<Device> gpu_;
@@ -43,7 +43,7 @@ TEST_F(CudaLink, SumsAfterEarlierWorkAndBeforeLaterWork) {
 
 TEST_F(CudaLink, IsNeverRecorded) {
   Tensor x({3}, gpu_);
-  EXPECT_THAT([&] { gpu_->backend().Record([&] { link_->StartSum(x); }); },
+  EXPECT_THAT([&] { DeviceAccess::BackendOf(*gpu_).Record([&] { link_->StartSum(x); }); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("cannot sum over processes")));
 }
 
@@ -60,7 +60,7 @@ TEST_F(CudaLink, IsMadeAnewAfterItWasAbandoned) {
 }
 
 TEST_F(CudaLink, RefusesWrongArguments) {
-  Backend& backend = gpu_->backend();
+  Backend& backend = DeviceAccess::BackendOf(*gpu_);
   EXPECT_THAT(Rejection([&] { NewLink(); }), testing::HasSubstr("linked to other GPUs already"));
   link_.reset();
   EXPECT_THAT(Rejection([&] { backend.Link("short", 0, 1); }), testing::HasSubstr("128 bytes"));
@@ -77,8 +77,8 @@ class CudaLinkOnStandIns : public CudaLink {
 };
 
 TEST_F(CudaLinkOnStandIns, TellsGpusByTheirUuids) {
-  EXPECT_EQ(gpu_->backend().link_identity(), std::string(30, '0') + "a0");
-  EXPECT_EQ(CudaGPU(1).backend().link_identity(), std::string(30, '0') + "a1");
+  EXPECT_EQ(DeviceAccess::BackendOf(*gpu_).link_identity(), std::string(30, '0') + "a0");
+  EXPECT_EQ(DeviceAccess::BackendOf(CudaGPU(1)).link_identity(), std::string(30, '0') + "a1");
 }
 
 TEST_F(CudaLinkOnStandIns, NeverHoldsUpTheHost) {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/device/backend.h"
+#include "core/tensor/norm_ops.h"
 #include "cuda/gpu.h"
 #include "singa-like/core/nn_ops.h"
 #include "support/models.h"
@@ -40,8 +41,8 @@ TEST_F(CudaStreams, FinishWithMemoryBeforeFreeingIt) {
 TEST_F(CudaStreams, RecordWithoutRunningAndReplayOnNewValues) {
   const auto gpu = NewGpu();
   Tensor x = Tensor::From({2}, Values{1, 2}, gpu);
-  const std::lock_guard lock(gpu->backend());
-  const auto recording = gpu->backend().Record([&] { x *= 2; });
+  const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
+  const auto recording = DeviceAccess::BackendOf(*gpu).Record([&] { x *= 2; });
   EXPECT_TRUE(Near(x, {1, 2}));
   recording->Replay();
   x += 1;
@@ -52,9 +53,9 @@ TEST_F(CudaStreams, RecordWithoutRunningAndReplayOnNewValues) {
 TEST_F(CudaStreams, RefuseToRecordWhatCannotBeReplayed) {
   const auto gpu = NewGpu();
   Tensor x = Tensor::From({1}, Values{1}, gpu);
-  const std::lock_guard lock(gpu->backend());
+  const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
   const auto expect_refusal = [&](const char* action, const std::function<void()>& work) {
-    EXPECT_THAT([&] { gpu->backend().Record(work); },
+    EXPECT_THAT([&] { DeviceAccess::BackendOf(*gpu).Record(work); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(action)));
   };
   expect_refusal("cannot allocate", [&] { Tensor({1 << 20}, gpu); });

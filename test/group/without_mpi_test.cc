@@ -110,7 +110,7 @@ TEST(GradientBuckets, SetOffWhileEarlierLayersAwaitTheirBackward) {
     net.Add(Parse<LayerConf>(fmt::format("type: 'dense' dense_conf {{ num_output: {} }}", width)));
   std::vector<size_t> sizes;
   std::vector<size_t> layers_to_go;
-  net.SetGroup(std::make_shared<Group>(std::make_unique<WatchedTransport>([&](size_t size) {
+  net.SetGroup(Transport::GroupOver(std::make_unique<WatchedTransport>([&](size_t size) {
     sizes.push_back(size);
     layers_to_go.push_back(std::ranges::count_if(
         net.layers(), [](const auto& layer) { return layer->saved_count() > 0; }));

@@ -1,5 +1,6 @@
 #include "singa-like/model/optimizer.h"
 
+#include "model/access.h"
 #include "support/models.h"
 
 namespace singa::test {
@@ -21,8 +22,8 @@ class Optimizers : public DeviceTest {
       for (const double g : {2, -1}) {
         std::array params = {ParamGradient{"w", w, Make({1}, {g})}};
         if (as_a_net) {
-          optimizer->BeginStep({}, device());
-          optimizer->FinishStep(params, {});
+          OptimizerAccess::BeginStep(*optimizer, {}, device());
+          OptimizerAccess::FinishStep(*optimizer, params, {});
         } else {
           optimizer->Apply(0, "w", params[0].gradient, w);
         }
@@ -60,8 +61,8 @@ TEST_P(Optimizers, TakeTheirRateFromTheGeneratorAndTheSchedule) {
   EXPECT_EQ(sgd->GetLearningRate(7), 0.001);
   sgd->SetLearningRateGenerator([](int epoch) { return 2.0 * epoch; });
   std::array params = {ParamGradient{"w", Make({1}, {0}), Make({1}, {1})}};
-  sgd->BeginStep({.epoch = 3, .rate_multiplier = 0.5}, device());
-  sgd->FinishStep(params, {});
+  OptimizerAccess::BeginStep(*sgd, {.epoch = 3, .rate_multiplier = 0.5}, device());
+  OptimizerAccess::FinishStep(*sgd, params, {});
   EXPECT_EQ(params[0].value.Item(), -3);
   EXPECT_EQ(sgd->steps(), 1);
   sgd->Apply(3, 0.25F, "w", params[0].gradient, params[0].value);

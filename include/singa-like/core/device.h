@@ -42,7 +42,6 @@ struct OpTime {
 /// reading a tensor waits for it. Any number of threads may use one device.
 class Device {
  public:
-  explicit Device(std::shared_ptr<Backend> backend);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device();
@@ -67,12 +66,12 @@ class Device {
   void StartProfile();
   std::vector<OpTime> StopProfile();
 
-  // For the library's own use.
-  Backend& backend() const { return *backend_; }
-  const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
-  Profiler& profiler() const { return *profiler_; }
+ protected:
+  explicit Device(std::shared_ptr<Backend> backend);
 
  private:
+  friend struct DeviceAccess;
+
   std::shared_ptr<Backend> backend_;
   std::shared_ptr<Allocator> allocator_;
   std::unique_ptr<Profiler> profiler_;

@@ -36,7 +36,6 @@ class Group {
   /// This process by itself, even under a launcher.
   static const std::shared_ptr<Group>& Alone();
 
-  explicit Group(std::unique_ptr<Transport> transport);
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;
   ~Group();
@@ -82,6 +81,9 @@ class Group {
                   const std::vector<size_t>& from);
 
  private:
+  friend class Transport;
+  explicit Group(std::unique_ptr<Transport> transport);
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

@@ -13,16 +13,4 @@ void Warn(const std::string& message);
 /// Sends warnings to `handler`, and returns the one before. Null stands for standard error.
 WarningHandler SetWarningHandler(WarningHandler handler);
 
-/// Drops all warnings while it lives.
-class MutedWarnings {
- public:
-  MutedWarnings() : before_(SetWarningHandler([](const std::string& /*message*/) {})) {}
-  MutedWarnings(const MutedWarnings&) = delete;
-  MutedWarnings& operator=(const MutedWarnings&) = delete;
-  ~MutedWarnings() { SetWarningHandler(before_); }
-
- private:
-  WarningHandler before_;
-};
-
 }  // namespace singa

@@ -41,7 +41,7 @@ class Evaluator {
     friend class Evaluator;
 
     std::vector<internal::CacheLine> values_;
-    WeightStamp stamp_;
+    internal::WeightStamp stamp_;
     bool refreshed_ = false;
   };
 

@@ -55,8 +55,9 @@ struct LayerContext {
   /// Whether Backward need compute these at all.
   bool input_gradient = true;
   bool param_gradients = true;
-  /// Whether running statistics wait for TakeStatisticUpdates, so that a failed step changes none.
-  bool hold_statistics = false;
+  /// Whether a Net is training the layer. Running statistics then wait for it, so that a failed
+  /// step changes none.
+  bool in_net = false;
   /// Whether the net has frozen the layer, which then leaves its running statistics alone.
   bool frozen = false;
   /// Where several processes train: this one's part of the batch, and whether statistics are to be
@@ -127,8 +128,6 @@ class Layer {
   /// together, at its input, is its output less the target. A net that ends so computes just that.
   virtual bool IsCanonicalLinkOf(const Loss& /*loss*/) const { return false; }
 
-  /// Uses the very tensors of `owner`, a layer like this one, as its parameters.
-  void ShareParams(Layer& owner);
   /// Makes the changes to running statistics that defer_stats has put off. A Net does this at its
   /// update; with a loop of your own, call it beside Optimizer::Apply.
   void CommitStatistics();
@@ -137,10 +136,7 @@ class Layer {
   virtual void ClearSaved(size_t keep = 0);
   size_t saved_count() const { return saved_.size(); }
 
-  // Between a layer and its Net.
   const LayerContext& context() const { return context_; }
-  void set_context(LayerContext context);
-  std::vector<StatisticUpdate> TakeStatisticUpdates();
 
  protected:
   /// Creates the next parameter, filled by its ParamSpec's filler or else by `filler`. Fillers
@@ -153,7 +149,7 @@ class Layer {
   void SetParam(size_t i, const Tensor& value);
   void UpdateStatistics(std::vector<StatisticUpdate> updates);
 
-  void Save(const Tensor& tensor) { saved_.emplace_back(tensor, tensor.version()); }
+  void Save(const Tensor& tensor);
   /// Saves only a shape, which Restore().shape() gives back.
   void SaveShape(const Shape& shape);
   /// Takes back what was saved last. Throws if it has been written to since.
@@ -171,7 +167,13 @@ class Layer {
   std::vector<ParamSpec> param_specs_;
 
  private:
+  friend struct LayerAccess;
+
   void Reset(const Shape& in_sample, const LayerConf& conf);
+  void set_context(LayerContext context);
+  std::vector<StatisticUpdate> TakeStatisticUpdates();
+  /// Uses the very tensors of `owner`, a layer like this one, as its parameters.
+  void ShareParams(Layer& owner);
 
   std::string type_;
   LayerConf conf_;

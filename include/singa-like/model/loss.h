@@ -41,13 +41,13 @@ class BuiltInLoss : public Loss {
   Tensor Forward(int flag, const Tensor& prediction, const Tensor& target) override;
   Tensor Backward() override;
 
-  /// For the library's own use.
-  const LossType& type() const { return *type_; }
+ private:
+  friend class Objective;
+
   const ClassWeights* class_weights() const {
     return conf_.class_weight().empty() ? nullptr : class_weights_.back().get();
   }
 
- private:
   const LossType* type_;
   std::vector<Tensor> gradients_;
   // The last is in use. A recorded step may still read the others.

@@ -20,11 +20,13 @@ struct Progress {
   double rate_multiplier = 1;  ///< A Schedule's value.
 };
 
+namespace internal {
 struct ParamGradient {
   std::string name;
   Tensor value;
   Tensor gradient;
 };
+}  // namespace internal
 
 /// Changes parameters by their gradients. To write one, override the first Apply.
 class Optimizer {
@@ -59,28 +61,26 @@ class Optimizer {
   uint64_t steps() const { return steps_; }
   void set_steps(uint64_t steps) { steps_ = steps; }
 
+ protected:
+  const ParamSpec& spec(const std::string& name) const;
+
+  OptimizerConf conf_;
+
+ private:
+  friend class BuiltInOptimizer;
+  friend struct OptimizerAccess;
+  using ParamGradient = internal::ParamGradient;
+
   // A Net's step has two halves, so that a device can record the second and replay it.
 
-  /// Changes whenever a recording of FinishStep would go stale.
-  uint64_t revision() const { return revision_; }
   /// Counts the step and sets its learning rate.
   virtual void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device);
   /// Updates all parameters, unless `halted`, one float64 on their device or empty, is set.
   virtual void FinishStep(std::span<ParamGradient> params, const Tensor& halted);
-
- protected:
-  const ParamSpec& spec(const std::string& name) const;
   /// ApplyRegularizerConstraint, which keeps nothing if `halted` is set.
   void Regularize(ParamGradient* param, const Tensor& halted);
   /// Applies clip_norm.
   void ClipGradients(std::span<ParamGradient> params) const;
-  /// What BeginStep set.
-  double step_rate() const { return step_rate_; }
-
-  OptimizerConf conf_;
-  uint64_t revision_ = 0;
-
- private:
   /// The parameter's own or else the optimizer's, or null.
   const RegularizerConf* RegularizerOf(const std::string& name) const;
   PowerIteration& IterationOf(const std::string& name);
@@ -88,6 +88,7 @@ class Optimizer {
   std::map<std::string, ParamSpec> specs_;
   std::map<std::string, std::shared_ptr<PowerIteration>> iterations_;
   std::function<double(int)> generator_;
+  uint64_t revision_ = 0;  // Changes whenever a recording of FinishStep would go stale.
   uint64_t steps_ = 0;
   int step_epoch_ = 0;
   double step_rate_ = 0;
@@ -105,14 +106,14 @@ class BuiltInOptimizer : public Optimizer {
   void Apply(int epoch, float lr, const std::string& name, Tensor& grad, Tensor& value,
              int step = -1) override;
   std::map<std::string, Tensor> State(const std::string& name, const Tensor& value) override;
-  void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) override;
-  void FinishStep(std::span<ParamGradient> params, const Tensor& halted) override;
 
  private:
   struct Kept {
     std::vector<Tensor> state;
     uint64_t applied = 0;  // Calls of Apply.
   };
+  void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) override;
+  void FinishStep(std::span<ParamGradient> params, const Tensor& halted) override;
   Kept& KeptFor(const std::string& name, const Tensor& value);
   void UpdateAll(std::span<ParamGradient> params, const Tensor& clock, const Tensor& halted);
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/device/backend.h"
+#include "core/memory.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -12,7 +13,6 @@ namespace {
 constexpr size_t kPieceAlignment = 256;
 constexpr size_t kSmallPiece = size_t{128} << 10;
 constexpr size_t kSmallSegment = size_t{1} << 20;
-constexpr double kMebibyte = 1 << 20;
 
 thread_local std::shared_ptr<Allocator> current_arena;
 
@@ -91,12 +91,11 @@ void Allocator::Grow(size_t size, bool small) {
   auto* const segment = static_cast<std::byte*>(backend_->Allocate(segment_size));
   MemoryUse& use = ledger_->use;
   if (segment == nullptr) {
-    throw Error(
-        fmt::format("out of memory on {}: {:.1f} MiB more are needed, tensors hold {:.1f} MiB and "
-                    "{:.1f} MiB are "
-                    "free; try a smaller batch",
-                    backend_->name(), segment_size / kMebibyte, use.in_use / kMebibyte,
-                    backend_->available_bytes() / kMebibyte));
+    Reject(
+        "out of memory on {}: {} more are needed, tensors hold {} and {} are free; try a smaller "
+        "batch or net",
+        backend_->name(), SizeInWords(segment_size), SizeInWords(use.in_use),
+        SizeInWords(backend_->available_bytes()));
   }
   segments_.emplace(segment, segment_size);
   pieces_.emplace(segment, Piece{segment_size, segment, small, true});
@@ -154,8 +153,9 @@ Allocator::Scope::Scope(std::shared_ptr<Allocator> arena)
 Allocator::Scope::~Scope() { current_arena = std::move(outer_); }
 
 const std::shared_ptr<Allocator>& Allocator::For(const Device& device) {
-  const bool scoped = current_arena && current_arena->backend_.get() == &device.backend();
-  return scoped ? current_arena : device.allocator();
+  const bool scoped =
+      current_arena && current_arena->backend_.get() == &DeviceAccess::BackendOf(device);
+  return scoped ? current_arena : DeviceAccess::AllocatorOf(device);
 }
 
 }  // namespace singa

@@ -8,6 +8,7 @@
 #include "core/device/device_link.h"
 #include "core/device/filter_bank.h"
 #include "core/device/op_types.h"
+#include "core/tensor/norm_ops.h"
 #include "core/tensor/recurrent_ops.h"
 #include "core/tensor/training_ops.h"
 #include "singa-like/core/nn_ops.h"
@@ -145,6 +146,15 @@ class Backend {
   /// Each item's tensors are laid out alike, and no two items share memory.
   virtual void Update(const UpdateSettings& settings, std::span<UpdateItem> items,
                       const Tensor& clock, const Tensor& halted) = 0;
+};
+
+/// A device's parts, which are the library's own.
+struct DeviceAccess {
+  static Backend& BackendOf(const Device& device) { return *device.backend_; }
+  static const std::shared_ptr<Allocator>& AllocatorOf(const Device& device) {
+    return device.allocator_;
+  }
+  static Profiler& ProfilerOf(const Device& device) { return *device.profiler_; }
 };
 
 /// A kernel's view of a tensor that it reads, or writes. Null for an empty one.

@@ -2,14 +2,19 @@
 
 #include <omp.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
+
+#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {
@@ -66,10 +71,30 @@ size_t HostAvailableBytes() {
       bytes = kibibytes * 1024;
     }
   }
+  if (const char* stated = std::getenv("SINGA_MEMORY_MIB")) {
+    char* end = nullptr;
+    bytes = std::min(std::strtod(stated, &end), 1e12) * (1 << 20);
+    Require(*end == '\0' && bytes > 0, "SINGA_MEMORY_MIB must be a number above 0, not \"{}\"",
+            stated);
+  }
+
+  // Each limit counts some of what the process has already.
+  enum { kMapped, kResident, kShared, kCode, kUnused, kData, kFields };
+  std::array<double, kFields> pages = {};
+  std::ifstream statm("/proc/self/statm");
+  for (double& count : pages) statm >> count;
+  const auto obey = [&](double limit, double used_pages) {
+    bytes = std::clamp(limit - used_pages * sysconf(_SC_PAGESIZE), 0.0, bytes);
+  };
   for (const auto& folder : CgroupFolders()) {
     for (const char* name : {"memory.max", "memory/memory.limit_in_bytes"}) {
-      for (const double limit : LeadingNumbers(folder / name)) bytes = std::min(bytes, limit);
+      for (const double limit : LeadingNumbers(folder / name))
+        obey(limit, pages[kResident] - pages[kShared]);
     }
+  }
+  for (const auto& [resource, field] : {std::pair(RLIMIT_AS, kMapped), {RLIMIT_DATA, kData}}) {
+    rlimit limit = {};
+    if (getrlimit(resource, &limit) == 0) obey(limit.rlim_cur, pages[field]);
   }
   return static_cast<size_t>(bytes);
 }

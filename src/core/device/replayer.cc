@@ -10,7 +10,7 @@
 namespace singa {
 
 Replayer::Replayer(std::shared_ptr<Device> device)
-    : device_(std::move(device)), arena_(device_->allocator()->NewArena()) {
+    : device_(std::move(device)), arena_(DeviceAccess::AllocatorOf(*device_)->NewArena()) {
   device_->ReleaseMemory();
 }
 
@@ -29,7 +29,7 @@ Replayer::Entry& Replayer::Find(std::vector<uint64_t> key, const std::vector<Ten
   if (entries_.size() ==
       kMaxEntries) {  // Shapes keep changing: start afresh, so memory stays flat.
     entries_.clear();
-    arena_ = device_->allocator()->NewArena();
+    arena_ = DeviceAccess::AllocatorOf(*device_)->NewArena();
   }
   Entry entry = {std::move(key), {}, 0, nullptr};
   for (const Tensor& x : inputs) {  // The copy into them is the one that image layers would make.
@@ -40,7 +40,7 @@ Replayer::Entry& Replayer::Find(std::vector<uint64_t> key, const std::vector<Ten
 }
 
 void Replayer::Run(std::vector<uint64_t> key, const std::vector<Tensor>& inputs, const Work& work) {
-  Backend& backend = device_->backend();
+  Backend& backend = DeviceAccess::BackendOf(*device_);
   const std::lock_guard lock(backend);  // No other thread's work may get into a recording.
   Entry& entry = Find(std::move(key), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) entry.inputs[i].CopyData(inputs[i]);
@@ -57,7 +57,7 @@ void Replayer::Run(std::vector<uint64_t> key, const std::vector<Tensor>& inputs,
     entry.settled_at = arena_->segment_count() == segments ? segments : 0;
   } else {  // The work kept a tensor, which a replay would write over. That one keeps the arena.
     entries_.clear();
-    arena_ = device_->allocator()->NewArena();
+    arena_ = DeviceAccess::AllocatorOf(*device_)->NewArena();
   }
 }
 

@@ -61,7 +61,7 @@ struct Group::Parts {
   bool Links(const Tensor& x) const { return link && x.device() == linked; }
   void Disconnect() {
     if (link) {
-      const std::lock_guard lock(linked->backend());
+      const std::lock_guard lock(DeviceAccess::BackendOf(*linked));
       link->Abandon();
     }
     link.reset();
@@ -135,7 +135,7 @@ void Group::Connect(const std::shared_ptr<Device>& device) {
   p.Disconnect();
   if (!has_gpus) return;
 
-  Backend& backend = device->backend();
+  Backend& backend = DeviceAccess::BackendOf(*device);
   const std::lock_guard lock(backend);
   const std::string identity = backend.link_identity();
   constexpr uint64_t kExact = uint64_t{1} << 52U;
@@ -189,7 +189,7 @@ void Group::FinishSums() {
   p.Transfer(p.started[0].first, [&](Transport& transport) {
     transport.FinishSums();
     if (!p.link) return;
-    const std::lock_guard lock(p.linked->backend());
+    const std::lock_guard lock(DeviceAccess::BackendOf(*p.linked));
     p.link->FinishSums();
   });
   for (auto& [x, staged] : std::exchange(p.started, {})) CopyBack(staged, &x);

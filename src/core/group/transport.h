@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "singa-like/core/tensor.h"
+#include "singa-like/core/group.h"
 
 namespace singa {
 
@@ -33,6 +33,10 @@ struct Verdict {
 class Transport {
  public:
   virtual ~Transport() = default;
+  /// Null gives a group of one.
+  static std::shared_ptr<Group> GroupOver(std::unique_ptr<Transport> transport) {
+    return std::shared_ptr<Group>(new Group(std::move(transport)));
+  }
 
   virtual size_t rank() const = 0;
   virtual size_t size() const = 0;

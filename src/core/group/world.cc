@@ -40,7 +40,7 @@ void WarnOfIdleCores(const Launch& launch) {
 }  // namespace
 
 const std::shared_ptr<Group>& Group::Alone() {
-  static const auto group = std::make_shared<Group>(nullptr);
+  static const auto group = Transport::GroupOver(nullptr);
   return group;
 }
 
@@ -52,7 +52,7 @@ const std::shared_ptr<Group>& Group::World() {
     auto transport = At(fmt::format("a launcher started {} processes", launch.size),
                         [&] { return JoinOthers(launch); });
     WarnOfIdleCores(launch);
-    return std::make_shared<Group>(std::move(transport));
+    return Transport::GroupOver(std::move(transport));
   }());
   return *world;
 }

@@ -1,5 +1,6 @@
 // Operations along axis 1: batch normalisation and softmax.
 #include "core/tensor/dispatch.h"
+#include "core/tensor/norm_ops.h"
 #include "core/tensor/pooling_ops.h"
 #include "singa-like/core/nn_ops.h"
 

@@ -16,10 +16,10 @@ template <class Work>
 void Run(const char* op, const Tensor& result, const Work& work) {
   if (result.Size() == 0) return;
   const Device& device = *result.device();
-  Backend& backend = device.backend();
+  Backend& backend = DeviceAccess::BackendOf(device);
   const std::lock_guard lock(backend);
-  if (device.profiler().active()) {
-    device.profiler().Time(backend, op, [&] { work(backend); });
+  if (DeviceAccess::ProfilerOf(device).active()) {
+    DeviceAccess::ProfilerOf(device).Time(backend, op, [&] { work(backend); });
   } else {
     work(backend);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/device/op_types.h"
+#include "core/tensor/norm_ops.h"
 #include "singa-like/core/nn_ops.h"
 
 namespace singa {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/tensor/pooling_ops.h"
+#include "model/access.h"
 #include "model/layer/shared_statistics.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
@@ -13,7 +14,7 @@ namespace singa {
 namespace {
 
 // After a sum, the limits' mask no longer follows from x.
-bool MasksByOutput(const BatchNorm::Tail& tail) { return tail.add && tail.limits != Limits{}; }
+bool MasksByOutput(const BatchNormTail& tail) { return tail.add && tail.limits != Limits{}; }
 
 }  // namespace
 

@@ -5,6 +5,8 @@
 
 namespace singa {
 
+using internal::WeightStamp;
+
 WeightStamp::WeightStamp(const Dense& layer)
     : params_(std::make_shared<std::array<Tensor, 2>>(std::array{layer.weight(), layer.bias()})),
       version_(Version()) {}

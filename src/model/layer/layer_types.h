@@ -26,7 +26,11 @@ bool TakesOneInput(const Layer& layer);
 /// under that layer's type.
 void RequireRecreatable(const Net& net);
 
-/// Rejects another type's settings, and several inputs where the type takes one.
+bool IsBuiltInType(const std::string& type);
+
+/// Rejects another type's settings, if `type` is built in.
+void RequireOwnSettings(const std::string& type, const LayerConf& conf);
+/// For a net's layer: rejects those, several inputs where the type takes one, and the batch's axis.
 void RequireFitsType(const LayerConf& conf);
 
 }  // namespace singa

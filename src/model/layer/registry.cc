@@ -124,13 +124,21 @@ bool TakesOneInput(const Layer& layer) {
   });
 }
 
-void RequireFitsType(const LayerConf& conf) {
-  const LayerType* row = FindBuiltIn(conf.type());
+bool IsBuiltInType(const std::string& type) { return FindBuiltIn(type) != nullptr; }
+
+void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
+  const LayerType* row = FindBuiltIn(type);
   if (row == nullptr) return;
   RequireOnly(conf,
               {"name", "type", "input", "param", "share", "optimizer", "max_gain", "lipschitz",
                row->settings},
               "this type of layer");
+}
+
+void RequireFitsType(const LayerConf& conf) {
+  const LayerType* row = FindBuiltIn(conf.type());
+  if (row == nullptr) return;
+  RequireOwnSettings(conf.type(), conf);
   Require(row->several_inputs || conf.input_size() <= 1, "takes one input, got {}",
           conf.input_size());
   Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,

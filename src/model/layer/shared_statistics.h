@@ -1,8 +1,8 @@
 // Batch norm's sums over the whole batch, from those of each process's share of it.
 #pragma once
 
+#include "core/tensor/norm_ops.h"
 #include "singa-like/core/group.h"
-#include "singa-like/core/nn_ops.h"
 
 namespace singa {
 

@@ -26,6 +26,11 @@ const LossType& FindLoss(const std::string& name) {
   return FindType(kTypes, name, "loss");
 }
 
+const LossType* TypeOf(const Loss* loss) {
+  return dynamic_cast<const BuiltInLoss*>(loss) != nullptr ? &FindLoss(loss->conf().type())
+                                                           : nullptr;
+}
+
 bool HasLink(const Loss& loss, std::string_view activation) {
   return IsBuiltIn(loss) && !activation.empty() && FindLoss(loss.conf().type()).link == activation;
 }

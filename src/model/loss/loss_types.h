@@ -28,4 +28,7 @@ const LossType& FindLoss(const std::string& name);
 /// Whether `loss` is one of ours whose canonical link is the named activation.
 bool HasLink(const Loss& loss, std::string_view activation);
 
+/// That of a built-in loss or a subclass of one. Null for any other, and for none.
+const LossType* TypeOf(const Loss* loss);
+
 }  // namespace singa

@@ -43,7 +43,7 @@ Objective::Objective(Loss& loss, Layer* link, const Share& share)
     : loss_(loss),
       link_(link),
       share_(share),
-      type_(IsBuiltIn(loss) ? &static_cast<BuiltInLoss&>(loss).type() : nullptr),
+      type_(IsBuiltIn(loss) ? static_cast<BuiltInLoss&>(loss).type_ : nullptr),
       weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {

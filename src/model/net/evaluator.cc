@@ -10,6 +10,8 @@
 
 namespace singa {
 
+using internal::WeightStamp;
+
 struct Evaluator::Parts {
   // A diff_dense layer that reads an input.
   struct Source {

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "model/access.h"
 #include "model/net/chains.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/pooling.h"
@@ -25,7 +26,7 @@ void FuseBatchNorm(size_t first, Chains* chains) {
   if (norm == nullptr) return;
   std::vector<size_t> chain = {first};
   Stage fused = chains->stage(first);
-  BatchNorm::Tail tail;
+  BatchNormTail tail;
   if (const auto residual = chains->TakeAdd(&chain)) {
     tail.add = true;
     fused.inputs.push_back(*residual);
@@ -39,9 +40,11 @@ void FuseBatchNorm(size_t first, Chains* chains) {
   if (chain.size() == 1) return;
 
   fused.forward = [=](int flag, const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return {norm->ForwardFused(flag, x, tail)};
+    return {LayerAccess::ForwardFused(*norm, flag, x, tail)};
   };
-  fused.backward = [=](const std::vector<Tensor>& dy) { return norm->BackwardFused(dy[0], tail); };
+  fused.backward = [=](const std::vector<Tensor>& dy) {
+    return LayerAccess::BackwardFused(*norm, dy[0], tail);
+  };
   chains->Replace(chain, std::move(fused));
 }
 

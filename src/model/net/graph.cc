@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/access.h"
 #include "model/layer/layer_types.h"
 #include "model/net/constraints.h"
 #include "model/optimizer/param_rules.h"
@@ -31,7 +32,7 @@ void Graph::AddInput(const InputConf& conf) {
 std::string DefaultLayerName(const std::string& type, const std::vector<std::string>& earlier,
                              const std::function<bool(const std::string&)>& taken) {
   const std::string plain = PlainLayerType(type);
-  auto count = std::ranges::count(earlier, plain, PlainLayerType) + 1;
+  auto count = std::ranges::count(earlier, plain) + 1;
   while (taken(plain + std::to_string(count))) ++count;
   return plain + std::to_string(count);
 }
@@ -42,11 +43,9 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
   Require(!conf.type().empty(), "layer {} needs a type",
           conf.has_name() ? '"' + conf.name() + '"' : std::to_string(nodes_.size() + 1));
   if (conf.name().empty()) {
-    std::vector<std::string> types;
-    types.reserve(nodes_.size());
-    for (const Node& node : nodes_) types.push_back(node.conf.type());
-    conf.set_name(DefaultLayerName(
-        conf.type(), types, [&](const auto& name) { return value_by_name_.contains(name); }));
+    conf.set_name(DefaultLayerName(conf.type(), plain_types_, [&](const auto& name) {
+      return value_by_name_.contains(name);
+    }));
   }
 
   Node node = {std::move(layer),
@@ -77,7 +76,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       added.ToDevice(options.device);
     };
     place();
-    added.set_context({KeyOfLayer(options.seed, nodes_.size())});
+    LayerAccess::SetContext(added, {KeyOfLayer(options.seed, nodes_.size())});
     added.Setup(shapes, conf);
     place();
     Require(std::cmp_less_equal(conf.param_size(), added.param_values().size()),
@@ -96,6 +95,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
     node.outputs.push_back(value_by_name_[value.name] = values_.size());
     values_.push_back(std::move(value));
   }
+  plain_types_.push_back(PlainLayerType(conf.type()));
   return *nodes_.emplace_back(std::move(node)).layer;
 }
 
@@ -108,7 +108,7 @@ void Graph::AddParams(Node* node) {
             "shares the parameters of \"{}\"; set param, optimizer, max_gain and lipschitz there",
             conf.share());
     node->owner = nodes_[FindNode(conf.share())].owner;
-    layer.ShareParams(*nodes_[node->owner].layer);
+    LayerAccess::ShareParams(layer, *nodes_[node->owner].layer);
     node->params = nodes_[node->owner].params;
     return;
   }
@@ -153,7 +153,7 @@ void Graph::Freeze(const std::string& pattern) {
 
 void Graph::Reshare() {
   for (const Node& node : nodes_) {
-    if (node.conf.has_share()) node.layer->ShareParams(*nodes_[node.owner].layer);
+    if (node.conf.has_share()) LayerAccess::ShareParams(*node.layer, *nodes_[node.owner].layer);
   }
 }
 

@@ -68,12 +68,14 @@ class Graph {
   std::vector<Value> values_;
   std::map<std::string, size_t> value_by_name_;
   std::vector<Node> nodes_;
+  std::vector<std::string> plain_types_;  // Of the nodes.
   std::vector<Param> params_;
 
   size_t input_count_ = 0;
 };
 
-/// The type and a count, such as "relu2", for a layer that follows those with the `earlier` types.
+/// The type and a count, such as "relu2", for a layer that follows those with the `earlier` types,
+/// as PlainLayerType gives them.
 std::string DefaultLayerName(const std::string& type, const std::vector<std::string>& earlier,
                              const std::function<bool(const std::string&)>& taken);
 

@@ -2,10 +2,12 @@
 
 #include <utility>
 
+#include "core/device/dry_device.h"
 #include "core/tensor/sparse_ops.h"
 #include "core/tensor/training_ops.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/objective.h"
+#include "model/net/footprint.h"
 #include "model/net/incremental.h"
 #include "model/net/parts.h"
 #include "singa-like/core/platform.h"
@@ -120,6 +122,10 @@ Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_uniq
   Require(conf.input_size() > 0, "a net needs an input");
   parts_->options = options;
   if (!options.device) parts_->options.device = Platform::GetDefaultDevice();
+  RequireLayerCount(std::max(conf.input_size(), conf.layer_size()));
+  if (conf.layer_size() > 0 && !IsDry(*device())) {
+    if (const auto sketch = Sketch(conf, options)) RequireRoomForParams(*sketch, *device());
+  }
   for (const InputConf& input : conf.input()) parts_->graph.AddInput(input);
   for (const LayerConf& layer : conf.layer()) Add(layer);
   for (const std::string& pattern : conf.freeze()) Freeze(pattern);
@@ -133,6 +139,7 @@ Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
 
 Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
   parts_->RequireNoTapes("add a layer");
+  RequireLayerCount(parts_->graph.nodes().size() + 1);
   Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
   parts_->Invalidate();
   parts_->RegisterParams();

@@ -81,7 +81,8 @@ struct Net::Parts {
   std::optional<std::vector<Tensor>> gradients;
   Pending pending;
 
-  Tensor totals;  // Tally's, since TakeMetrics.
+  Tensor totals;             // Tally's, since TakeMetrics.
+  size_t largest_batch = 0;  // For which a step is known to fit.
   uint64_t queued = 0;
   bool with_hits = false;
 

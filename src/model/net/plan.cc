@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "model/access.h"
 #include "model/built_in.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
@@ -16,11 +17,11 @@ namespace {
 class ContextScope {
  public:
   ContextScope(Layer& layer, LayerContext context) : layer_(layer), before_(layer.context()) {
-    layer.set_context(std::move(context));
+    LayerAccess::SetContext(layer, std::move(context));
   }
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() { layer_.set_context(std::move(before_)); }
+  ~ContextScope() { LayerAccess::SetContext(layer_, std::move(before_)); }
 
  private:
   Layer& layer_;
@@ -103,7 +104,7 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       const Graph::Node& owner = graph_.nodes()[node.owner];
       Layer& layer = *node.layer;
       LayerContext context = {.key = key,
-                              .hold_statistics = true,
+                              .in_net = true,
                               .frozen = owner.frozen,
                               .share = share,
                               .local_statistics = tape->local_statistics};
@@ -111,9 +112,10 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
       const ContextScope scope(layer, context);
       tape->saved_before.push_back(layer.saved_count());
-      layer.TakeStatisticUpdates();  // Those of a Forward that threw.
+      LayerAccess::TakeStatisticUpdates(layer);  // Those of a Forward that threw.
       std::vector<Tensor> y = stage.forward(kTrain, x);
-      std::ranges::move(layer.TakeStatisticUpdates(), std::back_inserter(tape->pending.statistics));
+      std::ranges::move(LayerAccess::TakeStatisticUpdates(layer),
+                        std::back_inserter(tape->pending.statistics));
       if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && share.total > 0) {
         Require(x[0].shape() == WithBatch(share.size(), layer.in_sample_shape()),
                 "max_gain needs dense inputs");
@@ -185,6 +187,7 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
     const ContextScope scope(*node.layer, {.key = {},
                                            .input_gradient = to_inputs,
                                            .param_gradients = Learns(stage),
+                                           .in_net = true,
                                            .frozen = graph_.nodes()[node.owner].frozen,
                                            .share = tape.share,
                                            .local_statistics = tape.local_statistics});

@@ -181,7 +181,8 @@ class TypedSampleProgram final : public SampleProgram {
 
 std::unique_ptr<SampleProgram> SampleProgram::For(const Graph& graph, const NetOptions& options) {
   const cpu::SampleKernels kernels =
-      dynamic_cast<const cpu::HostBackend&>(options.device->backend()).sample_kernels();
+      dynamic_cast<const cpu::HostBackend&>(DeviceAccess::BackendOf(*options.device))
+          .sample_kernels();
   return VisitFloating(options.data_type, [&]<class T>(T) -> std::unique_ptr<SampleProgram> {
     return std::make_unique<TypedSampleProgram<T>>(graph, kernels);
   });

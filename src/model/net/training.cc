@@ -5,9 +5,11 @@
 #include "core/device/backend.h"
 #include "core/device/profiler.h"
 #include "core/tensor/training_ops.h"
+#include "model/access.h"
 #include "model/built_in.h"
 #include "model/loss/objective.h"
 #include "model/net/data_parallel.h"
+#include "model/net/footprint.h"
 #include "model/net/parts.h"
 #include "model/statistics.h"
 #include "singa-like/core/log.h"
@@ -70,7 +72,8 @@ void Net::Parts::QueueStep(std::vector<Tensor> inputs, const Tensor& target) {
   const RandomKey random = NextKey();
   const Device& device = *options.device;
   // NCCL would need every process to record at the same step.
-  if (group || !device.backend().can_record() || device.profiler().active())
+  if (group || !DeviceAccess::BackendOf(device).can_record() ||
+      DeviceAccess::ProfilerOf(device).active())
     return RunStep(inputs, target, random);
   if (const std::string part = UsersPart(); !part.empty()) {
     if (!std::exchange(said_eager, true)) {
@@ -83,7 +86,7 @@ void Net::Parts::QueueStep(std::vector<Tensor> inputs, const Tensor& target) {
 
   const auto revision = [&] {
     uint64_t sum = 0;
-    for (const Optimizer* each : Optimizers()) sum += each->revision();
+    for (const Optimizer* each : Optimizers()) sum += OptimizerAccess::Revision(*each);
     return sum;
   };
   if (!replayer || prepared_revision != revision()) {
@@ -195,6 +198,10 @@ void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Pr
                                  .type = data_type(),
                                  .device = device(),
                                  .may_wait = false});
+  if (x[0].shape(0) > p.largest_batch) {
+    RequireRoomForStep(*this, x, t);
+    p.largest_batch = x[0].shape(0);
+  }
   if (p.totals.empty()) p.totals = Tensor({kTotalsEntries}, device(), kFloat64);
 
   p.Advance(progress, [&] { p.QueueStep(x, t); });

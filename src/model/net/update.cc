@@ -1,6 +1,7 @@
 // The members of Net that change its parameters.
 #include <utility>
 
+#include "model/access.h"
 #include "model/built_in.h"
 #include "model/net/parts.h"
 #include "model/statistics.h"
@@ -40,7 +41,7 @@ void Net::Parts::Advance(const Progress& progress, const std::function<void()>& 
   try {
     for (Optimizer* each : Optimizers()) {
       each->set_steps(before);  // The layers' own keep the count of the net's.
-      each->BeginStep(progress, options.device);
+      OptimizerAccess::BeginStep(*each, progress, options.device);
     }
     work();
   } catch (...) {
@@ -85,7 +86,7 @@ void Net::Parts::ApplyUpdate(const std::vector<Tensor>& param_gradients, const P
         if (param_gradients[i].empty() || OptimizerOf(i) != each) continue;
         pairs.push_back({graph.params()[i].name, values[i], param_gradients[i]});
       }
-      each->FinishStep(pairs, halted);
+      OptimizerAccess::FinishStep(*each, pairs, halted);
     }
     ApplyStatisticUpdates(due.statistics, halted);
     constraints.Apply(graph, due.gains, halted);

@@ -143,7 +143,7 @@ void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, T
 void BuiltInOptimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) {
   Optimizer::BeginStep(progress, device);
   if (clock_.device() != device) ++revision_;
-  SetClock(steps(), step_rate(), device, &clock_);
+  SetClock(steps(), step_rate_, device, &clock_);
 }
 
 void BuiltInOptimizer::FinishStep(std::span<ParamGradient> params, const Tensor& halted) {

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "model/access.h"
 #include "model/optimizer/power_iteration.h"
 #include "singa-like/model/optimizer.h"
 

@@ -34,7 +34,7 @@ ClassCounts::ClassCounts(const Findings& findings, const LossConf& loss)
   const Tensor& targets = findings.data.targets();
   const size_t samples = findings.data.size();
   const size_t width = classes.size();
-  multi_label = targets.Size() > samples && BuiltInLoss(loss.type()).type().is_binary();
+  multi_label = targets.Size() > samples && FindLoss(loss.type()).is_binary();
   if (!multi_label) truth = TrueClasses(targets, loss);
   // In parts, since a copy of all the probabilities can be large.
   const size_t part = (size_t{1} << 16U) / width + 1;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/tensor/norm_ops.h"
 #include "core/tensor/pooling_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "support/numeric.h"

@@ -1,6 +1,7 @@
 // What holds for every layer. These tests walk the registry, so a new layer is checked untold.
 #include <algorithm>
 
+#include "model/access.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/model/registry.h"
 #include "support/layer_cases.h"
@@ -20,7 +21,7 @@ std::shared_ptr<Layer> LayerFor(const LayerCase& c, const std::shared_ptr<Device
 
 // Draws the same random values each time.
 Batches TrainingForward(Layer& layer, const Batches& inputs) {
-  layer.set_context({.key = {.seed = 5}});
+  LayerAccess::SetContext(layer, {.key = {.seed = 5}});
   return layer.Forward(kTrain, inputs);
 }
 
@@ -195,8 +196,8 @@ TEST_P(EveryLayer, GivesTheWantedGradientsWhenOthersAreNot) {
     const Batches dys = RandomLike(TrainingForward(layer, inputs));
     const MultiGradients all = layer.Backward(kTrain, dys);
     for (const bool of_inputs : {true, false}) {
-      layer.set_context(
-          {.key = {.seed = 5}, .input_gradient = of_inputs, .param_gradients = !of_inputs});
+      LayerAccess::SetContext(
+          layer, {.key = {.seed = 5}, .input_gradient = of_inputs, .param_gradients = !of_inputs});
       layer.Forward(kTrain, inputs);
       const MultiGradients some = layer.Backward(kTrain, dys);
       EXPECT_TRUE(of_inputs ? AllNear(some.first, all.first) : AllNear(some.second, all.second));

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/rnn.h"
 
+#include "model/access.h"
 #include "support/models.h"
 
 namespace singa::test {
@@ -111,12 +112,12 @@ TEST_P(Recurrent, DropsValuesBetweenStacksWhileTraining) {
   for (size_t i = 0; i < params.size(); ++i) params[i].SetValue(i % 4 == 0 ? 1 : 0);
   const Tensor ones = Make({8, 50, 1}, Values(400, 1));
   EXPECT_TRUE(Near(rnn->Forward(kEval, ones), ones));
-  rnn->set_context({.key = {.seed = 3}});
+  LayerAccess::SetContext(*rnn, {.key = {.seed = 3}});
   const Tensor mask = rnn->Forward(kTrain, ones);
   EXPECT_EQ(Sum(mask == 0) + Sum(mask == 4), 400);
   EXPECT_NEAR(Sum(mask == 4), 100, 35);  // Four standard errors.
 
-  rnn->set_context({.key = {.seed = 3, .first_sample = 5}});
+  LayerAccess::SetContext(*rnn, {.key = {.seed = 3, .first_sample = 5}});
   EXPECT_TRUE(Near(rnn->Forward(kTrain, SliceRows(ones, 5, 8)), SliceRows(mask, 5, 8)));
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <optional>
-
-#include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
 
 namespace singa {
+
+struct BatchNormTail;
+struct Moments;
 
 /// y = γ·(x − μ)/√(σ² + ε) + β for each channel of [N, C] or [N, C, H, W].
 ///
@@ -21,17 +21,6 @@ class BatchNorm : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
-
-  /// What follows the normalisation in the same pass, in this order. A sum is followed by a ReLU at
-  /// most, and the pooling takes the maximum.
-  struct Tail {
-    bool add = false;
-    Limits limits = {};
-    std::optional<PoolingSpec> pooling = {};
-  };
-  /// The inputs are x and, for a sum, its other term.
-  Tensor ForwardFused(int flag, const std::vector<Tensor>& inputs, const Tail& tail);
-  MultiGradients BackwardFused(const Tensor& dy, const Tail& tail);
 
   /// The new batch's share in the running statistics: 1 − momentum.
   float factor() const { return static_cast<float>(factor_); }
@@ -50,6 +39,12 @@ class BatchNorm : public Layer {
   void set_runningVariance(const Tensor& value) { SetParam(3, value); }
 
  private:
+  friend struct LayerAccess;
+  using Tail = BatchNormTail;
+
+  /// The inputs are x and, for a sum, its other term.
+  Tensor ForwardFused(int flag, const std::vector<Tensor>& inputs, const Tail& tail);
+  MultiGradients BackwardFused(const Tensor& dy, const Tail& tail);
   /// Adds γ or β, from the setting's values, or its filler, or else a constant.
   void AddGiven(const char* role, const char* setting,
                 const google::protobuf::RepeatedField<double>& values, const FillerConf* filler,

@@ -9,6 +9,8 @@
 
 namespace singa {
 
+namespace internal {
+
 /// Tells whether a layer's weight and bias are still the ones that something was computed from. It
 /// keeps them alive, so that no others can come to lie at their address.
 class WeightStamp {
@@ -31,6 +33,8 @@ class WeightStamp {
   uint64_t version_ = 0;
 };
 
+}  // namespace internal
+
 /// A diff_dense layer's output for a batch, from which later ones can be computed.
 class Accumulator {
  public:
@@ -38,14 +42,14 @@ class Accumulator {
   const std::string& layer() const { return layer_; }
   /// [N, outputs]
   const Tensor& value() const { return value_; }
-  const WeightStamp& stamp() const { return stamp_; }
+  const internal::WeightStamp& stamp() const { return stamp_; }
 
  private:
   friend class DiffDense;
 
   std::string layer_;
   Tensor value_;
-  WeightStamp stamp_;
+  internal::WeightStamp stamp_;
 };
 
 /// A dense layer that also takes SparseRows, and can update an earlier output from the inputs that

@@ -10,6 +10,14 @@
 #include "core/device/cpu/runs.h"
 #include "core/device/host_limits.h"
 #include "core/device/scalar_formulas.h"
+#include "core/memory.h"
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes) ((void)(memory), (void)(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) ((void)(memory), (void)(bytes))
+#endif
 
 namespace singa {
 
@@ -59,17 +67,31 @@ std::string HostBackend::description() const {
 
 size_t HostBackend::available_bytes() { return HostAvailableBytes(); }
 
-// Mapped directly, so that freed memory really leaves the process.
+// Mapped directly, so that freed memory really leaves the process. Linux would grant more than it
+// has, and kill the process that then used it.
 void* HostBackend::Allocate(size_t bytes) {
+  if (bytes >= kNotableBytes && bytes > available_bytes()) return nullptr;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
 #ifdef MADV_HUGEPAGE
   madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
+  NoteReturned(memory, bytes);
   return memory;
 }
 
-void HostBackend::Free(void* memory, size_t bytes) noexcept { munmap(memory, bytes); }
+void HostBackend::Free(void* memory, size_t bytes) noexcept {
+  NoteLent(memory, bytes);
+  munmap(memory, bytes);
+}
+
+// These two do nothing without AddressSanitizer.
+void HostBackend::NoteLent(void* memory, size_t bytes) {
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+}
+void HostBackend::NoteReturned(void* memory, size_t bytes) noexcept {
+  ASAN_POISON_MEMORY_REGION(memory, bytes);
+}
 
 void HostBackend::Upload(const void* host, void* memory, size_t bytes) {
   std::memmove(memory, host, bytes);

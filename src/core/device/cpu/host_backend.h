@@ -23,6 +23,8 @@ class HostBackend : public Backend {
 
   void* Allocate(size_t bytes) override;
   void Free(void* memory, size_t bytes) noexcept override;
+  void NoteLent(void* memory, size_t bytes) override;
+  void NoteReturned(void* memory, size_t bytes) noexcept override;
   void Upload(const void* host, void* memory, size_t bytes) override;
   void Download(const void* memory, void* host, size_t bytes) override;
   void Synchronize() override {}

@@ -1,0 +1,53 @@
+// What a Net does with its layers and optimizers, and their users do not.
+#pragma once
+
+#include <optional>
+
+#include "core/tensor/norm_ops.h"
+#include "singa-like/core/nn_ops.h"
+#include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/optimizer.h"
+
+namespace singa {
+
+using internal::ParamGradient;
+
+/// What follows batch norm in the same pass, in this order. A sum is followed by a ReLU at most,
+/// and the pooling takes the maximum.
+struct BatchNormTail {
+  bool add = false;
+  Limits limits = {};
+  std::optional<PoolingSpec> pooling = {};
+};
+
+struct LayerAccess {
+  static void SetContext(Layer& layer, LayerContext context) {
+    layer.set_context(std::move(context));
+  }
+  static std::vector<StatisticUpdate> TakeStatisticUpdates(Layer& layer) {
+    return layer.TakeStatisticUpdates();
+  }
+  static void ShareParams(Layer& layer, Layer& owner) { layer.ShareParams(owner); }
+  static Tensor ForwardFused(BatchNorm& layer, int flag, const std::vector<Tensor>& inputs,
+                             const BatchNormTail& tail) {
+    return layer.ForwardFused(flag, inputs, tail);
+  }
+  static MultiGradients BackwardFused(BatchNorm& layer, const Tensor& dy,
+                                      const BatchNormTail& tail) {
+    return layer.BackwardFused(dy, tail);
+  }
+};
+
+struct OptimizerAccess {
+  static uint64_t Revision(const Optimizer& optimizer) { return optimizer.revision_; }
+  static void BeginStep(Optimizer& optimizer, const Progress& progress,
+                        const std::shared_ptr<Device>& device) {
+    optimizer.BeginStep(progress, device);
+  }
+  static void FinishStep(Optimizer& optimizer, std::span<ParamGradient> params,
+                         const Tensor& halted) {
+    optimizer.FinishStep(params, halted);
+  }
+};
+
+}  // namespace singa

@@ -1,0 +1,70 @@
+#include "model/net/footprint.h"
+
+#include <algorithm>
+
+#include "core/device/dry_device.h"
+#include "core/memory.h"
+#include "model/built_in.h"
+#include "model/layer/layer_types.h"
+
+namespace singa {
+namespace {
+
+// Within a small factor, which tells the nets that need no closer look.
+double RoughStepBytes(const Net& net, size_t batch) {
+  double values = 0;
+  for (const auto& layer : net.layers()) {
+    values += static_cast<double>(batch) * Product(layer->GetOutputSampleShape());
+    for (const Tensor& param : layer->param_values()) values += param.Size();
+  }
+  return 4 * values * SizeOf(net.data_type());
+}
+
+}  // namespace
+
+void RequireLayerCount(size_t count) {
+  Require(count <= kMaxLayers, "a net may have {0} layers and {0} inputs, but this has more",
+          kMaxLayers);
+}
+
+bool CanSketch(const google::protobuf::RepeatedPtrField<LayerConf>& layers) {
+  return std::ranges::all_of(layers, IsBuiltInType, &LayerConf::type);
+}
+
+std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options) {
+  if (!CanSketch(conf.layer())) return std::nullopt;
+  NetOptions dry = options;
+  dry.device = NewDryDevice();
+  return Net(conf, dry);
+}
+
+void RequireRoomForParams(const Net& sketch, const Device& device) {
+  RequireMemory(device, sketch.device()->memory_use().peak, "the net", "make its layers smaller");
+}
+
+void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target) {
+  const size_t batch = inputs[0].shape(0);
+  const auto built_in = [](const auto& part) { return IsBuiltIn(*part); };
+  if (IsDry(*net.device()) || RoughStepBytes(net, batch) < kNotableBytes || !built_in(net.loss()) ||
+      !built_in(net.optimizer()) || !std::ranges::all_of(net.layers(), built_in)) {
+    return;
+  }
+  std::optional<Net> sketch = Sketch(net.conf(), net.options());
+  if (!sketch) return;
+  sketch->Compile(CreateOptimizer(net.optimizer()->conf()), CreateLoss(net.loss()->conf()));
+  if (net.optimizer()->steps() > 0) sketch->TrainingState();
+  const auto twin = [&](const Tensor& x) {
+    return Tensor(x.shape(), sketch->device(), x.data_type());
+  };
+  std::vector<Tensor> twins(inputs.size());
+  std::ranges::transform(inputs, twins.begin(), twin);
+  const Tensor answers = twin(target);
+  const size_t held = sketch->device()->memory_use().in_use;
+  // The second step has the optimizer's state from the start.
+  for (int step = 0; step < 2; ++step) sketch->Step(twins, answers);
+  RequireMemory(*net.device(), sketch->device()->memory_use().peak - held,
+                fmt::format("a training step on {} samples", batch),
+                "use a smaller batch_size or net");
+}
+
+}  // namespace singa
