@@ -5,10 +5,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "io/file.h"
+#include "singa-like/core/log.h"
+#include "train/report/report.h"
 
 namespace singa {
 namespace {
@@ -16,46 +21,128 @@ namespace {
 constexpr const char* kRunNote = "run";
 constexpr const char* kEpochNote = "epoch";
 
-}  // namespace
+constexpr std::array kRunFiles = {RunFolder::kCheckpoint, RunFolder::kModel, RunFolder::kMetrics,
+                                  RunFolder::kReport};
+/// The record of a run that replaces the folder's, until its first checkpoint.
+constexpr const char* kReplacement = "overwrite.pending";
 
-RunFolder::RunFolder(const TrainOptions& options, RunRecord identity, Group& group)
-    : path_(options.out), identity_(std::move(identity)), group_(group) {
-  group.Any(false);  // The first may only have sent so far, and must not write before all agree.
-  if (!writes()) return;
-  std::error_code error;
-  std::filesystem::create_directories(path_, error);
-  Require(!error, "{}: cannot create the output folder ({}); choose another with --out",
-          options.out, error.message());
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  try {
-    Claim(options);
-  } catch (...) {
-    close(lock_);
-    throw;
-  }
+void RequireCreated(const std::filesystem::path& folder, std::error_code error) {
+  if (!error) return;
+  const std::string message =
+      fmt::format("{}: cannot create the output folder ({}); choose another with --out",
+                  folder.string(), error.message());
+  if (error.value() == ENOSPC || error.value() == EDQUOT) throw Error(message);
+  throw InputError(message);
 }
 
-RunFolder::~RunFolder() { close(lock_); }
+/// What would keep a folder that is not there from being created. Permissions alone do not tell, so
+/// it tries, under a name of its own in the nearest folder that exists.
+std::error_code TryToCreate(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::path nearest = std::filesystem::absolute(folder, error);
+  if (error) return error;
+  while (symlink_status(nearest, error).type() == std::filesystem::file_type::not_found)
+    nearest = nearest.parent_path();
+  std::string trial = nearest / ".singa-like-XXXXXX";
+  if (mkdtemp(trial.data()) == nullptr) return {errno, std::generic_category()};
+  rmdir(trial.c_str());
+  return {};
+}
+
+}  // namespace
+
+RunFolder::Lock::Lock(const std::string& folder)
+    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  // On a file system without locks the run goes on unguarded.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  close(descriptor_);
+  Reject("{}: another run is writing to this folder; choose another with --out", folder);
+}
+
+RunFolder::Lock::~Lock() { close(descriptor_); }
+
+RunFolder::RunFolder(const TrainOptions& options, Group& group)
+    : path_(options.out), overwrite_(options.overwrite), resume_(options.resume), group_(group) {
+  if (writes()) {
+    std::error_code found_by_trying;
+    if (std::filesystem::is_directory(path_, found_by_trying)) {
+      Claim();
+    } else {
+      RequireCreated(path_, TryToCreate(path_));
+    }
+  }
+  group.Any(false);  // The others need not read their data to learn of a refusal.
+}
+
+void RunFolder::Open(RunRecord identity) {
+  identity_ = std::move(identity);
+  group_.Any(false);  // The first may only have sent so far, and must not write before all agree.
+  if (!writes() || lock_) return;
+  std::error_code error;
+  std::filesystem::create_directories(path_, error);
+  RequireCreated(path_, error);
+  Claim();
+}
+
+void RunFolder::Claim() {
+  lock_.emplace(path_);
+  const bool resumable = Has(kCheckpoint) || Has(kReplacement);
+  for (const char* name : kRunFiles) {
+    Require(!Has(name) || overwrite_ || (resume_ && resumable),
+            "{} already holds a run ({}){}; pass {}--overwrite to replace it, or choose another "
+            "folder with --out",
+            path_.string(), name, resumable ? "" : " that has no checkpoint",
+            resumable ? "--resume to go on with it or " : "");
+  }
+  AtomicWriter::RemoveAbandoned(path_);
+  for (const char* name : kRunFiles) {
+    AtomicWriter trial(path_ / name);
+    if (name == kRunFiles.front()) trial.Write("0");  // A full disk still takes an empty file.
+  }
+}
 
 bool RunFolder::Has(const char* name) const {
   std::error_code unknown;
   return std::filesystem::exists(path_ / name, unknown);
 }
 
-void RunFolder::Claim(const TrainOptions& options) const {
-  // On a file system without locks the run goes on unguarded.
-  Require(flock(lock_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
-          "{}: another run is writing to this folder; choose another with --out", options.out);
-  const bool resumable = Has(kCheckpoint);
-  for (const char* name : {kCheckpoint, kModel, kMetrics, kReport}) {
-    Require(!Has(name) || options.overwrite || (options.resume && resumable),
-            "{} already holds a run ({}){}; pass {}--overwrite to replace it, or choose another "
-            "folder with --out",
-            options.out, name, resumable ? "" : " that has no checkpoint",
-            resumable ? "--resume to go on with it or " : "");
-    const AtomicWriter trial(path_ / name);
+void RunFolder::Remove(const char* name) const {
+  std::error_code does_no_harm;
+  std::filesystem::remove(path_ / name, does_no_harm);
+}
+
+void RunFolder::Start() {
+  replaces_ = writes() && overwrite_ &&
+              std::ranges::any_of(kRunFiles, [&](const char* name) { return Has(name); });
+  if (replaces_) WriteFile(PathOf(kReplacement), ToRecord(identity_, {}));
+}
+
+void RunFolder::Abandon() const {
+  if (replaces_) Remove(kReplacement);
+  std::error_code unknown;
+  if (!writes() || !std::filesystem::is_regular_file(path_ / kReport, unknown)) return;
+  try {
+    const std::string page = ReadFile(PathOf(kReport));
+    const std::string stopped = AsStopped(page);
+    if (stopped != page) WriteFile(PathOf(kReport), stopped);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what ended the run is the news
   }
-  AtomicWriter::RemoveAbandoned(path_);
+}
+
+bool RunFolder::WasKilledWhileReplacing() const {
+  if (!Has(kReplacement)) return false;
+  const std::string record = ReadFile(PathOf(kReplacement));
+  try {
+    At(PathOf(kReplacement), [&] { FromRecord(record, identity_); });
+  } catch (const InputError&) {
+    if (Has(kCheckpoint)) return false;  // This may be the job of the run that stayed.
+    throw;
+  }
+  Warn(fmt::format(
+      "{}: this run was killed before its first checkpoint, so it starts afresh, and will replace "
+      "the earlier run as --overwrite asked",
+      path_.string()));
+  return true;
 }
 
 std::optional<LoadedNet> RunFolder::Load(const char* name,
@@ -68,6 +155,7 @@ std::optional<LoadedNet> RunFolder::Load(const char* name,
 
 std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
     const std::shared_ptr<Device>& device) const {
+  if (group_.Any(writes() && WasKilledWhileReplacing())) return std::nullopt;
   std::optional<LoadedNet> found = Load(kCheckpoint, device);
   if (!found) return std::nullopt;
   LoadedNet& loaded = *found;
@@ -86,28 +174,41 @@ Net RunFolder::LoadModel(uint32_t epoch) const {
          PathOf(kModel), epoch);
 }
 
-void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {
+void RunFolder::Save(const std::function<void()>& write) const {
   if (!writes()) return;
-  SaveNet(
-      net, PathOf(kCheckpoint),
-      {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}});
-  if (!state.epochs.empty()) return;
-  for (const char* name : {kModel, kMetrics, kReport}) {
-    std::error_code replaced_later;
-    std::filesystem::remove(path_ / name, replaced_later);
+  try {
+    write();
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    const bool resumable = Has(kCheckpoint) && !Has(kReplacement);
+    throw Error(fmt::format("{}; the files in {} are whole{}", error.what(), path_.string(),
+                            resumable ? ", and --resume goes on from the last checkpoint" : ""));
   }
 }
 
+void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {
+  Save([&] {
+    SaveNet(
+        net, PathOf(kCheckpoint),
+        {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}});
+    if (state.epochs.empty()) {
+      for (const char* name : {kModel, kMetrics, kReport}) Remove(name);
+    }
+    Remove(kReplacement);
+  });
+}
+
 void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
-  if (!writes()) return;
-  SaveNet(model.net(), PathOf(kModel),
-          {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
+  Save([&] {
+    SaveNet(model.net(), PathOf(kModel),
+            {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
+  });
 }
 
 // One row an epoch. It holds no times, so equal runs give equal files.
 void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
                             uint32_t kept_epoch) const {
-  if (!writes()) return;
   std::string header = "epoch,learning_rate";
   std::string rows;
   for (const EpochResult& epoch : epochs) {
@@ -128,11 +229,11 @@ void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* 
     if (test != nullptr) add_set("test", *test, epoch.epoch == kept_epoch);
     rows += '\n';
   }
-  WriteFile(PathOf(kMetrics), header + '\n' + rows);
+  Save([&] { WriteFile(PathOf(kMetrics), header + '\n' + rows); });
 }
 
 void RunFolder::SaveReport(const std::string& html) const {
-  if (writes()) WriteFile(PathOf(kReport), html);
+  Save([&] { WriteFile(PathOf(kReport), html); });
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,12 +23,17 @@ class RunFolder {
   static constexpr const char* kMetrics = "metrics.csv";
   static constexpr const char* kReport = "report.html";
 
-  /// Creates options.out, and rejects a folder that is taken or cannot be written. No file of a run
-  /// changes. `identity` is this run's.
-  RunFolder(const TrainOptions& options, RunRecord identity, Group& group);
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder();
+  /// Rejects an options.out that is taken or cannot be written. It creates nothing, and no file of
+  /// a run changes.
+  RunFolder(const TrainOptions& options, Group& group);
+
+  /// Creates the folder if need be, for the run of this `identity`. It comes before all below.
+  void Open(RunRecord identity);
+  /// Training starts. A run that is to be replaced stays, with a note that it is no longer wanted.
+  void Start();
+  /// Training has ended with an exception. As far as it can, this stops the report from refreshing,
+  /// and takes back the note.
+  void Abandon() const;
 
   bool writes() const { return group_.rank() == 0; }
   std::string PathOf(const char* name) const { return path_ / name; }
@@ -47,15 +53,35 @@ class RunFolder {
   void SaveReport(const std::string& html) const;
 
  private:
-  void Claim(const TrainOptions& options) const;
+  /// The lock on a folder, which ends with the process too.
+  class Lock {
+   public:
+    explicit Lock(const std::string& folder);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
+
+   private:
+    int descriptor_;
+  };
+
+  void Claim();
   bool Has(const char* name) const;
+  void Remove(const char* name) const;
+  /// Whether this run was to replace the one in the folder, and was killed before it did.
+  bool WasKilledWhileReplacing() const;
+  /// Calls write() in the first process, and adds the remedy to its failure.
+  void Save(const std::function<void()>& write) const;
   /// Nothing if there is no such file.
   std::optional<LoadedNet> Load(const char* name, const std::shared_ptr<Device>& device) const;
 
   std::filesystem::path path_;
-  RunRecord identity_;
+  bool overwrite_;
+  bool resume_;
   Group& group_;
-  int lock_ = -1;
+  std::optional<Lock> lock_;
+  RunRecord identity_;
+  bool replaces_ = false;
 };
 
 }  // namespace singa

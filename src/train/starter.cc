@@ -72,8 +72,9 @@ Starter DraftStarter(const StarterRequest& request) {
   const DataFormat format = FormatOf(source);
   Require(format != DataFormat::kArray,
           "{}: expected a table, LIBSVM rows or a folder of images, but this is an array; "
-          "\"singa-like train --help\" shows a job for arrays",
-          request.data);
+          "write a job like that of \"singa-like train --help\", with\n"
+          "  data {{ train {{ path: {} labels: \"LABELS_FILE\" }} }}",
+          request.data, JobString(request.data));
   Require(request.target.empty() || format == DataFormat::kTable,
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));

@@ -54,12 +54,10 @@ TrainResult Trainer::Run() {
   if (!state_.epochs.empty()) RecallKeptModel();
   while (!state_.Finished(conf_)) {
     EpochResult epoch = TrainEpoch();
-    std::vector<Findings> findings;
-    if (data_.validation) {
-      findings.push_back(Judge(*data_.validation, "validation"));
-      epoch.validation = findings[0].metrics;
-    }
+    // Both checks come before any file is replaced.
     RequireFiniteWeights();
+    std::vector<Findings> findings = JudgeEpoch();
+    if (data_.validation) epoch.validation = findings.front().metrics;
     state_.epochs.push_back(epoch);
     state_.batches = 0;
     state_.partial = {};
@@ -82,7 +80,10 @@ TrainResult Trainer::Run() {
                         {},
                         state_.epochs,
                         kept_epoch};
-  if (data_.test) result.test = findings_.emplace_back(Judge(*data_.test, "test")).metrics;
+  if (data_.test) {
+    if (!data_.validation) findings_.clear();
+    result.test = findings_.emplace_back(Judge(*data_.test, "test")).metrics;
+  }
   Publish(false, true);
   return result;
 }
@@ -163,6 +164,12 @@ Findings Trainer::Judge(const Dataset& set, const char* name) const {
   return findings;
 }
 
+std::vector<Findings> Trainer::JudgeEpoch() const {
+  if (data_.validation) return {Judge(*data_.validation, "validation")};
+  if (folder_ != nullptr) return {Judge(data_.train.Spread(kReportedSamples), "training")};
+  return {};
+}
+
 void Trainer::Keep() {
   if (data_.validation) kept_ = CopiesOfValues(net_);
 }
@@ -171,11 +178,11 @@ void Trainer::RecallKeptModel() {
   const uint32_t epoch = state_.KeptEpoch(conf_);
   const bool current = state_.batches == 0 && epoch == state_.epochs.size();
   if (current) folder_->SaveModel(model_, epoch);
-  if (!data_.validation) return;
+  if (!data_.validation && !current) return;  // The epoch under way will be kept.
   const std::vector<Tensor> latest = CopiesOfValues(net_);
   if (!current) SetValues(net_, CopiesOfValues(folder_->LoadModel(epoch)));
   Keep();
-  findings_.push_back(Judge(*data_.validation, "validation"));
+  findings_ = JudgeEpoch();
   SetValues(net_, latest);
 }
 
@@ -185,16 +192,13 @@ void Trainer::SaveCheckpoint() {
 }
 
 void Trainer::Publish(bool new_model, bool finished) {
-  if (folder_ == nullptr) return;
+  if (folder_ == nullptr || !folder_->writes()) return;
   const uint32_t epoch = state_.KeptEpoch(conf_);
   if (new_model) folder_->SaveModel(model_, epoch);
   folder_->SaveMetrics(state_.epochs, finished && data_.test ? &findings_.back().metrics : nullptr,
                        epoch);
-  std::vector<Findings> shown = findings_;
-  if (shown.empty()) shown.push_back(Judge(data_.train.Spread(kReportedSamples), "training"));
-  if (!folder_->writes()) return;
   folder_->SaveReport(
-      RenderReport({conf_, model_, epoch, state_.epochs, finished, data_.description, shown}));
+      RenderReport({conf_, model_, epoch, state_.epochs, finished, data_.description, findings_}));
 }
 
 // No later loss would show that the last update overflowed.

@@ -32,6 +32,8 @@ class Trainer {
   void Pause(bool just_saved);
 
   Findings Judge(const Dataset& set, const char* name) const;
+  /// What the net makes of the validation set, or else, for the report, of some training samples.
+  std::vector<Findings> JudgeEpoch() const;
   /// Notes the net as it is now as the one to keep.
   void Keep();
   void RecallKeptModel();
@@ -55,9 +57,8 @@ class Trainer {
   Schedule schedule_;
 
   Model model_;  // A view of the net. Evaluation goes through it, to give what the saved file will.
-  std::vector<Tensor> kept_;  // Copies of the parameters, if a later epoch may be worse.
-  std::vector<Findings>
-      findings_;  // Of the kept model, on the validation set and in the end on the test set.
+  std::vector<Tensor> kept_;        // Copies of the parameters, if a later epoch may be worse.
+  std::vector<Findings> findings_;  // Of the kept model: JudgeEpoch's, and in the end the test's.
 
   const uint64_t first_step_;
   Stopwatch clock_, since_checkpoint_;

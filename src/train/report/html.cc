@@ -109,7 +109,7 @@ std::string Page(std::string_view title, std::string_view body, bool refreshes) 
 {}</main></body>
 </html>
 )",
-      refreshes ? "<meta http-equiv=\"refresh\" content=\"10\">\n" : "", title, kStyle, body);
+      refreshes ? kRefresh : "", title, kStyle, body);
 }
 
 }  // namespace singa::html

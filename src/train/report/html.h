@@ -29,6 +29,9 @@ std::string Card(std::string_view title, std::string_view note, std::string_view
 std::string Row(std::string_view cards);
 std::string Section(std::string_view title, std::string_view body);
 
+/// Has a page load itself again now and then.
+inline constexpr std::string_view kRefresh = "<meta http-equiv=\"refresh\" content=\"10\">\n";
+
 /// The whole document. It may load nothing and run nothing.
 std::string Page(std::string_view title, std::string_view body, bool refreshes);
 

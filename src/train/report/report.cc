@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "model/settings.h"
 #include "train/grouped.h"
 #include "train/report/charts.h"
 #include "train/report/findings.h"
@@ -18,6 +19,9 @@ namespace {
 
 /// Of the layers, and of the data's description.
 constexpr size_t kLinesShown = 200;
+
+/// Users' text holds no tag, so it is never taken for this.
+constexpr std::string_view kRunningNote = "<span> · this page refreshes itself</span>";
 
 std::string RunName(const RunReport& run) {
   return run.job.name().empty() ? "Training run" : Escape(run.job.name(), 100);
@@ -35,8 +39,7 @@ std::string Header(const RunReport& run) {
   }
   return fmt::format("<header><h1>{}</h1>{}<p>{} · {} · batches of {} · seed {}{}</p></header>\n",
                      RunName(run), state, Escape(job.loss().type()), Escape(job.optimizer().type()),
-                     Grouped(job.batch_size()), job.seed(),
-                     run.finished ? "" : " · this page refreshes itself");
+                     Grouped(job.batch_size()), job.seed(), run.finished ? "" : kRunningNote);
 }
 
 std::string Tile(const std::string& title, const std::string& figure, const std::string& note) {
@@ -60,7 +63,7 @@ std::string Headline(const RunReport& run, const NetSummary& net) {
   }
   if (kept.validation) tiles += MetricsTile("Validation", *kept.validation);
   tiles += MetricsTile("Training", kept.train);
-  const bool best = kept.validation && run.job.keep() == "best";
+  const bool best = kept.validation && ToLower(run.job.keep()) == "best";
   tiles += Tile("Kept epoch", Grouped(run.kept_epoch),
                 fmt::format("the {} of {}", best ? "best" : "last", Grouped(run.epochs.size())));
   tiles += Tile("Parameters", Grouped(net.parameters), "in " + Count(net.layers.size(), "layer"));
@@ -153,6 +156,16 @@ std::string RenderReport(const RunReport& report) {
           report.description.empty() ? "The net" : "The data and the net",
           html::DataCard(report.description) + html::LayersCard(summary, net.input_shape()));
   return html::Page(html::RunName(report), body, !report.finished);
+}
+
+std::string AsStopped(std::string page) {
+  const auto replace = [&](std::string_view part, std::string_view by) {
+    const size_t place = page.find(part);
+    if (place != std::string::npos) page.replace(place, part.size(), by);
+  };
+  replace(html::kRefresh, "");
+  replace(html::kRunningNote, " · the run has stopped");
+  return page;
 }
 
 }  // namespace singa

@@ -40,4 +40,7 @@ struct RunReport {
 /// report.html, which needs no other file. It holds no times, so equal runs give equal pages.
 std::string RenderReport(const RunReport& report);
 
+/// The page of an unfinished run, as it is once nothing will replace it. Any other stays the same.
+std::string AsStopped(std::string page);
+
 }  // namespace singa

@@ -1,0 +1,89 @@
+// Training a caller's own net on samples in memory.
+#include <utility>
+
+#include "core/tensor/sparse_ops.h"
+#include "model/built_in.h"
+#include "model/settings.h"
+#include "singa-like/train/train.h"
+#include "train/agreement.h"
+#include "train/job_net.h"
+#include "train/prediction.h"
+#include "train/run.h"
+
+namespace singa {
+namespace {
+
+TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& train,
+                  const JobConf& settings, const TrainOptions& options, const Samples& validation,
+                  const ModelInfo& known) {
+  Require(!net->layers().empty() && net->optimizer() && net->loss(),
+          "fitting needs a net with layers, an optimizer and a loss");
+  Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
+  RequireOnly(settings,
+              {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
+               "early_stopping", "checkpoint_minutes", "local_batchnorm"},
+              "fitting a net");
+  RequireOnly(
+      settings.data(),
+      {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name", "augment"},
+      "samples in memory");
+  Require(!train.targets.empty() && validation.x.empty() == validation.targets.empty(),
+          "samples to fit or validate on need their targets");
+
+  JobConf conf = settings;
+  *conf.mutable_loss() = net->loss()->conf();
+  if (!validation.x.empty()) conf.mutable_data()->mutable_validation();
+  CheckRunSettings(conf);
+  conf.mutable_data()->clear_validation();
+  RequireSameJob(*group, conf, options);
+  std::optional<RunFolder> folder;
+  if (!options.out.empty()) folder.emplace(options, *group);
+
+  const Dataset samples(train.x, train.targets, net->input_shape());
+  const bool classifies =
+      HasProbabilities(*net) && (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
+  FittedData fitted = {
+      samples, FitRequest{conf.data(), {}, classifies, conf.seed()}.Split(samples.targets())};
+  fitted.info = known;
+  if (!conf.data().class_name().empty())
+    *fitted.info.mutable_class_name() = conf.data().class_name();
+  if (IsSparse(train.x)) fitted.info.mutable_preprocessing();  // There is nothing to fit.
+  JobData data = PrepareData(conf, std::move(fitted), net, *group);
+  if (!validation.x.empty()) {
+    data.validation = Dataset(validation.x, validation.targets, net->input_shape(),
+                              "the validation samples", "the validation targets")
+                          .For(*net);
+  }
+
+  RequireSameData(*group, data);
+
+  if (folder) folder->Open(IdentityOf(conf, data));
+  if (!net->group() || settings.has_local_batchnorm()) net->SetGroup(group, conf.local_batchnorm());
+  conf.set_seed(conf.seed() + net->steps());  // A later fit has the same split, in new orders.
+  return RunTrainer(conf, options, data, net, folder, {}, {});
+}
+
+}  // namespace
+
+TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
+                const TrainOptions& options, const Samples& validation, const ModelInfo& known) {
+  Require(net != nullptr, "there is no net to fit");
+  const std::shared_ptr<Group> own = net->group();
+  Require(!own || !options.group || options.group == own,
+          "the net is in another group than the options name");
+  const std::shared_ptr<Group> group = own ? own : GroupOf(options);
+  const auto leave = [&] {
+    if (!own && net->group()) net->SetGroup(nullptr);
+  };
+  try {
+    TrainResult result = RunTogether(
+        *group, [&] { return FitIn(group, net, train, settings, options, validation, known); });
+    leave();
+    return result;
+  } catch (...) {
+    leave();
+    throw;
+  }
+}
+
+}  // namespace singa
