@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
+#include <cstdlib>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -60,6 +62,7 @@ std::string ProfileTable(const Json& profile) {
 
 void RunBench(const BenchArguments& arguments, const std::shared_ptr<Group>& group) {
   const Job job = arguments.job.Load();
+  arguments.job.WarnOfUnused("bench", {});
   const BenchmarkResult result = RunBenchmark(job, arguments.options, group);
   if (group->rank() > 0) return;
   const uint32_t batch_size = job.conf().batch_size();
@@ -103,7 +106,13 @@ void AddBench(CLI::App* program) {
   command
       ->add_option("--seconds", options.seconds,
                    fmt::format("How long to measure; default: {}", options.seconds))
-      ->type_name("S");
+      ->type_name("S")
+      ->check([](const std::string& text) {
+        char* end = nullptr;
+        const double seconds = std::strtod(text.c_str(), &end);
+        const bool valid = *end == '\0' && std::isfinite(seconds) && seconds > 0;
+        return valid ? "" : fmt::format("expected a number above 0, got \"{}\"", text);
+      });
   command->add_flag("--inference", options.inference, "Time prediction in place of training");
   command->add_flag("--profile", options.profile, "Add a table of time by operation");
   command->callback(

@@ -1,9 +1,14 @@
 #include "cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 
+#include "cli/paths.h"
+#include "data/formats.h"
+#include "singa-like/core/log.h"
 #include "train/job_net.h"
 
 namespace singa::cli {
@@ -13,12 +18,6 @@ CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::stri
   CLI::App* command = program->add_subcommand(name, description)->group("Commands")->footer(footer);
   command->add_flag("--json", *json, "Print the result as one JSON object");
   return command;
-}
-
-void RequireOtherFile(const char* option, const std::string& output, const std::string& input) {
-  std::error_code missing;
-  Require(!std::filesystem::equivalent(output, input, missing),
-          "{} would replace {}, which this command reads; choose another file", option, input);
 }
 
 void JobArguments::AddTo(CLI::App* command, const std::string& name,
@@ -37,10 +36,31 @@ void JobArguments::AddTo(CLI::App* command, const std::string& name,
       ->take_all();
 }
 
+Job JobArguments::Load() const {
+  RequireJobPath(path);
+  return Job::Load(path, assignments);
+}
+
+void JobArguments::WarnOfUnused(const char* command, std::vector<std::string_view> unused) const {
+  constexpr std::array kOnlyForTraining = {"epochs",  "schedule",       "init_from",         "keep",
+                                           "monitor", "early_stopping", "checkpoint_minutes"};
+  unused.insert(unused.end(), kOnlyForTraining.begin(), kOnlyForTraining.end());
+  for (const std::string& assignment : assignments) {
+    if (std::ranges::count(unused, assignment.substr(0, assignment.find_first_of(".[= "))) > 0)
+      Warn(fmt::format("--set {} has no effect on {}", assignment, command));
+  }
+}
+
+Model ModelArguments::Load() const {
+  RequireModelPath(path);
+  return Model::Load(path, options);
+}
+
 void ModelArguments::AddTo(CLI::App* command) {
   command->add_option("MODEL", path, "A model.safetensors from train")->required()->type_name("");
   command->add_option("--device", options.device, "auto (the default), cpu, cuda, cuda:1...")
-      ->type_name("NAME");
+      ->type_name("NAME")
+      ->check(NotEmpty);
   command->add_option("--threads", options.threads, "CPU threads; default: all cores")
       ->type_name("N")
       ->check(WholeNumber(kMaxJobThreads));
@@ -57,6 +77,10 @@ std::function<std::string(const std::string&)> WholeNumber(int most) {
 
 std::string NotEmpty(const std::string& text) {
   return text.empty() ? "expected a value, got an empty one" : "";
+}
+
+std::string StandardInputForDash(const std::string& path) {
+  return path == "-" ? "/dev/stdin" : path;
 }
 
 void DataArguments::AddTo(CLI::App* command) {
@@ -82,7 +106,12 @@ SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info)
   return source;
 }
 
-DataConf DataArguments::Settings() const {
+DataConf DataArguments::Settings(const std::vector<SourceConf>& sources) const {
+  const auto has_images = [](const SourceConf& one) {
+    return FormatOf(one) == DataFormat::kImages;
+  };
+  Require(!skip_bad_images || std::ranges::any_of(sources, has_images),
+          "--skip-bad-images has no effect, since no input is an image or a folder; drop it");
   DataConf conf;
   conf.set_skip_bad_images(skip_bad_images);
   return conf;

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "singa-like/io/model.h"
@@ -33,14 +34,17 @@ CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::stri
 std::function<std::string(const std::string&)> WholeNumber(int most);
 std::string NotEmpty(const std::string& text);
 
-/// Rejects an `option` whose file is one that the command reads.
-void RequireOtherFile(const char* option, const std::string& output, const std::string& input);
+/// The path of a file to read, where "-" stands for standard input.
+std::string StandardInputForDash(const std::string& path);
 
 /// JOB and --set.
 struct JobArguments {
   void AddTo(CLI::App* command, const std::string& name = "JOB",
              const std::string& description = "The job file");
-  Job Load() const { return Job::Load(path, assignments); }
+  Job Load() const;
+  /// For a command that does not train: warns of each --set of a field that only training reads,
+  /// or of one that is `unused` too.
+  void WarnOfUnused(const char* command, std::vector<std::string_view> unused) const;
 
   std::string path;
   std::vector<std::string> assignments;
@@ -49,7 +53,7 @@ struct JobArguments {
 /// MODEL, --device and --threads.
 struct ModelArguments {
   void AddTo(CLI::App* command);
-  Model Load() const { return Model::Load(path, options); }
+  Model Load() const;
 
   std::string path;
   ModelOptions options;
@@ -59,7 +63,7 @@ struct ModelArguments {
 struct DataArguments {
   void AddTo(CLI::App* command);
   SourceConf Source(const std::string& path, const ModelInfo& info) const;
-  DataConf Settings() const;
+  DataConf Settings(const std::vector<SourceConf>& sources) const;
 
   std::string format;
   bool skip_bad_images = false;

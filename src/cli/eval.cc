@@ -38,8 +38,9 @@ void RunEval(const EvalArguments& arguments, Group& group) {
           "{} holds no labels; give their file with --labels", arguments.data);
   RequireSameFile(group, "model", arguments.model.path);
   RequireSameSource(group, "data", source);
-  const Dataset data = ReadData(
-      {source, model.info(), model.net(), true, arguments.reading.Settings(), nullptr, &group});
+  const DataConf settings = arguments.reading.Settings({source});
+  const Dataset data =
+      ReadData({source, model.info(), model.net(), true, settings, nullptr, &group});
   RequireSameSamples(group, "data", data);
   const Metrics metrics = Evaluate(model, data, nullptr, group);
   if (group.rank() > 0) return;
@@ -63,11 +64,13 @@ void AddEval(CLI::App* program) {
       ->add_option("DATA", arguments->data,
                    "A table, a folder of images by class, LIBSVM rows or an array")
       ->required()
-      ->type_name("");
+      ->type_name("")
+      ->transform(StandardInputForDash);
   command
       ->add_option("--labels", arguments->labels,
                    "For an array: each sample's class, counted from 0")
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check(NotEmpty);
   arguments->reading.AddTo(command);
   command->callback(
       [arguments] { RunInGroup([&](const auto& group) { RunEval(*arguments, *group); }); });

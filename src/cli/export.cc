@@ -6,6 +6,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/paths.h"
+#include "cli/stop_signals.h"
 #include "singa-like/train/interchange.h"
 
 namespace singa::cli {
@@ -13,7 +15,8 @@ namespace {
 
 constexpr const char* kExportHelp =
     R"(An ONNX file includes the normalisation and the class names. A job has the net,
-and starts from the model's weights: add data to it, and train.
+and starts from the model's weights: add data to it, and train. A FILE that ends
+in .onnx or .prototxt needs no --format.
 
 Examples:
   singa-like export run/model.safetensors --out model.onnx
@@ -28,9 +31,11 @@ struct ExportArguments {
 
 void RunExport(const ExportArguments& arguments) {
   const std::string& model = arguments.options.weights;
-  RequireOtherFile("--out", arguments.out, model);
+  RequireModelPath(model);
+  RequireOutput("--out", arguments.out, {model});
   const LoadedNet loaded = LoadNet(model, {.training_state = false});
-  Export(loaded.net, loaded.info, arguments.out, arguments.options);
+  SaveBeforeStopping(arguments.out,
+                     [&] { Export(loaded.net, loaded.info, arguments.out, arguments.options); });
   if (arguments.json) {
     PrintJson({{"file", arguments.out}});
   } else {

@@ -6,8 +6,9 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/paths.h"
+#include "cli/stop_signals.h"
 #include "singa-like/train/interchange.h"
-#include "train/grouped.h"
 #include "train/summary.h"
 
 namespace singa::cli {
@@ -34,10 +35,12 @@ struct ImportArguments {
 void RunImport(const ImportArguments& arguments) {
   ImportOptions options = arguments.options;
   options.assignments = arguments.file.assignments;
-  for (const std::string& input : {arguments.file.path, options.weights})
-    RequireOtherFile("--out", arguments.out, input);
+  RequireOutput("--out", arguments.out, {arguments.file.path, options.weights});
   const LoadedNet loaded = Import(arguments.file.path, options);
-  SaveNet(loaded.net, arguments.out, {.info = loaded.info});
+  arguments.file.WarnOfUnused("import", {"name", "optimizer", "batch_size", "device", "threads",
+                                         "winograd", "local_batchnorm"});
+  SaveBeforeStopping(arguments.out,
+                     [&] { SaveNet(loaded.net, arguments.out, {.info = loaded.info}); });
 
   const NetSummary summary = Summarize(loaded.net);
   if (arguments.json) {
@@ -46,8 +49,9 @@ void RunImport(const ImportArguments& arguments) {
                {"input_shape", loaded.net.input_shape()},
                {"output_shape", loaded.net.output_shape()}});
   } else {
-    Print(fmt::format("saved {}: {} layers and {} parameters, from {} to {}\n", arguments.out,
-                      summary.layers.size(), Grouped(static_cast<double>(summary.parameters)),
+    Print(fmt::format("saved {}: {} layers and {} learnable parameters, from {} to {}\n",
+                      arguments.out, summary.layers.size(),
+                      Grouped(static_cast<double>(summary.parameters)),
                       ToString(loaded.net.input_shape()), ToString(loaded.net.output_shape())));
   }
 }
@@ -56,8 +60,9 @@ void RunImport(const ImportArguments& arguments) {
 
 void AddImport(CLI::App* program) {
   const auto arguments = std::make_shared<ImportArguments>();
-  CLI::App* command = AddCommand(program, "import", "Make a model of another program's",
-                                 kImportHelp, &arguments->json);
+  CLI::App* command =
+      AddCommand(program, "import", "Convert a model of ONNX, Caffe, PyTorch, nncombinator or dopt",
+                 kImportHelp, &arguments->json);
   arguments->file.AddTo(command, "FILE", "An ONNX file, a Caffe net, or a job");
   command->add_option("--weights", arguments->options.weights, "A caffemodel, or the job's weights")
       ->type_name("FILE")

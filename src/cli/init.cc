@@ -9,6 +9,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/paths.h"
+#include "cli/stop_signals.h"
 #include "io/file.h"
 #include "train/starter.h"
 
@@ -44,15 +46,12 @@ std::string ShellPath(std::string path) {
 
 void RunInit(const InitArguments& arguments) {
   const std::string& path = arguments.request.job_path;
+  RequireOutput("--out", path, {arguments.request.data});
   std::error_code left_to_the_writer;
-  Require(!std::filesystem::equivalent(path, arguments.request.data, left_to_the_writer),
-          "{} is the data; give --out another name", path);
   Require(arguments.overwrite || !std::filesystem::is_regular_file(path, left_to_the_writer),
           "{} exists; name another file with --out, or replace it with --overwrite", path);
-  AtomicWriter writer(path);  // First, so that a wrong place is told before the data is read.
   const Starter starter = DraftStarter(arguments.request);
-  writer.Write(starter.text);
-  writer.Commit();
+  SaveBeforeStopping(path, [&] { WriteFile(path, starter.text); });
 
   const std::string next = "singa-like train " + ShellPath(path);
   if (!arguments.json) {

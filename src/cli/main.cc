@@ -5,12 +5,15 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <new>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/processes.h"
 #include "cli/stop_signals.h"
-#include "model/settings.h"
+#include "cli/wrong_call.h"
 
 namespace singa::cli {
 namespace {
@@ -38,29 +41,6 @@ void PrepareStreams() {
   }
 }
 
-/// Says what is wrong with a call. A word that was not understood explains most other complaints.
-[[noreturn]] void RejectCall(const CLI::App& program, const CLI::ParseError& error) {
-  const auto chosen = program.get_subcommands();
-  const CLI::App& command = chosen.empty() ? program : *chosen.front();
-  const std::vector<std::string> extra = program.remaining(true);
-  std::string complaint = error.what();
-  std::vector<std::string> choices;
-  if (!extra.empty() && chosen.empty() && !extra.front().starts_with('-')) {
-    for (const CLI::App* other : program.get_subcommands({})) choices.push_back(other->get_name());
-    complaint = fmt::format("unknown command \"{}\"; {}", extra[0], Suggest(extra[0], choices));
-  } else if (!program.remaining().empty() && !chosen.empty()) {
-    complaint = fmt::format("the command comes first, before {}", extra[0]);
-  } else if (!extra.empty() && extra.front().starts_with('-')) {
-    for (const CLI::Option* option : command.get_options()) {
-      if (option->nonpositional()) choices.push_back(option->get_name());
-    }
-    const std::string name = extra[0].substr(0, extra[0].find('='));
-    complaint = fmt::format("unknown option {}; {}", name, Suggest(name, choices));
-  }
-  Reject("{}\nSee \"singa-like {}--help\".", complaint,
-         chosen.empty() ? "" : command.get_name() + " ");
-}
-
 int RunProgram(int argc, char** argv) {
   CLI::App program("singa-like trains neural networks and predicts with them.", "singa-like");
   program.footer(kProgramHelp)->require_subcommand(1);
@@ -80,7 +60,13 @@ int RunProgram(int argc, char** argv) {
   }
 
   try {
-    program.parse(argc, argv);  // This runs the command.
+    if (argv[1] == std::string_view("help")) {
+      // CLI11 takes the words last first.
+      program.parse(argc > 2 ? std::vector<std::string>{"--help", argv[2]}
+                             : std::vector<std::string>{"--help"});
+    } else {
+      program.parse(argc, argv);  // This runs the command.
+    }
   } catch (const CLI::CallForHelp&) {
     Print(program.help());
   } catch (const CLI::CallForVersion& version) {
@@ -107,8 +93,6 @@ int main(int argc, char** argv) {
     return cli::RunProgram(argc, argv);
   } catch (const singa::InputError& error) {
     return cli::Fail(error.what(), cli::kBadInput);
-  } catch (const cli::OutputClosed&) {
-    return cli::kFailure;
   } catch (const std::bad_alloc&) {
     return cli::Fail("out of memory; try a smaller batch_size, net or data set", cli::kFailure);
   } catch (const std::exception& error) {

@@ -9,14 +9,17 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "singa-like/core/error.h"
+
 namespace singa::cli {
 
 void Print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
     return;
   }
-  if (errno == EPIPE) throw OutputClosed();
-  throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+  throw Error("cannot write to standard output: " + (errno == EPIPE
+                                                         ? "its reader has closed the pipe"
+                                                         : std::generic_category().message(errno)));
 }
 
 void PrintJson(const Json& value) {

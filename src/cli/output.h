@@ -6,19 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "singa-like/core/error.h"
 #include "singa-like/model/metric.h"
 #include "train/grouped.h"
 
 namespace singa::cli {
 
 using Json = nlohmann::ordered_json;
-
-/// The reader of standard output has gone, as `head` does. That needs no message.
-class OutputClosed : public Error {
- public:
-  OutputClosed() : Error("standard output is closed") {}
-};
 
 /// Writes to standard output, or throws.
 void Print(std::string_view text);

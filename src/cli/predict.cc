@@ -10,6 +10,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/paths.h"
+#include "cli/stop_signals.h"
 #include "data/array_file.h"
 #include "train/prediction.h"
 
@@ -18,7 +20,8 @@ namespace {
 
 constexpr const char* kPredictHelp =
     R"(Prints CSV: each sample's file name or row number, from 1, then its class and that
-class's probability, or its values. Rows of several files are named FILE:ROW.
+class's probability, or its values. Rows of several files are named FILE:ROW. An
+INPUT of - is standard input.
 
 Examples:
   singa-like predict run/model.safetensors photo.jpg more_photos/
@@ -122,6 +125,12 @@ class RowPrinter {
 };
 
 void RunPredict(const PredictArguments& arguments) {
+  if (!arguments.output.empty()) {
+    Require(!HasEnding(arguments.output, {".csv", ".tsv", ".txt", ".json"}),
+            "--output writes a NumPy array; for the rows as text, put \"> {}\" in its place",
+            arguments.output);
+    RequireOutput("--output", arguments.output, {arguments.model.path});
+  }
   const Model model = arguments.model.Load();
   const bool regression = !HasProbabilities(model.net());
   Require(!regression || arguments.top == 0,
@@ -137,12 +146,13 @@ void RunPredict(const PredictArguments& arguments) {
   sources.reserve(arguments.inputs.size());
   for (const std::string& path : arguments.inputs)
     sources.push_back(arguments.reading.Source(path, model.info()));
-  const std::vector<Dataset> files = ReadInputs(sources, model, arguments.reading.Settings());
-  RequireOtherFile("--output", arguments.output, arguments.model.path);
+  const std::vector<Dataset> files =
+      ReadInputs(sources, model, arguments.reading.Settings(sources));
   for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
   const Tensor output = PredictAll(model, files, arguments.layer);
-  if (!arguments.output.empty()) WriteNpy(arguments.output, output);
+  if (!arguments.output.empty())
+    SaveBeforeStopping(arguments.output, [&] { WriteNpy(arguments.output, output); });
   RowPrinter printer(arguments, files);
   if (print_values) {
     printer.PrintValues(output, arguments.layer.empty() ? model.info().table().target() : "");
@@ -163,7 +173,8 @@ void AddPredict(CLI::App* program) {
       ->add_option("INPUT", arguments->inputs,
                    "Images, tables, LIBSVM rows or arrays, or folders of them")
       ->required()
-      ->type_name("");
+      ->type_name("")
+      ->transform(StandardInputForDash);
   command->add_option("--top", arguments->top, "Print the K most probable classes")
       ->type_name("K")
       ->check(WholeNumber(INT_MAX));

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/group/launch.h"
+#include "singa-like/core/error.h"
 
 namespace singa::cli {
 namespace {
@@ -32,10 +33,21 @@ void ExitOnStopSignals() {
   action.sa_handler = OnStopSignal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  struct sigaction hangup = {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // Not under nohup.
 }
 
 StopRequests::StopRequests() { can_ask = true; }
 StopRequests::~StopRequests() { can_ask = false; }
 bool StopRequests::pending() { return asked; }
+
+void SaveBeforeStopping(const std::string& path, const std::function<void()>& save) {
+  {
+    const StopRequests requests;
+    save();
+  }
+  if (StopRequests::pending()) throw Error("interrupted, after saving " + path);
+}
 
 }  // namespace singa::cli

@@ -9,10 +9,12 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "io/file.h"
 #include "singa-like/io/model_file.h"
 #include "singa-like/model/lipschitz.h"
 #include "train/job_net.h"
+#include "train/run_folder.h"
 
 namespace singa::cli {
 namespace {
@@ -33,8 +35,10 @@ struct SummaryArguments {
 
 /// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
 bool IsModelFile(const std::string& path) {
-  if (path.ends_with(".safetensors")) return true;
   std::error_code left_to_the_reader;
+  if (path.ends_with(".safetensors") ||
+      std::filesystem::exists(std::filesystem::path(path) / RunFolder::kModel, left_to_the_reader))
+    return true;
   if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
   return At(path, [&] {
     const ByteSource file = ByteSource::Open(path);
@@ -42,18 +46,25 @@ bool IsModelFile(const std::string& path) {
   });
 }
 
-Net NetToSummarize(const JobArguments& job) {
-  if (!IsModelFile(job.path)) return BuildNet(job.Load());
+Net NetOfJob(const JobArguments& job) {
+  Net net = BuildNet(job.Load());
+  job.WarnOfUnused("summary",
+                   {"name", "optimizer", "batch_size", "threads", "winograd", "local_batchnorm"});
+  return net;
+}
+
+Net NetOfModel(const JobArguments& job) {
+  RequireModelPath(job.path);
   Require(job.assignments.empty(), "--set changes a job, but {} is a model", job.path);
   return LoadNet(job.path, {.training_state = false}).net;
 }
 
 void RunSummary(const SummaryArguments& arguments) {
-  const Net net = NetToSummarize(arguments.job);
+  // Only a model has bounds: a job's weights are random.
+  const bool bounded = IsModelFile(arguments.job.path);
+  const Net net = bounded ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
   const NetSummary summary = Summarize(net);
   const Shape input_shape = net.input_shape();
-  // A job's weights are only random.
-  const bool bounded = IsModelFile(arguments.job.path);
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   if (arguments.json) {

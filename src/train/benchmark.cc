@@ -78,8 +78,6 @@ uint64_t WarmUp(Workload* workload, double seconds) {
 
 BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
                              const std::shared_ptr<Group>& processes) {
-  Require(std::isfinite(options.seconds) && options.seconds > 0,
-          "--seconds must be a number above 0, got {}", options.seconds);
   const std::string call = fmt::format("{} {} {} {}", job.conf().batch_size(), options.seconds,
                                        options.inference, options.profile);
   Require(processes->Broadcast(call) == call,

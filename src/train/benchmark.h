@@ -11,7 +11,7 @@
 namespace singa {
 
 struct BenchmarkOptions {
-  /// How long to measure, after the warm-up.
+  /// How long to measure, after the warm-up: finite, and above 0.
   double seconds = 5;
   /// Times prediction in place of training.
   bool inference = false;

@@ -1,7 +1,5 @@
 #include <fcntl.h>
-#include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -146,7 +144,8 @@ TEST_F(Program, DevicesListsTheCpu) {
 
 TEST_F(Program, EveryHelpPageHasExamples) {
   const std::string overview = Output({"--help"});
-  for (const std::string command : {"train", "eval", "predict", "summary", "bench", "devices"}) {
+  for (const std::string command :
+       {"init", "train", "eval", "predict", "import", "export", "summary", "bench", "devices"}) {
     EXPECT_THAT(overview, HasSubstr("  " + command + " "));
     EXPECT_THAT(Output({command, "--help"}), HasSubstr("Examples"));
   }
@@ -161,18 +160,6 @@ TEST_F(Program, TheJobInTheHelpTrains) {
   for (int i = 0; i < 100; ++i) table += fmt::format("{}.5,kind {}\n", i % 30, i % 3);
   dir_.Write("flowers.csv", table);
   EXPECT_EQ(JsonOf({"train", "help.prototxt"})["validation"]["samples"], 10);
-}
-
-TEST_F(Program, AClosedPipeIsNoSignal) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  close(ends[0]);
-  EXPECT_EQ(Run({"train", "job.prototxt", "--out", "run"}, {kCapture, ends[1]}).status, 0);
-  const Outcome outcome =
-      Run({"predict", "run/model.safetensors", "test.npy"}, {ends[1], kCapture});
-  close(ends[1]);
-  EXPECT_EQ(outcome.status, 1);
-  EXPECT_EQ(outcome.err, "");
 }
 
 }  // namespace

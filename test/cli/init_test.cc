@@ -96,7 +96,7 @@ TEST_F(Init, RefusesAndLosesNothing) {
              [](int i) { return fmt::format("n{},{},{}", i, i % 7, i % 2); });
   const std::string before = dir_.Read("job.prototxt");
   ExpectRefusal({"init", "t.csv"}, {"job.prototxt exists", "--overwrite"});
-  ExpectRefusal({"init", "t.csv", "--overwrite", "--out", "./t.csv"}, {"is the data"});
+  ExpectRefusal({"init", "t.csv", "--overwrite", "--out", "./t.csv"}, {"would replace t.csv"});
   ExpectRefusal({"init", "t.csv", "--overwrite", "--target", "lable"}, {"did you mean \"label\""});
   ExpectRefusal({"init", "t.csv", "--overwrite", "--target", "name"}, {"120 different values"});
   ExpectRefusal({"init", "test.npy", "--overwrite"}, {"test.npy", "an array"});
