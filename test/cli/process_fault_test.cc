@@ -207,8 +207,7 @@ TEST_F(Divergence, LeavesTheLastGoodEpoch) {
     Output(Training("--overwrite", settings));
     const std::string model = dir_.Read(kModel);
     settings.pop_back();
-    ExpectFailure(Run(Training("--overwrite", settings)), 1,
-                  {"epoch 3: ", "not finite", "learning_rate"});
+    ExpectFailure(Run(Training("--overwrite", settings)), 1, {"epoch 3: ", "not finite", "lower"});
     EXPECT_TRUE(dir_.Read(kModel) == model);
     EXPECT_EQ(Output({"predict", kCheckpoint, "test.npy"}),
               Output({"predict", kModel, "test.npy"}));
