@@ -148,8 +148,8 @@ void FeedForwardNet::RequireSamples(const Tensor& x, const Tensor& y) const {
           x.shape(0), y.shape());
   // Here the error names the row within the whole set, and comes before any training.
   const size_t outputs = Product(net().output_shape());
-  const auto* loss = dynamic_cast<const BuiltInLoss*>(net().loss().get());
-  if (loss != nullptr && outputs > 1 && y.Size() == x.shape(0))
+  const Loss* loss = net().loss().get();
+  if (TypeOf(loss) != nullptr && outputs > 1 && y.Size() == x.shape(0))
     RequireLabels(y, outputs, loss->conf());
 }
 

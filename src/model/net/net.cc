@@ -80,10 +80,6 @@ Loss& Net::Parts::RequireLoss() const {
   return *loss;
 }
 
-void Net::Parts::RequireNoTapes(const char* action) const {
-  Require(tapes.empty(), "cannot {} between Forward and Backward; call ClearSaved", action);
-}
-
 Layer* Net::Parts::Link() const {
   if (!loss || graph.nodes().empty()) return nullptr;
   const Graph::Node& last = graph.nodes().back();
@@ -112,6 +108,7 @@ void Net::Parts::Invalidate() {
   pending = {};
   plans.clear();
   replayer.reset();
+  largest_batch = 0;
 }
 
 Net::Net(const Shape& input_shape, const NetOptions& options)
@@ -140,9 +137,10 @@ Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
 Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
   parts_->RequireNoTapes("add a layer");
   RequireLayerCount(parts_->graph.nodes().size() + 1);
+  const size_t first_param = parts_->graph.params().size();
   Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
   parts_->Invalidate();
-  parts_->RegisterParams();
+  parts_->updater.Register(first_param);
   return added;
 }
 
@@ -191,7 +189,7 @@ std::vector<NetParam> Net::params() const {
   for (const Graph::Param& param : graph.params()) {
     params.push_back({param.name, values[params.size()],
                       graph.nodes()[param.node].layer->param_info(param.index),
-                      parts_->OptimizerOf(params.size())});
+                      parts_->updater.OptimizerOf(params.size())});
   }
   return params;
 }

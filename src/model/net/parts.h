@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,23 +11,20 @@
 #include "model/loss/objective.h"
 #include "model/net/graph.h"
 #include "model/net/plan.h"
+#include "model/net/updater.h"
 #include "singa-like/model/net.h"
 
 namespace singa {
 
-/// All that a Net holds. net.cc builds and evaluates it, training.cc finds its gradients, and
-/// update.cc applies them.
+/// All that a Net holds, by the file that looks after it.
 struct Net::Parts {
+  // net.cc: the layers, and their evaluation.
+
   /// The plan for one of the graph's values, made on first use.
   const Plan& PlanFor(size_t value) const;
   /// The batches after checking them, on the net's device and in its type.
   std::vector<Tensor> Conform(const std::vector<Tensor>& inputs) const;
   Loss& RequireLoss() const;
-  void RequireOptimizer() const;
-  /// Drops what depends on the layers, the device or the type.
-  void Invalidate();
-
-  void RequireNoTapes(const char* action) const;
   /// The last layer, if it is the loss's canonical link.
   Layer* Link() const;
   /// The plan for what the loss reads: the output, or the link's input.
@@ -36,58 +32,50 @@ struct Net::Parts {
   /// What a batch scores in evaluation.
   Score Rate(const std::vector<Tensor>& inputs, const Tensor& target,
              Tensor* prediction = nullptr) const;
+  /// Drops what depends on the layers, the device or the type.
+  void Invalidate();
 
-  void RegisterParams();
-  /// What updates a parameter, or null.
-  Optimizer* OptimizerOf(size_t param) const;
-  std::vector<Optimizer*> Optimizers() const;
-  std::map<std::string, Tensor> TrainingState();
-  /// Begins a step of the optimizers, runs `work`, and counts the step unless that throws. The
-  /// caller has made sure of an optimizer.
-  void Advance(const Progress& progress, const std::function<void()>& work);
-  /// The optimizers, then the running statistics, then the constraints.
-  void ApplyUpdate(const std::vector<Tensor>& param_gradients, const Pending& due,
-                   const Tensor& halted);
+  NetOptions options;
+  Graph graph;
+  mutable std::mutex plans_mutex;
+  mutable std::map<size_t, Plan> plans;
+  std::shared_ptr<Loss> loss;
 
-  /// A key for the next training Forward.
+  // training.cc: what all training needs, and Forward, Backward and Update.
+
+  void RequireNoTapes(const char* action) const;
+  /// A key for the next training Forward, and its tape for this many samples of its own.
   RandomKey NextKey();
-  /// For a training Forward on this many samples of its own.
   Tape NewTape(size_t samples);
-  /// A whole step's work on the device.
+  /// Updater::Advance, which also counts the net's step.
+  void Advance(const Progress& progress, const std::function<void()>& work);
+
+  Updater updater{graph};
+  uint64_t steps = 0;
+  uint32_t forwards = 0;  // Since the last update.
+  Tensor step_on_device;
+  std::shared_ptr<Group> group;
+  bool local_batchnorm = false;
+  std::weak_ptr<Device> connected;
+  std::vector<Tape> tapes;
+  std::optional<std::vector<Tensor>> gradients;
+  Pending pending;
+
+  // step.cc: whole steps.
+
+  /// A step's work on the device.
   void RunStep(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
   /// RunStep, through a recording where the device and the net allow one.
   void QueueStep(std::vector<Tensor> inputs, const Tensor& target);
   /// What keeps a step from being recorded, or nothing.
   std::string UsersPart() const;
 
-  NetOptions options;
-  Graph graph;
-  mutable std::mutex plans_mutex;
-  mutable std::map<size_t, Plan> plans;
-
-  std::shared_ptr<Optimizer> optimizer;
-  std::map<size_t, std::shared_ptr<Optimizer>> layer_optimizers;  // By node.
-  Constraints constraints;
-  std::shared_ptr<Loss> loss;
-  uint64_t steps = 0;
-  uint32_t forwards = 0;  // Since the last update.
-  Tensor step_on_device;
-
-  std::shared_ptr<Group> group;
-  bool local_batchnorm = false;
-  std::weak_ptr<Device> connected;
-
-  std::vector<Tape> tapes;
-  std::optional<std::vector<Tensor>> gradients;
-  Pending pending;
-
-  Tensor totals;             // Tally's, since TakeMetrics.
   size_t largest_batch = 0;  // For which a step is known to fit.
+  Tensor totals;             // Tally's, since TakeMetrics.
   uint64_t queued = 0;
   bool with_hits = false;
-
   std::unique_ptr<Replayer> replayer;
-  uint64_t prepared_revision = 0;  // The optimizers', when their state was last created.
+  uint64_t recorded_revision = 0;  // The updater's.
   bool said_eager = false;
 };
 
