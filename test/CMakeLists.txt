@@ -25,6 +25,7 @@ target_include_directories(singa-allocation-tests PRIVATE ${CMAKE_CURRENT_SOURCE
 target_link_libraries(singa-allocation-tests PRIVATE singa GTest::gtest_main)
 add_test(NAME allocation COMMAND singa-allocation-tests --gtest_brief=1)
 
+add_subdirectory(compat)
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
 add_subdirectory(group)
