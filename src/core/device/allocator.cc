@@ -14,6 +14,13 @@ constexpr size_t kPieceAlignment = 256;
 constexpr size_t kSmallPiece = size_t{128} << 10;
 constexpr size_t kSmallSegment = size_t{1} << 20;
 
+// AddressSanitizer sees an overrun only if it hits bytes that no tensor has.
+#ifdef __has_feature
+constexpr size_t kGuardBytes = __has_feature(address_sanitizer) ? 64 : 0;
+#else
+constexpr size_t kGuardBytes = 0;
+#endif
+
 thread_local std::shared_ptr<Allocator> current_arena;
 
 }  // namespace
@@ -32,7 +39,7 @@ Allocator::~Allocator() {
 std::byte* Allocator::Allocate(size_t bytes) {
   Require(bytes < std::numeric_limits<size_t>::max() / 2, "a tensor of {} bytes is too large",
           bytes);
-  const size_t size = RoundUp(std::max<size_t>(bytes, 1), kPieceAlignment);
+  const size_t size = RoundUp(std::max<size_t>(bytes, 1) + kGuardBytes, kPieceAlignment);
   const bool small = size <= kSmallPiece;
   // The back end's lock comes first: its operations allocate scratch memory while they hold it.
   const std::lock_guard device_lock(*backend_);
