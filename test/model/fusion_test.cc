@@ -29,6 +29,10 @@ constexpr std::array kFusionPatterns = {
        layer { type: 'add' input: ['n', 't'] } layer { type: 'relu' })",
     R"(layer { type: 'batchnorm' name: 'n' } layer { type: 'tanh' input: 'data' } layer { type: 'batchnorm' name: 'm' }
        layer { type: 'add' input: ['n', 'm'] } layer { type: 'relu' })",
+    // Fused, the first runs after the second, whose running statistics it shares.
+    R"(layer { type: 'batchnorm' name: 'n' } layer { type: 'tanh' input: 'data' }
+       layer { type: 'batchnorm' share: 'n' } layer { type: 'tanh' name: 't' }
+       layer { type: 'add' input: ['n', 't'] })",
     // The batch norm's output, or the sum, has a second reader.
     R"(layer { type: 'batchnorm' name: 'n' } layer { type: 'relu' name: 'r' }
        layer { type: 'add' input: ['n', 'r'] })",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -98,6 +99,8 @@ Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
 
 Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const {
   const Share& share = tape->share;
+  // By node. Fusion may run a layer after a later one that shares its statistics.
+  std::map<size_t, std::vector<StatisticUpdate>> statistics;
   try {
     Tensor output = Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];
@@ -114,8 +117,9 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       tape->saved_before.push_back(layer.saved_count());
       LayerAccess::TakeStatisticUpdates(layer);  // Those of a Forward that threw.
       std::vector<Tensor> y = stage.forward(kTrain, x);
-      std::ranges::move(LayerAccess::TakeStatisticUpdates(layer),
-                        std::back_inserter(tape->pending.statistics));
+      if (auto updates = LayerAccess::TakeStatisticUpdates(layer); !updates.empty()) {
+        statistics[stage.node] = std::move(updates);
+      }
       if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && share.total > 0) {
         Require(x[0].shape() == WithBatch(share.size(), layer.in_sample_shape()),
                 "max_gain needs dense inputs");
@@ -126,6 +130,9 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       }
       return y;
     });
+    for (auto& [node, updates] : statistics) {
+      std::ranges::move(updates, std::back_inserter(tape->pending.statistics));
+    }
     if (share.group != nullptr) JoinPending(share, &tape->pending);
     return output;
   } catch (...) {
