@@ -39,8 +39,8 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   RequireSameFile(group, "model", arguments.model.path);
   RequireSameSource(group, "data", source);
   const DataConf settings = arguments.reading.Settings({source});
-  const Dataset data =
-      ReadData({source, model.info(), model.net(), true, settings, nullptr, &group});
+  const Dataset data = ReadData({source, model.info(), model.net(), true, settings, nullptr, &group,
+                                 static_cast<size_t>(arguments.model.options.threads)});
   RequireSameSamples(group, "data", data);
   const Metrics metrics = Evaluate(model, data, nullptr, group);
   if (group.rank() > 0) return;

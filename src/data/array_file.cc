@@ -1,11 +1,13 @@
 #include "data/array_file.h"
 
+#include <algorithm>
 #include <map>
 
 #include "data/content_reader.h"
 #include "data/npy_header.h"
 #include "io/elements.h"
 #include "io/file.h"
+#include "io/host_memory.h"
 
 namespace singa {
 namespace {
@@ -37,6 +39,13 @@ ArrayHeader ReadArrayHeader(ContentReader* reader) {
   return ReadIdxHeader(magic, reader);
 }
 
+/// All but unsigned bytes become 32 bits or more, and transposing takes a copy.
+double BytesToLoad(const ArrayHeader& header) {
+  const auto& [kind, size, big_endian] = header.format;
+  const size_t width = size == 1 && kind != ElementFormat::kSigned ? 1 : std::max<size_t>(size, 4);
+  return static_cast<double>(Product(header.shape) * width * (header.column_major ? 2 : 1));
+}
+
 Tensor ReadArrayFrom(const ByteSource& source) {
   Require(source.size() > 0, "is empty");
   ContentReader reader(source);
@@ -44,6 +53,9 @@ Tensor ReadArrayFrom(const ByteSource& source) {
   const uint64_t size = reader.position() + ByteCount(header.shape, header.format);
   const std::string claimant =
       fmt::format("a file of {} {}", ToString(header.shape), Name(header.format));
+  reader.RequirePossibleSize(size, claimant);
+  RequireHostMemory(BytesToLoad(header), "the array",
+                    "save a part of its rows or a narrower type, or allow more memory");
   reader.RequireSize(size, claimant);
 
   const Shape in_file =

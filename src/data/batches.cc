@@ -51,7 +51,8 @@ void Batches::BeginEpoch(uint32_t epoch) {
   ordered_targets_ = GatherRows(targets_, Tensor::From({rows_.size()}, rows_));
   for (int32_t& row : rows_) row = data_.rows()[row];
   if (resident_.empty()) {
-    reader_.emplace(count(), data_.source().slow() || !device_->is_host(),
+    const bool ahead = data_.source().slow() || !device_->is_host();
+    reader_.emplace(count(), ahead ? ThreadsOrCores(options_.threads) : 1,
                     [this](size_t index) { return ReadOnHost(index); });
   } else {
     resident_rows_ = Tensor::From({rows_.size()}, rows_, device_);

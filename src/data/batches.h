@@ -17,6 +17,8 @@ struct BatchOptions {
   bool shuffle = true;
   uint64_t seed = 0;
   AugmentConf augment = {};
+  /// Those that may read ahead; 0 for the cores allowed.
+  size_t threads = 0;
 };
 
 /// As the net takes it: preprocessed, and with its targets scaled.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <new>
 
+#include "io/deflation.h"
 #include "io/elements.h"
+#include "io/host_memory.h"
 
 namespace singa {
 namespace {
@@ -73,6 +75,11 @@ ContentReader::~ContentReader() = default;
 size_t ContentReader::Read(char* out, size_t count) {
   if (inflater_) {
     count = inflater_->Read(source_, out, count);
+    const uint64_t packed = inflater_->offset - inflater_->stream.avail_in;
+    Require(sized_ || position_ + count <= std::max(kUnwatchedGzipBytes, kMaxGzipRatio * packed),
+            "its gzip data unpacks to over {} times its size, the limit; if it is sound, unpack it "
+            "with gunzip",
+            kMaxGzipRatio);
   } else {
     count = std::min<uint64_t>(count, source_.size() - position_);
     source_.Read(position_, out, count);
@@ -89,27 +96,57 @@ std::string ContentReader::Take(size_t count) {
   return bytes;
 }
 
-void ContentReader::RequireSize(uint64_t size, const std::string& claimant) const {
-  if (!inflater_) {
-    RequireSameSize(size, source_.size(), claimant, false);
+void ContentReader::RequirePossibleSize(uint64_t size, const std::string& claimant) const {
+  if (!inflater_) RequireSameSize(size, source_.size(), claimant, false);
+  Require(size / kMaxDeflation <= source_.size(),
+          "is cut short: {} needs {} bytes, but gzip data of {} cannot hold that many", claimant,
+          size, source_.size());
+}
+
+void ContentReader::RequireSize(uint64_t size, const std::string& claimant) {
+  RequirePossibleSize(size, claimant);
+  sized_ = true;
+  // Gzip ends in the low 32 bits of the size. Where these agree, as they do for nearly all sound
+  // files, it need not be unpacked an extra time to count.
+  if (!inflater_ ||
+      DecodeUnsigned(source_.Read(source_.size() - 4, 4)) == static_cast<uint32_t>(size)) {
     return;
   }
-  // Gzip ends in the low 32 bits of the size, and packs by at most 1032 to 1. Where these agree,
-  // as they do for nearly all sound files, it need not be unpacked an extra time to count.
-  const uint64_t packed = source_.size();
-  if (packed >= 4 && size / 1032 <= packed &&
-      DecodeUnsigned(source_.Read(packed - 4, 4)) == static_cast<uint32_t>(size)) {
-    return;
-  }
-  ContentReader(source_).RequireEnd(size, claimant);
+  ContentReader counter(source_);
+  counter.sized_ = true;
+  counter.RequireEnd(size, claimant);
 }
 
 void ContentReader::RequireEnd(uint64_t size, const std::string& claimant) {
   std::string rest(kBufferBytes, '\0');
-  while (Read(rest.data(), rest.size()) > 0) {
+  while (Read(rest.data(), rest.size()) == rest.size()) {
+    Require(position_ <= size, "is too long: {} needs {} bytes, but there are at least {}",
+            claimant, size, position_);
   }
   RequireSameSize(size, position_, claimant, inflater_ != nullptr);
   Require(!inflater_ || inflater_->at_member_end, "is cut short: its gzip checksum is missing");
+}
+
+std::string StartOfContent(const ByteSource& source, size_t count) {
+  std::string start(count, '\0');
+  start.resize(ContentReader(source).Read(start.data(), count));
+  return start;
+}
+
+std::string WholeContent(const ByteSource& source) {
+  constexpr const char* kRemedy = "save a part of its rows, or allow more memory";
+  RequireHostMemory(static_cast<double>(source.size()), "its text", kRemedy);
+  ContentReader reader(source);
+  std::string bytes;
+  bytes.reserve(source.size());
+  GrowthGuard guard(kRemedy);
+  std::string piece(kBufferBytes, '\0');
+  while (const size_t count = reader.Read(piece.data(), piece.size())) {
+    if (bytes.size() + count > source.size()) guard.Check(bytes.size());
+    bytes.append(piece, 0, count);
+  }
+  reader.RequireEnd(bytes.size(), "its text");
+  return bytes;
 }
 
 }  // namespace singa

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <numeric>
 #include <utility>
 
 #include "data/array_file.h"
 #include "data/run_ahead.h"
+#include "io/host_memory.h"
 #include "io/inputs.h"
+#include "io/sample_limit.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -60,10 +61,12 @@ Dataset::Dataset(std::shared_ptr<const SampleSource> source, const Tensor& targe
     : source_(std::move(source)),
       name_(std::move(name)),
       targets_name_(targets_name.empty() ? name_ : std::move(targets_name)) {
-  constexpr size_t kMaxRows = std::numeric_limits<int32_t>::max();
   Require(source_->size() > 0, "{}: there are no samples", name_);
-  Require(source_->size() <= kMaxRows, "{}: there are {} samples, but the limit is {}", name_,
-          source_->size(), kMaxRows);
+  At(name_, [&] {
+    RequireSampleCount(source_->size());
+    RequireHostMemory(static_cast<double>(source_->size() * sizeof(int32_t)),
+                      "the order of its samples", "use a part of them, or allow more memory");
+  });
   rows_ = std::make_shared<std::vector<int32_t>>(FirstRows(source_->size()));
   if (targets.empty()) return;
   targets_ = At(targets_name_, [&] { return CheckedRows(targets); });
@@ -92,7 +95,7 @@ void Dataset::ForEachPart(
       std::bit_floor(std::clamp<size_t>((size_t{1} << 23U) / Product(sample_shape()), 1, 4096));
   const auto end = [&](size_t i) { return std::min(size(), (i + 1) * part); };
   const size_t count = ((size() - 1) / part) + 1;
-  RunAhead<std::vector<Tensor>> parts(count, source_->slow(),
+  RunAhead<std::vector<Tensor>> parts(count, source_->slow() ? source_->threads() : 1,
                                       [&](size_t i) { return Read(i * part, end(i)); });
   for (size_t i = 0; i < count; ++i) use(parts.Get(i), i * part, end(i));
 }

@@ -1,11 +1,14 @@
 #include "data/formats.h"
 
-#include <algorithm>
 #include <array>
 #include <filesystem>
 
 #include "data/content_reader.h"
+#include "data/libsvm_rows.h"
+#include "data/npy_header.h"
+#include "io/image/image_type.h"
 #include "io/image/sample.h"
+#include "io/text.h"
 #include "model/settings.h"
 
 namespace singa {
@@ -36,7 +39,10 @@ FittedData FitArrays(const FitRequest& request) {
   RequireLabelsFile(request.conf.train());
   FittedData fitted = {samples, request.Split(samples.targets())};
   *fitted.info.mutable_class_name() = request.conf.class_name();
-  if (request.conf.has_resize()) fitted.info.set_resize(request.conf.resize());
+  if (request.conf.has_resize()) {
+    At("data.resize has no use", [&] { RequireImageShape(samples.sample_shape()); });
+    fitted.info.set_resize(request.conf.resize());
+  }
   return fitted;
 }
 
@@ -54,8 +60,7 @@ constexpr std::array<FormatRow, 4> kFormats = {{
     {"libsvm", "LIBSVM rows", FitLibsvm, ReadLibsvm},
 }};
 
-const FormatRow& CheckedFormat(const SourceConf& source) {
-  const DataFormat format = FormatOf(source);
+const FormatRow& CheckedFormat(const SourceConf& source, DataFormat format) {
   Require(!source.has_limit() || source.limit() > 0, "limit must be above 0");
   Require(format == DataFormat::kArray || source.labels().empty(),
           "{} holds {}, whose targets come with the samples, so labels has no use; leave it out",
@@ -63,12 +68,15 @@ const FormatRow& CheckedFormat(const SourceConf& source) {
   return kFormats[static_cast<size_t>(format)];
 }
 
-DataFormat FormatOfContent(std::string_view start) {
-  // IDX starts with two zero bytes. So do some images, which are known by what follows.
+DataFormat FormatOfContent(std::string start) {
+  // IDX starts with two zero bytes. So do some images and UTF-32, which are known by what follows.
   if (LooksLikeImage(start)) return DataFormat::kImages;
-  if (start.starts_with(std::string_view("\0\0\xFE\xFF", 4))) return DataFormat::kTable;  // UTF-32.
-  if (start.starts_with("\x93NUMPY") || start.starts_with(std::string_view("\0\0", 2)))
+  if (StartsAsWideText(start)) {
+    // This leaves the ASCII, which is all that LIBSVM rows have.
+    std::erase_if(start, [](unsigned char byte) { return byte == 0 || byte >= 0xFE; });
+  } else if (start.starts_with(kNpyMagic) || start.starts_with(std::string_view("\0\0", 2))) {
     return DataFormat::kArray;
+  }
   return LooksLikeLibsvm(start) ? DataFormat::kLibsvm : DataFormat::kTable;
 }
 
@@ -76,9 +84,8 @@ DataFormat FormatOfContent(std::string_view start) {
 // wrong.
 std::optional<DataFormat> FormatOfName(const std::filesystem::path& path) {
   const std::string extension = ToLower(path.extension().string());
-  if (extension == ".npy" || extension == ".idx") return DataFormat::kArray;
-  constexpr std::array kImages = {".jpg", ".jpeg", ".png", ".bmp"};
-  if (std::ranges::find(kImages, extension) != kImages.end()) return DataFormat::kImages;
+  if (extension == ".npy" || extension == ".npz" || extension == ".idx") return DataFormat::kArray;
+  if (IsSupportedImageType(ImageTypeOf("", extension))) return DataFormat::kImages;
   return std::nullopt;
 }
 
@@ -97,9 +104,7 @@ DataFormat FormatOf(const SourceConf& source) {
   Require(!is_fifo(status) && !is_character_file(status),
           "{}: the kind of data in a pipe is not known beforehand; name its format", path);
   const DataFormat format = At(path, [&] {
-    const ByteSource bytes = ByteSource::Open(path);
-    std::string start(size_t{1} << 16U, '\0');
-    start.resize(ContentReader(bytes).Read(start.data(), start.size()));
+    const std::string start = StartOfContent(ByteSource::Open(path), size_t{1} << 16U);
     Require(!start.empty() || FormatOfName(path).has_value(), "the file is empty");
     return FormatOfContent(start);
   });
@@ -110,12 +115,12 @@ const char* Describe(DataFormat format) {
   return kFormats[static_cast<size_t>(format)].description;
 }
 
-FittedData FitData(const FitRequest& request) {
-  return CheckedFormat(request.conf.train()).fit(request);
+FittedData FitData(const FitRequest& request, DataFormat format) {
+  return CheckedFormat(request.conf.train(), format).fit(request);
 }
 
 Dataset ReadData(const ReadRequest& request) {
-  return CheckedFormat(request.source).read(request).For(request.net);
+  return CheckedFormat(request.source, FormatOf(request.source)).read(request).For(request.net);
 }
 
 }  // namespace singa

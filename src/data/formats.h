@@ -20,6 +20,15 @@ const char* Describe(DataFormat format);
 
 /// Positions in a training file, each list in the file's order.
 struct RowSplit {
+  /// Of a value for each row of the file, those of the training rows.
+  template <class T>
+  std::vector<T> TrainingPart(const std::vector<T>& all) const {
+    std::vector<T> part;
+    part.reserve(train.size());
+    for (const int32_t row : train) part.push_back(all[row]);
+    return part;
+  }
+
   std::vector<int32_t> train, validation;
 };
 
@@ -35,6 +44,8 @@ struct FitRequest {
   uint64_t seed;
   /// Those who read it together. Each takes a share of a folder of images, and all of a file.
   Group* group = Group::Alone().get();
+  /// Those that decode images; 0 for the cores allowed.
+  size_t threads = 0;
 };
 
 struct FittedData {
@@ -58,12 +69,14 @@ struct ReadRequest {
   const DataConf& conf = DataConf::default_instance();
   /// If not null, it receives lines like FittedData's.
   std::vector<std::string>* description = nullptr;
-  /// As in FitRequest.
+  /// These two are as in FitRequest.
   Group* group = Group::Alone().get();
+  size_t threads = 0;
 };
 
-/// These choose by FormatOf. ReadData's result has been through Dataset::For.
-FittedData FitData(const FitRequest& request);
+/// `format` is the training set's FormatOf.
+FittedData FitData(const FitRequest& request, DataFormat format);
+/// It chooses by FormatOf, and its result has been through Dataset::For.
 Dataset ReadData(const ReadRequest& request);
 
 FittedData FitTable(const FitRequest& request);
@@ -75,7 +88,5 @@ Dataset ReadImages(const ReadRequest& request);
 
 FittedData FitLibsvm(const FitRequest& request);
 Dataset ReadLibsvm(const ReadRequest& request);
-/// Whether the start of a file's content is LIBSVM's rows.
-bool LooksLikeLibsvm(std::string_view start);
 
 }  // namespace singa

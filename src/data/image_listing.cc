@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
-#include <limits>
 #include <set>
 #include <utility>
 
@@ -13,6 +11,7 @@
 #include "data/sample_source.h"
 #include "io/file.h"
 #include "io/image/image_type.h"
+#include "model/settings.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
 
@@ -23,20 +22,15 @@ using FileCounts = std::map<std::string, size_t>;
 
 constexpr const char* kOutsideClasses = "outside the classes' folders";
 
-std::string LowerCaseName(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return name;
-}
-
 std::string ExtensionOf(const std::string& path) {
-  return LowerCaseName(std::filesystem::path(path).extension());
+  return ToLower(std::filesystem::path(path).extension().string());
 }
 
 /// What systems and file managers leave in folders.
 bool IsClutter(const std::string& name) {
   static const std::set<std::string> kNames = {"__macosx", "thumbs.db",    "desktop.ini",
                                                "@eadir",   "$recycle.bin", "lost+found"};
-  return name.starts_with('.') || kNames.contains(LowerCaseName(name));
+  return name.starts_with('.') || kNames.contains(ToLower(name));
 }
 
 std::string DescribeCounts(const FileCounts& counts) {
@@ -92,14 +86,18 @@ bool FirstVisit(const std::string& folder, std::set<std::string>& seen) {
   return seen.insert(real).second;
 }
 
-void CollectFiles(const std::string& folder, std::set<std::string>& seen, ImageListing& listing) {
+void CollectFiles(const std::string& folder, size_t depth, std::set<std::string>& seen,
+                  ImageListing& listing) {
+  Require(depth <= kMaxFolderDepth,
+          "{}: lies more than {} folders deep, the limit; move its images up", folder,
+          kMaxFolderDepth);
   if (!FirstVisit(folder, seen)) {
     ++listing.passed_over["linked twice"];
     return;
   }
   FolderContent content(folder, listing.passed_over);
   std::ranges::move(content.files, std::back_inserter(listing.paths));
-  for (const std::string& inner : content.folders) CollectFiles(inner, seen, listing);
+  for (const std::string& inner : content.folders) CollectFiles(inner, depth + 1, seen, listing);
 }
 
 /// Empty for a file that cannot be read. If it is named like an image, decoding will say why.
@@ -126,11 +124,11 @@ void RequireSameFiles(Group& group, const ImageListing& listing) {
 }
 
 /// Of all the listing's files, keeps the supported images, and counts the others.
-void KeepSupported(Group& group, ImageListing& listing) {
+void KeepSupported(Group& group, size_t threads, ImageListing& listing) {
   RequireSameFiles(group, listing);
   const std::vector<std::string>& paths = listing.paths;
   std::vector<std::string> types(paths.size());
-  ForOwnFiles(group, paths.size(), [&](size_t i) {
+  ForOwnFiles(group, paths.size(), threads, [&](size_t i) {
     types[i] = ImageTypeOf(StartOfImageFile(paths[i]), ExtensionOf(paths[i]));
   });
   ShareFindings(group, &types);
@@ -149,9 +147,6 @@ void KeepSupported(Group& group, ImageListing& listing) {
       kept.push_back(i);
     }
   }
-  constexpr size_t kMaxImages = std::numeric_limits<int32_t>::max();
-  Require(kept.size() <= kMaxImages, "{}: there are {} images, but the limit is {}", listing.root,
-          kept.size(), kMaxImages);
   listing.Keep(kept);
   listing.RequireImages();
 }
@@ -166,11 +161,10 @@ void RequireNoSplits(const ImageListing& listing) {
   static const std::set<std::string> kSplits = {"train",      "training", "val",    "valid",
                                                 "validation", "test",     "testing"};
   for (const std::string& name : listing.classes) {
-    if (!kSplits.contains(LowerCaseName(name))) return;
+    if (!kSplits.contains(ToLower(name))) return;
   }
-  const auto train = std::ranges::find_if(listing.classes, [](const std::string& name) {
-    return LowerCaseName(name).starts_with("train");
-  });
+  const auto train = std::ranges::find_if(
+      listing.classes, [](const std::string& name) { return ToLower(name).starts_with("train"); });
   if (train == listing.classes.end() || listing.classes.size() < 2) return;
   Reject(
       "{}: expected a folder for each class, but its folders are the sets {}; name one, such as {}",
@@ -180,7 +174,7 @@ void RequireNoSplits(const ImageListing& listing) {
 
 }  // namespace
 
-ImageListing ImageListing::ByClass(const std::string& folder, Group& group) {
+ImageListing ImageListing::ByClass(const std::string& folder, Group& group, size_t threads) {
   ImageListing listing;
   listing.root = folder;
   FolderContent top(folder, listing.passed_over);
@@ -198,14 +192,14 @@ ImageListing ImageListing::ByClass(const std::string& folder, Group& group) {
   for (size_t label = 0; label < top.folders.size(); ++label) {
     std::set<std::string> seen;
     FirstVisit(folder, seen);
-    CollectFiles(top.folders[label], seen, listing);
+    CollectFiles(top.folders[label], 1, seen, listing);
     listing.labels.resize(listing.paths.size(), static_cast<int32_t>(label));
   }
-  KeepSupported(group, listing);
+  KeepSupported(group, threads, listing);
   return listing;
 }
 
-ImageListing ImageListing::All(const std::string& path, Group& group) {
+ImageListing ImageListing::All(const std::string& path, Group& group, size_t threads) {
   ImageListing listing;
   listing.root = path;
   if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
@@ -213,8 +207,8 @@ ImageListing ImageListing::All(const std::string& path, Group& group) {
     return listing;
   }
   std::set<std::string> seen;
-  CollectFiles(path, seen, listing);
-  KeepSupported(group, listing);
+  CollectFiles(path, 0, seen, listing);
+  KeepSupported(group, threads, listing);
   return listing;
 }
 

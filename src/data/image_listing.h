@@ -9,14 +9,20 @@
 
 namespace singa {
 
+/// How many folders may lie within one another, below the one that is named.
+inline constexpr size_t kMaxFolderDepth = 100;
+
 /// The image files under a folder, by name and before its folders'. They may yet prove damaged.
 struct ImageListing {
-  // A group's processes each look into a share of the files, and must see the same names.
+  // A group's processes each look into a share of the files, and must see the same names. Each does
+  // so on `threads` threads, or with 0 on the cores allowed.
 
   /// Each folder within is a class, and must have an image.
-  static ImageListing ByClass(const std::string& folder, Group& group = *Group::Alone());
+  static ImageListing ByClass(const std::string& folder, Group& group = *Group::Alone(),
+                              size_t threads = 0);
   /// One file, or all images at any depth of a folder, without classes.
-  static ImageListing All(const std::string& path, Group& group = *Group::Alone());
+  static ImageListing All(const std::string& path, Group& group = *Group::Alone(),
+                          size_t threads = 0);
 
   /// Keeps the images at these rising positions.
   void Keep(const std::vector<size_t>& positions);

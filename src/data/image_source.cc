@@ -7,12 +7,19 @@
 
 #include "data/augment.h"
 #include "io/file.h"
+#include "io/host_memory.h"
 
 namespace singa {
 
 DecodedImage DecodeImageFile(const std::string& path, Extent needed) {
-  const std::string bytes = ReadFile(path);
-  return At(path, [&] { return DecodeImage(bytes, needed); });
+  return At(path, [&] {
+    const ByteSource file = ByteSource::Open(path);
+    Require(file.size() <= kMaxImageFileBytes,
+            "the file has {} bytes, but the limit for an image is {}; if it is one, shrink it",
+            file.size(), kMaxImageFileBytes);
+    RequireHostMemory(static_cast<double>(file.size()), "the image's file", "shrink it");
+    return DecodeImage(file.Read(0, file.size()), needed);
+  });
 }
 
 ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
@@ -28,7 +35,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
   larger_.resize(fits && options_.for_parts ? slots : 0);
   std::atomic<size_t> used = cache_.MemSize();
 
-  ForOwnFiles(*options_.group, paths_.size(), [&](size_t i) {
+  ForOwnFiles(*options_.group, paths_.size(), options_.threads, [&](size_t i) {
     DecodedImage image;
     try {
       image = DecodeImageFile(paths_[i], options_.size);
@@ -94,11 +101,11 @@ std::vector<Tensor> ImageSource::Read(Rows rows) const {
       out = std::copy_n(cache + SlotOf(kept_[row]) * sample_bytes(), sample_bytes(), out);
     return {batch};
   }
-  ForEachFile(rows.size(), [&](size_t i) {
+  for (const int32_t row : rows) {
     Bitmap sample;
-    Reload(rows[i], &sample);
-    std::ranges::copy(sample.pixels, out + i * sample_bytes());
-  });
+    Reload(row, &sample);
+    out = std::ranges::copy(sample.pixels, out).out;
+  }
   return {batch};
 }
 
@@ -112,10 +119,8 @@ std::vector<Tensor> ImageSource::ReadAugmented(Rows rows, const Augmentation& au
     Augment(image, rows[i], augmentation, options_.size, out + i * sample_bytes());
   };
   if (larger_.empty() || !Holds(rows)) {
-    ForEachFile(rows.size(), [&](size_t i) {
-      Bitmap sample;
-      augment(i, Larger(Reload(rows[i], &sample)));
-    });
+    Bitmap sample;
+    for (size_t i = 0; i < rows.size(); ++i) augment(i, Larger(Reload(rows[i], &sample)));
   } else {
     for (size_t i = 0; i < rows.size(); ++i) augment(i, larger_[SlotOf(kept_[rows[i]])]);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/image_threads.h"
+#include "data/run_ahead.h"
 #include "data/sample_source.h"
 #include "io/image/bitmap.h"
 #include "io/image/resize.h"
@@ -23,13 +24,15 @@ struct ImageOptions {
   std::string advice;
   size_t cache_bytes;
   Group* group;
+  /// Those that decode; 0 for the cores allowed.
+  size_t threads = 0;
   /// If set, it sees each image that can be read, on any thread, and may throw.
   std::function<void(const std::string& path, const DecodedImage&)> inspect = {};
 };
 
 /// Image files as kUChar samples. It keeps them decoded if they fit, and else decodes them again
-/// for each reading, to the same bits. Each process of a group does so for its own share of the
-/// files.
+/// for each reading, on the reader's thread and to the same bits. Each process of a group does so
+/// for its own share of the files.
 class ImageSource : public SampleSource {
  public:
   /// Decodes this process's files. A bad one is an error, or is left out on request.
@@ -48,6 +51,7 @@ class ImageSource : public SampleSource {
   std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const override;
   Tensor tensor() const override;
   bool slow() const override { return cache_.empty() || (options_.for_parts && larger_.empty()); }
+  size_t threads() const override { return ThreadsOrCores(options_.threads); }
   Group* holders() const override { return options_.group->size() > 1 ? options_.group : nullptr; }
   size_t HolderOf(size_t row) const override { return ReaderOf(kept_.at(row), *options_.group); }
   std::string FileOf(size_t row) const override { return paths_[kept_.at(row)]; }
@@ -76,6 +80,9 @@ class ImageSource : public SampleSource {
   Tensor cache_;
   std::vector<Bitmap> larger_;
 };
+
+/// The largest picture takes half of this, in the widest type and with no compression.
+inline constexpr uint64_t kMaxImageFileBytes = uint64_t{4} << 30U;
 
 /// DecodeImage for a file, which errors name.
 DecodedImage DecodeImageFile(const std::string& path, Extent needed = {});

@@ -20,7 +20,7 @@ ImageSurvey SurveyImages(const std::string& folder) {
     std::string fault;
   };
   std::vector<Finding> findings(std::min(count, kJudged));
-  ForEachFile(findings.size(), [&](size_t i) {
+  ForEachFile(findings.size(), /*threads=*/0, [&](size_t i) {
     try {
       const DecodedImage image =
           DecodeImageFile(listing.paths[i * count / findings.size()], kThumbnail);

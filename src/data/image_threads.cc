@@ -8,12 +8,12 @@
 #include <thread>
 #include <vector>
 
-#include "singa-like/core/platform.h"
+#include "data/run_ahead.h"
 
 namespace singa {
 
-// Not OpenMP's threads: these may run beside a training step, and must not spin when they are done.
-void ForEachFile(size_t count, const std::function<void(size_t)>& work) {
+// Not OpenMP's threads: these wait for the disk, and must not spin when they are done.
+void ForEachFile(size_t count, size_t threads, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   size_t failed = count;
@@ -33,16 +33,16 @@ void ForEachFile(size_t count, const std::function<void(size_t)>& work) {
     }
   };
   {
-    static const size_t kCores = Platform::AllowedCores();
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min(kCores, count)) helpers.emplace_back(run);
+    while (helpers.size() + 1 < std::min(ThreadsOrCores(threads), count)) helpers.emplace_back(run);
     run();
   }
   if (failure) std::rethrow_exception(failure);
 }
 
-void ForOwnFiles(const Group& group, size_t count, const std::function<void(size_t)>& work) {
-  ForEachFile(count, [&](size_t i) {
+void ForOwnFiles(const Group& group, size_t count, size_t threads,
+                 const std::function<void(size_t)>& work) {
+  ForEachFile(count, threads, [&](size_t i) {
     if (ReaderOf(i, group) == group.rank()) work(i);
   });
 }

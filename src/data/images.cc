@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <limits>
 #include <utility>
 
 #include "core/device/host_limits.h"
@@ -20,9 +19,10 @@ namespace {
 
 using ImageSourcePtr = std::shared_ptr<ImageSource>;
 
-ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& group) {
-  ImageListing listing = by_class ? ImageListing::ByClass(source.path(), group)
-                                  : ImageListing::All(source.path(), group);
+ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& group,
+                             size_t threads) {
+  ImageListing listing = by_class ? ImageListing::ByClass(source.path(), group, threads)
+                                  : ImageListing::All(source.path(), group, threads);
   listing.WarnOfOmissions();
   if (source.has_limit()) {
     listing.Limit(source.limit());
@@ -34,25 +34,28 @@ ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& gro
 }
 
 ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, const DataConf& conf,
-                             Group* group) {
+                             Group* group, size_t threads) {
   RequireImageShape(sample);
-  constexpr uint64_t kMaxMib = std::numeric_limits<size_t>::max() >> 20;
+  const size_t room = HostAvailableBytes() / ReadLaunch().local_size;
   return {.channels = sample[0],
           .size = {sample[1], sample[2]},
           .resize = ParseResize(resize),
           .for_parts = false,
           .skip_bad = conf.skip_bad_images(),
           .advice = conf.has_train() ? "; replace or remove it, or set data.skip_bad_images" : "",
-          .cache_bytes = conf.has_cache_mib() ? std::min(conf.cache_mib(), kMaxMib) << 20
-                                              : HostAvailableBytes() / 2 / ReadLaunch().local_size,
-          .group = group};
+          .cache_bytes = conf.has_cache_mib()
+                             ? std::min<size_t>(conf.cache_mib(), room >> 20U) << 20U
+                             : room / 2,
+          .group = group,
+          .threads = threads};
 }
 
 ImageSourcePtr LoadTrainingImages(const ImageListing& listing, const Shape& sample,
                                   const FitRequest& request,
                                   decltype(ImageOptions::inspect) inspect = {}) {
   const DataConf& conf = request.conf;
-  ImageOptions options = ImageOptionsFor(sample, conf.resize(), conf, request.group);
+  ImageOptions options =
+      ImageOptionsFor(sample, conf.resize(), conf, request.group, request.threads);
   options.for_parts = conf.augment().min_area() < 1;
   options.inspect = std::move(inspect);
   return std::make_shared<ImageSource>(listing.paths, std::move(options));
@@ -176,7 +179,7 @@ FittedData FitImages(const FitRequest& request) {
           path);
   Require(request.inputs.size() <= 1, "{}: images feed one input, but the net has {}", path,
           request.inputs.size());
-  ImageListing listing = ListImageSource(conf.train(), true, *request.group);
+  ImageListing listing = ListImageSource(conf.train(), true, *request.group, request.threads);
   Require(listing.classes.size() > 1,
           "{}: expected a folder for each of at least two classes, but there is only {}", path,
           listing.classes.front());
@@ -209,9 +212,11 @@ Dataset ReadImages(const ReadRequest& request) {
   const std::string& path = request.source.path();
   const std::string resize = request.info.has_resize() ? request.info.resize() : "crop";
   ImageOptions options = At(path, [&] {
-    return ImageOptionsFor(request.net.input_shape(), resize, request.conf, request.group);
+    return ImageOptionsFor(request.net.input_shape(), resize, request.conf, request.group,
+                           request.threads);
   });
-  ImageListing listing = ListImageSource(request.source, request.with_targets, *request.group);
+  ImageListing listing =
+      ListImageSource(request.source, request.with_targets, *request.group, request.threads);
   const std::vector<int32_t> class_labels =
       LabelsOfFolders(listing, request.info.class_name(), "the model");
 

@@ -10,6 +10,7 @@
 
 #include "data/formats.h"
 #include "data/libsvm_source.h"
+#include "data/standardizer.h"
 #include "io/inputs.h"
 #include "model/settings.h"
 
@@ -66,21 +67,6 @@ Tensor LibsvmTargets(const LibsvmRows& rows, const ModelInfo& info) {
   return Tensor::From({rows.size()}, targets);
 }
 
-void FitLibsvmScale(const std::vector<double>& labels, Rows rows, ModelInfo* info) {
-  // Welford's update, by which constant labels get exactly the variance 0.
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
-  for (const int32_t row : rows) {
-    const double step = labels[row] - mean;
-    mean += step / ++count;
-    squares += step * (labels[row] - mean);
-  }
-  Require(std::isfinite(squares), "the labels are too large to scale");
-  info->set_target_mean(mean);
-  info->set_target_std(squares > 0 ? std::sqrt(squares / count) : 1);
-}
-
 }  // namespace
 
 FittedData FitLibsvm(const FitRequest& request) {
@@ -109,10 +95,12 @@ FittedData FitLibsvm(const FitRequest& request) {
                     source->Describe()};
 
   if (!request.classifies) {
-    At(path, [&] { FitLibsvmScale(rows->labels, fitted.split.train, &fitted.info); });
-    fitted.description.push_back(
-        fmt::format("the labels are values, with mean {:.6g} and standard deviation {:.6g}",
-                    fitted.info.target_mean(), fitted.info.target_std()));
+    const auto [mean, deviation] =
+        StandardizerOf(fitted.split.TrainingPart(rows->labels), path + ": the labels");
+    fitted.info.set_target_mean(mean);
+    fitted.info.set_target_std(deviation);
+    fitted.description.push_back(fmt::format(
+        "the labels are values, with mean {:.6g} and standard deviation {:.6g}", mean, deviation));
   } else if (info.class_name().empty()) {
     fitted.description.emplace_back("the labels are probabilities");
   } else {

@@ -9,7 +9,8 @@
 #include <utility>
 
 #include "data/content_reader.h"
-#include "data/formats.h"
+#include "io/host_memory.h"
+#include "io/sample_limit.h"
 #include "io/text.h"
 #include "singa-like/core/error.h"
 
@@ -77,6 +78,9 @@ class LibsvmParser {
   void AddLine(std::string_view text) {
     ++line_;
     try {
+      Require(text.size() <= kMaxLibsvmLineBytes,
+              "it has more than {} bytes, the limit; each row needs a line of its own",
+              kMaxLibsvmLineBytes);
       AddRow(LibsvmWords(text));
     } catch (Error& error) {
       error.AddPlace(fmt::format("line {}", line_));
@@ -103,7 +107,8 @@ class LibsvmParser {
     const auto twice = std::ranges::adjacent_find(
         features_, [](const auto& a, const auto& b) { return a.first == b.first; });
     if (twice != features_.end()) Reject("the index {} comes twice; keep one", twice->first);
-    Require(rows_.size() < INT32_MAX, "the limit is {} rows", INT32_MAX);
+    RequireSampleCount(rows_.size() + 1);
+    guard_.Check(rows_.bytes());
 
     for (const auto& [index, value] : features_) {
       if (value != 1 || !rows_.values.empty()) {
@@ -118,11 +123,13 @@ class LibsvmParser {
   }
 
   LibsvmRows& rows_;
+  GrowthGuard guard_{"set a limit on the rows, or allow more memory"};
   uint64_t line_ = 0;
   std::vector<std::pair<uint32_t, double>> features_;
 };
 
 /// Calls `take` with each line until it returns false. A line ends in LF, CRLF or CR.
+/// The start of one that is too long is the last.
 template <class Take>
 void ForEachLibsvmLine(ContentReader& reader, const Take& take) {
   std::string piece(size_t{1} << 16, '\0');
@@ -139,8 +146,9 @@ void ForEachLibsvmLine(ContentReader& reader, const Take& take) {
       if (std::exchange(after_return, false) && rest.front() == '\n') rest.remove_prefix(1);
       const auto* end = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; });
       line.append(rest.begin(), end);
-      if (end == rest.end()) break;
-      if (!take(line)) return;
+      const bool too_long = line.size() > kMaxLibsvmLineBytes;
+      if (end == rest.end() && !too_long) break;
+      if (!take(line) || too_long) return;
       line.clear();
       after_return = *end == '\r';
       rest = {end + 1, rest.end()};
@@ -171,7 +179,11 @@ std::optional<double> LibsvmNumber(std::string_view word) {
 
 LibsvmRows ParseLibsvm(const std::string& path, uint64_t limit) {
   const ByteSource file = ByteSource::Open(path);
-  ContentReader reader(file);
+  // Windows PowerShell redirects output as UTF-16.
+  const bool wide = StartsAsWideText(StartOfContent(file, 4));
+  const std::string text = wide ? DecodeText(WholeContent(file)).text : "";
+  const ByteSource decoded = ByteSource::Of(text);
+  ContentReader reader(wide ? decoded : file);
   LibsvmRows rows;
   LibsvmParser parser(&rows);
   ForEachLibsvmLine(reader, [&](std::string_view line) {
@@ -182,7 +194,6 @@ LibsvmRows ParseLibsvm(const std::string& path, uint64_t limit) {
   return rows;
 }
 
-// The first line that is more than a label decides. It may have faults, or be cut.
 bool LooksLikeLibsvm(std::string_view start) {
   int votes = 0;  // Most lines decide, since a table's title may look like a row.
   while (!start.empty()) {

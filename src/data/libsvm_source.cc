@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "model/settings.h"
@@ -26,11 +28,10 @@ InputConf ImpliedLibsvmInput(const LibsvmRows& rows, const LibsvmConf& conf) {
   const auto largest = std::ranges::max_element(rows.indices);
   Require(largest != rows.indices.end(), "no row has a feature; expected index:value after labels");
   const uint64_t width = uint64_t{std::max(*largest, conf.index_base())} + 1 - conf.index_base();
-  // One mistyped index would otherwise take all memory for weights.
-  constexpr uint64_t kWidestImplied = uint64_t{1} << 24;
-  Require(width <= kWidestImplied,
-          "line {}: the index {} needs a very wide input; if it is right, set input_shape: {}",
-          rows.LineOfFeature(largest - rows.indices.begin()), *largest, width);
+  Require(width <= kMaxImpliedWidth,
+          "line {}: the index {} needs a very wide input, over the limit of {} for one that is not "
+          "stated; if it is right, set input_shape: {}",
+          rows.LineOfFeature(largest - rows.indices.begin()), *largest, kMaxImpliedWidth, width);
   input.add_shape(width);
   return input;
 }
@@ -129,6 +130,15 @@ void LibsvmSource::RequirePlaces() const {
       uint64_t{std::ranges::max(indices)} + 1 - base);
 }
 
+void LibsvmSource::RequireFloat32() const {
+  const std::vector<double>& values = rows_->values;
+  const auto huge = std::ranges::find_if(
+      values, [](double value) { return std::abs(value) > std::numeric_limits<float>::max(); });
+  if (huge == values.end()) return;
+  Reject("line {}: the value {} is too large for float32; scale the values down",
+         rows_->LineOfFeature(huge - values.begin()), *huge);
+}
+
 Shape LibsvmSource::sample_shape() const {
   if (feeds_.size() == 1) return feeds_[0].shape;
   size_t width = 0;
@@ -137,6 +147,7 @@ Shape LibsvmSource::sample_shape() const {
 }
 
 std::shared_ptr<const SampleSource> LibsvmSource::For(const Net& net) const {
+  if (net.data_type() == kFloat32) RequireFloat32();
   auto source = std::make_shared<LibsvmSource>(*this);
   source->PlaceInputs(InputConfs(net));
   const NetConf conf = net.conf();

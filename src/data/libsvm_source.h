@@ -9,6 +9,9 @@
 
 namespace singa {
 
+/// The widest input that an index may imply. A mistyped one would else take all memory for weights.
+inline constexpr uint64_t kMaxImpliedWidth = uint64_t{1} << 24U;
+
 /// LIBSVM rows as the samples of some inputs. After For(net), an input that only diff_dense layers
 /// read gets SparseRows.
 class LibsvmSource final : public SampleSource {
@@ -43,6 +46,7 @@ class LibsvmSource final : public SampleSource {
   void PlaceInputs(const std::vector<InputConf>& inputs);
   Feed FeedByRange(const InputConf& input) const;
   void RequirePlaces() const;
+  void RequireFloat32() const;
   /// Calls take(place in the input, value) for each feature of a row that `feed` takes.
   template <class Take>
   void ForEachFeature(size_t row, const Feed& feed, const Take& take) const;

@@ -1,4 +1,5 @@
 #include "data/npy_header.h"
+#include "io/text.h"
 
 #include <algorithm>
 #include <charconv>
@@ -19,7 +20,7 @@ ElementFormat ParseDescr(std::string_view descr) {
   Require(kKnown.contains(rest),
           "holds elements of type '{}', but only bool, integers and floats of up to 64 bits can be "
           "read; save array.astype(\"float32\")",
-          descr);
+          Excerpt(descr));
   return {static_cast<ElementFormat::Kind>(kNpyKinds.find(rest[0])),
           static_cast<size_t>(rest[1] - '0'), big_endian};
 }
@@ -106,10 +107,9 @@ ArrayHeader ReadNpyHeader(ContentReader* reader) {
   const uint64_t minor = DecodeUnsigned(reader->Take(1));
   Require(major >= 1 && major <= 3 && minor == 0,
           "has .npy version {}.{}, but only 1.0, 2.0 and 3.0 can be read", major, minor);
-  constexpr uint64_t kMaxLength = 1U << 20U;
   const uint64_t length = DecodeUnsigned(reader->Take(major == 1 ? 2 : 4));
-  Require(length <= kMaxLength, "its .npy header claims {} bytes, but the limit is {}", length,
-          kMaxLength);
+  Require(length <= kMaxNpyHeaderBytes, "its .npy header claims {} bytes, but the limit is {}",
+          length, kMaxNpyHeaderBytes);
   return NpyDictionary(reader->Take(length)).Parse();
 }
 

@@ -10,6 +10,8 @@
 namespace singa {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+/// NumPy writes about 128.
+inline constexpr size_t kMaxNpyHeaderBytes = size_t{1} << 20U;
 
 struct ArrayHeader {
   ElementFormat format;

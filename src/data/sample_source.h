@@ -33,8 +33,9 @@ class SampleSource {
   virtual std::shared_ptr<const SampleSource> For(const Net& net) const;
   /// All samples, if they are one tensor, which a GPU can then keep. Else empty.
   virtual Tensor tensor() const { return {}; }
-  /// Whether reading takes so long that it should run ahead of the training.
+  /// Whether reading takes so long that it should run ahead of its use, and on how many threads.
   virtual bool slow() const { return false; }
+  virtual size_t threads() const { return 1; }
 
   /// The processes among which the samples are dealt out, or null where each has them all. Any can
   /// read any sample, but only its holder does so cheaply.

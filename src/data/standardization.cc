@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "io/host_memory.h"
 #include "io/inputs.h"
 
 namespace singa {
@@ -48,10 +49,14 @@ Preprocessing Dataset::FitStandardization() const {
   const Dataset data = source_->FileOf(0).empty() ? *this : Spread(10'000);
   const Shape sample = sample_shape();
   const size_t axis = ChannelAxis(sample);
+  constexpr size_t kDoublesForEachValue = 3;  // The first sample, the centres and the sums.
+  RequireHostMemory(static_cast<double>(Product(sample)) * kDoublesForEachValue * sizeof(double),
+                    "fitting the normalisation", "set data.mean and data.std");
   // Sums start from a value of the channel, so a constant one gets exactly that, and variance 0.
   const std::vector<double> first = data.Read(0, 1).at(0).ToVector<double>();
   std::vector<double> means(sample[axis]);
-  for (size_t c = 0; c < means.size(); ++c) means[c] = first[c * RowMajorStrides(sample)[axis]];
+  const size_t run = RowMajorStrides(sample)[axis];
+  for (size_t c = 0; c < means.size(); ++c) means[c] = first[c * run];
   const auto offsets = ChannelMeans(data, means, [](double x) { return x; });
   for (size_t c = 0; c < means.size(); ++c) means[c] += offsets[c];
   const auto variances = ChannelMeans(data, means, [](double x) { return x * x; });

@@ -13,19 +13,6 @@
 namespace singa {
 namespace {
 
-std::string WholeTableContent(const std::string& path) {
-  const ByteSource source = ByteSource::Open(path);
-  ContentReader reader(source);
-  std::string bytes;
-  bytes.reserve(source.size());
-  std::string piece(size_t{1} << 16, '\0');
-  while (const size_t count = reader.Read(piece.data(), piece.size())) {
-    bytes.append(piece, 0, count);
-  }
-  reader.RequireEnd(bytes.size(), "the table");
-  return bytes;
-}
-
 /// Whether the last row starts with "Total" or the like, as no other row does.
 bool EndsInTotals(const Table& table) {
   constexpr std::wstring_view kWords[] = {L"total", L"totals", L"total:", L"grandtotal", L"sum"};
@@ -43,7 +30,7 @@ bool EndsInTotals(const Table& table) {
 
 Table LoadTable(const SourceConf& source, const std::vector<std::string>& expected) {
   Table table =
-      ParseTable(WholeTableContent(source.path()), expected,
+      ParseTable(WholeContent(ByteSource::Open(source.path())), expected,
                  source.has_limit() ? source.limit() : std::numeric_limits<size_t>::max());
   if (EndsInTotals(table)) {
     Warn(fmt::format("{}: {} is taken for a row of totals, and is left out", source.path(),

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "data/formats.h"
+#include "data/standardizer.h"
 #include "data/table_column.h"
 #include "data/table_file.h"
 #include "data/table_samples.h"
@@ -18,18 +19,8 @@
 namespace singa {
 namespace {
 
-/// The mean and the population's standard deviation, which is 1 if the values are all the same.
-std::pair<double, double> MeanAndDeviation(const std::vector<double>& values,
-                                           const std::string& column) {
-  const auto count = static_cast<double>(values.size());
-  double offset = 0;  // From the first value, so that a constant column's mean is exact.
-  for (const double value : values) offset += value - values.front();
-  const double mean = values.front() + offset / count;
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  Require(std::isfinite(squares), "the values of column {} are too large to normalise",
-          InQuotes(column));
-  return {mean, squares > 0 ? std::sqrt(squares / count) : 1};
+Standardizer StandardizerOfColumn(const std::vector<double>& values, const TextColumn& column) {
+  return StandardizerOf(values, "the values of column " + InQuotes(column.name));
 }
 
 double MedianOf(std::vector<double> values) {
@@ -160,18 +151,11 @@ class TableFitter {
     Tensor targets = ReadTargetValues(table_, column, mark_, missing_);
     split_ = request_.Split(targets);
     const auto [mean, deviation] =
-        MeanAndDeviation(TrainingPart(targets.ToVector<double>()), column.name);
+        StandardizerOfColumn(split_.TrainingPart(targets.ToVector<double>()), column);
     info_.set_target_mean(mean);
     info_.set_target_std(deviation);
     notes_[target_] = fmt::format("target, a number, mean {:.6g}, std {:.6g}", mean, deviation);
     return targets;
-  }
-
-  template <class T>
-  std::vector<T> TrainingPart(const std::vector<T>& all) const {
-    std::vector<T> part(split_.train.size());
-    std::ranges::transform(split_.train, part.begin(), [&](int32_t row) { return all[row]; });
-    return part;
   }
 
   // These two add a column to the layout, and return what to say of it.
@@ -182,12 +166,12 @@ class TableFitter {
         "correct it, list it in data.table.missing if it means a missing value, or list the column "
         "in data.table.category_column or data.ignore_column");
     const auto is_missing = [](double value) { return std::isnan(value); };
-    std::vector<double> values = TrainingPart(all);
+    std::vector<double> values = split_.TrainingPart(all);
     std::erase_if(values, is_missing);
     if (values.empty()) return LeaveOut(cells, "no values in the training rows");
     const double fill = MedianOf(values);
     values.resize(split_.train.size(), fill);
-    const auto [mean, deviation] = MeanAndDeviation(values, cells.name);
+    const auto [mean, deviation] = StandardizerOfColumn(values, cells);
 
     AddColumn(cells).set_fill(fill);
     AddScaling(mean, deviation);
@@ -198,7 +182,7 @@ class TableFitter {
   std::string FitCategories(const TextColumn& cells) {
     const Categories all(cells, missing_);
     std::vector<size_t> counts(all.names.size());
-    for (const int32_t code : TrainingPart(all.codes)) {
+    for (const int32_t code : split_.TrainingPart(all.codes)) {
       if (code != Categories::kMissing) ++counts[code];
     }
     std::vector<std::string> names;

@@ -111,7 +111,9 @@ std::string DescribeClasses(const std::vector<std::string>& classes, const Tenso
   std::vector<size_t> counts(classes.size());
   for (const int32_t label : labels.ToVector<int32_t>()) ++counts[label];
   std::string text = fmt::format("{} classes:", classes.size());
+  constexpr size_t kMaxListed = 100;
   for (size_t i = 0; i < classes.size(); ++i) {
+    if (i == kMaxListed) return text + fmt::format(" and {} more", classes.size() - i);
     text += fmt::format("{} {} ({})", i > 0 ? "," : "", Excerpt(classes[i]), counts[i]);
   }
   return text;

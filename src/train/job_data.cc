@@ -55,8 +55,8 @@ auto AtSource(const Job& job, const JobSource& source, const Work& work) {
   }
 }
 
-/// Rejects a setting for a kind of data that the job does not have.
-void RequireUsedSettings(const Job& job) {
+/// Rejects a setting for a kind of data that the job does not have. Gives the training set's kind.
+DataFormat CheckFormats(const Job& job) {
   const DataConf& conf = job.conf().data();
   std::vector<DataFormat> formats;
   for (const JobSource& source : SourcesOf(conf)) {
@@ -65,18 +65,22 @@ void RequireUsedSettings(const Job& job) {
     formats.push_back(AtSource(job, source, [&] { return FormatOf(source.conf); }));
   }
   const auto require = [&](const char* field, bool set, DataFormat format) {
-    job.Require(fmt::format("data.{}", field), !set || std::ranges::count(formats, format) > 0,
+    job.Require(fmt::format("data.{}", field), !set || formats[0] == format,
                 "{} is for {}, but the training data is {}; leave it out", field, Describe(format),
                 Describe(formats[0]));
   };
+  // The model keeps these from its training set, and reads all other sets by them.
   require("target", conf.has_target(), DataFormat::kTable);
   require("ignore_column", !conf.ignore_column().empty(), DataFormat::kTable);
   require("table", conf.has_table(), DataFormat::kTable);
-  require("skip_bad_images", conf.has_skip_bad_images(), DataFormat::kImages);
-  require("cache_mib", conf.has_cache_mib(), DataFormat::kImages);
   require("libsvm", conf.has_libsvm(), DataFormat::kLibsvm);
   // A model that was trained on arrays resizes the images that it is given later.
   require("resize", conf.has_resize() && formats[0] != DataFormat::kArray, DataFormat::kImages);
+  if (std::ranges::count(formats, DataFormat::kImages) == 0) {
+    require("skip_bad_images", conf.has_skip_bad_images(), DataFormat::kImages);
+    require("cache_mib", conf.has_cache_mib(), DataFormat::kImages);
+  }
+  return formats[0];
 }
 
 /// Says which layer to change, before a label is found to be out of range.
@@ -96,6 +100,8 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "layer's num_output",
               outputs);
   const size_t classes = info.class_name_size();
+  job.Require("data.class_name", classes == 0 || outputs > 1 || loss.reads != LossType::kValues,
+              "class_name has no effect on a regression; remove it");
   job.Require(job.conf().data().class_name().empty() ? last : "data.class_name",
               classes == 0 || classes == std::max<size_t>(outputs, 2),
               "there are {0} class names, but the net's output {1} has {2} classes; set the last "
@@ -135,7 +141,8 @@ FitRequest FitRequestOf(const Job& job, Group& group) {
                         {conf.input().begin(), conf.input().end()},
                         !PredictsValues(job),
                         conf.seed(),
-                        &group};
+                        &group,
+                        conf.threads()};
   if (!conf.input_shape().empty())
     *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
   return request;
@@ -171,13 +178,13 @@ void CheckDataSettings(const Job& job) {
 FittedData LoadTrainingSet(const Job& job, Group& group) {
   job.Require("data.train", job.conf().data().has_train(),
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
-  RequireUsedSettings(job);
+  const DataFormat format = CheckFormats(job);
   const FitRequest request = FitRequestOf(job, group);
   const JobSource source = SourcesOf(request.conf)[0];
   const std::optional<ModelInfo> inherited =
-      FormatOf(source.conf) == DataFormat::kTable ? InheritedTable(job) : std::nullopt;
+      format == DataFormat::kTable ? InheritedTable(job) : std::nullopt;
   return AtSource(job, source, [&]() -> FittedData {
-    if (!inherited) return FitData(request);
+    if (!inherited) return FitData(request, format);
     std::vector<std::string> description = {
         fmt::format("columns and classes are those of {}", job.conf().init_from())};
     const Dataset samples = ReadTable(
@@ -205,7 +212,8 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
 
   const auto load = [&](const JobSource& source) {
     return AtSource(job, source, [&] {
-      return ReadData({source.conf, data.info, *net, true, conf, &data.description, &group});
+      return ReadData({source.conf, data.info, *net, true, conf, &data.description, &group,
+                       job.conf().threads()});
     });
   };
   if (conf.has_validation()) data.validation = load({"data.validation", conf.validation()});

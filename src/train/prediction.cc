@@ -77,7 +77,7 @@ Metrics JoinMetrics(Group& group, const Metrics& own) {
 }  // namespace
 
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
-                                const DataConf& conf) {
+                                const DataConf& conf, size_t threads) {
   std::vector<Dataset> sets;
   for (SourceConf source : sources) {
     const std::string path = source.path();
@@ -89,7 +89,8 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
     }
     for (const std::string& file : files) {
       source.set_path(file);
-      sets.push_back(ReadData({source, model.info(), model.net(), false, conf}));
+      sets.push_back(ReadData({source, model.info(), model.net(), false, conf, nullptr,
+                               Group::Alone().get(), threads}));
     }
   }
   return sets;

@@ -11,10 +11,10 @@
 namespace singa {
 
 /// Reads and checks each source, without targets. A folder stands for the images under it, or if
-/// there are none for all its files that are not hidden, in the order of their paths. `conf` is as
-/// in ReadRequest.
+/// there are none for all its files that are not hidden, in the order of their paths. `conf` and
+/// `threads` are as in ReadRequest.
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
-                                const DataConf& conf = {});
+                                const DataConf& conf = {}, size_t threads = 0);
 
 /// Model::Predict for the samples of all `sets`, of which there is at least one.
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");

@@ -45,7 +45,8 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
       folder_(folder),
       state_(std::move(state)),
       batches_(data.train, data.info, *net,
-               {conf.batch_size(), conf.data().shuffle(), conf.seed(), conf.data().augment()}),
+               {conf.batch_size(), conf.data().shuffle(), conf.seed(), conf.data().augment(),
+                conf.threads()}),
       schedule_(conf.schedule(), conf.epochs(), batches_.count()),
       model_(Model::View(*net, data.info)),
       first_step_(steps_done()) {}

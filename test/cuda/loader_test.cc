@@ -2,12 +2,12 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <optional>
 
 #include "cli/program.h"
 #include "core/device/cuda_loader.h"
 #include "cuda/gpu.h"
 #include "singa-like/core/platform.h"
+#include "support/scoped_variable.h"
 
 namespace singa::test {
 namespace {
@@ -16,19 +16,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* before = std::getenv(name)) before_ = before;
-    setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
-
- private:
-  const char* name_;
-  std::optional<std::string> before_;
-};
 
 std::filesystem::path Built(const std::string& path) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / path;

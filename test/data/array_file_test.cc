@@ -1,11 +1,10 @@
 #include "data/array_file.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <limits>
 
 #include "io/fixtures.h"
+#include "support/gzip.h"
 
 namespace singa::test {
 namespace {
@@ -51,12 +50,6 @@ class ArrayFile : public testing::Test {
     const std::vector<double> expected(values.begin(), values.end());
     ExpectValues(Npy("<" + code, shape, BytesOf(values)), type, expected);
     ExpectValues(Npy(">" + code, shape, BigEndian(values)), type, expected);
-  }
-  std::string Gzip(const std::string& bytes) const {
-    gzFile file = gzopen((dir_ / "packed").c_str(), "wb");
-    gzfwrite(bytes.data(), 1, bytes.size(), file);
-    gzclose(file);
-    return dir_.Read("packed");
   }
 
   TempDir dir_;
@@ -129,7 +122,8 @@ TEST_F(ArrayFile, AWrongSizeIsRefusedWithBothSizes) {
     EXPECT_THAT(refusal(Idx(0x08, {4}, "abcde")),
                 AllOf(HasSubstr("too long"), HasSubstr("needs 12 bytes, but there are 13")));
     // The size that this claims has the same low 32 bits as the true one.
-    EXPECT_THAT(refusal(Idx(0x08, {1U << 25, 1U << 25}, "")), HasSubstr("but there are 12"));
+    EXPECT_THAT(refusal(Idx(0x08, {1U << 25, 1U << 25}, "")),
+                HasSubstr(packed ? "cannot hold that many" : "but there are 12"));
     EXPECT_THAT(refusal(Idx(0x0E, {~0U, ~0U, ~0U}, "")), HasSubstr("too large"));
   }
 }

@@ -123,7 +123,7 @@ TEST(Dataset, SplitsEachClassAlike) {
 
 TEST(RunAhead, GivesResultsInAnyOrderAndErrorsInTheirTurn) {
   std::atomic<size_t> furthest = 0;
-  RunAhead<size_t> squares(1000, true, [&](size_t i) {
+  RunAhead<size_t> squares(1000, 4, [&](size_t i) {
     if (i > 100) furthest = i;
     Require(i != 3, "three");
     return i * i;

@@ -1,13 +1,14 @@
 #include <google/protobuf/text_format.h>
-#include <zlib.h>
 
 #include <string>
 #include <vector>
 
 #include "core/tensor/sparse_ops.h"
 #include "data/formats.h"
+#include "data/libsvm_rows.h"
 #include "singa-like/core/sparse_rows.h"
 #include "singa-like/train/train.h"
+#include "support/gzip.h"
 #include "support/testing.h"
 
 namespace singa::test {
@@ -38,12 +39,6 @@ class Libsvm : public testing::Test {
     source.set_path(dir_.Write("other.svm", rows));
     return ReadLibsvm({source, info, net, targets});
   }
-  std::string Gzip(const std::string& text) const {
-    gzFile file = gzopen((dir_ / "packed").c_str(), "wb");
-    gzwrite(file, text.data(), text.size());
-    gzclose(file);
-    return dir_.Read("packed");
-  }
   static Net NetOf(const std::string& text) {
     NetConf conf;
     EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &conf));
@@ -53,6 +48,19 @@ class Libsvm : public testing::Test {
 
   TempDir dir_;
 };
+
+TEST_F(Libsvm, ReadsUtf16) {
+  std::string wide = "\xFF\xFE";
+  for (const char letter : std::string("1 2:5\r\n-1 1:3\r\n")) (wide += letter) += '\0';
+  EXPECT_EQ(FormatOf(JobFor(wide, "").data().train()), DataFormat::kLibsvm);
+  EXPECT_TRUE(Near(All(Fit(wide).samples), {0, 5, 3, 0}));
+}
+
+TEST_F(Libsvm, RefusesAValueThatTheNetWouldMakeInfinite) {
+  const FittedData data = Fit("1 1:1\n-1 1:1e39\n");
+  EXPECT_THAT(Rejection([&] { data.samples.For(Net(Shape{1})); }),
+              HasSubstr("line 2: the value 1e+39 is too large for float32"));
+}
 
 TEST_F(Libsvm, ReadsEachWayOfSavingAlike) {
   const std::string clean = "+1 1:1 3:0.5\n-1\n1 2:-2e1\n";

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 #include <google/protobuf/text_format.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "data/formats.h"
 #include "data/table_survey.h"
+#include "support/gzip.h"
 #include "support/shared_data.h"
 #include "support/testing.h"
 
@@ -80,10 +80,7 @@ TEST_F(Tables, NumbersCategoriesAndClasses) {
 }
 
 TEST_F(Tables, GzipAndLimit) {
-  const std::string path = dir_ / "fruit.csv.gz";
-  gzFile file = gzopen(path.c_str(), "wb");
-  gzputs(file, kFruitTable);
-  gzclose(file);
+  const std::string path = dir_.Write("fruit.csv.gz", Gzip(kFruitTable));
   EXPECT_EQ(FitFile(path, "target: ' Y'").samples.Checksum(), Fit(kFruitTable).samples.Checksum());
   EXPECT_EQ(FitFile(path, "target: 'y' train { limit: 3 }").samples.size(), 3);
   const std::string packed = dir_.Read("fruit.csv.gz");

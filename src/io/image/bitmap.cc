@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/host_memory.h"
 #include "io/image/codecs.h"
 #include "io/image/image_type.h"
 #include "singa-like/core/error.h"
@@ -71,40 +72,26 @@ DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
 }
 
 void RequireImageSize(Extent size) {
-  constexpr size_t kMaxSide = 65535;
-  constexpr size_t kMaxPixels = size_t{1} << 28;
   Require(size.height > 0 && size.width > 0, "the image is damaged: its header says {}x{} pixels",
           size.width, size.height);
-  Require(size.height <= kMaxSide && size.width <= kMaxSide && size.area() <= kMaxPixels,
+  Require(WithinImageLimits(size),
           "the image's header says {}x{} pixels, but the limits are {} a side and {} in all; if it "
           "is not damaged, shrink it",
-          size.width, size.height, kMaxSide, kMaxPixels);
+          size.width, size.height, kMaxImageSide, kMaxImagePixels);
+}
+
+void RequireImageMemory(Extent size, size_t bytes) {
+  if (bytes < kNotableBytes / 2) return;
+  // Twice: as it is stored, and upright.
+  RequireHostMemory(2.0 * static_cast<double>(bytes),
+                    fmt::format("an image of {}x{} pixels", size.width, size.height),
+                    "make it smaller, or allow more memory");
 }
 
 void RequireImageBytes(Extent size, size_t least, size_t actual) {
   Require(actual >= least,
           "the image is cut short: {}x{} pixels need at least {} bytes, but the file has {}",
           size.width, size.height, least, actual);
-}
-
-int ExifOrientation(std::string_view tiff) {
-  constexpr uint32_t kOrientationTag = 0x112;
-  constexpr size_t kEntry = 12;  // A tag, a type, a count and a value, of 2, 2, 4 and 4 bytes.
-  constexpr uint32_t kLongType = 4;
-  const bool big_endian = tiff.starts_with("MM");
-  if (tiff.size() < 8 || (!big_endian && !tiff.starts_with("II"))) return 1;
-  const auto number = [&](size_t at, size_t length) {
-    return NumberAt(tiff, at, length, big_endian);
-  };
-  size_t at = number(4, 4);
-  if (at + 2 > tiff.size()) return 1;
-  size_t entries = number(at, 2);
-  for (at += 2; entries > 0 && at + kEntry <= tiff.size(); --entries, at += kEntry) {
-    if (number(at, 2) != kOrientationTag) continue;
-    const uint32_t value = number(at + 8, number(at + 2, 2) == kLongType ? 4 : 2);
-    return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
-  }
-  return 1;
 }
 
 }  // namespace singa

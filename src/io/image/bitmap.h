@@ -15,6 +15,14 @@ struct Extent {
   size_t height = 0, width = 0;
 };
 
+inline constexpr size_t kMaxImageSide = 65535;
+inline constexpr size_t kMaxImagePixels = size_t{1} << 28U;
+
+inline bool WithinImageLimits(Extent size) {
+  return size.height <= kMaxImageSide && size.width <= kMaxImageSide &&
+         size.area() <= kMaxImagePixels;
+}
+
 /// An upright picture of 1 or 3 channels, stored [C, H, W].
 struct Bitmap {
   /// Whether no pixel has a colour, however many channels there are.

@@ -108,6 +108,7 @@ StoredImage DecodeBmp(std::string_view bytes) {
   const size_t used = (width * layout.bits + 7) / 8;
   const size_t stride = (used + 3) / 4 * 4;
   RequireImageBytes(layout.size, layout.pixels_at + (height - 1) * stride + used, bytes.size());
+  RequireImageMemory(layout.size, height * width * 3);
 
   StoredImage image = {3, layout.size, layout.size, 1, std::vector<uint8_t>(height * width * 3)};
   const auto read = layout.bits <= 8 ? ReadIndexedBmpRow : ReadDirectBmpRow;

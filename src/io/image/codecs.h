@@ -26,6 +26,8 @@ StoredImage DecodeBmp(std::string_view bytes);
 
 /// Rejects a header's size if it is empty or above the limits. Products of what passes are safe.
 void RequireImageSize(Extent size);
+/// Rejects a picture whose pixels take so many `bytes` that there is no room to work on them.
+void RequireImageMemory(Extent size, size_t bytes);
 /// Rejects a file that is shorter than any picture of this size can be.
 void RequireImageBytes(Extent size, size_t least, size_t actual);
 

@@ -93,13 +93,13 @@ int JpegOrientation(const jpeg_decompress_struct& info) {
   return 1;
 }
 
-/// Huffman's code takes at least a bit for each block of 8×8.
-size_t LeastJpegBytes(const jpeg_decompress_struct& info) {
+/// Of 8×8 values.
+size_t JpegBlocks(const jpeg_decompress_struct& info) {
   size_t blocks = 0;
   for (int c = 0; c < info.num_components; ++c) {
     blocks += size_t{info.comp_info[c].width_in_blocks} * info.comp_info[c].height_in_blocks;
   }
-  return blocks / 8;
+  return blocks;
 }
 
 unsigned JpegDivisor(Extent size, Extent needed) {
@@ -132,7 +132,8 @@ StoredImage DecodeJpeg(std::string_view bytes, Extent needed) {
   StoredImage image;
   image.full_size = {info.image_height, info.image_width};
   RequireImageSize(image.full_size);
-  RequireImageBytes(image.full_size, LeastJpegBytes(info), bytes.size());
+  // Huffman's code takes at least a bit for each block.
+  RequireImageBytes(image.full_size, JpegBlocks(info) / 8, bytes.size());
   Require(info.out_color_space != JCS_UNKNOWN,
           "expected a grey, colour or CMYK JPEG image, but it has {} channels",
           info.num_components);
@@ -141,12 +142,16 @@ StoredImage DecodeJpeg(std::string_view bytes, Extent needed) {
   if (Transposes(image.orientation)) std::swap(needed.height, needed.width);
   info.scale_num = 1;
   info.scale_denom = JpegDivisor(image.full_size, needed);
-  reader.Run([&] { jpeg_start_decompress(&info); });
-
+  reader.Run([&] { jpeg_calc_output_dimensions(&info); });
   image.size = {info.output_height, info.output_width};
   image.channels = info.output_components;
+  // With several scans libjpeg holds every block, at 2 bytes a value, whatever the scale.
+  const size_t held = jpeg_has_multiple_scans(&info) != 0 ? JpegBlocks(info) * DCTSIZE2 : 0;
+  RequireImageMemory(image.full_size, held + (image.size.area() * image.channels));
+
   image.pixels.resize(image.size.area() * image.channels);
   reader.Run([&] {
+    jpeg_start_decompress(&info);
     while (info.output_scanline < info.output_height) {
       uint8_t* row = &image.pixels[info.output_scanline * image.size.width * image.channels];
       jpeg_read_scanlines(&info, &row, 1);

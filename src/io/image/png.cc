@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <new>
 
+#include "io/deflation.h"
 #include "io/image/codecs.h"
 
 namespace singa {
@@ -79,7 +80,6 @@ StoredImage DecodePng(std::string_view bytes) {
   StoredImage image;
   image.full_size = image.size = {png_get_image_height(png, info), png_get_image_width(png, info)};
   RequireImageSize(image.size);
-  constexpr size_t kMaxDeflation = 1032;
   RequireImageBytes(image.size, image.size.height * png_get_rowbytes(png, info) / kMaxDeflation,
                     bytes.size());
 
@@ -93,6 +93,7 @@ StoredImage DecodePng(std::string_view bytes) {
   });
   image.channels = png_get_channels(png, info);
   const size_t row_bytes = png_get_rowbytes(png, info);
+  RequireImageMemory(image.size, image.size.height * row_bytes);
   image.pixels.resize(image.size.height * row_bytes);
   reader.Run([&] {
     for (int pass = 0; pass < passes; ++pass) {

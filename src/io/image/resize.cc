@@ -5,6 +5,9 @@
 #include <type_traits>
 #include <vector>
 
+#include "io/host_memory.h"
+#include "io/text.h"
+#include "model/settings.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -124,6 +127,8 @@ void ResizePart(const T* image, size_t channels, Extent size, const ImagePart& p
   const AxisFilter<Real> down(size.height, part.top, part.size.height, out_size.height);
   const AxisFilter<Real> across(size.width, part.left, part.size.width, out_size.width);
   const size_t columns = across.end() - across.begin();
+  RequireHostMemory(static_cast<double>(columns * out_size.height * sizeof(Real)),
+                    "resizing the image", "make it smaller, or allow more memory");
   std::vector<Real> turned(columns * out_size.height);
   std::vector<Real> sums(std::max(columns, out_size.height));
   for (size_t c = 0; c < channels; ++c) {
@@ -140,9 +145,10 @@ template void ResizePart(const float*, size_t, Extent, const ImagePart&, float*,
 template void ResizePart(const double*, size_t, Extent, const ImagePart&, double*, Extent);
 
 ResizeMode ParseResize(const std::string& word) {
-  if (word == "stretch") return ResizeMode::kStretch;
-  if (word == "pad") return ResizeMode::kPad;
-  Require(word == "crop", "resize must be crop, stretch or pad, got \"{}\"", word);
+  const std::string lower = ToLower(word);
+  if (lower == "stretch") return ResizeMode::kStretch;
+  if (lower == "pad") return ResizeMode::kPad;
+  Require(lower == "crop", "resize must be crop, stretch or pad, got {}", InQuotes(word));
   return ResizeMode::kCrop;
 }
 

@@ -13,7 +13,7 @@ bool LooksLikeImage(std::string_view start);
 /// Rejects a word that DataConf's `resize` does not have.
 void RequireResize(const std::string& resize);
 
-/// Rejects a sample shape that is not [1 or 3, height, width].
+/// Rejects a sample shape that is not [1 or 3, height, width], or is too large for an image.
 void RequireImageShape(const Shape& sample);
 
 /// An image file's bytes as a kUChar batch [1, C, H, W] of this sample shape, which has 1 or 3

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/host_memory.h"
 #include "io/table/numbers.h"
 #include "io/table/row.h"
 #include "io/table/vocabulary.h"
@@ -56,6 +57,8 @@ CodedRows::CodedRows(const TableLayout& layout, const Table& table, char decimal
   const std::vector<size_t> positions = FindColumns(table.Names(), InputNames(layout));
   const MissingWords missing(layout.missing());
   const size_t columns = positions.size();
+  RequireHostMemory(static_cast<double>(table.rows() * (columns + 1) * sizeof(double)),
+                    "the table as numbers", kTableTooLarge);
   codes_ = Tensor({table.rows(), columns}, kFloat64);
   auto* const codes = codes_.mutable_data<double>();
   for (size_t i = 0; i < columns; ++i) {

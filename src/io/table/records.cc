@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <utility>
 #include "io/table/spelling.h"
 #include "io/text.h"
 
@@ -9,15 +10,31 @@ namespace singa {
 
 bool RecordReader::Next(Record& record) {
   while (!rest_.empty()) {
+    if (rest_.front() == '\n') {
+      rest_.remove_prefix(1);
+      ++line_;
+      continue;
+    }
     record.fields.clear();
     record.fault.clear();
     record.line = line_;
     for (bool more = true; more;) {
       SkipSpaces();
+      const std::string_view start = rest_;
       if (rest_.starts_with('"')) {
         record.fields.emplace_back(TrimSpace(TakeQuoted(record.fault)));
       } else {
         record.fields.emplace_back(TakeBare());
+      }
+      if (record.fault.empty() && start.size() - rest_.size() > kMaxCellBytes) {
+        record.fields.back().clear();
+        Stop(record, fmt::format("the cell {} on line {} has more than {} bytes, the limit; check "
+                                 "its quotes, or shorten it",
+                                 InQuotes(start), record.line, kMaxCellBytes));
+      } else if (record.fields.size() > kMaxTableColumns) {
+        Stop(record, fmt::format("line {} has more than {} columns, the limit; save so wide a "
+                                 "table as a .npy array or LIBSVM rows",
+                                 record.line, kMaxTableColumns));
       }
       more = rest_.starts_with(separator_);
       if (!rest_.empty()) rest_.remove_prefix(1);
@@ -28,6 +45,11 @@ bool RecordReader::Next(Record& record) {
   return false;
 }
 
+void RecordReader::Stop(Record& record, std::string fault) {
+  if (record.fault.empty()) record.fault = std::move(fault);
+  rest_ = {};
+}
+
 void RecordReader::SkipSpaces() {
   while (rest_.starts_with(' ') || (separator_ != '\t' && rest_.starts_with('\t'))) {
     rest_.remove_prefix(1);
@@ -35,8 +57,9 @@ void RecordReader::SkipSpaces() {
 }
 
 std::string_view RecordReader::TakeBare() {
+  const size_t most = std::min(rest_.size(), kMaxCellBytes + 1);
   size_t end = 0;
-  while (end < rest_.size() && rest_[end] != separator_ && rest_[end] != '\n') ++end;
+  while (end < most && rest_[end] != separator_ && rest_[end] != '\n') ++end;
   const std::string_view field = rest_.substr(0, end);
   rest_.remove_prefix(end);
   return TrimSpace(field);

@@ -7,6 +7,9 @@
 
 namespace singa {
 
+inline constexpr size_t kMaxTableColumns = 100'000;
+inline constexpr size_t kMaxCellBytes = size_t{16} << 20U;
+
 struct Record {
   size_t filled() const { return fields.size() - std::ranges::count(fields, std::string_view()); }
 
@@ -14,7 +17,7 @@ struct Record {
   std::vector<std::string> fields;
   /// Where it starts, counted from 1.
   size_t line = 0;
-  /// What is wrong with its quotes, and the remedy. Empty if nothing is.
+  /// What is wrong with its quotes or its size, and the remedy. Empty if nothing is.
   std::string fault;
 };
 
@@ -25,10 +28,12 @@ class RecordReader {
   /// `text`, whose lines end in \n, must outlive it.
   RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
-  /// The next record that is not blank. False at the end.
+  /// The next record that is not blank. False at the end, which a record beyond a limit is.
   bool Next(Record& record);
 
  private:
+  /// Gives up the record, and the rest of the text.
+  void Stop(Record& record, std::string fault);
   void SkipSpaces();
   std::string_view TakeBare();
   std::string TakeQuoted(std::string& fault);

@@ -48,6 +48,13 @@ size_t SampleWidth(const TableLayout& layout) {
     const auto require = [&](bool condition, const char* fault) {
       if (!condition) Reject("in the table's layout, column {} {}", InQuotes(column.name()), fault);
     };
+    width += std::max(column.category_size(), 1);
+    if (width > kMaxTableWidth) {
+      Reject(
+          "with the column {}, a row gives more than {} values, the limit: one for each number and "
+          "each category; leave out columns with many categories",
+          InQuotes(column.name()), kMaxTableWidth);
+    }
     const std::set<std::string_view> categories(column.category().begin(), column.category().end());
     require(!column.name().empty(), "has no name");
     require(names.insert(column.name()).second, "comes twice");
@@ -56,7 +63,6 @@ size_t SampleWidth(const TableLayout& layout) {
     require(categories.empty() || !column.has_fill_category() ||
                 categories.contains(column.fill_category()),
             "has a fill_category that is none of its categories");
-    width += std::max<size_t>(categories.size(), 1);
   }
   return width;
 }

@@ -9,6 +9,9 @@
 
 namespace singa {
 
+/// The most values that a row may give: one for each number and for each category.
+inline constexpr size_t kMaxTableWidth = 1'000'000;
+
 /// The values of a sample. It rejects a layout that makes no sense, as a damaged file's might.
 size_t SampleWidth(const TableLayout& layout);
 

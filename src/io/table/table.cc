@@ -4,6 +4,8 @@
 #include <functional>
 #include <map>
 
+#include "io/host_memory.h"
+#include "io/sample_limit.h"
 #include "io/table/header.h"
 #include "io/table/records.h"
 #include "io/table/spelling.h"
@@ -37,7 +39,7 @@ std::vector<TextColumn> ColumnsNamedBy(const TableHeader& header) {
 
 void AddRow(const Record& record, const TableHeader& header, Table& table) {
   const size_t row = table.rows();
-  Require(row < std::numeric_limits<int32_t>::max(), "has more than {} rows, the limit", row);
+  RequireSampleCount(row + 1);
   table.numbers.push_back(static_cast<int32_t>(row + 1));
   table.lines.push_back(record.line);
   if (!record.fault.empty()) Reject("{}: {}", table.Place(row), record.fault);
@@ -59,10 +61,20 @@ void AddRow(const Record& record, const TableHeader& header, Table& table) {
   for (size_t i = 0; i < width; ++i) table.columns[i].Add(fields[i]);
 }
 
+/// It judges by the lines, of which blank ones and those within quotes make it err upwards.
+void RequireRoomForRows(std::string_view text, size_t width, size_t limit) {
+  const size_t lines = std::ranges::count(text, '\n') + 1;
+  const auto all = static_cast<double>(std::min(lines, (text.size() / width) + 1));
+  const double rows = std::min(all, static_cast<double>(limit));
+  const double row_bytes = (static_cast<double>(text.size()) / all) +
+                           static_cast<double>(((width + 1) * sizeof(uint32_t)) + sizeof(size_t));
+  RequireHostMemory(rows * row_bytes, "the table", kTableTooLarge);
+}
+
 }  // namespace
 
 void TextColumn::Add(std::string_view cell) {
-  if (cell.size() > std::numeric_limits<uint32_t>::max() - text_.size()) {
+  if (cell.size() > kMaxColumnBytes - text_.size()) {
     Reject("column {} has more than 4 GiB of text, the limit; set a limit on the rows",
            InQuotes(name));
   }
@@ -113,6 +125,7 @@ Table ParseTable(std::string bytes, const std::vector<std::string>& expected, si
   table.dialect = fmt::format("{}, separated by {}s, header on line {}", encoding,
                               SeparatorName(header.separator), header.record.line);
 
+  RequireRoomForRows(text, header.row_width, limit);
   RecordReader reader(text, header.separator);
   for (Record record; table.rows() < limit && reader.Next(record);) {
     if (record.line > header.record.line) AddRow(record, header, table);

@@ -8,6 +8,10 @@
 
 namespace singa {
 
+inline constexpr size_t kMaxColumnBytes = std::numeric_limits<uint32_t>::max();
+/// The remedy for a table that does not fit in memory.
+inline constexpr const char* kTableTooLarge = "set a limit on the rows, or allow more memory";
+
 /// A column's cells as trimmed text, packed end to end.
 class TextColumn {
  public:

@@ -234,6 +234,16 @@ TEST(DecodeImage, RefusesHeadersThatClaimTooMuch) {
   EXPECT_THAT(RefusalOf(RawBmp(0, 1, 24, "rows")), HasSubstr("0x1 pixels"));
 }
 
+TEST(DecodeImage, RefusesEndlessScans) {
+  const std::string sound = JpegOf(Speckles(1, {8, 8}), 1, true);
+  const size_t begin = sound.find("\xFF\xDA");
+  std::string scan = sound.substr(begin, sound.find("\xFF\xC4", begin) - begin);
+  scan[9] = 0;  // It gives all bits at once, so it may come again.
+  std::string jpeg = sound.substr(0, begin);
+  for (int i = 0; i < 501; ++i) jpeg += scan;
+  EXPECT_THAT(RefusalOf(jpeg + "\xFF\xD9"), HasSubstr("more than 500 scans"));
+}
+
 TEST(DecodeImage, NamesTypesThatItCannotRead) {
   for (const auto& [start, type] : {std::pair("\0\0\0\30ftypheic"s, "HEIC"),
                                     {"\0\0\0\30ftypavif"s, "AVIF"},
