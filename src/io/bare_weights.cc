@@ -4,12 +4,13 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "io/foreign_net.h"
 #include "io/inputs.h"
+#include "io/text.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/batch_norm.h"
@@ -66,7 +67,7 @@ std::vector<BareArray> ArraysOf(const Net& net, BareFormat format, const char* v
 // Gives the values, and the place among them of each layer marker.
 template <class T>
 std::vector<T> ParseBareText(std::string_view text, std::set<size_t>* markers) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = WithoutByteOrderMark(text);
   std::vector<T> values;
   for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
     const size_t end = std::min(text.find_first_of(" \t\r\n#", at + 1), text.size());
@@ -81,9 +82,9 @@ std::vector<T> ParseBareText(std::string_view text, std::set<size_t>* markers) {
           std::from_chars(word.data(), word.data() + word.size(), values.emplace_back());
       if (error != std::errc() || stop != word.data() + word.size() ||
           !std::isfinite(values.back())) {
-        Reject("line {}: expected a finite {} number, got \"{}\"",
+        Reject("line {}: expected a finite {} number, got {}",
                std::ranges::count(text.substr(0, at), '\n') + 1, Name(kDataTypeOf<T>),
-               TensorName(std::string(word.substr(0, 40))));
+               InQuotes(word));
       }
     }
     at = end;
@@ -91,12 +92,15 @@ std::vector<T> ParseBareText(std::string_view text, std::set<size_t>* markers) {
   return values;
 }
 
-Tensor ReadBareValues(const std::string& bytes, BareFormat format, DataType type, size_t needed,
+Tensor ReadBareValues(const std::string& path, BareFormat format, DataType type, size_t needed,
                       std::set<size_t>* markers) {
   constexpr const char* kCounts = "holds {} values, but the net needs {}";
+  const SizeLimit limit = {(uint64_t{1} << 20U) + (kMaxBareBytesPerValue * needed),
+                           "the weights of this net"};
+  const ByteSource bytes = ByteSource::Open(path, limit);
   if (format == BareFormat::kNncombinatorText) {
     return VisitFloating(type, [&]<class T>(T) {
-      const std::vector<T> values = ParseBareText<T>(bytes, markers);
+      const std::vector<T> values = ParseBareText<T>(bytes.Read(0, bytes.size()), markers);
       Require(values.size() == needed, kCounts, values.size(), needed);
       return Tensor::From({needed}, values);
     });
@@ -115,8 +119,9 @@ Tensor ReadBareValues(const std::string& bytes, BareFormat format, DataType type
     throw InputError(message);
   }
   size_t done = 0;
-  return ReadElements({needed}, element,
-                      [&](char* out, size_t count) { done += bytes.copy(out, count, done); });
+  return ReadElements({needed}, element, [&](char* out, size_t count) {
+    bytes.Read(std::exchange(done, done + count), out, count);
+  });
 }
 
 Tensor MirroredFilters(const Tensor& filters) {
@@ -166,11 +171,10 @@ void ReadBareWeights(const std::string& path, BareFormat format, Net* net) {
   std::vector<BareArray> arrays = ArraysOf(*net, format, "read");
   size_t needed = 0;
   for (const BareArray& array : arrays) needed += array.value.Size();
-  const std::string bytes = ReadFile(path);
   std::vector<Tensor> values;
   At(path, [&] {
     std::set<size_t> markers;
-    const Tensor all = ReadBareValues(bytes, format, net->data_type(), needed, &markers);
+    const Tensor all = ReadBareValues(path, format, net->data_type(), needed, &markers);
     for (size_t first = 0; const BareArray& array : arrays) {
       const size_t end = first + array.value.Size();
       const auto marker = markers.lower_bound(array.starts_layer ? first + 1 : first);

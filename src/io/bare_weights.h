@@ -2,6 +2,7 @@
 // dopt's. A net says what they mean.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "singa-like/model/net.h"
@@ -13,6 +14,10 @@ enum class BareFormat { kNncombinatorText, kNncombinatorBinary, kDopt };
 
 /// What nncombinator's batch normalisation adds to the variance. Its files do not hold it.
 inline constexpr double kNncombinatorEpsilon = 1e-6;
+
+/// A file may take this many bytes for each value of the net, and a mebibyte for comments. The
+/// longest float64 has 327 characters.
+inline constexpr uint64_t kMaxBareBytesPerValue = 512;
 
 /// The file must have exactly the net's values. After an error the net is as it was.
 void ReadBareWeights(const std::string& path, BareFormat format, Net* net);

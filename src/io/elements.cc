@@ -158,11 +158,22 @@ Tensor ReadElements(const Shape& shape, const ElementFormat& format, const ByteR
   return decode.Converted<uint16_t, float>(FromBrainFloat);
 }
 
+void ForRowRuns(const Tensor& tensor, const std::function<void(Tensor)>& use) {
+  constexpr size_t kRunElements = size_t{1} << 23U;
+  if (tensor.Size() <= kRunElements) return use(tensor);
+  const size_t rows = tensor.shape(0);
+  const size_t step = std::max<size_t>(kRunElements / (tensor.Size() / rows), 1);
+  for (size_t first = 0; first < rows; first += step)
+    use(SliceRows(tensor, first, std::min(first + step, rows)));
+}
+
 void WriteElements(const Tensor& tensor, const ByteSink& sink) {
   if (tensor.Size() == 0) return;
-  const Tensor rows = Contiguous(tensor);
-  const Tensor host = rows.device()->is_host() ? rows : rows.ToHost();
-  sink({static_cast<const char*>(host.address()), host.MemSize()});
+  ForRowRuns(tensor, [&](const Tensor& run) {
+    const Tensor rows = Contiguous(run);
+    const Tensor host = rows.device()->is_host() ? rows : rows.ToHost();
+    sink({static_cast<const char*>(host.address()), host.MemSize()});
+  });
 }
 
 }  // namespace singa

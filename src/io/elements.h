@@ -39,6 +39,9 @@ using ByteSink = std::function<void(std::string_view bytes)>;
 /// bool, kInt for integers that fit it, else a floating type.
 Tensor ReadElements(const Shape& shape, const ElementFormat& format, const ByteReader& read);
 
+/// Calls `use` on views of runs of a tensor's rows, in their order, each small enough to copy.
+void ForRowRuns(const Tensor& tensor, const std::function<void(Tensor)>& use);
+
 /// Gives `sink` the elements of any tensor, row-major and little-endian.
 void WriteElements(const Tensor& tensor, const ByteSink& sink);
 

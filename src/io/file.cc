@@ -31,7 +31,12 @@ int OpenDescriptor(const std::string& path, int flags) {
   return Uninterrupted([&] { return open(path.c_str(), flags | O_CLOEXEC, 0666); });
 }
 
-std::string ReadToEnd(int descriptor) {
+// The system would take the part before the zero for the whole name.
+void RequireWholeName(const std::string& path) {
+  Require(path.find('\0') == std::string::npos, "a file's name cannot hold a zero byte");
+}
+
+std::string ReadToEnd(int descriptor, const SizeLimit& limit) {
   std::string bytes;
   std::array<char, 1 << 14> piece{};
   while (true) {
@@ -39,6 +44,8 @@ std::string ReadToEnd(int descriptor) {
     if (got < 0) Reject("cannot be read: {}", SystemMessage());
     if (got == 0) return bytes;
     bytes.append(piece.data(), got);
+    Require(bytes.size() <= limit.bytes, "gives more bytes than the limit for {}, which is {}",
+            limit.kind, limit.bytes);
   }
 }
 
@@ -48,14 +55,15 @@ std::filesystem::path FolderOf(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string ReadFile(const std::string& path) {
+std::string ReadFile(const std::string& path, const SizeLimit& limit) {
   return At(path, [&] {
-    const ByteSource source = ByteSource::Open(path);
+    const ByteSource source = ByteSource::Open(path, limit);
     return source.Read(0, source.size());
   });
 }
 
-ByteSource ByteSource::Open(const std::string& path) {
+ByteSource ByteSource::Open(const std::string& path, const SizeLimit& limit) {
+  RequireWholeName(path);
   ByteSource source;
   source.descriptor_ = OpenDescriptor(path, O_RDONLY);
   struct stat status{};
@@ -67,11 +75,13 @@ ByteSource ByteSource::Open(const std::string& path) {
   Require(!S_ISDIR(status.st_mode), "expected a file, but this is a folder");
   if (S_ISREG(status.st_mode)) {
     source.size_ = status.st_size;
+    Require(source.size_ <= limit.bytes, "has {} bytes, but the limit for {} is {}", source.size_,
+            limit.kind, limit.bytes);
     return source;
   }
   // A device may never end.
   Require(S_ISFIFO(status.st_mode), "expected a file or a pipe, but this is a device");
-  source.owned_ = ReadToEnd(source.descriptor_);
+  source.owned_ = ReadToEnd(source.descriptor_, limit);
   source.size_ = source.owned_.size();
   close(std::exchange(source.descriptor_, -1));
   return source;
@@ -119,6 +129,7 @@ std::string ByteSource::Read(uint64_t offset, size_t count) const {
 
 AtomicWriter::AtomicWriter(std::string path) : path_(std::move(path)) {
   Require(!path_.empty(), "the name of the file to write is empty");
+  RequireWholeName(path_);
   struct stat old{};
   const bool exists = stat(path_.c_str(), &old) == 0;
   Require(!exists || !S_ISDIR(old.st_mode), "{}: expected a file to write, but this is a folder",

@@ -7,14 +7,21 @@
 
 namespace singa {
 
+/// The size above which a file is refused unread, and a pipe is read no further.
+struct SizeLimit {
+  uint64_t bytes = UINT64_MAX;
+  /// Completes "the limit for ...".
+  const char* kind = "a file";
+};
+
 /// The whole of a file or a pipe. One that is missing, a folder or unreadable is an InputError.
-std::string ReadFile(const std::string& path);
+std::string ReadFile(const std::string& path, const SizeLimit& limit = {});
 
 /// Bytes that can be read at any position: a file, or memory. A pipe is first read to its end.
 class ByteSource {
  public:
   /// Its errors leave it to the caller to name the path.
-  static ByteSource Open(const std::string& path);
+  static ByteSource Open(const std::string& path, const SizeLimit& limit = {});
   /// `bytes` must outlive it.
   static ByteSource Of(std::string_view bytes);
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "io/inputs.h"
@@ -12,6 +11,8 @@
 namespace singa {
 
 namespace {
+
+constexpr size_t kPlacesShown = 3;
 
 // By the last layer that changes the output's values.
 LossConf UsualLoss(const Net& net) {
@@ -36,15 +37,15 @@ void SetForeignValues(const ForeignNet& foreign, const Net& net) {
   for (const NetParam& param : foreign.tensors.empty() ? std::vector<NetParam>() : net.params()) {
     const auto given = unused.find(param.name);
     Require(given != unused.end(), "there are no values for \"{}\"", param.name);
+    const Tensor values = std::move(unused.extract(given).mapped());
+    if (values.empty()) continue;
     Tensor value = param.info.OnDisk(param.value);
     At(fmt::format("\"{}\"", param.name), [&] {
-      Require(given->second.shape() == value.shape(),
-              "the file's values are {}, but the layer needs {}", given->second.shape(),
-              value.shape());
-      RequireFiniteValues(Contiguous(given->second));
+      Require(values.shape() == value.shape(), "the file's values are {}, but the layer needs {}",
+              values.shape(), value.shape());
+      RequireFiniteValues(Contiguous(values));
     });
-    value.CopyData(given->second);
-    unused.erase(given);
+    value.CopyData(values);
   }
   if (!unused.empty())
     Reject("the net has no place for the values of \"{}\"", unused.begin()->first);
@@ -53,23 +54,27 @@ void SetForeignValues(const ForeignNet& foreign, const Net& net) {
 }  // namespace
 
 void Obstacles::Add(const std::string& place, const std::string& problem) {
-  auto known =
-      std::ranges::find_if(problems_, [&](const auto& entry) { return entry.first == problem; });
-  if (known == problems_.end()) known = problems_.insert(known, {problem, {}});
-  known->second.push_back(place);
+  auto known = std::ranges::find(problems_, problem, &Problem::text);
+  if (known == problems_.end()) {
+    if (problems_.size() == kProblemsShown) {
+      ++others_;
+      return;
+    }
+    known = problems_.insert(known, {problem});
+  }
+  if (known->places < kPlacesShown) known->first_places += (known->places > 0 ? ", " : "") + place;
+  ++known->places;
 }
 
 void Obstacles::Refuse(const std::string& action) const {
   if (empty()) return;
-  constexpr size_t kPlacesShown = 3;
   std::string lines;
-  for (const auto& [problem, places] : problems_) {
-    const std::span shown(places.data(), std::min(places.size(), kPlacesShown));
-    lines += fmt::format("\n  {}", fmt::join(shown, ", "));
-    if (shown.size() < places.size())
-      lines += fmt::format(" and {} more", places.size() - shown.size());
-    lines += ": " + problem;
+  for (const auto& [text, first_places, places] : problems_) {
+    lines += "\n  " + first_places;
+    if (places > kPlacesShown) lines += fmt::format(" and {} more", places - kPlacesShown);
+    lines += ": " + text;
   }
+  if (others_ > 0) lines += fmt::format("\n  and {} more", others_);
   Reject("cannot {} exactly:{}", action, lines);
 }
 

@@ -14,6 +14,9 @@ namespace singa {
 /// Gathers all that cannot be converted exactly, so that one message lists it.
 class Obstacles {
  public:
+  /// Further problems are only counted.
+  static constexpr size_t kProblemsShown = 100;
+
   /// `place` is a layer or a node. Those with the same `problem` share a line.
   void Add(const std::string& place, const std::string& problem);
   bool empty() const { return problems_.empty(); }
@@ -21,14 +24,21 @@ class Obstacles {
   void Refuse(const std::string& action) const;
 
  private:
-  std::vector<std::pair<std::string, std::vector<std::string>>> problems_;
+  struct Problem {
+    std::string text;
+    std::string first_places = {};
+    size_t places = 0;
+  };
+
+  std::vector<Problem> problems_;
+  size_t others_ = 0;
 };
 
 /// Another program's model in our terms.
 struct ForeignNet {
   NetConf conf;
   /// By the names and in the shapes of our model file: all of them, or none for a net that comes
-  /// without weights, which starts from its fillers.
+  /// without weights, which starts from its fillers. So does a parameter whose tensor is empty.
   NamedTensors tensors = {};
   DataType data_type = kFloat32;
   /// It has a `preprocessing` only if the model states one.
@@ -47,8 +57,8 @@ ForeignNet ReadOnnx(const std::string& path, const Shape& input_shape);
 /// `weights` is a caffemodel, or empty.
 ForeignNet ReadCaffe(const std::string& prototxt, const std::string& weights,
                      const Shape& input_shape);
-/// Whether protobuf text is Caffe's net, and not one of our jobs.
-bool LooksLikeCaffe(const std::string& text);
+/// Whether a file of protobuf text is Caffe's net, and not one of our jobs.
+bool LooksLikeCaffe(const std::string& path);
 
 /// A model with a free batch size that takes values in stored units, as Model::Predict does.
 void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path);

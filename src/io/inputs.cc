@@ -21,14 +21,21 @@ Shape Squeezed(Shape shape) {
   return shape;
 }
 
+size_t ChannelCount(const Shape& sample) {
+  return sample.empty() ? 1 : sample[ChannelAxis(sample)];
+}
+
+bool SuitsChannels(size_t count, const Shape& sample) {
+  return count <= 1 || count == ChannelCount(sample);
+}
+
 void RequireUsable(const Preprocessing& preprocessing, const Net& net) {
   RequireFinite(preprocessing);
   const Shape sample = net.input_shape();
-  const size_t channels = sample.empty() ? 1 : sample[ChannelAxis(sample)];
   const auto require_count = [&](const char* name, size_t count) {
-    Require(count <= 1 || count == channels,
+    Require(SuitsChannels(count, sample),
             "{} has {} values, but the input {} has {} {}; give one for each, or one for all", name,
-            count, sample, channels, sample.size() < 3 ? "column(s)" : "channel(s)");
+            count, sample, ChannelCount(sample), sample.size() < 3 ? "column(s)" : "channel(s)");
   };
   require_count("mean", preprocessing.mean_size());
   require_count("std", preprocessing.std_size());
@@ -133,6 +140,11 @@ void RequireFiniteValues(const Tensor& x) {
     Reject("row {}: expected finite numbers, but value {} is {}", (index / width) + 1,
            (index % width) + 1, std::isnan(*bad) ? "NaN" : "infinite");
   });
+}
+
+bool Suits(const Preprocessing& preprocessing, const Shape& sample) {
+  return SuitsChannels(preprocessing.mean_size(), sample) &&
+         SuitsChannels(preprocessing.std_size(), sample);
 }
 
 void RequireSuits(const ModelInfo& info, const Net& net) {

@@ -1,7 +1,9 @@
 // From arrays as they are stored to what a net takes. Training and prediction share all of it.
 #pragma once
 
+#include <cmath>
 #include <memory>
+#include <vector>
 
 #include "singa-like/model/net.h"
 #include "singa-like/proto/model.pb.h"
@@ -27,12 +29,20 @@ inline bool ScalesTargets(const ModelInfo& info) {
   return info.target_mean() != 0 || info.target_std() != 1;
 }
 
+/// Whether float32 would lose more than three of its digits to a mean that is taken off or added.
+inline bool OffsetEatsDigits(double mean, double deviation) {
+  return std::abs(mean) > 1000 * deviation;
+}
+
 /// A regression's targets from the user's units to the net's, and its metrics the other way.
 Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info);
 Metrics InTargetUnits(Metrics metrics, const ModelInfo& info);
 
 /// Rejects NaN and infinities in a row-major host tensor, by the first one's row, counted from 1.
 void RequireFiniteValues(const Tensor& x);
+
+/// Whether it has one value for each channel or column of such samples, or one for all.
+bool Suits(const Preprocessing& preprocessing, const Shape& sample);
 
 /// Rejects preprocessing or class names that do not suit the net.
 void RequireSuits(const ModelInfo& info, const Net& net);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <utility>
 
 #include "io/image/sample.h"
@@ -101,9 +100,9 @@ struct Model::Parts {
   /// The net's output in the targets' units.
   Tensor Unscaled(const Tensor& y) const {
     if (!ScalesTargets(info)) return y;
-    const bool offset_eats_digits = std::abs(info.target_mean()) > 1000 * info.target_std();
+    const bool wide = OffsetEatsDigits(info.target_mean(), info.target_std());
     return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
-        .AsType(offset_eats_digits ? kFloat64 : y.data_type());
+        .AsType(wide ? kFloat64 : y.data_type());
   }
 
   std::shared_ptr<const Net> owner;

@@ -1,14 +1,11 @@
 #include "singa-like/io/model_file.h"
 
-#include <google/protobuf/text_format.h>
-
-#include <charconv>
 #include <utility>
 
 #include "io/checksum.h"
-#include "io/first_error.h"
 #include "io/inputs.h"
-#include "io/model_info.h"
+#include "io/model_layout.h"
+#include "io/proto_text.h"
 #include "io/safetensors.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
@@ -16,50 +13,6 @@
 
 namespace singa {
 namespace {
-
-constexpr uint64_t kFormatVersion = 1;
-constexpr const char* kVersionKey = "singa_like_format";
-constexpr std::string_view kStatePrefix = "optimizer/";
-
-void AddNamed(const std::string& name, const Tensor& tensor, NamedTensors* tensors) {
-  Require(tensors->emplace(TensorName(name), tensor).second,
-          "two tensors are both named \"{}\"; rename a layer", TensorName(name));
-}
-
-/// Live views of a net's tensors as files hold them: the one mapping for saving and loading.
-NamedTensors TensorsOnDisk(const Net& net, bool with_state) {
-  NamedTensors tensors;
-  for (const NetParam& param : net.params()) {
-    AddNamed(param.name, param.info.OnDisk(param.value), &tensors);
-  }
-  if (!with_state || !net.optimizer()) return tensors;
-  for (const auto& [name, state] : net.TrainingState()) {
-    AddNamed(fmt::format("{}{}", kStatePrefix, name), state, &tensors);
-  }
-  return tensors;
-}
-
-// Protobuf's text escapes every byte outside ASCII, so any name survives in it.
-std::string ToMetadata(const google::protobuf::Message& message) {
-  std::string text;
-  google::protobuf::TextFormat::PrintToString(message, &text);
-  return text;
-}
-
-/// Nothing where the file lacks `key`.
-template <class Message>
-std::optional<Message> FromMetadata(const Safetensors& file, const std::string& key) {
-  const auto found = file.metadata().find(key);
-  if (found == file.metadata().end()) return std::nullopt;
-  Message message;
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  const bool parsed = parser.ParseFromString(found->second, &message);
-  Require(parsed, "line {} of its \"{}\" cannot be read, and may need a newer singa-like: {}",
-          error.line + 1, key, error.message);
-  return message;
-}
 
 TrainingState TrainingStateOf(const Net& net) {
   TrainingState state;
@@ -79,41 +32,19 @@ void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) 
   RequireRecreatable(net);
   Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
                        {"data_type", Name(net.data_type())},
-                       {"net", ToMetadata(net.conf())},
-                       {"info", ToMetadata(options.info)}};
-  if (net.loss() && IsBuiltIn(*net.loss())) metadata["loss"] = ToMetadata(net.loss()->conf());
-  if (options.training_state) metadata["training"] = ToMetadata(TrainingStateOf(net));
+                       {"net", ToProtoText(net.conf())},
+                       {"info", ToProtoText(options.info)}};
+  At("the net", [&] { RequireTextWithinLimits(metadata["net"]); });
+  if (net.loss() && IsBuiltIn(*net.loss())) metadata["loss"] = ToProtoText(net.loss()->conf());
+  if (options.training_state) metadata["training"] = ToProtoText(TrainingStateOf(net));
   if (!options.notes.empty()) {
     Notes notes;
     notes.mutable_note()->insert(options.notes.begin(), options.notes.end());
-    metadata["notes"] = ToMetadata(notes);
+    metadata["notes"] = ToProtoText(notes);
   }
   const NamedTensors tensors = TensorsOnDisk(net, options.training_state);
   metadata[kChecksumKey] = Checksum(tensors, metadata);
   WriteSafetensors(tensors, metadata, sink);
-}
-
-std::string MetadataOrEmpty(const Safetensors& file, const std::string& key) {
-  return file.metadata().contains(key) ? file.metadata().at(key) : "";
-}
-
-/// Whether the file is one of ours. If so, its version is known and it is undamaged.
-bool VerifyModel(const Safetensors& file) {
-  if (!file.metadata().contains(kVersionKey)) return false;
-  const std::string& text = file.metadata().at(kVersionKey);
-  uint64_t version = 0;
-  std::from_chars(text.data(), text.data() + text.size(), version);
-  Require(version >= 1 && text == std::to_string(version),
-          "is damaged: its format version is \"{}\"", text);
-  Require(version <= kFormatVersion,
-          "has format version {}, but singa-like {} reads up to version {}; use a newer singa-like",
-          version, SINGA_VERSION, kFormatVersion);
-  const std::string stated = MetadataOrEmpty(file, kChecksumKey);
-  const std::string actual = Checksum(file);
-  Require(stated == actual,
-          "is damaged: its checksum is \"{}\", but its contents give {}; restore it from a copy",
-          stated, actual);
-  return true;
 }
 
 DataType DataTypeOf(const Safetensors& file) {
@@ -134,9 +65,9 @@ void RequireTensors(const Safetensors& file, const NamedTensors& tensors) {
 
 /// Fills the net's tensors, which must be exactly those of the file.
 void ReadTensors(const Safetensors& file, const Net& net, bool with_state) {
-  NamedTensors tensors = TensorsOnDisk(net, with_state);
+  const NamedTensors tensors = TensorsOnDisk(net, with_state);
   RequireTensors(file, tensors);
-  for (auto& [name, tensor] : tensors) tensor.CopyData(file.Read(file.entries().at(name)));
+  for (const auto& [name, tensor] : tensors) file.ReadInto(file.entries().at(name), tensor);
   for (const auto& [name, entry] : file.entries()) {
     Require(tensors.contains(name) || (!with_state && name.starts_with(kStatePrefix)),
             "holds the tensor \"{}\", for which its net and optimizer have no place", name);
@@ -147,6 +78,7 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
   Require(VerifyModel(file),
           "holds weights, but is not a singa-like model; name it as init_from in a job that "
           "describes its net");
+  At("its net", [&] { RequireTextWithinLimits(MetadataOrEmpty(file, "net")); });
   const auto conf = FromMetadata<NetConf>(file, "net");
   if (!conf) Reject("its metadata lacks the net");
   TrainingState state;
@@ -180,64 +112,6 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
   return {std::move(net), std::move(info), {notes.note().begin(), notes.note().end()}};
 }
 
-/// The first few names, for a message.
-template <class Map>
-std::string SomeNames(const Map& named) {
-  constexpr size_t kShown = 3;
-  std::string text;
-  size_t count = 0;
-  for (const auto& [name, value] : named) {
-    if (count++ == kShown) return fmt::format("{} and {} more", text, named.size() - kShown);
-    text += fmt::format("{}\"{}\"", text.empty() ? "" : ", ", name);
-  }
-  return text.empty() ? "none" : text;
-}
-
-Tensor ReadFinite(const Safetensors& file, const std::string& name, DataType type) {
-  return At(fmt::format("tensor \"{}\"", name), [&] {
-    Tensor value = file.Read(file.entries().at(name)).AsType(type);
-    RequireFiniteValues(value);
-    return value;
-  });
-}
-
-InitReport ReadMatching(const Safetensors& file, const Net& net) {
-  InitReport report;
-  const bool ours = VerifyModel(file);
-  if (ours) report.info = FromMetadata<ModelInfo>(file, "info");
-
-  NamedTensors params = TensorsOnDisk(net, false);
-  NamedTensors values;  // All is read before anything is changed.
-  std::string misfit;
-  for (const auto& [name, entry] : file.entries()) {
-    const auto param = params.find(name);
-    if (param == params.end()) {
-      if (name.ends_with(".num_batches_tracked") || (ours && name.starts_with(kStatePrefix))) {
-        continue;
-      }
-      report.skipped.push_back({name, "the net has no such parameter"});
-    } else if (entry.shape != param->second.shape()) {
-      report.skipped.push_back(
-          {name, fmt::format("it is {}, but the net's is {}", ToString(entry.shape),
-                             ToString(param->second.shape()))});
-      misfit = fmt::format("; for \"{}\", {}", name, report.skipped.back().reason);
-    } else {
-      values[name] = ReadFinite(file, name, param->second.data_type());
-    }
-  }
-  Require(!values.empty(),
-          "no tensor has the name and shape of one of the net's parameters: the file has {}, and "
-          "the net has {}{}. Name the layers as the file does",
-          SomeNames(file.entries()), SomeNames(params), misfit);
-
-  for (const NetParam& param : net.params()) {
-    const auto value = values.find(TensorName(param.name));
-    if (value != values.end()) params[value->first].CopyData(value->second);
-    (value != values.end() ? report.loaded : report.unchanged).push_back(param.name);
-  }
-  return report;
-}
-
 }  // namespace
 
 void SaveNet(const Net& net, const std::string& path, const SaveOptions& options) {
@@ -258,18 +132,6 @@ LoadedNet LoadNet(const std::string& path, const LoadOptions& options) {
 
 LoadedNet LoadNetFromBytes(std::string_view bytes, const LoadOptions& options) {
   return At("the model", [&] { return ReadNet(Safetensors(ByteSource::Of(bytes)), options); });
-}
-
-std::optional<ModelInfo> ReadModelInfo(const std::string& path) {
-  return At(path, [&] {
-    const Safetensors file(ByteSource::Open(path));
-    return VerifyModel(file) ? FromMetadata<ModelInfo>(file, "info") : std::nullopt;
-  });
-}
-
-InitReport InitFrom(const std::string& path, Net* net) {
-  Require(net != nullptr, "InitFrom needs a net, but got null");
-  return At(path, [&] { return ReadMatching(Safetensors(ByteSource::Open(path)), *net); });
 }
 
 }  // namespace singa

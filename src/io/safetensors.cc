@@ -13,7 +13,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadataKey = "__metadata__";
 
 constexpr auto kDtypes = [] {
@@ -45,9 +44,17 @@ const char* DtypeOf(DataType type) {
       ->first;
 }
 
-/// Parses a header, and refuses a key given twice, of which the parser would drop one.
+void RequireTensorCount(size_t count) {
+  Require(count <= kMaxTensorsInFile, "there are more tensors than the limit of {} in a file",
+          kMaxTensorsInFile);
+}
+
+/// Parses a header once it is known to be within the limits, and refuses a key given twice, of
+/// which the parser would drop one.
 Json ParseHeader(const std::string& text) {
   size_t keys = 0;
+  size_t entries = 0;
+  size_t values = 0;
   int depth = 0;
   bool quoted = false;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -59,9 +66,14 @@ Json ParseHeader(const std::string& text) {
       continue;
     }
     if (c == ':') ++keys;
+    if (c == ':' && depth == 1) RequireTensorCount(entries++);  // One may be the metadata.
+    if (c == ',') ++values;
     if (c == '{' || c == '[') ++depth;
     if (c == '}' || c == ']') --depth;
-    Require(depth <= 3, "the header is nested too deeply");
+    Require(depth <= kMaxHeaderDepth, "the header is nested deeper than the limit of {}",
+            kMaxHeaderDepth);
+    Require(values <= kMaxHeaderValues, "the header has more values than the limit of {}",
+            kMaxHeaderValues);
   }
   Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   Require(header.is_object(), "the header is not valid JSON; the file is damaged");
@@ -124,6 +136,7 @@ std::string TensorName(const std::string& name) {
 }
 
 void WriteSafetensors(const NamedTensors& tensors, const Metadata& metadata, const ByteSink& sink) {
+  RequireTensorCount(tensors.size());
   Json header = Json::object();
   if (!metadata.empty()) header[kMetadataKey] = metadata;
   uint64_t end = 0;
@@ -168,6 +181,7 @@ Safetensors::Safetensors(ByteSource source) : source_(std::move(source)) {
                                 [&] { return ParseEntry(item.value(), data_start, size); });
     }
   }
+  RequireTensorCount(entries_.size());
   RequireTiling(data_start);
 }
 
@@ -192,6 +206,14 @@ Tensor Safetensors::Read(const Entry& entry) const {
   return ReadElements(entry.shape, entry.format, [&](char* out, size_t count) {
     source_.Read(offset, out, count);
     offset += count;
+  });
+}
+
+void Safetensors::ReadInto(const Entry& entry, const Tensor& tensor) const {
+  uint64_t offset = entry.offset;
+  ForRowRuns(tensor, [&](Tensor run) {
+    run.CopyData(Read({entry.format, run.shape(), offset}));
+    offset += run.Size() * entry.format.size;
   });
 }
 

@@ -11,6 +11,14 @@
 
 namespace singa {
 
+/// The format's own limit, which holds for the metadata too.
+inline constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+inline constexpr size_t kMaxTensorsInFile = 500'000;
+/// The names and numbers in a header, of which a tensor needs at most 12.
+inline constexpr size_t kMaxHeaderValues = 16 * kMaxTensorsInFile;
+/// The header, a tensor and its shape.
+inline constexpr int kMaxHeaderDepth = 3;
+
 using Metadata = std::map<std::string, std::string>;
 using NamedTensors = std::map<std::string, Tensor>;
 
@@ -37,6 +45,8 @@ class Safetensors {
 
   /// As ReadElements gives it.
   Tensor Read(const Entry& entry) const;
+  /// Into a tensor of the entry's shape, with no second copy of all of it.
+  void ReadInto(const Entry& entry, const Tensor& tensor) const;
   /// The bytes as they are, in pieces.
   void ReadBytes(const Entry& entry, const ByteSink& sink) const;
 

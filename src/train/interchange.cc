@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "io/bare_weights.h"
+#include "io/file.h"
 #include "io/foreign_net.h"
 #include "io/inputs.h"
+#include "io/proto_binary.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
@@ -46,10 +48,13 @@ std::string ImportFormatOf(const std::string& path, const std::string& weights) 
   Require(EndingOf(path) != ".safetensors",
           "{}: give a job that describes the net, and this file as its --weights", path);
   if (EndingOf(weights) == ".caffemodel") return "caffe";
-  const std::string text = ReadFile(path);
-  Require(!text.empty(), "{}: the file is empty", path);
-  if (text.starts_with('\x08')) return "onnx";  // Its first field, the version.
-  if (LooksLikeCaffe(text)) return "caffe";
+  const char first = At(path, [&] {
+    const ByteSource file = ByteSource::Open(path, {kMaxProtoBytes, "a net to import"});
+    Require(file.size() > 0, "the file is empty");
+    return file.Read(0, 1)[0];
+  });
+  if (first == '\x08') return "onnx";  // Its first field, the version.
+  if (LooksLikeCaffe(path)) return "caffe";
   Require(weights.empty() || EndingOf(weights) == ".safetensors",
           "{}: name its --format: safetensors, nncombinator-text, nncombinator-binary or dopt",
           weights);
@@ -79,6 +84,11 @@ LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, boo
     });
   }
   CheckDataSettings(job);
+  const DataConf& data = job.conf().data();
+  job.Require(
+      "data.normalize",
+      !data.has_normalize() || ToLower(data.normalize()) != "standard" || !data.mean().empty(),
+      R"(an import has no samples to fit "standard" on; give data.mean and data.std)");
   Require(!onnx || options.weights.empty(),
           "an ONNX file has its own weights; leave --weights out");
   const Shape shape = GivenInputShape(job);
@@ -89,6 +99,18 @@ LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, boo
   return loaded;
 }
 
+// Gives nncombinator's epsilon to each batch norm that states none.
+void UseNncombinatorEpsilon(Net* net) {
+  NetConf conf = net->conf();
+  for (LayerConf& layer : *conf.mutable_layer()) {
+    if (PlainLayerType(layer.type()) == "batchnorm" && !layer.batchnorm_conf().has_epsilon())
+      layer.mutable_batchnorm_conf()->set_epsilon(kNncombinatorEpsilon);
+  }
+  Net changed(conf, net->options());
+  changed.Compile(nullptr, net->loss());
+  *net = std::move(changed);
+}
+
 LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
                         const ForeignFormat& format) {
   Require(!options.weights.empty(),
@@ -96,15 +118,9 @@ LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
   Job job = Job::Load(path, options.assignments);
   job.Set("device=cpu");
   if (ToLower(job.conf().precision()) != "float64") job.Set("precision=float32");
-  const bool nncombinator = format.name.starts_with("nncombinator");
-  for (int i = 0; nncombinator && i < job.conf().layer_size(); ++i) {
-    const LayerConf& layer = job.conf().layer(i);
-    if (PlainLayerType(layer.type()) != "batchnorm" || layer.batchnorm_conf().has_epsilon())
-      continue;
-    job.Set(fmt::format("layer[{}].batchnorm_conf.epsilon={}", i, kNncombinatorEpsilon));
-  }
   LoadedNet loaded = {BuildNet(job), {}, {}};
   loaded.net.Compile(nullptr, loaded.net.loss());
+  if (format.name.starts_with("nncombinator")) UseNncombinatorEpsilon(&loaded.net);
   if (format.bare) {
     ReadBareWeights(options.weights, *format.bare, &loaded.net);
   } else {
@@ -129,8 +145,7 @@ LoadedNet Import(const std::string& path, const ImportOptions& options) {
   if (!graph && !loaded.info.has_preprocessing() && loaded.net.input_shape().size() == 3) {
     Warn(
         "no normalisation is stated, so the model takes its inputs as they are; if the weights "
-        "expect "
-        "one, set data.normalize to \"imagenet\", or data.mean and data.std");
+        "expect one, set data.normalize to \"imagenet\", or data.mean and data.std");
   }
   return loaded;
 }

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "io/file.h"
 #include "train/job_syntax.h"
 
 namespace singa {
@@ -51,7 +50,7 @@ Job::Job(JobConf conf) : conf_(std::move(conf)) {}
 Job Job::Load(const std::string& path, const std::vector<std::string>& assignments) {
   Job job{JobConf()};
   job.file_ = path;
-  job.lines_ = ParseJob(ReadFile(path), path, &job.conf_);
+  job.lines_ = ParseJob(path, &job.conf_);
   ResolvePaths(std::filesystem::path(path).parent_path(), &job.conf_);
   for (const std::string& assignment : assignments) job.Set(assignment);
   if (job.conf_.name().empty()) job.conf_.set_name(std::filesystem::path(path).stem());

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-
+#include <set>
 #include <string_view>
 #include <vector>
 
+#include "io/proto_text.h"
 #include "model/layer/layer_types.h"
+#include "model/net/footprint.h"
 #include "model/net/graph.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
@@ -85,11 +87,14 @@ void AssignField(std::string_view value, const FieldDescriptor& field, Message* 
 std::vector<std::string> LayerNames(const JobConf& conf) {
   std::vector<std::string> names;
   std::vector<std::string> types;
-  const auto taken = [&](const std::string& name) { return std::ranges::count(names, name) > 0; };
+  std::set<std::string> earlier;
+  const auto taken = [&](const std::string& name) { return earlier.contains(name); };
+  RequireLayerCount(conf.layer_size());
   for (const LayerConf& layer : conf.layer()) {
     names.push_back(layer.name().empty() ? DefaultLayerName(layer.type(), types, taken)
                                          : layer.name());
     types.push_back(PlainLayerType(layer.type()));
+    earlier.insert(names.back());
   }
   return names;
 }
@@ -134,6 +139,10 @@ int FindBlock(const Message& parent, const FieldDescriptor& list, std::string_vi
 std::string Assign(const std::string& assignment, JobConf* conf) {
   constexpr auto kForm =
       "expected FIELD=VALUE, such as epochs=3 or layer[fc].dense_conf.num_output=5";
+  Require(std::min(assignment.find('='), assignment.size()) <= kMaxFieldPathBytes &&
+              assignment.size() <= kMaxTextBytes,
+          "it is too long: the limits are {} bytes for the field and {} in all", kMaxFieldPathBytes,
+          kMaxTextBytes);
   std::string_view rest = assignment;
   Message* block = conf;
   std::string path;

@@ -101,6 +101,8 @@ void CheckRunSettings(const Job& job) {
   require_validation("keep", conf.has_keep() && keep == "best");
   require_validation("monitor", conf.has_monitor());
   require_validation("early_stopping", conf.early_stopping() > 0);
+  job.Require("monitor", !conf.has_monitor() || keep == "best" || conf.early_stopping() > 0,
+              R"(monitor has no effect with keep "last" and no early_stopping; remove it)");
   job.Require("checkpoint_minutes",
               std::isfinite(conf.checkpoint_minutes()) && conf.checkpoint_minutes() >= 0,
               "checkpoint_minutes must be 0 or more, got {}", conf.checkpoint_minutes());
@@ -122,9 +124,8 @@ void CheckSettings(const Job& job) {
               conf.threads());
   job.Require("input_shape", conf.input_shape().empty() || conf.input().empty(),
               "input_shape and input both give the net's input; keep one");
-  GivenInputShape(job);
+  const Shape shape = GivenInputShape(job);
   job.At("input_shape", [&] {
-    const Shape shape = GivenInputShape(job);
     Require(shape.size() < kMaxRank && Product(shape) > 0,
             "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
   });

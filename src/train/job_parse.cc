@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "io/first_error.h"
+#include "io/proto_text.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
 #include "train/job_syntax.h"
@@ -33,31 +33,16 @@ struct Position {
   std::vector<Block> open;
   const FieldDescriptor* field = nullptr;  ///< The last one named in the innermost block.
   int field_line = 0;
-  Tokenizer::Token before = {};
-  Tokenizer::Token at = {};
+  Token before = {};
+  Token at = {};
 };
-
-/// Splits text as the parser does. The last token is its end.
-std::vector<Tokenizer::Token> Tokenize(const std::string& text) {
-  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  FirstError ignored;
-  Tokenizer tokenizer(&stream, &ignored);
-  tokenizer.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
-  tokenizer.set_allow_f_after_float(true);
-  std::vector<Tokenizer::Token> tokens;
-  for (bool more = true; more;) {
-    more = tokenizer.Next();
-    tokens.push_back(tokenizer.current());
-  }
-  return tokens;
-}
 
 Position FindPosition(const std::string& text, const Descriptor& root, const FirstError& error) {
   Position position{.open = {{&root, "", 0}}};
-  for (const Tokenizer::Token& token : Tokenize(text)) {
+  ForEachToken(text, [&](const Token& token) {
     position.at = token;
-    if (token.type == Tokenizer::TYPE_END) break;
-    if (std::pair(token.line, token.end_column) > std::pair(error.line, error.column)) break;
+    if (token.type == Tokenizer::TYPE_END) return false;
+    if (std::pair(token.line, token.end_column) > std::pair(error.line, error.column)) return false;
     const std::string& word = token.text;
     const FieldDescriptor* field = position.field;
     if ((word == "{" || word == "<") && field != nullptr && field->message_type() != nullptr) {
@@ -72,7 +57,8 @@ Position FindPosition(const std::string& text, const Descriptor& root, const Fir
       position.field_line = token.line;
     }
     position.before = token;
-  }
+    return true;
+  });
   return position;
 }
 
@@ -141,14 +127,16 @@ std::optional<std::pair<int, std::string>> ParseBlock(const std::string& text,
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(tree);
   if (!parser.ParseFromString(text, block)) return Explain(text, *block->GetDescriptor(), error);
-  for (const Tokenizer::Token& token : Tokenize(text)) {
+  std::optional<std::pair<int, std::string>> octal;
+  ForEachToken(text, [&](const Token& token) {
     const std::string& word = token.text;
     if (token.type == Tokenizer::TYPE_INTEGER && word.size() > 1 && word[0] == '0' &&
         word[1] != 'x' && word[1] != 'X') {
-      return {{token.line, word + " would be read as octal; drop the leading 0"}};
+      octal = {token.line, word + " would be read as octal; drop the leading 0"};
     }
-  }
-  return std::nullopt;
+    return !octal;
+  });
+  return octal;
 }
 
 void RecordLines(const google::protobuf::Message& block, const TextFormat::ParseInfoTree& tree,
@@ -238,17 +226,8 @@ std::string ExpectedValue(const FieldDescriptor& field) {
   }
 }
 
-std::map<std::string, int> ParseJob(std::string text, const std::string& file, JobConf* conf) {
-  Require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"),
-          "{}: the file is in UTF-16; save it as UTF-8", file);
-  // Before it is split into tokens: a data file may have been given by mistake.
-  Require(text.find('\0') == std::string::npos, "{}: this is not text; expected a job file", file);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  // To protobuf a lone CR ends no comment.
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
-  }
-
+std::map<std::string, int> ParseJob(const std::string& file, JobConf* conf) {
+  const std::string text = ReadProtoText(file, "a job file");
   TextFormat::ParseInfoTree tree;
   if (const auto fault = ParseBlock(text, conf, &tree)) {
     Reject("{}:{}: {}", file, fault->first + 1, fault->second);
@@ -259,6 +238,7 @@ std::map<std::string, int> ParseJob(std::string text, const std::string& file, J
 }
 
 void MergeText(const std::string& text, google::protobuf::Message* block) {
+  RequireTextWithinLimits(text);
   const std::unique_ptr<google::protobuf::Message> added(block->New());
   if (const auto fault = ParseBlock(text, added.get(), nullptr)) Reject("{}", fault->second);
   block->MergeFrom(*added);

@@ -12,11 +12,14 @@ namespace singa {
 
 // A field's path is written "layer[2].dense_conf.num_output". Only blocks have a position.
 
-/// Parses the text of `file`, and gives the line of each field by its path.
-std::map<std::string, int> ParseJob(std::string text, const std::string& file, JobConf* conf);
+/// Parses a file, and gives the line of each field by its path.
+std::map<std::string, int> ParseJob(const std::string& file, JobConf* conf);
 
 /// Adds the fields of `text` to `block`.
 void MergeText(const std::string& text, google::protobuf::Message* block);
+
+/// The longest FIELD, in bytes. A VALUE has the limits of a file's text.
+inline constexpr size_t kMaxFieldPathBytes = 4096;
 
 /// Carries out FIELD=VALUE, and returns the field's path.
 std::string Assign(const std::string& assignment, JobConf* conf);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/proto_text.h"
 #include "model/settings.h"
 
 namespace singa {
@@ -147,8 +148,8 @@ RunState FromRecord(const std::string& text, const RunRecord& identity) {
   constexpr const char* kRemedy =
       "put that back to resume, or pass --overwrite or another --out to start afresh";
   RunRecord record;
-  Require(google::protobuf::TextFormat::ParseFromString(text, &record),
-          "its record of the run cannot be read, and may need a newer singa-like");
+  At("its record of the run cannot be read, and may need a newer singa-like",
+     [&] { ParseProtoText(text, &record); });
   const std::string setting = ChangedSetting(record.job(), identity.job());
   Require(setting.empty(), "the job's {} has changed since this checkpoint; {}", setting, kRemedy);
   for (const char* set : {"training", "validation"}) {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "io/inputs.h"
-#include "io/model_info.h"
+#include "io/model_layout.h"
 #include "io/table/row.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
@@ -29,12 +29,6 @@ bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
                             });
 }
 
-bool Suits(const Preprocessing& preprocessing, const Shape& sample) {
-  const auto count =
-      static_cast<size_t>(std::max(preprocessing.mean_size(), preprocessing.std_size()));
-  return count <= 1 || count == sample[ChannelAxis(sample)];
-}
-
 // What the last layer has learnt only keeps its meaning if all of the net was loaded.
 void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo* info) {
   if (info->class_name().empty() && !info->has_target_std())
@@ -48,8 +42,8 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
   }
   const bool other_target =
       theirs.has_table() && ToLower(theirs.table().target()) != ToLower(info->table().target());
-  if (info->has_target_std() &&
-      !other_target) {  // A model that states none gives the target's units.
+  // A model that states none gives the target's units.
+  if (info->has_target_std() && !other_target) {
     info->set_target_mean(theirs.target_mean());
     info->set_target_std(theirs.target_std());
   }

@@ -40,6 +40,14 @@ TEST(File, PassesThroughAPipe) {
   EXPECT_TRUE(fs::is_fifo(dir / "pipe"));
 }
 
+TEST(File, APipeIsReadNoFurtherThanItsLimit) {
+  const TempDir dir;
+  ASSERT_EQ(mkfifo((dir / "pipe").c_str(), 0600), 0);
+  const std::jthread writer([&] { WriteFile(dir / "pipe", "eleven byte"); });
+  EXPECT_THAT(Rejection([&] { ReadFile(dir / "pipe", {10, "a note"}); }),
+              testing::HasSubstr("more bytes than the limit for a note, which is 10"));
+}
+
 TEST(AtomicWriter, ChangesNothingUntilCommit) {
   const TempDir dir;
   const std::string path = dir.Write("a", "old");

@@ -21,6 +21,12 @@ std::string BytesOf(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
 }
 
+inline std::string Copies(const std::string& text, size_t count) {
+  std::string all;
+  for (size_t i = 0; i < count; ++i) all += text;
+  return all;
+}
+
 /// 0, 1, 2... in row-major order.
 inline Tensor Counting(const Shape& shape, DataType type = kFloat32) {
   std::vector<double> values(Product(shape));

@@ -131,6 +131,39 @@ TEST(ModelFile, AnyFlippedBitOrCutIsRefused) {
   }
 }
 
+TEST(ModelFile, AChangeToAnyByteOfACheckpointIsRefusedOrChangesNothing) {
+  Net net = LinearNet({1}, 2);
+  net.Compile(CreateOptimizer(Parse<OptimizerConf>("type: 'nesterov'")), CreateLoss());
+  const auto saved = [](const LoadedNet& loaded) {
+    return SaveNetToBytes(loaded.net, {true, loaded.info, loaded.notes});
+  };
+  const std::string file =
+      saved({std::move(net), Parse<ModelInfo>("class_name: ['a', 'b']"), {{"epoch", "1"}}});
+  for (size_t i = 0; i < file.size(); ++i) {
+    // Each bit, all of them, and the change that turns a space into a tab.
+    for (const int mask : {1, 2, 4, 8, 16, 32, 64, 128, 255, ' ' ^ '\t'}) {
+      std::string changed = file;
+      changed[i] = static_cast<char>(changed[i] ^ mask);
+      try {
+        EXPECT_EQ(saved(LoadNetFromBytes(changed)), file) << "byte " << i << " ^ " << mask;
+      } catch (const InputError& error) {
+        EXPECT_THAT(error.what(), testing::StartsWith("the model: "));
+      }
+    }
+  }
+}
+
+TEST(ModelFile, ALargeTensorIsWrittenAndReadInRunsOfRows) {
+  Net net(Shape{2100});
+  net.Add(Parse<LayerConf>("type: 'dense' dense_conf { num_output: 4000 weight_filler {} }"));
+  Tensor weight = net.params()[0].value;
+  weight.CopyData(Counting({2100, 1}) * 4000 + Counting({1, 4000}));
+  size_t runs = 0;
+  ForRowRuns(Transpose(weight), [&](const Tensor& /*run*/) { ++runs; });
+  EXPECT_EQ(runs, 2);
+  EXPECT_EQ(Sum(Abs(LoadNetFromBytes(SaveNetToBytes(net)).net.params()[0].value - weight)), 0);
+}
+
 TEST(ModelFile, SaysWhatIsWrongWithIt) {
   const std::string model = SaveNetToBytes(LinearNet({2}, 3));
   const auto refusal = [&](const std::function<void(NamedTensors&, Metadata&)>& edit) {

@@ -131,6 +131,9 @@ TEST_F(Training, RefusesSettingsThatWouldDoNothing) {
                                     "monitor=loss", "keep=worst", "data.resize=zoom"}) {
     EXPECT_THAT(Rejection([&] { Run({setting}); }), testing::StartsWith("--set " + setting));
   }
+  EXPECT_THAT(
+      Rejection([&] { Run({"data.validation_fraction=0.2", "keep=last", "monitor=loss"}); }),
+      testing::StartsWith("--set monitor=loss: monitor has no effect"));
 }
 
 TEST_F(Training, StartsFromGivenWeightsAndReportsTheRest) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "model/net/footprint.h"
 #include "singa-like/model/registry.h"
 
 namespace singa::caffe {
@@ -32,7 +33,8 @@ class Namer {
 
   std::string Unused(const std::string& stem) {
     std::string name = stem;
-    for (int count = 2; !taken_.insert(name).second; ++count) name = stem + std::to_string(count);
+    int& count = last_count_.try_emplace(stem, 1).first->second;
+    while (!taken_.insert(name).second) name = stem + std::to_string(++count);
     return name;
   }
 
@@ -56,6 +58,7 @@ class Namer {
   std::vector<std::vector<std::string>> wanted_;
   std::vector<std::string> given_;
   std::set<std::string> taken_;
+  std::map<std::string, int> last_count_;  // By the stem.
   NetConf* conf_;
 };
 
@@ -71,10 +74,12 @@ size_t BlobGraph::AddInput(const std::string& name, const Shape& shape) {
 }
 
 size_t BlobGraph::AddNode(Node node) {
+  RequireLayerCount(nodes_.size() + 1);
   std::vector<Shape> shapes;
   shapes.reserve(node.inputs.size());
   for (const size_t input : node.inputs) shapes.push_back(shapes_[input]);
   const auto layer = CreateLayer(node.conf.type());
+  layer->ToDevice(dry_);
   layer->Setup(shapes, node.conf);
   for (size_t k = 0; k < layer->output_count(); ++k)
     node.outputs.push_back(AddValue(layer->GetOutputSampleShape(static_cast<int>(k))));
@@ -117,7 +122,7 @@ void BlobGraph::Write(size_t output, ForeignNet* net) const {
       conf.clear_param();
     } else {
       for (const auto& [role, tensor] : node.tensors)
-        net->tensors[conf.name() + '.' + role] = tensor;
+        net->tensors[conf.name() + '.' + role] = tensor.device() == dry_ ? Tensor() : tensor;
     }
     *net->conf.add_layer() = conf;
     last = node.outputs[0];

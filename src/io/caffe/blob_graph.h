@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/device/dry_device.h"
 #include "io/foreign_net.h"
 
 namespace singa::caffe {
@@ -22,14 +24,14 @@ class BlobGraph {
     std::vector<size_t> outputs = {};
     /// The node whose parameters it uses.
     std::optional<size_t> owner = {};
-    /// By role, as our files hold them.
+    /// By role, as our files hold them. Until one is replaced it has a shape but no memory.
     NamedTensors tensors = {};
   };
 
   /// An empty shape is an unknown one: that of a value after a layer that cannot be converted.
   size_t AddValue(const Shape& shape);
   size_t AddInput(const std::string& name, const Shape& shape);
-  /// Sets the layer up, which checks it and gives its outputs and its starting tensors.
+  /// Sets the layer up, which checks it and gives the shapes of its outputs and tensors.
   size_t AddNode(Node node);
 
   const Shape& shape(size_t value) const { return shapes_[value]; }
@@ -47,6 +49,7 @@ class BlobGraph {
   void Write(size_t output, ForeignNet* net) const;
 
  private:
+  std::shared_ptr<Device> dry_ = NewDryDevice();
   std::vector<Shape> shapes_;
   std::vector<std::pair<std::string, size_t>> inputs_;
   std::vector<Node> nodes_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/file.h"
+#include "io/proto_binary.h"
 
 namespace singa::caffe {
 namespace {
@@ -27,11 +28,11 @@ Tensor TensorOf(const google::protobuf::RepeatedField<T>& values, const Shape& s
 }  // namespace
 
 Caffemodel::Caffemodel(const std::string& path) {
-  const std::string bytes = ReadFile(path);
+  const std::string bytes = ReadFile(path, {kMaxProtoBytes, "a caffemodel"});
   Require(!bytes.starts_with("\x89HDF"),
           "{}: this is HDF5; have Caffe save it as a binary caffemodel", path);
   Weights weights;
-  Require(std::in_range<int>(bytes.size()) && weights.ParseFromString(bytes),
+  Require(At(path, [&] { return ParseProtoBytes(bytes, &weights); }),
           "{}: the file is cut short, corrupt or not a caffemodel", path);
   const auto take = [&](auto& layers) {
     for (auto& layer : layers) {
@@ -43,7 +44,7 @@ Caffemodel::Caffemodel(const std::string& path) {
   };
   take(*weights.mutable_layers());
   take(*weights.mutable_layer());
-  Require(!blobs_.empty() || weights.layers_size() + weights.layer_size() > 0,
+  Require(weights.layers_size() + weights.layer_size() > 0,
           "{}: there are no layers; the file is cut short or not a caffemodel", path);
 }
 

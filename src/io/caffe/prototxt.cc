@@ -1,15 +1,15 @@
 #include "io/caffe/prototxt.h"
 
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "io/file.h"
 #include "io/first_error.h"
 #include "io/foreign_net.h"
+#include "io/proto_text.h"
+#include "model/net/footprint.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 
@@ -48,14 +48,6 @@ struct UnknownFields : FirstError {
   }
   std::vector<std::pair<Position, std::string>> fields;
 };
-
-std::string PlainText(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
-  }
-  return text;
-}
 
 Layer Upgrade(const OldLayer& old) {
   auto layer = Recast<Layer>(old);
@@ -113,8 +105,8 @@ bool IsIn(const Layer& layer, const State& state, Phase phase) {
 // Our one net both trains and tests, so it takes what it can from a layer that only trains.
 void TakeTrainingLayer(const Entry& entry, std::vector<Entry>* chosen) {
   const Layer& layer = entry.layer;
-  const auto twin = std::ranges::find(*chosen, layer.name(),
-                                      [](const Entry& other) { return other.layer.name(); });
+  const auto twin = std::ranges::find_if(
+      *chosen, [&](const Entry& other) { return other.layer.name() == layer.name(); });
   if (IsSource(entry)) {
     if (layer.transform_param().mirror() || layer.transform_param().crop_size() > 0) {
       Warn(entry.place +
@@ -165,15 +157,13 @@ bool IsSink(const Entry& entry) {
 }
 
 Prototxt ReadPrototxt(const std::string& path, bool with_weights) {
-  const std::string text = PlainText(ReadFile(path));
-  Require(text.find('\0') == std::string::npos,
-          "{}: this is not UTF-8 text; expected Caffe's prototxt", path);
+  const std::string text = ReadProtoText(path, "Caffe's prototxt");
   Net net;
   UnknownFields unknown;
   TextFormat::ParseInfoTree tree;
   TextFormat::Parser parser;
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(32);
+  parser.SetRecursionLimit(2 * kMaxTextDepth);
   parser.RecordErrorsTo(&unknown);
   parser.WriteLocationsTo(&tree);
   if (!parser.ParseFromString(text, &net))
@@ -182,11 +172,13 @@ Prototxt ReadPrototxt(const std::string& path, bool with_weights) {
   Require(old || !net.layer().empty(), "{}: there are no layers; give the net, not its solver",
           path);
   Require(!old || net.layer().empty(), "{}: it has both `layer` and `layers`; use one form", path);
+  const int count = net.layers_size() + net.layer_size();
+  At(path, [&] { RequireLayerCount(count); });
 
   std::vector<Entry> all;
   std::vector<std::pair<Position, Position>> spans;
   const auto* field = Net::descriptor()->FindFieldByName(old ? "layers" : "layer");
-  for (int i = 0; i < net.layers_size() + net.layer_size(); ++i) {
+  for (int i = 0; i < count; ++i) {
     const auto [start, end] = tree.GetLocationRange(field, i);
     spans.emplace_back(Position(start.line, start.column), Position(end.line, end.column));
     all.push_back(EntryOf(old ? Upgrade(net.layers(i)) : net.layer(i), start.line));
@@ -208,19 +200,15 @@ Prototxt ReadPrototxt(const std::string& path, bool with_weights) {
 
 }  // namespace caffe
 
-bool LooksLikeCaffe(const std::string& text) {
-  using google::protobuf::io::Tokenizer;
-  if (!std::in_range<int>(text.size())) return false;
-  const std::string plain = caffe::PlainText(text);
-  google::protobuf::io::ArrayInputStream stream(plain.data(), static_cast<int>(plain.size()));
-  FirstError ignored;
-  Tokenizer tokenizer(&stream, &ignored);
-  tokenizer.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
-  while (tokenizer.Next()) {
-    const std::string& word = tokenizer.current().text;  // A string keeps its quotes.
-    if (word == "bottom" || word == "top" || word == "input_dim") return true;
-  }
-  return false;
+bool LooksLikeCaffe(const std::string& path) {
+  bool found = false;
+  ForEachToken(ReadProtoText(path, "a job, Caffe's prototxt or an ONNX file"),
+               [&](const Token& token) {
+                 const std::string& word = token.text;  // A string keeps its quotes.
+                 found = word == "bottom" || word == "top" || word == "input_dim";
+                 return !found;
+               });
+  return found;
 }
 
 }  // namespace singa

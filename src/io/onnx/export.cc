@@ -1,10 +1,7 @@
 // A net, with what is done before and after it, as an ONNX file.
 #include <fmt/format.h>
-#include <google/protobuf/text_format.h>
 
 #include <algorithm>
-#include <climits>
-#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -14,6 +11,8 @@
 #include "io/inputs.h"
 #include "io/onnx/export_graph.h"
 #include "io/onnx/metadata.h"
+#include "io/proto_binary.h"
+#include "io/proto_text.h"
 #include "model/built_in.h"
 #include "singa-like/core/log.h"
 
@@ -131,8 +130,7 @@ void WriteModelMetadata(const Net& net, const ModelInfo& info, ModelProto* model
     entry.set_value(value);
   };
   const auto add_text = [&](const char* key, const google::protobuf::Message& message) {
-    std::string text;
-    google::protobuf::TextFormat::PrintToString(message, &text);
+    const std::string text = ToProtoText(message);
     if (!text.empty()) add(key, text);
   };
   nlohmann::json names;
@@ -147,24 +145,22 @@ void WriteModelMetadata(const Net& net, const ModelInfo& info, ModelProto* model
 }
 
 void CheckWrittenSize(uint64_t bytes, Obstacles* obstacles) {
-  if (bytes <= INT_MAX) return;
+  if (bytes <= kMaxProtoBytes) return;
   obstacles->Add("the file",
                  fmt::format("it would take at least {} bytes, but ONNX's limit is {}; use the "
                              "model file, which has no limit",
-                             bytes, INT_MAX));
+                             bytes, kMaxProtoBytes));
 }
 
-/// Whether float32 would lose more than three of its digits to a mean that is taken off or added.
 bool HasLargeOffset(const ModelInfo& info) {
-  constexpr double kRatio = 1000;
   const Preprocessing& given = info.preprocessing();
   const auto at = [](const auto& values, int i, double otherwise) {
     return values.empty() ? otherwise : values[i % values.size()];
   };
   for (int i = 0; i < std::max(given.mean_size(), given.std_size()); ++i) {
-    if (std::abs(at(given.mean(), i, 0)) > kRatio * at(given.std(), i, 1)) return true;
+    if (OffsetEatsDigits(at(given.mean(), i, 0), at(given.std(), i, 1))) return true;
   }
-  return std::abs(info.target_mean()) > kRatio * info.target_std();
+  return OffsetEatsDigits(info.target_mean(), info.target_std());
 }
 
 /// Says where the graph takes or gives something else than the model does.

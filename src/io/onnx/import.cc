@@ -6,7 +6,9 @@
 #include "io/file.h"
 #include "io/foreign_net.h"
 #include "io/onnx/import_info.h"
+#include "io/onnx/import_limits.h"
 #include "io/onnx/import_ops.h"
+#include "io/proto_binary.h"
 
 namespace singa {
 namespace onnx_import {
@@ -15,12 +17,33 @@ namespace {
 // Older ops broadcast by other rules.
 constexpr int64_t kOldestOpset = 7;
 
+void RequireShortName(const std::string& name) {
+  Require(name.size() <= kMaxNameBytes, "a name has {} bytes, but the limit is {}", name.size(),
+          kMaxNameBytes);
+}
+
+void RequireWithinLimits(const onnx::GraphProto& graph) {
+  Require(graph.node_size() <= kMaxNodes, "the graph has {} nodes, but the limit is {}",
+          graph.node_size(), kMaxNodes);
+  RequireShortList(std::max(graph.input_size(), graph.output_size()), "inputs or outputs");
+  for (const onnx::NodeProto& node : graph.node()) {
+    RequireShortName(node.name());
+    RequireShortName(node.op_type());
+    std::ranges::for_each(node.input(), RequireShortName);
+    std::ranges::for_each(node.output(), RequireShortName);
+    RequireShortList(std::max({node.input_size(), node.output_size(), node.attribute_size()}),
+                     "inputs, outputs or attributes in a node");
+  }
+}
+
 onnx::ModelProto ParseModel(const std::string& bytes) {
   onnx::ModelProto model;
-  Require(bytes.size() <= INT32_MAX && model.ParseFromString(bytes) && model.has_graph() &&
-              model.opset_import_size() > 0,
+  Require(ParseProtoBytes(bytes, &model) && model.has_graph() && model.opset_import_size() > 0,
           "this is not a whole ONNX model; the file is cut short, corrupt or of another kind");
   Require(model.graph().output_size() > 0, "the graph has no output");
+  for (const auto& output : model.graph().output())
+    Require(!output.name().empty(), "an output of the graph has no name");
+  RequireWithinLimits(model.graph());
   return model;
 }
 
@@ -60,7 +83,7 @@ void ReadInitializers(const onnx::GraphProto& graph, Conversion* state) {
     if (!state->readers.contains(tensor.name())) continue;
     const std::string place = fmt::format("tensor \"{}\"", tensor.name());
     if (IsReadable(tensor.data_type())) {
-      value = At(place, [&] { return state->Read(tensor); });
+      value = At(place, [&] { return state->tensors.Read(tensor); });
     } else {
       state->obstacles.Add(
           place, fmt::format("the element type number {} is not supported", tensor.data_type()));
@@ -85,8 +108,7 @@ Shape SampleOf(const onnx::TypeProto::Tensor& type, const Shape& given) {
   const Shape& sample = given.empty() ? stated : given;
   Require(!sample.empty() && Product(sample) > 0,
           "the model leaves a sample's shape open; give it as input_shape");
-  Require(sample.size() < kMaxRank && Product(sample) <= INT32_MAX, "samples of {} are too large",
-          sample);
+  RequireSmallSample(sample);
   return sample;
 }
 
@@ -146,8 +168,7 @@ Port OutputPort(const Value& value, NetDraft* net) {
 ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::path& folder,
                         const Shape& input_shape) {
   const onnx::GraphProto& graph = model.graph();
-  Conversion state;
-  state.folder = folder;
+  Conversion state(folder);
   state.opset = OpsetOf(model);
   state.ours = model.producer_name() == "singa-like";
   const std::vector<const onnx::NodeProto*> nodes = NeededNodes(graph, &state);
@@ -196,7 +217,7 @@ ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::pa
 }  // namespace onnx_import
 
 ForeignNet ReadOnnx(const std::string& path, const Shape& input_shape) {
-  std::string bytes = ReadFile(path);
+  std::string bytes = ReadFile(path, {kMaxProtoBytes, "an ONNX file"});
   return At(path, [&] {
     const onnx::ModelProto model = onnx_import::ParseModel(std::exchange(bytes, {}));
     return onnx_import::ConvertModel(model, std::filesystem::absolute(path).parent_path(),

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <map>
 #include <tuple>
 #include <utility>
 
-#include "io/inputs.h"
 #include "io/onnx/import_ops.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa::onnx_import {
 namespace {
 
-Tensor Times(const Tensor& values, double factor) {
-  return factor == 1 ? values : values.AsType(kFloat64) * factor;
+Tensor Times(const Node& node, const Tensor& values, double factor) {
+  if (factor == 1) return values;
+  node.state().Spend(values.shape());
+  return values.AsType(kFloat64) * factor;
 }
 
 // A Gemm or a MatMul as a dense layer. Its bias, if any, is an input of `adder`.
@@ -35,7 +36,7 @@ Flow DenseOf(const Node& node, const Node& adder, int bias) {
   draft.conf.mutable_dense_conf()->set_num_output(weight.shape(0));
   const double alpha = node.Real("alpha", 1);
   const double beta = node.Real("beta", 1);
-  draft.params["weight"] = Times(weight, alpha);
+  draft.params["weight"] = Times(node, weight, alpha);
   const bool biased = adder.Has(bias);
   if (biased) {
     const Tensor given = adder.Weights(bias, adder.constant(bias).values.nDim());
@@ -44,7 +45,7 @@ Flow DenseOf(const Node& node, const Node& adder, int bias) {
                  (given.Size() == weight.shape(0) && given.shape().back() == given.Size())),
             "a bias of {} is not one value for each of {} outputs", given.shape(), weight.shape(0));
     draft.params["bias"] =
-        Times(Broadcast(Reshape(given, {given.Size()}), {weight.shape(0)}), beta);
+        Times(node, Broadcast(Reshape(given, {given.Size()}), {weight.shape(0)}), beta);
   } else {
     draft.conf.mutable_dense_conf()->set_bias_term(false);
   }

@@ -1,13 +1,13 @@
 #include "io/onnx/import_info.h"
 
-#include <google/protobuf/text_format.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
-#include "io/first_error.h"
 #include "io/inputs.h"
 #include "io/onnx/metadata.h"
+#include "io/proto_text.h"
 #include "singa-like/core/log.h"
 
 namespace singa::onnx_import {
@@ -16,11 +16,30 @@ namespace {
 using Nodes = std::set<const onnx::NodeProto*>;
 
 void ParseEntry(const onnx::StringStringEntryProto& entry, google::protobuf::Message* message) {
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  Require(parser.ParseFromString(entry.value(), message), "the metadata's {} is not a valid {}",
-          entry.key(), message->GetDescriptor()->name());
+  At(fmt::format("the metadata's {} is not a valid {}", entry.key(),
+                 message->GetDescriptor()->name()),
+     [&] {
+       Require(entry.value().size() <= kMaxHeaderBytes, "it has {} bytes, but the limit is {}",
+               entry.value().size(), kMaxHeaderBytes);
+       ParseProtoText(entry.value(), message);
+     });
+}
+
+// Parsing ends at the first thing that an array of strings does not have, however deep that goes.
+std::optional<std::vector<std::string>> ParseNames(const std::string& text) {
+  using Json = nlohmann::json;
+  const auto only_strings = [](int depth, Json::parse_event_t event, const Json& value) {
+    const bool string = event == Json::parse_event_t::value && value.is_string();
+    Require(depth == 0 || string, "expected a string");
+    return true;
+  };
+  try {
+    const Json list = Json::parse(text, only_strings, /*allow_exceptions=*/false);
+    if (!list.is_array()) return std::nullopt;
+    return list.get<std::vector<std::string>>();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 // The constant of a node that has this op and name; else empty.
@@ -107,9 +126,8 @@ void ReadMetadata(const onnx::ModelProto& model, ForeignNet* foreign) {
     if (entry.key() == onnx::kInfoKey) ParseEntry(entry, &foreign->info);
     if (entry.key() == onnx::kLossKey) ParseEntry(entry, &foreign->loss.emplace());
     if (entry.key() != onnx::kClassNamesKey) continue;
-    const auto list = nlohmann::json::parse(entry.value(), nullptr, false);
-    if (list.is_array() && std::ranges::all_of(list, &nlohmann::json::is_string)) {
-      names = list.get<std::vector<std::string>>();
+    if (auto list = ParseNames(entry.value())) {
+      names = std::move(*list);
     } else {  // Other programs use this key in their own ways.
       Warn(fmt::format("the metadata's {} is not a JSON array of strings, so it is not used",
                        entry.key()));

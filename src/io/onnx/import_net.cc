@@ -4,13 +4,15 @@
 #include <ranges>
 #include <utility>
 
+#include "io/onnx/import_limits.h"
+#include "model/net/footprint.h"
 #include "singa-like/model/registry.h"
 
 namespace singa::onnx_import {
 
 namespace {
 
-std::string NameOfDraft(const Draft& draft) { return draft.conf.name(); }
+const std::string& NameOfDraft(const Draft& draft) { return draft.conf.name(); }
 
 }  // namespace
 
@@ -18,6 +20,12 @@ Draft DraftOf(const std::string& type) {
   Draft draft;
   draft.conf.set_type(type);
   return draft;
+}
+
+void RequireSmallSample(const Shape& sample) {
+  Require(sample.size() < kMaxRank && Product(sample) <= kMaxSampleValues,
+          "samples of {} are too large: the limits are {} axes and {} values", sample, kMaxRank - 1,
+          kMaxSampleValues);
 }
 
 void RequireInOrder(const Flow& flow) {
@@ -30,13 +38,16 @@ void RequireBatchFirst(const Flow& flow) {
           flow.Describe());
 }
 
-std::string NetDraft::FreeName(std::string wish) const {
+std::string NetDraft::FreeName(std::string wish) {
   std::ranges::replace(wish, ':', '_');  // "cut:1" is a layer's second output.
   wish = TensorName(wish);
-  std::string name = wish;
-  for (int count = 2; layer_of_.contains(name) || reserved_.contains(name); ++count)
-    name = fmt::format("{}_{}", wish, count);
-  return name;
+  const auto taken = [&](const std::string& name) {
+    return layer_of_.contains(name) || reserved_.contains(name);
+  };
+  if (!taken(wish)) return wish;
+  int& count = last_count_.try_emplace(wish, 2).first->second;
+  while (taken(fmt::format("{}_{}", wish, count))) ++count;
+  return fmt::format("{}_{}", wish, count);
 }
 
 Port NetDraft::AddInput(const std::string& name, const Shape& sample) {
@@ -48,6 +59,7 @@ Port NetDraft::AddInput(const std::string& name, const Shape& sample) {
 }
 
 std::vector<Port> NetDraft::Add(Draft draft, const std::vector<Port>& inputs) {
+  RequireLayerCount(layers_.size() + 1);
   LayerConf& conf = draft.conf;
   draft.inputs = inputs;
   draft.wished_name = conf.name();
@@ -60,14 +72,16 @@ std::vector<Port> NetDraft::Add(Draft draft, const std::vector<Port>& inputs) {
     shapes.push_back(input.sample);
   }
   const auto layer = CreateLayer(conf.type());
+  layer->ToDevice(dry_);
   layer->Setup(shapes, conf);
 
   std::vector<Port> outputs(layer->output_count());
   for (size_t k = 0; k < outputs.size(); ++k) {
     outputs[k] = {k == 0 ? conf.name() : fmt::format("{}:{}", conf.name(), k),
                   layer->GetOutputSampleShape(static_cast<int>(k))};
-    layer_of_[outputs[k].name] = conf.name();
+    RequireSmallSample(outputs[k].sample);
   }
+  for (const Port& output : outputs) layer_of_[output.name] = conf.name();
   layers_.push_back(std::move(draft));
   return outputs;
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "core/device/dry_device.h"
 #include "io/foreign_net.h"
 #include "io/onnx/import_flow.h"
 
@@ -51,18 +53,22 @@ class NetDraft {
   void Finish(const Port& output, ForeignNet* foreign);
 
  private:
-  std::string FreeName(std::string wish) const;
+  std::string FreeName(std::string wish);
   void DropUnused(const std::string& output);
 
+  std::shared_ptr<Device> dry_ = NewDryDevice();  // Layers are set up only for their shapes.
   NetConf inputs_;
   std::vector<Draft> layers_;
   std::map<std::string, std::string> layer_of_;  // By port; "" for an input.
+  std::map<std::string, int> last_count_;        // By the wish: where FreeName goes on.
   std::set<std::string> reserved_;
   std::set<std::string> exposed_;
   std::map<std::string, std::string> renamed_;  // Layers that take their output's name.
   std::map<std::string, Port> flattened_;
 };
 
+/// Rejects more than kMaxSampleValues, so that arithmetic on sizes cannot overflow.
+void RequireSmallSample(const Shape& sample);
 /// Rejects a flow whose samples were transposed.
 void RequireInOrder(const Flow& flow);
 /// Also one whose first axis is not the batch.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "io/onnx/import_limits.h"
 #include "model/settings.h"
 
 namespace singa::onnx_import {
@@ -41,17 +42,25 @@ const onnx::NodeProto* Conversion::SoleReader(const std::string& name) const {
   return found != readers.end() && found->second.size() == 1 ? found->second[0] : nullptr;
 }
 
-Constant Conversion::Read(const onnx::TensorProto& tensor) {
-  constexpr size_t kCopies = 16;
-  Constant constant = ReadTensor(tensor, folder);
-  allowance += kCopies * constant.values.Size();
-  return constant;
+void Conversion::Spend(const Shape& shape) {
+  const size_t limit = kMaxValuesMade.base + (kMaxValuesMade.per_value * tensors.values_read());
+  Shape counted = shape;  // The other axes of an empty constant must not grow without end either.
+  std::ranges::replace(counted, size_t{0}, size_t{1});
+  Require(Product(counted) <= limit - values_made,
+          "it makes a constant of {}, far more than the file holds; the limit is {} values in all",
+          shape, limit);
+  values_made += Product(counted);
 }
 
-void Conversion::Spend(const Shape& shape) {
-  Require(Product(shape) <= allowance, "it makes a constant of {}, far more than the file holds",
-          shape);
-  allowance -= Product(shape);
+void Conversion::SpendOnInputs(const onnx::NodeProto& node) {
+  const size_t limit = kMaxValuesRead.base + (kMaxValuesRead.per_value * tensors.values_read());
+  for (const std::string& name : node.input()) {
+    if (name.empty()) continue;
+    if (const auto* constant = std::get_if<Constant>(&values.at(name)))
+      values_read += constant->values.Size();
+  }
+  Require(values_read <= limit,
+          "the nodes read the same constants over and over; the limit is {} values in all", limit);
 }
 
 std::string PlaceOf(const onnx::NodeProto& node) {
@@ -63,6 +72,15 @@ size_t AxisOf(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   Require(axis >= -count && axis < count, "there is no axis {} among {}", axis, rank);
   return axis < 0 ? axis + count : axis;
+}
+
+void RequireShortList(size_t length, const char* what) {
+  Require(length <= kMaxListLength, "it has {} {}, but the limit is {}", length, what,
+          kMaxListLength);
+}
+
+void RequireFewAxes(size_t count) {
+  Require(count <= kMaxRank, "it has {} axes, but the limit is {}", count, kMaxRank);
 }
 
 uint32_t SizeSetting(int64_t size) {
@@ -114,7 +132,9 @@ std::string Node::Text(const std::string& name, const std::string& usual) const 
 
 Ints Node::List(const std::string& name, const Ints& usual) const {
   const AttributeProto* found = Find(name, AttributeProto::INTS);
-  return found != nullptr ? Ints(found->ints().begin(), found->ints().end()) : usual;
+  if (found == nullptr) return usual;
+  RequireShortList(found->ints_size(), "numbers in a list");
+  return {found->ints().begin(), found->ints().end()};
 }
 
 const Value& Node::value(int input) const {
@@ -157,6 +177,7 @@ Ints Node::List(int input, const std::string& attribute) const {
   constexpr double kFar = 0x1p62;
   Ints list;
   Require(constant(input).integer, "input {} must be integers", input + 1);
+  RequireShortList(constant(input).values.Size(), "numbers in a list");
   for (const double number : constant(input).values.ToVector<double>()) {
     Require(std::isfinite(number), "input {} must not depend on the batch's size", input + 1);
     list.push_back(static_cast<int64_t>(std::clamp(number, -kFar, kFar)));

@@ -26,15 +26,18 @@ using Value = std::variant<Unknown, Constant, Zeros, Flow>;
 
 /// The state of one graph's conversion.
 struct Conversion {
-  std::filesystem::path folder;
+  explicit Conversion(const std::filesystem::path& folder) : tensors(folder) {}
+
+  TensorReader tensors;
   int64_t opset = 0;
   DataType data_type = kFloat32;
   /// Whether we wrote the file.
   bool ours = false;
   /// The number that stands for the batch in the graph's shapes, or 0.
   int64_t fixed_batch = 0;
-  /// How many more values folding may create. It is in proportion to the file's own.
-  size_t allowance = size_t{1} << 22U;
+  /// What has been taken from the two allowances.
+  size_t values_made = 0;
+  size_t values_read = 0;
 
   // By the names of the graph's values. Only the nodes that its outputs need count.
   std::map<std::string, Value> values;
@@ -47,9 +50,10 @@ struct Conversion {
 
   /// The only node that reads a value, or null.
   const onnx::NodeProto* SoleReader(const std::string& name) const;
-  Constant Read(const onnx::TensorProto& tensor);
-  /// Takes a constant's size from the allowance, before it is made.
+  /// Takes a constant's size from its allowance, before it is made.
   void Spend(const Shape& shape);
+  /// The same for the constants among a node's inputs, before it reads them.
+  void SpendOnInputs(const onnx::NodeProto& node);
 };
 
 /// Whatever cannot be converted is an InputError, or goes to Expect.
@@ -113,6 +117,9 @@ class Node {
 std::string PlaceOf(const onnx::NodeProto& node);
 /// An axis that may count from the end.
 size_t AxisOf(int64_t axis, size_t rank);
+/// Rejects more than kMaxListLength of `what`.
+void RequireShortList(size_t length, const char* what);
+void RequireFewAxes(size_t count);
 /// A size for a layer's settings.
 uint32_t SizeSetting(int64_t size);
 

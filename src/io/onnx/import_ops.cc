@@ -92,6 +92,7 @@ void ConvertOrThrow(Node& node) {
     node.Expect(std::ranges::count(op->attributes, attribute.name()) > 0,
                 fmt::format("the attribute {} is not supported", attribute.name()));
   }
+  node.state().SpendOnInputs(proto);
   op->convert(node);
   for (int k = 0; k < proto.output_size(); ++k) {
     node.Expect(!node.Wanted(k) || node.state().values.contains(proto.output(k)),

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <utility>
 
 #include "io/onnx/import_ops.h"
@@ -75,9 +77,16 @@ Value Range(const Node& node, const Value& x, size_t axis, int64_t begin, int64_
   return Cut(node, std::get<Flow>(x), axis, {bounds.begin(), bounds.end()})[begin > 0 ? 1 : 0];
 }
 
-Tensor Joined(const Node& node, const std::vector<Tensor>& parts, size_t axis) {
-  for (const Tensor& part : parts) node.state().Spend(part.shape());
-  return ConcatOn(parts, static_cast<int>(axis));
+// The places `indices` along an axis, as a list of all their values.
+Tensor Picked(const Tensor& x, size_t axis, const Ints& indices) {
+  const std::vector<double> all = x.ToVector<double>();
+  const size_t run = RowMajorStrides(x.shape())[axis];
+  std::vector<double> picked;
+  for (size_t start = 0; start < all.size(); start += x.shape(axis) * run) {
+    for (const int64_t index : indices)
+      std::copy_n(&all[start + (index * run)], run, std::back_inserter(picked));
+  }
+  return Tensor::From({picked.size()}, picked).AsType(x.data_type());
 }
 
 }  // namespace
@@ -87,8 +96,11 @@ void Concat(Node& node) {
   if (node.input_count() == 1) return Identity(node);
   if (node.Is<Constant>(0)) {
     std::vector<Tensor> parts(node.input_count());
-    for (int i = 0; i < node.input_count(); ++i) parts[i] = node.constant(i).values;
-    return node.Set(Constant{Joined(node, parts, axis), node.constant(0).integer});
+    for (int i = 0; i < node.input_count(); ++i) {
+      parts[i] = node.constant(i).values;
+      node.state().Spend(parts[i].shape());
+    }
+    return node.Set(Constant{ConcatOn(parts, static_cast<int>(axis)), node.constant(0).integer});
   }
   std::vector<Flow> flows;
   flows.reserve(node.input_count());
@@ -137,6 +149,7 @@ void Slice(Node& node) {
   const Ints axes = node.List(3, "axes");
   Require(ends.size() == starts.size() && (axes.empty() || axes.size() == starts.size()),
           "its starts, ends and axes differ in number");
+  RequireFewAxes(starts.size());
   for (const int64_t step : node.List(4, ""))
     Require(step == 1, "steps other than 1 are not supported");
   Value x = node.value(0);
@@ -157,27 +170,27 @@ void Gather(Node& node) {
   const size_t axis = AxisIn(node, node.Int("axis", 0));
   const int64_t size = SizeAlong(node.value(0), axis);
   const Shape& picked = node.constant(1).values.shape();
-  std::vector<Value> pieces;
   Require(Product(picked) == 1 || (Product(picked) > 1 && node.Is<Constant>(0)),
           "only one index of computed values can be picked, not {}", Product(picked));
-  for (const int64_t index : node.List(1, "")) {
+  Ints indices = node.List(1, "");
+  for (int64_t& index : indices) {
     Require(index >= -size && index < size, "there is no index {} among {}", index, size);
-    const int64_t begin = index < 0 ? index + size : index;
-    pieces.push_back(Range(node, node.value(0), axis, begin, begin + 1));
+    if (index < 0) index += size;
   }
   const auto in_place_of_axis = [&](auto dims) {
     const auto next = dims.erase(dims.begin() + static_cast<int64_t>(axis));
     dims.insert(next, picked.begin(), picked.end());
     return dims;
   };
-  if (const auto* piece = std::get_if<Flow>(pieces.data()))
-    return node.Set(piece->Reshaped(in_place_of_axis(piece->dims())));
-  std::vector<Tensor> parts(pieces.size());
-  std::ranges::transform(pieces, parts.begin(),
-                         [](const Value& piece) { return std::get<Constant>(piece).values; });
+  if (node.Is<Flow>(0)) {
+    RequireFewAxes(node.flow(0).rank() - 1 + picked.size());
+    const Flow piece = std::get<Flow>(Range(node, node.value(0), axis, indices[0], indices[0] + 1));
+    return node.Set(piece.Reshaped(in_place_of_axis(piece.dims())));
+  }
   const Constant& x = node.constant(0);
-  node.Set(
-      Constant{Reshape(Joined(node, parts, axis), in_place_of_axis(x.values.shape())), x.integer});
+  const Shape shape = in_place_of_axis(x.values.shape());
+  node.state().Spend(shape);
+  node.Set(Constant{Reshape(Picked(x.values, axis, indices), shape), x.integer});
 }
 
 }  // namespace singa::onnx_import

@@ -109,6 +109,7 @@ void Recurrent(Node& node) {
   const Tensor r = node.WeightsOf(2, {directions, rows, hidden});
   const Shape biases = {directions, 2 * rows};
   const Tensor b = node.Has(3) ? node.WeightsOf(3, biases) : Tensor(biases);
+  for (const Tensor& copied : {w, r, b}) node.state().Spend(copied.shape());
 
   Draft draft = DraftOf("rnn");
   RNNConf& conf = *draft.conf.mutable_rnn_conf();

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "io/onnx/import_ops.h"
@@ -75,7 +76,7 @@ Tensor ListOf(const Values& values) {
 
 void Literal(Node& node) {
   if (const auto* tensor = node.Find("value", AttributeProto::TENSOR)) {
-    node.Set(node.state().Read(tensor->t()));
+    node.Set(node.state().tensors.Read(tensor->t()));
   } else if (const auto* real = node.Find("value_float", AttributeProto::FLOAT)) {
     node.Set(Constant{Tensor::From<float>({}, {real->f()})});
   } else if (const auto* reals = node.Find("value_floats", AttributeProto::FLOATS)) {
@@ -96,7 +97,7 @@ void Fill(Node& node) {
   Constant fill = {Tensor(Shape{})};
   if (expand) fill = node.constant(0);
   if (const auto* given = node.Find("value", AttributeProto::TENSOR))
-    fill = node.state().Read(given->t());
+    fill = node.state().tensors.Read(given->t());
 
   const int input = expand ? 1 : 0;
   const auto depends = [](double size) { return !std::isfinite(size); };
@@ -108,6 +109,7 @@ void Fill(Node& node) {
   }
   Shape shape;
   for (const int64_t size : node.List(input, "")) shape.push_back(SizeSetting(size));
+  RequireFewAxes(shape.size());
   if (!expand) fill.values = Reshape(fill.values, {});
   // Expand broadcasts both ways.
   const Shape& own = fill.values.shape();
@@ -169,6 +171,7 @@ void Flatten(Node& node) {
 void ReshapeTo(Node& node) {
   if (node.Is<Zeros>(0)) return Identity(node);
   const Ints from = DimsOf(node);
+  RequireFewAxes(node.constant(1).values.Size());
   Ints dims;
   for (const double size : node.constant(1).values.ToVector<double>()) {
     if (size == 0 && node.Int("allowzero", 0) == 0) {
@@ -210,6 +213,7 @@ void Unsqueeze(Node& node) {
   if (node.Is<Zeros>(0)) return Identity(node);
   Ints dims = DimsOf(node);
   const Ints given = node.List(1, "axes");
+  RequireFewAxes(dims.size() + given.size());
   std::set<size_t> axes;
   for (const int64_t axis : given) axes.insert(AxisOf(axis, dims.size() + given.size()));
   Require(axes.size() == given.size(), "it names an axis twice");

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "io/elements.h"
 #include "io/file.h"
+#include "io/onnx/import_limits.h"
 
 namespace singa::onnx_import {
 namespace {
@@ -51,7 +51,7 @@ fs::path WithinFolder(const fs::path& folder, const std::string& location) {
           "{}, named without \"..\" or a leading /", kRule);
   std::error_code error;
   const fs::path root = fs::canonical(folder, error);
-  const fs::path file = fs::canonical(root / relative, error);
+  const fs::path file = error ? root : fs::canonical(root / relative, error);
   Require(!error, "{}; keep it beside the model", error.message());
   Require(std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first == root.end(),
           "{}, but a link leads out of that; copy the file there", kRule);
@@ -103,7 +103,7 @@ bool IsReal(int64_t type) {
          (format->kind == ElementFormat::kFloat || format->kind == ElementFormat::kBrainFloat);
 }
 
-Constant ReadTensor(const TensorProto& proto, const fs::path& folder) {
+Constant TensorReader::Read(const TensorProto& proto) {
   const auto known = FormatOfType(proto.data_type());
   if (!known) Reject("its element type, number {}, is not supported", proto.data_type());
   const ElementFormat format = *known;
@@ -111,18 +111,32 @@ Constant ReadTensor(const TensorProto& proto, const fs::path& folder) {
   for (const int64_t size : proto.dims()) Require(size >= 0, "an axis has the size {}", size);
   const Shape shape(proto.dims().begin(), proto.dims().end());
 
-  if (proto.data_location() != TensorProto::EXTERNAL) {
-    const std::string typed = TypedBytes(proto, format.size);
-    const std::string& bytes = proto.has_raw_data() ? proto.raw_data() : typed;
-    return Decode(shape, format, ByteSource::Of(bytes), 0, bytes.size());
-  }
+  const std::string typed = TypedBytes(proto, format.size);
+  const std::string& bytes = proto.has_raw_data() ? proto.raw_data() : typed;
+  Constant constant = proto.data_location() == TensorProto::EXTERNAL
+                          ? ReadExternal(proto, shape, format)
+                          : Decode(shape, format, ByteSource::Of(bytes), 0, bytes.size());
+  values_read_ += constant.values.Size();
+  return constant;
+}
+
+Constant TensorReader::ReadExternal(const TensorProto& proto, const Shape& shape,
+                                    const ElementFormat& format) {
   std::map<std::string, std::string> entries;
   for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
   const std::string location = entries["location"];
+  Require(location.size() <= kMaxNameBytes,
+          "the path of its external data has {} bytes, but the limit is {}", location.size(),
+          kMaxNameBytes);
   return At(fmt::format("external data \"{}\"", location), [&] {
-    return Decode(shape, format, ByteSource::Open(WithinFolder(folder, location).string()),
-                  ByteNumber(entries, "offset", 0),
-                  ByteNumber(entries, "length", ByteCount(shape, format)));
+    const fs::path file = WithinFolder(folder_, location);
+    const ByteSource source = ByteSource::Open(file);
+    const uint64_t length = ByteNumber(entries, "length", ByteCount(shape, format));
+    uint64_t& read = external_bytes_read_[file];
+    read += std::min(length, source.size());
+    Require(read <= kMaxExternalReads * source.size(),
+            "tensors read the same bytes more often than the limit of {} times", kMaxExternalReads);
+    return Decode(shape, format, source, ByteNumber(entries, "offset", 0), length);
   });
 }
 

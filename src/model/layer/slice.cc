@@ -13,6 +13,9 @@ void Slice::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const auto& points = conf.slice_conf().slice_point();
   Require(!points.empty(), "needs slice_conf.slice_point, where the second piece begins");
+  constexpr int kMaxPieces = 4096;
+  Require(points.size() < kMaxPieces, "it would cut {} pieces, but the limit is {}",
+          points.size() + 1, kMaxPieces);
   Require(points[0] > 0 && std::ranges::adjacent_find(points, std::greater_equal()) == points.end(),
           "slice_point must rise, from 1 on, got {}", Shape(points.begin(), points.end()));
   axis_ = BatchAxis(conf.slice_conf().axis(), in_sample);

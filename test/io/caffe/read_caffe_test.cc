@@ -156,8 +156,9 @@ TEST_F(Caffe, ReadsTheOldFormWithAMarkAndCrlf) {
       "layers { name: 'fc' type: INNER_PRODUCT bottom: 'data' top: 'fc' blobs_lr: 2 weight_decay: "
       "0\r\n"
       "inner_product_param { num_output: 1 bias_term: false } }\r\n";
-  EXPECT_TRUE(LooksLikeCaffe(text));
-  EXPECT_FALSE(LooksLikeCaffe("# top\nlayer { name: 'bottom' type: 'relu' }"));
+  EXPECT_TRUE(LooksLikeCaffe(folder_.Write("net", text)));
+  EXPECT_FALSE(
+      LooksLikeCaffe(folder_.Write("job", "# top\nlayer { name: 'bottom' type: 'relu' }")));
   const Net net = Load(text).net;
   EXPECT_TRUE(Near(Output(net, {1, 2}), std::vector{11.0}));
   EXPECT_EQ(net.layer("fc").param_specs(0).lr_mult(), 2);
