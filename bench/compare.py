@@ -5,7 +5,7 @@ fused optimizer and with glibc keeping freed memory. Each program has its own pr
 threads, and they take turns, because a machine's speed drifts. The speed-up is the median of the
 rounds' ratios. Run nothing else meanwhile.
 
-The other benchmarks, each with a --help: ./dev bench inference, demo, scaling, parity and report.
+./dev help lists the other benchmarks.
 """
 
 import argparse

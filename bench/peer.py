@@ -111,9 +111,7 @@ def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> To
     if len(modes) == 1:
         return TorchWorker(job, modes[0], conditions)
 
-    sources = [
-        path.read_bytes() for path in (job, BENCH / "torch_net.py", BENCH / "torch_worker.py")
-    ]
+    sources = [path.read_bytes() for path in (job, *sorted(BENCH.glob("torch_*.py")))]
     key = repr((conditions, sorted(modes), sys.executable, version("torch"), sources))
     choice = CHOICES / hashlib.sha256(key.encode()).hexdigest()
     if choice.exists() and choice.read_text() in modes:

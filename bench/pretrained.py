@@ -1,8 +1,5 @@
 """Imports ImageNet weights into bench/jobs/resnet18.prototxt, and compares with torchvision."""
 
-import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +8,8 @@ import torch
 import torchvision
 from safetensors.torch import load_file, save_file
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import argument_parser, exit_with, job_path, note, run_ours
+
 TOLERANCE = 1e-3
 
 
@@ -19,16 +17,23 @@ def our_logits(
     program: Path, weights: dict[str, torch.Tensor], images: torch.Tensor
 ) -> torch.Tensor:
     with tempfile.TemporaryDirectory() as folder:
-        save_file(weights, f"{folder}/weights.safetensors")
-        np.save(f"{folder}/images.npy", images.numpy())
-        job = ROOT / "bench/jobs/resnet18.prototxt"
-        settings = ["--weights", "weights.safetensors", "--set", "data.normalize=imagenet"]
-        for call in (
-            ["import", str(job), *settings, "--out", "model.safetensors"],
-            ["predict", "model.safetensors", "images.npy", "--output", "logits.npy"],
-        ):
-            subprocess.run([program, *call], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        return torch.from_numpy(np.load(f"{folder}/logits.npy"))
+        stored, model, x, y = (
+            f"{folder}/{name}" for name in ("weights", "model", "x.npy", "y.npy")
+        )
+        save_file(weights, stored)
+        np.save(x, images.numpy())
+        command: list[str | Path] = [
+            program,
+            "import",
+            job_path("resnet18"),
+            "--weights",
+            stored,
+            "--out",
+            model,
+        ]
+        run_ours(command, {"data.normalize": "imagenet"})
+        run_ours([program, "predict", model, x, "--output", y], {})
+        return torch.from_numpy(np.load(y))
 
 
 def their_logits(weights: dict[str, torch.Tensor], images: torch.Tensor) -> torch.Tensor:
@@ -39,10 +44,9 @@ def their_logits(weights: dict[str, torch.Tensor], images: torch.Tensor) -> torc
         return net(normalize(images / 255))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> int:
+    parser = argument_parser("./dev bench pretrained", __doc__, jobs=[])
     parser.add_argument("weights", type=Path, help="timm/resnet18.a1_in1k's model.safetensors")
-    parser.add_argument("--program", type=Path, default=ROOT / "build/release/bin/singa-like")
     args = parser.parse_args()
 
     torch.manual_seed(0)
@@ -51,12 +55,14 @@ def main() -> None:
     stored = load_file(args.weights)
     for kind in (torch.float32, torch.float16, torch.bfloat16):
         weights = {name: x.to(kind) if x.is_floating_point() else x for name, x in stored.items()}
-        ours = our_logits(args.program.resolve(), weights, images)
+        ours = our_logits(args.program, weights, images)
         difference = float((ours - their_logits(weights, images)).abs().max())
         print(f"{kind} weights: logits up to {ours.abs().max():.1f} differ by {difference:.1e}")
         if not difference < TOLERANCE:
-            sys.exit(f"that is more than {TOLERANCE}")
+            note(f"error: that is more than {TOLERANCE}")
+            return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    exit_with(main)
