@@ -1,6 +1,8 @@
 """Writes the stubs of the classes that are made from the schema, and the layers' docstrings.
 
-Run it, with the built package on the path, after changing layer.proto or a layer's header.
+After changing layer.proto or a layer's header, build and run:
+
+    PYTHONPATH=build/release/python build/venv/bin/python python/generate_stubs.py
 """
 
 from __future__ import annotations
@@ -9,6 +11,7 @@ import importlib
 import inspect
 import json
 import re
+import sys
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -19,11 +22,8 @@ NOTICE = "# Written by python/generate_stubs.py; do not edit.\n"
 WIDTH = 92
 BASES = {
     "layers": ["from ._python_layer import Layer as Layer"],
-    "losses": ["from ._loss import Loss as Loss", "from ._loss import resolve as resolve"],
-    "optimizers": [
-        "from ._optimizer import Optimizer as Optimizer",
-        "from ._optimizer import resolve as resolve",
-    ],
+    "losses": ["from ._loss import Loss as Loss"],
+    "optimizers": ["from ._optimizer import Optimizer as Optimizer"],
 }
 
 
@@ -115,5 +115,7 @@ def generate() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
+    # Python looks beside this script first, where the package lacks its extension module.
+    sys.path = [each for each in sys.path if Path(each).resolve() != PACKAGE.parent]
     for path, text in generate().items():
         path.write_text(text, encoding="utf-8")

@@ -95,7 +95,6 @@ void register_layer(const std::string& type, const Object& create) {
 %nodefaultctor Loss;
 class Loss {
  public:
-  void Setup(const LossConf& conf);
   const LossConf& conf() const;
   Tensor Backward();
   %extend {
@@ -116,14 +115,12 @@ class Optimizer {
   void Setup(const OptimizerConf& conf);
   const OptimizerConf& conf() const;
   void Register(const std::string& name, const ParamSpec& spec);
-  size_t steps() const;
   %extend {
     // It writes into `value`, and leaves `grad` as it is.
-    void apply(int epoch, double rate, const std::string& name, const Tensor& grad,
-               const Tensor& value) {
+    void apply(double rate, const std::string& name, const Tensor& grad, const Tensor& value) {
       Tensor gradient = grad.Clone();
       Tensor shared = value;
-      $self->Apply(epoch, static_cast<float>(rate), name, gradient, shared);
+      $self->Apply(0, static_cast<float>(rate), name, gradient, shared);
     }
   }
 };

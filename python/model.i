@@ -46,14 +46,6 @@ std::shared_ptr<Model> Shared(Model model) { return std::make_shared<Model>(std:
 %}
 
 %inline %{
-std::shared_ptr<Model> load_model(const std::string& path, const std::string& device, int threads,
-                                  Precision precision) {
-  return Shared(Model::Load(path, {device, threads, precision}));
-}
-std::shared_ptr<Model> model_from_bytes(const Bytes& bytes, const std::string& device, int threads,
-                                        Precision precision) {
-  return Shared(Model::FromBytes(bytes.value, {device, threads, precision}));
-}
 std::shared_ptr<Model> snapshot(std::shared_ptr<Net> net, const ModelInfo& info) {
   return Shared(Model::Snapshot(Given(net), info));
 }

@@ -10,8 +10,6 @@ class Net {
   Shapes input_shapes() const;
   Shape output_shape() const;
   void ToDevice(const std::shared_ptr<Device>& device);
-  void AsType(DataType type);
-  Tensor Predict(const Tensors& inputs, const std::string& layer) const;
 
   void Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss);
   std::shared_ptr<Optimizer> optimizer() const;
@@ -24,7 +22,6 @@ class Net {
   Tensors gradients() const;
   void ClearSaved();
   %extend {
-    // `layer` may be None, for one that the settings' type makes.
     void add(std::shared_ptr<Layer> layer, const LayerConf& conf) { $self->Add(Hold(layer), conf); }
     size_t seed() const { return $self->options().seed; }
     size_t layer_count() const { return $self->layers().size(); }
@@ -35,9 +32,7 @@ class Net {
       const Gil gil;
       std::vector<Object> rows;
       for (const NetParam& param : params) {
-        rows.push_back(Dict({{"name", param.name}, {"value", param.value},
-                             {"on_disk", param.info.OnDisk(param.value)},
-                             {"learnable", param.info.learnable}}));
+        rows.push_back(Dict({{"name", param.name}, {"value", param.value}}));
       }
       return ToPython(rows);
     }
@@ -111,22 +106,22 @@ struct StoredNet {
 
 %inline %{
 std::shared_ptr<Net> new_net(const NetConf& conf, std::shared_ptr<Device> device, DataType type,
-                             size_t seed, bool fuse) {
-  return std::make_shared<Net>(conf, NetOptions{device, type, seed, fuse});
+                             size_t seed) {
+  return std::make_shared<Net>(conf, NetOptions{device, type, seed});
 }
-// `loss` may be None, for the file's.
 std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Device> device,
-                                    std::shared_ptr<Loss> loss) {
-  return std::make_shared<StoredNet>(LoadNet(path, {.device = device, .loss = loss}));
+                                    bool training_state) {
+  return std::make_shared<StoredNet>(
+      LoadNet(path, {.device = device, .training_state = training_state}));
 }
 std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
                                       const std::string& format, const Strings& assignments) {
   return std::make_shared<StoredNet>(Import(path, {weights, format, assignments}));
 }
 std::shared_ptr<StoredNet> net_from_bytes(const Bytes& bytes, std::shared_ptr<Device> device,
-                                          std::shared_ptr<Loss> loss) {
+                                          bool training_state) {
   return std::make_shared<StoredNet>(
-      LoadNetFromBytes(bytes.value, {.device = device, .loss = loss}));
+      LoadNetFromBytes(bytes.value, {.device = device, .training_state = training_state}));
 }
 %}
 

@@ -49,7 +49,6 @@ class Tensor {
   const Shape& stride() const;
   DataType data_type() const;
   std::shared_ptr<Device> device() const;
-  size_t version() const;
   bool SharesMemoryWith(const Tensor& other) const;
   void CopyData(const Tensor& source);
   Tensor Clone(std::shared_ptr<Device> device) const;
@@ -84,7 +83,7 @@ void singa::python::Read(PyObject* object, Tensor* out) {
 
 enum class MapOp {
   kAdd, kSubtract, kMultiply, kDivide, kPow, kMaximum, kMinimum, kLess, kLessEqual, kEqual,
-  kNotEqual, kAbs, kSign, kSqrt, kExp, kLog, kSigmoid, kTanh, kRelu, kClip
+  kAbs, kSign, kSqrt, kExp, kLog, kSigmoid, kTanh, kRelu
 };
 enum class ReduceOp { kSum, kMax, kMin, kArgMax };
 
@@ -100,9 +99,8 @@ Tensor wrap(size_t address, const Shape& shape, const Shape& strides, DataType t
   return Tensor::Wrap(reinterpret_cast<void*>(address), shape, strides, type, owner);
 }
 // Each operand is a tensor or, where that is None, the number beside it.
-Tensor map(MapOp op, const Tensor& x, double x_number, const Tensor& y, double y_number, double a,
-           double b) {
-  return Map(op, x.empty() ? Operand(x_number) : x, y.empty() ? Operand(y_number) : y, a, b);
+Tensor map(MapOp op, const Tensor& x, double x_number, const Tensor& y, double y_number) {
+  return Map(op, x.empty() ? Operand(x_number) : x, y.empty() ? Operand(y_number) : y);
 }
 Tensor reduce(ReduceOp op, const Tensor& x, const Shape& axes) { return Reduce(op, x, axes); }
 Tensor sparse_rows(const FeatureRows& rows) {

@@ -93,8 +93,8 @@ void Read(PyObject* object, Bytes* out);
 void Read(PyObject* object, Tensor* out);  // In tensor.i.
 /// From an index, or (index, value).
 void Read(PyObject* object, Feature* out);
-/// From a dict of its fields, in which None is unset and one value can stand for a list, or from
-/// protobuf text. A fault is an InputError that names the field.
+/// From a dict of its fields, in which None is unset and one value can stand for a list, from
+/// protobuf text, or from its type's name. A fault is an InputError that names the field.
 void Read(PyObject* object, google::protobuf::Message* out);
 
 template <std::integral T>

@@ -2,13 +2,14 @@
 // a new field needs no work here.
 #include "native/settings.h"
 
-#include <google/protobuf/text_format.h>
+#include <algorithm>
+#include <cctype>
 
-#include "io/first_error.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "native/convert.h"
 #include "singa-like/proto/job.pb.h"
+#include "train/job_syntax.h"
 
 namespace singa::python {
 namespace {
@@ -90,11 +91,14 @@ void Put(const Object& value, const Field* field, Message* conf) {
   }
 }
 
-const Field* FindField(const Descriptor& type, const std::string& name) {
-  if (const Field* field = type.FindFieldByName(name)) return field;
-  std::vector<std::string> names(type.field_count());
-  for (int i = 0; std::string & each : names) each = type.field(i++)->name();
-  Reject("unknown setting \"{}\"; {}", name, Suggest(name, names));
+// Protobuf text, or one word that stands for `type`.
+void ReadText(const Object& value, Message* conf) {
+  const auto text = As<std::string>(value);
+  const Field* type = conf->GetDescriptor()->FindFieldByName("type");
+  const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+  if (type != nullptr && !text.empty() && std::ranges::all_of(text, in_word))
+    return Put(value, type, conf);
+  MergeText(text, conf);
 }
 
 void Describe(const Descriptor& type, std::map<std::string, Object>* messages) {
@@ -135,21 +139,16 @@ Object ToPython(const Message& conf) {
   return dict;
 }
 
+// No message contains its own type, so this goes no deeper than the schema, whatever `object`
+// holds.
 void Read(PyObject* object, Message* out) {
   if (object == Py_None) return;
-  if (PyUnicode_Check(object) != 0) {
-    FirstError error;
-    google::protobuf::TextFormat::Parser parser;
-    parser.RecordErrorsTo(&error);
-    const bool parsed = parser.ParseFromString(As<std::string>(Borrow(object)), out);
-    Require(parsed, "line {} of the {}: {}", error.line + 1, out->GetDescriptor()->name(),
-            error.message);
-    return;
-  }
+  if (PyUnicode_Check(object) != 0) return ReadText(Borrow(object), out);
   Require(PyDict_Check(object) != 0, "expected a dict of {}'s settings, got {}",
           out->GetDescriptor()->name(), Py_TYPE(object)->tp_name);
   for (const auto& entry : As<std::map<std::string, Object>>(Borrow(object))) {
-    const Field* field = FindField(*out->GetDescriptor(), entry.first);
+    const Field* field = out->GetDescriptor()->FindFieldByName(entry.first);
+    if (field == nullptr) Reject("{}", UnknownField(*out->GetDescriptor(), entry.first));
     const Object& value = entry.second;
     if (!value) continue;
     const bool several = field->is_repeated() && PySequence_Check(value.get()) != 0 &&

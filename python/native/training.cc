@@ -27,8 +27,6 @@ void Tell(const Object& observer, TrainOptions* options) {
     CallMethod(observer, "on_start",
                Dict({{"description", start.description},
                      {"train_samples", start.train_samples},
-                     {"validation_samples", start.validation_samples},
-                     {"test_samples", start.test_samples},
                      {"steps_done", start.steps_done},
                      {"info", start.info},
                      {"processes", start.processes},
@@ -57,10 +55,7 @@ void Tell(const Object& observer, TrainOptions* options) {
 Object ToPython(const InitReport& report) {
   std::map<std::string, std::string> skipped;
   for (const auto& [name, reason] : report.skipped) skipped[name] = reason;
-  return Dict({{"loaded", report.loaded},
-               {"skipped", skipped},
-               {"unchanged", report.unchanged},
-               {"info", report.info}});
+  return Dict({{"loaded", report.loaded}, {"skipped", skipped}, {"unchanged", report.unchanged}});
 }
 
 Run Observe(TrainOptions options, const Object& observer,

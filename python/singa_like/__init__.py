@@ -7,6 +7,8 @@ history = net.fit(x, labels, epochs=20)
 
 result = sl.train("job.prototxt", out="run")
 scores = sl.load("run/model.safetensors").predict(x)
+
+The names in each module's `__all__` are public, and keep working in later versions.
 """
 
 from . import _native, constraints, layers, losses, optimizers

@@ -42,7 +42,7 @@ def _revive(plain: dict[str, Any]) -> Any:
     if "__array__" in plain:
         values, dtype, shape = plain["__array__"]
         if np.dtype(dtype).kind not in "biuf":
-            raise _native.InputError(f"expected an array of numbers, got {dtype}")
+            raise ValueError(f"expected an array of numbers, got {dtype}")
         return np.array(values, dtype).reshape(shape)
     return tuple(plain["__tuple__"]) if "__tuple__" in plain else plain
 
@@ -79,6 +79,8 @@ def decode(name: str, text: str) -> Any:
         return json.loads(text, object_hook=_revive)
     except json.JSONDecodeError:
         return text
+    except (OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise _native.InputError(f"the argument {name!r} cannot be read: {error}") from None
 
 
 def construct(init: Callable[..., None], texts: Mapping[str, str]) -> None:

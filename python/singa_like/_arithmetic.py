@@ -62,7 +62,7 @@ def elementwise(op: int, x: Operand, y: Operand = 0) -> _native.Tensor:
             return operand.as_type(working), 0
         return None, operand
 
-    return convert(_native.map(op, *split(x), *split(y), 0, 0), result)
+    return convert(_native.map(op, *split(x), *split(y)), result)
 
 
 def axes_of(axis: int | Sequence[int] | None, rank: int) -> list[int]:

@@ -25,11 +25,10 @@ DLPACK_CPU, DLPACK_CUDA, _DLPACK_PINNED = 1, 2, 3
 
 def type_code(dtype: Any) -> int:
     """The library's number for anything that numpy.dtype takes."""
-    if np.dtype(dtype) not in _CODES:
-        raise _native.InputError(
-            f"a tensor holds float32, float64, int32 or uint8, not {np.dtype(dtype)}"
-        )
-    return _CODES[np.dtype(dtype)]
+    known = None if dtype is None else np.dtype(dtype)  # NumPy would take None for float64.
+    if known is None or known not in _CODES:
+        raise _native.InputError(f"a tensor holds float32, float64, int32 or uint8, not {known}")
+    return _CODES[known]
 
 
 def require_range(low: float, high: float, dtype: DType) -> None:
@@ -51,13 +50,24 @@ def require_on_host(value: Any) -> None:
         )
 
 
+def as_array(value: Any) -> Array:
+    """numpy.asarray. Objects, as pandas gives for mixed columns, take the type that they share."""
+    try:
+        array = np.asarray(value)
+        return np.array(array.tolist()) if array.dtype.kind == "O" else array
+    except ValueError as error:
+        if isinstance(error, _native.Error):
+            raise
+        raise _native.InputError(f"expected an array, whose rows have one shape: {error}") from None
+
+
 def to_array(value: Any, dtype: Any = None) -> Array:
     """An array of a type that tensors hold. Without `dtype`, every value stays exactly as it is."""
     require_on_host(value)
     if "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(value):
         raise _native.InputError("a tensor has no mask; choose the masked values with .filled()")
     only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-    array: Array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
+    array: Array = np.from_dlpack(value) if only_dlpack else as_array(value)
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind not in "biuf" or (size > 8 and dtype is None):
         raise _native.InputError(

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from . import _native
-from ._schema import suggest
+from ._schema import brief, suggest
 
 _PRECISIONS = {
-    "strict": _native.Precision_kStrict,
+    "float32": _native.Precision_kStrict,
     "tf32": _native.Precision_kTf32,
     "bfloat16": _native.Precision_kBfloat16,
 }
 
 
-def precision_code(name: str) -> int:
+def _precision_code(name: str) -> int:
     if name not in _PRECISIONS:
         raise _native.InputError(f"unknown precision {name!r}; {suggest(name, _PRECISIONS)}")
     return _PRECISIONS[name]
@@ -26,7 +27,7 @@ class Device:
     Args:
         name: "cpu", "cuda", "cuda:1", or "auto" for the first GPU if there is one.
         threads: The CPU's threads; 0 takes all the cores that the process may use.
-        precision: What float32 products may be rounded to: "strict", "tf32" or "bfloat16".
+        precision: "tf32" or "bfloat16" rounds the operands of float32 convolutions and products.
         winograd: Whether 3×3 convolutions may use Winograd's algorithm.
 
     Devices are equal if they have the same name, and so the same memory.
@@ -37,14 +38,18 @@ class Device:
         name: str = "cpu",
         *,
         threads: int = 0,
-        precision: str = "strict",
+        precision: str = "float32",
         winograd: bool = True,
     ) -> None:
+        if not isinstance(name, str):
+            raise _native.InputError(
+                f'a device is a Device or a name, such as "cpu" or "cuda:0", got {brief(name)}'
+            )
         self._options = {"threads": threads, "precision": precision, "winograd": winograd}
         self._native = (
             _native.default_device()
-            if (name, threads, precision, winograd) == ("cpu", 0, "strict", True)
-            else _native.create_device(name, threads, precision_code(precision), winograd)
+            if (name, threads, precision, winograd) == ("cpu", 0, "float32", True)
+            else _native.create_device(name, threads, _precision_code(precision), winograd)
         )
 
     @classmethod
@@ -99,7 +104,10 @@ def _reopen(name: str, options: dict[str, Any]) -> Device:
     return Device(name, **options)
 
 
-class DeviceInfo(NamedTuple):
+@dataclass(frozen=True)
+class DeviceInfo:
+    """A row of `devices()`."""
+
     name: str
     available: bool
     description: str

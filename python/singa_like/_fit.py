@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._predictor import Inputs, to_numpy
+from ._arrays import as_array
+from ._learner import Learner
 from ._progress import Callbacks, Observer
-from ._sparse import SparseRows
-from ._tensor import as_handle
-
-if TYPE_CHECKING:
-    from ._net import Net
+from ._schema import brief
 
 Normalize: TypeAlias = str | tuple[ArrayLike, ArrayLike] | None
 
@@ -33,43 +30,29 @@ def fit_settings(
     elif isinstance(normalize, str):
         data["normalize"] = normalize
     elif isinstance(normalize, tuple | list) and len(normalize) == 2:
-        data["mean"], data["std"] = (np.ravel(each).tolist() for each in normalize)
+        data["mean"], data["std"] = (as_array(each).ravel().tolist() for each in normalize)
     else:
         raise _native.InputError(
-            f'normalize is "standard", "none" or (mean, std), got {normalize!r}'
+            f'normalize is "standard", "none" or (mean, std), got {brief(normalize)}'
         )
     return data, known
 
 
-def joined(net: Net, x: Inputs, normalize: Normalize = None) -> _native.Tensor:
-    """One batch for all inputs: with several, each row holds their values one after another."""
-    if isinstance(x, SparseRows) and normalize not in (None, "none"):
-        raise _native.InputError("sparse rows cannot be normalised; leave normalize out")
-    parts = net._samples(x)
-    if len(parts) == 1:
-        return parts[0]
-    if any(isinstance(each, SparseRows) for each in (x.values() if isinstance(x, Mapping) else x)):
-        raise _native.InputError(
-            "fit and normalisation take sparse rows only for a net with one input; "
-            "for several, call train_on_batch in a loop"
+def warn_of_two_softmaxes(net: Learner) -> None:
+    loss = net._net.loss()
+    on_logits = loss and loss.is_built_in() and loss.conf()["type"] == "softmax_cross_entropy"
+    if on_logits and net.layers[-1].layer_type == "softmax":
+        warnings.warn(
+            'the loss takes a softmax again; remove the last layer, or give loss="cross_entropy"',
+            stacklevel=5,
         )
-    arrays = [to_numpy(each) for each in parts]
-    shapes = [tuple(shape) for shape in net._net.input_shapes()]
-    count = arrays[0].shape[:1]
-    if [array.shape for array in arrays] != [count + shape for shape in shapes]:
-        raise _native.InputError(
-            f"expected batches of one size, with samples of the shapes {shapes}, "
-            f"got the shapes {[array.shape for array in arrays]}"
-        )
-    rows = [each.reshape(len(each), int(np.prod(each.shape[1:]))) for each in arrays]
-    return as_handle(np.concatenate(rows, axis=1))
 
 
 class FitObserver(Observer):
     """Gives the net its normalisation before the first step, so that it has it however the run
     ends, and lets callbacks read the net."""
 
-    def __init__(self, net: Net, progress: bool, callbacks: Callbacks) -> None:
+    def __init__(self, net: Learner, progress: bool, callbacks: Callbacks) -> None:
         super().__init__(progress, callbacks)
         self._net = net
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _failures, _native
 from ._arrays import view
+from ._schema import brief
 from ._tensor import as_handle
 
 T = TypeVar("T")
@@ -141,5 +142,5 @@ def _numbers(values: ArrayLike | None) -> NDArray[Any]:
 
 def group_or_world(group: Group | None) -> Group:
     if group is not None and not isinstance(group, Group):
-        raise _native.InputError(f"group is Group.world() or Group.alone(), got {group!r}")
+        raise _native.InputError(f"group is Group.world() or Group.alone(), got {brief(group)}")
     return group or Group.world()

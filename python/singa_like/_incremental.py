@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._native import State as NativeState
 from ._predictor import Predictor
 from ._sparse import Features
 
@@ -21,9 +22,16 @@ class State:
     """
 
     __slots__ = ("_native",)
+    _native: NativeState
 
-    def __init__(self, handle: _native.State) -> None:
-        self._native = handle
+    def __init__(self) -> None:
+        raise TypeError("a State comes from Evaluator.refresh or update")
+
+    @classmethod
+    def _of(cls, handle: NativeState) -> State:
+        state = cls.__new__(cls)
+        state._native = handle
+        return state
 
     def __repr__(self) -> str:
         return "<State>"
@@ -63,14 +71,14 @@ class Evaluator:
                 'an evaluator cannot normalise its inputs; train with normalize="none"'
             )
 
-    def refresh(self, features: Features, layer: str = "") -> State:
+    def refresh(self, features: Features, *, layer: str = "") -> State:
         """The state of the named DiffDense layer, or the first, from all inputs that are not 0."""
         features = list(features)
         with self._source._reading():
             self._require_plain_inputs()
             state = self._native.new_state(layer)
             self._native.refresh(features, state)
-        return State(state)
+        return State._of(state)
 
     def update(self, parent: State, changes: Features) -> State:
         """The state after each change's value is added to its input."""
@@ -78,7 +86,7 @@ class Evaluator:
         child = _handle(parent).copy()
         with self._source._reading():
             self._native.update(child, changes, child)
-        return State(child)
+        return State._of(child)
 
     def evaluate(self, *states: State) -> float:
         """The net's only output, from a state for each DiffDense layer that reads an input."""

@@ -7,9 +7,9 @@ from typing import Any
 
 from . import _native
 from ._device import Device, device_handle
+from ._fields import assignments_for
 from ._net import Net
 from ._predictor import StrPath
-from ._train import assignments_for
 
 
 def import_net(
@@ -36,9 +36,9 @@ def import_net(
         os.fspath(path),
         "" if weights is None else os.fspath(weights),
         format or "",
-        [*assignments_for("", fields), *assignments],
+        [*assignments_for(fields), *assignments],
     )
-    stored.net().to_device(device_handle(device) or _native.default_device())
+    stored.net().to_device(device_handle(device))
     net = Net.__new__(Net)
     net._restore(stored, None, None)
     return net

@@ -40,12 +40,6 @@ class Loss(_hooks.Saving):
         # It holds this object, so holding it in turn would make a cycle that nothing collects.
         return _native.new_python_loss(self)
 
-    @staticmethod
-    def _of(native: NativeLoss) -> Loss:
-        """For a built-in loss."""
-        conf = native.conf()
-        return Loss._types[conf.pop("type")](**conf)
-
     def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Any:
         """A tensor of one value for each sample. With `train`, `backward` may follow."""
         if _hooks.current(self) is not None or type(self).forward is Loss.forward:
@@ -95,11 +89,12 @@ class BuiltInLoss(Loss):
     _type: ClassVar[str]
     __signature__: ClassVar[inspect.Signature]
 
-    def __init_subclass__(cls, type: str = "") -> None:
+    def __init_subclass__(cls, type: str = "", weighted: bool = True) -> None:
         if type:
             fields = _schema.fields("LossConf")
             # `balanced` needs a job's training data.
-            own = {name: fields[name] for name in fields if name not in ("type", "balanced")}
+            absent = ["type", "balanced", *([] if weighted else ["class_weight"])]
+            own = {name: fields[name] for name in fields if name not in absent}
             cls.__signature__, cls._type = _schema.signature(own), type
             cls._types[type] = cls
         elif (cls.forward, cls.backward) != (BuiltInLoss.forward, BuiltInLoss.backward):
@@ -145,5 +140,8 @@ def resolve(loss: Loss | str | Mapping[str, Any]) -> Loss:
     if isinstance(loss, Loss):
         return loss
     if not isinstance(loss, str | Mapping):
-        raise TypeError(f"expected a Loss, its name or a dict, got {loss!r}")
-    return Loss._of(_native.create_loss({"type": loss} if isinstance(loss, str) else dict(loss)))
+        raise TypeError(
+            f"expected a Loss such as MSE(), its name or a dict, got {_schema.brief(loss)}"
+        )
+    conf = _native.create_loss(_schema.block(loss)).conf()
+    return Loss._types[conf.pop("type")](**conf)

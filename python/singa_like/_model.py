@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from . import _native
-from ._device import Device, precision_code
+from ._device import Device
 from ._predictor import Predictor, StrPath
 
 
@@ -20,18 +20,18 @@ class Model(Predictor):
     __doc__ = f"{__doc__}\n    {Predictor.__doc__}"
 
     _model: _native.Model
-    _options: tuple[str, int, int]  # The device, threads and precision, for a pickle.
+    _device: tuple[str, dict[str, Any]]  # A Device's arguments, for a pickle.
 
     def __init__(self) -> None:
         raise TypeError("a Model comes from load, train or Net.snapshot")
 
     @classmethod
-    def _of(cls, handle: _native.Model, options: tuple[str, int, int] | None = None) -> Model:
+    def _of(cls, handle: _native.Model, viewed: _native.Net | None = None) -> Model:
+        """If the handle is a view, the model keeps that net alive."""
         model = cls.__new__(cls)
         model._model = handle
-        model._adopt(handle.net(), handle.info())
-        device = "cpu" if model._net.device().is_host() else "auto"
-        model._options = options or (device, 0, precision_code("strict"))
+        model._adopt(viewed or handle.net(), handle.info())
+        model._device = "cpu" if model._net.device().is_host() else "auto", {}
         return model
 
     def _reading(self) -> AbstractContextManager[object]:
@@ -49,7 +49,7 @@ class Model(Predictor):
         return self._net.to_bytes(self._info, False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.to_bytes(), self._options, python_layer_classes(self._net))
+        return _unpickle, (self.to_bytes(), self._device, python_layer_classes(self._net))
 
 
 def python_layer_classes(net: _native.Net) -> list[type]:
@@ -58,8 +58,10 @@ def python_layer_classes(net: _native.Net) -> list[type]:
     return [type(half) for half in halves if half is not None]
 
 
-def _unpickle(data: bytes, options: tuple[str, int, int], _classes: list[type]) -> Model:
-    return Model._of(_native.model_from_bytes(data, *options), options)
+def _unpickle(data: bytes, device: tuple[str, dict[str, Any]], _classes: list[type]) -> Model:
+    model = load(data, device=Device(device[0], **device[1]))
+    model._device = device
+    return model
 
 
 def load(
@@ -67,21 +69,26 @@ def load(
     *,
     device: Device | str = "auto",
     threads: int = 0,
-    precision: str = "strict",
+    precision: str = "float32",
 ) -> Model:
     """Reads a model from a path, or from a file's bytes.
 
     Args:
-        device: "cpu", "cuda", "cuda:1" and so on, or "auto" for a GPU if there is one.
+        device: "cpu", "cuda", "cuda:1" and so on, or "auto" for a GPU if there is one. A Device has
+            threads and a precision of its own.
         threads: CPU threads for each call; 0 takes the cores allowed.
         precision: "tf32" or "bfloat16" rounds the operands of convolutions and products.
     """
-    if isinstance(device, Device):
-        threads = threads or int(str(device._options.get("threads", 0)))
-        precision = (
-            str(device._options.get("precision", "strict")) if precision == "strict" else precision
-        )
-    options = (str(device), threads, precision_code(precision))
-    if isinstance(source, bytes):
-        return _unpickle(source, options, [])
-    return Model._of(_native.load_model(os.fspath(source), *options), options)
+    if not isinstance(device, Device):
+        chosen = Device(device, threads=threads, precision=precision)
+    elif (threads, precision) == (0, "float32"):
+        chosen = device
+    else:
+        raise _native.InputError("give threads and precision to the Device, or name the device")
+    if isinstance(source, bytes | bytearray | memoryview):
+        stored = _native.net_from_bytes(source, chosen._native, False)
+    else:
+        stored = _native.load_net(os.fspath(source), chosen._native, False)
+    model = Model._of(_native.view(stored.net(), stored.info()), stored.net())
+    model._device = str(device), chosen._options
+    return model

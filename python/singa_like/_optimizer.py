@@ -46,18 +46,10 @@ class Optimizer:
         if not hasattr(self, "_type"):
             raise TypeError("choose one of the types of optimizer, such as Adam")
         given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
+        # It serves `apply`. A net makes its own from the settings.
         self._native = _native.create_optimizer({"type": self._type, **given})
-        # `apply` has state of its own, so that it never disturbs a Net's.
-        self._alone = _native.create_optimizer(self._conf())
         self._lock = threading.Lock()
         self._stepped: dict[str, Tensor | None] = {}
-
-    @staticmethod
-    def _of(native: _native.Optimizer) -> Optimizer:
-        conf = native.conf()
-        optimizer = Optimizer._types[conf.pop("type")](**conf)
-        optimizer._native = native
-        return optimizer
 
     def _conf(self) -> dict[str, Any]:
         return self._native.conf()
@@ -79,8 +71,7 @@ class Optimizer:
             learning_rate: For this step, in place of the optimizer's.
         """
         if learning_rate is None:
-            usual = _schema.fields("OptimizerConf")["learning_rate"]["default"]
-            learning_rate = self._conf().get("learning_rate", usual)
+            learning_rate = learning_rate_of(self._native)
         if not 0 <= learning_rate < math.inf:
             raise _native.InputError(
                 f"the learning rate must be finite and not negative, got {learning_rate}"
@@ -92,9 +83,9 @@ class Optimizer:
                 with target._stepping(gradient) as steps:
                     for key, spec, value, grad in steps:
                         if key not in self._stepped:
-                            self._alone.register(key, spec)
+                            self._native.register(key, spec)
                             self._stepped[key] = None
-                        self._alone.apply(0, learning_rate, key, grad, value)
+                        self._native.apply(learning_rate, key, grad, value)
             else:
                 raise TypeError(
                     "expected a tensor, an array, or a layer without `name`, "
@@ -119,7 +110,7 @@ class Optimizer:
             name = f"{address:#x} {value.shape}"
             self._stepped[name] = target  # While it lives, no other comes to lie there.
         self._stepped.setdefault(name, None)
-        self._alone.apply(0, rate, name, grad._native, value._native)
+        self._native.apply(rate, name, grad._native, value._native)
         target[...] = value
 
     def __repr__(self) -> str:
@@ -138,6 +129,14 @@ def resolve(optimizer: Optimizer | str | Mapping[str, Any]) -> Optimizer:
     if isinstance(optimizer, Optimizer):
         return optimizer
     if not isinstance(optimizer, str | Mapping):
-        raise TypeError(f"expected an Optimizer, its name or a dict, got {optimizer!r}")
-    conf = {"type": optimizer} if isinstance(optimizer, str) else dict(optimizer)
-    return Optimizer._of(_native.create_optimizer(conf))
+        raise TypeError(
+            "expected an Optimizer such as Adam(), its name or a dict, "
+            f"got {_schema.brief(optimizer)}"
+        )
+    conf = _native.create_optimizer(_schema.block(optimizer)).conf()
+    return Optimizer._types[conf.pop("type")](**conf)
+
+
+def learning_rate_of(native: _native.Optimizer) -> float:
+    usual = _schema.fields("OptimizerConf")["learning_rate"]["default"]
+    return float(native.conf().get("learning_rate", usual))

@@ -17,14 +17,15 @@ from ._arrays import view
 from ._results import LipschitzBound, Metrics, Summary
 from ._rows import rows_as_text
 from ._sparse import SparseRows
-from ._tensor import Tensor, as_handle
+from ._targets import as_labels
+from ._tensor import as_handle
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
 Inputs: TypeAlias = Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Predictions:
     """The output for each sample of a file or folder, and its path or its row's number."""
 
@@ -103,32 +104,16 @@ class Predictor(abc.ABC):
             return [as_handle(np.concatenate(images))]
         return self._batches(x)
 
-    def _targets(self, targets: Any, class_names: list[str]) -> _native.Tensor:
-        """A copy, since labels must stay as they were checked. Names become labels."""
-        values = np.asarray(targets.to("cpu") if isinstance(targets, Tensor) else targets).copy()
-        if values.dtype.kind == "O":  # As pandas has both numbers and text.
-            values = np.array(values.tolist())
-        if values.dtype.kind not in "OUT":
-            return as_handle(values)
-        labels = {name: label for label, name in enumerate(class_names)}
-        for value in values.flat:
-            if not isinstance(value, str) or value not in labels:
-                raise _native.InputError(
-                    f"the target {str(value)!r} is neither a number nor one of the class_names "
-                    f"{class_names}"
-                )
-        return as_handle(np.array([labels[value] for value in values.flat]).reshape(values.shape))
-
-    def predict(self, x: Inputs, layer: str = "") -> NDArray[Any]:
+    def predict(self, x: Inputs, *, layer: str = "") -> NDArray[Any]:
         """The last layer's output, in the target's units for a regression, or the named layer's."""
         if _is_path(x):
-            return self.predict_files(x, layer).outputs
+            return self.predict_files(x, layer=layer).outputs
         with self._reading():
             model = self._as_model()
             return to_numpy(model.predict(self._samples(x), layer))
 
     def predict_files(
-        self, path: StrPath, layer: str = "", *, skip_bad_images: bool = False
+        self, path: StrPath, *, layer: str = "", skip_bad_images: bool = False
     ) -> Predictions:
         """`predict` for a file or folder, with the name of each sample."""
         with self._reading():
@@ -163,7 +148,7 @@ class Predictor(abc.ABC):
             model = self._as_model()
             if _is_path(x):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
-            answers = self._targets(targets, self.class_names)
+            answers = as_labels(targets, self.class_names)
             return Metrics(**model.evaluate(self._samples(x), answers))
 
     def _require_loss(self) -> None:
@@ -206,6 +191,9 @@ class Predictor(abc.ABC):
                 ending .onnx or .prototxt.
             weights: For a job, the saved model that it starts from.
         """
+        as_job = (format or os.fspath(path)).lower().endswith("job" if format else ".prototxt")
+        if weights is not None and not as_job:
+            raise _native.InputError("weights is for a job; the other formats hold the weights")
         start = "" if weights is None else os.fspath(weights)
         with self._reading():
             self._net.export_to(os.fspath(path), self._info, format or "", start)

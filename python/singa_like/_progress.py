@@ -13,7 +13,7 @@ from . import _native
 from ._results import Epoch, epoch_table
 
 Callback = Callable[[Epoch], object]
-Callbacks = Callback | Iterable[Callback]
+Callbacks = Callback | Iterable[Callback] | None
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -112,7 +112,7 @@ class Observer:
     """What the library calls during a run. Use it in a `with` block."""
 
     def __init__(self, progress: bool, callbacks: Callbacks) -> None:
-        self._callbacks = [callbacks] if callable(callbacks) else list(callbacks)
+        self._callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
         for callback in self._callbacks:
             if not callable(callback):
                 raise _native.InputError(

@@ -106,8 +106,8 @@ class Layer(LayerBase, _hooks.Saving):
         self._settings = checked(_schema.bind(type(self).__name__, accepted, (), settings))
 
     @staticmethod
-    def _of(native: NativeLayer, lock: Any = None) -> Layer:
-        """The object for a layer of a net, which `lock` guards."""
+    def _of(native: NativeLayer) -> Layer:
+        """The object for a layer of a net."""
         layer: Layer | None = native.python_half()
         if layer is None:
             conf = native.conf()
@@ -118,7 +118,7 @@ class Layer(LayerBase, _hooks.Saving):
             layer = object.__new__(cls)
             layer._attach(native)
             layer._settings = conf
-        layer._adopt(layer._lock if lock is None else lock)
+        layer._adopt(layer._lock)
         return layer
 
     def _conf(self) -> dict[str, Any]:

@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import functools
 import inspect
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from . import _native
 
 Settings: TypeAlias = Mapping[str, Any] | str
-"""A message's fields as a dict, or as the text that a job file would have."""
+"""A message's fields as a dict, as the text that a job file would have, or its type's name."""
 
 
 class KeywordError(_native.InputError, TypeError):
     """A call that does not fit the signature."""
+
+
+def block(settings: Settings) -> dict[str, Any]:
+    """A name stands for {"type": name}."""
+    return {"type": settings} if isinstance(settings, str) else dict(settings)
+
+
+def brief(value: object) -> str:
+    """A wrong argument for a message: short, however large or deep it is."""
+    return reprlib.repr(value)
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
@@ -77,7 +88,10 @@ def bind(
     try:
         given = accepted.bind(*args, **kwargs).arguments
     except TypeError as error:
-        raise KeywordError(f"{owner}: {error}") from None
+        unnamed = [p.name for p in accepted.parameters.values() if p.kind is not p.KEYWORD_ONLY]
+        raise KeywordError(
+            f"{owner}: {error}; without a keyword it takes {' and '.join(unnamed) or 'nothing'}"
+        ) from None
     return {name: value for name, value in given.items() if value is not None}
 
 

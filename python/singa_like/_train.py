@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from . import _native
+from ._fields import assignments_for, plain, run_folder
 from ._group import Group, group_or_world
 from ._model import Model
 from ._predictor import StrPath
 from ._progress import Callbacks, Observer
 from ._results import History, Metrics, metrics_or_none
-from .layers import Layer
-from .losses import Loss
-from .optimizers import Optimizer
 
 
 @dataclass(frozen=True)
@@ -42,72 +37,13 @@ class TrainResult:
         return self.history.processes
 
 
-def _plain(value: Any) -> Any:
-    """The same settings in dicts, lists and Python's own scalars."""
-    if isinstance(value, Layer):
-        return _plain(value._conf())
-    if isinstance(value, Loss) and not value._native.is_built_in():
-        raise _native.InputError("a job takes only built-in losses; for your own, use Net.fit")
-    if isinstance(value, Loss | Optimizer):
-        return value._native.conf()
-    if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _with_types(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """loss="mse" stands for loss={"type": "mse"}, as it does for a Net."""
-    return {
-        name: {"type": value}
-        if name in ("loss", "optimizer", "schedule") and isinstance(value, str)
-        else value
-        for name, value in fields.items()
-    }
-
-
-def _quoted(field: str, text: str) -> str:
-    """As --set reads it: there are no escapes, and an item ends at a comma after its quote."""
-    for quote in "\"'":
-        if quote not in text or "," not in text[text.index(quote) :]:
-            return f"{quote}{text}{quote}"
-    raise _native.InputError(
-        f"{field}: a keyword cannot hold {text!r}, which has commas after quotes of both kinds; "
-        "put it in the job itself"
-    )
-
-
-def _text(field: str, value: Any) -> str:
-    if isinstance(value, str):
-        return _quoted(field, value)
-    if isinstance(value, dict):  # The library prints it, as "field { ... }".
-        text = _native.job_text({field: value})
-        return " ".join(map(str.strip, text[text.index("{") :].splitlines()))
-    if isinstance(value, list):
-        return f"[{', '.join(_text(field, item) for item in value)}]"
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def assignments_for(prefix: str, fields: Mapping[str, Any]) -> Iterator[str]:
-    """The --set arguments that change these fields and no others. None changes nothing."""
-    for name, value in fields.items():
-        field = f"{prefix}{name}"
-        if isinstance(value, Mapping):
-            yield from assignments_for(f"{field}.", value)
-        elif value is not None:
-            yield f"{field}={_text(field, _plain(value))}"
-
-
 def train(
     job: StrPath | Mapping[str, Any],
     *assignments: str,
     out: StrPath | None = None,
     resume: bool = False,
     overwrite: bool = False,
-    on_epoch: Callbacks = (),
+    on_epoch: Callbacks = None,
     progress: bool = True,
     group: Group | None = None,
     **fields: Any,
@@ -133,10 +69,12 @@ def train(
     team = group_or_world(group)
 
     def work() -> _native.Run:
-        path, conf = ("", _plain(_with_types(job))) if isinstance(job, Mapping) else (job, {})
-        changes = [*assignments_for("", _with_types(fields)), *assignments]
+        if job == "":
+            raise _native.InputError("expected a job: the path of its file, or a dict")
+        path, conf = ("", plain(job)) if isinstance(job, Mapping) else (job, {})
+        changes = [*assignments_for(fields), *assignments]
         with Observer(progress and team.rank == 0, on_epoch) as observer:
-            folder = "" if out is None else os.fspath(out)
+            folder = run_folder(out, overwrite)
             return _native.train(
                 path, conf, changes, folder, overwrite, resume, team._handle, observer
             )

@@ -3,13 +3,12 @@
 A class's keywords are the fields of its settings in a job, and those that all layers have.
 """
 
-from . import _native
-from ._built_in_layer import define
+from . import _built_in_layer, _native
 from ._python_layer import Layer
 
 __all__ = ["Layer"]
 
 for _row in _native.layer_types():
-    _class = define(_row["type"], _row["settings"], __name__)
+    _class = _built_in_layer.define(_row["type"], _row["settings"], __name__)
     globals()[_class.__name__] = _class
     __all__ += [_class.__name__]  # noqa: PLE0604

@@ -4,7 +4,8 @@ Samples with the label `ignore_label` count in no loss or gradient, and a sample
 multiplied by its class's `class_weight`.
 """
 
-from ._loss import BuiltInLoss, Loss, resolve
+from ._loss import BuiltInLoss as _BuiltIn
+from ._loss import Loss
 
 __all__ = [
     "MSE",
@@ -13,25 +14,24 @@ __all__ = [
     "Loss",
     "SigmoidCrossEntropy",
     "SoftmaxCrossEntropy",
-    "resolve",
 ]
 
 
-class SoftmaxCrossEntropy(BuiltInLoss, type="softmax_cross_entropy"):
+class SoftmaxCrossEntropy(_BuiltIn, type="softmax_cross_entropy"):
     """−Σ t·log softmax(x), from the logits x."""
 
 
-class CrossEntropy(BuiltInLoss, type="cross_entropy"):
+class CrossEntropy(_BuiltIn, type="cross_entropy"):
     """−Σ t·log y, from the probabilities y."""
 
 
-class BinaryCrossEntropy(BuiltInLoss, type="binary_cross_entropy"):
+class BinaryCrossEntropy(_BuiltIn, type="binary_cross_entropy"):
     """−Σ t·log y + (1 − t)·log(1 − y), from the probabilities y."""
 
 
-class SigmoidCrossEntropy(BuiltInLoss, type="sigmoid_cross_entropy"):
+class SigmoidCrossEntropy(_BuiltIn, type="sigmoid_cross_entropy"):
     """The binary cross entropy of y = sigmoid(x), from the logits x."""
 
 
-class MSE(BuiltInLoss, type="mse"):
+class MSE(_BuiltIn, type="mse", weighted=False):
     """½·Σ(y − t)²"""

@@ -3,7 +3,6 @@ from collections.abc import Sequence
 
 from ._loss import BuiltInLoss
 from ._loss import Loss as Loss
-from ._loss import resolve as resolve
 
 class BinaryCrossEntropy(BuiltInLoss):
     """−Σ t·log y + (1 − t)·log(1 − y), from the probabilities y."""
@@ -32,7 +31,6 @@ class MSE(BuiltInLoss):
         self,
         *,
         ignore_label: int | None = None,
-        class_weight: float | Sequence[float] | None = None,
     ) -> None: ...
 
 class SigmoidCrossEntropy(BuiltInLoss):

@@ -1,6 +1,6 @@
 """Optimizers, with PyTorch's formulas. Their keywords are the fields of a job's `optimizer`."""
 
-from ._optimizer import Optimizer, resolve
+from ._optimizer import Optimizer
 
 __all__ = [
     "SGD",
@@ -11,7 +11,6 @@ __all__ = [
     "Nesterov",
     "Optimizer",
     "RMSProp",
-    "resolve",
 ]
 
 _ADAM = ("beta_1", "beta_2", "delta")

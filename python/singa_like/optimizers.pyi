@@ -1,6 +1,5 @@
 # Written by python/generate_stubs.py; do not edit.
 from ._optimizer import Optimizer as Optimizer
-from ._optimizer import resolve as resolve
 from ._schema import Settings
 
 class AMSGrad(Optimizer):

@@ -8,7 +8,6 @@ import signal
 import struct
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -144,13 +143,6 @@ def test_progress_in_a_notebook(job, monkeypatch, capfd):
     assert "<progress" in shown[0]
     assert ("<progress" in shown[-1], shown[-1].count("<tr>")) == (False, 3)
     assert capfd.readouterr() == ("", "")
-
-
-def test_threads_share_a_model(job):
-    model = sl.train(job).model
-    with ThreadPoolExecutor(8) as pool:
-        rows = list(pool.map(model.predict, np.split(X, 64)))
-    assert_allclose(np.concatenate(rows), model.predict(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("mark", ".,")

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import singa_like as sl
-from singa_like import _schema, losses, optimizers
+from singa_like import _loss, _optimizer, _schema, losses, optimizers
 
 X = np.random.default_rng(0).normal(size=(16, 3))
 Y = X @ [[1.0], [-2.0], [0.5]]
@@ -25,7 +25,7 @@ class HalfSquare(losses.Loss):
 
 
 @pytest.mark.parametrize(
-    ("module", "base"), [(losses, losses.Loss), (optimizers, optimizers.Optimizer)]
+    ("module", "base"), [(_loss, losses.Loss), (_optimizer, optimizers.Optimizer)]
 )
 def test_there_is_a_class_for_each_type(module, base):
     with pytest.raises(sl.InputError) as caught:
@@ -43,7 +43,7 @@ def test_an_optimizer_has_just_the_keywords_that_the_library_takes():
                 assert field in repr(cls(**{field: value}))
             elif field != "type":
                 with pytest.raises(sl.InputError, match=field):
-                    optimizers.resolve({"type": name, field: 0.5})
+                    _optimizer.resolve({"type": name, field: 0.5})
     with pytest.raises(TypeError, match="did you mean 'momentum'"):
         optimizers.SGD(momentun=0.9)
 

@@ -134,6 +134,26 @@ def test_class_names_serve_as_targets():
     assert np.mean(net.classify(X) == named) == net.evaluate(X, Y).accuracy
 
 
+def test_warns_of_a_softmax_before_the_loss():
+    with pytest.warns(UserWarning, match="softmax again") as caught:
+        fit(sl.Net([Dense(3), sl.layers.Softmax()], 4))
+    assert caught[0].filename == __file__
+
+
+def test_text_targets_name_the_classes():
+    names = np.array(["ant", "bee", "cat"])
+    named, numbered = small(), small()
+    assert fit(named, y=names[Y].astype(object)).loss == fit(numbered).loss
+    fit(named, X[Y == 2], names[Y[Y == 2]])
+    assert named.class_names == names.tolist()
+
+
+def test_takes_the_objects_of_a_mixed_frame():
+    mixed = np.array([[1.5, True, 2, False]], object)
+    net = small()
+    assert_array_equal(net.predict(mixed), net.predict([[1.5, 1, 2, 0]]))
+
+
 def test_schedule_and_augmentation_take_effect():
     assert fit(small(), schedule={"type": "step", "step_epochs": 1})[1].learning_rate == (
         pytest.approx(0.003)
@@ -371,7 +391,17 @@ def test_describes_itself():
         (lambda: fit(small(), y=Y + 1), "3"),
         (lambda: fit(small(), X[:, :3]), "shape"),
         (lambda: fit(small(), X * np.nan), "NaN"),
-        (lambda: fit(small(), y=["cat"] * 96), "class_names"),
+        (lambda: fit(small(), y=["cat"] * 96, class_names=["a", "b", "c"]), "class_names"),
+        (lambda: fit(small(), y=None), "expected targets"),
+        (lambda: fit(small(), [[1, 2, 3, 4], [1, 2]], [0, 1]), "one shape"),
+        (lambda: sl.Net(Dense(3), 4), "expected layers"),
+        (lambda: sl.Net([Dense(3)], (None, 4)), "without the batch's axis"),
+        (lambda: sl.Net([Dense(3)], inputs=(4,)), "a dict of shapes"),
+        (lambda: Dense(4, 3), "without a keyword it takes num_output"),
+        (lambda: Dense(3, weight_filler="stdd: 1"), 'unknown field "stdd"'),
+        (lambda: small(dtype=None), "not None"),
+        (lambda: small(device=0), '"cuda:0"'),
+        (lambda: small().freeze(), "names of layers"),
         (lambda: fit(small(), epochs=0), "epochs"),
         (lambda: fit(small(), validation=0.1), "validation_fraction"),
         (lambda: fit(small(), early_stopping=2), "validation"),

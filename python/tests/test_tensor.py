@@ -256,7 +256,8 @@ def test_copies_and_text():
 
 
 def test_devices():
-    assert sl.devices()[0][:2] == ("cpu", True)
+    cpu = sl.devices()[0]
+    assert (cpu.name, cpu.available) == ("cpu", True)
     device = pickle.loads(pickle.dumps(sl.Device("cpu", threads=1)))
     assert "1 thread" in device.description
     assert (sl.Tensor([1.0], device=device) + sl.Tensor([2.0])).item() == 3

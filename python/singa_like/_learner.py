@@ -1,0 +1,231 @@
+"""A net's training state, and the calls that make up a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _loss, _native, _optimizer
+from ._arrays import DTYPES
+from ._device import Device
+from ._group import Group, group_or_world
+from ._loss import Loss
+from ._net_lock import NetLock
+from ._optimizer import Optimizer
+from ._predictor import Inputs, Predictor, to_numpy
+from ._results import Metrics
+from ._sparse import SparseRows
+from ._targets import as_labels
+from ._tensor import Tensor, TensorLike, as_handle
+from .layers import Layer
+
+T = TypeVar("T")
+LossLike = Loss | str | Mapping[str, Any]
+OptimizerLike = Optimizer | str | Mapping[str, Any]
+Projection = Callable[[NDArray[Any]], ArrayLike]
+
+
+class Learner(Predictor):
+    _optimizer: _native.Optimizer
+
+    def _start(self, net: _native.Net, info: dict[str, Any], layers: Sequence[Layer]) -> None:
+        self._adopt(net, info)
+        self._lock = NetLock()
+        self._layers = tuple(layers)
+        for layer in layers:
+            layer._adopt(self._lock.mutex)
+        self._group: Group | None = None
+        self._own_loss: Loss | None = None
+        self._projections: dict[str, Projection] = {}
+
+    def _reading(self) -> AbstractContextManager[object]:
+        return self._lock.hold(changing=False)
+
+    def _changing(self) -> AbstractContextManager[object]:
+        return self._lock.hold(changing=True)
+
+    def _learning(self, work: Callable[[], T]) -> T:
+        """A change that the net's processes make, or fail in, together."""
+
+        def change() -> T:
+            with self._changing():
+                return work()
+
+        return self._group.together(change) if self._group else change()
+
+    def _as_model(self) -> _native.Model:
+        return _native.view(self._net, self._info)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self._layers
+
+    @property
+    def device(self) -> Device:
+        return Device._of(self._net.device())
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return DTYPES[self._net.data_type()]
+
+    @property
+    def group(self) -> Group | None:
+        """What `set_group` was given."""
+        return self._group
+
+    @property
+    def steps(self) -> int:
+        """The updates so far."""
+        with self._reading():
+            return self._net.steps()
+
+    @property
+    def learning_rate(self) -> float:
+        """The optimizer's, before any schedule. Setting it keeps the optimizer's state."""
+        with self._reading():
+            return _optimizer.learning_rate_of(self._optimizer)
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        with self._reading():  # It moves nothing, so an epoch's callback may do it.
+            self._optimizer.setup({**self._optimizer.conf(), "learning_rate": float(rate)})
+
+    def compile(self, optimizer: OptimizerLike | None = None, loss: LossLike | None = None) -> None:
+        """Replaces the optimizer, whose state starts afresh, or the loss, or both."""
+        # A net has an optimizer of its own, so one object can describe that of many.
+        conf = None if optimizer is None else _optimizer.resolve(optimizer)._conf()
+        chosen = None if loss is None else _loss.resolve(loss)
+        with self._changing():
+            kept = self._net.optimizer() if conf is None else None
+            native = kept or _native.create_optimizer(conf or {})
+            self._net.compile(native, self._net.loss() if chosen is None else chosen._native)
+            self._optimizer = native
+            if chosen is not None:
+                self._own_loss = None if chosen._native.is_built_in() else chosen
+
+    def set_group(self, group: Group | None, *, local_batchnorm: bool = False) -> None:
+        """Trains as one net with those of the other processes, which all call this now and take
+        the first one's weights and training state. From then on, each passes its own part of a
+        batch, of any size, to `train_on_batch`, or to `forward` and `backward`. Predicting stays
+        local. None leaves the group; a file or pickle does not hold it."""
+        if group is None and local_batchnorm:
+            raise _native.InputError("local_batchnorm is for a group; give one, or leave it out")
+        team = Group.alone() if group is None else group_or_world(group)
+
+        def join() -> None:
+            with self._changing():
+                self._net.set_group(team._handle, local_batchnorm)
+
+        team.together(join)
+        self._group = group
+
+    def _joined(self, x: Inputs) -> _native.Tensor:
+        """One batch for all inputs: with several, each row holds their values one after another."""
+        parts = self._samples(x)
+        if len(parts) == 1:
+            return parts[0]
+        batches = x.values() if isinstance(x, Mapping) else x
+        if any(isinstance(each, SparseRows) for each in batches):
+            raise _native.InputError(
+                "fit and normalisation take sparse rows only for a net with one input; "
+                "for several, call train_on_batch in a loop"
+            )
+        arrays = [to_numpy(each) for each in parts]
+        shapes = [tuple(shape) for shape in self._net.input_shapes()]
+        count = arrays[0].shape[:1]
+        if [array.shape for array in arrays] != [count + shape for shape in shapes]:
+            raise _native.InputError(
+                f"expected batches of one size, with samples of the shapes {shapes}, "
+                f"got the shapes {[array.shape for array in arrays]}"
+            )
+        rows = [each.reshape(len(each), int(np.prod(each.shape[1:]))) for each in arrays]
+        return as_handle(np.concatenate(rows, axis=1))
+
+    def _prepared(self, x: Inputs) -> list[_native.Tensor]:
+        if len(self._input_names) > 1 and not self._info.get("preprocessing"):
+            return self._batches(x)
+        return [self._net.preprocess(self._joined(x), self._info)]
+
+    def train_on_batch(self, x: Inputs, targets: Any) -> Metrics:
+        """Takes one step, and gives the batch's metrics from before it."""
+
+        def step() -> Metrics:
+            self._require_loss()
+            answers = as_labels(targets, self.class_names)
+            return Metrics(**self._net.train_on_batch(self._prepared(x), answers, self._info))
+
+        return self._learning(step)
+
+    def forward(self, x: Inputs, train: bool = False) -> Tensor:
+        """The last layer's output, on the net's device. With `train` it saves what `backward`
+        needs: such calls stack up, and `backward` undoes them last first."""
+
+        def run() -> Tensor:
+            # The caller may write to either before `backward`, which reads them again.
+            inputs = [each.clone(None) if train else each for each in self._prepared(x)]
+            return Tensor._of(self._net.forward(train, inputs).clone(None))
+
+        if train:
+            return self._learning(run)
+        with self._reading():
+            return run()
+
+    def backward(self, dy: TensorLike, *, input_gradients: bool = False) -> list[Tensor | None]:
+        """Adds the parameters' gradients to those held. On request it gives the gradient of each
+        input, after normalisation: None for sparse rows."""
+
+        def run() -> list[Tensor | None]:
+            found = self._net.backward(as_handle(dy), input_gradients)
+            return [None if each is None else Tensor._of(each.clone(None)) for each in found]
+
+        return self._learning(run)
+
+    def gradients(self) -> dict[str, NDArray[Any]]:
+        """Copies of the gradients held, named as `params` are."""
+        with self._reading():
+            held = zip(self._net.params(), self._net.gradients(), strict=False)
+            return {row["name"]: to_numpy(each).copy() for row, each in held if each is not None}
+
+    def update(self) -> None:
+        """Applies the gradients held, and drops them."""
+        self._learning(self._net.update)
+
+    def clear_saved(self) -> None:
+        """Drops what `forward` saved, and the gradients held."""
+        with self._changing():
+            self._net.clear_saved()
+
+    def freeze(self, *patterns: str) -> None:
+        """Stops the updates, decay and running statistics of layers that match, with * and ?."""
+        if not patterns:
+            raise _native.InputError('freeze needs the names of layers; "*" stands for all')
+        with self._changing():
+            for pattern in patterns:
+                self._net.freeze(pattern)
+
+    def set_projection(self, param: str, project: Projection | None) -> None:
+        """After each step, and after its other constraints, the parameter becomes `project(a copy
+        of it)`. None removes that. A pickle holds the function, and a file does not."""
+        if project is not None and not callable(project):
+            raise _native.InputError(f"expected a function or None, got {type(project).__name__}")
+        with self._changing():
+            self._net.set_projection(
+                param, None if project is None else _on_handles(param, project)
+            )
+            self._projections.pop(param, None)
+            if project is not None:
+                self._projections[param] = project
+
+
+def _on_handles(param: str, project: Projection) -> Callable[[_native.Tensor], _native.Tensor]:
+    def call(value: _native.Tensor) -> _native.Tensor:
+        result = project(to_numpy(value).copy())
+        if result is None:
+            raise _native.InputError(f"the projection of {param} must return the new values")
+        return as_handle(result)
+
+    return call

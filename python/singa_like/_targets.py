@@ -1,0 +1,39 @@
+"""Targets, which may be the names of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, as_array
+from ._tensor import Tensor, as_handle
+
+
+def _values(targets: Any) -> Array:
+    if targets is None:
+        raise _native.InputError("expected targets: labels, class names or rows of values")
+    return as_array(targets.to("cpu") if isinstance(targets, Tensor) else targets)
+
+
+def names_in(targets: Any) -> list[str] | None:
+    """The classes of targets that are text, in alphabetical order."""
+    values = _values(targets)
+    return sorted(set(map(str, values.flat))) if values.dtype.kind in "UT" else None
+
+
+def as_labels(targets: Any, class_names: Sequence[str]) -> _native.Tensor:
+    """A copy, since labels must stay as they were checked. Names become labels."""
+    values = _values(targets)
+    if values.dtype.kind not in "OUT":
+        return as_handle(values.copy())
+    labels = {name: label for label, name in enumerate(class_names)}
+    for value in values.flat:
+        if not isinstance(value, str) or value not in labels:
+            raise _native.InputError(
+                f"the target {str(value)!r} is neither a number nor one of the class_names "
+                f"{list(class_names)}"
+            )
+    return as_handle(np.array([labels[value] for value in values.flat]).reshape(values.shape))
