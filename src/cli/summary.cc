@@ -47,9 +47,9 @@ bool IsModelFile(const std::string& path) {
 }
 
 Net NetOfJob(const JobArguments& job) {
-  Net net = BuildNet(job.Load());
-  job.WarnOfUnused("summary",
-                   {"name", "optimizer", "batch_size", "threads", "winograd", "local_batchnorm"});
+  Net net = SketchNet(job.Load());
+  job.WarnOfUnused("summary", {"name", "optimizer", "batch_size", "seed", "device", "precision",
+                               "threads", "winograd", "local_batchnorm"});
   return net;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <cmath>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -76,6 +77,46 @@ Net WithLayers(const Job& job, const Shape& input_shape, const NetOptions& optio
   return net;
 }
 
+/// Such a layer is most often a mistake in another's `input`.
+void WarnOfUnreadLayers(const NetConf& conf) {
+  std::set<std::string> read;
+  for (int i = 1; i < conf.layer_size(); ++i) {
+    if (conf.layer(i).input().empty()) read.insert(conf.layer(i - 1).name());
+    for (const std::string& input : conf.layer(i).input())
+      read.insert({input, input.substr(0, input.rfind(':'))});
+  }
+  for (int i = 0; i + 1 < conf.layer_size(); ++i) {
+    if (read.contains(conf.layer(i).name())) continue;
+    Warn(fmt::format(R"(no layer reads "{}", so it has no effect on the net's output)",
+                     conf.layer(i).name()));
+  }
+}
+
+Net Compiled(const Job& job, Net net) {
+  const JobConf& conf = job.conf();
+  const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
+  LossConf loss = conf.loss();
+  loss.clear_balanced();  // The weights follow when the data is known.
+  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(loss)); });
+  if (net.layers().back()->layer_type() == "softmax" &&
+      net.loss()->conf().type() == "softmax_cross_entropy") {
+    Warn(
+        "the net ends in softmax, and softmax_cross_entropy takes a softmax again; remove the "
+        "layer, or use the loss cross_entropy");
+  }
+  WarnOfUnreadLayers(net.conf());
+  return net;
+}
+
+/// Checks the settings, and reads the data only if the input's shape comes from there.
+Shape CheckedInputShape(const Job& job) {
+  CheckSettings(job);
+  const Shape given = GivenInputShape(job);
+  job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
+              "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
+  return given.empty() ? LoadTrainingSet(job).samples.sample_shape() : given;
+}
+
 }  // namespace
 
 void CheckRunSettings(const Job& job) {
@@ -145,32 +186,20 @@ Shape GivenInputShape(const Job& job) {
 }
 
 Net BuildNet(const Job& job, const Shape& input_shape) {
-  const JobConf& conf = job.conf();
   const NetOptions options = OpenJobDevice(job);
-  if (CanSketch(conf.layer())) {
+  if (CanSketch(job.conf().layer())) {
     const Net sketch = WithLayers(job, input_shape, {NewDryDevice(), options.data_type});
     job.At("layer", [&] { RequireRoomForParams(sketch, *options.device); });
   }
-  Net net = WithLayers(job, input_shape, options);
-  const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
-  LossConf loss = conf.loss();
-  loss.clear_balanced();  // The weights follow when the data is known.
-  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(loss)); });
-  if (net.layers().back()->layer_type() == "softmax" &&
-      net.loss()->conf().type() == "softmax_cross_entropy") {
-    Warn(
-        "the net ends in softmax, and softmax_cross_entropy takes a softmax again; remove the "
-        "layer, or use the loss cross_entropy");
-  }
-  return net;
+  return Compiled(job, WithLayers(job, input_shape, options));
 }
 
-Net BuildNet(const Job& job) {
-  CheckSettings(job);
-  const Shape given = GivenInputShape(job);
-  job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
-              "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
-  return BuildNet(job, given.empty() ? LoadTrainingSet(job).samples.sample_shape() : given);
+Net BuildNet(const Job& job) { return BuildNet(job, CheckedInputShape(job)); }
+
+Net SketchNet(const Job& job) {
+  if (!CanSketch(job.conf().layer())) return BuildNet(job);
+  const Shape input_shape = CheckedInputShape(job);
+  return Compiled(job, WithLayers(job, input_shape, {NewDryDevice(), FindPrecision(job).type}));
 }
 
 }  // namespace singa

@@ -26,4 +26,7 @@ Net BuildNet(const Job& job, const Shape& input_shape);
 /// The same for callers that want no data: it is read only if the input's shape comes from there.
 Net BuildNet(const Job& job);
 
+/// That net without its values, where its layers allow, so that it needs no memory and no device.
+Net SketchNet(const Job& job);
+
 }  // namespace singa

@@ -10,5 +10,3 @@ foreach(source IN LISTS programs)
   set_target_properties(singa-compat-${release} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   add_test(NAME compat-${release} COMMAND singa-compat-${release} ${folder})
 endforeach()
-
-target_sources(singa-tests PRIVATE releases_test.cc)

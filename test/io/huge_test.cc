@@ -1,7 +1,5 @@
-// Sizes beyond 32 bits. These need 12 GiB of memory and 3 GB of disk, and run only on request:
-//     SINGA_HUGE_TESTS=1 build/release/bin/singa-tests --gtest_filter='HugeSizes.*'
-#include <cstdlib>
-
+// Sizes beyond 32 bits. These need 12 GiB of memory and 5 GB of disk, and run only on request:
+//     build/release/bin/singa-tests --gtest_also_run_disabled_tests --gtest_filter='*Huge*'
 #include "core/tensor/norm_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/platform.h"
@@ -14,15 +12,12 @@ namespace {
 
 class HugeSizes : public testing::Test {
  protected:
-  void SetUp() override {
-    if (std::getenv("SINGA_HUGE_TESTS") == nullptr) GTEST_SKIP() << "set SINGA_HUGE_TESTS=1";
-  }
   static Tensor Last(const Tensor& x) { return SliceRows(x, x.shape(0) - 1, x.shape(0)); }
 
   std::shared_ptr<Device> device_ = Platform::CreateDevice("cpu");
 };
 
-TEST_F(HugeSizes, BytesPastTwoToThe32) {
+TEST_F(HugeSizes, DISABLED_BytesPastTwoToThe32) {
   constexpr size_t kRows = (1U << 16U) + 1;
   Tensor x({kRows, 1U << 16U}, device_, kUChar);
   const uint8_t mark = 7;
@@ -35,7 +30,7 @@ TEST_F(HugeSizes, BytesPastTwoToThe32) {
 
 // All samples are 0 but the last, which lies wholly past 2³¹, so each result is that of the last
 // alone.
-TEST_F(HugeSizes, OperationsOnFloatsPastTwoToThe31) {
+TEST_F(HugeSizes, DISABLED_OperationsOnFloatsPastTwoToThe31) {
   const Shape shape = {(1U << 14U) + 1, 32, 64, 64};
   const size_t samples = shape[0];
   Tensor x = Tensor::Uninitialized(shape, device_, kFloat32, ChannelsLastStrides(shape));
@@ -79,7 +74,7 @@ TEST_F(HugeSizes, OperationsOnFloatsPastTwoToThe31) {
   EXPECT_TRUE(Near(Last(all), alone));
 }
 
-TEST_F(HugeSizes, AModelFileOverTwoGigabytes) {
+TEST_F(HugeSizes, DISABLED_AModelFileOverTwoGigabytes) {
   const TempDir dir;
   Tensor x({1, 24'000});
   Uniform(0, 1, &x, {});

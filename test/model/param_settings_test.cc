@@ -98,6 +98,26 @@ TEST_P(ParamSettings, SharedParametersAreOneAndSumTheirGradients) {
               AllOf(HasSubstr("layer \"c\""), HasSubstr("[1, 2]"), HasSubstr("[1, 1]")));
 }
 
+TEST_P(ParamSettings, RefusesThoseThatWouldHaveNoEffect) {
+  Net net = MakeNet(R"(input { shape: 2 }
+    layer { name: "a" type: "dense" dense_conf { num_output: 2 weight_filler { value: 2 } } })");
+  const auto add = [&](const std::string& text) { net.Add(Parse<LayerConf>(text)); };
+  add("type: 'dense' share: 'a' dense_conf { num_output: 2 weight_filler { value: 2 } }");
+  EXPECT_THAT(
+      Rejection([&] {
+        add("type: 'dense' share: 'a' dense_conf { num_output: 2 bias_filler { value: 1 } }");
+      }),
+      HasSubstr("set bias_filler there"));
+
+  const std::string norm = "type: 'batchnorm' param {} param {} ";
+  add(norm + "param { lr_mult: 0 decay_mult: 0 filler { value: 3 } }");
+  for (const char* setting : {"lr_mult: 2", "projection { type: 'non_negative' }",
+                              "regularizer { coefficient: 1 }", "constraint { threshold: 1 }"}) {
+    EXPECT_THAT(Rejection([&] { add(norm + "param { " + setting + " }"); }),
+                HasSubstr("has no effect on running_mean"));
+  }
+}
+
 TEST_P(ParamSettings, FrozenLayersStayAndAtTheStartCostNoBackwardWork) {
   Net net = MakeNet(R"(input { shape: [1, 3, 3] }
     layer { name: "stem.conv" type: "convolution" convolution_conf { num_output: 2 kernel_size: 2 } }

@@ -176,6 +176,23 @@ TEST_F(JobFile, LaterErrorsNameTheSetThatCausedThem) {
               StartsWith("job.prototxt:12: with --set optimizer.type=adam: "));
 }
 
+TEST_F(JobFile, ASketchCountsANetThatNoMachineHolds) {
+  const Net net = SketchNet(Load(R"(input_shape: 1000000 device: "cuda:99"
+    layer { name: "a" type: "dense" dense_conf { num_output: 1000000 } }
+    layer { type: "dense" dense_conf { num_output: 1000000 } share: "a" }
+    layer { type: "dense" dense_conf { num_output: 1 } })"));
+  EXPECT_EQ(Summarize(net).parameters, 1'000'001'000'000 + 1'000'001);
+}
+
+TEST_F(JobFile, WarnsOfALayerThatNothingReads) {
+  const Warnings warnings;
+  BuildNet(Load(R"(input_shape: 4
+    layer { name: "cut" type: "slice" slice_conf { slice_point: 2 } }
+    layer { name: "lost" type: "tanh" input: "cut:1" }
+    layer { type: "relu" input: "cut:1" } layer { type: "sigmoid" })"));
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr(R"(no layer reads "lost")")));
+}
+
 TEST(Examples, TheFashionNetHasItsKnownSize) {
   const Net net =
       BuildNet(Job::Load(SourcePath("examples/fashion_cnn/job.prototxt"), {"input_shape=1,28,28"}));

@@ -13,6 +13,39 @@
 #include "singa-like/model/registry.h"
 
 namespace singa {
+namespace {
+
+/// The fillers in a layer's own settings, by their fields' names.
+std::map<std::string, std::string> FillersOf(const google::protobuf::Message& conf) {
+  std::map<std::string, std::string> fillers;
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  conf.GetReflection()->ListFields(conf, &fields);
+  for (const auto* field : fields) {
+    if (field->message_type() == nullptr || field->is_repeated()) continue;
+    const auto& inner = conf.GetReflection()->GetMessage(conf, field);
+    if (field->message_type() == FillerConf::descriptor()) {
+      fillers[std::string(field->name())] = inner.SerializeAsString();
+    } else {
+      fillers.merge(FillersOf(inner));
+    }
+  }
+  return fillers;
+}
+
+/// A layer that shares parameters may repeat their owner's fillers, but has no say in them.
+void RequireOnlyShares(const LayerConf& conf, const LayerConf& owner) {
+  Require(conf.param().empty() && !conf.has_optimizer() && !conf.has_max_gain() &&
+              !conf.has_lipschitz(),
+          "shares the parameters of \"{}\"; set param, optimizer, max_gain and lipschitz there",
+          conf.share());
+  std::map<std::string, std::string> owners = FillersOf(owner);
+  for (const auto& [field, filler] : FillersOf(conf)) {
+    Require(filler == owners[field], "shares the parameters of \"{}\"; set {} there", owner.name(),
+            field);
+  }
+}
+
+}  // namespace
 
 RandomKey KeyOfLayer(uint64_t seed, size_t node) {
   return {.seed = seed ^ (node + 1) * 0x9E3779B97F4A7C15U};  // 2⁶⁴/φ spreads them over all keys.
@@ -103,18 +136,24 @@ void Graph::AddParams(Node* node) {
   Layer& layer = *node->layer;
   const LayerConf& conf = node->conf;
   if (conf.has_share()) {
-    Require(conf.param().empty() && !conf.has_optimizer() && !conf.has_max_gain() &&
-                !conf.has_lipschitz(),
-            "shares the parameters of \"{}\"; set param, optimizer, max_gain and lipschitz there",
-            conf.share());
     node->owner = nodes_[FindNode(conf.share())].owner;
+    RequireOnlyShares(conf, nodes_[node->owner].conf);
     LayerAccess::ShareParams(layer, *nodes_[node->owner].layer);
     node->params = nodes_[node->owner].params;
     return;
   }
   node->owner = nodes_.size();
   const std::vector<ParamSpec> specs = layer.param_specs();
-  for (const ParamSpec& spec : specs) RequireValid(spec);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const ParamSpec& spec = specs[i];
+    RequireValid(spec);
+    if (layer.param_info(i).learnable) continue;
+    // Caffe's users write a multiplier of 0 here, which is true.
+    ParamSpec rest = spec;
+    if (rest.lr_mult() == 0) rest.clear_lr_mult();
+    if (rest.decay_mult() == 0) rest.clear_decay_mult();
+    RequireOnly(rest, {"name", "filler"}, layer.param_info(i).role + ", which is not learnt");
+  }
   RequireValidConstraints(conf, layer);
   if (conf.has_optimizer()) {
     Require(!specs.empty(), "has no parameters for its optimizer; remove it");

@@ -1,4 +1,5 @@
-// The stored files, fields and flags of every release. README.md says what each must do.
+// The stored files, fields and flags of every release. test/compat/README.md says what each
+// must do.
 #include <google/protobuf/descriptor.pb.h>
 
 #include <algorithm>
