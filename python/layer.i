@@ -72,6 +72,10 @@ class Layer {
 std::shared_ptr<Layer> CreateLayer(const std::string& type);
 
 %inline %{
+LayerConf read_layer_conf(const LayerConf& conf) {
+  RequireFinite(conf);
+  return conf;
+}
 std::shared_ptr<Layer> new_python_layer(const std::string& type, const Object& half) {
   return std::make_shared<PythonLayer>(type, half);
 }

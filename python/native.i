@@ -10,6 +10,7 @@
 #include "core/group/launch.h"
 #include "io/inputs.h"
 #include "model/built_in.h"
+#include "model/settings.h"
 #include "native/convert.h"
 #include "native/extensions.h"
 #include "native/settings.h"

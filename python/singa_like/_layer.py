@@ -29,9 +29,7 @@ def checked(conf: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of a LayerConf as the library reads it, so that a wrong value shows at once."""
     if isinstance(conf.get("optimizer"), Optimizer):
         conf = {**conf, "optimizer": conf["optimizer"]._conf()}
-    reader = _native.create_layer("identity")
-    reader.setup([[1]], dict(conf))
-    return {name: value for name, value in reader.conf().items() if name != "type"}
+    return _native.read_layer_conf(dict(conf))
 
 
 def as_shapes(shapes: Any) -> list[Any]:
