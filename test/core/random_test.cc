@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/device/scalar_formulas.h"
+#include "singa-like/core/platform.h"
 #include "support/numeric.h"
 
 namespace singa::test {
@@ -43,6 +44,16 @@ TEST_P(RandomTensors, AreTheSameOnAnyLayoutTypeAndDevice) {
                        tolerance()));
     }
   }
+}
+
+TEST(LargeRandomTensors, AreTheSameWhenTransposedAndNeedLittleMoreMemory) {
+  const auto device = Platform::CreateDevice("cpu");
+  Tensor transposed = Transpose(Tensor({2049, 2051}, device));
+  Uniform(0, 1, &transposed, {.seed = 7, .first_sample = 3});
+  EXPECT_LT(device->memory_use().peak, 1.1 * transposed.MemSize());
+  Tensor expected(transposed.shape(), device);
+  Uniform(0, 1, &expected, {.seed = 7, .first_sample = 3});
+  EXPECT_TRUE(SameBits(transposed, expected));
 }
 
 TEST_P(RandomTensors, DoNotDependOnHowTheBatchIsSplit) {

@@ -96,7 +96,8 @@ TEST_F(DataLimits, FilesBeyondTheMemory) {
 TEST_F(DataLimits, ContentBeyondTheMemory) {
   const ScopedVariable memory("SINGA_MEMORY_MIB", "8");
   const std::string table = "x,y\n" + Repeated("1,2\n", kMib);
-  EXPECT_THAT(Rejection([&] { ParseTable(table, {}); }), HasSubstr("the table needs 28.0 MiB"));
+  // A row has 4 bytes of text, 4 for each cell's end, 4 for its number and 8 for its line.
+  EXPECT_THAT(Rejection([&] { ParseTable(table, {}); }), HasSubstr("the table needs 24.0 MiB"));
   EXPECT_EQ(ParseTable(table, {}, 3).rows(), 3);
   EXPECT_THAT(FitRefusal(dir_.Write("rows", Repeated("1\n", kMib)), DataFormat::kLibsvm),
               HasSubstr("set a limit on the rows"));

@@ -38,14 +38,15 @@ class Footprint : public testing::Test {
   std::shared_ptr<Device> device_ = Platform::CreateDevice("cpu");
 };
 
+// A dense layer's weights are drawn a sixteenth at a time and then transposed, which adds 4 MiB.
 TEST_F(Footprint, RefusesANetWhoseLayersFitOnlyOneByOne) {
   EXPECT_THAT(Rejection([&] { Net(DenseLayers(5, 4096), {device_}); }),
-              HasSubstr("the net needs 320.0 MiB, but cpu has 200.0 MiB free"));
+              HasSubstr("the net needs 324.0 MiB, but cpu has 200.0 MiB free"));
   EXPECT_EQ(device_->memory_use().system_allocations, 0);
 }
 
 TEST_F(Footprint, NamesSizesThatNoMachineHas) {
-  EXPECT_THAT(Rejection([&] { Net(DenseLayers(3, 1U << 24U)); }), HasSubstr("needs 3.0 PiB"));
+  EXPECT_THAT(Rejection([&] { Net(DenseLayers(3, 1U << 24U)); }), HasSubstr("needs 3.1 PiB"));
   EXPECT_THAT(Rejection([] { Tensor({size_t{1} << 38U}); }), HasSubstr("1.0 TiB more are needed"));
   EXPECT_THAT(Rejection([] { Tensor({size_t{1} << 62U}); }), HasSubstr("too large"));
   EXPECT_THAT(Rejection([] { Tensor({size_t{1} << 32U, size_t{1} << 32U}); }),

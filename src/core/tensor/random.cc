@@ -1,10 +1,12 @@
 #include "singa-like/core/random.h"
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>
 
 #include "core/device/scalar_formulas.h"
+#include "core/memory.h"
 #include "core/tensor/dispatch.h"
 
 namespace singa {
@@ -16,11 +18,20 @@ void FillRandom(Distribution distribution, double a, double b, const RandomKey& 
   RequireSameDevice("random fill", {{"the tensor", *out}, {"the key's step", key.step, kOptional}});
   Require(key.step.empty() || (key.step.Size() == 1 && key.step.data_type() == kFloat64),
           "random fill: the key's step must be one float64");
-  const uint64_t first =
-      out->nDim() == 0 ? key.first_sample : key.first_sample * Product(SampleShape(out->shape()));
-  Tensor values = out->is_contiguous() ? *out : NewResult(*out, out->shape());
-  Run("random", values, [&](Backend& be) { be.Random(distribution, a, b, key, first, values); });
-  if (!values.SharesMemoryWith(*out)) out->CopyData(values);
+  const size_t row = out->nDim() == 0 ? 1 : Product(SampleShape(out->shape()));
+  const auto fill = [&](Tensor part, size_t first_row) {
+    const uint64_t first = (key.first_sample + first_row) * row;
+    Tensor values = part.is_contiguous() ? part : NewResult(part, part.shape());
+    Run("random", values, [&](Backend& be) { be.Random(distribution, a, b, key, first, values); });
+    if (!values.SharesMemoryWith(part)) part.CopyData(values);
+  };
+  if (out->is_contiguous() || out->MemSize() < kNotableBytes) return fill(*out, 0);
+  // In parts, so that a large weight does not need its memory twice.
+  constexpr size_t kParts = 16;
+  const size_t rows = out->shape(0);
+  const size_t step = (rows + kParts - 1) / kParts;
+  for (size_t at = 0; at < rows; at += step)
+    fill(SliceRows(*out, at, std::min(at + step, rows)), at);
 }
 
 }  // namespace
