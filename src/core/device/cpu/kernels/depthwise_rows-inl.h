@@ -146,9 +146,9 @@ struct Strip {
   /// of what the next row will need, which lies at data[start], in the order of memory.
   HWY_INLINE void Fetch(const float* data, size_t start, size_t pace) const {
     constexpr size_t kSize = kPixels * kVectors * kLanes<float>;
-    const float* from = data + (start + (p * row.channels + c * kPixels) * pace);
+    size_t from = start + (p * row.channels + c * kPixels) * pace;
     for (size_t i = 0; i < pace; ++i, from += kSize) {
-      for (size_t j = 0; j < kSize; j += kLine) __builtin_prefetch(from + j);
+      for (size_t j = 0; j < kSize; j += kLine) Prefetch<3>(data, from + j);
     }
   }
 

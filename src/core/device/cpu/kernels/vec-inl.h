@@ -84,11 +84,11 @@ HWY_INLINE void Store(Vec<T> v, T* to, size_t count = kLanes<T>) {
 }
 
 /// Asks for from[distance], which need not exist, to be brought into the cache.
-template <class T>
+template <int kLocality = 2, class T>
 HWY_INLINE void Prefetch(const T* from, size_t distance) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance * sizeof(T);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past its array
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLocality);
 }
 
 /// Calls visit(i, count) for the vectors that cover [0, size); only the last may be short.
