@@ -16,7 +16,6 @@ endforeach()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/singa-like)
 install(EXPORT singa-like-targets NAMESPACE singa:: DESTINATION ${package})
-# Before 1.0, a new minor version may change the interface.
-write_basic_package_version_file(singa-like-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(singa-like-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/singa-like-config.cmake ${PROJECT_BINARY_DIR}/singa-like-config-version.cmake
         DESTINATION ${package})
