@@ -15,7 +15,16 @@ from ._tensor import Tensor, as_handle
 def _values(targets: Any) -> Array:
     if targets is None:
         raise _native.InputError("expected targets: labels, class names or rows of values")
-    return as_array(targets.to("cpu") if isinstance(targets, Tensor) else targets)
+    values = as_array(targets.to("cpu") if isinstance(targets, Tensor) else targets)
+    if values.dtype.kind == "U":  # NumPy makes text of whatever stands among text, even of a NaN.
+        given = np.asarray(targets, dtype=object)
+        for place, value in np.ndenumerate(given):
+            if not isinstance(value, str):
+                raise _native.InputError(
+                    f"the targets are names of classes, but {list(place)} is {value!r}; "
+                    "give it a name, or leave its sample out"
+                )
+    return values
 
 
 def names_in(targets: Any) -> list[str] | None:

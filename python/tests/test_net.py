@@ -148,6 +148,14 @@ def test_text_targets_name_the_classes():
     assert named.class_names == names.tolist()
 
 
+@pytest.mark.parametrize("holder", [list, lambda values: np.array(values, dtype=object)])
+def test_a_missing_target_is_no_class(holder):
+    targets = ["ant", "bee"] * 48
+    targets[5] = float("nan")
+    with pytest.raises(sl.InputError, match=r"\[5\] is nan"):
+        fit(small(), y=holder(targets))
+
+
 def test_takes_the_objects_of_a_mixed_frame():
     mixed = np.array([[1.5, True, 2, False]], object)
     net = small()
