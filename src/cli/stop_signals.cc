@@ -17,8 +17,9 @@ std::atomic<bool> asked = false;
 // A launcher also signals the others when one has ended, and says so itself.
 std::atomic<bool> launched = false;
 
-void OnStopSignal(int /*signal*/) {
-  if (can_ask && !asked.exchange(true)) return;
+// Only a second Ctrl-C is impatience. A terminal that closes, or `timeout`, sends its signal twice.
+void OnStopSignal(int signal) {
+  if (can_ask && (!asked.exchange(true) || signal != SIGINT)) return;
   if (launched) _exit(1);
   constexpr std::string_view kMessage = "\nerror: interrupted\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "singa-like/core/error.h"
-
 namespace singa {
 
 std::string SizeInWords(double bytes) {
@@ -20,8 +18,8 @@ void RequireMemory(const Device& device, double bytes, const std::string& what,
   const MemoryUse use = device.memory_use();
   const auto room = static_cast<double>(device.available_bytes() + use.reserved - use.in_use);
   if (bytes <= room) return;
-  Reject("out of memory: {} needs {}, but {} has {} free; {}", what, SizeInWords(bytes),
-         device.name(), SizeInWords(room), remedy);
+  throw OutOfMemory(fmt::format("out of memory: {} needs {}, but {} has {} free; {}", what,
+                                SizeInWords(bytes), device.name(), SizeInWords(room), remedy));
 }
 
 }  // namespace singa

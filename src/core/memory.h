@@ -4,8 +4,15 @@
 #include <string>
 
 #include "singa-like/core/device.h"
+#include "singa-like/core/error.h"
 
 namespace singa {
+
+/// Says nothing about the file or the setting that asked for the memory.
+class OutOfMemory : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 /// Less than this is not worth asking the system about.
 inline constexpr size_t kNotableBytes = size_t{16} << 20U;

@@ -39,6 +39,8 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
     DecodedImage image;
     try {
       image = DecodeImageFile(paths_[i], options_.size);
+    } catch (const OutOfMemory&) {
+      throw;  // The image may be sound, and a set must not depend on what memory is free.
     } catch (const InputError& error) {
       Require(options_.skip_bad, "{}{}", error.what(), options_.advice);
       faults_[i] = error.what();

@@ -146,6 +146,9 @@ TEST_F(SignalFault, CtrlCSavesTheRunAndStopsItsReport) {
         Run(Training("--resume", {"epochs=100000"}), {kCapture, kCapture}, [&](int child) {
           Await(child, [&] { return dir_.Read("run/metrics.csv") != metrics; });
           kill(child, signal);
+          if (signal == SIGINT) return;
+          usleep(100);  // So that the two are not taken for one.
+          kill(child, signal);
         });
     std::signal(signal, before);
     ExpectFailure(outcome, 1, {"stopped after step", "--resume goes on"});

@@ -104,6 +104,15 @@ TEST_F(CudaStreams, TakeDenseTensorsThatAreNotAligned) {
 
 class CudaConvolutions : public StandInTest {};
 
+TEST_F(CudaConvolutions, RefuseASampleThatCudnnCannotCount) {
+  settings().max_convolution_size = 44;
+  const auto gpu = NewGpu();
+  EXPECT_THAT(
+      Rejection(
+          [&] { Convolve({{{2, 2}}}, Tensor({1, 3, 3, 5}, gpu), Tensor({3, 3, 2, 2}, gpu)); }),
+      testing::HasSubstr("may have 44 values in a sample or in its weight, but this has 45"));
+}
+
 TEST_F(CudaConvolutions, TakeAHugeBatchInSlices) {
   settings().max_convolution_size = 100;  // Two samples, and they are not aligned.
   const ConvolutionSpec spec = {{{2, 2}}};

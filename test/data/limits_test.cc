@@ -81,7 +81,7 @@ TEST_F(DataLimits, ArrayHeaders) {
 }
 
 TEST_F(DataLimits, FilesBeyondTheMemory) {
-  const ScopedVariable memory("SINGA_MEMORY_MIB", "8");
+  const ScopedVariable memory("SINGA_FREE_MIB", "8");
   EXPECT_THAT(ArrayRefusal(Hollow(MakeNpyHeader({kMib, 1024}, kFloat32), 4096 * kMib)),
               HasSubstr("hollow: out of memory: the array needs 4.0 GiB"));
   EXPECT_THAT(FitRefusal(Hollow("x,y\n", 4096 * kMib), DataFormat::kTable),
@@ -94,7 +94,7 @@ TEST_F(DataLimits, FilesBeyondTheMemory) {
 }
 
 TEST_F(DataLimits, ContentBeyondTheMemory) {
-  const ScopedVariable memory("SINGA_MEMORY_MIB", "8");
+  const ScopedVariable memory("SINGA_FREE_MIB", "8");
   const std::string table = "x,y\n" + Repeated("1,2\n", kMib);
   // A row has 4 bytes of text, 4 for each cell's end, 4 for its number and 8 for its line.
   EXPECT_THAT(Rejection([&] { ParseTable(table, {}); }), HasSubstr("the table needs 24.0 MiB"));
@@ -105,6 +105,9 @@ TEST_F(DataLimits, ContentBeyondTheMemory) {
   Platform::GetDefaultDevice()->ReleaseMemory();
   EXPECT_THAT(Rejection([&] { DecodeImage(png); }),
               HasSubstr("an image of 4096x2048 pixels needs 16.0 MiB"));
+  const ImageOptions skipping = {1, {2, 2}, {}, false, true, "", 0, Group::Alone().get()};
+  EXPECT_THAT(Rejection([&] { ImageSource({dir_.Write("a.png", png)}, skipping); }),
+              HasSubstr("a.png: out of memory"));
 }
 
 TEST_F(DataLimits, Samples) {

@@ -23,7 +23,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   }
   target = singa::fuzz::Targets().at(name);
   singa::SetWarningHandler([](const std::string& /*message*/) {});
-  setenv("SINGA_MEMORY_MIB", "128", 0);  // So that whatever is large gets refused.
+  setenv("SINGA_FREE_MIB", "128", 0);  // So that whatever is large gets refused.
   return 0;
 }
 

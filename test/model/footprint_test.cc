@@ -20,8 +20,8 @@ constexpr size_t kMib = size_t{1} << 20U;
 /// The machine seems to have 200 MiB free.
 class Footprint : public testing::Test {
  protected:
-  void SetUp() override { setenv("SINGA_MEMORY_MIB", "200", 1); }
-  void TearDown() override { unsetenv("SINGA_MEMORY_MIB"); }
+  void SetUp() override { setenv("SINGA_FREE_MIB", "200", 1); }
+  void TearDown() override { unsetenv("SINGA_FREE_MIB"); }
 
   static NetConf DenseLayers(size_t count, size_t width) {
     NetConf conf;
@@ -97,7 +97,7 @@ TEST_F(Footprint, ASketchNeedsWhatTheRealStepDoesButForScratchMemory) {
 }
 
 TEST_F(Footprint, ObeysUlimit) {
-  unsetenv("SINGA_MEMORY_MIB");
+  unsetenv("SINGA_FREE_MIB");
   rlimit before = {};
   getrlimit(RLIMIT_AS, &before);
   const rlimit tiny = {kMib, before.rlim_max};

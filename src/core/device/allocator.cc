@@ -98,11 +98,11 @@ void Allocator::Grow(size_t size, bool small) {
   auto* const segment = static_cast<std::byte*>(backend_->Allocate(segment_size));
   MemoryUse& use = ledger_->use;
   if (segment == nullptr) {
-    Reject(
+    throw OutOfMemory(fmt::format(
         "out of memory on {}: {} more are needed, tensors hold {} and {} are free; try a smaller "
         "batch or net",
         backend_->name(), SizeInWords(segment_size), SizeInWords(use.in_use),
-        SizeInWords(backend_->available_bytes()));
+        SizeInWords(backend_->available_bytes())));
   }
   segments_.emplace(segment, segment_size);
   pieces_.emplace(segment, Piece{segment_size, segment, small, true});

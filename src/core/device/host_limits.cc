@@ -71,10 +71,10 @@ size_t HostAvailableBytes() {
       bytes = kibibytes * 1024;
     }
   }
-  if (const char* stated = std::getenv("SINGA_MEMORY_MIB")) {
+  if (const char* stated = std::getenv("SINGA_FREE_MIB")) {
     char* end = nullptr;
     bytes = std::min(std::strtod(stated, &end), 1e12) * (1 << 20);
-    Require(*end == '\0' && bytes > 0, "SINGA_MEMORY_MIB must be a number above 0, not \"{}\"",
+    Require(*end == '\0' && bytes > 0, "SINGA_FREE_MIB must be a number above 0, not \"{}\"",
             stated);
   }
 

@@ -9,7 +9,7 @@ namespace singa {
 int HostCores();
 /// What each of this many processes gets of the cores that their launcher is allowed.
 int HostCoreShare(size_t processes);
-/// By the free memory, or SINGA_MEMORY_MIB in its place, and the limits of the cgroup and ulimit.
+/// By the free memory, or SINGA_FREE_MIB in its place, and the limits of the cgroup and ulimit.
 size_t HostAvailableBytes();
 
 }  // namespace singa

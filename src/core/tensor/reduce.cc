@@ -12,7 +12,11 @@ Tensor Reduce(ReduceOp op, const Tensor& x, const std::vector<size_t>& axes) {
   RequireAlike("Reduce", {{"x", x}});
   if (!IsFloating(x.data_type())) {  // Sums of bytes would not fit a byte.
     const bool extreme = op == ReduceOp::kMax || op == ReduceOp::kMin;
-    return Reduce(op, x.AsType(kFloat64), axes).AsType(extreme ? x.data_type() : kInt);
+    const Tensor exact = Reduce(op, x.AsType(kFloat64), axes);
+    Tensor result = exact.AsType(extreme ? x.data_type() : kInt);
+    Require(op >= ReduceOp::kMax || Sum(result.AsType(kFloat64) != exact) == 0,
+            "Reduce: a sum of these integers does not fit int32; convert them to float64 first");
+    return result;
   }
   const auto reduced = [&](size_t axis) { return std::ranges::count(axes, axis) > 0; };
   size_t length = 1;

@@ -124,6 +124,8 @@ TEST_P(Reductions, TakeIntegers) {
   EXPECT_EQ(Sum(x), 16777215);
   EXPECT_EQ(Max(x, 0).Item(), 16777217);
   EXPECT_EQ(Sum(Labels({200, 200}).AsType(kUChar), 0).Item(), 400);
+  EXPECT_EQ(Sum(Labels({-(1 << 30), -(1 << 30)}), 0).Item(), INT32_MIN);
+  EXPECT_THROW(Sum(Labels({1 << 30, 1 << 30}), 0), InputError);
   const Tensor mean = Average(Labels({200, 201}).AsType(kUChar), 0);
   EXPECT_EQ(mean.data_type(), kFloat32);
   EXPECT_EQ(mean.Item(), 200.5);

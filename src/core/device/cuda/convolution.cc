@@ -21,8 +21,13 @@ class Convolutions {
   void Run(Geometry g, Direction direction, const Tensor& x, const Tensor& weight,
            const Tensor& y) {
     const size_t batch = g.batch;
-    const size_t slice =
-        std::max<size_t>(1, gpu_.max_convolution_size() / (std::max(x.Size(), y.Size()) / batch));
+    const size_t sample = std::max(x.Size(), y.Size()) / batch;
+    const size_t most = gpu_.max_convolution_size();
+    Require(
+        std::max(sample, weight.Size()) <= most,
+        "a convolution on a GPU may have {} values in a sample or in its weight, but this has {}",
+        most, std::max(sample, weight.Size()));
+    const size_t slice = most / sample;
     for (size_t first = 0; first < batch; first += slice) {
       g.batch = std::min(slice, batch - first);
       const bool add = direction == Direction::kWeightGradient && first > 0;
