@@ -61,7 +61,7 @@ def agree(net, path, tolerance=1e-4):
         for i, (output, actual) in enumerate(
             zip(session.get_outputs(), session.run(None, feed), strict=True)
         ):
-            expected = net.predict(x, output.name if i else "")
+            expected = net.predict(x, layer=output.name if i else "")
             assert actual.shape == expected.shape
             assert_allclose(actual, expected, rtol=0, atol=tolerance)
     return model
