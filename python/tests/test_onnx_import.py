@@ -71,7 +71,7 @@ def agree(g, path, *outputs, tolerance=1e-5):
     feed = {name: g.rng.normal(size=(batch, *g.sample)).astype(g.dtype) for name in g.inputs}
     x = [values.astype(np.result_type(values, np.float32)) for values in feed.values()]
     for k, expected in enumerate(session.run(None, feed)):
-        actual = net.predict(x if len(x) > 1 else x[0], outputs[k] if k else "")
+        actual = net.predict(x if len(x) > 1 else x[0], layer=outputs[k] if k else "")
         assert actual.shape == expected.shape
         assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
     return net

@@ -113,8 +113,11 @@ void UseNncombinatorEpsilon(Net* net) {
 
 LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
                         const ForeignFormat& format) {
-  Require(!options.weights.empty(),
-          "{} is a job, which has no weights; name their file with --weights", path);
+  Require(
+      !options.weights.empty(),
+      "{} is taken for a job, which has no weights; give the job as FILE, and name the weights' "
+      "file with --weights",
+      path);
   Job job = Job::Load(path, options.assignments);
   job.Set("device=cpu");
   if (ToLower(job.conf().precision()) != "float64") job.Set("precision=float32");

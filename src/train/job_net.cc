@@ -86,7 +86,9 @@ void WarnOfUnreadLayers(const NetConf& conf) {
       read.insert({input, input.substr(0, input.rfind(':'))});
   }
   for (int i = 0; i + 1 < conf.layer_size(); ++i) {
-    if (read.contains(conf.layer(i).name())) continue;
+    // An identity only gives a value a further name, as importers do.
+    if (read.contains(conf.layer(i).name()) || ToLower(conf.layer(i).type()) == "identity")
+      continue;
     Warn(fmt::format(R"(no layer reads "{}", so it has no effect on the net's output)",
                      conf.layer(i).name()));
   }

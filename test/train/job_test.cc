@@ -188,6 +188,7 @@ TEST_F(JobFile, WarnsOfALayerThatNothingReads) {
   const Warnings warnings;
   BuildNet(Load(R"(input_shape: 4
     layer { name: "cut" type: "slice" slice_conf { slice_point: 2 } }
+    layer { name: "alias" type: "identity" }
     layer { name: "lost" type: "tanh" input: "cut:1" }
     layer { type: "relu" input: "cut:1" } layer { type: "sigmoid" })"));
   EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr(R"(no layer reads "lost")")));
