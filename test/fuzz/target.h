@@ -19,7 +19,9 @@ std::string FileWith(std::string_view bytes, const std::string& name = "input");
 
 }  // namespace singa::fuzz
 
-#define SINGA_FUZZ_TARGET(name, bytes)                                                        \
-  static void Fuzz_##name(std::string_view bytes);                                            \
-  static const bool known_##name = singa::fuzz::Targets().emplace(#name, Fuzz_##name).second; \
-  static void Fuzz_##name(std::string_view bytes)
+#define SINGA_FUZZ_TARGET(name, bytes)                                                      \
+  struct Fuzz_##name {                                                                      \
+    static void Run(std::string_view bytes);                                                \
+  };                                                                                        \
+  const bool known_##name = singa::fuzz::Targets().emplace(#name, Fuzz_##name::Run).second; \
+  void Fuzz_##name::Run(std::string_view bytes)

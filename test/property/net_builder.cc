@@ -76,7 +76,7 @@ NetBuilder::Value NetBuilder::Alike(const Value& x) {
 }
 
 std::string NetBuilder::ConvolutionFor(const Shape& image) {
-  size_t groups = dice_.Pick<size_t>({1, 1, 1, 1, 2, 3, image[0]});
+  auto groups = dice_.Pick<size_t>({1, 1, 1, 1, 2, 3, image[0]});
   if (image[0] % groups != 0) groups = 1;
   size_t outputs = dice_.Pick(kWidths);
   if (groups > 1) outputs = groups * dice_.Pick<size_t>({1, 1, 2, groups < 4 ? 17U : 1U});
@@ -84,8 +84,8 @@ std::string NetBuilder::ConvolutionFor(const Shape& image) {
   if (!dice_.OneIn(3)) {
     window.clear();
     for (const size_t side : {image[1], image[2]}) {
-      const size_t pad = dice_.Pick<size_t>({0, 0, 1, 1, 2, 3});
-      const size_t dilation = dice_.Pick<size_t>({1, 1, 1, 2, 3});
+      const auto pad = dice_.Pick<size_t>({0, 0, 1, 1, 2, 3});
+      const auto dilation = dice_.Pick<size_t>({1, 1, 1, 2, 3});
       const size_t largest = (side + 2 * pad - 1) / dilation + 1;
       const size_t kernel = std::min(largest, dice_.Pick<size_t>({1, 2, 3, 3, 5}));
       window += fmt::format(" kernel_size: {} pad: {} dilation: {} stride: <1|1|2|<1|3>>", kernel,

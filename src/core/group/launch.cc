@@ -25,7 +25,8 @@ size_t TasksOnSlurmNode() {
   for (std::string_view rest = Variable("SLURM_STEP_TASKS_PER_NODE"); !rest.empty();) {
     const std::string_view entry = rest.substr(0, rest.find(','));
     const size_t times = entry.find('x');
-    const size_t nodes = times == entry.npos ? 1 : LeadingNumber(entry.substr(times + 1), 1);
+    const size_t nodes =
+        times == std::string_view::npos ? 1 : LeadingNumber(entry.substr(times + 1), 1);
     if (node < nodes) return LeadingNumber(entry, 1);
     node -= nodes;
     rest.remove_prefix(std::min(rest.size(), entry.size() + 1));

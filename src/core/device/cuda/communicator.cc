@@ -49,8 +49,10 @@ class Nccl {
   void* library_;
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name to declare.
 #define SINGA_NCCL_FUNCTION(member, name) \
   decltype(&(name)) member = Find<decltype(name)>(library_, #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   SINGA_NCCL_FUNCTION(get_unique_id, ncclGetUniqueId);
   SINGA_NCCL_FUNCTION(init_rank, ncclCommInitRank);
   SINGA_NCCL_FUNCTION(all_reduce, ncclAllReduce);

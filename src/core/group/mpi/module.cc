@@ -14,8 +14,7 @@ pid_t joined_process = 0;  // A forked child has no part in MPI.
 int OnFinalize(MPI_Comm /*self*/, int /*key*/, void* transport, void* /*extra*/) {
   try {
     static_cast<MpiTransport*>(transport)->Leave();
-  } catch (const Error&) {
-    // Whoever used the group last has been told.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the group's last user has been told.
   }
   return MPI_SUCCESS;
 }
