@@ -134,6 +134,17 @@ TEST(CpuBfloat16, IsRefusedClearlyWithoutItsInstructions) {
               testing::HasSubstr("has no bfloat16 instructions"));
 }
 
+TEST(CpuBfloat16, WarnsThatItIsSlowWithoutAmx) {
+  if (!cpu::OneDnn::HasBfloat16()) GTEST_SKIP() << "this processor has no bfloat16";
+  const Warnings warnings;
+  const CppCPU device({.precision = Precision::kBfloat16});
+  if (cpu::OneDnn::HasAmx()) {
+    EXPECT_THAT(warnings.messages(), testing::IsEmpty());
+  } else {
+    EXPECT_THAT(warnings.messages(), testing::ElementsAre(testing::HasSubstr("has no AMX")));
+  }
+}
+
 TEST(CpuBfloat16, RoundsOnlyTheOperands) {
   if (!cpu::OneDnn::HasBfloat16()) GTEST_SKIP() << "this processor has no bfloat16";
   const auto device = std::make_shared<CppCPU>(DeviceOptions{.precision = Precision::kBfloat16});

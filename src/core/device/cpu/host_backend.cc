@@ -11,6 +11,7 @@
 #include "core/device/host_limits.h"
 #include "core/device/scalar_formulas.h"
 #include "core/memory.h"
+#include "singa-like/core/log.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -58,6 +59,8 @@ HostBackend::HostBackend(const DeviceOptions& options, std::string instruction_s
           "this processor ({}, {}) has no bfloat16 instructions, which come with AVX-512 BF16 or "
           "AMX; use the precision \"float32\"",
           ProcessorName(), instruction_set_);
+  if (bfloat16_ && !OneDnn::HasAmx())
+    Warn(R"(this processor has no AMX, so "float32" is likely to be faster than "bfloat16")");
 }
 
 std::string HostBackend::description() const {

@@ -81,6 +81,12 @@ Tensor Bytes(const memory::desc& layout, const Tensor& beside) {
   return Tensor::Uninitialized({layout.get_size()}, beside.device(), kUChar);
 }
 
+// Each instruction set's bits include those of the ones that it extends.
+bool Has(dnnl::cpu_isa set) {
+  const auto needed = static_cast<unsigned>(set);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 }  // namespace
 
 class OneDnn::Plans {
@@ -226,11 +232,9 @@ class OneDnn::Plans {
   std::vector<memory::desc> layouts_;
 };
 
-bool OneDnn::HasBfloat16() {
-  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  // Each instruction set's bits include those of the ones that it extends.
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) == kNeeded;
-}
+bool OneDnn::HasBfloat16() { return Has(dnnl::cpu_isa::avx512_core_bf16); }
+
+bool OneDnn::HasAmx() { return Has(dnnl::cpu_isa::avx512_core_amx); }
 
 OneDnn::OneDnn(const Team& team, bool bfloat16) : plans_(std::make_unique<Plans>(team, bfloat16)) {
   dnnl::get_effective_cpu_isa();  // oneDNN reads its limit from the environment now, as we do.

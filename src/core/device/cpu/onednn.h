@@ -26,6 +26,7 @@ class OneDnn {
 
   /// Whether the processor multiplies bfloat16 itself. oneDNN's emulation is slower than float32.
   static bool HasBfloat16();
+  static bool HasAmx();
 
   OneDnn(const Team& team, bool bfloat16);
   ~OneDnn();
