@@ -123,23 +123,24 @@ def judge(trial: Trial, program: Path, device: str) -> Iterator[dict[str, str]]:
     def distances(tensors: Tensors) -> list[float]:
         return [differences(tensors, reference, kind).norm().item() for kind in (False, True)]
 
-    def row(precision: str, ours: Tensors, peer: Tensors | None, agree: bool) -> dict[str, str]:
+    def row(precision: str, ours: Tensors, peers: list[Tensors], agree: bool) -> dict[str, str]:
+        worst = [max(kind) for kind in zip(*map(largest, peers), strict=True)]
         return {
             "Precision": precision,
             "Weights, statistics": "{:.1e}, {:.1e}".format(*largest(ours)),
-            "PyTorch's float32": "{:.1e}, {:.1e}".format(*largest(peer)) if peer else "",
+            "PyTorch's worst float32": ", ".join(f"{value:.1e}" for value in worst),
             "Agree": "yes" if agree else "NO",
         }
 
     # Each comparison is false for NaN.
     ours = trial.ours(program, device, "float64")
-    yield row("float64", ours, None, all(value <= FLOAT64_TOLERANCE for value in largest(ours)))
+    yield row("float64", ours, [], all(value <= FLOAT64_TOLERANCE for value in largest(ours)))
 
     ours = trial.ours(program, device, "float32")
     peers = [trial.pytorch(torch.float32, jitter) for jitter in FLOAT32_JITTERS]
     limits = [FLOAT32_FACTOR * max(kind) for kind in zip(*map(distances, peers), strict=True)]
     agree = all(value <= limit for value, limit in zip(distances(ours), limits, strict=True))
-    yield row("float32", ours, peers[0], agree)
+    yield row("float32", ours, peers, agree)
 
 
 def main() -> int:
