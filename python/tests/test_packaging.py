@@ -42,6 +42,7 @@ def test_the_package_is_typed():
 def test_cmake_names_all_missing_packages_at_once(tmp_path):
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("fmt", "hwy", "SWIG")]
     options = [
+        "-GNinja",
         "-DSINGA_PYTHON=ON",
         "-DSINGA_BUILD_TESTS=OFF",
         f"-DPython_EXECUTABLE={sys.executable}",
