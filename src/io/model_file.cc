@@ -9,6 +9,7 @@
 #include "io/safetensors.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
+#include "model/net/access.h"
 #include "model/net/footprint.h"
 
 namespace singa {
@@ -85,10 +86,10 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
   if (options.training_state) state = FromMetadata<TrainingState>(file, "training").value_or(state);
   // A small file must not have a large net allocated.
   if (const auto sketch = Sketch(*conf, {})) RequireTensors(file, TensorsOnDisk(*sketch, false));
-  Net net(*conf, {.device = options.device,
-                  .data_type = DataTypeOf(file),
-                  .seed = state.seed(),
-                  .fuse = state.fuse()});
+  Net net = NetAccess::Blank(*conf, {.device = options.device,
+                                     .data_type = DataTypeOf(file),
+                                     .seed = state.seed(),
+                                     .fuse = state.fuse()});
 
   std::shared_ptr<Loss> loss = options.loss;
   const auto loss_conf = FromMetadata<LossConf>(file, "loss");

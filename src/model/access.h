@@ -24,6 +24,12 @@ struct LayerAccess {
   static void SetContext(Layer& layer, LayerContext context) {
     layer.set_context(std::move(context));
   }
+  static void Setup(Layer& layer, const std::vector<Shape>& in_samples, const LayerConf& conf,
+                    bool blank) {
+    layer.blank_ = blank;
+    layer.Setup(in_samples, conf);
+    layer.blank_ = false;
+  }
   static std::vector<StatisticUpdate> TakeStatisticUpdates(Layer& layer) {
     return layer.TakeStatisticUpdates();
   }

@@ -163,7 +163,8 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
   const bool given = i < conf_.param_size() && conf_.param(i).has_filler();
   const Tensor value = Tensor::Uninitialized(shape, device_, data_type_, strides);
   Tensor on_disk = info.OnDisk(value);
-  Fill(given ? conf_.param(i).filler() : filler, NextRandomKey(), &on_disk);
+  const FillerConf& chosen = given ? conf_.param(i).filler() : filler;
+  Fill(blank_ ? ConstantFiller(0) : chosen, NextRandomKey(), &on_disk);
   params_.push_back(value);
   param_infos_.push_back(std::move(info));
 }

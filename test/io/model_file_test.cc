@@ -1,6 +1,8 @@
 #include "singa-like/io/model_file.h"
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "io/checksum.h"
 #include "io/fixtures.h"
@@ -52,6 +54,25 @@ TEST_P(ModelFileOn, ACheckpointTrainsOnWithTheSameBits) {
     }
     ExpectSameParams(resumed, net);
   }
+}
+
+TEST_P(ModelFileOn, LoadingAndCloningDrawNoWeightsToOverwrite) {
+  const NetOptions options = {.device = device(), .data_type = type()};
+  const auto draws = [&](const auto& work) {
+    device()->StartProfile();
+    work();
+    const std::vector<OpTime> times = device()->StopProfile();
+    return std::ranges::count(times, "random", &OpTime::op) > 0;
+  };
+  const Net net = ImageNet(options);
+  const std::string file = SaveNetToBytes(net);
+  std::optional<Net> copy;
+  EXPECT_FALSE(draws([&] { copy = LoadNetFromBytes(file, {.device = device()}).net; }));
+  ExpectSameParams(*copy, net);
+  EXPECT_FALSE(draws([&] { copy = net.Clone(); }));
+  ExpectSameParams(*copy, net);
+  EXPECT_TRUE(
+      draws([&] { copy->Add(Parse<LayerConf>("type: 'dense' dense_conf { num_output: 2 }")); }));
 }
 
 SINGA_DEVICE_SUITE(ModelFileOn);

@@ -187,6 +187,7 @@ class Layer {
   LayerContext context_;
   uint32_t random_calls_ = 0;
   bool set_up_ = false;
+  bool blank_ = false;  // Whether AddParam gives zeros, whatever the filler.
 };
 
 }  // namespace singa

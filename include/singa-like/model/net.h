@@ -171,6 +171,9 @@ class Net {
 
  private:
   friend class Evaluator;
+  friend struct NetAccess;
+  Net(const NetConf& conf, const NetOptions& options, bool blank);
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

@@ -70,7 +70,8 @@ std::string DefaultLayerName(const std::string& type, const std::vector<std::str
   return plain + std::to_string(count);
 }
 
-Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options) {
+Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options,
+                  bool blank) {
   if (conf.type().empty() && layer)
     conf.set_type(layer->layer_type().empty() ? "layer" : layer->layer_type());
   Require(!conf.type().empty(), "layer {} needs a type",
@@ -110,7 +111,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
     };
     place();
     LayerAccess::SetContext(added, {KeyOfLayer(options.seed, nodes_.size())});
-    added.Setup(shapes, conf);
+    LayerAccess::Setup(added, shapes, conf, blank);
     place();
     Require(std::cmp_less_equal(conf.param_size(), added.param_values().size()),
             "has {} parameters, but {} `param` entries", added.param_values().size(),

@@ -42,8 +42,8 @@ class Graph {
   };
 
   void AddInput(const InputConf& conf);
-  /// A layer that fails to be set up is not added.
-  Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options);
+  /// A layer that fails to be set up is not added. A `blank` one's fillers are not used.
+  Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options, bool blank);
 
   void Freeze(const std::string& pattern);
   /// For each frozen layer, a pattern that matches only it.

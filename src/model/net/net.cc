@@ -7,6 +7,7 @@
 #include "core/tensor/training_ops.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/objective.h"
+#include "model/net/access.h"
 #include "model/net/footprint.h"
 #include "model/net/incremental.h"
 #include "model/net/parts.h"
@@ -102,6 +103,16 @@ Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target,
       false);
 }
 
+Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank) {
+  RequireNoTapes("add a layer");
+  RequireLayerCount(graph.nodes().size() + 1);
+  const size_t first_param = graph.params().size();
+  Layer& added = graph.Add(std::move(layer), conf, options, blank);
+  Invalidate();
+  updater.Register(first_param);
+  return added;
+}
+
 void Net::Parts::Invalidate() {
   for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
   gradients.reset();
@@ -114,7 +125,10 @@ void Net::Parts::Invalidate() {
 Net::Net(const Shape& input_shape, const NetOptions& options)
     : Net(WithOneInput(input_shape), options) {}
 
-Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_unique<Parts>()) {
+Net::Net(const NetConf& conf, const NetOptions& options) : Net(conf, options, false) {}
+
+Net::Net(const NetConf& conf, const NetOptions& options, bool blank)
+    : parts_(std::make_unique<Parts>()) {
   RequireNetType(options.data_type);
   Require(conf.input_size() > 0, "a net needs an input");
   parts_->options = options;
@@ -124,7 +138,7 @@ Net::Net(const NetConf& conf, const NetOptions& options) : parts_(std::make_uniq
     if (const auto sketch = Sketch(conf, options)) RequireRoomForParams(*sketch, *device());
   }
   for (const InputConf& input : conf.input()) parts_->graph.AddInput(input);
-  for (const LayerConf& layer : conf.layer()) Add(layer);
+  for (const LayerConf& layer : conf.layer()) parts_->Add(nullptr, layer, blank);
   for (const std::string& pattern : conf.freeze()) Freeze(pattern);
 }
 
@@ -135,13 +149,7 @@ Net::~Net() = default;
 Layer& Net::Add(const LayerConf& conf) { return Add(nullptr, conf); }
 
 Layer& Net::Add(std::shared_ptr<Layer> layer, const LayerConf& conf) {
-  parts_->RequireNoTapes("add a layer");
-  RequireLayerCount(parts_->graph.nodes().size() + 1);
-  const size_t first_param = parts_->graph.params().size();
-  Layer& added = parts_->graph.Add(std::move(layer), conf, parts_->options);
-  parts_->Invalidate();
-  parts_->updater.Register(first_param);
-  return added;
+  return parts_->Add(std::move(layer), conf, false);
 }
 
 NetConf Net::conf() const {
@@ -215,7 +223,7 @@ Net Net::Clone(const std::shared_ptr<Device>& device) const {
   RequireRecreatable(*this);
   NetOptions changed = options();
   if (device) changed.device = device;
-  Net copy(conf(), changed);
+  Net copy = NetAccess::Blank(conf(), changed);
   const std::vector<Tensor> from = parts_->graph.ParamValues();
   std::vector<Tensor> to = copy.parts_->graph.ParamValues();
   for (size_t i = 0; i < from.size(); ++i) to.at(i).CopyData(from[i]);

@@ -20,6 +20,7 @@ namespace singa {
 struct Net::Parts {
   // net.cc: the layers, and their evaluation.
 
+  Layer& Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank);
   /// The plan for one of the graph's values, made on first use.
   const Plan& PlanFor(size_t value) const;
   /// The batches after checking them, on the net's device and in its type.

@@ -1,0 +1,17 @@
+// What the library does with a Net, and its users do not.
+#pragma once
+
+#include "model/net/footprint.h"
+
+namespace singa {
+
+struct NetAccess {
+  /// A net whose parameters the caller will overwrite, so that drawing them would waste time. Its
+  /// sketch checks the fillers. A user's layer may read its parameters in Setup, so a net with one
+  /// is filled as usual.
+  static Net Blank(const NetConf& conf, const NetOptions& options) {
+    return {conf, options, CanSketch(conf.layer())};
+  }
+};
+
+}  // namespace singa
