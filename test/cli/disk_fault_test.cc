@@ -15,10 +15,14 @@ class FullDisk : public Fault {
  protected:
   /// No file may grow beyond `bytes`, rounded down to blocks.
   Outcome RunWithRoom(size_t bytes, Arguments call) const {
-    call.insert(call.begin(),
-                {"/bin/sh", "-c", fmt::format("ulimit -f {}; exec \"$@\"", bytes / 512), "sh",
-                 Beside("singa-like")});
-    return Spawn(call);
+    const std::string script =
+        fmt::format(R"(printf $$ > pid; ulimit -f {}; exec "$@")", bytes / 512);
+    call.insert(call.begin(), {"/bin/sh", "-c", script, "sh", Beside("singa-like")});
+    Outcome outcome = Spawn(call);
+    // With under 1 KiB, Clang's OpenMP leaves this empty, and crashes the next process of that ID.
+    std::filesystem::remove(
+        fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", dir_.Read("pid"), getuid()));
+    return outcome;
   }
 };
 
