@@ -76,6 +76,7 @@ DataFormat CheckFormats(const Job& job) {
   require("libsvm", conf.has_libsvm(), DataFormat::kLibsvm);
   // A model that was trained on arrays resizes the images that it is given later.
   require("resize", conf.has_resize() && formats[0] != DataFormat::kArray, DataFormat::kImages);
+  require("image", conf.has_image() && formats[0] != DataFormat::kArray, DataFormat::kImages);
   if (std::ranges::count(formats, DataFormat::kImages) == 0) {
     require("skip_bad_images", conf.has_skip_bad_images(), DataFormat::kImages);
     require("cache_mib", conf.has_cache_mib(), DataFormat::kImages);

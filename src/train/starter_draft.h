@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "singa-like/proto/job.pb.h"
 #include "train/starter.h"
 
 namespace singa {
@@ -36,6 +37,8 @@ struct Draft {
   void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
 
   const StarterRequest& request;
+  /// What the user has set. The data is read by it, and it overrules what the draft says.
+  JobConf given = {};
   Starter starter = {};
 };
 

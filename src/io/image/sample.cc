@@ -21,7 +21,8 @@ void RequireImageShape(const Shape& sample) {
   RequireImageMemory(size, Product(sample));
 }
 
-Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize) {
+Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
+                   const ImageConf& /*conf*/) {
   RequireImageShape(sample);
   const ResizeMode mode = ParseResize(resize);
   const Extent size = {sample[1], sample[2]};

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "singa-like/core/tensor.h"
+#include "singa-like/proto/model.pb.h"
 
 namespace singa {
 
@@ -18,6 +19,7 @@ void RequireImageShape(const Shape& sample);
 
 /// An image file's bytes as a kUChar batch [1, C, H, W] of this sample shape, which has 1 or 3
 /// channels.
-Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize);
+Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
+                   const ImageConf& conf = {});
 
 }  // namespace singa
