@@ -1,0 +1,89 @@
+#include "model/loss/reading.h"
+
+#include <algorithm>
+
+#include "model/loss/targets.h"
+#include "singa-like/core/nn_ops.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa {
+namespace {
+
+/// A subclass counts as a user's loss, so nothing records it.
+class AssumedLoss : public BuiltInLoss {
+ public:
+  using BuiltInLoss::BuiltInLoss;
+};
+
+const LossType& ReadingByLastLayer(const Net& net, Classes classes) {
+  const Shape shape = net.output_shape();
+  const bool single = Product(shape) == 1;
+  const std::string last = FinalLayerType(net);
+  if (last == "softmax") {
+    // A map of probabilities, such as a segmentation, is not one class.
+    const bool one_axis = std::ranges::count_if(shape, [](size_t n) { return n > 1; }) == 1;
+    return FindLoss(!single && (one_axis || classes != Classes::kUnknown) ? "cross_entropy"
+                                                                          : "mse");
+  }
+  if (classes == Classes::kUnknown) return FindLoss("mse");
+  if (last == "sigmoid") return FindLoss("binary_cross_entropy");
+  if (!single) return FindLoss("softmax_cross_entropy");
+  return FindLoss(classes == Classes::kKnown ? "sigmoid_cross_entropy" : "mse");
+}
+
+}  // namespace
+
+std::string FinalLayerType(const Net& net) {
+  const auto layers = net.layers();
+  std::string source;  // The layer to look at next; none stands for the one before.
+  for (size_t i = layers.size(); i-- > 0;) {
+    if (!source.empty() && layers[i]->name() != source) continue;
+    std::string type = layers[i]->layer_type();
+    if (type != "identity" && type != "flatten" && type != "dropout") return type;
+    const NetConf conf = net.conf();
+    const auto& inputs = conf.layer(static_cast<int>(i)).input();
+    source = inputs.empty() ? "" : inputs[0];
+  }
+  return "";
+}
+
+bool HasSoftmaxLossOfOne(const Net& net) {
+  const LossType* type = TypeOf(net.loss().get());
+  return type != nullptr && type->outputs_are_classes() && Product(net.output_shape()) == 1;
+}
+
+std::shared_ptr<Loss> AssumeLoss(const Net& net) {
+  return std::make_shared<AssumedLoss>(std::string(ReadingByLastLayer(net, Classes::kWanted).name));
+}
+
+bool HasChosenLoss(const Net& net) {
+  return net.loss() && dynamic_cast<const AssumedLoss*>(net.loss().get()) == nullptr &&
+         !HasSoftmaxLossOfOne(net);
+}
+
+const LossType& ReadingOf(const Net& net, Classes classes) {
+  const LossType* chosen = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const bool constant = Product(net.output_shape()) == 1 && FinalLayerType(net) == "softmax";
+  return chosen != nullptr && !constant ? *chosen : ReadingByLastLayer(net, classes);
+}
+
+Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output) {
+  const LossType& reading = ReadingOf(net, classes);
+  if (reading.reads == LossType::kValues) {
+    Require(!HasChosenLoss(net) || TypeOf(net.loss().get()) != &reading,
+            "a net trained with {} gives values, not probabilities", reading.name);
+    Reject(
+        "the net's single output is a value, since a softmax over one output is always 1; if it "
+        "is the logit of two classes, use the loss sigmoid_cross_entropy and no softmax");
+  }
+  Tensor rows = AsRows(output);
+  if (reading.reads == LossType::kClassLogits) return SoftMax(rows);
+  if (reading.reads == LossType::kBinaryLogits) rows = Sigmoid(rows);
+  if (rows.shape(1) > 1) return rows;
+  const Tensor both({rows.shape(0), 2}, rows.device(), rows.data_type());
+  SliceOn(both, 0, 1, 1).CopyData(1 - rows);
+  SliceOn(both, 1, 2, 1).CopyData(rows);
+  return both;
+}
+
+}  // namespace singa

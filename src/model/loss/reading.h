@@ -1,0 +1,42 @@
+// How a net's outputs are to be read: as logits or probabilities, of classes or of labels, or as
+// plain values. Each way is named by the built-in loss that reads them so.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/loss/loss_types.h"
+#include "singa-like/model/net.h"
+
+namespace singa {
+
+/// The type of the last layer that changes the output's values, such as "softmax".
+std::string FinalLayerType(const Net& net);
+
+/// Whether the net's loss takes a softmax over a single output, which is 1 whatever the input.
+bool HasSoftmaxLossOfOne(const Net& net);
+
+/// A loss that suits the net's last layer, for a net that comes without one. It lets the net be
+/// trained, but is no evidence of what the outputs are, and model files do not keep it.
+std::shared_ptr<Loss> AssumeLoss(const Net& net);
+
+/// Whether the net has a loss that somebody chose, and that can judge its outputs.
+bool HasChosenLoss(const Net& net);
+
+/// What the caller knows, beside the net.
+enum class Classes {
+  kUnknown,
+  /// Probabilities are asked for, or the targets are classes. A single raw output stays a value.
+  kWanted,
+  /// The model is a classifier, so a single raw output is the logit of the second class.
+  kKnown,
+};
+
+/// A chosen built-in loss decides, then a final softmax, and then `classes`. Without any of these,
+/// and for a softmax over one output, the outputs are values.
+const LossType& ReadingOf(const Net& net, Classes classes);
+
+/// Each class's probability, [N, classes], from the net's `output`. Values are refused.
+Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output);
+
+}  // namespace singa
