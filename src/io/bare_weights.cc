@@ -4,10 +4,12 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <set>
 #include <utility>
 
+#include "io/dopt_order.h"
 #include "io/foreign_net.h"
 #include "io/inputs.h"
 #include "io/text.h"
@@ -27,6 +29,7 @@ struct BareArray {
   bool starts_layer = false;
   bool absent = false;    // A bias that the file has and the layer has not: a tensor of zeros.
   bool mirrored = false;  // A filter's two axes run backwards.
+  bool variance = false;
 };
 
 std::vector<BareArray> ArraysOf(const Net& net, BareFormat format, const char* verb) {
@@ -54,6 +57,7 @@ std::vector<BareArray> ArraysOf(const Net& net, BareFormat format, const char* v
       if (params.size() > 1) add(params[1]);
     } else if (type == "batchnorm" || (type == "bias" && !dopt)) {
       for (const Tensor& param : params) add(param);
+      arrays.back().variance = type == "batchnorm";
     } else {
       obstacles.Add(fmt::format("layer \"{}\"", layer->name()),
                     fmt::format("{}'s files have no {} layer", program, type));
@@ -124,6 +128,43 @@ Tensor ReadBareValues(const std::string& path, BareFormat format, DataType type,
   });
 }
 
+// Whether the file, read as these arrays, gives no negative variance.
+bool VariancesFit(const std::vector<BareArray>& arrays, const Tensor& all) {
+  for (size_t end = 0; const BareArray& array : arrays) {
+    const size_t first = std::exchange(end, end + array.value.Size());
+    if (array.variance && Reduce(ReduceOp::kMin, SliceRows(all, first, end)).Item() < 0)
+      return false;
+  }
+  return true;
+}
+
+// A D program may join its branches in another order than dopt's own residual nets do. So the job's
+// order stays where the file's variances fit that one alone.
+std::vector<BareArray> InDoptsOrder(const std::vector<BareArray>& listed, const Net& net,
+                                    const Tensor& all) {
+  std::map<std::string, size_t> place;
+  const auto layers = net.layers();
+  for (const size_t layer : DoptOrder(net)) place.emplace(layers[layer]->name(), place.size());
+  std::vector<BareArray> sorted = listed;
+  std::ranges::stable_sort(sorted, {},
+                           [&](const BareArray& array) { return place.at(array.layer); });
+  if (!VariancesFit(sorted, all)) {
+    Require(VariancesFit(listed, all),
+            "gives a batch norm a negative variance, so its layers are not the job's; compare "
+            "their sizes and order with the D program's");
+    return listed;
+  }
+  const auto [ours, theirs] =
+      std::ranges::mismatch(listed, sorted, {}, &BareArray::layer, &BareArray::layer);
+  if (ours != listed.end()) {
+    Warn(fmt::format(
+        "the job lists \"{0}\" before \"{1}\", but \"{1}\" is read first: dopt saves one branch "
+        "after another, and a residual block's main branch before its shortcut",
+        ours->layer, theirs->layer));
+  }
+  return sorted;
+}
+
 Tensor MirroredFilters(const Tensor& filters) {
   const size_t taps = filters.shape(2) * filters.shape(3);
   std::vector<int32_t> backwards(taps);
@@ -175,6 +216,7 @@ void ReadBareWeights(const std::string& path, BareFormat format, Net* net) {
   At(path, [&] {
     std::set<size_t> markers;
     const Tensor all = ReadBareValues(path, format, net->data_type(), needed, &markers);
+    if (format == BareFormat::kDopt) arrays = InDoptsOrder(arrays, *net, all);
     for (size_t first = 0; const BareArray& array : arrays) {
       const size_t end = first + array.value.Size();
       const auto marker = markers.lower_bound(array.starts_layer ? first + 1 : first);

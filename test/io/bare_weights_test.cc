@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "support/confs.h"
 #include "support/testing.h"
@@ -79,6 +80,76 @@ TEST_F(BareWeights, TakeDoptsMirroredFiltersAndTransposedMatrices) {
   EXPECT_TRUE(Near(params[4].value, {14, 13, 12, 11, 24, 23, 22, 21}));
   EXPECT_TRUE(Near(params[5].value, {5, 7, 6, 8}));
   EXPECT_TRUE(Near(params[6].value, {9, 10}));
+}
+
+class DoptBranches : public BareWeights {
+ protected:
+  static std::string Conv(const char* name, const char* input, int kernel = 1) {
+    return fmt::format(
+        "layer {{ name: '{}' input: '{}' type: 'convolution' convolution_conf {{ num_output: 1 "
+        "kernel_size: {} pad: {} bias_term: false }} }}",
+        name, input, kernel, kernel / 2);
+  }
+  static std::string Join(const char* a, const char* b, const char* type = "add") {
+    return fmt::format("layer {{ name: 'join' type: '{}' input: '{}' input: '{}' }}", type, a, b);
+  }
+  // Each layer's first value.
+  std::map<std::string, double> Loaded(const std::string& layers,
+                                       const std::vector<float>& file) const {
+    const Net net =
+        Read("input { shape: [1, 2, 2] }" + layers, BareFormat::kDopt, BareBytes(file, false));
+    std::map<std::string, double> first;
+    for (const auto& layer : net.layers()) {
+      if (!layer->param_values().empty())
+        first[layer->name()] = layer->param_values()[0].ToVector<float>()[0];
+    }
+    return first;
+  }
+  using Firsts = std::map<std::string, double>;
+};
+
+TEST_F(DoptBranches, TheMainBranchComesFirstHoweverTheJobIsWritten) {
+  const std::string a = Conv("a", "stem");
+  const std::string b = Conv("b", "a");
+  const std::string skip = Conv("skip", "stem");
+  const std::vector<std::string> listings = {a + b + skip, skip + a + b, a + skip + b};
+  for (const std::string& block : listings) {
+    for (const std::string& join : {Join("b", "skip"), Join("skip", "b")}) {
+      const Warnings warnings;
+      const std::string job =
+          fmt::format("{}{}{}{}", Conv("stem", "data"), block, join, Conv("head", "join"));
+      EXPECT_EQ(Loaded(job, {1, 2, 3, 4, 5}),
+                (Firsts{{"stem", 1}, {"a", 2}, {"b", 3}, {"skip", 4}, {"head", 5}}));
+      EXPECT_EQ(warnings.messages().size(), block == listings[0] ? 0 : 1);
+    }
+  }
+  const Warnings reordered;
+  EXPECT_EQ(Loaded(Conv("skip", "data") + Conv("wide", "data", 3) + Join("skip", "wide"),
+                   {1, 1, 1, 1, 1, 1, 1, 1, 1, 2}),
+            (Firsts{{"wide", 1}, {"skip", 2}}));
+}
+
+TEST_F(DoptBranches, OthersFollowTheJoinsInputsOrAreRefused) {
+  const std::string twins = Conv("a", "data") + Conv("b", "data");
+  const Warnings reordered;
+  EXPECT_EQ(Loaded(twins + Join("a", "b"), {1, 2}), (Firsts{{"a", 1}, {"b", 2}}));
+  EXPECT_EQ(Loaded(twins + Join("b", "a", "concat"), {1, 2}), (Firsts{{"b", 1}, {"a", 2}}));
+  EXPECT_EQ(Loaded(twins + Conv("c", "b") + Join("a", "c", "concat"), {1, 2, 3}),
+            (Firsts{{"a", 1}, {"b", 2}, {"c", 3}}));
+  EXPECT_EQ(Loaded(Conv("a", "data") + Conv("b", "a") + Join("b", "a"), {1, 2}),
+            (Firsts{{"a", 1}, {"b", 2}}));
+  EXPECT_THAT(Rejection([&] { Loaded(twins + Join("b", "a"), {1, 2}); }),
+              HasSubstr("cannot tell whether dopt saved \"b\" or \"a\" first"));
+}
+
+TEST_F(DoptBranches, VariancesShowAFileThatIsInTheJobsOrderOrInNone) {
+  const std::string job = Conv("skip", "data") + Conv("a", "data") +
+                          "layer { name: 'bn' type: 'batchnorm' }" + Conv("b", "bn") +
+                          Join("skip", "b");
+  EXPECT_EQ(Loaded(job, {1, 2, 3, 0, -1, 1, 4}),
+            (Firsts{{"skip", 1}, {"a", 2}, {"bn", 3}, {"b", 4}}));
+  EXPECT_THAT(Rejection([&] { Loaded(job, {1, 2, 3, 0, -1, -1, 4}); }),
+              HasSubstr("negative variance"));
 }
 
 TEST_F(BareWeights, RefuseWhatDoesNotFit) {
