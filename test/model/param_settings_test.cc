@@ -37,6 +37,10 @@ TEST_P(ParamSettings, FirstStepsWithEachDefault) {
   }
 }
 
+TEST_P(ParamSettings, AnOptimizerWithoutATypeIsAdam) {
+  EXPECT_TRUE(Near(AfterOneStep(""), Values{2.9, -4.1}, 1e-6));
+}
+
 TEST_P(ParamSettings, RegularizersAndGradientConstraints) {
   for (const auto& [optimizer, spec, expected] :
        {std::tuple("regularizer { coefficient: 2 }", "", Values{1.8, -4}),
