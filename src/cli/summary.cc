@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -20,17 +21,22 @@ namespace singa::cli {
 namespace {
 
 constexpr const char* kSummaryHelp =
-    R"(Shapes and FLOPs are those of one sample's forward pass. For a model it
-adds each layer's operator norm and, if all have one, the net's Lipschitz bound.
+    R"(Shapes and FLOPs are those of one sample's forward pass. A model also has
+each layer's operator norm and, if all have one, a Lipschitz bound. They take
+seconds for a large net, so the table shows them only with --norms, or if a
+layer sets lipschitz or max_gain. --json has them unless --no-norms is given.
 
 Examples:
   singa-like summary job.prototxt
   singa-like summary job.prototxt --set 'input_shape=[3,64,64]'
-  singa-like summary run/model.safetensors --json)";
+  singa-like summary run/model.safetensors --norms
+  singa-like summary run/model.safetensors --json --no-norms)";
 
 struct SummaryArguments {
   JobArguments job;
   bool json = false;
+  bool norms = false;
+  bool no_norms = false;
 };
 
 /// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
@@ -59,10 +65,21 @@ Net NetOfModel(const JobArguments& job) {
   return LoadNet(job.path, {.training_state = false}).net;
 }
 
+bool WantsNorms(const SummaryArguments& arguments, const Net& net) {
+  const auto constrained = [](const LayerConf& layer) {
+    return layer.has_lipschitz() || layer.has_max_gain();
+  };
+  return !arguments.no_norms && (arguments.norms || arguments.json ||
+                                 std::ranges::any_of(net.conf().layer(), constrained));
+}
+
 void RunSummary(const SummaryArguments& arguments) {
-  // Only a model has bounds: a job's weights are random.
-  const bool bounded = IsModelFile(arguments.job.path);
-  const Net net = bounded ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
+  const bool model = IsModelFile(arguments.job.path);
+  const Net net = model ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
+  Require(model || !arguments.norms,
+          "--norms needs weights, but {} is a job; drop it, or name a trained model",
+          arguments.job.path);
+  const bool bounded = model && WantsNorms(arguments, net);
   const NetSummary summary = Summarize(net);
   const Shape input_shape = net.input_shape();
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
@@ -122,6 +139,10 @@ void AddSummary(CLI::App* program) {
       AddCommand(program, "summary", "List a net's layers with their shapes, parameters and FLOPs",
                  kSummaryHelp, &arguments->json);
   arguments->job.AddTo(command, "FILE", "A job file or a model");
+  CLI::Option* norms = command->add_flag("--norms", arguments->norms,
+                                         "Add a model's operator norms and Lipschitz bound");
+  command->add_flag("--no-norms", arguments->no_norms, "Skip them, in the JSON too")
+      ->excludes(norms);
   command->callback([arguments] { RunSummary(*arguments); });
 }
 

@@ -111,6 +111,19 @@ TEST_F(Program, SummaryOfAJobAndOfItsModelAgree) {
               ContainsRegex("\nfc +dense +\\[3\\] +435 +864\n"));
 }
 
+TEST_F(Program, SummaryComputesNormsOnlyWhereTheyAreWanted) {
+  const std::string model = TrainModel();
+  EXPECT_THAT(Output({"summary", model}), Not(HasSubstr("(p=2)")));
+  EXPECT_THAT(Output({"summary", model, "--norms"}), HasSubstr("Lipschitz bound (p=2)"));
+  EXPECT_EQ(JsonOf({"summary", model, "--no-norms"}), JsonOf({"summary", "job.prototxt"}));
+  ExpectRefusal({"summary", "job.prototxt", "--norms"}, {"is a job"});
+  ExpectRefusal({"summary", model, "--norms", "--no-norms"}, {"--no-norms"});
+
+  Output({"train", "job.prototxt", "--out", "run", "--overwrite", "--set", "layer[fc].max_gain=2"});
+  EXPECT_THAT(Output({"summary", model}), HasSubstr("norm (p=2)"));
+  EXPECT_THAT(Output({"summary", model, "--no-norms"}), Not(HasSubstr("(p=2)")));
+}
+
 TEST_F(Program, BenchNeedsNoDataAndCannotDiverge) {
   std::filesystem::remove(dir_ / "train.npy");
   Arguments bench = {"bench",

@@ -11,7 +11,7 @@ namespace singa {
 struct LipschitzBounds {
   double p = 2;
   /// For each layer; none for lrn, rnn and a user's own. A weighted layer's is the n of its
-  /// `lipschitz` setting, which for p = 2 is power iteration's estimate from below.
+  /// `lipschitz` setting, which for p = 2 is an iterative estimate from below.
   std::vector<std::optional<double>> layers;
   /// From the net's inputs to its output, if every layer between them has one.
   std::optional<double> net;

@@ -32,7 +32,7 @@ double PoolingBound(const Pooling& layer, double p) {
 
 std::optional<double> LayerBound(Layer& layer, double p) {
   if (!IsBuiltIn(layer)) return std::nullopt;
-  if (OperatorNorm::Has(layer)) return OperatorNorm(layer, p).Measure({}).Item();
+  if (OperatorNorm::Has(layer)) return OperatorNorm(layer, p).Compute();
   if (const auto* pooling = dynamic_cast<Pooling*>(&layer)) return PoolingBound(*pooling, p);
   const std::string type = layer.layer_type();
   if (type == "scale" || type == "prelu") {

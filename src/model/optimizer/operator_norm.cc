@@ -1,5 +1,6 @@
 #include "model/optimizer/operator_norm.h"
 
+#include "model/optimizer/lanczos.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
@@ -43,9 +44,18 @@ Tensor OperatorNorm::Kept() {
   return Iterates() ? iteration_.Vector(Map().input, layer_->param_values()[0]) : Tensor();
 }
 
+double OperatorNorm::Compute() const {
+  return Iterates() ? LargestSingularValue(Map(), layer_->param_values()[0])
+                    : InClosedForm().Item();
+}
+
 Tensor OperatorNorm::Measure(const Tensor& halted) {
+  if (!Iterates()) return InClosedForm();
+  return Length(iteration_.Advance(Map(), layer_->param_values()[0], halted).image);
+}
+
+Tensor OperatorNorm::InClosedForm() const {
   const Tensor weight = layer_->param_values()[0];
-  if (Iterates()) return Length(iteration_.Advance(Map(), weight, halted).image);
   Tensor sums;  // For each channel: of what leaves it for p = 1, and of what reaches it for p = ∞.
   if (const auto* norm = dynamic_cast<BatchNorm*>(layer_)) {
     sums = Abs(weight) / Sqrt(norm->runningVariance() + 1e-6);

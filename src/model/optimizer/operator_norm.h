@@ -1,5 +1,5 @@
-// The size of a dense, convolution or batch norm layer's linear map. Results stay on the device, as
-// tensors without axes.
+// The size of a dense, convolution or batch norm layer's linear map. Results that are tensors stay
+// on the device, and have no axes.
 #pragma once
 
 #include "model/optimizer/power_iteration.h"
@@ -12,7 +12,9 @@ class OperatorNorm {
   static bool Has(const Layer& layer);
   OperatorNorm(Layer& layer, double p);
 
-  /// The norm that the p-norm of vectors induces.
+  /// The norm that the p-norm of vectors induces, on the host.
+  double Compute() const;
+  /// The same for each step of training, where an iteration goes on from the last measurement.
   Tensor Measure(const Tensor& halted);
   /// What is kept between measurements, or an empty tensor.
   Tensor Kept();
@@ -20,6 +22,7 @@ class OperatorNorm {
  private:
   LinearMap Map() const;
   bool Iterates() const;
+  Tensor InClosedForm() const;
 
   Layer* layer_;
   double p_;
