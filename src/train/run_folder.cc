@@ -25,6 +25,12 @@ constexpr std::array kRunFiles = {RunFolder::kCheckpoint, RunFolder::kModel, Run
                                   RunFolder::kReport};
 /// The record of a run that replaces the folder's, until its first checkpoint.
 constexpr const char* kReplacement = "overwrite.pending";
+constexpr const char* kStagedModel = "model.pending";
+
+void SaveModelOfEpoch(const Model& model, uint32_t epoch, const std::string& path) {
+  SaveNet(model.net(), path,
+          {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
+}
 
 void RequireCreated(const std::filesystem::path& folder, std::error_code error) {
   if (!error) return;
@@ -168,8 +174,10 @@ std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
 }
 
 Net RunFolder::LoadModel(uint32_t epoch) const {
-  std::optional<LoadedNet> loaded = Load(kModel, nullptr);
-  if (loaded && loaded->notes[kEpochNote] == std::to_string(epoch)) return std::move(loaded->net);
+  for (const char* name : {kModel, kStagedModel}) {
+    std::optional<LoadedNet> loaded = Load(name, nullptr);
+    if (loaded && loaded->notes[kEpochNote] == std::to_string(epoch)) return std::move(loaded->net);
+  }
   Reject("{} should hold the model of epoch {}, which this run keeps; put it back to resume",
          PathOf(kModel), epoch);
 }
@@ -201,9 +209,13 @@ void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunS
 
 void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
   Save([&] {
-    SaveNet(model.net(), PathOf(kModel),
-            {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
+    SaveModelOfEpoch(model, epoch, PathOf(kModel));
+    Remove(kStagedModel);
   });
+}
+
+void RunFolder::StageModel(const Model& model, uint32_t epoch) const {
+  Save([&] { SaveModelOfEpoch(model, epoch, PathOf(kStagedModel)); });
 }
 
 // One row an epoch. It holds no times, so equal runs give equal files.

@@ -41,12 +41,14 @@ class RunFolder {
   /// The net and the state to resume from, if there is a checkpoint.
   std::optional<std::pair<LoadedNet, RunState>> LoadCheckpoint(
       const std::shared_ptr<Device>& device) const;
-  /// The model that SaveModel wrote for this epoch.
+  /// The model that SaveModel or StageModel wrote for this epoch.
   Net LoadModel(uint32_t epoch) const;
 
   /// A run's first also removes the files of the run that it replaces.
   void SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const;
   void SaveModel(const Model& model, uint32_t epoch) const;
+  /// Writes a model beside the folder's, where it lies until the next SaveModel.
+  void StageModel(const Model& model, uint32_t epoch) const;
   /// The `test` metrics, if any, stand in the row of the epoch whose model they are of.
   void SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
                    uint32_t kept_epoch) const;

@@ -58,12 +58,37 @@ class FirstDifference : public MessageDifferencer::Reporter {
 };
 
 std::string ChangedSetting(JobConf before, const JobConf& now) {
-  // A run may be given longer, unless its rates so far depend on its length.
-  const std::string schedule = ToLower(now.schedule().type());
-  if ((schedule == "constant" || schedule == "step") && now.schedule().warmup() == 0)
-    before.set_epochs(now.epochs());
+  before.set_epochs(now.epochs());
   before.set_early_stopping(now.early_stopping());
   return FirstDifferenceOf(before, now);
+}
+
+// A run may be given other epochs, unless its learning rates so far depend on their number.
+void RequireSameSchedule(const RunRecord& record, const JobConf& now) {
+  const uint32_t before = record.job().epochs();
+  const std::string type = ToLower(now.schedule().type());
+  const bool spread = type != "constant" && type != "step";
+  if (before == now.epochs() || (!spread && now.schedule().warmup() == 0)) return;
+  const std::string message = fmt::format(
+      "the job's epochs has changed from {0} to {1} since this checkpoint, but its {2} depends on "
+      "the number of epochs, so the steps so far would have had other learning rates. Resume with "
+      "epochs={0}",
+      before, now.epochs(), spread ? type + " schedule" : "schedule's warmup");
+  const auto done = static_cast<uint32_t>(record.epoch_size());
+  Require(now.epochs() > std::max(before, done), "{}, or pass --overwrite to start afresh",
+          message);
+  throw ScheduleOutgrown(
+      message + ", or train further in a new run that has this checkpoint as its init_from",
+      now.epochs() - done);
+}
+
+bool IsBetter(const Metrics& a, const Metrics& b, const JobConf& job) {
+  const bool weighted = job.loss().balanced() || !job.loss().class_weight().empty();
+  const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy" : !weighted;
+  const auto rank = [&](const Metrics& metrics) {
+    return std::pair(by_accuracy ? -metrics.accuracy.value_or(0) : 0, metrics.loss);
+  };
+  return rank(a) < rank(b);
 }
 
 }  // namespace
@@ -77,25 +102,23 @@ std::string FirstDifferenceOf(const JobConf& a, const JobConf& b) {
   return difference.setting;
 }
 
-uint32_t RunState::KeptEpoch(const JobConf& job) const {
-  if (ToLower(job.keep()) == "last") return epochs.size();
-  return BestEpoch(job);
+void RunState::EndEpoch(const EpochResult& epoch, const JobConf& job) {
+  const std::optional<Metrics> best =
+      best_epoch > 0 ? epochs[best_epoch - 1].validation : std::nullopt;
+  epochs.push_back(epoch);
+  if (!best || !epoch.validation || IsBetter(*epoch.validation, *best, job))
+    best_epoch = epochs.size();
+  batches = 0;
+  partial = {};
 }
 
-uint32_t RunState::BestEpoch(const JobConf& job) const {
-  if (epochs.empty() || !epochs.front().validation) return epochs.size();
-  const bool weighted = job.loss().balanced() || !job.loss().class_weight().empty();
-  const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy" : !weighted;
-  const auto rank = [&](const EpochResult& epoch) {
-    const Metrics metrics = epoch.validation.value_or(Metrics());
-    return std::pair(by_accuracy ? -metrics.accuracy.value_or(0) : 0, metrics.loss);
-  };
-  return std::ranges::min_element(epochs, {}, rank)->epoch;
+uint32_t RunState::KeptEpoch(const JobConf& job) const {
+  return ToLower(job.keep()) == "last" ? epochs.size() : best_epoch;
 }
 
 bool RunState::Finished(const JobConf& job) const {
   const bool stale = job.early_stopping() > 0 && batches == 0 &&
-                     epochs.size() - BestEpoch(job) >= job.early_stopping();
+                     epochs.size() - best_epoch >= job.early_stopping();
   return epochs.size() >= job.epochs() || stale;
 }
 
@@ -158,14 +181,18 @@ RunState FromRecord(const std::string& text, const RunRecord& identity) {
                 before->second == identity.data_checksum().at(set),
             "the {} data has changed since this checkpoint; {}", set, kRemedy);
   }
+  RequireSameSchedule(record, identity.job());
 
-  RunState state = {{}, record.batches(), Recall(record.partial())};
-  for (const EpochRecord& epoch : record.epoch()) {
-    state.epochs.push_back({.epoch = static_cast<uint32_t>(state.epochs.size() + 1),
-                            .learning_rate = epoch.learning_rate(),
-                            .train = Recall(epoch.train())});
-    if (epoch.has_validation()) state.epochs.back().validation = Recall(epoch.validation());
+  RunState state;
+  for (const EpochRecord& recorded : record.epoch()) {
+    EpochResult epoch = {.epoch = static_cast<uint32_t>(state.epochs.size() + 1),
+                         .learning_rate = recorded.learning_rate(),
+                         .train = Recall(recorded.train())};
+    if (recorded.has_validation()) epoch.validation = Recall(recorded.validation());
+    state.EndEpoch(epoch, identity.job());
   }
+  state.batches = record.batches();
+  state.partial = Recall(record.partial());
   const size_t begun = state.epochs.size() + (state.batches > 0 ? 1 : 0);
   Require(begun <= identity.job().epochs(),
           "the run has reached epoch {}, but the job now has only {}", begun,

@@ -8,6 +8,7 @@
 #include "io/inputs.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/prediction.h"
+#include "train/save_policy.h"
 
 namespace singa {
 namespace {
@@ -33,6 +34,20 @@ void SetValues(const Net& net, const std::vector<Tensor>& values) {
   for (size_t i = 0; NetParam & param : net.params()) param.value.CopyData(values.at(i++));
 }
 
+/// Calls work() while the net has these values.
+template <class Work>
+void WithValues(const Net& net, const std::vector<Tensor>& values, const Work& work) {
+  const std::vector<Tensor> own = CopiesOfValues(net);
+  SetValues(net, values);
+  try {
+    work();
+  } catch (...) {
+    SetValues(net, own);
+    throw;
+  }
+  SetValues(net, own);
+}
+
 }  // namespace
 
 Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
@@ -49,28 +64,20 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
                 conf.threads()}),
       schedule_(conf.schedule(), conf.epochs(), batches_.count()),
       model_(Model::View(*net, data.info)),
-      first_step_(steps_done()) {}
+      first_step_(steps_done()),
+      saved_epochs_(state_.epochs.size()) {}
 
 TrainResult Trainer::Run() {
   if (!state_.epochs.empty()) RecallKeptModel();
   while (!state_.Finished(conf_)) {
-    EpochResult epoch = TrainEpoch();
-    // Both checks come before any file is replaced.
-    RequireFiniteWeights();
-    std::vector<Findings> findings = JudgeEpoch();
-    if (data_.validation) epoch.validation = findings.front().metrics;
-    state_.epochs.push_back(epoch);
-    state_.batches = 0;
-    state_.partial = {};
-    const bool keep = state_.KeptEpoch(conf_) == epoch.epoch;
-    if (keep) {
-      Keep();
-      findings_ = std::move(findings);
+    const bool saved = EndEpoch(TrainEpoch());
+    try {
+      if (options_.on_epoch) options_.on_epoch(state_.epochs.back());
+    } catch (...) {
+      if (!saved) Save();
+      throw;
     }
-    SaveCheckpoint();
-    Publish(keep, false);
-    if (options_.on_epoch) options_.on_epoch(epoch);
-    if (!state_.Finished(conf_)) Pause(true);
+    if (!state_.Finished(conf_)) Pause(saved);
   }
 
   const uint32_t kept_epoch = state_.KeptEpoch(conf_);
@@ -85,7 +92,7 @@ TrainResult Trainer::Run() {
     if (!data_.validation) findings_.clear();
     result.test = findings_.emplace_back(Judge(*data_.test, "test")).metrics;
   }
-  Publish(false, true);
+  Publish(true);
   return result;
 }
 
@@ -116,6 +123,23 @@ EpochResult Trainer::TrainEpoch() {
       .samples_per_second = pace()};
 }
 
+bool Trainer::EndEpoch(EpochResult epoch) {
+  // Both checks come before any file is replaced.
+  RequireFiniteWeights();
+  std::vector<Findings> findings = JudgeEpoch();
+  if (data_.validation) epoch.validation = findings.front().metrics;
+  state_.EndEpoch(epoch, conf_);
+  const bool save = !writes() || state_.Finished(conf_) ||
+                    IsSaveDue(epoch.epoch, since_epoch_.seconds(), saved_epochs_);
+  if (AtKeptEpoch()) {
+    if (data_.validation || !save) kept_ = CopiesOfValues(net_);
+    findings_ = std::move(findings);
+  }
+  if (save) Save();
+  since_epoch_ = {};
+  return save;
+}
+
 Metrics Trainer::TakeMetrics() {
   try {
     return InTargetUnits(net_.TakeMetrics(), data_.info);
@@ -142,10 +166,10 @@ void Trainer::ShowProgress(double samples_per_second) {
 
 void Trainer::Pause(bool just_saved) {
   const bool stop = group_.Any(options_.should_stop && options_.should_stop());
-  if (folder_ != nullptr && folder_->writes() && !just_saved &&
+  if (writes() && !just_saved &&
       (stop || since_checkpoint_.seconds() >= 60 * conf_.checkpoint_minutes())) {
     RequireFiniteWeights();
-    SaveCheckpoint();
+    Save();
   }
   if (!stop) return;
   group_.Any(true);  // None may end while the first still writes.
@@ -171,31 +195,42 @@ std::vector<Findings> Trainer::JudgeEpoch() const {
   return {};
 }
 
-void Trainer::Keep() {
-  if (data_.validation) kept_ = CopiesOfValues(net_);
+bool Trainer::AtKeptEpoch() const {
+  return state_.batches == 0 && state_.KeptEpoch(conf_) == state_.epochs.size();
 }
 
 void Trainer::RecallKeptModel() {
+  if (!data_.validation && !AtKeptEpoch()) return;  // The epoch under way will be kept.
   const uint32_t epoch = state_.KeptEpoch(conf_);
-  const bool current = state_.batches == 0 && epoch == state_.epochs.size();
-  if (current) folder_->SaveModel(model_, epoch);
-  if (!data_.validation && !current) return;  // The epoch under way will be kept.
-  const std::vector<Tensor> latest = CopiesOfValues(net_);
-  if (!current) SetValues(net_, CopiesOfValues(folder_->LoadModel(epoch)));
-  Keep();
-  findings_ = JudgeEpoch();
-  SetValues(net_, latest);
+  kept_ = AtKeptEpoch() ? CopiesOfValues(net_) : CopiesOfValues(folder_->LoadModel(epoch));
+  WithValues(net_, kept_, [&] {
+    folder_->SaveModel(model_, epoch);
+    findings_ = JudgeEpoch();
+  });
 }
 
-void Trainer::SaveCheckpoint() {
-  if (folder_ != nullptr) folder_->SaveCheckpoint(net_, data_.info, state_);
+void Trainer::Save() {
+  if (!writes()) return;
+  const uint32_t epoch = state_.KeptEpoch(conf_);
+  const bool new_model = epoch > saved_epochs_;
+  // The checkpoint will name a kept epoch whose weights it does not hold, while the one that it
+  // replaces may still need the folder's model.
+  const bool staged = new_model && !AtKeptEpoch();
+  if (staged) WithValues(net_, kept_, [&] { folder_->StageModel(model_, epoch); });
+  folder_->SaveCheckpoint(net_, data_.info, state_);
+  if (staged) {
+    WithValues(net_, kept_, [&] { folder_->SaveModel(model_, epoch); });
+  } else if (new_model) {
+    folder_->SaveModel(model_, epoch);
+  }
+  if (state_.epochs.size() > saved_epochs_) Publish(false);
+  saved_epochs_ = state_.epochs.size();
   since_checkpoint_ = {};
 }
 
-void Trainer::Publish(bool new_model, bool finished) {
-  if (folder_ == nullptr || !folder_->writes()) return;
+void Trainer::Publish(bool finished) const {
+  if (!writes()) return;
   const uint32_t epoch = state_.KeptEpoch(conf_);
-  if (new_model) folder_->SaveModel(model_, epoch);
   folder_->SaveMetrics(state_.epochs, finished && data_.test ? &findings_.back().metrics : nullptr,
                        epoch);
   folder_->SaveReport(

@@ -28,22 +28,25 @@ class Trainer {
   EpochResult TrainEpoch();
   Metrics TakeMetrics();
   void ShowProgress(double samples_per_second);
-  /// Writes a checkpoint if one is due, and throws Interrupted if the caller asks for that.
+  /// Takes in the epoch that has just been trained, and returns whether it saved the run.
+  bool EndEpoch(EpochResult epoch);
+  /// Saves the run if that is due, and throws Interrupted if the caller asks for that.
   void Pause(bool just_saved);
 
   Findings Judge(const Dataset& set, const char* name) const;
   /// What the net makes of the validation set, or else, for the report, of some training samples.
   std::vector<Findings> JudgeEpoch() const;
-  /// Notes the net as it is now as the one to keep.
-  void Keep();
   void RecallKeptModel();
-  void SaveCheckpoint();
-  /// Writes the files that follow from the checkpoint: the metrics, the report and, if it is new,
-  /// the model.
-  void Publish(bool new_model, bool finished);
+  /// Whether the net's weights are those of the kept epoch.
+  bool AtKeptEpoch() const;
+  /// Writes the checkpoint, and whatever else is older than the last epoch.
+  void Save();
+  /// Writes the metrics and the report.
+  void Publish(bool finished) const;
   void RequireFiniteWeights() const;
   [[noreturn]] void Diverge(const std::string& what) const;
 
+  bool writes() const { return folder_ != nullptr && folder_->writes(); }
   uint64_t steps_done() const { return state_.epochs.size() * batches_.count() + state_.batches; }
 
   const JobConf& conf_;
@@ -57,11 +60,12 @@ class Trainer {
   Schedule schedule_;
 
   Model model_;  // A view of the net. Evaluation goes through it, to give what the saved file will.
-  std::vector<Tensor> kept_;        // Copies of the parameters, if a later epoch may be worse.
+  std::vector<Tensor> kept_;        // Copies of the kept epoch's parameters, if they may be needed.
   std::vector<Findings> findings_;  // Of the kept model: JudgeEpoch's, and in the end the test's.
 
   const uint64_t first_step_;
-  Stopwatch clock_, since_checkpoint_;
+  size_t saved_epochs_;  // How many epochs the folder's checkpoint holds.
+  Stopwatch clock_, since_checkpoint_, since_epoch_;
   double next_progress_ = 0;
 };
 

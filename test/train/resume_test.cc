@@ -62,7 +62,11 @@ TEST_F(Resuming, TakesMoreEpochsUnlessTheScheduleCountsThem) {
               HasSubstr("reached epoch 4"));
   Run("cosine", {}, {"epochs=2", "schedule.type=cosine"});
   EXPECT_THAT(Rejection([&] { Run("cosine", {.resume = true}, {"schedule.type=cosine"}); }),
-              HasSubstr("epochs has changed"));
+              HasSubstr("epochs has changed from 2 to 4 since this checkpoint, but its cosine"));
+  Run("warm", {}, {"schedule.warmup=0.5"});
+  EXPECT_THAT(
+      Rejection([&] { Run("warm", {.resume = true}, {"schedule.warmup=0.5", "epochs=3"}); }),
+      testing::AllOf(HasSubstr("warmup"), HasSubstr("Resume with epochs=4")));
 }
 
 TEST_F(Resuming, RefusesAChangedNetOrDataButNotAMovedFile) {

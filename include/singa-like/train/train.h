@@ -55,7 +55,8 @@ struct EpochResult {
 
 struct TrainOptions {
   /// The folder for model.safetensors, checkpoint.safetensors, metrics.csv and report.html, which
-  /// are written after each epoch. It is created if need be. Empty: nothing is written.
+  /// are written after each epoch (less often in a long run of very quick ones). It is created if
+  /// need be. Empty: nothing is written.
   std::string out = {};
   /// What to do with a run that is in that folder: replace it, or go on from its checkpoint. With
   /// no checkpoint there yet, resuming starts afresh.
