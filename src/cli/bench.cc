@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "cli/machine_arguments.h"
 #include "cli/output.h"
 #include "cli/processes.h"
 #include "train/benchmark.h"
@@ -21,11 +22,12 @@ batch. The time is the median over short groups of steps, after a warm-up.
 
 Examples:
   singa-like bench job.prototxt --profile
-  singa-like bench job.prototxt --set threads=1 --seconds 20
+  singa-like bench job.prototxt --threads 1 --seconds 20
   singa-like bench job.prototxt --inference --set batch_size=1)";
 
 struct BenchArguments {
   JobArguments job;
+  MachineArguments machine;
   BenchmarkOptions options;
   bool json = false;
 };
@@ -61,7 +63,7 @@ std::string ProfileTable(const Json& profile) {
 }
 
 void RunBench(const BenchArguments& arguments, const std::shared_ptr<Group>& group) {
-  const Job job = arguments.job.Load();
+  const Job job = arguments.machine.AppliedTo(arguments.job).Load();
   arguments.job.WarnOfUnused("bench", {});
   const BenchmarkResult result = RunBenchmark(job, arguments.options, group);
   if (group->rank() > 0) return;
@@ -102,6 +104,7 @@ void AddBench(CLI::App* program) {
   CLI::App* command = AddCommand(program, "bench", "Time a job's steps on random data", kBenchHelp,
                                  &arguments->json);
   arguments->job.AddTo(command);
+  arguments->machine.AddTo(command);
   BenchmarkOptions& options = arguments->options;
   command
       ->add_option("--seconds", options.seconds,

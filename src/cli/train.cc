@@ -11,9 +11,11 @@
 #include <span>
 
 #include "cli/command.h"
+#include "cli/machine_arguments.h"
 #include "cli/output.h"
 #include "cli/processes.h"
 #include "cli/progress.h"
+#include "cli/shell_word.h"
 #include "cli/stop_signals.h"
 #include "train/run_folder.h"
 #include "train/summary.h"
@@ -39,6 +41,7 @@ how to train them, and "singa-like init DATA" writes one:
 Examples:
   singa-like train job.prototxt --out run
   singa-like train job.prototxt --out run --resume
+  singa-like train job.prototxt --device cpu --threads 4
   singa-like train job.prototxt --set epochs=1 --set optimizer.learning_rate=0.01
   singa-like train job.prototxt --set 'layer[hidden].dense_conf.num_output=256'
   singa-like train job.prototxt --set init_from=run/model.safetensors --out tuned
@@ -46,6 +49,7 @@ Examples:
 
 struct TrainArguments {
   JobArguments job;
+  MachineArguments machine;
   TrainOptions options;
   bool json = false;
 };
@@ -84,10 +88,11 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
 }
 
 std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
-  // Figures without their names, so that the line fits 80 columns.
+  // Only the figures that fit into 80 columns.
   std::string validation;
   if (const auto& metrics = epoch.validation) {
-    validation = "  val " + Figure(metrics->loss);
+    validation =
+        metrics->rmse ? "  val rmse " + Figure(*metrics->rmse) : "  val " + Figure(metrics->loss);
     if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
   }
   return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),
@@ -113,11 +118,41 @@ TrainResult TrainInView(const Job& job, TrainOptions options, const Group& group
   return Train(job, options);
 }
 
+/// The command that trains for `epochs` more from the checkpoint in `out`, into a new folder.
+std::string CommandToTrainFurther(JobArguments job, const std::filesystem::path& out,
+                                  uint32_t epochs) {
+  std::erase_if(job.assignments, [](const std::string& assignment) {
+    return assignment.starts_with("epochs=") || assignment.starts_with("init_from=");
+  });
+  job.assignments.push_back(fmt::format("epochs={}", epochs));
+  job.assignments.push_back("init_from=" + (out / RunFolder::kCheckpoint).string());
+  std::string command = "singa-like train " + PathWord(job.path);
+  for (const std::string& assignment : job.assignments)
+    command += " --set " + ShellWord(assignment);
+
+  const std::string stem = (out / "").lexically_normal().parent_path();
+  for (int number = 2;; ++number) {
+    const std::string folder =
+        fmt::format("{}-{}", stem.empty() || stem == "." ? "run" : stem, number);
+    std::error_code left_to_that_run;
+    if (!std::filesystem::exists(folder, left_to_that_run))
+      return command + " --out " + PathWord(folder);
+  }
+}
+
 void RunTrain(const TrainArguments& arguments, const std::shared_ptr<Group>& group) {
-  const Job job = arguments.job.Load();
+  const JobArguments given = arguments.machine.AppliedTo(arguments.job);
+  const Job job = given.Load();
   TrainOptions options = arguments.options;
   if (options.out.empty()) options.out = DefaultFolder(job.conf().name());
-  const TrainResult result = TrainInView(job, options, *group);
+  const TrainResult result = [&] {
+    try {
+      return TrainInView(job, options, *group);
+    } catch (const ScheduleOutgrown& error) {
+      Reject("{}:\n  {}", error.what(),
+             CommandToTrainFurther(given, options.out, error.epochs_left()));
+    }
+  }();
   if (group->rank() > 0) return;
 
   const std::string model = std::filesystem::path(options.out) / RunFolder::kModel;
@@ -156,6 +191,7 @@ void AddTrain(CLI::App* program) {
   CLI::App* command = AddCommand(program, "train", "Train the net of a job file, and save it",
                                  kTrainHelp, &arguments->json);
   arguments->job.AddTo(command);
+  arguments->machine.AddTo(command);
   command
       ->add_option("--out", arguments->options.out,
                    "Where the model, checkpoint and report go; default: runs/NAME")
