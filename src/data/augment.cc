@@ -129,9 +129,14 @@ Tensor Augment(const Tensor& images, Rows rows, const Augmentation& augmentation
   return changed;
 }
 
-void Augment(const Bitmap& image, int32_t row, const Augmentation& augmentation, Extent size,
-             uint8_t* out) {
-  AugmentImage(image.pixels.data(), image.channels, image.size, row, augmentation, size, out);
+void Augment(const Picture& image, int32_t row, const Augmentation& augmentation, Extent size,
+             void* out) {
+  std::visit(
+      [&]<class T>(const BitmapOf<T>& bitmap) {
+        AugmentImage(bitmap.pixels.data(), bitmap.channels, bitmap.size, row, augmentation, size,
+                     static_cast<T*>(out));
+      },
+      image);
 }
 
 }  // namespace singa

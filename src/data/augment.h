@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "data/sample_source.h"
-#include "io/image/bitmap.h"
+#include "io/image/pixels.h"
 #include "singa-like/proto/job.pb.h"
 
 namespace singa {
@@ -21,8 +21,9 @@ bool Augments(const AugmentConf& conf, const Shape& sample);
 /// A changed copy of host images [rows, C, H, W] of any type and strides.
 Tensor Augment(const Tensor& images, Rows rows, const Augmentation& augmentation);
 
-/// The same for one image, into a sample of `size`. With min_area the image may have any size.
-void Augment(const Bitmap& image, int32_t row, const Augmentation& augmentation, Extent size,
-             uint8_t* out);
+/// The same for one image, into a sample of `size` and of the image's type. With min_area the image
+/// may have any size.
+void Augment(const Picture& image, int32_t row, const Augmentation& augmentation, Extent size,
+             void* out);
 
 }  // namespace singa

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "data/content_reader.h"
+#include "data/image_looks.h"
 #include "data/libsvm_rows.h"
 #include "data/npy_header.h"
 #include "io/image/image_type.h"
@@ -42,6 +43,14 @@ FittedData FitArrays(const FitRequest& request) {
   if (request.conf.has_resize()) {
     At("data.resize has no use", [&] { RequireImageShape(samples.sample_shape()); });
     fitted.info.set_resize(request.conf.resize());
+  }
+  if (request.conf.has_image()) {
+    At("data.image has no use", [&] { RequireImageShape(samples.sample_shape()); });
+    *fitted.info.mutable_image() = request.conf.image();
+  }
+  if (request.classifies && request.conf.augment().flip()) {
+    const auto& names = request.conf.class_name();
+    WarnOfMirroring(samples, std::vector(names.begin(), names.end()));
   }
   return fitted;
 }

@@ -174,6 +174,30 @@ void RequireNoSplits(const ImageListing& listing) {
 
 }  // namespace
 
+std::vector<std::string> FoldersIn(const std::string& folder) {
+  try {
+    FileCounts skipped;
+    std::vector<std::string> names = FolderContent(folder, skipped).folders;
+    for (std::string& name : names) name = std::filesystem::path(name).filename();
+    return names;
+  } catch (const InputError&) {
+    return {};  // Whoever lists its images will say why.
+  }
+}
+
+size_t CountImageNames(const std::string& folder) {
+  ImageListing listing;
+  try {
+    std::set<std::string> seen;
+    CollectFiles(folder, 0, seen, listing);
+  } catch (const InputError&) {
+    return 0;  // As above.
+  }
+  return std::ranges::count_if(listing.paths, [](const std::string& path) {
+    return !ImageTypeOf("", ExtensionOf(path)).empty();
+  });
+}
+
 ImageListing ImageListing::ByClass(const std::string& folder, Group& group, size_t threads) {
   ImageListing listing;
   listing.root = folder;

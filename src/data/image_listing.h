@@ -12,6 +12,12 @@ namespace singa {
 /// How many folders may lie within one another, below the one that is named.
 inline constexpr size_t kMaxFolderDepth = 100;
 
+/// The sorted names of a folder's folders and links to such, without the hidden ones and those of
+/// systems. There are none in what cannot be read.
+std::vector<std::string> FoldersIn(const std::string& folder);
+/// How many files at any depth of a folder are named like images. None of them is opened.
+size_t CountImageNames(const std::string& folder);
+
 /// The image files under a folder, by name and before its folders'. They may yet prove damaged.
 struct ImageListing {
   // A group's processes each look into a share of the files, and must see the same names. Each does

@@ -8,8 +8,17 @@
 #include "data/augment.h"
 #include "io/file.h"
 #include "io/host_memory.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
+namespace {
+
+uint32_t PictureChecksum(const Picture& picture) {
+  const auto bytes = BytesOf(picture);
+  return ExtendChecksum(0, bytes.data(), bytes.size());
+}
+
+}  // namespace
 
 DecodedImage DecodeImageFile(const std::string& path, Extent needed) {
   return At(path, [&] {
@@ -26,12 +35,13 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
     : options_(std::move(options)),
       paths_(std::move(paths)),
       checksums_(paths_.size()),
+      losses_(paths_.size()),
       faults_(paths_.size()) {
   const size_t slots = options_.group->ShareOf(paths_.size()).size();
   const size_t budget = options_.cache_bytes;
   const bool fits = sample_bytes() <= budget / std::max<size_t>(slots, 1);
   if (fits) cache_ = NewBatch(slots);
-  uint8_t* cache = fits ? cache_.mutable_data<uint8_t>() : nullptr;
+  auto* cache = fits ? static_cast<std::byte*>(cache_.mutable_address()) : nullptr;
   larger_.resize(fits && options_.for_parts ? slots : 0);
   std::atomic<size_t> used = cache_.MemSize();
 
@@ -46,13 +56,17 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
       faults_[i] = error.what();
       return;
     }
-    if (options_.inspect) options_.inspect(paths_[i], image);
-    const Bitmap sample = Sample(image.bitmap);
-    checksums_[i] = ExtendChecksum(0, sample.pixels);
-    if (fits) std::ranges::copy(sample.pixels, cache + SlotOf(i) * sample_bytes());
+    losses_[i] = FindPixelLoss(image, options_.format);
+    const Extent full_size = image.full_size;
+    const Picture picture =
+        At(paths_[i], [&] { return OpaquePicture(std::move(image), options_.format); });
+    if (options_.inspect) options_.inspect(paths_[i], picture, full_size);
+    const Picture sample = Sample(picture);
+    checksums_[i] = PictureChecksum(sample);
+    if (fits) std::ranges::copy(BytesOf(sample), cache + SlotOf(i) * sample_bytes());
     if (larger_.empty()) return;
-    const size_t bytes = options_.channels * LargerSize(image.bitmap.size).area();
-    if (used.fetch_add(bytes) + bytes <= budget) larger_[SlotOf(i)] = Larger(image.bitmap);
+    const size_t bytes = BytesAt(LargerSize(ExtentOf(picture)));
+    if (used.fetch_add(bytes) + bytes <= budget) larger_[SlotOf(i)] = Larger(picture);
   });
   options_.inspect = nullptr;
   if (used > budget) larger_.clear();
@@ -67,18 +81,38 @@ void ImageSource::Join() {
   std::erase(faults_, "");
   if (group.size() == 1 || kept_.empty()) return;
 
-  Tensor checksums =
-      Tensor::From({paths_.size()}, std::vector<double>(checksums_.begin(), checksums_.end()));
-  group.Sum(&checksums);
-  std::copy_n(checksums.data<double>(), checksums.Size(), checksums_.begin());
+  // All but a file's reader have zeros for it.
+  std::vector<double> found;
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    found.push_back(checksums_[i]);
+    found.push_back(losses_[i].kind);
+    found.push_back(losses_[i].hidden_on);
+  }
+  Tensor sums = Tensor::From({found.size()}, found);
+  group.Sum(&sums);
+  const std::vector<double> all = sums.ToVector<double>();
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    checksums_[i] = static_cast<uint32_t>(all[3 * i]);
+    losses_[i] = {static_cast<PixelLoss::Kind>(static_cast<uint8_t>(all[3 * i + 1])),
+                  static_cast<uint8_t>(all[3 * i + 2])};
+  }
   // A look at two files of the others' catches a folder that only has the same names.
   for (const size_t row : {size() / 2, size() / 2 + 1}) {
     const std::string path = FileOf(row % size());
-    Require(ExtendChecksum(0, Sample(DecodeImageFile(path, options_.size).bitmap).pixels) ==
-                checksums_[kept_[row % size()]],
+    Require(PictureChecksum(Sample(Decode(path))) == checksums_[kept_[row % size()]],
             "{}: the image differs from that of process {}; give every process the same data", path,
             HolderOf(row % size()));
   }
+}
+
+void ImageSource::WarnOfLosses(const std::string& name, bool for_job) const {
+  WarnOfPixelLosses(losses_, [&](size_t file) { return paths_[file]; }, for_job);
+  const auto like_first = [&](size_t file) { return checksums_[file] == checksums_[kept_[0]]; };
+  if (size() < 2 || !std::ranges::all_of(kept_, like_first)) return;
+  Warn(fmt::format(
+      "{}: all {} images are the same once they are decoded and resized, so a net cannot tell them "
+      "apart; check the files, data.image and data.resize",
+      name, size()));
 }
 
 Tensor ImageSource::tensor() const {
@@ -96,17 +130,17 @@ Shape ImageSource::sample_shape() const {
 
 std::vector<Tensor> ImageSource::Read(Rows rows) const {
   Tensor batch = NewBatch(rows.size());
-  auto* out = batch.mutable_data<uint8_t>();
+  auto* out = static_cast<std::byte*>(batch.mutable_address());
   if (!cache_.empty() && Holds(rows)) {
-    const auto* cache = cache_.data<uint8_t>();
+    const auto* cache = static_cast<const std::byte*>(cache_.address());
     for (const int32_t row : rows)
       out = std::copy_n(cache + SlotOf(kept_[row]) * sample_bytes(), sample_bytes(), out);
     return {batch};
   }
   for (const int32_t row : rows) {
-    Bitmap sample;
+    Picture sample;
     Reload(row, &sample);
-    out = std::ranges::copy(sample.pixels, out).out;
+    out = std::ranges::copy(BytesOf(sample), out).out;
   }
   return {batch};
 }
@@ -116,12 +150,12 @@ std::vector<Tensor> ImageSource::ReadAugmented(Rows rows, const Augmentation& au
     return SampleSource::ReadAugmented(rows, augmentation);
   }
   Tensor batch = NewBatch(rows.size());
-  auto* out = batch.mutable_data<uint8_t>();
-  const auto augment = [&](size_t i, const Bitmap& image) {
+  auto* out = static_cast<std::byte*>(batch.mutable_address());
+  const auto augment = [&](size_t i, const Picture& image) {
     Augment(image, rows[i], augmentation, options_.size, out + i * sample_bytes());
   };
   if (larger_.empty() || !Holds(rows)) {
-    Bitmap sample;
+    Picture sample;
     for (size_t i = 0; i < rows.size(); ++i) augment(i, Larger(Reload(rows[i], &sample)));
   } else {
     for (size_t i = 0; i < rows.size(); ++i) augment(i, larger_[SlotOf(kept_[rows[i]])]);
@@ -136,11 +170,16 @@ uint32_t ImageSource::Checksum() const {
 }
 
 Tensor ImageSource::NewBatch(size_t count) const {
-  return Tensor::Uninitialized(WithBatch(count, sample_shape()), nullptr, kUChar);
+  return Tensor::Uninitialized(WithBatch(count, sample_shape()), nullptr,
+                               options_.format.data_type());
 }
 
-Bitmap ImageSource::Sample(const Bitmap& image) const {
-  return FitBitmap(image, options_.channels, options_.size, options_.resize);
+Picture ImageSource::Decode(const std::string& path) const {
+  return OpaquePicture(DecodeImageFile(path, options_.size), options_.format);
+}
+
+Picture ImageSource::Sample(const Picture& image) const {
+  return FitPicture(image, options_.channels, options_.size, options_.resize, options_.format);
 }
 
 Extent ImageSource::LargerSize(Extent image) const {
@@ -162,14 +201,15 @@ Extent ImageSource::LargerSize(Extent image) const {
           side(width * detail * std::min(wide / shorter, kLongest))};
 }
 
-Bitmap ImageSource::Larger(const Bitmap& image) const {
-  return FitBitmap(image, options_.channels, LargerSize(image.size), options_.resize);
+Picture ImageSource::Larger(const Picture& image) const {
+  return FitPicture(image, options_.channels, LargerSize(ExtentOf(image)), options_.resize,
+                    options_.format);
 }
 
-Bitmap ImageSource::Reload(size_t row, Bitmap* sample) const {
-  Bitmap image = DecodeImageFile(FileOf(row), options_.size).bitmap;
+Picture ImageSource::Reload(size_t row, Picture* sample) const {
+  Picture image = Decode(FileOf(row));
   *sample = Sample(image);
-  Require(ExtendChecksum(0, sample->pixels) == checksums_[kept_[row]],
+  Require(PictureChecksum(*sample) == checksums_[kept_[row]],
           "{}: the image has changed since the run first read it", FileOf(row));
   return image;
 }

@@ -8,8 +8,8 @@
 #include "data/image_threads.h"
 #include "data/run_ahead.h"
 #include "data/sample_source.h"
-#include "io/image/bitmap.h"
-#include "io/image/resize.h"
+#include "io/image/pixel_loss.h"
+#include "io/image/pixels.h"
 
 namespace singa {
 
@@ -26,11 +26,13 @@ struct ImageOptions {
   Group* group;
   /// Those that decode; 0 for the cores allowed.
   size_t threads = 0;
-  /// If set, it sees each image that can be read, on any thread, and may throw.
-  std::function<void(const std::string& path, const DecodedImage&)> inspect = {};
+  PixelFormat format = {};
+  /// If set, it sees each image that can be read and its size in the file, on any thread, and may
+  /// throw.
+  std::function<void(const std::string& path, const Picture&, Extent)> inspect = {};
 };
 
-/// Image files as kUChar samples. It keeps them decoded if they fit, and else decodes them again
+/// Image files as samples. It keeps them decoded if they fit, and else decodes them again
 /// for each reading, on the reader's thread and to the same bits. Each process of a group does so
 /// for its own share of the files.
 class ImageSource : public SampleSource {
@@ -44,6 +46,9 @@ class ImageSource : public SampleSource {
   const std::vector<size_t>& kept() const { return kept_; }
   /// The error of each file that was left out.
   const std::vector<std::string>& faults() const { return faults_; }
+  /// Warns of samples that have lost their picture, and if all are the same. `name` is the set's.
+  void WarnOfLosses(const std::string& name, bool for_job) const;
+  const PixelFormat& format() const { return options_.format; }
 
   size_t size() const override { return kept_.size(); }
   Shape sample_shape() const override;
@@ -58,27 +63,32 @@ class ImageSource : public SampleSource {
   uint32_t Checksum() const override;
 
  private:
-  size_t sample_bytes() const { return options_.channels * options_.size.area(); }
+  size_t BytesAt(Extent size) const {
+    return options_.channels * size.area() * SizeOf(options_.format.data_type());
+  }
+  size_t sample_bytes() const { return BytesAt(options_.size); }
   Tensor NewBatch(size_t count) const;
-  Bitmap Sample(const Bitmap& image) const;
+  Picture Decode(const std::string& path) const;
+  Picture Sample(const Picture& image) const;
   /// The size of the copy that random parts are taken from.
   Extent LargerSize(Extent image) const;
-  Bitmap Larger(const Bitmap& image) const;
+  Picture Larger(const Picture& image) const;
   /// A file's place among this process's own.
   size_t SlotOf(size_t file) const { return file / options_.group->size(); }
   bool Holds(Rows rows) const;
   /// Decodes a row's file again, and makes sure that it still gives the same sample.
-  Bitmap Reload(size_t row, Bitmap* sample) const;
+  Picture Reload(size_t row, Picture* sample) const;
 
   ImageOptions options_;
   // For each file that was given.
   std::vector<std::string> paths_;
   std::vector<uint32_t> checksums_;
+  std::vector<PixelLoss> losses_;
   std::vector<std::string> faults_;  // After Join, only those that there are.
   std::vector<size_t> kept_;
   // By slot. Each is empty if it does not fit.
   Tensor cache_;
-  std::vector<Bitmap> larger_;
+  std::vector<Picture> larger_;
 };
 
 /// The largest picture takes half of this, in the widest type and with no compression.

@@ -10,6 +10,8 @@
 #include "core/group/launch.h"
 #include "data/formats.h"
 #include "data/image_listing.h"
+#include "data/image_looks.h"
+#include "data/image_sets.h"
 #include "data/image_source.h"
 #include "io/image/sample.h"
 #include "singa-like/core/log.h"
@@ -18,6 +20,24 @@ namespace singa {
 namespace {
 
 using ImageSourcePtr = std::shared_ptr<ImageSource>;
+
+/// Catches a folder above the one that was meant. It is an error if its folders cannot be the
+/// classes: those of `known` if there are any, and else any two or more.
+template <class Names>
+void CheckLevelOfFolder(const std::string& path, const Names& known, bool training) {
+  const std::optional<ImageSets> sets = FindImageSets(path);
+  if (!sets) return;
+  const std::vector<std::string> folders = FoldersIn(path);
+  const auto is_class = [&](const std::string& name) {
+    if (!known.empty()) return std::find(known.begin(), known.end(), name) != known.end();
+    return training || name.find_first_not_of("0123456789") == std::string::npos;
+  };
+  Require(std::ranges::any_of(folders, is_class) && (!training || folders.size() > 1), "{}",
+          sets->Advice(path));
+  // Names that the user or the model gives settle a doubt.
+  if (!sets->parent.empty() && (sets->sure || (training && known.empty())))
+    Warn(sets->Advice(path));
+}
 
 ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& group,
                              size_t threads) {
@@ -33,8 +53,8 @@ ImageListing ListImageSource(const SourceConf& source, bool by_class, Group& gro
   return listing;
 }
 
-ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, const DataConf& conf,
-                             Group* group, size_t threads) {
+ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, const ImageConf& image,
+                             const DataConf& conf, Group* group, size_t threads) {
   RequireImageShape(sample);
   const size_t room = HostAvailableBytes() / ReadLaunch().local_size;
   return {.channels = sample[0],
@@ -47,7 +67,8 @@ ImageOptions ImageOptionsFor(const Shape& sample, const std::string& resize, con
                              ? std::min<size_t>(conf.cache_mib(), room >> 20U) << 20U
                              : room / 2,
           .group = group,
-          .threads = threads};
+          .threads = threads,
+          .format = PixelFormat::Of(image)};
 }
 
 ImageSourcePtr LoadTrainingImages(const ImageListing& listing, const Shape& sample,
@@ -55,7 +76,7 @@ ImageSourcePtr LoadTrainingImages(const ImageListing& listing, const Shape& samp
                                   decltype(ImageOptions::inspect) inspect = {}) {
   const DataConf& conf = request.conf;
   ImageOptions options =
-      ImageOptionsFor(sample, conf.resize(), conf, request.group, request.threads);
+      ImageOptionsFor(sample, conf.resize(), conf.image(), conf, request.group, request.threads);
   options.for_parts = conf.augment().min_area() < 1;
   options.inspect = std::move(inspect);
   return std::make_shared<ImageSource>(listing.paths, std::move(options));
@@ -66,12 +87,13 @@ ImageSourcePtr LoadInOwnShape(const ImageListing& listing, const FitRequest& req
   std::string first_path;
   Extent size = {1, 1};  // If no image can be read, loading says so.
   bool grey = true;
+  const PixelFormat format = PixelFormat::Of(request.conf.image());
   for (const std::string& path : listing.paths) {
     try {
-      const DecodedImage first = DecodeImageFile(path);
+      DecodedImage first = DecodeImageFile(path);
       first_path = path;
       size = first.full_size;
-      grey = first.bitmap.IsGrey();
+      grey = IsGrey(OpaquePicture(std::move(first), format));
       break;
     } catch (const InputError&) {
       continue;
@@ -79,9 +101,8 @@ ImageSourcePtr LoadInOwnShape(const ImageListing& listing, const FitRequest& req
   }
 
   struct FoundColour : std::exception {};
-  const auto inspect = [&](const std::string& path, const DecodedImage& image) {
-    if (grey && !image.bitmap.IsGrey()) throw FoundColour();
-    const Extent other = image.full_size;
+  const auto inspect = [&](const std::string& path, const Picture& image, Extent other) {
+    if (grey && !IsGrey(image)) throw FoundColour();
     const size_t side = std::min({size.height, size.width, size_t{128}});
     Require(other == size,
             "the images differ in size: {} has {}x{} pixels, and {} has {}x{}; give the shape to "
@@ -179,6 +200,7 @@ FittedData FitImages(const FitRequest& request) {
           path);
   Require(request.inputs.size() <= 1, "{}: images feed one input, but the net has {}", path,
           request.inputs.size());
+  CheckLevelOfFolder(path, conf.class_name(), /*training=*/true);
   ImageListing listing = ListImageSource(conf.train(), true, *request.group, request.threads);
   Require(listing.classes.size() > 1,
           "{}: expected a folder for each of at least two classes, but there is only {}", path,
@@ -200,10 +222,13 @@ FittedData FitImages(const FitRequest& request) {
                                request);
   source->Join();
   DropDamaged(*source, listing);
+  source->WarnOfLosses(path, /*for_job=*/true);
   const Tensor targets = ImageTargets(listing, class_labels);
   FittedData fitted = {Dataset(source, targets, path, path), request.Split(targets)};
   for (const std::string& name : names) fitted.info.add_class_name(name);
   fitted.info.set_resize(conf.resize());
+  if (conf.has_image()) *fitted.info.mutable_image() = conf.image();
+  if (conf.augment().flip()) WarnOfMirroring(fitted.samples, names);
   fitted.description = DescribeImages(listing, *source, conf.resize());
   return fitted;
 }
@@ -212,9 +237,10 @@ Dataset ReadImages(const ReadRequest& request) {
   const std::string& path = request.source.path();
   const std::string resize = request.info.has_resize() ? request.info.resize() : "crop";
   ImageOptions options = At(path, [&] {
-    return ImageOptionsFor(request.net.input_shape(), resize, request.conf, request.group,
-                           request.threads);
+    return ImageOptionsFor(request.net.input_shape(), resize, request.info.image(), request.conf,
+                           request.group, request.threads);
   });
+  if (request.with_targets) CheckLevelOfFolder(path, request.info.class_name(), /*training=*/false);
   ImageListing listing =
       ListImageSource(request.source, request.with_targets, *request.group, request.threads);
   const std::vector<int32_t> class_labels =
@@ -223,6 +249,7 @@ Dataset ReadImages(const ReadRequest& request) {
   const auto source = std::make_shared<ImageSource>(listing.paths, std::move(options));
   source->Join();
   DropDamaged(*source, listing);
+  source->WarnOfLosses(path, /*for_job=*/request.conf.has_train());
   if (request.description != nullptr) {
     std::ranges::move(DescribeImages(listing, *source, resize),
                       std::back_inserter(*request.description));

@@ -152,6 +152,7 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
   RequireFinite(info);
   Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
   if (info.has_resize()) RequireResize(info.resize());
+  RequireImageConf(info.image());
   Require(!info.has_table() || SampleWidth(info.table()) == Product(net.input_shape()),
           "the table's columns do not give the values of the net's input {}", net.input_shape());
   const size_t names = info.class_name_size();

@@ -8,6 +8,7 @@
 #include "io/bare_weights.h"
 #include "io/file.h"
 #include "io/foreign_net.h"
+#include "io/image/sample.h"
 #include "io/inputs.h"
 #include "io/proto_binary.h"
 #include "model/layer/layer_types.h"
@@ -63,7 +64,15 @@ std::string ImportFormatOf(const std::string& path, const std::string& weights) 
 
 // What the job states about the inputs and the classes overrules what the model does.
 void TakeStatements(const Job& job, LoadedNet* loaded) {
-  const DataConf& data = job.conf().data();
+  DataConf data = job.conf().data();
+  if (data.has_image()) {
+    job.At("data.image", [&] {
+      RequireImageConf(data.image());
+      At("data.image has no use", [&] { RequireImageShape(loaded->net.input_shape()); });
+    });
+    loaded->info.mutable_image()->MergeFrom(data.image());
+  }
+  *data.mutable_image() = loaded->info.image();  // ImageNet's means follow the channels' order.
   job.At("data", [&] {
     if (auto stated = StatedPreprocessing(data, loaded->net.input_shape()))
       *loaded->info.mutable_preprocessing() = std::move(*stated);
@@ -79,7 +88,7 @@ LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, boo
     job.Set(assignment);
     At("--set " + assignment, [&] {
       RequireOnly(job.conf(), {"input_shape", "loss", "data"}, "an imported net");
-      RequireOnly(job.conf().data(), {"normalize", "mean", "std", "class_name", "resize"},
+      RequireOnly(job.conf().data(), {"normalize", "mean", "std", "class_name", "resize", "image"},
                   "an imported net");
     });
   }
@@ -96,6 +105,12 @@ LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, boo
   if (job.conf().has_loss()) foreign.loss = job.conf().loss();
   LoadedNet loaded = At(path, [&] { return Realize(foreign); });
   TakeStatements(job, &loaded);
+  if (!options.weights.empty() && loaded.info.image().has_channels() &&
+      !data.image().has_channels()) {
+    Warn(
+        "the model gives image files to the net as blue, green, red, as Caffe does, and arrays as "
+        "they are; if these weights expect red, green, blue, add --set data.image.channels=rgb");
+  }
   return loaded;
 }
 

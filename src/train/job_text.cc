@@ -11,17 +11,6 @@
 namespace singa {
 namespace {
 
-// Its fields on one line. Protobuf escapes all text, so that stays text.
-std::string OneLine(const google::protobuf::Message& conf) {
-  google::protobuf::TextFormat::Printer printer;
-  printer.SetSingleLineMode(true);
-  printer.SetUseShortRepeatedPrimitives(true);
-  std::string text;
-  printer.PrintToString(conf, &text);
-  if (text.ends_with(' ')) text.pop_back();
-  return text;
-}
-
 // A line with the one field that `set` gives a message.
 template <class Conf, class Setter>
 std::string LineOf(const char* indent, const Setter& set) {
@@ -40,6 +29,7 @@ std::string DataBlock(const ModelInfo& info) {
   if (info.has_libsvm())
     return text + line([&](DataConf& conf) { *conf.mutable_libsvm() = info.libsvm(); }) + "}\n";
   if (info.has_resize()) text += line([&](DataConf& conf) { conf.set_resize(info.resize()); });
+  if (info.has_image()) text += "  image { " + OneLine(info.image()) + " }\n";
   if (!info.has_preprocessing())
     return text +
            "  # The model states no normalisation: set normalize, or mean and std, as its weights "
@@ -55,6 +45,16 @@ std::string DataBlock(const ModelInfo& info) {
 }
 
 }  // namespace
+
+std::string OneLine(const google::protobuf::Message& conf) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.SetUseShortRepeatedPrimitives(true);
+  std::string text;
+  printer.PrintToString(conf, &text);
+  if (text.ends_with(' ')) text.pop_back();
+  return text;
+}
 
 std::string JobText(const Net& net, const ModelInfo& info, const std::string& path,
                     const std::string& weights) {

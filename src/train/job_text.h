@@ -7,6 +7,9 @@
 
 namespace singa {
 
+/// A block's fields on one line. Protobuf escapes all text, so that stays text.
+std::string OneLine(const google::protobuf::Message& conf);
+
 /// A job file, to be saved at `path`, that trains this net on from `weights`, if that is not empty.
 /// It lacks only the data.
 std::string JobText(const Net& net, const ModelInfo& info, const std::string& path,

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <set>
 
+#include "data/image_sets.h"
 #include "data/image_survey.h"
-#include "model/settings.h"
+#include "train/job_text.h"
 #include "train/starter_draft.h"
 
 namespace singa {
@@ -16,37 +16,82 @@ constexpr size_t kLargestOwnSide = 64;
 /// The arithmetic of a whole run: a few minutes on two cores.
 constexpr double kStarterFlops = 4e13;
 
-/// The names of a folder's folders that are not hidden.
-std::set<std::string> FoldersIn(const std::filesystem::path& folder) {
-  std::set<std::string> names;
-  std::error_code left_to_the_reader;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, left_to_the_reader)) {
-    const std::string name = entry.path().filename();
-    if (entry.is_directory(left_to_the_reader) && !name.starts_with('.')) names.insert(name);
+/// The folders to read: those that the user has set, and else those found under the request's.
+ImageSets ChooseImageSets(Draft* draft) {
+  const DataConf& given = draft->given.data();
+  if (given.train().has_path()) return {.train = given.train().path()};
+  const std::string& root = draft->request.data;
+  const std::optional<ImageSets> sets = FindImageSets(root);
+  if (!sets) return {.train = root};
+  if (!sets->sure && !LookLikeSets(*sets, given.image())) {
+    draft->Say(
+        "the folders of {} are taken as the classes, though all hold the same folders; if "
+        "those are the classes, name one set, such as {}",
+        JobString(sets->parent), JobString(sets->train));
+    return {.train = sets->parent};
   }
-  return names;
+  draft->Say("training images come from {}", JobString(sets->train));
+  if (!sets->sure) {
+    draft->Say(
+        "the folders of {0} are taken as sets; if they are the classes, add --set "
+        "data.train.path={0}",
+        JobString(sets->parent));
+  }
+  for (const std::string& folder : sets->unused) {
+    draft->Say("{} is not used: it is not the validation or test set of the training classes",
+               JobString(folder));
+  }
+  return *sets;
 }
 
-/// The folder inside `root` that has one of these names in any letter case, or nothing.
-std::string FolderNamed(const std::filesystem::path& root, const std::set<std::string>& names) {
-  for (const std::string& name : FoldersIn(root)) {
-    if (names.contains(ToLower(name))) return root / name;
-  }
-  return "";
-}
-
-/// Adds a validation or test folder if it has the training folder's classes.
-bool DraftOtherFolder(const char* field, const std::string& folder, const std::string& train,
-                      Draft* draft) {
+/// Adds a validation or test folder, if there is one.
+bool DraftOtherFolder(const char* field, const std::string& folder, Draft* draft) {
   if (folder.empty()) return false;
-  const std::set<std::string> classes = FoldersIn(folder);
-  if (classes.empty() || !std::ranges::includes(FoldersIn(train), classes)) {
-    draft->Say("{} is not used: its folders are not the training classes", JobString(folder));
-    return false;
-  }
   draft->Source(field, folder);
   draft->Say("{} images come from {}", field, JobString(folder));
   return true;
+}
+
+void DraftPixels(const ImageConf& conf, Draft* draft) {
+  if (conf.ByteSizeLong() == 0) return;
+  draft->Line("  image {{ {} }}  # How the files' pixels become values.", OneLine(conf));
+  if (conf.has_background())
+    draft->Say("transparent pixels are laid on the background {}", JobString(conf.background()));
+  if (conf.bits() == 16) draft->Say("16-bit images keep all of their levels");
+}
+
+/// Why training images should not be mirrored; empty if nothing speaks against it.
+std::string ReasonNotToMirror(const ImageSurvey& survey, size_t shorter_side) {
+  const auto name = [&](size_t label) { return JobString(survey.classes[label]); };
+  if (const auto& handed = survey.handedness) {
+    return handed->opposite
+               ? fmt::format("{} would look like {}", name(handed->label), name(*handed->opposite))
+               : fmt::format("those of {} all face one way", name(handed->label));
+  }
+  // In photographs the difference may be too fine for the survey to see.
+  for (size_t label = 0; label < survey.classes.size(); ++label) {
+    for (const std::string& word : WordsOfName(survey.classes[label])) {
+      if (word == "left" || word == "right" || word.ends_with("clockwise"))
+        return fmt::format("the class {} is named for a direction", name(label));
+    }
+  }
+  if (survey.grey && shorter_side <= kLargestOwnSide)
+    return "small grey images are often digits or letters";
+  return "";
+}
+
+bool ChooseMirroring(const ImageSurvey& survey, size_t shorter_side, Draft* draft) {
+  const AugmentConf& given = draft->given.data().augment();
+  const std::string reason = ReasonNotToMirror(survey, shorter_side);
+  const bool flip = given.has_flip() ? given.flip() : reason.empty();
+  if (flip) {
+    draft->Say(
+        "training images are mirrored at random; if left and right matter, turn that off "
+        "with --set data.augment.flip=false");
+  } else if (!given.has_flip()) {
+    draft->Say("training images are not mirrored, since {}", reason);
+  }
+  return flip;
 }
 
 struct ImageSize {
@@ -104,41 +149,38 @@ void DraftForImages(Draft* draft) {
   Require(std::filesystem::is_directory(root, left_to_the_reader),
           "{}: expected a folder that has a folder of images for each class, but this is one image",
           root);
-  std::string train = FolderNamed(root, {"train", "training"});
-  const bool parted = FoldersIn(train).size() > 1;  // Else "train" may be a class.
-  if (!parted) train = root;
-  const ImageSurvey survey = SurveyImages(train);
-  Require(survey.classes > 1, "{}: expected a folder for each of at least two classes, found {}",
-          train, survey.classes);
+  const ImageSets sets = ChooseImageSets(draft);
+  const ImageSurvey survey = SurveyImages(sets.train, draft->given.data().image());
+  const size_t classes = survey.classes.size();
+  Require(classes > 1, "{}: expected a folder for each of at least two classes, found {}",
+          sets.train, classes);
   draft->starter.format = "images";
   draft->starter.samples = survey.images;
-  draft->starter.classes = survey.classes;
+  draft->starter.classes = classes;
   draft->Say("{} {} images in {} classes, {} {} wide and {} high", survey.images,
-             survey.grey ? "grey" : "colour", survey.classes,
-             survey.same_size ? "all" : "typically", survey.width, survey.height);
+             survey.grey ? "grey" : "colour", classes, survey.same_size ? "all" : "typically",
+             survey.width, survey.height);
 
-  draft->Source("train", train);
-  const auto add = [&](const char* field, const std::set<std::string>& names) {
-    return parted && DraftOtherFolder(field, FolderNamed(root, names), train, draft);
-  };
-  if (!add("validation", {"val", "valid", "validation"})) draft->ValidationFraction();
-  add("test", {"test", "testing"});
+  draft->Source("train", sets.train);
+  if (!DraftOtherFolder("validation", sets.validation, draft)) draft->ValidationFraction();
+  DraftOtherFolder("test", sets.test, draft);
+  DraftPixels(survey.conf, draft);
 
   const bool own = survey.same_size && std::max(survey.height, survey.width) <= kLargestOwnSide;
   const ImageSize size = own ? ImageSize{survey.height, survey.width} : ReducedSize(survey);
   const size_t shorter = std::min(size.height, size.width);
-  // Small grey images are often digits or letters, which a mirror would change.
-  const bool flip = !survey.grey || shorter > kLargestOwnSide;
+  const bool flip = ChooseMirroring(survey, shorter, draft);
   if (!own) draft->Line(R"(  resize: "crop"  # Or "stretch" or "pad", which keep the edges.)");
-  draft->Line("  # Random changes to training images. flip: true suits all but text and the like.");
+  draft->Line(
+      "  # Random changes to training images. flip mirrors them, which changes text and arrows.");
   draft->Line("  augment {{ {} flip: {} }}",
               own ? fmt::format("pad: {}", shorter / 12) : "min_area: 0.5", flip);
   draft->Line("}}");
   const size_t channels = survey.grey ? 1 : 3;
   draft->Line("input_shape: [{}, {}, {}]  # Channels, height, width.\n", channels, size.height,
               size.width);
-  draft->Say("the input is [{}, {}, {}]; training images are cropped{} at random", channels,
-             size.height, size.width, flip ? " and mirrored" : "");
+  draft->Say("the input is [{}, {}, {}]; training images are cropped at random", channels,
+             size.height, size.width);
 
   // A training step is about three forward passes.
   const double epoch_flops =

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "io/image/pixels.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"
 #include "io/table/row.h"
@@ -12,6 +13,7 @@
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/job_net.h"
+#include "train/job_text.h"
 
 namespace singa {
 namespace {
@@ -49,6 +51,21 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
   }
 }
 
+// The model goes on reading image files as theirs did. A folder of them has been read by now.
+void InheritImage(const ImageConf& theirs, const Job& job, ModelInfo* info) {
+  ImageConf merged = theirs;
+  merged.MergeFrom(info->image());
+  if (merged.SerializeAsString() == info->image().SerializeAsString()) return;
+  if (FormatOf(job.conf().data().train()) == DataFormat::kArray) {
+    *info->mutable_image() = merged;
+  } else if (PixelFormat::Of(merged) != PixelFormat::Of(info->image())) {
+    Warn(fmt::format(
+        "{} was given its images in another way than this job gives them; add to the job's data: "
+        "image {{ {} }}",
+        job.conf().init_from(), OneLine(merged)));
+  }
+}
+
 }  // namespace
 
 std::optional<Preprocessing> StatedPreprocessing(const DataConf& conf, const Shape& sample) {
@@ -60,7 +77,9 @@ std::optional<Preprocessing> StatedPreprocessing(const DataConf& conf, const Sha
   if (kind != "imagenet") return stated;
   Require(sample.size() == 3 && sample[0] == 3,
           "normalize \"imagenet\" is for colour images [3, H, W], but the input is {}", sample);
-  for (size_t c = 0; c < 3; ++c) {
+  const bool bgr = PixelFormat::Of(conf.image()).bgr;
+  for (size_t i = 0; i < 3; ++i) {
+    const size_t c = bgr ? 2 - i : i;
     stated.add_mean(255 * kImageNetMean[c]);
     stated.add_std(255 * kImageNetStd[c]);
   }
@@ -121,6 +140,7 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
   WarnOfGaps(report, "init_from");
   const ModelInfo theirs = report.info.value_or(ModelInfo());
   if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(theirs, path, info);
+  if (net->input_shape().size() == 3) InheritImage(theirs.image(), job, info);
 
   const DataConf& conf = job.conf().data();
   if (theirs.has_table() && info->has_table() && !SameColumns(theirs, *info)) {

@@ -146,7 +146,8 @@ TEST_F(ImageFolders, GiveTheirOwnShapeIfTheyShareOne) {
   EXPECT_THAT(FitRefusal(),
               AllOf(HasSubstr("b/3.png has 20x9"), HasSubstr("input_shape: [3, 6, 6]")));
   EXPECT_THAT(SurveyImages(dir_.path()),
-              testing::FieldsAre(4U, 2U, false, 6U, 8U, false, ElementsAre(1U, 3U)));
+              testing::FieldsAre(4U, ElementsAre("a", "b"), ElementsAre(1U, 3U), testing::_, false,
+                                 6U, 8U, false, testing::_));
 }
 
 TEST_F(ImageFolders, AreLimitedEvenly) {
@@ -161,7 +162,8 @@ TEST_F(ImageFolders, GiveTheSameBitsFromMemoryAndFromFiles) {
   PutImage("a/2.png", 1, {5, 4});
   PutImage("b/1.png", 3, {41, 33});
   const std::vector<int32_t> rows = {2, 0, 1, 0};
-  for (const std::string resize : {"resize: 'crop'", "resize: 'pad'", "resize: 'stretch'"}) {
+  for (const std::string resize : {"resize: 'crop'", "resize: 'pad'", "resize: 'stretch'",
+                                   "image { bits: 16 channels: 'bgr' }"}) {
     for (const std::string changes : {"pad: 1 flip: true", "min_area: 0.2"}) {
       const std::string settings = fmt::format("{} augment {{ {} }}", resize, changes);
       const Dataset kept = Fit(settings, {3, 8, 10}).samples;

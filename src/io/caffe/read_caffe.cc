@@ -11,7 +11,6 @@
 #include "io/caffe/layers.h"
 #include "io/caffe/prototxt.h"
 #include "io/foreign_net.h"
-#include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
@@ -52,17 +51,16 @@ class Reader {
     obstacles_.Refuse("import " + path_);
 
     graph_.Write(output, &net_);
+    // Caffe reads images with OpenCV, so its weights and its mean_value have that order.
+    if (net_.conf.input_size() == 1) {
+      const auto& shape = net_.conf.input(0).shape();
+      if (shape.size() == 3 && shape[0] == 3) net_.info.mutable_image()->set_channels("bgr");
+    }
     if (!weights_) {
       net_.tensors.clear();
       return std::move(net_);
     }
     net_.data_type = weights_->data_type();
-    const auto& shape = net_.conf.input(0).shape();
-    if (shape.size() == 3 && shape[0] == 3) {
-      Warn(
-          "Caffe usually trains on blue, green, red, but image files are read as red, green, blue; "
-          "if these weights expect the former, give the model arrays in that order");
-    }
     return std::move(net_);
   }
 

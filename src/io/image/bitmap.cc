@@ -21,22 +21,22 @@ StoredImage DecodeStored(std::string_view bytes, Extent needed) {
   Reject("{} images are not supported; {}", type, kImageRemedy);
 }
 
-Bitmap Upright(StoredImage stored) {
+/// Upright planes of `channels` values of each stored pixel, from its byte `first` on.
+Bitmap Upright(const StoredImage& stored, size_t first, size_t channels) {
   const int orientation = stored.orientation;
-  const size_t channels = stored.channels;
-  if (orientation == 1 && channels == 1) return {1, stored.size, std::move(stored.pixels)};
+  const size_t pixel = (stored.channels + (stored.has_alpha ? 1 : 0)) * stored.value_bytes;
 
   // Where the upright picture starts among the stored pixels, and the steps down and across it.
   Extent size = stored.size;
-  auto across = static_cast<ptrdiff_t>(channels);
-  auto down = static_cast<ptrdiff_t>(size.width * channels);
-  const uint8_t* corner = stored.pixels.data();
+  auto across = static_cast<ptrdiff_t>(pixel);
+  auto down = static_cast<ptrdiff_t>(size.width * pixel);
+  const uint8_t* corner = stored.pixels.data() + first;
   if (orientation == 2 || orientation == 3 || orientation >= 7) {
-    corner += (size.width - 1) * channels;
+    corner += (size.width - 1) * pixel;
     across = -across;
   }
   if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {
-    corner += (size.height - 1) * size.width * channels;
+    corner += (size.height - 1) * size.width * pixel;
     down = -down;
   }
   if (Transposes(orientation)) {
@@ -44,11 +44,11 @@ Bitmap Upright(StoredImage stored) {
     std::swap(size.height, size.width);
   }
 
-  Bitmap bitmap = {channels, size, std::vector<uint8_t>(stored.pixels.size())};
+  Bitmap bitmap = {channels, size, std::vector<uint8_t>(channels * size.area())};
   const auto width = static_cast<ptrdiff_t>(size.width);
   for (size_t y = 0; y < size.height; ++y) {
     for (size_t c = 0; c < channels; ++c) {
-      const uint8_t* from = corner + (static_cast<ptrdiff_t>(y) * down) + c;
+      const uint8_t* from = corner + (static_cast<ptrdiff_t>(y) * down) + (c * stored.value_bytes);
       uint8_t* to = &bitmap.pixels[(c * size.height + y) * size.width];
       for (ptrdiff_t x = 0; x < width; ++x) to[x] = from[x * across];
     }
@@ -58,17 +58,23 @@ Bitmap Upright(StoredImage stored) {
 
 }  // namespace
 
-bool Bitmap::IsGrey() const {
-  // Each plane equals the one before it.
-  return std::equal(pixels.begin() + static_cast<ptrdiff_t>(size.area()), pixels.end(),
-                    pixels.begin());
-}
-
 DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
   StoredImage stored = DecodeStored(bytes, needed);
   Extent full = stored.full_size;
   if (Transposes(stored.orientation)) std::swap(full.height, full.width);
-  return {Upright(std::move(stored)), full};
+  const bool deep = stored.value_bytes == 2;
+  if (stored.orientation == 1 && stored.channels == 1 && !stored.has_alpha && !deep)
+    return {{1, stored.size, std::move(stored.pixels)}, full};
+
+  DecodedImage image = {Upright(stored, 0, stored.channels), full};
+  if (deep) image.low = Upright(stored, 1, stored.channels).pixels;
+  if (!stored.has_alpha) return image;
+  const size_t after_colours = stored.channels * stored.value_bytes;
+  Bitmap alpha = Upright(stored, after_colours, 1);
+  if (std::ranges::min(alpha.pixels) == 255) return image;
+  image.alpha = std::move(alpha.pixels);
+  if (deep) image.alpha_low = Upright(stored, after_colours + 1, 1).pixels;
+  return image;
 }
 
 void RequireImageSize(Extent size) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -24,23 +25,36 @@ inline bool WithinImageLimits(Extent size) {
 }
 
 /// An upright picture of 1 or 3 channels, stored [C, H, W].
-struct Bitmap {
+template <class T>
+struct BitmapOf {
   /// Whether no pixel has a colour, however many channels there are.
-  bool IsGrey() const;
+  bool IsGrey() const {
+    // Each plane equals the one before it.
+    return std::equal(pixels.begin() + static_cast<ptrdiff_t>(size.area()), pixels.end(),
+                      pixels.begin());
+  }
 
   size_t channels = 0;
   Extent size;
-  std::vector<uint8_t> pixels;
+  std::vector<T> pixels;
 };
+using Bitmap = BitmapOf<uint8_t>;
+/// Its values run from 0 to 255 too, with fractions.
+using FineBitmap = BitmapOf<float>;
 
 struct DecodedImage {
+  /// The colours as they are stored, whatever their alpha. Of 16 bits, the high bytes.
   Bitmap bitmap;
   /// The upright size in the file, which the bitmap's may be below.
   Extent full_size;
+  /// Of 16 bits, the low byte for each of the bitmap's. Else empty.
+  std::vector<uint8_t> low = {};
+  /// The same two for each pixel's opacity. Both are empty if all pixels are opaque.
+  std::vector<uint8_t> alpha = {}, alpha_low = {};
 };
 
-/// A JPEG, PNG or BMP file's picture. Alpha is dropped, and 16 bits lose their low byte. If
-/// `needed` is given, a JPEG is shrunk by 2, 4 or 8 while both sides stay at least twice that.
+/// A JPEG, PNG or BMP file's picture. If `needed` is given, a JPEG is shrunk by 2, 4 or 8 while
+/// both sides stay at least twice that.
 DecodedImage DecodeImage(std::string_view bytes, Extent needed = {});
 
 }  // namespace singa

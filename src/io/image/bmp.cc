@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
+#include <vector>
 
 #include "io/image/codecs.h"
 #include "singa-like/core/error.h"
@@ -22,8 +22,10 @@ struct BmpLayout {
   /// Up to 8 bits, a pixel is a place in this list of blue, green, red and perhaps a spare byte.
   std::string_view palette;
   size_t palette_entry = 0;
-  /// Above 8 bits, these select red, green and blue.
-  std::array<uint32_t, 3> masks{};
+  /// Above 8 bits, these select red, green and blue, and perhaps alpha.
+  std::vector<uint32_t> masks;
+  /// Whether the header states the masks.
+  bool has_fields = false;
 };
 
 BmpLayout ReadBmpLayout(std::string_view bytes) {
@@ -43,7 +45,7 @@ BmpLayout ReadBmpLayout(std::string_view bytes) {
   RequireImageSize(layout.size);
 
   const uint32_t coding = os2 ? kBmpPlain : field(30, 4);
-  const bool has_fields = coding == kBmpFields || coding == kBmpFieldsWithAlpha;
+  const bool has_fields = layout.has_fields = coding == kBmpFields || coding == kBmpFieldsWithAlpha;
   Require(coding == kBmpPlain || has_fields,
           "compressed BMP images are not supported; convert them to PNG");
   const size_t bits = layout.bits = field(os2 ? 24 : 28, 2);
@@ -53,11 +55,15 @@ BmpLayout ReadBmpLayout(std::string_view bytes) {
   if (has_fields) {
     Require(bits > 8, "the BMP image is damaged: it has bit fields in pixels of {} bits", bits);
     layout.masks = {field(54, 4), field(58, 4), field(62, 4)};
+    const bool fourth =
+        header_end >= 70 || (coding == kBmpFieldsWithAlpha && layout.pixels_at >= 70);
+    if (fourth && field(66, 4) != 0) layout.masks.push_back(field(66, 4));
     header_end = std::max<size_t>(header_end, 66);
   } else if (bits == 16) {
     layout.masks = {0x7C00, 0x3E0, 0x1F};
   } else {
     layout.masks = {0xFF0000, 0xFF00, 0xFF};
+    if (bits == 32) layout.masks.push_back(0xFF000000);
   }
   Require(std::ranges::count(layout.masks, 0) == 0,
           "the BMP image is damaged: a colour has no bits");
@@ -99,6 +105,15 @@ void ReadDirectBmpRow(const BmpLayout& layout, std::string_view row, uint8_t* ou
   }
 }
 
+/// Many programs leave the spare bits 0, or fill them with any one value. Those are no alpha.
+void IgnoreUnusedBmpAlpha(const BmpLayout& layout, std::vector<uint8_t>& pixels) {
+  const uint8_t unused = layout.has_fields ? 0 : pixels[3];
+  for (size_t i = 3; i < pixels.size(); i += 4) {
+    if (pixels[i] != unused) return;
+  }
+  for (size_t i = 3; i < pixels.size(); i += 4) pixels[i] = 255;
+}
+
 }  // namespace
 
 StoredImage DecodeBmp(std::string_view bytes) {
@@ -108,15 +123,18 @@ StoredImage DecodeBmp(std::string_view bytes) {
   const size_t used = (width * layout.bits + 7) / 8;
   const size_t stride = (used + 3) / 4 * 4;
   RequireImageBytes(layout.size, layout.pixels_at + (height - 1) * stride + used, bytes.size());
-  RequireImageMemory(layout.size, height * width * 3);
+  const size_t values = layout.masks.size();
+  RequireImageMemory(layout.size, height * width * values);
 
-  StoredImage image = {3, layout.size, layout.size, 1, std::vector<uint8_t>(height * width * 3)};
+  StoredImage image = {
+      3, layout.size, layout.size, 1, std::vector<uint8_t>(height * width * values), values == 4};
   const auto read = layout.bits <= 8 ? ReadIndexedBmpRow : ReadDirectBmpRow;
   for (size_t y = 0; y < height; ++y) {
     const size_t stored = layout.top_down ? y : height - 1 - y;
     read(layout, bytes.substr(layout.pixels_at + stored * stride, used),
-         &image.pixels[y * width * 3]);
+         &image.pixels[y * width * values]);
   }
+  if (image.has_alpha) IgnoreUnusedBmpAlpha(layout, image.pixels);
   return image;
 }
 

@@ -9,7 +9,7 @@
 
 namespace singa {
 
-/// A picture as its file has it: [H, W, 1 or 3], and yet to be turned upright.
+/// A picture as its file has it: [H, W, 1 or 3 and perhaps alpha], and yet to be turned upright.
 struct StoredImage {
   size_t channels = 0;
   Extent size;
@@ -18,6 +18,10 @@ struct StoredImage {
   /// EXIF's, from 1 to 8.
   int orientation = 1;
   std::vector<uint8_t> pixels;
+  /// Whether each pixel has an alpha after its `channels`.
+  bool has_alpha = false;
+  /// 1, or 2 with the high byte first.
+  size_t value_bytes = 1;
 };
 
 StoredImage DecodeJpeg(std::string_view bytes, Extent needed);

@@ -85,13 +85,13 @@ StoredImage DecodePng(std::string_view bytes) {
 
   int passes = 0;
   reader.Run([&] {
-    png_set_expand(png);
-    png_set_strip_16(png);
-    png_set_strip_alpha(png);
+    png_set_expand(png);  // This also turns a tRNS chunk into alpha.
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
-  image.channels = png_get_channels(png, info);
+  image.has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) != 0;
+  image.channels = png_get_channels(png, info) - (image.has_alpha ? 1 : 0);
+  image.value_bytes = png_get_bit_depth(png, info) / 8;
   const size_t row_bytes = png_get_rowbytes(png, info);
   RequireImageMemory(image.size, image.size.height * row_bytes);
   image.pixels.resize(image.size.height * row_bytes);

@@ -109,6 +109,16 @@ Bitmap Luma(const Bitmap& colour) {
   return grey;
 }
 
+FineBitmap Luma(const FineBitmap& colour) {
+  const size_t area = colour.size.area();
+  FineBitmap grey = {1, colour.size, std::vector<float>(area)};
+  const float* in = colour.pixels.data();
+  for (size_t i = 0; i < area; ++i)
+    grey.pixels[i] =
+        static_cast<float>(0.299 * in[i] + 0.587 * in[area + i] + 0.114 * in[2 * area + i]);
+  return grey;
+}
+
 }  // namespace
 
 template <Element T>
@@ -152,18 +162,19 @@ ResizeMode ParseResize(const std::string& word) {
   return ResizeMode::kCrop;
 }
 
-Bitmap FitBitmap(const Bitmap& bitmap, size_t channels, Extent size, ResizeMode mode) {
+template <class T>
+BitmapOf<T> FitBitmap(const BitmapOf<T>& bitmap, size_t channels, Extent size, ResizeMode mode) {
   if (bitmap.channels > channels) return FitBitmap(Luma(bitmap), channels, size, mode);
   const Extent taken = mode == ResizeMode::kCrop ? Inscribed(size, bitmap.size) : bitmap.size;
   const ImagePart filled =
       Centred(mode == ResizeMode::kPad ? Inscribed(bitmap.size, size) : size, size);
-  std::vector<uint8_t> resized(bitmap.channels * filled.size.area());
+  std::vector<T> resized(bitmap.channels * filled.size.area());
   ResizePart(bitmap.pixels.data(), bitmap.channels, bitmap.size, Centred(taken, bitmap.size),
              resized.data(), filled.size);
 
-  Bitmap fitted = {channels, size, std::vector<uint8_t>(channels * size.area())};
+  BitmapOf<T> fitted = {channels, size, std::vector<T>(channels * size.area())};
   for (size_t c = 0; c < channels; ++c) {
-    const uint8_t* plane = &resized[c % bitmap.channels * filled.size.area()];
+    const T* plane = &resized[c % bitmap.channels * filled.size.area()];
     for (size_t y = 0; y < filled.size.height; ++y) {
       std::copy_n(plane + y * filled.size.width, filled.size.width,
                   &fitted.pixels[(c * size.height + filled.top + y) * size.width + filled.left]);
@@ -171,5 +182,8 @@ Bitmap FitBitmap(const Bitmap& bitmap, size_t channels, Extent size, ResizeMode 
   }
   return fitted;
 }
+
+template Bitmap FitBitmap(const Bitmap&, size_t, Extent, ResizeMode);
+template FineBitmap FitBitmap(const FineBitmap&, size_t, Extent, ResizeMode);
 
 }  // namespace singa

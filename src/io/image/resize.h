@@ -26,6 +26,7 @@ enum class ResizeMode { kCrop, kStretch, kPad };
 ResizeMode ParseResize(const std::string& word);
 
 /// The picture in this size and with 1 or 3 channels. Grey is Rec. 601's luma.
-Bitmap FitBitmap(const Bitmap& bitmap, size_t channels, Extent size, ResizeMode mode);
+template <class T>
+BitmapOf<T> FitBitmap(const BitmapOf<T>& bitmap, size_t channels, Extent size, ResizeMode mode);
 
 }  // namespace singa

@@ -1,8 +1,12 @@
 #include "io/image/sample.h"
 
+#include <utility>
+
 #include "io/image/bitmap.h"
 #include "io/image/codecs.h"
 #include "io/image/image_type.h"
+#include "io/image/pixel_loss.h"
+#include "io/image/pixels.h"
 #include "io/image/resize.h"
 
 namespace singa {
@@ -10,6 +14,8 @@ namespace singa {
 bool LooksLikeImage(std::string_view start) { return !ImageTypeOf(start).empty(); }
 
 void RequireResize(const std::string& resize) { ParseResize(resize); }
+
+void RequireImageConf(const ImageConf& conf) { PixelFormat::Of(conf); }
 
 void RequireImageShape(const Shape& sample) {
   Require(sample.size() == 3 && (sample[0] == 1 || sample[0] == 3) && Product(sample) > 0,
@@ -22,12 +28,18 @@ void RequireImageShape(const Shape& sample) {
 }
 
 Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
-                   const ImageConf& /*conf*/) {
+                   const ImageConf& conf) {
   RequireImageShape(sample);
   const ResizeMode mode = ParseResize(resize);
   const Extent size = {sample[1], sample[2]};
-  return Tensor::From(WithBatch(1, sample),
-                      FitBitmap(DecodeImage(bytes, size).bitmap, sample[0], size, mode).pixels);
+  const PixelFormat format = PixelFormat::Of(conf);
+  DecodedImage image = DecodeImage(bytes, size);
+  // A program that serves a camera's frames must not be warned of each dark one.
+  if (const PixelLoss loss = FindPixelLoss(image, format); loss.kind != PixelLoss::kBlank)
+    WarnOfPixelLosses({&loss, 1}, [](size_t) { return "the image"; }, /*for_job=*/false);
+  return std::visit(
+      [&](const auto& fitted) { return Tensor::From(WithBatch(1, sample), fitted.pixels); },
+      FitPicture(OpaquePicture(std::move(image), format), sample[0], size, mode, format));
 }
 
 }  // namespace singa

@@ -14,11 +14,14 @@ bool LooksLikeImage(std::string_view start);
 /// Rejects a word that DataConf's `resize` does not have.
 void RequireResize(const std::string& resize);
 
+/// Rejects words and numbers that ImageConf does not have.
+void RequireImageConf(const ImageConf& conf);
+
 /// Rejects a sample shape that is not [1 or 3, height, width], or is too large for an image.
 void RequireImageShape(const Shape& sample);
 
-/// An image file's bytes as a kUChar batch [1, C, H, W] of this sample shape, which has 1 or 3
-/// channels.
+/// An image file's bytes as a batch [1, C, H, W] of this sample shape, which has 1 or 3 channels:
+/// kUChar, or kFloat32 for 16 `bits`. It warns if a setting of `conf` loses the picture.
 Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
                    const ImageConf& conf = {});
 

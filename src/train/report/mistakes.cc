@@ -9,7 +9,9 @@
 #include <functional>
 #include <string_view>
 
+#include "data/image_source.h"
 #include "io/image/png.h"
+#include "singa-like/core/tensor_math.h"
 #include "train/grouped.h"
 #include "train/report/axis.h"
 #include "train/report/html.h"
@@ -48,9 +50,16 @@ std::string SampleName(const Dataset& data, size_t sample) {
                      Escape((file.parent_path().filename() / file.filename()).string(), 36));
 }
 
+/// A sample with its colours as a screen takes them.
+Tensor PictureOf(const Dataset& data, size_t sample) {
+  Tensor image = Reshape(data.Read(sample, sample + 1).front(), data.sample_shape());
+  const auto* files = dynamic_cast<const ImageSource*>(&data.source());
+  if (files == nullptr || !files->format().bgr || image.shape(0) != 3) return image;
+  return GatherRows(image, Tensor::From<int32_t>({3}, {2, 1, 0}));
+}
+
 std::string Figure(const Mistake& mistake, const Dataset& data) {
-  const Tensor image = data.Read(mistake.sample, mistake.sample + 1).front();
-  const Tensor pixels = Thumbnail(Reshape(image, data.sample_shape()));
+  const Tensor pixels = Thumbnail(PictureOf(data, mistake.sample));
   const bool coarse = std::max(pixels.shape(0), pixels.shape(1)) <= kThumbnailSide / 2;
   return fmt::format(
       R"(<figure><img{0} alt="{1}" src="data:image/png;base64,{2}"><figcaption><b>{1}</b>)"

@@ -4,8 +4,6 @@
 #include <jpeglib.h>
 // clang-format on
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <string>
@@ -14,6 +12,7 @@
 #include "io/image/bitmap.h"
 #include "io/image/sample.h"
 #include "support/images.h"
+#include "support/raw_png.h"
 #include "support/testing.h"
 
 namespace singa::test {
@@ -22,18 +21,6 @@ namespace {
 using std::string_literals::operator""s;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-std::string Little(uint32_t number, size_t length = 4) {
-  std::string bytes;
-  for (size_t i = 0; i < length; ++i) bytes += static_cast<char>(number >> (8 * i));
-  return bytes;
-}
-
-std::string Big(uint32_t number, size_t length = 4) {
-  std::string bytes = Little(number, length);
-  std::ranges::reverse(bytes);
-  return bytes;
-}
 
 std::string Exif(int orientation) {
   return "MM\0*"s + Big(8) + Big(1, 2) + Big(0x112, 2) + Big(3, 2) + Big(1) + Big(orientation, 2) +
@@ -74,25 +61,6 @@ std::string JpegOf(const Bitmap& bitmap, int orientation = 1, bool progressive =
   return bytes;
 }
 
-std::string PngChunk(const std::string& type, const std::string& data) {
-  const std::string body = type + data;
-  return Big(data.size()) + body +
-         Big(crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()));
-}
-
-/// Each of `rows` starts with its filter's byte.
-std::string RawPng(Extent size, char bits, char colour_type, const std::string& rows,
-                   const std::string& chunks = "") {
-  uLongf length = compressBound(rows.size());
-  std::string packed(length, '\0');
-  compress(reinterpret_cast<Bytef*>(packed.data()), &length,
-           reinterpret_cast<const Bytef*>(rows.data()), rows.size());
-  packed.resize(length);
-  return "\x89PNG\r\n\x1A\n" +
-         PngChunk("IHDR", Big(size.width) + Big(size.height) + bits + colour_type + "\0\0\0"s) +
-         chunks + PngChunk("IDAT", packed) + PngChunk("IEND", "");
-}
-
 /// `table` is the palette or the bit fields.
 std::string RawBmp(int width, int height, int bits, const std::string& rows,
                    const std::string& table = "", int coding = 0) {
@@ -131,6 +99,69 @@ TEST(DecodeImage, DropsAlphaAndLowBytesOfPng) {
   EXPECT_THAT(PixelsOf(RawPng({1, 4}, 2, 0, "\0\x1B"s)), ElementsAre(0, 85, 170, 255));
   const std::string palette = PngChunk("PLTE", "\1\2\3\4\5\6") + PngChunk("tRNS", "\0"s);
   EXPECT_THAT(PixelsOf(RawPng({1, 2}, 1, 3, "\0\x80"s, palette)), ElementsAre(4, 1, 5, 2, 6, 3));
+}
+
+TEST(ImageSample, LaysEachKindOfAlphaOnTheBackground) {
+  const auto on = [](const std::string& background, const std::string& bytes, size_t channels) {
+    ImageConf conf;
+    conf.set_background(background);
+    return ImageSample(bytes, {channels, 1, 2}, "crop", conf).ToVector<int>();
+  };
+  // Each is an opaque pixel of 10, and then a transparent one.
+  const std::string fields = Little(0xFF00) + Little(0xFF0000) + Little(0xFF000000) + Little(0xFF);
+  for (const std::string& bytes :
+       {RawPng({1, 2}, 8, 6, "\0\12\12\12\xFF\7\7\7\0"s), RawPng({1, 2}, 8, 4, "\0\12\xFF\7\0"s),
+        RawPng({1, 2}, 16, 4, "\0\12\12\xFF\xFF\7\7\0\0"s),
+        RawPng({1, 2}, 1, 3, "\0\x80"s,
+               PngChunk("PLTE", "\7\7\7\12\12\12") + PngChunk("tRNS", "\0"s)),
+        RawPng({1, 2}, 8, 0, "\0\12\7"s, PngChunk("tRNS", "\0\7"s)),
+        RawPng({1, 2}, 8, 2, "\0\12\12\12\7\7\7"s, PngChunk("tRNS", "\0\7\0\7\0\7"s)),
+        RawBmp(2, 1, 32, Little(0xFF0A0A0A) + Little(0x070707)),
+        RawBmp(2, 1, 32, Little(0x0A0A0AFF) + Little(0x07070700), fields, 6)}) {
+    EXPECT_THAT(on("White", bytes, 1), ElementsAre(10, 255));
+    EXPECT_THAT(on("#ff8000", bytes, 3), ElementsAre(10, 255, 10, 128, 10, 0));
+  }
+  EXPECT_THAT(on("white", RawPng({1, 2}, 8, 4, "\0\0\x33\x64\x80"s), 1), ElementsAre(204, 177));
+  // Spare bytes are no alpha.
+  EXPECT_THAT(on("white", RawBmp(2, 1, 32, Little(0x0A0A0A) + Little(0x070707)), 1),
+              ElementsAre(10, 7));
+}
+
+TEST(ImageSample, KeepsSixteenBitsAndOrdersColoursOnRequest) {
+  ImageConf conf;
+  conf.set_bits(16);
+  const std::string scan =
+      RawPng({1, 4}, 16, 0, "\0"s + Big(1, 2) + Big(200, 2) + Big(4095, 2) + Big(65535, 2),
+             PngChunk("eXIf", Exif(2)));
+  EXPECT_TRUE(Near(ImageSample(scan, {1, 1, 4}, "crop", conf) * 257, {65535, 4095, 200, 1}));
+  const std::string pair = RawPng({1, 2}, 16, 0, "\0"s + Big(3, 2) + Big(4, 2));
+  EXPECT_TRUE(Near(ImageSample(pair, {1, 1, 1}, "stretch", conf) * 257, {3.5}));
+  conf.set_channels("BGR");
+  const std::string red = PngOf({3, {1, 1}, {200, 10, 0}});
+  EXPECT_TRUE(Near(ImageSample(red, {3, 1, 1}, "crop", conf), {0, 10, 200}));
+  EXPECT_FLOAT_EQ(ImageSample(red, {1, 1, 1}, "crop", conf).Item(), 65.67);
+}
+
+TEST(ImageSample, WarnsOnlyWhereASettingLosesThePicture) {
+  const auto said = [](const std::string& bytes, const ImageConf& conf = {}) {
+    const Warnings warnings;
+    ImageSample(bytes, {1, 1, 2}, "crop", conf);
+    return warnings.messages().empty() ? "" : warnings.messages().front();
+  };
+  const std::string black = RawPng({1, 2}, 8, 4, "\0\0\xFF\0\0"s);
+  const std::string white = RawPng({1, 2}, 8, 4, "\0\xFF\xFF\xFF\0"s);
+  EXPECT_THAT(said(black), HasSubstr(R"(data.image.background: "white")"));
+  EXPECT_THAT(said(white), HasSubstr(R"(data.image.background: "black")"));
+  EXPECT_EQ(said(RawPng({1, 2}, 8, 4, "\0\xFF\xFF\0\0"s)), "");
+  const std::string scan = RawPng({1, 2}, 16, 0, "\0"s + Big(4000, 2) + Big(4095, 2));
+  EXPECT_THAT(said(scan), HasSubstr("data.image.bits: 16"));
+  EXPECT_EQ(said(RawPng({1, 2}, 16, 0, "\0\1\1\x80\x80"s)), "");
+  ImageConf conf;
+  conf.set_background("white");
+  conf.set_bits(8);
+  EXPECT_EQ(said(black, conf), "");
+  EXPECT_EQ(said(scan, conf), "");
+  EXPECT_THAT(said(white, conf), HasSubstr("the colour of the background"));
 }
 
 TEST(DecodeImage, TurnsEachOrientationUpright) {
