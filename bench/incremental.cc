@@ -28,8 +28,7 @@ using Changes = std::array<Feature, 4>;
 using Move = std::array<Changes, 2>;
 
 singa::Net ChessNet() {
-  singa::NetConf conf;
-  google::protobuf::TextFormat::ParseFromString(R"(
+  const char* text = R"(
     input { name: "white" shape: 40960 }
     input { name: "black" shape: 40960 }
     layer { name: "us" type: "diff_dense" input: "white"
@@ -43,8 +42,9 @@ singa::Net ChessNet() {
     layer { type: "clip" clip_conf { min: 0 max: 1 } }
     layer { type: "dense" dense_conf { num_output: 32 } }
     layer { type: "clip" clip_conf { min: 0 max: 1 } }
-    layer { type: "dense" dense_conf { num_output: 1 } })",
-                                                &conf);
+    layer { type: "dense" dense_conf { num_output: 1 } })";
+  singa::NetConf conf;
+  singa::Require(google::protobuf::TextFormat::ParseFromString(text, &conf), "this is not a net");
   return singa::Net(conf);
 }
 

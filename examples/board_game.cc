@@ -146,7 +146,7 @@ int main(int argc, char** argv) try {
   Solve({}, &values);
 
   singa::NetConf conf;
-  google::protobuf::TextFormat::ParseFromString(kNet, &conf);
+  singa::Require(google::protobuf::TextFormat::ParseFromString(kNet, &conf), "kNet is not a net");
   singa::Net net(conf);
   Train(values, quick ? 20 : 200, &net);
 

@@ -21,13 +21,13 @@ std::pair<Tensor, Tensor> Draw(size_t count, float slope) {
 
 // Stands for an earlier run. SaveNet and LoadNet do the same with a file.
 std::string TrainCheckpoint() {
-  singa::NetConf conf;
-  google::protobuf::TextFormat::ParseFromString(R"(
+  const char* text = R"(
       input { shape: 2 }
       layer { type: "dense" dense_conf { num_output: 32 } }
       layer { type: "relu" }
-      layer { type: "dense" dense_conf { num_output: 2 } })",
-                                                &conf);
+      layer { type: "dense" dense_conf { num_output: 2 } })";
+  singa::NetConf conf;
+  singa::Require(google::protobuf::TextFormat::ParseFromString(text, &conf), "this is not a net");
   singa::OptimizerConf adam;
   adam.set_learning_rate(0.01);
   singa::Net net(conf);

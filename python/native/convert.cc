@@ -10,7 +10,7 @@ namespace {
 
 }  // namespace
 
-Object ToPython(const std::string& text) {
+Object ToPython(std::string_view text) {
   return Own(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 

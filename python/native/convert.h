@@ -35,8 +35,8 @@ Object ToPython(T value) {
   return Own(std::signed_integral<T> ? PyLong_FromLongLong(value)
                                      : PyLong_FromUnsignedLongLong(value));
 }
-Object ToPython(const std::string& text);
-inline Object ToPython(const char* text) { return ToPython(std::string(text)); }
+Object ToPython(std::string_view text);
+inline Object ToPython(const char* text) { return ToPython(std::string_view(text)); }
 Object ToPython(const Bytes& bytes);
 Object ToPython(const Tensor& tensor);  // In tensor.i, since it needs SWIG's type.
 Object ToPython(const google::protobuf::Message& conf);

@@ -102,8 +102,9 @@ void ReadText(const Object& value, Message* conf) {
 }
 
 void Describe(const Descriptor& type, std::map<std::string, Object>* messages) {
-  if (messages->contains(type.name())) return;
-  const Object fields = (*messages)[type.name()] = Own(PyDict_New());  // In the schema's order.
+  const std::string name(type.name());
+  if (messages->contains(name)) return;
+  const Object fields = (*messages)[name] = Own(PyDict_New());  // In the schema's order.
   const Message& blank =
       *google::protobuf::MessageFactory::generated_factory()->GetPrototype(&type);
   for (int i = 0; i < type.field_count(); ++i) {

@@ -1,6 +1,7 @@
 #include "singa-like/train/train.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "singa-like/core/shape.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

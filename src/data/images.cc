@@ -1,5 +1,6 @@
 // Folders of images as a format.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

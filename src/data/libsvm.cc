@@ -1,5 +1,6 @@
 // LIBSVM rows as data sets: what becomes of their labels.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "data/table_column.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -4,6 +4,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "io/file.h"
 #include "io/first_error.h"
@@ -71,7 +72,7 @@ void ParseProtoText(const std::string& text, google::protobuf::Message* message)
 
 std::string ToProtoText(const google::protobuf::Message& message) {
   std::string text;
-  google::protobuf::TextFormat::PrintToString(message, &text);
+  std::ignore = google::protobuf::TextFormat::PrintToString(message, &text);
   return text;
 }
 

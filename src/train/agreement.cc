@@ -1,6 +1,7 @@
 #include "train/agreement.h"
 
 #include "io/file.h"
+#include "io/proto_text.h"
 #include "train/run_state.h"
 
 namespace singa {
@@ -35,7 +36,8 @@ void RequireSameJob(Group& group, const JobConf& job, const TrainOptions& option
   if (group.size() == 1) return;
   const JobConf mine = EssenceOf(job);
   JobConf first;
-  first.ParseFromString(group.Broadcast(mine.SerializeAsString()));
+  Require(first.ParseFromString(group.Broadcast(mine.SerializeAsString())),
+          "the job of process 0 cannot be read; run the same program in every process");
   const std::string setting = FirstDifferenceOf(first, mine);
   Require(setting.empty(),
           "its job's {} differs from that of process 0; give every process the same", setting);
@@ -52,7 +54,7 @@ void RequireSameData(Group& group, const JobData& data) {
   RequireSameSamples(group, "training data", data.train);
   RequireSameSamples(group, "validation data", data.validation);
   RequireSameSamples(group, "test data", data.test);
-  RequireSame(group, "reading of columns, classes or units", data.info.ShortDebugString());
+  RequireSame(group, "reading of columns, classes or units", ToProtoText(data.info));
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "singa-like/train/job.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <filesystem>

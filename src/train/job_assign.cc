@@ -65,7 +65,7 @@ void AssignValue(std::string_view value, const FieldDescriptor& field, Message* 
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '+' || c == '-';
   });
   Require(one_word, "{} takes {}, got \"{}\"", field.name(), ExpectedValue(field), text);
-  MergeText(field.name() + ": " + text, block);
+  MergeText(fmt::format("{}: {}", field.name(), text), block);
 }
 
 void AssignField(std::string_view value, const FieldDescriptor& field, Message* block) {

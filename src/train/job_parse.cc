@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 
@@ -46,7 +47,7 @@ Position FindPosition(const std::string& text, const Descriptor& root, const Fir
     const std::string& word = token.text;
     const FieldDescriptor* field = position.field;
     if ((word == "{" || word == "<") && field != nullptr && field->message_type() != nullptr) {
-      position.open.push_back({field->message_type(), field->name(), token.line});
+      position.open.push_back({field->message_type(), std::string(field->name()), token.line});
       position.field = nullptr;
     } else if ((word == "}" || word == ">") && position.open.size() > 1) {
       const std::string closed = position.open.back().name;
@@ -149,7 +150,7 @@ void RecordLines(const google::protobuf::Message& block, const TextFormat::Parse
       const int line = tree.GetLocation(field, index).line;
       if (line >= 0) (*lines)[path] = line + 1;
     };
-    const std::string path = prefix + field->name();
+    const std::string path = prefix + std::string(field->name());
     record(path, field->is_repeated() ? 0 : -1);
     if (field->message_type() == nullptr) continue;
     if (!field->is_repeated()) {
@@ -177,7 +178,7 @@ std::vector<std::string> BlocksWithField(const Descriptor& block, const std::str
       for (int i = 0; i < type->field_count(); ++i) {
         const Descriptor* inner = type->field(i)->message_type();
         if (inner == nullptr) continue;
-        const std::string path = prefix + type->field(i)->name();
+        const std::string path = prefix + std::string(type->field(i)->name());
         if (inner->FindFieldByName(name) != nullptr) found.push_back(path);
         next.emplace_back(path + ".", inner);
       }
@@ -197,7 +198,7 @@ std::string UnknownField(const Descriptor& block, const std::string& name) {
   }
   std::vector<std::string> names;
   names.reserve(block.field_count());
-  for (int i = 0; i < block.field_count(); ++i) names.push_back(block.field(i)->name());
+  for (int i = 0; i < block.field_count(); ++i) names.emplace_back(block.field(i)->name());
   return fmt::format("unknown field \"{}\"; {}", name, Suggest(name, names));
 }
 

@@ -51,7 +51,7 @@ std::string OneLine(const google::protobuf::Message& conf) {
   printer.SetSingleLineMode(true);
   printer.SetUseShortRepeatedPrimitives(true);
   std::string text;
-  printer.PrintToString(conf, &text);
+  std::ignore = printer.PrintToString(conf, &text);
   if (text.ends_with(' ')) text.pop_back();
   return text;
 }

@@ -1,7 +1,9 @@
 #include "train/run_state.h"
 
 #include <google/protobuf/text_format.h>
+
 #include <google/protobuf/util/message_differencer.h>
+#include <tuple>
 
 #include <algorithm>
 #include <utility>
@@ -50,7 +52,7 @@ class FirstDifference : public MessageDifferencer::Reporter {
   void Note(const Path& path) {
     if (!setting.empty()) return;
     for (const auto& part : path) {
-      setting += (setting.empty() ? "" : ".") + part.field->name();
+      setting += (setting.empty() ? "" : ".") + std::string(part.field->name());
       if (part.field->is_repeated())
         setting += fmt::format("[{}]", std::max(part.index, part.new_index));
     }
@@ -163,7 +165,7 @@ std::string ToRecord(RunRecord identity, const RunState& state) {
   google::protobuf::TextFormat::Printer printer;  // Its numbers read back exactly.
   printer.SetSingleLineMode(true);
   std::string text;
-  printer.PrintToString(identity, &text);
+  std::ignore = printer.PrintToString(identity, &text);
   return text;
 }
 

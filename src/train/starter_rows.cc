@@ -1,4 +1,6 @@
 // Starters for tables and LIBSVM rows: small multi-layer perceptrons.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>

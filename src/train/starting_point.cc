@@ -1,6 +1,7 @@
 #include "train/starting_point.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

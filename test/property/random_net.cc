@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "io/proto_text.h"
 #include "property/net_builder.h"
 #include "support/confs.h"
 
@@ -50,7 +51,7 @@ std::string RandomNet::Text() const {
   std::string text = fmt::format("SINGA_PROPERTY_SEED={} SINGA_PROPERTY_CASES=1, batches of {}\n",
                                  seed, fmt::join(batch_sizes, ", "));
   const auto add = [&](const char* field, const auto& conf) {
-    text += fmt::format("{} {{ {} }}\n", field, conf.ShortDebugString());
+    text += fmt::format("{} {{\n{}}}\n", field, ToProtoText(conf));
   };
   for (const InputConf& input : net.input()) add("input", input);
   for (const LayerConf& layer : net.layer()) add("layer", layer);

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/proto_text.h"
 #include "support/source.h"
 #include "support/testing.h"
 #include "train/job_net.h"
@@ -121,7 +122,7 @@ TEST_F(JobFile, SetReplacesValuesListsAndBlocks) {
   EXPECT_EQ(conf.layer(0).dense_conf().num_output(), 5);
   EXPECT_EQ(conf.layer(1).relu_conf().negative_slope(), 0.5);
   EXPECT_EQ(conf.layer(1).pooling_conf().pool(), PoolingConf::AVE);
-  EXPECT_EQ(conf.optimizer().ShortDebugString(), "type: \"adam\"");
+  EXPECT_EQ(ToProtoText(conf.optimizer()), "type: \"adam\"\n");
   EXPECT_FALSE(conf.data().has_test());
 }
 

@@ -41,7 +41,7 @@ bool IsHarmless(const std::string& field) {
 
 // The parser passes over an unknown field with a warning that ends in its quoted name.
 struct UnknownFields : FirstError {
-  void AddWarning(int at_line, int at_column, const std::string& text) override {
+  void OnWarning(int at_line, int at_column, const std::string& text) override {
     const size_t end = text.rfind('"');
     const size_t begin = text.rfind('"', end - 1) + 1;
     fields.emplace_back(Position(at_line, at_column), text.substr(begin, end - begin));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "singa-like/proto/caffe.pb.h"
@@ -40,7 +41,7 @@ bool IsSink(const Entry& entry);
 template <class To>
 To Recast(const google::protobuf::Message& from) {
   To to;
-  to.ParseFromString(from.SerializeAsString());
+  std::ignore = to.ParseFromString(from.SerializeAsString());
   to.DiscardUnknownFields();
   return to;
 }

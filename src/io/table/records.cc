@@ -1,6 +1,6 @@
 #include "io/table/records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 #include "io/table/spelling.h"

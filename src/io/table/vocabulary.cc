@@ -1,6 +1,6 @@
 #include "io/table/vocabulary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

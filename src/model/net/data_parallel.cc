@@ -125,9 +125,9 @@ void CopyFromFirstProcess(Group& group, Net* net, uint64_t* seed) {
   group.Together([&] {
     std::vector<Tensor> values;
     std::ostringstream design;
-    design << net->conf().ShortDebugString() << ' ' << Name(net->data_type());
-    if (net->loss()) design << ' ' << net->loss()->conf().ShortDebugString();
-    if (net->optimizer()) design << ' ' << net->optimizer()->conf().ShortDebugString();
+    design << net->conf().SerializeAsString() << ' ' << Name(net->data_type());
+    if (net->loss()) design << ' ' << net->loss()->conf().SerializeAsString();
+    if (net->optimizer()) design << ' ' << net->optimizer()->conf().SerializeAsString();
     const auto add = [&](const std::string& name, const Tensor& value) {
       design << ' ' << name << ToString(value.shape());
       values.push_back(value);

@@ -211,7 +211,7 @@ TEST_P(EveryLayer, IsMadeAgainFromItsSettings) {
     LayerConf conf;
     layer.ToProto(&conf);
     std::string settings;
-    google::protobuf::TextFormat::PrintToString(conf, &settings);
+    EXPECT_TRUE(google::protobuf::TextFormat::PrintToString(conf, &settings));
     const std::shared_ptr<Layer> again =
         LayerFor({conf.type(), settings, c.inputs}, device(), type());
     Batches params = again->param_values();
