@@ -10,14 +10,24 @@ macro(singa_find debian name)
 endmacro()
 
 find_package(Threads REQUIRED)
-singa_find(libprotobuf-dev Protobuf)
-if(NOT TARGET protobuf::protoc OR NOT EXISTS "${Protobuf_PROTOC_EXECUTABLE}")
-  list(APPEND missing protobuf-compiler)
+
+# Only protobuf's own package file knows the Abseil libraries that it needs from version 22 on.
+# Debian has no such file, and one that is merely near the PATH may be for another compiler.
+find_package(Protobuf CONFIG QUIET NO_SYSTEM_ENVIRONMENT_PATH)
+if(Protobuf_FOUND)
+  set(SINGA_PROTOBUF_MODE CONFIG)
+else()
+  set(SINGA_PROTOBUF_MODE MODULE)
+  singa_find(libprotobuf-dev Protobuf MODULE)
+  if(NOT TARGET protobuf::protoc OR NOT EXISTS "${Protobuf_PROTOC_EXECUTABLE}")
+    list(APPEND missing protobuf-compiler)
+  endif()
 endif()
 singa_find(libfmt-dev fmt)
 singa_find(libgoogle-glog-dev glog)
 singa_find(libhwy-dev hwy)
 singa_find(libomp-dev OpenMP)  # GCC has its own.
+singa_find(libc6-dev Iconv)
 singa_find(zlib1g-dev ZLIB)
 singa_find(libjpeg-dev JPEG)
 singa_find(libpng-dev PNG)
@@ -44,7 +54,8 @@ if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "Some system packages are missing or too old. On Debian and Ubuntu, run\n"
                       "  sudo apt-get install ${missing}\n"
-                      "Elsewhere, install their counterparts or add them to CMAKE_PREFIX_PATH.")
+                      "Elsewhere, install their counterparts or add them to CMAKE_PREFIX_PATH. "
+                      "With conda, environment.yml lists them.")
 endif()
 
 add_library(singa_dnnl INTERFACE IMPORTED)

@@ -17,5 +17,6 @@ endforeach()
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/singa-like)
 install(EXPORT singa-like-targets NAMESPACE singa:: DESTINATION ${package})
 write_basic_package_version_file(singa-like-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/singa-like-config.cmake ${PROJECT_BINARY_DIR}/singa-like-config-version.cmake
+configure_file(cmake/singa-like-config.cmake.in singa-like-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/singa-like-config.cmake ${PROJECT_BINARY_DIR}/singa-like-config-version.cmake
         DESTINATION ${package})

@@ -40,7 +40,7 @@ target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(singa
   PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
   PRIVATE hwy::hwy singa_dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
-          JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
+          Iconv::Iconv JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
 
 add_executable(singa-like)
 singa_configure(singa-like)

@@ -1,0 +1,33 @@
+# conda-forge's current compiler and libraries, for a build that needs neither root nor Debian.
+name: singa-like
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - make
+  - ccache
+  - cli11
+  - fmt
+  - glog
+  - libhwy
+  - libjpeg-turbo
+  - libpng
+  - libprotobuf
+  - nlohmann_json
+  - onednn
+  - zlib
+  # Training in several processes.
+  - openmpi
+  # The Python package.
+  - python
+  - numpy
+  - pip
+  - swig
+  # The tests.
+  - gmock
+  - gtest
+  - pandas
+  - pytest
