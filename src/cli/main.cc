@@ -49,7 +49,13 @@ int RunProgram(int argc, char** argv) {
   program.get_formatter()->column_width(22);
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
   program.get_formatter()->label("Positionals", "Arguments");
+  program.get_formatter()->label("POSITIONALS", "Arguments");
   program.get_formatter()->label("REQUIRED", "");
+  // Newer versions of CLI11 would fill the footers as paragraphs, and drop their indentation.
+  [](auto& formatter) {
+    if constexpr (requires { formatter.enable_footer_formatting(false); })
+      formatter.enable_footer_formatting(false);
+  }(*program.get_formatter());
   for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddImport, AddExport, AddSummary,
                          AddBench, AddDevices}) {
     add(&program);

@@ -93,7 +93,7 @@ std::pair<int, std::string> Explain(const std::string& text, const Descriptor& r
   if (says("escape sequence")) {
     return {error.line, "a backslash in quotes starts an escape; write / or \\\\ in a path"};
   }
-  if (says("String literals cannot cross") || says("end of string")) {
+  if (says("String literals cannot cross") || says("Multiline strings") || says("end of string")) {
     return {error.line, "a closing quote is missing"};
   }
   if (at.type == Tokenizer::TYPE_END && open.size() > 1) {

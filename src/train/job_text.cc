@@ -3,6 +3,7 @@
 #include <google/protobuf/text_format.h>
 
 #include <filesystem>
+#include <tuple>
 
 #include "io/inputs.h"
 #include "model/built_in.h"

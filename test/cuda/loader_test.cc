@@ -63,8 +63,8 @@ class ProgramAndModule : public Program {};
 
 TEST_F(ProgramAndModule, LibraryWithoutItsModuleSaysSo) {
   std::filesystem::copy(Built("lib/libsinga-like.so"), dir_.path());
-  const char* const others = std::getenv("LD_LIBRARY_PATH");
-  const ScopedVariable path("LD_LIBRARY_PATH", dir_ / "" + ":" + (others != nullptr ? others : ""));
+  // Conda's linker writes a search path that LD_LIBRARY_PATH does not override.
+  const ScopedVariable copy("LD_PRELOAD", dir_ / "libsinga-like.so");
   const ScopedVariable unnamed("SINGA_CUDA_MODULE", "");
   ExpectRefusal({"train", "job.prototxt", "--set", "device=cuda"}, {"built without CUDA"});
 }

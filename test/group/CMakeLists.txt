@@ -7,6 +7,13 @@ if(NOT mpi_version MATCHES "Open MPI|OpenRTE")
   file(REMOVE ${launcher})
   return()
 endif()
+# From version 5 on, the launcher talks to its own machine's processes through the loopback device
+# anyway, and refuses it as the device for other machines.
+if(mpi_version MATCHES "\\) [1-4]\\.")
+  set(mpi_options "--mca oob_tcp_if_include lo --mca btl self,vader --mca btl_vader_single_copy_mechanism none")
+else()
+  set(mpi_options "--mca btl self,sm --mca smsc ^cma")
+endif()
 configure_file(local-mpirun.in ${launcher} @ONLY)
 
 # Every process of a launch runs all tests of this program.

@@ -49,12 +49,19 @@ T RowLoss(const T* x, size_t size, const T* target, int64_t label, T scale, T* g
         SumOver<T>(size, [&](size_t i, size_t n) { return Exp(Load(x + i, n) - row.max); })));
     if (target != nullptr) row.target_sum = V(SumOver<T>(size, target_at));
   }
-  return static_cast<T>(SumOver<T>(size, [&](size_t i, size_t n) {
-    V derivative;
-    const V loss = LossTerm<kKind>(Load(x + i, n), target_at(i, n), row, &derivative);
-    if (gradient != nullptr) Store(derivative * V(scale), gradient + i, n);
-    return loss;
-  }));
+  // In one loop with the gradient, the compiler could round the loss in two ways.
+  const double loss = SumOver<T>(size, [&](size_t i, size_t n) {
+    V unused;
+    return LossTerm<kKind>(Load(x + i, n), target_at(i, n), row, &unused);
+  });
+  if (gradient != nullptr) {
+    ForVectors<T>(size, [&](size_t i, size_t n) {
+      V derivative;
+      LossTerm<kKind>(Load(x + i, n), target_at(i, n), row, &derivative);
+      Store(derivative * V(scale), gradient + i, n);
+    });
+  }
+  return static_cast<T>(loss);
 }
 
 // Calls visit(offset, size) for each row along axis 1.
