@@ -24,10 +24,12 @@ images for each class, or has train/, val/ and test/ folders of that kind.
 
 Examples:
   singa-like init penguins.csv --target species
+  singa-like init survey.csv --set data.table.missing=n/a --set epochs=50
   singa-like init photos --out photos.prototxt
   singa-like train photos.prototxt)";
 
 struct InitArguments {
+  JobArguments data;
   StarterRequest request;
   bool overwrite = false;
   bool json = false;
@@ -46,12 +48,15 @@ std::string ShellPath(std::string path) {
 }
 
 void RunInit(const InitArguments& arguments) {
-  const std::string& path = arguments.request.job_path;
-  RequireOutput("--out", path, {arguments.request.data});
+  StarterRequest request = arguments.request;
+  request.data = arguments.data.path;
+  request.assignments = arguments.data.assignments;
+  const std::string& path = request.job_path;
+  RequireOutput("--out", path, {request.data});
   std::error_code left_to_the_writer;
   Require(arguments.overwrite || !std::filesystem::is_regular_file(path, left_to_the_writer),
           "{} exists; name another file with --out, or replace it with --overwrite", path);
-  const Starter starter = DraftStarter(arguments.request);
+  const Starter starter = DraftStarter(request);
   SaveBeforeStopping(path, [&] { WriteFile(path, starter.text); });
 
   const std::string next = "singa-like train " + ShellPath(path);
@@ -76,10 +81,8 @@ void AddInit(CLI::App* program) {
   StarterRequest& request = arguments->request;
   CLI::App* command = AddCommand(program, "init", "Look at your data, and write a job for it",
                                  kInitHelp, &arguments->json);
-  command->add_option("DATA", request.data, "A table, a folder of images or LIBSVM rows")
-      ->required()
-      ->type_name("")
-      ->check(NotEmpty);
+  arguments->data.AddTo(command, "DATA", "A table, a folder of images or LIBSVM rows");
+  command->get_option("DATA")->check(NotEmpty);
   command->add_option("--target", request.target, "A table's column to predict; default: a guess")
       ->type_name("COLUMN")
       ->check(NotEmpty);

@@ -56,8 +56,9 @@ class Dataset {
   /// At most `count` samples, evenly spread.
   Dataset Spread(size_t count) const;
 
-  /// The mean and the standard deviation of each channel or column. A constant one's is 1. Images
-  /// in files are judged by 10,000 of them, by all their holders together.
+  /// The mean and the standard deviation of each channel or column. A constant one gets
+  /// kDeviationOfConstant, and a warning. Images in files are judged by 10,000 of them, by all
+  /// their holders together.
   Preprocessing FitStandardization() const;
   /// Of the source, the rows and the targets.
   uint32_t Checksum() const;

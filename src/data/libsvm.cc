@@ -96,7 +96,7 @@ FittedData FitLibsvm(const FitRequest& request) {
                     source->Describe()};
 
   if (!request.classifies) {
-    const auto [mean, deviation] =
+    const auto [mean, deviation, constant] =
         StandardizerOf(fitted.split.TrainingPart(rows->labels), path + ": the labels");
     fitted.info.set_target_mean(mean);
     fitted.info.set_target_std(deviation);

@@ -3,8 +3,11 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "data/standardizer.h"
 #include "io/host_memory.h"
 #include "io/inputs.h"
+#include "io/text.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
@@ -66,7 +69,15 @@ Preprocessing Dataset::FitStandardization() const {
     Require(std::isfinite(variances[c]),
             "{}: the values of channel or column {} are too large to normalise", name_, c + 1);
     fitted.add_mean(means[c]);
-    fitted.add_std(variances[c] > 0 ? std::sqrt(variances[c]) : 1);
+    fitted.add_std(variances[c] > 0 ? std::sqrt(variances[c]) : kDeviationOfConstant);
+  }
+  if (const size_t constants = std::ranges::count(variances, 0); constants > 0) {
+    const char* const kind = sample.size() < 3 ? "column" : "channel";
+    Warn(fmt::format(
+        "{}: the training samples never vary in {} of {}, first in {} {}, so the model ignores "
+        "what it is given there",
+        name_, constants, Counted(means.size(), kind), kind,
+        std::ranges::find(variances, 0) - variances.begin() + 1));
   }
   return fitted;
 }

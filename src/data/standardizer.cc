@@ -15,7 +15,7 @@ Standardizer StandardizerOf(const std::vector<double>& values, const std::string
   for (const double value : values) squares += (value - mean) * (value - mean);
   Require(std::isfinite(squares), "{} are too large to normalise", what);
   const double deviation = std::sqrt(squares / count);
-  return {mean, deviation > 0 ? deviation : 1};
+  return {mean, deviation > 0 ? deviation : 1, deviation == 0};
 }
 
 }  // namespace singa

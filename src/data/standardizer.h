@@ -5,11 +5,16 @@
 
 namespace singa {
 
+/// What stands for the deviation of an input that never varies. The net learns nothing of its
+/// weights for that input, so it must go on seeing 0 there when the input does change.
+inline constexpr double kDeviationOfConstant = 1e30;
+
 /// What standardises some values: (x − mean)/deviation.
 struct Standardizer {
   double mean;
   /// The population's. It is 1 if the values are all the same.
   double deviation;
+  bool constant;
 };
 
 /// Of at least one value. `what` names them for the error that they are too large.

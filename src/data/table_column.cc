@@ -21,7 +21,6 @@ namespace {
 constexpr size_t kRowsToShowIdentifiers = 8;
 // So many values make categories even if each is rare.
 constexpr size_t kFewValues = 20;
-constexpr size_t kMaxCategories = 1000;
 
 /// The cells of one sort, and their different values up to one more than kMaxCategories.
 struct CellTally {
@@ -70,6 +69,9 @@ bool NumbersIdentifyRows(const TextColumn& column, const MissingWords& missing) 
   return distinct == column.size() || (distinct > kFewValues && 2 * distinct > values.size());
 }
 
+/// Empty for a cell that is no amount.
+std::string_view UnitOf(std::string_view cell) { return SplitAmount(cell).value_or(Amount()).unit; }
+
 /// What a column of text holds, if that is not categories. `numbers` are its cells that are such.
 std::string NonCategoricalContent(const CellTally& words, const CellTally& numbers) {
   const auto most_are = [&](const auto& predicate) {
@@ -88,8 +90,7 @@ std::string NonCategoricalContent(const CellTally& words, const CellTally& numbe
   const std::string_view unit = UnitOf(std::ranges::min(words.values));
   if (!unit.empty() && (rare || distinct > kFewValues) &&
       most_are([&](std::string_view value) { return UnitOf(value) == unit; })) {
-    return fmt::format("numbers with the unit {}, which must be removed for them to be read",
-                       InQuotes(unit));
+    return fmt::format("numbers with the unit {}", InQuotes(unit));
   }
   if (sentences) return "free text";
   if (rare) return "identifiers";
@@ -101,7 +102,7 @@ std::string NonCategoricalContent(const CellTally& words, const CellTally& numbe
 
 }  // namespace
 
-Categories::Categories(const TextColumn& column, const MissingWords& missing)
+Categories::Categories(const TextColumn& column, const MissingWords& missing, bool as_text)
     : codes(column.size(), kMissing) {
   struct Spelling {
     std::string_view text;
@@ -126,11 +127,14 @@ Categories::Categories(const TextColumn& column, const MissingWords& missing)
   std::vector<int32_t> sorted_code(spellings.size());
   for (size_t i = 0; i < spellings.size(); ++i) {
     const auto& [text, number, code] = spellings[i];
-    if (!all_numbers || i == 0 || number != spellings[i - 1].number) {
-      // A code such as 007 keeps its zeros.
-      const bool as_written =
-          !all_numbers || text.find_first_not_of("0123456789") == std::string_view::npos;
-      names.push_back(as_written ? std::string(text) : fmt::format("{}", number));
+    if (as_text || !all_numbers) {
+      names.emplace_back(text);
+    } else if (i == 0 || number != spellings[i - 1].number) {
+      // A class such as 007 keeps its zeros.
+      const bool digits = text.find_first_not_of("0123456789") == std::string_view::npos;
+      names.push_back(digits ? std::string(text) : fmt::format("{}", number));
+    } else if (!merged && CodeSpelling(text) != CodeSpelling(spellings[i - 1].text)) {
+      merged.emplace(spellings[i - 1].text, text);
     }
     sorted_code[code] = static_cast<int32_t>(names.size() - 1);
   }
@@ -145,9 +149,15 @@ void Categories::WarnOfSpellings(const std::string& place) const {
         "{} has both {} and {}{}, which count as two values; if they are one, spell them alike",
         place, InQuotes(first), InQuotes(second), how));
   };
+  if (merged) {
+    Warn(fmt::format(
+        "{} has both {} and {}, which count as one number; if they are two codes, list the column "
+        "in data.table.category_column",
+        place, InQuotes(merged->first), InQuotes(merged->second)));
+  }
   std::map<std::wstring, std::string_view> seen;
   for (const std::string& name : names) {
-    const auto [entry, added] = seen.try_emplace(LooseSpelling(name), name);
+    const auto [entry, added] = seen.try_emplace(CodeSpelling(name), name);
     if (!added) return warn(entry->second, name, "");
   }
   if (names.size() > kMaxCategories) return;
@@ -187,7 +197,7 @@ ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missin
   const bool most_are_numbers = numbers.count >= words.count;
   const bool many_numbers = numbers.values.size() > kFewValues;
   const auto negative = [](std::string_view word) {
-    return UnitOf(word) == "-" || (word.starts_with('(') && UnitOf(word.substr(1)) == ")");
+    return SplitAmount(word) && UnitOf(word).empty();
   };
   if ((most_are_numbers && words.count <= std::max<size_t>(3, numbers.count / 20)) ||
       (many_numbers && words.values.size() <= 3) || std::ranges::all_of(words.values, negative)) {
@@ -201,6 +211,16 @@ ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missin
     content = fmt::format("numbers mixed with words such as {}", InQuotes(column[*first_word]));
   }
   return {ColumnSurvey::kIdentifier, content};
+}
+
+Amounts::Amounts(const TextColumn& column, const MissingWords& missing) {
+  for (size_t row = 0; row < column.size(); ++row) {
+    if (missing(column[row]) || ParseNumber(column[row])) continue;
+    const std::optional<Amount> amount = SplitAmount(column[row]);
+    if (amount && unit.empty()) unit = amount->unit;
+    ++(amount && (amount->unit.empty() || FoldCase(amount->unit) == FoldCase(unit)) ? count
+                                                                                    : others);
+  }
 }
 
 }  // namespace singa

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "data/table_survey.h"
@@ -12,12 +13,16 @@
 
 namespace singa {
 
-/// A column's different values. If all are numbers they are in numerical order, and 1 and 1.0 are
-/// one value; else they are in the order of their code points.
-struct Categories {
-  Categories(const TextColumn& column, const MissingWords& missing);
+/// A column with more different values is not taken for categories, unless a job says so.
+inline constexpr size_t kMaxCategories = 1000;
 
-  /// Warns, after `place`, of values that may be one value in two spellings.
+/// A column's different values. If all are numbers they are in numerical order; else they are in
+/// the order of their code points.
+struct Categories {
+  /// If all are numbers, 3.1 and 3.10 are one value, unless they are codes and taken `as_text`.
+  Categories(const TextColumn& column, const MissingWords& missing, bool as_text);
+
+  /// Warns, after `place`, of values that may be one value in two spellings, or the reverse.
   void WarnOfSpellings(const std::string& place) const;
 
   static constexpr int32_t kMissing = -1;
@@ -26,6 +31,8 @@ struct Categories {
   /// Each row's position in `names`, or kMissing.
   std::vector<int32_t> codes;
   bool all_numbers = true;
+  /// Two spellings, such as 042 and 42, that count as one number but may be two codes.
+  std::optional<std::pair<std::string, std::string>> merged;
 };
 
 struct ColumnJudgement {
@@ -40,5 +47,15 @@ struct ColumnJudgement {
 };
 
 ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missing);
+
+/// What the cells of a column that are amounts, such as $1,200, have in common.
+struct Amounts {
+  Amounts(const TextColumn& column, const MissingWords& missing);
+
+  /// The first one's.
+  std::string unit;
+  /// The cells with that unit, and those that are neither such amounts nor numbers.
+  size_t count = 0, others = 0;
+};
 
 }  // namespace singa

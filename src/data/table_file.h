@@ -8,8 +8,12 @@
 
 namespace singa {
 
-/// ParseTable for a plain or gzip file, within the source's limit. A last row of totals is left
-/// out with a warning. Errors leave it to the caller to name the path.
-Table LoadTable(const SourceConf& source, const std::vector<std::string>& expected);
+/// ParseTable for a plain or gzip file, within the source's limit, with its warnings. A last row of
+/// totals is left out with one more, unless it starts with a category or class of `model`. Errors
+/// leave it to the caller to name the path.
+Table LoadTable(const SourceConf& source, TableRequest request, const ModelInfo& model = {});
+
+/// The training file, by the job's settings.
+Table LoadTrainingTable(const DataConf& conf);
 
 }  // namespace singa

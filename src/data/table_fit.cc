@@ -1,13 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 #include <utility>
 
 #include "data/formats.h"
 #include "data/standardizer.h"
 #include "data/table_column.h"
 #include "data/table_file.h"
+#include "data/table_inputs.h"
 #include "data/table_samples.h"
 #include "data/table_target.h"
 #include "io/table/numbers.h"
@@ -19,17 +20,6 @@
 namespace singa {
 namespace {
 
-Standardizer StandardizerOfColumn(const std::vector<double>& values, const TextColumn& column) {
-  return StandardizerOf(values, "the values of column " + InQuotes(column.name));
-}
-
-double MedianOf(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  if (values.size() % 2 == 1) return *middle;
-  return *std::max_element(values.begin(), middle) / 2 + *middle / 2;
-}
-
 /// One use of FitTable. Its errors leave it to the caller to name the path.
 class TableFitter {
  public:
@@ -38,22 +28,21 @@ class TableFitter {
         conf_(request.conf),
         path_(conf_.train().path()),
         missing_(conf_.table().missing()),
-        table_(LoadTable(conf_.train(), {conf_.target()})),
+        table_(LoadTrainingTable(conf_)),
         uses_(table_.columns.size(), Use::kUndecided),
-        notes_(table_.columns.size()) {}
+        notes_(table_.columns.size()),
+        units_(table_.columns.size()) {}
 
   FittedData Fit() && {
     ApplySettings();
     JudgeColumns();
+    RemoveUnits();
     ChooseDecimalMark();
     const Tensor targets = request_.classifies ? FitClasses() : FitValues();
-    for (size_t i = 0; i < uses_.size(); ++i) {
-      if (uses_[i] == Use::kNumber) notes_[i] = FitNumbers(table_.columns[i]);
-      if (uses_[i] == Use::kCategory) notes_[i] = FitCategories(table_.columns[i]);
-    }
+    FitInputs();
     const std::vector<std::string> description = Description(CheckedWidth());
-    return {Dataset(TableSamples(info_.table(), table_, mark_, path_), targets, path_),
-            std::move(split_), std::move(info_), description};
+    return {Dataset(TableSamples(info_, table_, mark_, path_), targets, path_), std::move(split_),
+            std::move(info_), description};
   }
 
  private:
@@ -75,10 +64,22 @@ class TableFitter {
               InQuotes(names[i]));
       uses_[i] = Use::kCategory;
     }
+    for (const size_t i : find("data.table.amount_column", conf_.table().amount_column())) {
+      Require(uses_[i] != Use::kCategory && (i != target_ || !request_.classifies),
+              "column {} is in data.table.amount_column, but {}; remove it there",
+              InQuotes(names[i]),
+              uses_[i] == Use::kCategory ? "also in data.table.category_column"
+                                         : "it holds the classes");
+      uses_[i] = Use::kNumber;
+      units_[i] = "";
+    }
     for (const size_t i : find("data.ignore_column", conf_.ignore_column())) {
-      Require(i != target_ && uses_[i] != Use::kCategory,
+      Require(i != target_ && uses_[i] != Use::kCategory && !units_[i],
               "column {} is in data.ignore_column and in data.{}; remove it from one",
-              InQuotes(names[i]), i == target_ ? "target" : "table.category_column");
+              InQuotes(names[i]),
+              i == target_ ? "target"
+              : units_[i]  ? "table.amount_column"
+                           : "table.category_column");
       uses_[i] = Use::kNone;
       notes_[i] = "ignored";
     }
@@ -88,6 +89,11 @@ class TableFitter {
     layout.set_target(names[target_]);
     *layout.mutable_missing() = conf_.table().missing();
     if (conf_.table().has_decimal_mark()) layout.set_decimal_mark(conf_.table().decimal_mark());
+    if (conf_.table().mark_missing()) layout.set_mark_missing(true);
+    if (target_declared_) layout.set_target_as_text(true);
+    layout.set_missing_by_value(true);
+    layout.set_file_separator(std::string(1, table_.separator));
+    if (!table_.has_header) layout.mutable_file_column()->Add(names.begin(), names.end());
   }
 
   /// Before any row is dropped, which would break a run of row numbers.
@@ -117,11 +123,26 @@ class TableFitter {
   }
 
   std::string LeaveOut(const TextColumn& column, const std::string& content) const {
+    const char* const setting = content.starts_with("numbers with") ? "amount" : "category";
     Warn(fmt::format(
         "{}: column {} is left out, for it holds {}; list it in data.ignore_column to agree{}",
         path_, InQuotes(column.name), content,
-        content.starts_with("no values") ? "" : ", or in data.table.category_column to use it"));
+        content.starts_with("no values")
+            ? ""
+            : fmt::format(", or in data.table.{}_column to use it", setting)));
     return "left out: " + content;
+  }
+
+  /// A regression's target needs no setting, since amounts are all that it could be.
+  void RemoveUnits() {
+    for (size_t i = 0; i < units_.size(); ++i) {
+      if (!units_[i] && (i != target_ || request_.classifies)) continue;
+      const Amounts amounts(table_.columns[i], missing_);
+      if (!units_[i] && amounts.count <= amounts.others) continue;
+      units_[i] = amounts.unit;
+      RemoveUnit(amounts.unit, table_, table_.columns[i], missing_);
+      if (i == target_) info_.mutable_table()->set_target_unit(amounts.unit);
+    }
   }
 
   void ChooseDecimalMark() {
@@ -129,8 +150,10 @@ class TableFitter {
     for (size_t i = 0; i < uses_.size(); ++i) {
       if (uses_[i] == Use::kNumber || (i == target_ && !request_.classifies)) numeric.push_back(i);
     }
-    const auto setting = DecimalMarkSetting(conf_.table().decimal_mark());
-    mark_ = setting ? *setting : FindDecimalMark(table_, numeric, missing_, std::nullopt);
+    std::optional<char> mark = DecimalMarkSetting(conf_.table().decimal_mark());
+    if (!mark) mark = MarkEvidence(table_, numeric, missing_).Shown();
+    if (mark) info_.mutable_table()->set_file_decimal_mark(std::string(1, *mark));
+    mark_ = mark.value_or('.');
   }
 
   Tensor FitClasses() {
@@ -138,7 +161,7 @@ class TableFitter {
     std::vector<std::string> classes(conf_.class_name().begin(), conf_.class_name().end());
     const bool numbered = !classes.empty();
     if (!numbered) classes = FindClasses(table_, column, missing_, target_declared_, path_);
-    Tensor labels = ReadClasses(table_, column, classes, numbered);
+    Tensor labels = ReadClasses(table_, column, classes, numbered, target_declared_);
     split_ = request_.Split(labels);
     info_.mutable_class_name()->Add(classes.begin(), classes.end());
     notes_[target_] = "target, " + DescribeClasses(classes, labels);
@@ -150,73 +173,30 @@ class TableFitter {
     const TextColumn& column = table_.columns[target_];
     Tensor targets = ReadTargetValues(table_, column, mark_, missing_);
     split_ = request_.Split(targets);
-    const auto [mean, deviation] =
-        StandardizerOfColumn(split_.TrainingPart(targets.ToVector<double>()), column);
+    const std::vector<double> values = targets.ToVector<double>();
+    WarnOfOutlier(table_, column, values, path_);
+    const auto [mean, deviation, constant] = StandardizerOf(
+        split_.TrainingPart(values), "the values of column " + InQuotes(column.name));
+    if (constant) {
+      Warn(
+          fmt::format("{}: the target {} is {} in every training row, so there is nothing to learn",
+                      path_, InQuotes(column.name), mean));
+    }
     info_.set_target_mean(mean);
     info_.set_target_std(deviation);
     notes_[target_] = fmt::format("target, a number, mean {:.6g}, std {:.6g}", mean, deviation);
     return targets;
   }
 
-  // These two add a column to the layout, and return what to say of it.
-
-  std::string FitNumbers(const TextColumn& cells) {
-    const std::vector<double> all = ReadNumbers(
-        table_, cells, mark_, missing_,
-        "correct it, list it in data.table.missing if it means a missing value, or list the column "
-        "in data.table.category_column or data.ignore_column");
-    const auto is_missing = [](double value) { return std::isnan(value); };
-    std::vector<double> values = split_.TrainingPart(all);
-    std::erase_if(values, is_missing);
-    if (values.empty()) return LeaveOut(cells, "no values in the training rows");
-    const double fill = MedianOf(values);
-    values.resize(split_.train.size(), fill);
-    const auto [mean, deviation] = StandardizerOfColumn(values, cells);
-
-    AddColumn(cells).set_fill(fill);
-    AddScaling(mean, deviation);
-    return fmt::format("number, mean {:.6g}, std {:.6g}", mean, deviation) +
-           FillNote(std::ranges::count_if(all, is_missing), fmt::format("{:.6g}", fill));
-  }
-
-  std::string FitCategories(const TextColumn& cells) {
-    const Categories all(cells, missing_);
-    std::vector<size_t> counts(all.names.size());
-    for (const int32_t code : split_.TrainingPart(all.codes)) {
-      if (code != Categories::kMissing) ++counts[code];
+  void FitInputs() {
+    const InputFitter fitter = {table_, split_, missing_, path_, info_};
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      if (uses_[i] == Use::kNone) continue;
+      const TextColumn& cells = table_.columns[i];
+      const auto note = uses_[i] == Use::kNumber ? fitter.AddNumbers(cells, mark_, units_[i])
+                                                 : fitter.AddCategories(cells);
+      notes_[i] = note ? *note : LeaveOut(cells, "no values in the training rows");
     }
-    std::vector<std::string> names;
-    for (size_t i = 0; i < counts.size(); ++i) {
-      if (counts[i] > 0) names.push_back(all.names[i]);
-    }
-    if (names.empty()) return LeaveOut(cells, "no values in the training rows");
-    all.WarnOfSpellings(fmt::format("{}: column {}", path_, InQuotes(cells.name)));
-    const std::string& fill = all.names[std::ranges::max_element(counts) - counts.begin()];
-
-    TableLayout::Column& column = AddColumn(cells);
-    column.set_fill_category(fill);
-    for (const std::string& name : names) {
-      column.add_category(name);
-      AddScaling(0, 1);
-    }
-    return fmt::format("{} {}: {}", names.size(), names.size() == 1 ? "category" : "categories",
-                       ListNames(names)) +
-           FillNote(std::ranges::count(all.codes, Categories::kMissing), InQuotes(fill));
-  }
-
-  TableLayout::Column& AddColumn(const TextColumn& cells) {
-    TableLayout::Column& column = *info_.mutable_table()->add_column();
-    column.set_name(cells.name);
-    return column;
-  }
-
-  void AddScaling(double mean, double deviation) {
-    info_.mutable_preprocessing()->add_mean(mean);
-    info_.mutable_preprocessing()->add_std(deviation);
-  }
-
-  static std::string FillNote(size_t missing, const std::string& fill) {
-    return missing == 0 ? "" : fmt::format("; {} missing, filled with {}", missing, fill);
   }
 
   size_t CheckedWidth() const {
@@ -254,6 +234,7 @@ class TableFitter {
   // For each of the table's columns.
   std::vector<Use> uses_;
   std::vector<std::string> notes_;
+  std::vector<std::optional<std::string>> units_;
   size_t target_ = 0;
   bool target_declared_ = false;
   char mark_ = '.';

@@ -1,47 +1,100 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "data/formats.h"
 #include "data/table_file.h"
 #include "data/table_samples.h"
 #include "data/table_target.h"
 #include "io/table/coded_rows.h"
+#include "io/table/numbers.h"
+#include "io/table/vocabulary.h"
 #include "io/text.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
+
+/// The settings for this very file. A job's describe its training file, and reach its other files
+/// through the layout.
+TableConf SettingsOfFile(const ReadRequest& request) {
+  const DataConf& conf = request.conf;
+  return !conf.has_train() || conf.train().path() == request.source.path() ? conf.table()
+                                                                           : TableConf();
+}
+
+/// A file without a header has the training file's columns in their order, with or without the
+/// target. Where the model does not know that order, it has the model's inputs.
+void NameByPosition(const TableLayout& layout, Table& table) {
+  std::vector<std::string> names(layout.file_column().begin(), layout.file_column().end());
+  if (names.empty()) names = InputNames(layout);
+  while (table.columns.size() > names.size() && table.columns.back().blank())
+    table.columns.pop_back();
+  const size_t all = names.size();
+  if (table.columns.size() < all) std::erase(names, layout.target());
+  if (table.columns.size() != names.size()) {
+    Reject("has no header, so it needs the {} of training{}, but it has {}; add a header with {}",
+           Counted(all, "column"),
+           layout.file_column().empty() ? "" : ", with or without the target", table.columns.size(),
+           ListNames(InputNames(layout)));
+  }
+  for (size_t i = 0; i < names.size(); ++i) table.columns[i].name = names[i];
+}
+
+Table LoadTableFor(const ReadRequest& request, const TableConf& settings) {
+  const TableLayout& layout = request.info.table();
+  TableRequest wanted = {InputNames(layout)};
+  wanted.expected.push_back(layout.target());
+  if (settings.has_header_line()) wanted.header_line = settings.header_line();
+  wanted.header_optional = !layout.file_column().empty() && !settings.has_header_line();
+  wanted.keep_blank_rows = !request.with_targets &&
+                           std::ranges::all_of(layout.column(), &TableLayout::Column::missing_flag);
+  Table table = LoadTable(request.source, wanted, request.info);
+  if (!table.has_header) NameByPosition(layout, table);
+  if (!request.with_targets && table.blank_rows_at_end > 0) {
+    Warn(fmt::format("{}: skipped {} with no values at the end of the file", request.source.path(),
+                     Counted(table.blank_rows_at_end, "row")));
+  }
+  return table;
+}
 
 Dataset ReadTableByLayout(const ReadRequest& request) {
   Require(request.info.has_table(),
           "is a table, but the model was not trained on one, so it knows no columns by name; give "
           "the samples in the format that it was trained on, or as a .npy array");
   const std::string& path = request.source.path();
-  const TableLayout& layout = request.info.table();
-  const MissingWords missing(layout.missing());
-  const std::vector<std::string> classes(request.info.class_name().begin(),
-                                         request.info.class_name().end());
-  std::vector<std::string> expected = InputNames(layout);
-  expected.push_back(layout.target());
-  Table table = LoadTable(request.source, expected);
+  const TableConf settings = SettingsOfFile(request);
+  ModelInfo info = request.info;
+  TableLayout& layout = *info.mutable_table();
+  layout.mutable_missing()->MergeFrom(settings.missing());
+  const MissingWords missing = MissingWordsOf(layout);
+  const std::vector<std::string> classes(info.class_name().begin(), info.class_name().end());
+  Table table = LoadTableFor(request, settings);
 
-  std::vector<size_t> target;
+  size_t target = 0;
   if (request.with_targets) {
-    target = At("the target", [&] { return FindColumns(table.Names(), {layout.target()}); });
-    DropRowsWithoutTarget(table, target.front(), missing, path);
+    target = At("the target", [&] { return FindColumns(table.Names(), {layout.target()})[0]; });
+    DropRowsWithoutTarget(table, target, missing, path);
+    if (layout.has_target_unit())
+      RemoveUnit(layout.target_unit(), table, table.columns[target], missing);
   }
-  const char mark =
-      FindDecimalMark(table, layout, classes.empty() ? target : std::vector<size_t>());
+  std::vector<size_t> numeric = PrepareNumbers(layout, table);
+  if (request.with_targets && classes.empty()) numeric.push_back(target);
+  const std::optional<char> given = DecimalMarkSetting(settings.decimal_mark());
+  const char mark = given ? *given : MarkEvidence(table, numeric, missing).For(layout, path + ": ");
+
   std::string description =
       fmt::format("{}: {} ({})", path, Counted(table.rows(), "row"), table.dialect);
   Tensor targets;
   if (request.with_targets && classes.empty()) {
-    targets = ReadTargetValues(table, table.columns[target.front()], mark, missing);
+    targets = ReadTargetValues(table, table.columns[target], mark, missing);
   } else if (request.with_targets) {
-    targets = ReadClasses(table, table.columns[target.front()], classes,
-                          !request.conf.class_name().empty());
+    targets = ReadClasses(table, table.columns[target], classes, !request.conf.class_name().empty(),
+                          layout.target_as_text());
     description += "; " + DescribeClasses(classes, targets);
   }
   if (request.description != nullptr) request.description->push_back(description);
-  return {TableSamples(layout, table, mark, path), targets, path};
+  return {TableSamples(info, table, mark, path), targets, path};
 }
 
 }  // namespace

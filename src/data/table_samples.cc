@@ -1,6 +1,5 @@
 #include "data/table_samples.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "io/table/coded_rows.h"
@@ -16,9 +15,7 @@ class CodedSamples final : public SampleSource {
   size_t size() const override { return numbers_.size(); }
   Shape sample_shape() const override { return {rows_.width()}; }
   std::vector<Tensor> Read(Rows rows) const override { return {rows_.Expand(rows)}; }
-  Tensor tensor() const override {
-    return std::ranges::max(rows_.category_counts()) == 0 ? rows_.codes() : Tensor();
-  }
+  Tensor tensor() const override { return rows_.plain() ? rows_.codes() : Tensor(); }
   size_t NumberOf(size_t row) const override { return numbers_[row]; }
   uint32_t Checksum() const override {
     const std::vector<int32_t>& counts = rows_.category_counts();
@@ -32,10 +29,11 @@ class CodedSamples final : public SampleSource {
 
 }  // namespace
 
-std::shared_ptr<const SampleSource> TableSamples(const TableLayout& layout, const Table& table,
+std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Table& table,
                                                  char decimal_mark, const std::string& path) {
-  return std::make_shared<CodedSamples>(CodedRows(layout, table, decimal_mark, path + ": "),
-                                        table.numbers);
+  return std::make_shared<CodedSamples>(
+      CodedRows(info.table(), info.preprocessing(), table, decimal_mark, path + ": "),
+      table.numbers);
 }
 
 }  // namespace singa

@@ -11,7 +11,7 @@ namespace singa {
 
 /// The rows of the table from `path` as float64 samples, whose categories become one-hot only as
 /// they are read.
-std::shared_ptr<const SampleSource> TableSamples(const TableLayout& layout, const Table& table,
+std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Table& table,
                                                  char decimal_mark, const std::string& path);
 
 }  // namespace singa

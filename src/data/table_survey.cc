@@ -9,22 +9,30 @@
 
 namespace singa {
 
-TableSurvey SurveyTable(const std::string& path) {
-  SourceConf source;
-  source.set_path(path);
-  const Table table = At(path, [&] { return LoadTable(source, {}); });
-  const MissingWords missing;
+TableSurvey SurveyTable(const DataConf& conf) {
+  const Table table = At(conf.train().path(), [&] { return LoadTrainingTable(conf); });
+  const MissingWords missing(conf.table().missing());
   TableSurvey survey{table.rows(), {}};
   for (const TextColumn& column : table.columns) {
-    const Categories values(column, missing);
+    const Categories values(column, missing, false);
     const auto whole = [](const std::string& name) {
       const double number = *ParseNumber(name);
       return number == std::floor(number);
     };
+    const bool numbers = !values.names.empty() && values.all_numbers;
+    const size_t distinct = values.names.size();
+    const Amounts amounts(column, missing);
     survey.columns.push_back(
-        {column.name, JudgeColumn(column, missing).kind, values.names.size(),
-         static_cast<size_t>(std::ranges::count(values.codes, Categories::kMissing)),
-         !values.names.empty() && values.all_numbers && std::ranges::all_of(values.names, whole)});
+        {.name = column.name,
+         .kind = JudgeColumn(column, missing).kind,
+         .distinct = distinct,
+         .missing = static_cast<size_t>(std::ranges::count(values.codes, Categories::kMissing)),
+         .whole_numbers = numbers && std::ranges::all_of(values.names, whole),
+         .codes = numbers && std::ranges::any_of(values.names, IsZeroPadded) &&
+                  distinct <= kMaxCategories && 2 * distinct <= table.rows(),
+         .amounts = amounts.count,
+         .other_words = amounts.others,
+         .merged = values.merged});
   }
   return survey;
 }

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
+
+#include "singa-like/proto/job.pb.h"
 
 namespace singa {
 
@@ -14,6 +18,12 @@ struct ColumnSurvey {
   /// Its different values, and its cells with none.
   size_t distinct, missing;
   bool whole_numbers;
+  /// Whether its numbers have leading zeros and recur, as postal codes do.
+  bool codes = false;
+  /// Its cells with the unit that the first has, and those that are no numbers even without that.
+  size_t amounts = 0, other_words = 0;
+  /// As in Categories.
+  std::optional<std::pair<std::string, std::string>> merged = {};
 };
 
 struct TableSurvey {
@@ -21,7 +31,7 @@ struct TableSurvey {
   std::vector<ColumnSurvey> columns;
 };
 
-/// What a job with no table settings would make of each column of a file.
-TableSurvey SurveyTable(const std::string& path);
+/// What training would make of each column of conf.train, but for the settings that name columns.
+TableSurvey SurveyTable(const DataConf& conf);
 
 }  // namespace singa

@@ -32,24 +32,21 @@ void RejectStrayClass(const Table& table, const TextColumn& column, const Catego
 
 void DropRowsWithoutTarget(Table& table, size_t target, const MissingWords& missing,
                            const std::string& path) {
-  constexpr size_t kMaxNamed = 10;
   const TextColumn& column = table.columns[target];
   std::vector<size_t> kept;
-  std::vector<std::string> named;
+  RowList dropped;
   for (size_t row = 0; row < table.rows(); ++row) {
-    if (!missing(column[row])) {
+    if (missing(column[row])) {
+      dropped.Add(table.Place(row));
+    } else {
       kept.push_back(row);
-    } else if (named.size() < kMaxNamed) {
-      named.push_back(table.Place(row));
     }
   }
-  const size_t dropped = table.rows() - kept.size();
-  if (dropped == 0) return;
+  if (dropped.size() == 0) return;
   Require(!kept.empty(), "the target column {} has no values; fill it in, or name another",
           InQuotes(column.name));
-  Warn(fmt::format("{}: left out {} with no value for the target {}: {}{}", path,
-                   Counted(dropped, "row"), InQuotes(column.name), fmt::join(named, ", "),
-                   dropped > kMaxNamed ? fmt::format(" and {} more", dropped - kMaxNamed) : ""));
+  Warn(fmt::format("{}: left out {} with no value for the target {}: {}", path,
+                   Counted(dropped.size(), "row"), InQuotes(column.name), dropped.Text()));
   table.Keep(kept);
 }
 
@@ -57,7 +54,7 @@ std::vector<std::string> FindClasses(const Table& table, const TextColumn& colum
                                      const MissingWords& missing, bool declared,
                                      const std::string& path) {
   constexpr size_t kFewClasses = 20;
-  Categories classes(column, missing);
+  Categories classes(column, missing, declared);
   const size_t count = classes.names.size();
   Require(count > 1, "the target {} is {} in every row; classes need at least two values",
           InQuotes(column.name), InQuotes(classes.names.front()));
@@ -74,12 +71,12 @@ std::vector<std::string> FindClasses(const Table& table, const TextColumn& colum
 }
 
 Tensor ReadClasses(const Table& table, const TextColumn& column,
-                   const std::vector<std::string>& classes, bool numbered) {
+                   const std::vector<std::string>& classes, bool numbered, bool as_text) {
   const auto is_number = [](std::string_view text) { return CategoryNumber(text).has_value(); };
   bool positions = numbered || std::ranges::none_of(classes, is_number);
   for (size_t row = 0; positions && row < table.rows(); ++row) positions = is_number(column[row]);
 
-  const Vocabulary vocabulary(classes);
+  const Vocabulary vocabulary(classes, as_text);
   std::vector<int32_t> labels(table.rows());
   for (size_t row = 0; row < labels.size(); ++row) {
     const std::string_view cell = column[row];

@@ -43,35 +43,6 @@ std::optional<std::string> ConvertToUtf8(std::string& bytes, const char* encodin
   return text;
 }
 
-DecodedText DecodeBytes(std::string bytes) {
-  if (const char* encoding = MarkedEncoding(bytes)) {
-    auto text = ConvertToUtf8(bytes, encoding);
-    if (!text) Reject("starts as {} text, but is damaged or cut short; save it again", encoding);
-    text->erase(0, text->size() - WithoutByteOrderMark(*text).size());
-    return {std::move(*text), encoding};
-  }
-  if (std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; })) {
-    return {std::move(bytes), "UTF-8"};
-  }
-  for (const char* encoding : {"UTF-8", "Windows-1252"}) {
-    if (auto text = ConvertToUtf8(bytes, encoding)) return {std::move(*text), encoding};
-  }
-  Reject("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8");
-}
-
-void UnifyLineEnds(std::string& text) {
-  size_t out = text.find('\r');
-  if (out == std::string::npos) return;
-  for (size_t in = out; in < text.size(); ++in) {
-    if (text[in] != '\r') {
-      text[out++] = text[in];
-    } else if (text[in + 1] != '\n') {
-      text[out++] = '\n';
-    }
-  }
-  text.resize(out);
-}
-
 /// The bytes of the UTF-8 character at the start of `text`; 0 for a control character or for none.
 size_t PrintableLength(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text.front());
@@ -86,6 +57,65 @@ size_t PrintableLength(std::string_view text) {
   constexpr uint32_t kLeast[] = {0xA0, 0x800, 0x10000};  // For each length.
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+size_t LineAt(std::string_view text, size_t position) {
+  return std::ranges::count(text.substr(0, position), '\n') + 1;
+}
+
+/// For bytes that are not UTF-8: rejects them if most of their accents are, since any other reading
+/// would garble those. If only some are, it returns a warning.
+std::string CheckForMixture(std::string_view bytes) {
+  struct Found {
+    size_t count = 0, first = 0;
+  } utf8, stray;
+  for (size_t at = 0; at < bytes.size();) {
+    const size_t length = PrintableLength(bytes.substr(at));
+    if (static_cast<unsigned char>(bytes[at]) >= 0x80) {
+      Found& found = length > 0 ? utf8 : stray;
+      if (found.count++ == 0) found.first = at;
+    }
+    at += std::max<size_t>(length, 1);
+  }
+  if (utf8.count == 0) return "";
+  const std::string mixture = fmt::format(
+      "line {} has the byte {}, which is not UTF-8, but line {} has {} in UTF-8",
+      LineAt(bytes, stray.first), Excerpt(bytes.substr(stray.first, 1)), LineAt(bytes, utf8.first),
+      InQuotes(bytes.substr(utf8.first, PrintableLength(bytes.substr(utf8.first)))));
+  Require(utf8.count < stray.count, "{}; type that character again, and save the file as UTF-8",
+          mixture);
+  return mixture + "; all is read as Windows-1252, so save it in one encoding if that is wrong";
+}
+
+DecodedText DecodeBytes(std::string bytes) {
+  if (const char* encoding = MarkedEncoding(bytes)) {
+    auto text = ConvertToUtf8(bytes, encoding);
+    if (!text && encoding == std::string_view("UTF-8")) CheckForMixture(bytes);
+    if (!text) Reject("starts as {} text, but is damaged or cut short; save it again", encoding);
+    text->erase(0, text->size() - WithoutByteOrderMark(*text).size());
+    return {std::move(*text), encoding};
+  }
+  if (std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; })) {
+    return {std::move(bytes), "UTF-8"};
+  }
+  if (auto text = ConvertToUtf8(bytes, "UTF-8")) return {std::move(*text), "UTF-8"};
+  std::string doubt = CheckForMixture(bytes);
+  if (auto text = ConvertToUtf8(bytes, "Windows-1252"))
+    return {std::move(*text), "Windows-1252", std::move(doubt)};
+  Reject("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8");
+}
+
+void UnifyLineEnds(std::string& text) {
+  size_t out = text.find('\r');
+  if (out == std::string::npos) return;
+  for (size_t in = out; in < text.size(); ++in) {
+    if (text[in] != '\r') {
+      text[out++] = text[in];
+    } else if (text[in + 1] != '\n') {
+      text[out++] = '\n';
+    }
+  }
+  text.resize(out);
 }
 
 }  // namespace
@@ -106,7 +136,7 @@ DecodedText DecodeText(std::string bytes) {
     Reject(
         "line {} has a zero byte, so this is not text, or is UTF-16 with no byte-order mark; save "
         "it as UTF-8",
-        std::ranges::count(std::string_view(decoded.text).substr(0, zero), '\n') + 1);
+        LineAt(decoded.text, zero));
   }
   return decoded;
 }

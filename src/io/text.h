@@ -15,10 +15,12 @@ struct DecodedText {
   /// UTF-8 with no byte-order mark and no zero byte, in which every line ends in \n.
   std::string text;
   const char* encoding;
+  /// A warning that some of it may be in another encoding, or empty.
+  std::string doubt = {};
 };
 
-/// UTF-16 or UTF-32 by its byte-order mark, else UTF-8, else Windows-1252. Errors leave it to the
-/// caller to name the file.
+/// UTF-16 or UTF-32 by its byte-order mark, else UTF-8, else Windows-1252. UTF-8 with stray bytes
+/// is an error, not Windows-1252. Errors leave it to the caller to name the file.
 DecodedText DecodeText(std::string bytes);
 
 /// Users' text for a message: valid UTF-8 on one line, cut if it is long. The second adds quotes.

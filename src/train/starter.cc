@@ -18,16 +18,20 @@ std::string JobString(std::string_view text) {
   return quoted + '"';
 }
 
-void Draft::Source(std::string_view field, const std::string& path) {
+std::string Draft::FromJob(const std::string& path) const {
   namespace fs = std::filesystem;
+  if (fs::path(path).is_absolute()) return path;
   // fs::relative follows links, as a ".." from the job's folder will.
-  const fs::path from_job = fs::path(path).is_absolute()
-                                ? fs::path(path)
-                                : fs::relative(path, fs::absolute(request.job_path).parent_path());
-  Line("  {} {{ path: {} }}", field, JobString(from_job.string()));
+  return fs::relative(path, fs::absolute(request.job_path).parent_path());
+}
+
+void Draft::Source(std::string_view field, const std::string& path) {
+  Line("  {} {{ path: {} }}", field, JobString(FromJob(path)));
 }
 
 bool Draft::ValidationFraction() {
+  if (given.data().has_validation()) return true;
+  if (given.data().has_validation_fraction()) return given.data().validation_fraction() > 0;
   if (starter.samples < std::max<size_t>(10, 3 * starter.classes)) {
     Say("too few samples to set any aside, so nothing will show how well the model generalises");
     return false;
@@ -67,9 +71,8 @@ Starter DraftStarter(const StarterRequest& request) {
   std::error_code left_to_the_reader;
   Require(!std::filesystem::is_other(request.data, left_to_the_reader),
           "{}: a job cannot read a pipe or a device again; save the data as a file", request.data);
-  SourceConf source;
-  source.set_path(request.data);
-  const DataFormat format = FormatOf(source);
+  const JobConf given = GivenSettings(request);
+  const DataFormat format = FormatOf(given.data().train());
   Require(format != DataFormat::kArray,
           "{}: expected a table, LIBSVM rows or a folder of images, but this is an array; "
           "write a job like that of \"singa-like train --help\", with\n"
@@ -79,13 +82,23 @@ Starter DraftStarter(const StarterRequest& request) {
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));
 
-  Draft draft{request};
+  Draft draft{request, given};
   draft.Line(
       "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
   draft.Line("data {{");
-  if (format == DataFormat::kTable) DraftForTable(&draft);
-  if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
-  if (format == DataFormat::kImages) DraftForImages(&draft);
+  try {
+    if (format == DataFormat::kTable) DraftForTable(&draft);
+    if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
+    if (format == DataFormat::kImages) DraftForImages(&draft);
+  } catch (const InputError& error) {  // There is no job yet in which to follow its advice.
+    const std::string_view message = error.what();
+    const size_t start = message.find(" data.", message.rfind(';'));
+    if (start == std::string_view::npos) throw;
+    const size_t end = message.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.", start + 1);
+    Reject("{}; init takes such a setting as --set{}=VALUE", message,
+           message.substr(start, end - start));
+  }
+  ApplyAssignments(&draft);
   return draft.starter;
 }
 

@@ -14,6 +14,8 @@ struct StarterRequest {
   std::string target = {};
   /// Where the job will be, which its paths start from.
   std::string job_path = "job.prototxt";
+  /// Settings as Job::Set takes them. The data is read by them, and the job has them.
+  std::vector<std::string> assignments = {};
 };
 
 struct Starter {

@@ -27,6 +27,8 @@ struct Draft {
     starter.choices.push_back(fmt::format(line, std::forward<Args>(args)...));
   }
 
+  /// A path from the working directory as one from the job's folder.
+  std::string FromJob(const std::string& path) const;
   /// The `train`, `validation` or `test` line of the data block.
   void Source(std::string_view field, const std::string& path);
   /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
@@ -45,5 +47,13 @@ struct Draft {
 void DraftForTable(Draft* draft);
 void DraftForLibsvm(Draft* draft);
 void DraftForImages(Draft* draft);
+
+/// The user's assignments that bear on how the data is read and what is learnt from it.
+JobConf GivenSettings(const StarterRequest& request);
+/// The lines that state one field of a block, each with this indent.
+std::string FieldLines(const google::protobuf::Message& block,
+                       const google::protobuf::FieldDescriptor& field, std::string_view indent);
+/// Carries out all the assignments on a finished draft, whose other lines and comments stay.
+void ApplyAssignments(Draft* draft);
 
 }  // namespace singa

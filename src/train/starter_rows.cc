@@ -5,16 +5,20 @@
 #include <array>
 #include <cctype>
 #include <cmath>
+#include <map>
 #include <set>
 #include <utility>
 
+#include "core/muted_warnings.h"
 #include "data/formats.h"
 #include "data/libsvm_rows.h"
 #include "data/table_survey.h"
 #include "io/table/spelling.h"
 #include "io/table/table.h"
+#include "io/table/vocabulary.h"
 #include "io/text.h"
 #include "model/settings.h"
+#include "train/job_net.h"
 #include "train/starter_draft.h"
 
 namespace singa {
@@ -33,8 +37,16 @@ bool NameHasWord(std::string_view name, std::string_view word) {
   return words.find(fmt::format(" {} ", word)) != std::string::npos;
 }
 
+/// Whether nearly all that is no number in it is an amount, such as $1,200.
+bool HoldsAmounts(const ColumnSurvey& column) { return column.amounts > 9 * column.other_words; }
+
 bool CanBeTarget(const ColumnSurvey& column) {
-  return column.kind != ColumnSurvey::kIdentifier && column.distinct > 1;
+  return (column.kind != ColumnSurvey::kIdentifier || HoldsAmounts(column)) && column.distinct > 1;
+}
+
+/// Whether its values recur as classes do, however many there are.
+bool ValuesRecur(const ColumnSurvey& column, size_t rows) {
+  return column.distinct > 1 && 2 * column.distinct <= rows - column.missing;
 }
 
 struct TargetGuess {
@@ -45,7 +57,12 @@ struct TargetGuess {
 TargetGuess GuessTarget(const TableSurvey& table) {
   std::vector<const ColumnSurvey*> usable;  // From the last to the first.
   for (const ColumnSurvey& column : table.columns) {
-    if (CanBeTarget(column)) usable.insert(usable.begin(), &column);
+    const auto is_its_name = [&](auto name) {
+      return LooseSpelling(column.name) == LooseSpelling(name);
+    };
+    const bool many_classes =
+        ValuesRecur(column, table.rows) && std::ranges::any_of(kTargetNames, is_its_name);
+    if (CanBeTarget(column) || many_classes) usable.insert(usable.begin(), &column);
   }
   Require(!usable.empty(),
           "no column has numbers or categories that vary, so there is nothing to predict");
@@ -66,7 +83,7 @@ TargetGuess GuessTarget(const TableSurvey& table) {
   order.insert(order.end(), usable.begin(), usable.end());
   for (const ColumnSurvey* column : order) {
     if (column->kind == ColumnSurvey::kCategory && column->distinct <= kFewClasses &&
-        column->missing == 0) {
+        column->missing == 0 && !HoldsAmounts(*column)) {
       return {column, "as a text column with few values"};
     }
   }
@@ -77,7 +94,8 @@ const ColumnSurvey& NamedTarget(const TableSurvey& table, const std::string& nam
   std::vector<std::string> names(table.columns.size());
   std::ranges::transform(table.columns, names.begin(), &ColumnSurvey::name);
   const ColumnSurvey& column = table.columns[FindColumns(names, {name})[0]];
-  Require(CanBeTarget(column) || (column.whole_numbers && column.distinct > 1),
+  Require(CanBeTarget(column) || ValuesRecur(column, table.rows) ||
+              (column.whole_numbers && column.distinct > 1),
           "the column {} has {} in {}; a target needs numbers that vary, or classes that recur",
           InQuotes(column.name), Counted(column.distinct, "different value"),
           Counted(table.rows, "row"));
@@ -102,6 +120,58 @@ void ListOtherTargets(const TableSurvey& table, const ColumnSurvey& target, Draf
   }
   if (count > kMostListed) line += fmt::format(" and {} more", count - kMostListed);
   if (count > 0) draft->Line("{}", line);
+}
+
+/// Whether the target holds classes, unless the user has chosen the loss.
+bool Classifies(const TableSurvey& table, const ColumnSurvey& target, const JobConf& given) {
+  if (given.loss().has_type()) return !PredictsValues(given);
+  const Vocabulary declared(given.data().table().category_column());
+  if (declared.Find(target.name) || target.codes || !given.data().class_name().empty()) return true;
+  if (HoldsAmounts(target)) {
+    return !Vocabulary(given.data().table().amount_column()).Find(target.name) &&
+           NumbersAreClasses(true, target.distinct, kFewClasses, table.rows);
+  }
+  if (target.kind != ColumnSurvey::kNumber && !target.whole_numbers) return true;
+  const bool named_so = NameHasWord(target.name, "label") || NameHasWord(target.name, "class");
+  return NumbersAreClasses(target.whole_numbers, target.distinct,
+                           named_so ? table.rows : kFewClasses, table.rows);
+}
+
+/// Adds a setting for each column that needs one and has none from the user, and tells of them.
+void SettleColumns(const TableSurvey& table, const ColumnSurvey& target, bool classifies,
+                   DataConf* conf, Draft* draft) {
+  TableConf& settings = *conf->mutable_table();
+  if (!settings.has_mark_missing()) settings.set_mark_missing(true);
+  auto named = conf->ignore_column();
+  named.MergeFrom(settings.category_column());
+  named.MergeFrom(settings.amount_column());
+  const Vocabulary settled(named);
+  std::map<std::string_view, std::vector<std::string>> columns_that;
+  const auto list = [&](const ColumnSurvey& column, auto* setting, std::string_view meaning) {
+    *setting->Add() = column.name;
+    columns_that[meaning].push_back(JobString(column.name));
+  };
+  for (const ColumnSurvey& column : table.columns) {
+    const bool input = &column != &target;
+    if (settled.Find(column.name)) continue;
+    if (input && column.distinct == 1 && column.missing == 0) {
+      list(column, conf->mutable_ignore_column(), "left out, since they never vary");
+    } else if (column.codes && (input ? column.kind == ColumnSurvey::kNumber : classifies)) {
+      list(column, settings.mutable_category_column(), "taken for codes, by their leading zeros");
+    } else if (input && column.amounts > 0 && column.other_words == 0) {
+      list(column, settings.mutable_amount_column(), "read as numbers with a currency or a unit");
+    } else if (input && column.kind == ColumnSurvey::kIdentifier) {
+      list(column, conf->mutable_ignore_column(),
+           "left out as identifiers, free text, dates or empty");
+    } else if (column.merged && column.distinct <= kFewClasses && (input || !classifies)) {
+      draft->Say(
+          "{} has both {} and {}, which are one number; if they are two codes, list the "
+          "column with --set data.table.category_column=NAME",
+          JobString(column.name), column.merged->first, column.merged->second);
+    }
+  }
+  for (const auto& [meaning, names] : columns_that)
+    draft->Say("{}: {}", meaning, fmt::join(names, ", "));
 }
 
 /// Notes the samples and the classes of fitted data, and returns each class's size.
@@ -130,32 +200,25 @@ void DraftRowTraining(bool validates, size_t most_epochs, Draft* draft) {
 
 void DraftForTable(Draft* draft) {
   const StarterRequest& request = draft->request;
-  const TableSurvey table = SurveyTable(request.data);
+  DataConf conf = draft->given.data();
+  const TableSurvey table = [&] {
+    const MutedWarnings until_it_is_fitted;
+    return SurveyTable(conf);
+  }();
   const auto [target, reason] = At(request.data, [&] {
-    return request.target.empty() ? GuessTarget(table)
-                                  : TargetGuess{&NamedTarget(table, request.target), nullptr};
+    return conf.target().empty() ? GuessTarget(table)
+                                 : TargetGuess{&NamedTarget(table, conf.target()), nullptr};
   });
-  const bool named_so = NameHasWord(target->name, "label") || NameHasWord(target->name, "class");
-  const size_t most = named_so ? table.rows : kFewClasses;
-  const bool classifies =
-      target->kind == ColumnSurvey::kCategory ||
-      NumbersAreClasses(target->whole_numbers, target->distinct, most, table.rows);
-
-  DataConf conf;
-  conf.mutable_train()->set_path(request.data);
+  const bool classifies = Classifies(table, *target, draft->given);
   conf.set_target(target->name);
-  std::vector<std::string> ignored;
-  for (const ColumnSurvey& column : table.columns) {
-    if (column.kind != ColumnSurvey::kIdentifier || &column == target) continue;
-    conf.add_ignore_column(column.name);
-    ignored.push_back(JobString(column.name));
-  }
+  draft->Say("a table of {} rows and {} columns", table.rows, table.columns.size());
+  SettleColumns(table, *target, classifies, &conf, draft);
+  conf.clear_validation_fraction();
   const FittedData data = FitTable({conf, {}, classifies, 0});
   const std::vector<size_t> counts = CountClasses(data, draft);
   draft->starter.format = "table";
   draft->starter.target = target->name;
 
-  draft->Say("a table of {} rows and {} columns", table.rows, table.columns.size());
   draft->Say("the target is {}: {}", JobString(target->name), DescribeTask(counts.size()));
   draft->Source("train", request.data);
   if (reason != nullptr) {
@@ -164,11 +227,14 @@ void DraftForTable(Draft* draft) {
     ListOtherTargets(table, *target, draft);
   }
   draft->Line("  target: {}", JobString(target->name));
-  if (!ignored.empty()) {
-    draft->Say("left out as identifiers, free text, dates or empty: {}", fmt::join(ignored, ", "));
+  const auto state = [&](const char* name) {
+    draft->starter.text += FieldLines(conf, *DataConf::descriptor()->FindFieldByName(name), "  ");
+  };
+  if (!conf.ignore_column().empty())
     draft->Line("  # Add any column that will be unknown when you predict.");
-    draft->Line("  ignore_column: [{}]", fmt::join(ignored, ", "));
-  }
+  state("ignore_column");
+  draft->Line("  # With mark_missing, the net is told which values are missing.");
+  state("table");
   const bool validates = draft->ValidationFraction();
   draft->Line("}}\n");
 
@@ -182,7 +248,7 @@ void DraftForTable(Draft* draft) {
                 hidden);
     draft->Line(R"(layer {{ type: "relu" }})");
   }
-  if (classifies && target->kind != ColumnSurvey::kCategory) {
+  if (classifies && (target->whole_numbers || HoldsAmounts(*target))) {
     draft->Line(R"(# To predict the target as a quantity, set num_output: 1 and the loss "mse".)");
   }
   draft->Output(counts);
@@ -191,8 +257,7 @@ void DraftForTable(Draft* draft) {
 
 void DraftForLibsvm(Draft* draft) {
   const std::string& path = draft->request.data;
-  DataConf conf;
-  conf.mutable_train()->set_path(path);
+  DataConf conf = draft->given.data();
   bool classifies = false;
   double largest = 0;
   {
@@ -204,6 +269,7 @@ void DraftForLibsvm(Draft* draft) {
     const size_t distinct = whole ? std::set(rows.labels.begin(), rows.labels.end()).size() : 0;
     classifies = NumbersAreClasses(whole, distinct, 5 * kFewClasses, rows.size());
   }
+  if (draft->given.loss().has_type()) classifies = !PredictsValues(draft->given);
   const FittedData data = FitLibsvm({conf, {}, classifies, 0});
   const std::vector<size_t> counts = CountClasses(data, draft);
   const size_t width = Product(data.samples.sample_shape());
@@ -216,7 +282,8 @@ void DraftForLibsvm(Draft* draft) {
                largest);
   }
   draft->Source("train", path);
-  if (conf.has_libsvm()) draft->Line("  libsvm {{ index_base: 0 }}  # The file has an index 0.");
+  if (conf.libsvm().index_base() == 0)
+    draft->Line("  libsvm {{ index_base: 0 }}  # The file has an index 0.");
   const bool validates = draft->ValidationFraction();
   draft->Line("}}");
   draft->Line("input_shape: {}  # The columns. Raise it if other files have larger indices.\n",

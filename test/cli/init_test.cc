@@ -104,6 +104,55 @@ TEST_F(Init, RefusesAndLosesNothing) {
   EXPECT_EQ(dir_.Read("job.prototxt"), before);
 }
 
+TEST_F(Init, WritesTheSettingsThatTheColumnsNeed) {
+  WriteTable("t.csv", "gift,zip,volts,weight,cost", [](int i) {
+    return fmt::format("{},0{},230,{} kg,\"${},{:03}.00\"", i % 2 ? "x" : "", 1000 + i % 4, i % 7,
+                       1 + i % 2 * 3, i);
+  });
+  EXPECT_EQ(Start({"t.csv", "--target", "cost"})["classes"], nullptr);
+  const DataConf data = Written().data();
+  EXPECT_THAT(data.ignore_column(), ElementsAre("volts"));
+  EXPECT_THAT(data.table().category_column(), ElementsAre("zip"));
+  EXPECT_THAT(data.table().amount_column(), ElementsAre("weight"));
+  const std::string model = Trained()["model"];
+  dir_.Write("new.csv", "gift,zip,weight\n,01000,2 kg\nx,01001,2 kg\n");
+  const json rows = JsonOf({"predict", model, "new.csv"})["predictions"];
+  EXPECT_NEAR(rows[0]["values"][0].get<double>(), 1060, 150);
+  EXPECT_NEAR(rows[1]["values"][0].get<double>(), 4060, 150);
+}
+
+TEST_F(Init, TakesTheSettingThatItAdvises) {
+  WriteTable("t.csv", "3,7,on", [](int i) {
+    return fmt::format("{},{},{}", i == 9 ? "-" : std::to_string(i % 50), i % 11,
+                       i % 2 ? "on" : "off");
+  });
+  Arguments call = {"init", "t.csv", "--overwrite", "--out", "run/job"};
+  std::filesystem::create_directory(dir_ / "run");
+  ExpectRefusal(call, {"--set data.table.header_line=VALUE"});
+  call.insert(call.end(), {"--set", "data.table.header_line=0"});
+  ExpectRefusal(call, {"--set data.table.missing=VALUE"});
+  call.insert(call.end(), {"--set", "data.table.missing=-", "--set", "epochs=2", "--set",
+                           "layer[hidden2].dense_conf.num_output=5", "--set",
+                           "data.test.path=t.csv", "--set", "seed=4"});
+  EXPECT_EQ(JsonOf(call)["samples"], 121);
+  const JobConf conf = Job::Load(dir_ / "run/job").conf();
+  EXPECT_EQ(conf.layer(2).dense_conf().num_output(), 5);
+  EXPECT_EQ(conf.seed(), 4);
+  EXPECT_THAT(dir_.Read("run/job"), HasSubstr("# The column to predict"));
+  const json trained = JsonOf({"train", "run/job"});
+  EXPECT_EQ(trained["epochs"], 2);
+  EXPECT_EQ(trained["test"]["samples"], 121);
+  call.insert(call.end(), {"--set", "epoch=3"});
+  ExpectRefusal(call, {"--set epoch=3", "did you mean \"epochs\""});
+}
+
+TEST_F(Init, TakesAnyNumberOfClassesThatRecur) {
+  std::string text = "x,part\n";
+  for (int i = 0; i < 3 * 1200; ++i) text += fmt::format("{},p{}\n", i * 7 % 100, i % 1200);
+  dir_.Write("t.csv", text);
+  EXPECT_EQ(Start({"t.csv", "--target", "part"})["classes"], 1200);
+}
+
 TEST_F(Init, WritesAJobThatLearnsLibsvmRows) {
   WriteTable("rows", "# From 0.",
              [](int i) { return fmt::format("{} {}:1", i % 2 * 2 - 1, i % 6); });

@@ -143,7 +143,7 @@ TEST(Dataset, FitsEachChannelOrColumn) {
   const Tensor rows = Tensor::From<double>({3, 2}, {0.1, 1e9 - 1, 0.1, 1e9, 0.1, 1e9 + 1});
   const Preprocessing columns = Dataset(rows, {}).FitStandardization();
   EXPECT_THAT(columns.mean(), ElementsAre(0.1, 1e9));
-  EXPECT_THAT(columns.std(), ElementsAre(1, DoubleNear(std::sqrt(2.0 / 3), 1e-15)));
+  EXPECT_THAT(columns.std(), ElementsAre(1e30, DoubleNear(std::sqrt(2.0 / 3), 1e-15)));
   EXPECT_THAT(Rejection([&] { Dataset(rows * 1e290, {}).FitStandardization(); }),
               HasSubstr("column 2 are too large"));
 }

@@ -98,7 +98,7 @@ TEST_F(DataLimits, ContentBeyondTheMemory) {
   const std::string table = "x,y\n" + Repeated("1,2\n", kMib);
   // A row has 4 bytes of text, 4 for each cell's end, 4 for its number and 8 for its line.
   EXPECT_THAT(Rejection([&] { ParseTable(table, {}); }), HasSubstr("the table needs 24.0 MiB"));
-  EXPECT_EQ(ParseTable(table, {}, 3).rows(), 3);
+  EXPECT_EQ(ParseTable(table, {.limit = 3}).rows(), 3);
   EXPECT_THAT(FitRefusal(dir_.Write("rows", Repeated("1\n", kMib)), DataFormat::kLibsvm),
               HasSubstr("set a limit on the rows"));
   const std::string png = EncodePng(Tensor({2048, 4096, 1}, kUChar));

@@ -1,11 +1,10 @@
 #include <fmt/format.h>
-#include <google/protobuf/text_format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "data/formats.h"
 #include "data/table_survey.h"
+#include "data/tables.h"
 #include "support/gzip.h"
 #include "support/shared_data.h"
 #include "support/testing.h"
@@ -18,49 +17,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-class Tables : public testing::Test {
- protected:
-  static constexpr bool kRegression = false;
-
-  static FittedData FitFile(const std::string& path, const std::string& settings,
-                            bool classifies = true, const std::vector<InputConf>& inputs = {}) {
-    DataConf conf;
-    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(settings, &conf));
-    conf.mutable_train()->set_path(path);
-    return FitTable({conf, inputs, classifies, 1});
-  }
-  FittedData Fit(const std::string& text, const std::string& settings = "target: 'y'",
-                 bool classifies = true) const {
-    return FitFile(dir_.Write("train.csv", text), settings, classifies);
-  }
-  std::string Fault(const std::string& text, const std::string& settings = "target: 'y'",
-                    bool classifies = true) const {
-    return Rejection([&] { Fit(text, settings, classifies); });
-  }
-  Dataset Read(const std::string& text, const ModelInfo& info, bool with_targets) const {
-    SourceConf source;
-    source.set_path(dir_.Write("new.csv", text));
-    return ReadTable({source, info, Net(Shape{1}), with_targets});
-  }
-
-  static Tensor Samples(const Dataset& data) { return data.Read(0, data.size()).front(); }
-  static std::vector<std::string> Inputs(const FittedData& fitted) {
-    std::vector<std::string> names;
-    for (const auto& column : fitted.info.table().column()) names.push_back(column.name());
-    return names;
-  }
-  /// A header, and then line(0), line(1) and so on.
-  static std::string Lines(const std::string& header, int count,
-                           const std::function<std::string(int)>& line) {
-    std::string text = header + "\n";
-    for (int i = 0; i < count; ++i) text += line(i) + "\n";
-    return text;
-  }
-
-  TempDir dir_;
-  Warnings warnings_;
-};
 
 constexpr const char* kFruitTable =
     "mass,colour,y\n1,red,pear\n?,green,apple\n2,NA,pear\n9,red,fig\n";
@@ -149,7 +105,7 @@ TEST_F(Tables, StrayWordsAreReported) {
 }
 
 TEST_F(Tables, RowsLeftOutAreNamedAndOthersKeepTheirNumbers) {
-  const FittedData fitted = Fit("g,y\na,1\nb,\na,3\nTotal,4\n", "target: 'y'", kRegression);
+  const FittedData fitted = Fit("g,y\na,1\nb,\nb,3\nTotal,4\n", "target: 'y'", kRegression);
   EXPECT_TRUE(Near(fitted.samples.targets(), {1, 3}));
   EXPECT_EQ(fitted.samples.source().NumberOf(1), 3);
   EXPECT_THAT(warnings_.messages(),
@@ -213,19 +169,27 @@ TEST_F(Tables, ReadingMatchesColumnsByName) {
   EXPECT_THAT(fault(kFruitTable, {}), HasSubstr("not trained on one"));
 }
 
+TableSurvey SurveyOf(const std::string& path) {
+  DataConf conf;
+  conf.mutable_train()->set_path(path);
+  return SurveyTable(conf);
+}
+
 TEST_F(Tables, Survey) {
-  const TableSurvey survey = SurveyTable(dir_.Write("fruit.csv", kFruitTable));
+  const auto is = [](auto... fields) {
+    return testing::FieldsAre(fields..., false, 0, testing::_, std::nullopt);
+  };
+  const TableSurvey survey = SurveyOf(dir_.Write("fruit.csv", kFruitTable));
   EXPECT_EQ(survey.rows, 4);
-  EXPECT_THAT(survey.columns,
-              ElementsAre(testing::FieldsAre("mass", ColumnSurvey::kNumber, 3, 1, true),
-                          testing::FieldsAre("colour", ColumnSurvey::kCategory, 2, 1, false),
-                          testing::FieldsAre("y", ColumnSurvey::kCategory, 3, 0, false)));
+  EXPECT_THAT(survey.columns, ElementsAre(is("mass", ColumnSurvey::kNumber, 3, 1, true),
+                                          is("colour", ColumnSurvey::kCategory, 2, 1, false),
+                                          is("y", ColumnSurvey::kCategory, 3, 0, false)));
 }
 
 TEST_F(Tables, Penguins) {
   const std::string path = SharedData("tables/penguins_raw.csv");
   if (path.empty()) GTEST_SKIP() << "the penguins' table is absent";
-  const TableSurvey survey = SurveyTable(path);
+  const TableSurvey survey = SurveyOf(path);
   EXPECT_EQ(survey.rows, 344);
   std::vector<size_t> missing(survey.columns.size());
   std::ranges::transform(survey.columns, missing.begin(), &ColumnSurvey::missing);
@@ -236,9 +200,10 @@ TEST_F(Tables, Penguins) {
   EXPECT_THAT(fitted.description,
               Contains(AllOf(HasSubstr("adeliae) (152)"), HasSubstr("antarctica) (68)"),
                              HasSubstr("papua) (124)"))));
-  EXPECT_THAT(warnings_.messages(),
-              ElementsAre(HasSubstr("Sample Number"), HasSubstr("Individual ID"),
-                          HasSubstr("Date Egg"), HasSubstr("Comments")));
+  EXPECT_THAT(
+      warnings_.messages(),
+      ElementsAre(HasSubstr("Sample Number"), HasSubstr("Individual ID"), HasSubstr("Date Egg"),
+                  HasSubstr("Comments"), HasSubstr("Region"), HasSubstr("Stage")));
 }
 
 }  // namespace

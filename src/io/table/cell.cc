@@ -59,13 +59,36 @@ std::string DatePattern(std::string_view cell) {
   return pattern;
 }
 
+/// Removes a currency from the start of `text`: a sign, as in $ and R$, or a code, as in "CHF 5".
+std::string_view TakeCurrency(std::string_view& text) {
+  const std::string_view whole = text;
+  const size_t letters =
+      std::min(text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ"), text.size());
+  std::string_view rest = text.substr(letters);
+  const bool code = letters == 3 && TrimSpace(rest).size() < rest.size();
+  if (letters > 3 || !(code || TakeOneOf(rest, {"$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₺", "₪",
+                                                "₫", "₱", "฿"}))) {
+    return {};
+  }
+  text = TrimSpace(rest);
+  return whole.substr(0, whole.size() - rest.size());
+}
+
 }  // namespace
+
+void MissingWords::Add(std::string_view word, bool by_value) {
+  words_.emplace_back(TrimSpace(word));
+  if (const auto number = ParseNumber(words_.back()); number && by_value && !IsZeroPadded(word))
+    numbers_.push_back(*number);
+}
 
 bool MissingWords::operator()(std::string_view cell) const {
   // "Na" and "Nan" are sodium and a name.
   constexpr std::string_view kUsual[] = {"", "NA", "NaN", "nan", "NAN", "?"};
-  return std::ranges::count(kUsual, cell) > 0 ||
-         std::ranges::any_of(words_, [&](const auto& word) { return TrimSpace(word) == cell; });
+  if (std::ranges::count(kUsual, cell) > 0 || std::ranges::count(words_, cell) > 0) return true;
+  if (numbers_.empty() || IsZeroPadded(cell)) return false;
+  const auto number = ParseNumber(cell);
+  return number && std::ranges::count(numbers_, *number) > 0;
 }
 
 std::optional<double> ParseNumber(std::string_view cell, char mark) {
@@ -104,13 +127,45 @@ bool LooksLikeDate(std::string_view cell) {
   return std::ranges::any_of(kStarts, [&](auto start) { return pattern.starts_with(start); });
 }
 
-std::string_view UnitOf(std::string_view cell) {
-  TakeOneOf(cell, {"-"});
-  if (std::string_view rest = cell; TakeOneOf(rest, {"$", "€", "£", "¥", "₹"})) {
-    return ParseNumber(TrimSpace(rest)) ? cell.substr(0, cell.size() - rest.size()) : "";
+bool IsZeroPadded(std::string_view cell) {
+  return cell.size() > 1 && cell.front() == '0' &&
+         cell.find_first_not_of(kDecimalDigits) == std::string_view::npos;
+}
+
+std::optional<Amount> SplitAmount(std::string_view cell) {
+  if (ParseNumber(cell) || LooksLikeDate(cell)) return std::nullopt;
+  bool negative = false;
+  const auto take_sign = [&] {  // It may stand before the currency or after it.
+    if (negative || TakeOneOf(cell, {"+"})) return;
+    if (cell.starts_with('(') && cell.ends_with(')')) {
+      cell = cell.substr(1, cell.size() - 2);
+      negative = true;
+    } else {
+      negative = TakeOneOf(cell, {"-", "\u2212"});
+    }
+  };
+  take_sign();
+  std::string_view unit = TakeCurrency(cell);
+  take_sign();
+  if (!negative && cell.ends_with('-')) {
+    cell.remove_suffix(1);
+    negative = true;
   }
-  const size_t end = cell.find_last_of(kDecimalDigits) + 1;  // 0 if there is none.
-  return ParseNumber(cell.substr(0, end)) ? TrimSpace(cell.substr(end)) : "";
+  if (unit.empty()) {
+    // The digit in a unit such as m2 is no part of the number.
+    const size_t letter = cell.find_first_not_of("0123456789.,' \u00A0\u202F\u2019");
+    const size_t end = cell.find_last_of(kDecimalDigits, letter) + 1;  // 0 if there is none.
+    unit = TrimSpace(cell.substr(end));
+    cell = cell.substr(0, end);
+  }
+  if (unit.find_first_of("-/:") == 0 && unit.find_first_of(kDecimalDigits) == 1)
+    return std::nullopt;  // A range, a fraction or a ratio.
+  std::string number = (negative ? "-" : "") + std::string(cell);
+  if (!ParseNumber(number)) return std::nullopt;
+  // No price has three decimals after a comma, so $1,200 is not in doubt.
+  const bool english = unit.ends_with('$') || unit == "£" || unit == "¥" || unit == "₹";
+  if (english && ParseNumber(number, '.')) std::erase(number, ',');
+  return Amount{unit, number};
 }
 
 }  // namespace singa

@@ -1,12 +1,12 @@
 #include "io/table/header.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <span>
 #include <tuple>
 
 #include "io/table/cell.h"
+#include "io/table/likeness.h"
 #include "io/table/vocabulary.h"
 #include "singa-like/core/error.h"
 
@@ -21,6 +21,8 @@ struct HeaderGuess {
   TableHeader header;
   size_t matches;   // Expected names in it.
   size_t agreeing;  // Sound records that are as wide as it says.
+  bool like_values = false;
+  bool named_for_sure = false;  // One of the expected names is there, and is like no value.
 };
 
 /// The most common number of fields, and the largest among equals.
@@ -77,66 +79,108 @@ bool CouldBeNames(std::span<const Record> records, size_t index) {
   return true;
 }
 
-HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary& expected) {
-  std::vector<Record> records;
-  RecordReader reader(text, separator);
-  for (Record record; records.size() < kRecordsToJudge && reader.Next(record);) {
-    records.push_back(record);
-  }
-  if (records.empty()) return {{separator, {}, 0}, 0, 0};
+/// Whether the record may be a header that lacks one name, or those of its first columns, as pandas
+/// writes it for an index of several levels.
+bool LacksFewNames(const Record& record, size_t width) {
+  const auto first = std::ranges::find_if_not(record.fields, &std::string::empty);
+  const auto from_first = static_cast<size_t>(record.fields.end() - first);
+  return record.filled() > 1 && (record.filled() + 1 == width ||
+                                 (record.fields.size() == width && record.filled() == from_first));
+}
 
-  const auto matches = [&](size_t i) -> size_t {
-    return std::ranges::count_if(records[i].fields, [&](const std::string& field) {
-      return !field.empty() && expected.Find(field).has_value();
-    });
-  };
+size_t CountNames(const Record& record, const Vocabulary& expected) {
+  return std::ranges::count_if(record.fields, [&](const std::string& field) {
+    return !field.empty() && expected.Find(field).has_value();
+  });
+}
+
+size_t LikeliestHeader(std::span<const Record> records, const Vocabulary& expected) {
   size_t best = FirstFullRecord(records);
-  // What stands right above rows of data and lacks only one name is a faulty header, not a title.
-  if (best > 0 && records[best - 1].filled() + 1 == records[best].fields.size() &&
-      records[best - 1].filled() > 1 && !CouldBeNames(records, best)) {
+  // What stands right above rows of data and lacks few names is a header, not a title.
+  if (best > 0 && LacksFewNames(records[best - 1], records[best].fields.size()) &&
+      !CouldBeNames(records, best) &&
+      (records[best - 1].filled() + 1 == records[best].fields.size() ||
+       LooksLikeValues(records[best], records.subspan(best + 1)))) {
     --best;
   }
-  size_t most = matches(best);
+  size_t most = CountNames(records[best], expected);
   for (size_t i = 0; i < records.size(); ++i) {
     // A title may well be the name of a column.
     if (records[i].filled() == 1 && records[best].filled() > 1 && most > 0) continue;
-    const size_t found = matches(i);
+    const size_t found = CountNames(records[i], expected);
     if (found > most && CouldBeNames(records, i)) std::tie(best, most) = std::pair(i, found);
   }
-  const auto rows = std::span<const Record>(records).subspan(best + 1);
-  const size_t width = RowWidth(records[best], rows);
-  const size_t agreeing = std::ranges::count_if(
-      rows, [&](const Record& row) { return row.fields.size() == width && row.fault.empty(); });
-  return {{separator, records[best], width}, most, agreeing};
+  return best;
 }
 
-/// Whether most fields are numbers, other than rising whole ones, as in "country,2023,2024".
-bool LooksLikeValues(const Record& record) {
-  std::vector<double> numbers;
-  for (const std::string& field : record.fields) {
-    if (const auto number = ParseNumber(field)) numbers.push_back(*number);
+size_t CountAgreeing(std::span<const Record> rows, size_t width) {
+  return std::ranges::count_if(
+      rows, [&](const Record& row) { return row.fields.size() == width && row.fault.empty(); });
+}
+
+/// With a `header_line`, only the separator is in question.
+HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary& expected,
+                        std::optional<size_t> header_line) {
+  std::vector<Record> records;
+  RecordReader reader(text, separator);
+  for (Record record; records.size() < kRecordsToJudge && reader.Next(record);) {
+    if (!record.blank() && record.line >= header_line.value_or(0)) records.push_back(record);
   }
-  const bool headings = std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); }) &&
-                        std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end();
-  return 2 * numbers.size() > record.filled() && !headings;
+  if (records.empty()) return {{separator, {}, 0}, 0, 0};
+  if (header_line == 0) {
+    const size_t width = UsualWidth(records);
+    Record none;
+    none.fields.resize(width);
+    return {{separator, none, width}, 0, CountAgreeing(records, width)};
+  }
+
+  const size_t best = header_line ? 0 : LikeliestHeader(records, expected);
+  const Record& header = records[best];
+  const auto rows = std::span<const Record>(records).subspan(best + 1);
+  const size_t width = RowWidth(header, rows);
+  HeaderGuess guess = {
+      {separator, header, width}, CountNames(header, expected), CountAgreeing(rows, width)};
+  guess.like_values = !header_line && LooksLikeValues(header, rows);
+  for (size_t i = 0; guess.like_values && i < header.fields.size(); ++i) {
+    const std::string& name = header.fields[i];
+    if (!name.empty() && expected.Find(name) && !ParseNumber(name) && !Recurs(header, i, rows))
+      guess.named_for_sure = true;
+  }
+  return guess;
+}
+
+HeaderGuess BestGuess(std::string_view text, const Vocabulary& expected,
+                      std::optional<size_t> header_line) {
+  // Among equals the comma comes last, for it is also in numbers and in prose.
+  HeaderGuess best = GuessHeader(text, '\t', expected, header_line);
+  for (const char separator : {';', '|', ','}) {
+    HeaderGuess guess = GuessHeader(text, separator, expected, header_line);
+    Require(guess.header.row_width > 0 || header_line.value_or(0) > 0,
+            "is empty; a table needs a header and rows below it");
+    if (guess.Merit() > best.Merit()) best = std::move(guess);
+  }
+  return best;
 }
 
 }  // namespace
 
-TableHeader FindHeader(std::string_view text, const std::vector<std::string>& expected) {
-  const Vocabulary names(expected);
-  // Among equals the comma comes last, for it is also in numbers and in prose.
-  HeaderGuess best = GuessHeader(text, '\t', names);
-  for (const char separator : {';', '|', ','}) {
-    HeaderGuess guess = GuessHeader(text, separator, names);
-    Require(guess.header.row_width > 0, "is empty; a table needs a header and rows below it");
-    if (guess.Merit() > best.Merit()) best = std::move(guess);
-  }
+TableHeader FindHeader(std::string_view text, const TableRequest& request) {
+  const Vocabulary names(request.expected);
+  HeaderGuess best = BestGuess(text, names, request.header_line);
+  if (request.header_optional && best.matches == 0) best = BestGuess(text, names, 0);
   const Record& header = best.header.record;
+  Require(request.header_line.value_or(header.line) == header.line,
+          "data.table.header_line is {}, but no row starts on that line",
+          request.header_line.value_or(0));
   Require(header.fault.empty(), "{}", header.fault);
-  Require(best.matches > 0 || !LooksLikeValues(header),
-          "line {} holds values, not names: {}; add a header with a name for each column above it",
-          header.line, ListNames(header.fields));
+  if (!best.like_values || best.named_for_sure) return best.header;
+
+  best.header.doubt = fmt::format(
+      "line {0} seems to hold values, not names: {1}; add a header above it, or set "
+      "data.table.header_line to 0 if the file has none, or to {0} if that line is the header",
+      header.line, ListNames(header.fields));
+  Require(best.matches > 0, "{}", best.header.doubt);
+  if (best.matches > 1) best.header.doubt.clear();
   return best.header;
 }
 

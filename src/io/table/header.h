@@ -2,21 +2,24 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "io/table/records.h"
+#include "io/table/table.h"
 
 namespace singa {
 
 struct TableHeader {
   char separator;
+  /// Its line is 0 where the table has no header, and then its fields are empty.
   Record record;
   /// The fields of each row. It differs from the header's where only one of the two ends in
   /// separators.
   size_t row_width;
+  /// Why it may be a row of data after all. Empty if there is no such doubt.
+  std::string doubt = {};
 };
 
 /// Judges by the first records which separator `text` has, and which record names its columns.
-TableHeader FindHeader(std::string_view text, const std::vector<std::string>& expected);
+TableHeader FindHeader(std::string_view text, const TableRequest& request);
 
 }  // namespace singa

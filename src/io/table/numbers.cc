@@ -2,8 +2,10 @@
 
 #include <limits>
 
+#include "io/table/spelling.h"
 #include "io/text.h"
 #include "singa-like/core/error.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 
@@ -14,38 +16,86 @@ std::optional<char> DecimalMarkSetting(const std::string& setting) {
   return setting.front();
 }
 
-char FindDecimalMark(const Table& table, const std::vector<size_t>& columns,
-                     const MissingWords& missing, std::optional<char> usual) {
+MarkEvidence::MarkEvidence(const Table& table, const std::vector<size_t>& columns,
+                           const MissingWords& missing)
+    : separator_(table.separator), from_file_(!table.lines.empty()) {
   // The first cell of each sort, with its place.
   std::string point;
   std::string comma;
-  std::string doubt;
   for (const size_t index : columns) {
     const TextColumn& column = table.columns[index];
     for (size_t row = 0; row < table.rows(); ++row) {
       const std::string_view cell = column[row];
-      const bool has_comma = cell.find(',') != std::string_view::npos;
-      const bool has_point = cell.find('.') != std::string_view::npos;
-      if ((!has_comma && !has_point) || missing(cell)) continue;
+      const size_t mark = cell.find_first_of(".,");
+      if (mark == std::string_view::npos || missing(cell)) continue;
       const auto by_point = ParseNumber(cell, '.');
       const auto by_comma = ParseNumber(cell, ',');
       if (by_point == by_comma) continue;
-      if (by_point && by_comma && !has_comma && table.separator == ',') continue;
-      std::string& first = !by_comma ? point : !by_point ? comma : doubt;
-      if (first.empty()) first = fmt::format("{} in {}", InQuotes(cell), table.Place(row, column));
+      std::string& first = !by_comma ? point : !by_point ? comma : doubt_;
+      const bool new_doubt =
+          &first == &doubt_ && doubtful_marks_.find(cell[mark]) == std::string::npos;
+      if (new_doubt) doubtful_marks_ += cell[mark];
+      if (first.empty() || new_doubt)
+        first = fmt::format("{} in {}", InQuotes(cell), table.Place(row, column));
     }
   }
   Require(point.empty() || comma.empty(),
           "{} needs a decimal point, but {} needs a decimal comma; write all numbers in one way",
           point, comma);
-  if (!point.empty()) return '.';
-  if (!comma.empty()) return ',';
-  Require(usual || doubt.empty(),
+  if (!point.empty()) certain_ = '.';
+  if (!comma.empty()) certain_ = ',';
+}
+
+std::optional<char> MarkEvidence::Shown() const {
+  if (certain_ || doubt_.empty()) return certain_;
+  Require(separator_ == ',' && OnlyHas('.'),
           "{} is ambiguous: its mark may start the decimals or set thousands apart, and no other "
-          "number shows which; train with data.table.decimal_mark set to \".\" or \",\", or write "
-          "it as 1234 or as 1.2340",
-          doubt);
-  return usual.value_or('.');
+          "number shows which; set data.table.decimal_mark to \".\" or \",\" with --set or in the "
+          "job, or write it as 1234 or as 1.2340",
+          doubt_);
+  return '.';
+}
+
+char MarkEvidence::For(const TableLayout& layout, const std::string& place) const {
+  if (certain_ || doubt_.empty()) return certain_.value_or('.');
+  const std::optional<char> stated = DecimalMarkSetting(layout.decimal_mark());
+  const std::optional<char> trained =
+      stated ? stated : DecimalMarkSetting(layout.file_decimal_mark());
+  if (!trained) return Shown().value_or('.');
+  if (!from_file_) return !stated && OnlyHas('.') ? '.' : *trained;
+  if (layout.file_separator() == std::string(1, separator_)) return *trained;
+  if (separator_ == ',' && OnlyHas('.')) {
+    // The training file may have been like this one, for all that such a model tells.
+    if (*trained == ',' && !layout.has_file_separator()) {
+      Warn(fmt::format(
+          "{}{} is read with a decimal point, as the file is separated by commas; if the point "
+          "sets thousands apart, add --set data.table.decimal_mark=,",
+          place, doubt_));
+    }
+    return '.';
+  }
+  return stated || OnlyHas(*trained) ? *trained : Shown().value_or('.');
+}
+
+void RemoveUnit(const std::string& unit, const Table& table, TextColumn& column,
+                const MissingWords& missing) {
+  TextColumn bare;
+  bare.name = column.name;
+  for (size_t row = 0; row < column.size(); ++row) {
+    const std::string_view cell = column[row];
+    const std::optional<Amount> amount = missing(cell) ? std::nullopt : SplitAmount(cell);
+    if (amount && !amount->unit.empty() && FoldCase(amount->unit) != FoldCase(unit)) {
+      Reject("{}: {} has the unit {}, but the column's {}; convert it", table.Place(row, column),
+             InQuotes(cell), InQuotes(amount->unit),
+             unit.empty() ? "numbers have none" : "is " + InQuotes(unit));
+    }
+    if (unit == "%" && !missing(cell) && ParseNumber(cell).value_or(0) != 0) {
+      Reject("{0}: {1} may be {1}% or a hundred times that; write it with a percent sign",
+             table.Place(row, column), cell);
+    }
+    bare.Add(amount ? amount->number : cell);
+  }
+  column = std::move(bare);
 }
 
 std::vector<double> ReadNumbers(const Table& table, const TextColumn& column, char mark,

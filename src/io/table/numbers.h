@@ -7,21 +7,47 @@
 
 #include "io/table/cell.h"
 #include "io/table/table.h"
+#include "singa-like/proto/model.pb.h"
 
 namespace singa {
 
 /// A job's table.decimal_mark, if it is not empty.
 std::optional<char> DecimalMarkSetting(const std::string& setting);
 
-/// The decimal mark that the numbers in these columns show. Where they all could have either, as
-/// 1.234 and 1,234 could, it is the `usual` one. Without that they are an error, but that 1.234
-/// between commas has a decimal point.
-char FindDecimalMark(const Table& table, const std::vector<size_t>& columns,
-                     const MissingWords& missing, std::optional<char> usual);
+/// What the numbers in some columns show of a file's decimal mark.
+class MarkEvidence {
+ public:
+  /// Rejects numbers that show both marks.
+  MarkEvidence(const Table& table, const std::vector<size_t>& columns, const MissingWords& missing);
+
+  /// The mark of a training file: the one that a number such as 2,5 shows, or the point of 1.234
+  /// between commas. Nothing if no number has one. Any other doubt is an error.
+  std::optional<char> Shown() const;
+  /// The mark of a file that is read by `layout`. Where its numbers leave that in doubt, the
+  /// training file decides if this one is written like it. Warnings start with `place`.
+  char For(const TableLayout& layout, const std::string& place) const;
+
+ private:
+  bool OnlyHas(char mark) const { return doubtful_marks_ == std::string(1, mark); }
+
+  char separator_;
+  bool from_file_;
+  std::optional<char> certain_;
+  // The first number that can be read both ways, with its place, and the marks in all such.
+  std::string doubt_;
+  std::string doubtful_marks_;
+};
+
+/// Leaves the bare numbers in a column of amounts that have this unit. Other cells stay.
+void RemoveUnit(const std::string& unit, const Table& table, TextColumn& column,
+                const MissingWords& missing);
 
 /// A column's numbers, with NaN where one is missing. Any other word is an error, whose message
 /// ends in `remedy`.
 std::vector<double> ReadNumbers(const Table& table, const TextColumn& column, char mark,
                                 const MissingWords& missing, const std::string& remedy);
+
+/// A number is unlike all others if it lies this many times their range outside it.
+inline constexpr double kFarRanges = 3;
 
 }  // namespace singa

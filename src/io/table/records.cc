@@ -9,40 +9,33 @@
 namespace singa {
 
 bool RecordReader::Next(Record& record) {
-  while (!rest_.empty()) {
-    if (rest_.front() == '\n') {
-      rest_.remove_prefix(1);
-      ++line_;
-      continue;
+  if (rest_.empty()) return false;
+  record.fields.clear();
+  record.fault.clear();
+  record.line = line_;
+  for (bool more = true; more;) {
+    SkipSpaces();
+    const std::string_view start = rest_;
+    if (rest_.starts_with('"')) {
+      record.fields.emplace_back(TrimSpace(TakeQuoted(record.fault)));
+    } else {
+      record.fields.emplace_back(TakeBare());
     }
-    record.fields.clear();
-    record.fault.clear();
-    record.line = line_;
-    for (bool more = true; more;) {
-      SkipSpaces();
-      const std::string_view start = rest_;
-      if (rest_.starts_with('"')) {
-        record.fields.emplace_back(TrimSpace(TakeQuoted(record.fault)));
-      } else {
-        record.fields.emplace_back(TakeBare());
-      }
-      if (record.fault.empty() && start.size() - rest_.size() > kMaxCellBytes) {
-        record.fields.back().clear();
-        Stop(record, fmt::format("the cell {} on line {} has more than {} bytes, the limit; check "
-                                 "its quotes, or shorten it",
-                                 InQuotes(start), record.line, kMaxCellBytes));
-      } else if (record.fields.size() > kMaxTableColumns) {
-        Stop(record, fmt::format("line {} has more than {} columns, the limit; save so wide a "
-                                 "table as a .npy array or LIBSVM rows",
-                                 record.line, kMaxTableColumns));
-      }
-      more = rest_.starts_with(separator_);
-      if (!rest_.empty()) rest_.remove_prefix(1);
+    if (record.fault.empty() && start.size() - rest_.size() > kMaxCellBytes) {
+      record.fields.back().clear();
+      Stop(record, fmt::format("the cell {} on line {} has more than {} bytes, the limit; check "
+                               "its quotes, or shorten it",
+                               InQuotes(start), record.line, kMaxCellBytes));
+    } else if (record.fields.size() > kMaxTableColumns) {
+      Stop(record, fmt::format("line {} has more than {} columns, the limit; save so wide a "
+                               "table as a .npy array or LIBSVM rows",
+                               record.line, kMaxTableColumns));
     }
-    ++line_;
-    if (record.filled() > 0 || !record.fault.empty()) return true;
+    more = rest_.starts_with(separator_);
+    if (!rest_.empty()) rest_.remove_prefix(1);
   }
-  return false;
+  ++line_;
+  return true;
 }
 
 void RecordReader::Stop(Record& record, std::string fault) {

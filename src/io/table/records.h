@@ -12,6 +12,7 @@ inline constexpr size_t kMaxCellBytes = size_t{16} << 20U;
 
 struct Record {
   size_t filled() const { return fields.size() - std::ranges::count(fields, std::string_view()); }
+  bool blank() const { return filled() == 0 && fault.empty(); }
 
   /// Without their quotes, and trimmed.
   std::vector<std::string> fields;
@@ -28,8 +29,11 @@ class RecordReader {
   /// `text`, whose lines end in \n, must outlive it.
   RecordReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
-  /// The next record that is not blank. False at the end, which a record beyond a limit is.
+  /// The next record. An empty line is one empty field. False at the end, which a record beyond a
+  /// limit is.
   bool Next(Record& record);
+  /// Where the next record starts.
+  size_t line() const { return line_; }
 
  private:
   /// Gives up the record, and the rest of the text.

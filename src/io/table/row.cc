@@ -30,7 +30,7 @@ Table TableOfRows(const std::vector<std::string>& wanted,
     }
     if (positions.empty() || row_keys != keys) {
       keys = std::move(row_keys);
-      positions = At(table.Place(table.rows() - 1), [&] { return FindColumns(keys, wanted); });
+      positions = At(table.Place(table.rows() - 1), [&] { return FindInputs(keys, wanted); });
     }
     for (size_t i = 0; i < wanted.size(); ++i) table.columns[i].Add(cells[positions[i]]);
   }
@@ -42,13 +42,14 @@ Table TableOfRows(const std::vector<std::string>& wanted,
 size_t SampleWidth(const TableLayout& layout) {
   Require(layout.column_size() > 0, "the table's layout has no columns");
   DecimalMarkSetting(layout.decimal_mark());
+  DecimalMarkSetting(layout.file_decimal_mark());
   std::set<std::string_view> names;
   size_t width = 0;
   for (const TableLayout::Column& column : layout.column()) {
     const auto require = [&](bool condition, const char* fault) {
       if (!condition) Reject("in the table's layout, column {} {}", InQuotes(column.name()), fault);
     };
-    width += std::max(column.category_size(), 1);
+    width += ColumnWidth(column);
     if (width > kMaxTableWidth) {
       Reject(
           "with the column {}, a row gives more than {} values, the limit: one for each number and "
@@ -68,12 +69,15 @@ size_t SampleWidth(const TableLayout& layout) {
 }
 
 Tensor EncodeRows(const TableLayout& layout,
-                  const std::vector<std::map<std::string, std::string>>& rows) {
+                  const std::vector<std::map<std::string, std::string>>& rows,
+                  const Preprocessing& scaling) {
   Require(!rows.empty(), "expected at least one row, got none");
-  const Table table = TableOfRows(InputNames(layout), rows);
+  Table table = TableOfRows(InputNames(layout), rows);
+  const char mark =
+      MarkEvidence(table, PrepareNumbers(layout, table), MissingWordsOf(layout)).For(layout, "");
   std::vector<int32_t> all(rows.size());
   std::iota(all.begin(), all.end(), 0);
-  return CodedRows(layout, table, FindDecimalMark(table, layout), "").Expand(all);
+  return CodedRows(layout, scaling, table, mark, "").Expand(all);
 }
 
 }  // namespace singa

@@ -1,11 +1,16 @@
 #include "io/table/table.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "io/host_memory.h"
 #include "io/sample_limit.h"
+#include "io/table/cell.h"
 #include "io/table/header.h"
 #include "io/table/records.h"
 #include "io/table/spelling.h"
@@ -28,8 +33,8 @@ std::vector<TextColumn> ColumnsNamedBy(const TableHeader& header) {
   std::vector<TextColumn> columns(std::min(names.size(), header.row_width));
   std::map<std::wstring, size_t> seen;
   for (size_t i = 0; i < columns.size(); ++i) {
-    columns[i].named = !names[i].empty();
-    columns[i].name = columns[i].named ? names[i] : fmt::format("column {}", i + 1);
+    columns[i].named = !names[i].empty() || header.record.line == 0;
+    columns[i].name = names[i].empty() ? fmt::format("column {}", i + 1) : names[i];
     const size_t first = seen.try_emplace(FoldCase(columns[i].name), i).first->second;
     Require(first == i, "line {}: columns {} and {} are both named {}; rename one",
             header.record.line, first + 1, i + 1, InQuotes(columns[i].name));
@@ -37,10 +42,14 @@ std::vector<TextColumn> ColumnsNamedBy(const TableHeader& header) {
   return columns;
 }
 
-void AddRow(const Record& record, const TableHeader& header, Table& table) {
+std::string RowPlace(size_t number, size_t line) {
+  return fmt::format("row {} (line {})", number, line);
+}
+
+void AddRow(const Record& record, size_t number, const TableHeader& header, Table& table) {
   const size_t row = table.rows();
-  RequireSampleCount(row + 1);
-  table.numbers.push_back(static_cast<int32_t>(row + 1));
+  RequireSampleCount(number);
+  table.numbers.push_back(static_cast<int32_t>(number));
   table.lines.push_back(record.line);
   if (!record.fault.empty()) Reject("{}: {}", table.Place(row), record.fault);
 
@@ -48,7 +57,7 @@ void AddRow(const Record& record, const TableHeader& header, Table& table) {
   const size_t width = table.columns.size();
   if (fields.size() != header.row_width ||
       !std::all_of(fields.begin() + width, fields.end(), std::mem_fn(&std::string::empty))) {
-    const bool ends_differently = fields.size() == header.record.fields.size();
+    const bool ends_differently = fields.size() == header.record.fields.size() || !table.has_header;
     Reject("{} has {}, but {} {}: {}; {}", table.Place(row), Counted(fields.size(), "field"),
            ends_differently ? "most rows have"
                             : fmt::format("the header on line {} has", header.record.line),
@@ -59,6 +68,61 @@ void AddRow(const Record& record, const TableHeader& header, Table& table) {
                              SeparatorName(header.separator)));
   }
   for (size_t i = 0; i < width; ++i) table.columns[i].Add(fields[i]);
+}
+
+/// Whether a quoted field holds what would be whole rows if its two quotes were plain text.
+bool HoldsRows(std::string_view field, char separator, size_t width) {
+  const size_t breaks = std::ranges::count(field, '\n');
+  return breaks > 0 &&
+         static_cast<size_t>(std::ranges::count(field, separator)) == breaks * (width - 1);
+}
+
+/// Adds the records below the header, and notes what is odd about them.
+void AddRows(std::string_view text, const TableHeader& header, const TableRequest& request,
+             Table& table) {
+  const bool has_quotes = text.find('"') != std::string_view::npos;
+  RowList blank;
+  RowList repeated;
+  RowList swallowing;
+  std::vector<size_t> waiting;  // The lines of the blank rows since the last other row.
+  size_t number = 0;
+  RecordReader reader(text, header.separator);
+  for (Record record; table.rows() < request.limit && reader.Next(record);) {
+    if (record.line <= header.record.line) continue;
+    if (record.blank()) {
+      if (record.fields.size() == header.row_width) waiting.push_back(record.line);
+      continue;
+    }
+    for (const size_t line : std::exchange(waiting, {})) {
+      if (request.keep_blank_rows) {
+        AddRow({std::vector<std::string>(header.row_width), line, ""}, ++number, header, table);
+      } else {
+        blank.Add(RowPlace(++number, line));
+      }
+    }
+    if (record.fields == header.record.fields && !ParseNumber(record.fields.back())) {
+      repeated.Add(RowPlace(++number, record.line));
+      continue;
+    }
+    AddRow(record, ++number, header, table);
+    const auto holds_rows = [&](const std::string& field) {
+      return HoldsRows(field, header.separator, header.row_width);
+    };
+    if (has_quotes && std::ranges::any_of(record.fields, holds_rows))
+      swallowing.Add(
+          fmt::format("row {} (lines {} to {})", number, record.line, reader.line() - 1));
+  }
+  table.blank_rows_at_end = waiting.size();
+
+  const auto warn = [&](const RowList& rows, fmt::format_string<std::string, std::string> message) {
+    if (rows.size() > 0)
+      table.warnings.push_back(fmt::format(message, Counted(rows.size(), "row"), rows.Text()));
+  };
+  warn(blank, "skipped {} with no values: {}; the other rows keep their numbers");
+  warn(repeated, "skipped {} where the header is repeated: {}; the other rows keep their numbers");
+  warn(swallowing,
+       "in {}, a pair of quotes makes one cell of lines that look like rows of their own: {}; if "
+       "those quotes are stray, remove them");
 }
 
 /// It judges by the lines, of which blank ones and those within quotes make it err upwards.
@@ -89,8 +153,7 @@ std::vector<std::string> Table::Names() const {
 }
 
 std::string Table::Place(size_t row) const {
-  return lines.empty() ? fmt::format("row {}", numbers[row])
-                       : fmt::format("row {} (line {})", numbers[row], lines[row]);
+  return lines.empty() ? fmt::format("row {}", numbers[row]) : RowPlace(numbers[row], lines[row]);
 }
 
 std::string Table::Place(size_t row, const TextColumn& column) const {
@@ -113,28 +176,40 @@ void Table::Keep(const std::vector<size_t>& kept) {
   select(lines);
 }
 
-Table ParseTable(std::string bytes, const std::vector<std::string>& expected, size_t limit) {
-  Require(limit > 0, "limit must be above 0");
+Table ParseTable(std::string bytes, const TableRequest& request) {
+  Require(request.limit > 0, "limit must be above 0");
   Require(!bytes.starts_with("PK\3\4") && !bytes.starts_with("\xD0\xCF\x11\xE0"),
           "is a workbook or an archive, not text; save the sheet as CSV");
-  const auto [text, encoding] = DecodeText(std::move(bytes));
-  const TableHeader header = FindHeader(text, expected);
+  const auto [text, encoding, doubt] = DecodeText(std::move(bytes));
+  const TableHeader header = FindHeader(text, request);
   Table table;
   table.columns = ColumnsNamedBy(header);
   table.separator = header.separator;
-  table.dialect = fmt::format("{}, separated by {}s, header on line {}", encoding,
-                              SeparatorName(header.separator), header.record.line);
+  table.has_header = header.record.line > 0;
+  table.dialect = fmt::format(
+      "{}, separated by {}s, {}", encoding, SeparatorName(header.separator),
+      table.has_header ? fmt::format("header on line {}", header.record.line) : "no header");
+  if (!doubt.empty()) table.warnings.push_back(doubt);
+  if (!header.doubt.empty()) table.warnings.push_back(header.doubt);
 
-  RequireRoomForRows(text, header.row_width, limit);
-  RecordReader reader(text, header.separator);
-  for (Record record; table.rows() < limit && reader.Next(record);) {
-    if (record.line > header.record.line) AddRow(record, header, table);
-  }
+  RequireRoomForRows(text, header.row_width, request.limit);
+  AddRows(text, header, request, table);
   Require(table.rows() > 0, "has no rows below its header on line {}: {}", header.record.line,
           ListNames(header.record.fields));
   std::erase_if(table.columns,
                 [](const TextColumn& column) { return !column.named && column.blank(); });
   return table;
+}
+
+void RowList::Add(std::string place) {
+  constexpr size_t kMaxNamed = 10;
+  if (++size_ <= kMaxNamed) first_.push_back(std::move(place));
+}
+
+std::string RowList::Text() const {
+  const size_t more = size_ - first_.size();
+  return fmt::format("{}{}", fmt::join(first_, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 std::vector<size_t> FindColumns(const std::vector<std::string>& names,
@@ -145,6 +220,19 @@ std::vector<size_t> FindColumns(const std::vector<std::string>& names,
     const auto position = vocabulary.Find(name);
     if (!position) Reject("there is no column {}; {}", InQuotes(name), SuggestName(name, names));
     positions.push_back(*position);
+  }
+  return positions;
+}
+
+std::vector<size_t> FindInputs(const std::vector<std::string>& names,
+                               const std::vector<std::string>& inputs) {
+  std::vector<size_t> positions = FindColumns(names, inputs);
+  std::map<size_t, size_t> reader;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const size_t first = reader.try_emplace(positions[i], i).first->second;
+    if (first == i) continue;
+    Reject("the model has the columns {} and {}, but there is only {} for both",
+           InQuotes(inputs[first]), InQuotes(inputs[i]), InQuotes(names[positions[i]]));
   }
   return positions;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,22 +44,55 @@ struct Table {
   void Keep(const std::vector<size_t>& kept);
 
   std::vector<TextColumn> columns;
-  /// What the user calls each row: 1 is the first below the header, and blank ones do not count.
+  /// What the user calls each row: 1 is the first below the header. A row of empty cells counts,
+  /// even if it is skipped, but an empty line between rows of several cells does not.
   std::vector<int32_t> numbers;
   /// The line on which each row starts. Empty where the rows are from no file.
   std::vector<size_t> lines;
   char separator = ',';
   /// How the file was read: "UTF-8, separated by commas, header on line 3".
   std::string dialect;
+  bool has_header = true;
+  /// What the user should know of the file, such as the rows that were skipped.
+  std::vector<std::string> warnings;
+  /// The rows of empty cells below the last one, which spreadsheets often leave.
+  size_t blank_rows_at_end = 0;
 };
 
-/// The first `limit` rows, at least one, of a CSV or TSV file's content. The `expected` column
-/// names help to tell the header from what stands above it.
-Table ParseTable(std::string bytes, const std::vector<std::string>& expected,
-                 size_t limit = std::numeric_limits<size_t>::max());
+struct TableRequest {
+  /// Names of columns, which help to tell the header from what stands above it.
+  std::vector<std::string> expected = {};
+  /// The most rows to read.
+  size_t limit = std::numeric_limits<size_t>::max();
+  /// As in a job's TableConf.
+  std::optional<size_t> header_line = {};
+  /// Whether a file with none of the expected names is one without a header.
+  bool header_optional = false;
+  /// Whether a row of empty cells above the last row is a row like any other, and is not skipped.
+  bool keep_blank_rows = false;
+};
+
+/// The rows, at least one, of a CSV or TSV file's content.
+Table ParseTable(std::string bytes, const TableRequest& request);
+
+/// Collects the places of rows for a message, and names the first few.
+class RowList {
+ public:
+  void Add(std::string place);
+  size_t size() const { return size_; }
+  /// "row 2 (line 3), row 5 (line 6) and 8 more"
+  std::string Text() const;
+
+ private:
+  std::vector<std::string> first_;
+  size_t size_ = 0;
+};
 
 /// The position of each of `wanted` among `names`, by a Vocabulary's rules.
 std::vector<size_t> FindColumns(const std::vector<std::string>& names,
                                 const std::vector<std::string>& wanted);
+/// The same for a model's inputs, no two of which may be read from one column.
+std::vector<size_t> FindInputs(const std::vector<std::string>& names,
+                               const std::vector<std::string>& inputs);
 
 }  // namespace singa

@@ -20,15 +20,27 @@ std::optional<double> CategoryNumber(std::string_view text) {
   return rounds ? std::nullopt : ParseNumber(text);
 }
 
+std::wstring CodeSpelling(std::string_view text) {
+  std::wstring spelling = LooseSpelling(text);
+  if (!ParseNumber(text)) return spelling;
+  std::ranges::replace(spelling, L',', L'.');
+  if (spelling.ends_with(L".0")) spelling.resize(spelling.size() - 2);
+  return spelling;
+}
+
+std::optional<double> Vocabulary::ValueOf(std::string_view text) const {
+  return as_text_ ? std::nullopt : CategoryNumber(text);
+}
+
 void Vocabulary::Add(const std::string& name) {
   const auto enter = [&](auto& map, const auto& key) {
     if (const auto [entry, added] = map.try_emplace(key, size_); !added) entry->second.reset();
   };
   exact_.try_emplace(name, size_);
-  if (const auto value = CategoryNumber(name)) {
+  if (const auto value = ValueOf(name)) {
     enter(by_value_, *value);
   } else {
-    enter(by_spelling_, LooseSpelling(name));
+    enter(by_spelling_, CodeSpelling(name));
   }
   ++size_;
 }
@@ -39,8 +51,8 @@ std::optional<size_t> Vocabulary::Find(std::string_view text) const {
     const auto entry = map.find(key);
     return entry == map.end() ? std::nullopt : entry->second;
   };
-  const auto value = CategoryNumber(text);
-  return value ? look_up(by_value_, *value) : look_up(by_spelling_, LooseSpelling(text));
+  const auto value = ValueOf(text);
+  return value ? look_up(by_value_, *value) : look_up(by_spelling_, CodeSpelling(text));
 }
 
 std::string SuggestName(std::string_view word, const std::vector<std::string>& names) {

@@ -14,6 +14,8 @@ void SetByColumnNames(const TableSurvey& survey, DataConf* conf) {
     if (column.name == "code") conf->mutable_table()->add_category_column(column.name);
     if (column.name == "skip") conf->add_ignore_column(column.name);
     if (column.name == "gaps") conf->mutable_table()->add_missing("n/a");
+    if (column.name == "gaps") conf->mutable_table()->set_mark_missing(true);
+    if (column.name == "cost") conf->mutable_table()->add_amount_column(column.name);
     if (column.name == "split") conf->set_validation_fraction(0.3);
     if (column.name == "comma") conf->mutable_table()->set_decimal_mark(",");
   }
@@ -22,7 +24,7 @@ void SetByColumnNames(const TableSurvey& survey, DataConf* conf) {
 void CheckTable(std::string_view bytes) {
   DataConf conf;
   conf.mutable_train()->set_path(FileWith(bytes));
-  const TableSurvey survey = SurveyTable(conf.train().path());
+  const TableSurvey survey = SurveyTable(conf);
   const ColumnSurvey& target = survey.columns.back();
   conf.set_target(target.name);
   SetByColumnNames(survey, &conf);

@@ -30,11 +30,13 @@ TEST(TableCell, WhatIsNoNumber) {
 
 TEST(TableCell, MissingValues) {
   const MissingWords missing(std::vector<std::string>{"-999"});
-  for (const char* text : {"", "NA", "NaN", "nan", "?", "-999"}) EXPECT_TRUE(missing(text)) << text;
+  for (const char* text : {"", "NA", "NaN", "nan", "?", "-999", "-999.0", "-9,99E+02"})
+    EXPECT_TRUE(missing(text)) << text;
+  EXPECT_FALSE(MissingWords(std::vector<std::string>{"-999"}, false)("-999.0"));
   for (const char* text : {"0", "Na", "none", "-"}) EXPECT_FALSE(missing(text)) << text;
 }
 
-TEST(TableCell, DatesAndUnits) {
+TEST(TableCell, Dates) {
   for (const char* text : {"2024-01-31", "2024-01-31T10:00:00Z", "1/31/24", "31.01.2024", "2024/01",
                            "31 Jan 2024", "January 31, 2024", "31-Jan-24", "9:30"}) {
     EXPECT_TRUE(LooksLikeDate(text)) << text;
@@ -42,9 +44,35 @@ TEST(TableCell, DatesAndUnits) {
   for (const char* text : {"May", "18-25", "2010-2019", "N1A1", "3 months", "1/2"}) {
     EXPECT_FALSE(LooksLikeDate(text)) << text;
   }
-  EXPECT_EQ(UnitOf("12.5 kg"), "kg");
-  EXPECT_EQ(UnitOf("-$1,200"), "$");
-  EXPECT_EQ(UnitOf("A12"), "");
+}
+
+TEST(TableCell, Amounts) {
+  const std::tuple<const char*, const char*, const char*> amounts[] = {
+      {"12.5 kg", "kg", "12.5"},
+      {"-$1,200", "$", "-1200"},
+      {"$-3", "$", "-3"},
+      {"($4.50)", "$", "-4.50"},
+      {"1.234,50 €", "€", "1.234,50"},
+      {"R$ 1,50", "R$", "1,50"},
+      {"CHF 1'200", "CHF", "1'200"},
+      {"45%", "%", "45"},
+      {"80 m2", "m2", "80"},
+      {"-5 °C", "°C", "-5"},
+      {"12.5-", "", "-12.5"}};
+  for (const auto& [text, unit, number] : amounts) {
+    EXPECT_THAT(SplitAmount(text), testing::Optional(testing::FieldsAre(unit, number))) << text;
+  }
+  for (const char* text :
+       {"", "12", "A12", "YR2020", "$", "5 May", "kg", "()", "-", "18-25", "1/2"})
+    EXPECT_FALSE(SplitAmount(text)) << text;
+}
+
+TEST(TableCell, CodesAreComparedAsText) {
+  const Vocabulary codes(std::vector<std::string>{"3.1", "42", "7", "a1"}, true);
+  for (const char* text : {"3.10", "042", "4.2e1", "7.00"}) EXPECT_FALSE(codes.Find(text)) << text;
+  EXPECT_EQ(codes.Find("3,1"), 0);
+  EXPECT_EQ(codes.Find("7.0"), 2);
+  EXPECT_EQ(codes.Find("A1"), 3);
 }
 
 TEST(TableCell, VocabularyPrefersTheExactSpelling) {

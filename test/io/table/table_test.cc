@@ -6,12 +6,14 @@ namespace singa::test {
 namespace {
 
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using Grid = std::vector<std::vector<std::string>>;
 
 /// The names, and then the rows.
 Grid ParsedGrid(const std::string& bytes, const std::vector<std::string>& expected = {}) {
-  const Table table = ParseTable(bytes, expected);
+  const Table table = ParseTable(bytes, {expected});
   Grid grid = {table.Names()};
   for (size_t row = 0; row < table.rows(); ++row) {
     grid.emplace_back();
@@ -76,9 +78,64 @@ TEST(ParseTable, ExpectedNamesFindTheHeaderButNeverARowOfData) {
 }
 
 TEST(ParseTable, RowsCountFromTheHeaderAndLinesFromTheTop) {
-  const Table table = ParseTable("Title\na,b\n\"x\ny\",1\n\nz,2\nnot read\n", {}, 2);
+  const Table table = ParseTable("Title\na,b\n\"x\ny\",1\n\nz,2\nnot read\n", {.limit = 2});
   EXPECT_EQ(table.rows(), 2);
   EXPECT_EQ(table.Place(1), "row 2 (line 6)");
+}
+
+TEST(ParseTable, SkippedRowsAreNamedAndTheOthersKeepTheirNumbers) {
+  const Table table = ParseTable("a,b\n1,2\n,\n\na,b\n3,4\n,\n,\n", {});
+  EXPECT_THAT(table.numbers, ElementsAre(1, 4));
+  EXPECT_THAT(table.warnings, ElementsAre(HasSubstr("no values: row 2 (line 3)"),
+                                          HasSubstr("header is repeated: row 3 (line 5)")));
+  EXPECT_EQ(table.blank_rows_at_end, 2);
+  EXPECT_THAT(ParseTable("a\n1\n\n\"\"\n4\n", {}).numbers, ElementsAre(1, 4));
+  EXPECT_THAT(ParseTable("a,b\n1,2\n,\n3,4\n", {.keep_blank_rows = true}).numbers,
+              ElementsAre(1, 2, 3));
+}
+
+TEST(ParseTable, QuotesThatSwallowRowsAreNamed) {
+  EXPECT_THAT(ParseTable("a;b;c\n1;x;2\n3;\"x;4\n5;y;6\n7;z\";8\n", {}).warnings,
+              ElementsAre(HasSubstr("row 2 (lines 3 to 5)")));
+  EXPECT_THAT(ParseTable("a,b,c\n1,\"Dear Sir,\nthanks\",2\n", {}).warnings, IsEmpty());
+}
+
+TEST(ParseTable, TwoEncodingsInOneFileAreNamed) {
+  EXPECT_THAT(ParseFault("a,b\n1,Köln\n2,Malm\xF6\n3,Köln\n"),
+              AllOf(HasSubstr("line 3 has the byte \\xf6"), HasSubstr("line 2 has \"ö\"")));
+  EXPECT_THAT(ParseFault("\uFEFFa,b\n1,Malm\xF6\n"), HasSubstr("line 2 has the byte"));
+  EXPECT_THAT(ParseTable("a,b\n1,K\xF6ln\n2,Malm\xF6\n3,Köln\n", {}).warnings,
+              ElementsAre(HasSubstr("line 4 has \"ö\" in UTF-8")));
+}
+
+TEST(ParseTable, AFirstRowThatIsLikeTheOthersIsNoHeader) {
+  for (const char* text : {"41,cook,east,yes\n29,cook,west,no\n35,nurse,east,yes\n",
+                           "red,round\nred,long\nblue,round\n", "1,2,5\n3,1,4\n2,2,8\n",
+                           "2024-01-05,Ann,$4\n2024-02-01,Bo,$7\n"}) {
+    EXPECT_THAT(ParseFault(text), HasSubstr("set data.table.header_line to 0")) << text;
+    const Table table = ParseTable(text, {.header_line = 0});
+    EXPECT_EQ(table.Place(0), "row 1 (line 1)");
+    EXPECT_EQ(table.columns[1].name, "column 2");
+  }
+  EXPECT_THAT(ParseTable("41,yes\n29,no\n35,yes\n", {{"yes"}}).warnings,
+              ElementsAre(HasSubstr("line 1 seems to hold values")));
+  EXPECT_EQ(ParseTable("note\n1,2\n3,1\n", {.header_line = 2}).columns[1].name, "2");
+  EXPECT_THAT(Rejection([] { ParseTable("a,b\n\n1,2\n", {.header_line = 2}); }),
+              HasSubstr("no row starts on that line"));
+}
+
+TEST(ParseTable, HeadersOfNumbersOrWithGapsNeedNoHint) {
+  const std::pair<std::string, std::string> headers_and_rows[] = {
+      {"0.5,1.0,1.5,2.0,kind", "0.3,1.1,0.2,2.5,u\n0.7,1.9,1.6,0.1,v\n"},
+      {"700.2,731.9,kind", "0.3,1.1,u\n0.7,1.9,v\n"},
+      {"land,1990,2005", "Peru,2100,1800\nMali,950,3100\n"},
+      {"0,1,2,3", "0,9,2,4\n7,0,0,3\n"},
+      {",,,size,kind", "a,b,c,1,u\na,b,d,2,v\na,e,c,3,u\n"}};
+  for (const auto& [header, rows] : headers_and_rows) {
+    const Table table = ParseTable(header + "\n" + rows, {});
+    EXPECT_EQ(table.Place(0), "row 1 (line 2)") << header;
+    EXPECT_THAT(table.warnings, IsEmpty()) << header;
+  }
 }
 
 TEST(ParseTable, FaultsAreNamed) {
