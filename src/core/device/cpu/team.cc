@@ -7,10 +7,27 @@
 #include <mutex>
 #include <vector>
 
+#include "core/device/cpu/crew.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/platform.h"
 
 namespace singa::cpu {
+namespace {
+
+/// The splits on this thread that still go to OpenMP, since a library has just used its threads.
+thread_local int splits_near_lend = 0;
+
+/// Whether OpenMP's threads should do the next split in place of our own. They spin for a while
+/// after oneDNN has used them, on the cores that ours would need. And where the user has had OpenMP
+/// pin the calling thread, ours would inherit its one core.
+bool OpenMpHasTheCores() {
+  static const bool pinned = omp_get_proc_bind() != omp_proc_bind_false;
+  if (splits_near_lend == 0) return pinned;
+  --splits_near_lend;
+  return true;
+}
+
+}  // namespace
 
 Team::Team(int threads) : threads_(threads == 0 ? Platform::AllowedCores() : threads) {
   constexpr int kMaxThreads = 1024;  // OpenMP ends the process when it cannot start one.
@@ -26,9 +43,18 @@ Team::Team(int threads) : threads_(threads == 0 ? Platform::AllowedCores() : thr
 void Team::Run(size_t count, size_t parts, const void* work,
                void (*call)(const void*, Part)) const {
   if (parts == 1) return call(work, {0, 0, count});
+  const size_t shares = std::min(parts, threads_);
+  const auto do_share = [&](size_t share) {
+    for (size_t i = share; i < parts; i += shares) call(work, Part::Of(count, parts, i));
+  };
+  if (!OpenMpHasTheCores()) {
+    return Crew::Run(shares, {&do_share, [](const void* erased, size_t share) {
+                                (*static_cast<decltype(&do_share)>(erased))(share);
+                              }});
+  }
   // The team keeps its size whatever the parts: OpenMP would end the spare threads.
 #pragma omp parallel for schedule(static, 1) num_threads(threads_)
-  for (size_t i = 0; i < parts; ++i) call(work, Part::Of(count, parts, i));
+  for (size_t share = 0; share < shares; ++share) do_share(share);
 }
 
 void Team::RunDealt(size_t count, size_t parts, const void* work,
@@ -50,6 +76,8 @@ void Team::RunDealt(size_t count, size_t parts, const void* work,
 }
 
 Team::Lend::Lend(const Team& team) : before_(omp_get_max_threads()) {
+  constexpr int kSplitsOfAStep = 1000;
+  splits_near_lend = kSplitsOfAStep;
   omp_set_num_threads(static_cast<int>(team.threads()));
 }
 
