@@ -174,6 +174,7 @@ void CheckDataSettings(const Job& job) {
     job.Require("data.std", deviation > 0, "std must be above 0, got {}", deviation);
   }
   job.At("data.resize", [&] { RequireResize(conf.resize()); });
+  job.At("data.image", [&] { RequireImageConf(conf.image()); });
 }
 
 FittedData LoadTrainingSet(const Job& job, Group& group) {

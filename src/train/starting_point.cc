@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "io/image/pixels.h"
 #include "io/inputs.h"
@@ -14,7 +15,6 @@
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/job_net.h"
-#include "train/job_text.h"
 
 namespace singa {
 namespace {
@@ -49,21 +49,6 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
   if (info->has_target_std() && !other_target) {
     info->set_target_mean(theirs.target_mean());
     info->set_target_std(theirs.target_std());
-  }
-}
-
-// The model goes on reading image files as theirs did. A folder of them has been read by now.
-void InheritImage(const ImageConf& theirs, const Job& job, ModelInfo* info) {
-  ImageConf merged = theirs;
-  merged.MergeFrom(info->image());
-  if (merged.SerializeAsString() == info->image().SerializeAsString()) return;
-  if (FormatOf(job.conf().data().train()) == DataFormat::kArray) {
-    *info->mutable_image() = merged;
-  } else if (PixelFormat::Of(merged) != PixelFormat::Of(info->image())) {
-    Warn(fmt::format(
-        "{} was given its images in another way than this job gives them; add to the job's data: "
-        "image {{ {} }}",
-        job.conf().init_from(), OneLine(merged)));
   }
 }
 
@@ -134,6 +119,29 @@ std::optional<ModelInfo> InheritedTable(const Job& job) {
   });
 }
 
+Job WithInheritedImage(Job job) {
+  const std::string path = job.conf().init_from();
+  std::error_code left_to_the_reader;  // For a resumed run the file may be gone.
+  if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return job;
+  const std::optional<ModelInfo> info = job.At("init_from", [&] { return ReadModelInfo(path); });
+  const Shape shape = GivenInputShape(job);
+  const bool images =
+      std::filesystem::is_directory(job.conf().data().train().path(), left_to_the_reader) ||
+      (shape.size() == 3 && (shape[0] == 1 || shape[0] == 3) &&
+       !job.conf().data().train().labels().empty());
+  if (!info || !info->has_image() || !images) return job;
+  const ImageConf& theirs = info->image();
+  job.At("init_from", [&] { PixelFormat::Of(theirs); });
+  const ImageConf own = job.conf().data().image();
+  if (theirs.has_background() && !own.has_background())
+    job.Set("data.image.background=" + theirs.background());
+  if (theirs.has_bits() && !own.has_bits())
+    job.Set(fmt::format("data.image.bits={}", theirs.bits()));
+  if (theirs.has_channels() && !own.has_channels())
+    job.Set("data.image.channels=" + theirs.channels());
+  return job;
+}
+
 std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info) {
   const std::string& path = job.conf().init_from();
   if (path.empty()) return std::nullopt;
@@ -141,7 +149,6 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
   WarnOfGaps(report, "init_from");
   const ModelInfo theirs = report.info.value_or(ModelInfo());
   if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(theirs, path, info);
-  if (net->input_shape().size() == 3) InheritImage(theirs.image(), job, info);
 
   const DataConf& conf = job.conf().data();
   if (theirs.has_table() && info->has_table() && !SameColumns(theirs, *info)) {

@@ -24,6 +24,9 @@ void WarnOfGaps(const InitReport& report, const std::string& source);
 /// there.
 std::optional<ModelInfo> InheritedTable(const Job& job);
 
+/// The job with the settings of init_from's model for data.image, where it states none of its own.
+Job WithInheritedImage(Job job);
+
 /// Carries out init_from, if the job has it. Unless the job states its normalisation, `info` takes
 /// that of one of our models, and other weights get a warning.
 std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info);

@@ -10,12 +10,13 @@
 namespace singa {
 namespace {
 
-TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& job,
+TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
                     const TrainOptions& options) {
   Require(!options.resume || !options.overwrite,
           "a run is either resumed or overwritten; ask for one");
   Require(!options.resume || !options.out.empty(), "resuming needs the run's folder; set out");
-  CheckSettings(job);
+  CheckSettings(written);
+  const Job job = WithInheritedImage(written);
   RequireSameJob(*group, job.conf(), options);
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, *group);

@@ -168,8 +168,11 @@ TEST_F(ImageFaults, SettingsAreCheckedAndTravelWithTheModel) {
   EXPECT_EQ(Job::Load(dir_ / "again.prototxt").conf().data().image().SerializeAsString(), image);
 
   std::filesystem::rename(dir_ / kModel, dir_ / "first.safetensors");
-  EXPECT_THAT(TrainOwn("pics", "", "init_from: 'first.safetensors'"),
-              HasSubstr(R"(channels: "bgr")"));
+  EXPECT_EQ(TrainOwn("pics", "", "init_from: 'first.safetensors'"), "");
+  EXPECT_EQ(Load(kModel).info().image().SerializeAsString(), image);
+  TrainOwn("pics", "image { channels: 'rgb' }", "init_from: 'first.safetensors'");
+  EXPECT_EQ(Load(kModel).info().image().channels(), "rgb");
+  EXPECT_EQ(Load(kModel).info().image().bits(), 16);
 }
 
 TEST_F(ImageFaults, InitFindsSetsAndWrappers) {

@@ -25,7 +25,6 @@ struct PixelFormat {
   static PixelFormat Of(const ImageConf& conf);
 
   DataType data_type() const { return bits == 16 ? kFloat32 : kUChar; }
-  bool operator==(const PixelFormat&) const = default;
 
   std::optional<Colour> background = {};
   /// 0 where the user has not chosen, which reads as 8 does.
