@@ -2,8 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -11,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/paths.h"
+#include "cli/shell_word.h"
 #include "cli/stop_signals.h"
 #include "io/file.h"
 #include "train/starter.h"
@@ -35,18 +34,6 @@ struct InitArguments {
   bool json = false;
 };
 
-/// A path as one word of a shell's command, which is not taken for an option.
-std::string ShellPath(std::string path) {
-  if (path.starts_with('-')) path.insert(0, "./");
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';
-  };
-  if (std::ranges::all_of(path, plain)) return path;
-  std::string quoted = "'";
-  for (const char c : path) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
-}
-
 void RunInit(const InitArguments& arguments) {
   StarterRequest request = arguments.request;
   request.data = arguments.data.path;
@@ -59,7 +46,7 @@ void RunInit(const InitArguments& arguments) {
   const Starter starter = DraftStarter(request);
   SaveBeforeStopping(path, [&] { WriteFile(path, starter.text); });
 
-  const std::string next = "singa-like train " + ShellPath(path);
+  const std::string next = "singa-like train " + PathWord(path);
   if (!arguments.json) {
     Print(
         fmt::format("{}\n\nwrote {}; next:\n  {}\n", fmt::join(starter.choices, "\n"), path, next));

@@ -160,7 +160,7 @@ Tensor Model::PredictImage(std::string_view bytes) const { return Predict(Sample
 
 Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
   Require(info().has_table(), "this model was not trained on a table, so it knows no column names");
-  return EncodeRows(info().table(), rows);
+  return EncodeRows(info().table(), rows, info().preprocessing());
 }
 
 Tensor Model::SampleFromImage(std::string_view bytes) const {

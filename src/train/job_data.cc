@@ -8,6 +8,7 @@
 #include "data/augment.h"
 #include "io/image/sample.h"
 #include "io/inputs.h"
+#include "io/table/row.h"
 #include "model/loss/loss_types.h"
 #include "model/settings.h"
 #include "train/job_net.h"
@@ -177,20 +178,22 @@ void CheckDataSettings(const Job& job) {
   job.At("data.image", [&] { RequireImageConf(conf.image()); });
 }
 
-FittedData LoadTrainingSet(const Job& job, Group& group) {
+FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<ModelInfo>& resumed) {
   job.Require("data.train", job.conf().data().has_train(),
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
   const DataFormat format = CheckFormats(job);
   const FitRequest request = FitRequestOf(job, group);
   const JobSource source = SourcesOf(request.conf)[0];
   const std::optional<ModelInfo> inherited =
-      format == DataFormat::kTable ? InheritedTable(job) : std::nullopt;
+      resumed || format != DataFormat::kTable ? resumed : InheritedTable(job);
   return AtSource(job, source, [&]() -> FittedData {
     if (!inherited) return FitData(request, format);
     std::vector<std::string> description = {
-        fmt::format("columns and classes are those of {}", job.conf().init_from())};
-    const Dataset samples = ReadTable(
-        {source.conf, *inherited, Net(GivenInputShape(job)), true, request.conf, &description});
+        fmt::format("columns and classes are those of {}",
+                    resumed ? "the checkpoint" : job.conf().init_from())};
+    const Dataset samples =
+        ReadTable({source.conf, *inherited, Net(Shape{SampleWidth(inherited->table())}), true,
+                   request.conf, &description});
     return {samples, request.Split(samples.targets()), *inherited, description};
   });
 }

@@ -23,8 +23,10 @@ struct JobData {
 /// The checks of `data`, and of what is done with it, that need no net and no other file.
 void CheckDataSettings(const Job& job);
 
-/// All of data.train. It comes before the net, whose input it may shape.
-FittedData LoadTrainingSet(const Job& job, Group& group = *Group::Alone());
+/// All of data.train. It comes before the net, whose input it may shape. A table is not fitted if
+/// `resumed` says how to read it.
+FittedData LoadTrainingSet(const Job& job, Group& group = *Group::Alone(),
+                           const std::optional<ModelInfo>& resumed = {});
 
 /// Loads the other sets, splits off the validation samples, fits the preprocessing to the rest, and
 /// gives the net's loss its balanced class weights.

@@ -80,6 +80,14 @@ RunFolder::RunFolder(const TrainOptions& options, Group& group)
   group.Any(false);  // The others need not read their data to learn of a refusal.
 }
 
+std::optional<ModelInfo> RunFolder::EarlierTable() const {
+  if (!resume_ || group_.Any(writes() && Has(kReplacement))) return std::nullopt;
+  const std::optional<LoadedNet> found = Load(kCheckpoint, nullptr);
+  if (!found || !found->info.has_table() || found->info.table().has_file_separator())
+    return std::nullopt;
+  return found->info;
+}
+
 void RunFolder::Open(RunRecord identity) {
   identity_ = std::move(identity);
   group_.Any(false);  // The first may only have sent so far, and must not write before all agree.

@@ -27,6 +27,10 @@ class RunFolder {
   /// a run changes.
   RunFolder(const TrainOptions& options, Group& group);
 
+  /// For a resumed run that version 0.1.0 began on a table: how it read that. Fitting the table
+  /// again would give other categories than its weights have learnt.
+  std::optional<ModelInfo> EarlierTable() const;
+
   /// Creates the folder if need be, for the run of this `identity`. It comes before all below.
   void Open(RunRecord identity);
   /// Training starts. A run that is to be replaced stays, with a note that it is no longer wanted.

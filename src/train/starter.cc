@@ -18,6 +18,12 @@ std::string JobString(std::string_view text) {
   return quoted + '"';
 }
 
+DataConf Draft::Data() const {
+  DataConf conf = given.data();
+  conf.mutable_train()->set_path(request.data);
+  return conf;
+}
+
 std::string Draft::FromJob(const std::string& path) const {
   namespace fs = std::filesystem;
   if (fs::path(path).is_absolute()) return path;
@@ -72,7 +78,10 @@ Starter DraftStarter(const StarterRequest& request) {
   Require(!std::filesystem::is_other(request.data, left_to_the_reader),
           "{}: a job cannot read a pipe or a device again; save the data as a file", request.data);
   const JobConf given = GivenSettings(request);
-  const DataFormat format = FormatOf(given.data().train());
+  Draft draft{request, given};
+  const DataFormat format = FormatOf(draft.Data().train());
+  Require(!given.data().train().has_path() || format == DataFormat::kImages,
+          "{} is the training set; leave out --set data.train.path", request.data);
   Require(format != DataFormat::kArray,
           "{}: expected a table, LIBSVM rows or a folder of images, but this is an array; "
           "write a job like that of \"singa-like train --help\", with\n"
@@ -82,7 +91,6 @@ Starter DraftStarter(const StarterRequest& request) {
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));
 
-  Draft draft{request, given};
   draft.Line(
       "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
   draft.Line("data {{");

@@ -27,6 +27,8 @@ struct Draft {
     starter.choices.push_back(fmt::format(line, std::forward<Args>(args)...));
   }
 
+  /// The given settings for the data, with the request's as the training set.
+  DataConf Data() const;
   /// A path from the working directory as one from the job's folder.
   std::string FromJob(const std::string& path) const;
   /// The `train`, `validation` or `test` line of the data block.

@@ -200,7 +200,7 @@ void DraftRowTraining(bool validates, size_t most_epochs, Draft* draft) {
 
 void DraftForTable(Draft* draft) {
   const StarterRequest& request = draft->request;
-  DataConf conf = draft->given.data();
+  DataConf conf = draft->Data();
   const TableSurvey table = [&] {
     const MutedWarnings until_it_is_fitted;
     return SurveyTable(conf);
@@ -257,7 +257,7 @@ void DraftForTable(Draft* draft) {
 
 void DraftForLibsvm(Draft* draft) {
   const std::string& path = draft->request.data;
-  DataConf conf = draft->given.data();
+  DataConf conf = draft->Data();
   bool classifies = false;
   double largest = 0;
   {

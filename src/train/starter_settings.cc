@@ -63,9 +63,6 @@ JobConf GivenSettings(const StarterRequest& request) {
   }
   JobConf given = job.conf();
   DataConf& data = *given.mutable_data();
-  job.Require("data.train.path", !data.train().has_path(),
-              "DATA is the training set; leave this out");
-  data.mutable_train()->set_path(request.data);
   job.Require("data.target", request.target.empty() || !data.has_target(),
               "--target names the target already; leave one out");
   if (!request.target.empty()) data.set_target(request.target);

@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 
+#include "data/standardizer.h"
 #include "io/image/pixels.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"
 #include "io/table/row.h"
+#include "io/table/vocabulary.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
@@ -23,13 +26,29 @@ namespace {
 constexpr std::array kImageNetMean = {0.485, 0.456, 0.406};
 constexpr std::array kImageNetStd = {0.229, 0.224, 0.225};
 
+bool SameName(const std::string& a, const std::string& b) {
+  return Vocabulary(std::array{a}).Find(b).has_value();
+}
+
 // Whether the values of a sample mean the same to both.
 bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
-  return std::ranges::equal(a.table().column(), b.table().column(),
-                            [](const auto& x, const auto& y) {
-                              return ToLower(x.name()) == ToLower(y.name()) &&
-                                     std::ranges::equal(x.category(), y.category());
-                            });
+  return std::ranges::equal(
+      a.table().column(), b.table().column(), [](const auto& x, const auto& y) {
+        return SameName(x.name(), y.name()) && x.missing_flag() == y.missing_flag() &&
+               std::ranges::equal(x.category(), y.category());
+      });
+}
+
+// An input that their model ignored, since it never varied, keeps our scaling, so that it is
+// learnt.
+void InheritScaling(const Preprocessing& theirs, Preprocessing* ours) {
+  const Preprocessing fitted = std::exchange(*ours, theirs);
+  if (fitted.std_size() != theirs.std_size() || fitted.mean_size() != theirs.mean_size()) return;
+  for (int i = 0; i < std::min(theirs.mean_size(), theirs.std_size()); ++i) {
+    if (theirs.std(i) != kDeviationOfConstant) continue;
+    ours->set_mean(i, fitted.mean(i));
+    ours->set_std(i, fitted.std(i));
+  }
 }
 
 // What the last layer has learnt only keeps its meaning if all of the net was loaded.
@@ -44,7 +63,7 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
                     path));
   }
   const bool other_target =
-      theirs.has_table() && ToLower(theirs.table().target()) != ToLower(info->table().target());
+      theirs.has_table() && !SameName(theirs.table().target(), info->table().target());
   // A model that states none gives the target's units.
   if (info->has_target_std() && !other_target) {
     info->set_target_mean(theirs.target_mean());
@@ -113,7 +132,7 @@ std::optional<ModelInfo> InheritedTable(const Job& job) {
   return job.At("init_from", [&] {
     std::optional<ModelInfo> info = ReadModelInfo(job.conf().init_from());
     const bool same = info && info->has_table() && SampleWidth(info->table()) == Product(shape) &&
-                      ToLower(info->table().target()) == ToLower(conf.target()) &&
+                      SameName(info->table().target(), conf.target()) &&
                       PredictsValues(job) == info->class_name().empty();
     return same ? info : std::nullopt;
   });
@@ -161,7 +180,7 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
   if (conf.has_normalize() || !conf.mean().empty() || info->has_libsvm()) return report;
   if (theirs.has_preprocessing() && SameColumns(theirs, *info) &&
       Suits(theirs.preprocessing(), net->input_shape())) {
-    *info->mutable_preprocessing() = theirs.preprocessing();
+    InheritScaling(theirs.preprocessing(), info->mutable_preprocessing());
   } else {
     Warn(fmt::format(
         "{} {}, so the inputs are standardised on this data, which its weights may not expect; set "

@@ -21,7 +21,9 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, *group);
 
-  FittedData fitted = LoadTrainingSet(job, *group);
+  const bool may_resume_table = folder && job.conf().data().has_target();
+  FittedData fitted =
+      LoadTrainingSet(job, *group, may_resume_table ? folder->EarlierTable() : std::nullopt);
   const Shape given = GivenInputShape(job);
   Net net = BuildNet(job, given.empty() ? fitted.samples.sample_shape() : given);
   JobData data = PrepareData(job, std::move(fitted), &net, *group);

@@ -146,6 +146,21 @@ TEST_F(Init, TakesTheSettingThatItAdvises) {
   ExpectRefusal(call, {"--set epoch=3", "did you mean \"epochs\""});
 }
 
+TEST_F(Init, AnInputThatNeverVariedIsLearntWhenItDoes) {
+  const auto write = [&](int step) {
+    WriteTable("t.csv", "x,dose,y",
+               [&](int i) { return fmt::format("{},{},{}", i % 7, 5 + i % 2 * step, i % 2); });
+  };
+  write(1);
+  Start({"t.csv", "--set", "epochs=20"});
+  write(0);
+  const std::string first = JsonOf({"train", "job.prototxt", "--out", "first"})["model"];
+  write(1);
+  EXPECT_EQ(
+      JsonOf({"train", "job.prototxt", "--set", "init_from=" + first})["validation"]["accuracy"],
+      1.0);
+}
+
 TEST_F(Init, TakesAnyNumberOfClassesThatRecur) {
   std::string text = "x,part\n";
   for (int i = 0; i < 3 * 1200; ++i) text += fmt::format("{},p{}\n", i * 7 % 100, i % 1200);

@@ -94,7 +94,8 @@ TEST_F(Tables, NumbersUnlikeAllOthersAreNamed) {
       return fmt::format("{},{}", i % 13 == 5 ? odd : std::to_string(i * 7 % 20), i % 2);
     });
   };
-  ModelInfo info = Fit(with("-999.0"), "target: 'y' table { missing: '-999' mark_missing: true }").info;
+  ModelInfo info =
+      Fit(with("-999.0"), "target: 'y' table { missing: '-999' mark_missing: true }").info;
   Read("x\n25\n-10\n", info, false);
   EXPECT_THAT(warnings_.messages(), IsEmpty());
   Fit(with("-3.4e38"));

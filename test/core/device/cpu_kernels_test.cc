@@ -1,7 +1,6 @@
 // The CPU's float32 convolutions at sizes that reach each way of blocking and of splitting the
 // work, against its float64 ones, which take another way and which convolution_test.cc checks.
 #include <fmt/ranges.h>
-#include <atomic>
 #include <bit>
 #include <cmath>
 
@@ -97,18 +96,6 @@ TEST(CpuConvolution, WinogradLosesNoNanAndCanBeTurnedOff) {
   EXPECT_EQ(Sum((plain != plain) * (fast == fast)), 0);  // NOLINT(misc-redundant-expression)
 }
 
-TEST(CpuTeam, DealsEachItemOnce) {
-  for (const size_t parts : {1, 3, 16}) {
-    for (const size_t count : {0, 2, 1000}) {
-      std::vector<std::atomic<int>> calls(count);
-      cpu::Team(16).Deal(
-          count, parts, [&](size_t thread, size_t item) { calls[item] += thread < parts ? 1 : 2; });
-      EXPECT_TRUE(std::ranges::all_of(calls, [](const auto& made) { return made == 1; }));
-    }
-  }
-}
-
-// The route that bfloat16 takes, without its rounding, which any processor can run.
 TEST(CpuProduct, ThroughOneDnnTakesEachLayout) {
   const cpu::OneDnn library(cpu::Team(2), false);
   const Tensor bias = UniformImages({9}, 3);

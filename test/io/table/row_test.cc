@@ -31,7 +31,8 @@ TEST(EncodeRows, MatchesNamesFillsAndWarns) {
                                  {{"Mass", "3"}, {"colour", "blue"}}});
   EXPECT_EQ(samples.shape(), (Shape{4, 3}));
   EXPECT_TRUE(Near(samples, {1.234, 1, 0, 7, 0, 1, 2, 1, 0, 3, 0, 0}));
-  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("\"blue\" in row 4"), HasSubstr("typical row: row 2")));
+  EXPECT_THAT(warnings.messages(),
+              ElementsAre(HasSubstr("\"blue\" in row 4"), HasSubstr("typical row: row 2")));
 }
 
 TEST(EncodeRows, TakesTheJobsDecimalMarkWhereTheNumbersShowNone) {
