@@ -8,10 +8,44 @@
 
 #include "cli/paths.h"
 #include "data/formats.h"
+#include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "train/job_net.h"
 
 namespace singa::cli {
+namespace {
+
+void AddSetOption(CLI::App* command, std::vector<std::string>* assignments,
+                  const std::string& description) {
+  // One string at a time: into a vector, CLI11 would split a list at its commas.
+  command
+      ->add_option(
+          "--set",
+          [assignments](const CLI::results_t& values) {
+            *assignments = values;
+            return true;
+          },
+          description)
+      ->type_name("FIELD=VALUE")
+      ->take_all();
+}
+
+/// What one --set says about how a table is written. The model decides all else.
+TableConf TableSetting(const std::string& assignment) {
+  Job job{JobConf()};
+  job.Set(assignment);
+  At("--set " + assignment, [&] {
+    constexpr std::string_view kUser =
+        "a trained model, for which only data.table.decimal_mark, data.table.missing and "
+        "data.table.header_line can be set";
+    RequireOnly(job.conf(), {"data"}, kUser);
+    RequireOnly(job.conf().data(), {"table"}, kUser);
+    RequireOnly(job.conf().data().table(), {"decimal_mark", "missing", "header_line"}, kUser);
+  });
+  return job.conf().data().table();
+}
+
+}  // namespace
 
 CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::string& description,
                      const std::string& footer, bool* json) {
@@ -23,17 +57,7 @@ CLI::App* AddCommand(CLI::App* program, const std::string& name, const std::stri
 void JobArguments::AddTo(CLI::App* command, const std::string& name,
                          const std::string& description) {
   command->add_option(name, path, description)->required()->type_name("");
-  // One string at a time: into a vector, CLI11 would split a list at its commas.
-  command
-      ->add_option(
-          "--set",
-          [this](const CLI::results_t& values) {
-            assignments = values;
-            return true;
-          },
-          "Change a field of the job; repeat it for several")
-      ->type_name("FIELD=VALUE")
-      ->take_all();
+  AddSetOption(command, &assignments, "Change a field of the job; repeat it for several");
 }
 
 Job JobArguments::Load() const {
@@ -87,8 +111,8 @@ void DataArguments::AddTo(CLI::App* command) {
   command->add_option("--format", format, "table, libsvm, array or images; default: by content")
       ->type_name("NAME")
       ->check(NotEmpty);
-  command->add_flag("--skip-bad-images", skip_bad_images,
-                    "Pass over damaged images, and count them");
+  command->add_flag("--skip-bad-images", skip_bad_images, "Skip damaged images, and count them");
+  AddSetOption(command, &assignments, "Set data.table.decimal_mark, .missing or .header_line");
 }
 
 SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info) const {
@@ -114,6 +138,16 @@ DataConf DataArguments::Settings(const std::vector<SourceConf>& sources) const {
           "--skip-bad-images has no effect, since no input is an image or a folder; drop it");
   DataConf conf;
   conf.set_skip_bad_images(skip_bad_images);
+  const auto may_have_tables = [](const SourceConf& one) {
+    std::error_code left_to_the_reader;
+    return FormatOf(one) == DataFormat::kTable ||
+           std::filesystem::is_directory(one.path(), left_to_the_reader);
+  };
+  for (const std::string& assignment : assignments) {
+    conf.mutable_table()->MergeFrom(TableSetting(assignment));  // Words for `missing` add up.
+    Require(std::ranges::any_of(sources, may_have_tables),
+            "--set {} has no effect, since no input is a table; drop it", assignment);
+  }
   return conf;
 }
 

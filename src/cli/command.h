@@ -59,7 +59,7 @@ struct ModelArguments {
   ModelOptions options;
 };
 
-/// --format and --skip-bad-images.
+/// --format, --skip-bad-images, and --set for how tables are written.
 struct DataArguments {
   void AddTo(CLI::App* command);
   SourceConf Source(const std::string& path, const ModelInfo& info) const;
@@ -67,6 +67,7 @@ struct DataArguments {
 
   std::string format;
   bool skip_bad_images = false;
+  std::vector<std::string> assignments;
 };
 
 }  // namespace singa::cli

@@ -18,6 +18,7 @@ constexpr const char* kEvalHelp =
 
 Examples:
   singa-like eval run/model.safetensors test.csv
+  singa-like eval run/model.safetensors test.csv --set data.table.decimal_mark=,
   singa-like eval run/model.safetensors photos/
   singa-like eval run/model.safetensors images.npy --labels labels.npy
   singa-like eval run/model.safetensors images.gz --labels labels.gz --json)";
@@ -42,13 +43,23 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   const Dataset data = ReadData({source, model.info(), model.net(), true, settings, nullptr, &group,
                                  static_cast<size_t>(arguments.model.options.threads)});
   RequireSameSamples(group, "data", data);
-  const Metrics metrics = Evaluate(model, data, nullptr, group);
+  const bool match = NeedsExactMatch(model, data.targets());
+  Tensor predictions;
+  const Metrics metrics = Evaluate(model, data, group, match ? &predictions : nullptr);
   if (group.rank() > 0) return;
+  Json json = ToJson(metrics);
+  std::string line = fmt::format("{} samples  {}", Grouped(static_cast<double>(metrics.samples)),
+                                 Describe(metrics));
+  if (match && metrics.accuracy) {
+    const double share = ExactMatch(model, predictions, data.targets());
+    json["exact_match"] = share;
+    const bool by_label = data.targets().Size() > data.size();
+    line += fmt::format("{}  exact match {:.2f}%", by_label ? " per label" : "", 100 * share);
+  }
   if (arguments.json) {
-    PrintJson(ToJson(metrics));
+    PrintJson(json);
   } else {
-    Print(fmt::format("{} samples  {}\n", Grouped(static_cast<double>(metrics.samples)),
-                      Describe(metrics)));
+    Print(line + '\n');
   }
 }
 

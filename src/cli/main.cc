@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <csignal>
 #include <new>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "cli/command.h"
@@ -41,6 +44,36 @@ void PrepareStreams() {
   }
 }
 
+// After "--" every word is a name. CLI11 takes a "--" that follows a command's required arguments
+// for the end of that command, so it never sees one. A name that looks like an option gets this
+// prefix instead, which leaves it the same path, and loses it again when it has been parsed.
+constexpr std::string_view kNamePrefix = "././";
+
+/// The program's arguments, last first, as CLI11 takes them.
+std::vector<std::string> WordsToParse(int argc, char** argv) {
+  std::vector<std::string> words;
+  bool only_names = false;
+  for (const std::string word : std::span(argv + 1, argv + argc)) {
+    if (word == "--" && !std::exchange(only_names, true)) continue;
+    const bool like_option = word.size() > 1 && word.starts_with('-');
+    words.push_back(only_names && like_option ? std::string(kNamePrefix) + word : word);
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+void RestoreNames(CLI::App* program) {
+  const auto restore = [](const std::string& word) {
+    const bool prefixed = word.starts_with(std::string(kNamePrefix) + '-');
+    return prefixed ? word.substr(kNamePrefix.size()) : word;
+  };
+  for (CLI::App* command : program->get_subcommands({})) {
+    for (CLI::Option* option : command->get_options()) {
+      if (option->get_positional()) option->transform(restore);
+    }
+  }
+}
+
 int RunProgram(int argc, char** argv) {
   CLI::App program("singa-like trains neural networks and predicts with them.", "singa-like");
   program.footer(kProgramHelp)->require_subcommand(1);
@@ -60,6 +93,7 @@ int RunProgram(int argc, char** argv) {
                          AddBench, AddDevices}) {
     add(&program);
   }
+  RestoreNames(&program);
   if (argc < 2) {
     Tell(program.help());
     return kBadInput;
@@ -67,11 +101,10 @@ int RunProgram(int argc, char** argv) {
 
   try {
     if (argv[1] == std::string_view("help")) {
-      // CLI11 takes the words last first.
       program.parse(argc > 2 ? std::vector<std::string>{"--help", argv[2]}
                              : std::vector<std::string>{"--help"});
     } else {
-      program.parse(argc, argv);  // This runs the command.
+      program.parse(WordsToParse(argc, argv));  // This runs the command.
     }
   } catch (const CLI::CallForHelp&) {
     Print(program.help());

@@ -22,9 +22,11 @@ void Print(std::string_view text) {
                                                          : std::generic_category().message(errno)));
 }
 
-void PrintJson(const Json& value) {
-  Print(value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+std::string JsonText(const Json& value) {
+  return value.dump(2, ' ', false, Json::error_handler_t::replace);
 }
+
+void PrintJson(const Json& value) { Print(JsonText(value) + '\n'); }
 
 void Tell(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 

@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 /// Writes to standard output, or throws.
 void Print(std::string_view text);
+std::string JsonText(const Json& value);
 void PrintJson(const Json& value);
 /// Writes to standard error if it can: a run does not fail for want of a listener.
 void Tell(std::string_view text);

@@ -3,16 +3,22 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <climits>
-#include <filesystem>
+#include <cmath>
+#include <exception>
+#include <functional>
 #include <memory>
-#include <nlohmann/json.hpp>
-#include <utility>
+#include <numeric>
+#include <span>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/paths.h"
+#include "cli/prediction_printer.h"
 #include "cli/stop_signals.h"
 #include "data/array_file.h"
+#include "io/output_kind.h"
+#include "singa-like/core/log.h"
+#include "singa-like/core/tensor_math.h"
 #include "train/prediction.h"
 
 namespace singa::cli {
@@ -20,12 +26,14 @@ namespace {
 
 constexpr const char* kPredictHelp =
     R"(Prints CSV: each sample's file name or row number, from 1, then its class and that
-class's probability, or its values. Rows of several files are named FILE:ROW. An
-INPUT of - is standard input.
+class's probability, or its labels and each one's probability, or its values. Rows
+of several files are named FILE:ROW. An INPUT of - is standard input. A sample whose
+output is not finite gets empty cells, and the exit status is then 2.
 
 Examples:
   singa-like predict run/model.safetensors photo.jpg more_photos/
   singa-like predict run/model.safetensors rows.csv --top 3 > classes.csv
+  singa-like predict run/model.safetensors rows.csv --set data.table.missing=-999
   singa-like predict run/model.safetensors images.npy --layer fc1 --output fc1.npy)";
 
 struct PredictArguments {
@@ -38,90 +46,121 @@ struct PredictArguments {
   bool json = false;
 };
 
-/// Prints one row a sample, as CSV or as JSON.
-class RowPrinter {
+/// What is printed for each sample.
+OutputKind PrintedKind(const PredictArguments& arguments, const Model& model) {
+  const OutputKind kind = OutputKindOf(model.net(), model.info());
+  const bool unknown = MayBeClassifier(model.net(), model.info());
+  const bool prints_layer = !arguments.layer.empty() && arguments.output.empty();
+  if (arguments.top == 0) return prints_layer ? OutputKind::kValues : kind;
+  Require(kind != OutputKind::kValues || unknown,
+          "--top ranks classes, but this model predicts values; drop it");
+  Require(!prints_layer,
+          "--top ranks classes, but --layer without --output prints that layer's values; drop one");
+  const size_t classes = std::max<size_t>(Product(model.net().output_shape()), 2);
+  Require(static_cast<size_t>(arguments.top) <= classes,
+          "--top {} is more than the model's {} classes", arguments.top, classes);
+  return OutputKind::kClasses;
+}
+
+/// Predicts, saves and prints part by part, so that memory does not grow with the samples.
+class PredictionStream {
  public:
-  RowPrinter(const PredictArguments& arguments, const std::vector<Dataset>& files)
-      : json_(arguments.json),
-        name_files_(files.front().name() != arguments.inputs.front() || files.size() > 1),
-        files_(files) {}
+  PredictionStream(const PredictArguments& arguments, const Model& model, OutputKind kind,
+                   const std::vector<Dataset>& files)
+      : arguments_(arguments),
+        model_(model),
+        files_(files),
+        kind_(kind),
+        prints_layer_(!arguments.layer.empty() && arguments.output.empty()),
+        samples_(std::transform_reduce(files.begin(), files.end(), size_t{0}, std::plus(),
+                                       std::mem_fn(&Dataset::size))),
+        printer_({kind, arguments.json, samples_, static_cast<size_t>(std::max(arguments.top, 1)),
+                  Names(), files.front().name() != arguments.inputs.front() || files.size() > 1}) {}
 
-  void PrintClasses(const Model& model, const Tensor& probabilities, size_t top) {
-    text_ = "sample,class,probability";
-    for (size_t k = 2; k <= top; ++k) text_ += fmt::format(",class_{0},probability_{0}", k);
-    const std::vector<std::string>& names = model.class_names();
-    PrintRows(probabilities, [&](const std::vector<double>& row, Json* object) {
-      for (const size_t label : TopClasses(row, top)) {
-        const std::string name = names.empty() ? std::to_string(label) : names[label];
-        if (object != nullptr) {
-          (*object)["classes"].push_back(
-              {{"label", label}, {"class", name}, {"probability", row[label]}});
-        } else {
-          text_ += fmt::format(",{},{:.6g}", names.empty() ? name : CsvText(name), row[label]);
-        }
-      }
-    });
-  }
-
-  /// A single value may have a `name`.
-  void PrintValues(const Tensor& values, const std::string& name) {
-    text_ = "sample";
-    const size_t count = Product(SampleShape(values.shape()));
-    for (size_t i = 0; i < count; ++i)
-      text_ += name.empty() ? fmt::format(",value_{}", i) : "," + CsvText(name);
-    PrintRows(values, [&](const std::vector<double>& row, Json* object) {
-      if (object != nullptr) {
-        (*object)["values"] = row;
-        return;
-      }
-      for (const double value : row) {  // The fewest digits that give the value back.
-        text_ += values.data_type() == kFloat32 ? fmt::format(",{}", static_cast<float>(value))
-                                                : fmt::format(",{}", value);
-      }
-    });
+  void Run() {
+    if (arguments_.output.empty()) {
+      PredictParts(nullptr);
+    } else {
+      SaveBeforeStopping(arguments_.output, [&] {
+        NpyWriter array(arguments_.output, samples_);
+        PredictParts(&array);
+        array.Commit();
+      });
+    }
+    if (print_failure_) std::rethrow_exception(print_failure_);
+    printer_.Finish();
+    Print(printer_.Take());
+    Require(unanswered_ == 0,
+            "{} of {} samples got no prediction, since the model's output is not finite; correct "
+            "any value there that is far outside the range of the training data{}",
+            unanswered_, samples_,
+            model_.info().has_table()
+                ? ", or name a code for missing data with --set data.table.missing=CODE"
+                : "");
   }
 
  private:
-  /// `add` puts a row's values into its JSON object, or else after text_.
-  template <class Add>
-  void PrintRows(const Tensor& table, const Add& add) {
-    constexpr size_t kFlushBytes = size_t{1} << 16;
-    Json objects = Json::array();
-    size_t index = 0;
+  std::vector<std::string> Names() const {
+    if (kind_ != OutputKind::kValues) return model_.class_names();
+    const std::string& target = model_.info().table().target();
+    return prints_layer_ || target.empty() ? std::vector<std::string>() : std::vector{target};
+  }
+
+  void PredictParts(NpyWriter* array) {
+    size_t done = 0;
     for (const Dataset& set : files_) {
-      for (const int32_t place : set.rows()) {
-        const auto values = SliceRows(table, index, index + 1).ToVector<double>();
-        ++index;
-        const std::string own_file = set.source().FileOf(place);
-        const size_t row = set.source().NumberOf(place);
-        if (json_) {
-          add(values,
-              &objects.emplace_back(own_file.empty() ? Json{{"file", set.name()}, {"row", row}}
-                                                     : Json{{"file", own_file}}));
-          continue;
-        }
-        text_ += '\n';
-        if (!own_file.empty()) {
-          text_ += CsvText(own_file);
-        } else {
-          text_ +=
-              name_files_ ? CsvText(fmt::format("{}:{}", set.name(), row)) : std::to_string(row);
-        }
-        add(values, nullptr);
-        if (text_.size() >= kFlushBytes) Print(std::exchange(text_, ""));
-      }
-    }
-    if (json_) {
-      PrintJson({{"samples", index}, {"predictions", std::move(objects)}});
-    } else {
-      Print(text_ + '\n');
+      ForEachModelPart(model_, set, [&](const std::vector<Tensor>& x, size_t begin, size_t end) {
+        Tensor output = model_.Predict(x, arguments_.layer);
+        if (array != nullptr) array->Append(output);
+        if (array != nullptr && !arguments_.layer.empty()) output = model_.Predict(x);
+        PrintPart(set, begin, output);
+        done += end - begin;
+        if (done < samples_ && StopRequests::pending()) throw Error("interrupted");
+      });
     }
   }
 
-  bool json_;
-  bool name_files_;
+  void PrintPart(const Dataset& set, size_t begin, const Tensor& output) {
+    constexpr size_t kFlushBytes = size_t{1} << 16U;
+    constexpr size_t kSamplesNamed = 100;
+    const bool values = kind_ == OutputKind::kValues;
+    const Tensor table =
+        values ? output : ProbabilitiesOf(model_.net(), model_.info(), output).ToHost();
+    const auto finite = [](std::span<const double> row) {
+      return std::ranges::all_of(row, [](double value) { return std::isfinite(value); });
+    };
+    // A sigmoid or a softmax can turn an infinity into a probability that looks sound.
+    const bool suspect = !std::isfinite(Sum(output));
+    for (size_t i = 0; i < table.shape(0); ++i) {
+      const bool answered = !suspect || finite(SliceRows(output, i, i + 1).ToVector<double>());
+      if (!answered && ++unanswered_ <= kSamplesNamed)
+        Warn(SampleName(set, begin + i) + ": the model's output is not finite");
+      printer_.Add(set, begin + i, SliceRows(table, i, i + 1).ToVector<double>(), table.data_type(),
+                   answered);
+      if (printer_.size() >= kFlushBytes) Flush();
+    }
+  }
+
+  /// A reader that has gone, such as head, does not keep --output from being saved.
+  void Flush() {
+    const std::string text = printer_.Take();
+    try {
+      if (!print_failure_) Print(text);
+    } catch (const Error&) {
+      if (arguments_.output.empty()) throw;
+      print_failure_ = std::current_exception();
+    }
+  }
+
+  const PredictArguments& arguments_;
+  const Model& model_;
   const std::vector<Dataset>& files_;
-  std::string text_;
+  OutputKind kind_;
+  bool prints_layer_;
+  size_t samples_;
+  PredictionPrinter printer_;
+  size_t unanswered_ = 0;
+  std::exception_ptr print_failure_;
 };
 
 void RunPredict(const PredictArguments& arguments) {
@@ -132,15 +171,7 @@ void RunPredict(const PredictArguments& arguments) {
     RequireOutput("--output", arguments.output, {arguments.model.path});
   }
   const Model model = arguments.model.Load();
-  const bool regression = !HasProbabilities(model.net());
-  Require(!regression || arguments.top == 0,
-          "--top ranks classes, but this model predicts values; drop it");
-  const bool print_values = regression || (!arguments.layer.empty() && arguments.output.empty());
-  const size_t classes = std::max<size_t>(Product(model.net().output_shape()), 2);
-  const size_t top = std::max(arguments.top, 1);
-  Require(!print_values || arguments.top == 0,
-          "--top ranks classes, but --layer without --output prints that layer's values; drop one");
-  Require(top <= classes, "--top {} is more than the model's {} classes", top, classes);
+  const OutputKind kind = PrintedKind(arguments, model);
 
   std::vector<SourceConf> sources;
   sources.reserve(arguments.inputs.size());
@@ -150,16 +181,13 @@ void RunPredict(const PredictArguments& arguments) {
                                                 arguments.model.options.threads);
   for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
-  const Tensor output = PredictAll(model, files, arguments.layer);
-  if (!arguments.output.empty())
-    SaveBeforeStopping(arguments.output, [&] { WriteNpy(arguments.output, output); });
-  RowPrinter printer(arguments, files);
-  if (print_values) {
-    printer.PrintValues(output, arguments.layer.empty() ? model.info().table().target() : "");
-  } else {
-    const Tensor scores = arguments.layer.empty() ? output : PredictAll(model, files);
-    printer.PrintClasses(model, model.net().Probabilities(scores).ToHost(), top);
+  if (arguments.top == 0 && arguments.layer.empty() && MayBeClassifier(model.net(), model.info())) {
+    Tell(
+        "note: the model is not known to be a classifier, so its outputs are printed as values; "
+        "for "
+        "classes add --top 1, or import it with --set data.class_name=NAME,NAME,...\n");
   }
+  PredictionStream(arguments, model, kind, files).Run();
 }
 
 }  // namespace

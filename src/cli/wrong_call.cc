@@ -13,9 +13,11 @@ namespace singa::cli {
 namespace {
 
 /// The field of a job that an option such as --batch-size is named after, or nothing.
-std::string FieldNamedLike(const std::string& option) {
+std::string FieldNamedLike(const std::string& option, bool only_tables) {
   std::string name = option.substr(std::min(option.find_first_not_of('-'), option.size()));
   std::ranges::replace(name, '-', '_');
+  if (TableConf::descriptor()->FindFieldByName(name) != nullptr) return "data.table." + name;
+  if (only_tables) return "";
   if (name == "lr") name = "learning_rate";
   if (JobConf::descriptor()->FindFieldByName(name) != nullptr) return name;
   if (OptimizerConf::descriptor()->FindFieldByName(name) != nullptr) return "optimizer." + name;
@@ -29,7 +31,9 @@ std::string UnknownOption(const CLI::App& command, const std::string& word) {
   for (const CLI::Option* option : command.get_options()) {
     if (option->nonpositional()) choices.push_back(option->get_name());
   }
-  const std::string field = std::ranges::count(choices, "--set") > 0 ? FieldNamedLike(name) : "";
+  const bool only_tables = command.get_name() == "eval" || command.get_name() == "predict";
+  const std::string field =
+      std::ranges::count(choices, "--set") > 0 ? FieldNamedLike(name, only_tables) : "";
   return fmt::format(
       "unknown option {}; {}", name,
       field.empty() ? Suggest(name, choices) : fmt::format("use --set {}=VALUE", field));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "data/content_reader.h"
 #include "data/npy_header.h"
@@ -71,6 +72,12 @@ Tensor ReadArrayFrom(const ByteSource& source) {
 
 Tensor ReadArray(const std::string& path) {
   return At(path, [&] { return ReadArrayFrom(ByteSource::Open(path)); });
+}
+
+void NpyWriter::Append(const Tensor& part) {
+  if (!std::exchange(begun_, true))
+    file_.Write(MakeNpyHeader(WithBatch(rows_, SampleShape(part.shape())), part.data_type()));
+  WriteElements(part, [&](std::string_view bytes) { file_.Write(bytes); });
 }
 
 void WriteNpy(const std::string& path, const Tensor& tensor) {

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "io/output_kind.h"
+#include "model/loss/reading.h"
 #include "model/net/footprint.h"
 
 namespace singa {
@@ -13,24 +15,6 @@ namespace singa {
 namespace {
 
 constexpr size_t kPlacesShown = 3;
-
-// By the last layer that changes the output's values.
-LossConf UsualLoss(const Net& net) {
-  const NetConf conf = net.conf();
-  const auto layers = net.layers();
-  LossConf loss;
-  std::string source;  // The layer to look at next; none stands for the one before.
-  for (size_t i = layers.size(); i-- > 0;) {
-    if (!source.empty() && layers[i]->name() != source) continue;
-    const std::string type = layers[i]->layer_type();
-    if (type == "softmax") loss.set_type("cross_entropy");
-    if (type == "sigmoid") loss.set_type("binary_cross_entropy");
-    if (type != "identity" && type != "flatten" && type != "dropout") break;
-    const auto& inputs = conf.layer(static_cast<int>(i)).input();
-    source = inputs.empty() ? "" : inputs[0];
-  }
-  return loss;
-}
 
 void SetForeignValues(const ForeignNet& foreign, const Net& net) {
   NamedTensors unused = foreign.tensors;
@@ -86,9 +70,13 @@ LoadedNet Realize(const ForeignNet& foreign) {
   Net net(foreign.conf, {.data_type = foreign.data_type});
   SetForeignValues(foreign, net);
 
-  net.Compile(nullptr, CreateLoss(foreign.loss.value_or(UsualLoss(net))));
+  net.Compile(nullptr, foreign.loss ? CreateLoss(*foreign.loss) : AssumeLoss(net));
   RequireSuits(foreign.info, net);
-  return {std::move(net), foreign.info, {}};
+  ModelInfo info = foreign.info;
+  // A `resize` that is stated later must not pass for training on a folder of classes.
+  const bool labels = TypeOf(net.loss().get())->is_binary() && Product(net.output_shape()) > 1;
+  if (labels && OutputKindOf(net, info) != OutputKind::kClasses) info.set_multi_label(true);
+  return {std::move(net), std::move(info), {}};
 }
 
 }  // namespace singa

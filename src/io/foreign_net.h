@@ -43,8 +43,7 @@ struct ForeignNet {
   DataType data_type = kFloat32;
   /// It has a `preprocessing` only if the model states one.
   ModelInfo info = {};
-  /// Default: cross_entropy after a softmax, binary_cross_entropy after a sigmoid, and else
-  /// softmax_cross_entropy.
+  /// Only if the model or the user states one. Default: AssumeLoss.
   std::optional<LossConf> loss = {};
 };
 

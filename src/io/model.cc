@@ -6,16 +6,18 @@
 
 #include "io/image/sample.h"
 #include "io/inputs.h"
+#include "io/output_kind.h"
+#include "io/part_size.h"
 #include "io/table/row.h"
 #include "model/built_in.h"
+#include "model/loss/not_finite.h"
+#include "model/loss/objective.h"
+#include "model/loss/reading.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/io/model_file.h"
 
 namespace singa {
-namespace {
-
-/// How many samples go through the net at once, so that no layer's output is large.
 size_t PartSize(const Net& net) {
   size_t widest = 1;
   for (const Shape& shape : net.input_shapes()) widest = std::max(widest, Product(shape));
@@ -26,10 +28,30 @@ size_t PartSize(const Net& net) {
   return std::bit_floor(std::clamp<size_t>(elements / widest, 1, 4096));
 }
 
+namespace {
+
 LoadOptions ForPrediction(const ModelOptions& options) {
   return {.device = Platform::CreateDevice(
               options.device, {.threads = options.threads, .precision = options.precision}),
           .training_state = false};
+}
+
+/// Drops a loss that would take a single value for a class, so that targets are read as values.
+std::shared_ptr<const Net> Served(Net net) {
+  if (HasSoftmaxLossOfOne(net)) net.Compile(nullptr, AssumeLoss(net));
+  return std::make_shared<Net>(std::move(net));
+}
+
+/// Net::Evaluate by another loss than the net's own.
+Metrics EvaluateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs,
+                   const Tensor& targets, Tensor* output) {
+  const Tensor y = net.Predict(inputs);
+  const Objective objective(loss);
+  const Score score =
+      objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}), false);
+  RequireFiniteScores(y, score.losses);
+  if (output != nullptr) *output = y;
+  return objective.ToMetrics(score, Product(net.output_shape()));
 }
 
 }  // namespace
@@ -121,12 +143,12 @@ Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
   LoadedNet loaded = LoadNet(path, ForPrediction(options));
-  return {std::make_shared<Net>(std::move(loaded.net)), loaded.info};
+  return {Served(std::move(loaded.net)), loaded.info};
 }
 
 Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
   LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
-  return {std::make_shared<Net>(std::move(loaded.net)), loaded.info};
+  return {Served(std::move(loaded.net)), loaded.info};
 }
 
 Model Model::Snapshot(const Net& net, const ModelInfo& info,
@@ -136,7 +158,7 @@ Model Model::Snapshot(const Net& net, const ModelInfo& info,
   // A user's loss cannot be copied, but kEval changes nothing in it.
   if (loss && IsBuiltIn(*loss)) loss = CreateLoss(loss->conf());
   if (loss) copy.Compile(nullptr, loss);
-  return {std::make_shared<Net>(std::move(copy)), info};
+  return {Served(std::move(copy)), info};
 }
 
 Model Model::View(const Net& net, const ModelInfo& info) {
@@ -171,8 +193,9 @@ Tensor Model::SampleFromImage(std::string_view bytes) const {
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
 
 Tensor Model::Probabilities(const std::vector<Tensor>& inputs) const {
-  return parts_->Collect(
-      inputs, [&](const auto& part) { return net().Probabilities(net().Predict(part)); });
+  return parts_->Collect(inputs, [&](const auto& part) {
+    return ProbabilitiesOf(net(), info(), net().Predict(part));
+  });
 }
 
 Metrics Model::Evaluate(const Tensor& x, const Tensor& targets) const {
@@ -185,11 +208,19 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
   const Tensor answers = ScaleTargets(FitTargets(targets, net()), info());
   Require(samples[0].shape(0) == answers.shape(0), "there are {} samples, but {} targets",
           samples[0].shape(0), answers.shape(0));
+  const std::shared_ptr<Loss> loss =
+      HasChosenLoss(net()) ? nullptr : LossForTargets(net(), info(), answers);
   Metrics metrics;
   parts_->ForParts(samples, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
     Tensor y;
-    metrics +=
-        net().Evaluate(part, SliceRows(answers, begin, end), outputs != nullptr ? &y : nullptr);
+    Tensor* const wanted = outputs != nullptr ? &y : nullptr;
+    const Tensor right = SliceRows(answers, begin, end);
+    try {
+      metrics += loss ? EvaluateBy(*loss, net(), part, right, wanted)
+                      : net().Evaluate(part, right, wanted);
+    } catch (const NotFiniteError& error) {
+      throw NotFiniteError(begin + error.sample());
+    }
     if (outputs != nullptr)
       parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
   });

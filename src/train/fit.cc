@@ -3,11 +3,11 @@
 
 #include "core/tensor/sparse_ops.h"
 #include "model/built_in.h"
+#include "model/loss/reading.h"
 #include "model/settings.h"
 #include "singa-like/train/train.h"
 #include "train/agreement.h"
 #include "train/job_net.h"
-#include "train/prediction.h"
 #include "train/run.h"
 
 namespace singa {
@@ -30,6 +30,10 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   Require(!train.targets.empty() && validation.x.empty() == validation.targets.empty(),
           "samples to fit or validate on need their targets");
 
+  // Training with an imported net's assumed loss makes it the net's own.
+  if (!HasChosenLoss(*net) && !HasSoftmaxLossOfOne(*net))
+    net->Compile(net->optimizer(), CreateLoss(net->loss()->conf()));
+
   JobConf conf = settings;
   *conf.mutable_loss() = net->loss()->conf();
   if (!validation.x.empty()) conf.mutable_data()->mutable_validation();
@@ -40,8 +44,8 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   if (!options.out.empty()) folder.emplace(options, *group);
 
   const Dataset samples(train.x, train.targets, net->input_shape());
-  const bool classifies =
-      HasProbabilities(*net) && (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
+  const bool classifies = ReadingOf(*net, Classes::kKnown).reads != LossType::kValues &&
+                          (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
   FittedData fitted = {
       samples, FitRequest{conf.data(), {}, classifies, conf.seed()}.Split(samples.targets())};
   fitted.info = known;

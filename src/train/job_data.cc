@@ -8,8 +8,10 @@
 #include "data/augment.h"
 #include "io/image/sample.h"
 #include "io/inputs.h"
+#include "io/output_kind.h"
 #include "io/table/row.h"
-#include "model/loss/loss_types.h"
+#include "model/loss/not_finite.h"
+#include "model/loss/reading.h"
 #include "model/settings.h"
 #include "train/job_net.h"
 #include "train/starting_point.h"
@@ -89,6 +91,10 @@ DataFormat CheckFormats(const Job& job) {
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
   const size_t outputs = Product(net.output_shape());
+  const bool constant = outputs == 1 && FinalLayerType(net) == "softmax";
+  job.Require(last, !constant,
+              "the net ends in a softmax over one output, which is always 1; remove that layer, or "
+              "give it one output for each class");
   const LossType* built_in = TypeOf(net.loss().get());
   if (built_in == nullptr) return;
   const LossType& loss = *built_in;
@@ -208,6 +214,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
                   {},
                   std::move(fitted.info),
                   std::move(fitted.description)};
+  RecordOutputKind(*net, all.targets(), &data.info);
   if (!fitted.split.validation.empty()) data.validation = all.Subset(fitted.split.validation);
   job.At("data.augment", [&] { return Augments(conf.augment(), all.sample_shape()); });
   job.At("data", [&] {
@@ -229,7 +236,11 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
     if (job.conf().loss().balanced()) BalanceClasses(data.train, net);
     std::vector<Tensor> sample = data.train.Read(0, 1);
     if (sample.size() == 1) sample[0] = Preprocessor(data.info.preprocessing(), *net)(sample[0]);
-    net->Evaluate(sample, SliceRows(data.train.targets(), 0, 1));
+    try {
+      net->Evaluate(sample, SliceRows(data.train.targets(), 0, 1));
+    } catch (const NotFiniteError&) {
+      return;  // The weights may yet be replaced, and training reports a loss that is not finite.
+    }
   });
   return data;
 }

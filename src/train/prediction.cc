@@ -2,41 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <numeric>
+#include <optional>
 #include <utility>
 
-#include "io/file.h"
-#include "io/image/sample.h"
-#include "model/loss/loss_types.h"
+#include "io/output_kind.h"
+#include "io/part_size.h"
+#include "model/loss/not_finite.h"
+#include "model/loss/reading.h"
+#include "model/loss/targets.h"
+#include "train/input_files.h"
 
 namespace singa {
 namespace {
-
-std::vector<std::string> FilesUnder(const std::string& folder) {
-  std::vector<std::string> files;
-  try {
-    for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-      if (entry->path().filename().string().starts_with('.')) {
-        entry.disable_recursion_pending();
-      } else if (!entry->is_directory()) {
-        files.push_back(entry->path());
-      }
-    }
-  } catch (const std::filesystem::filesystem_error& error) {
-    Reject("{}: cannot list the folder: {}", folder, error.code().message());
-  }
-  Require(!files.empty(), "{}: the folder holds no files", folder);
-  std::ranges::sort(files);
-  return files;
-}
-
-bool IsImageFile(const std::string& path) {
-  return At(path, [&] {
-    const ByteSource bytes = ByteSource::Open(path);
-    return LooksLikeImage(bytes.Read(0, std::min<uint64_t>(bytes.size(), 64)));
-  });
-}
 
 /// Copies `part` into rows from `first` on of a host tensor that has `rows`.
 void PlaceRows(const Tensor& part, size_t first, size_t rows, Tensor* all) {
@@ -44,34 +22,86 @@ void PlaceRows(const Tensor& part, size_t first, size_t rows, Tensor* all) {
   SliceRows(*all, first, first + part.shape(0)).CopyData(part);
 }
 
-Metrics EvaluateAlone(const Model& model, const Dataset& set, Tensor* predictions) {
+/// A set's metrics, unless it has a sample whose output or loss is not finite.
+struct Evaluation {
   Metrics metrics;
-  set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
-    Tensor outputs;
-    const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
-                                        predictions != nullptr ? &outputs : nullptr);
-    metrics += part;
-    if (predictions == nullptr) return;
-    const bool values = !part.accuracy || !HasProbabilities(model.net());
-    PlaceRows(values ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
-                     : model.net().Probabilities(outputs),
-              begin, set.size(), predictions);
-  });
-  return metrics;
+  std::optional<size_t> not_finite = {};
+};
+
+Evaluation EvaluateAlone(const Model& model, const Dataset& set, Tensor* predictions) {
+  const bool only_values = OutputKindOf(model.net(), model.info()) == OutputKind::kValues &&
+                           !MayBeClassifier(model.net(), model.info());
+  Metrics metrics;
+  size_t done = 0;
+  try {
+    set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+      done = begin;
+      Tensor outputs;
+      const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
+                                          predictions != nullptr ? &outputs : nullptr);
+      metrics += part;
+      if (predictions == nullptr) return;
+      PlaceRows(only_values || !part.accuracy
+                    ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
+                    : ProbabilitiesOf(model.net(), model.info(), outputs),
+                begin, set.size(), predictions);
+    });
+  } catch (const NotFiniteError& error) {
+    return {{}, done + error.sample()};
+  }
+  return {metrics};
 }
 
-Metrics JoinMetrics(Group& group, const Metrics& own) {
+Evaluation JoinEvaluations(Group& group, const Evaluation& own) {
   constexpr double kNone = -1;
-  const std::vector<double> figures = {static_cast<double>(own.samples), own.loss,
-                                       own.accuracy.value_or(kNone), own.rmse.value_or(kNone)};
+  const std::vector<double> figures = {
+      static_cast<double>(own.metrics.samples), own.metrics.loss,
+      own.metrics.accuracy.value_or(kNone), own.metrics.rmse.value_or(kNone),
+      own.not_finite ? static_cast<double>(*own.not_finite) : kNone};
   const auto all = group.Gather(Tensor::From({figures.size()}, figures)).ToVector<double>();
   const auto given = [](double value) {
     return value == kNone ? std::nullopt : std::optional(value);
   };
-  Metrics metrics;
-  for (size_t i = 0; i < all.size(); i += figures.size())
-    metrics += {static_cast<size_t>(all[i]), all[i + 1], given(all[i + 2]), given(all[i + 3])};
-  return metrics;
+  Evaluation joined;
+  for (size_t i = 0; i < all.size(); i += figures.size()) {
+    joined.metrics +=
+        {static_cast<size_t>(all[i]), all[i + 1], given(all[i + 2]), given(all[i + 3])};
+    if (all[i + 4] == kNone) continue;
+    joined.not_finite =
+        std::min(joined.not_finite.value_or(SIZE_MAX), static_cast<size_t>(all[i + 4]));
+  }
+  return joined;
+}
+
+Evaluation EvaluateTogether(const Model& model, const Dataset& set, Tensor* predictions,
+                            Group& group) {
+  if (group.size() == 1) return EvaluateAlone(model, set, predictions);
+  const std::vector<int32_t> own = set.OwnPositions(group);
+  Tensor rows;
+  // A process without a sample of its own still needs the predictions' form.
+  Evaluation mine = EvaluateAlone(model, own.empty() ? set.First(1) : set.Subset(own),
+                                  predictions != nullptr ? &rows : nullptr);
+  if (own.empty()) {
+    mine.metrics = {};
+  } else if (mine.not_finite) {
+    mine.not_finite = own[*mine.not_finite];
+  }
+  const Evaluation all = JoinEvaluations(group, mine);
+  if (predictions != nullptr && !all.not_finite) {
+    *predictions = Tensor({set.size(), rows.shape(1)}, rows.data_type());
+    for (size_t i = 0; i < own.size(); ++i)
+      PlaceRows(SliceRows(rows, i, i + 1), own[i], set.size(), predictions);
+    group.Sum(predictions);
+  }
+  return all;
+}
+
+bool FailsOnMostSamples(const Model& model, const Dataset& set) {
+  const Dataset some = set.Spread(32);
+  size_t failures = 0;
+  for (int32_t i = 0; std::cmp_less(i, some.size()); ++i)
+    failures += EvaluateAlone(model, some.Subset({&i, 1}), nullptr).not_finite.has_value();
+  return 2 * failures > some.size();
 }
 
 }  // namespace
@@ -80,20 +110,32 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
                                 const DataConf& conf, size_t threads) {
   std::vector<Dataset> sets;
   for (SourceConf source : sources) {
-    const std::string path = source.path();
-    std::error_code left_to_the_reader;
-    std::vector<std::string> files = {path};
-    if (std::filesystem::is_directory(path, left_to_the_reader)) {
-      std::vector<std::string> inside = FilesUnder(path);
-      if (std::ranges::none_of(inside, IsImageFile)) files = std::move(inside);
-    }
-    for (const std::string& file : files) {
+    for (const std::string& file : InputFilesOf(source.path())) {
       source.set_path(file);
       sets.push_back(ReadData({source, model.info(), model.net(), false, conf, nullptr,
                                Group::Alone().get(), threads}));
     }
   }
   return sets;
+}
+
+std::string SampleName(const Dataset& set, size_t position) {
+  const int32_t row = set.rows()[position];
+  const std::string file = set.source().FileOf(row);
+  return file.empty() ? fmt::format("{}: row {}", set.name(), set.source().NumberOf(row)) : file;
+}
+
+void ForEachModelPart(const Model& model, const Dataset& set,
+                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use) {
+  const size_t most = PartSize(model.net());
+  set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
+    for (size_t first = begin; first < end; first += most) {
+      const size_t last = std::min(end, first + most);
+      std::vector<Tensor> part = inputs;
+      for (Tensor& x : part) x = SliceRows(x, first - begin, last - begin);
+      use(part, first, last);
+    }
+  });
 }
 
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer) {
@@ -109,34 +151,62 @@ Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::
   return all;
 }
 
+Metrics Evaluate(const Model& model, const Dataset& set, Group& group, Tensor* predictions) {
+  const auto [metrics, not_finite] = EvaluateTogether(model, set, predictions, group);
+  if (not_finite) throw NotFiniteError(*not_finite, SampleName(set, *not_finite));
+  return metrics;
+}
+
 Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group) {
-  if (group.size() == 1) return EvaluateAlone(model, set, predictions);
-  const std::vector<int32_t> own = set.OwnPositions(group);
-  Tensor rows;
-  // A process without a sample of its own still needs the predictions' form.
-  const Metrics metrics = EvaluateAlone(model, own.empty() ? set.First(1) : set.Subset(own),
-                                        predictions != nullptr ? &rows : nullptr);
-  if (predictions != nullptr) {
-    *predictions = Tensor({set.size(), rows.shape(1)}, rows.data_type());
-    for (size_t i = 0; i < own.size(); ++i)
-      PlaceRows(SliceRows(rows, i, i + 1), own[i], set.size(), predictions);
-    group.Sum(predictions);
+  try {
+    return Evaluate(model, set, group, predictions);
+  } catch (const NotFiniteError&) {
+    if (!FailsOnMostSamples(model, set)) throw;
+    return {set.size(), NAN};
   }
-  return JoinMetrics(group, own.empty() ? Metrics() : metrics);
 }
 
-bool HasProbabilities(const Net& net) {
-  const LossType* loss = TypeOf(net.loss().get());
-  return loss == nullptr || loss->reads != LossType::kValues;
+bool NeedsExactMatch(const Model& model, const Tensor& targets) {
+  const OutputKind kind = OutputKindOf(model.net(), model.info());
+  return kind == OutputKind::kLabels || (targets.Size() > targets.shape(0) &&
+                                         ReadingOf(model.net(), Classes::kWanted).is_binary());
 }
 
-std::vector<size_t> TopClasses(const std::vector<double>& probabilities, size_t count) {
+double ExactMatch(const Model& model, const Tensor& predictions, const Tensor& targets) {
+  const bool one_class = OutputKindOf(model.net(), model.info()) == OutputKind::kClasses;
+  const auto ignored = model.net().loss() ? IgnoredLabel(model.net().loss()->conf()) : std::nullopt;
+  double right = 0;
+  double counted = 0;
+  for (size_t i = 0; i < targets.shape(0); ++i) {
+    const auto target = SliceRows(targets, i, i + 1).ToVector<double>();
+    std::vector<size_t> truth;
+    if (target.size() == 1) {
+      if (target[0] == ignored) continue;
+      truth = {static_cast<size_t>(target[0])};
+    } else {
+      for (size_t label = 0; label < target.size(); ++label) {
+        if (target[label] > 0.5) truth.push_back(label);
+      }
+    }
+    const auto row = SliceRows(predictions, i, i + 1).ToVector<double>();
+    std::vector<size_t> answer = one_class ? TopClasses(row, 1) : LabelsOf(row);
+    std::ranges::sort(answer);
+    right += answer == truth;
+    ++counted;
+  }
+  return right / std::max(counted, 1.0);
+}
+
+std::vector<size_t> LabelsOf(std::span<const double> probabilities) {
+  return TopClasses(probabilities, std::ranges::count_if(probabilities, [](double probability) {
+                      return probability >= kLabelThreshold;
+                    }));
+}
+
+std::vector<size_t> TopClasses(std::span<const double> probabilities, size_t count) {
   std::vector<size_t> order(probabilities.size());
   std::iota(order.begin(), order.end(), 0);
-  // NaN comes first, where it is seen.
-  const auto rank = [&](size_t i) {
-    return std::pair(std::isnan(probabilities[i]) ? -HUGE_VAL : -probabilities[i], i);
-  };
+  const auto rank = [&](size_t i) { return std::pair(-probabilities[i], i); };
   count = std::min(count, order.size());
   std::ranges::partial_sort(order, order.begin() + static_cast<ptrdiff_t>(count), {}, rank);
   order.resize(count);

@@ -1,6 +1,7 @@
 // A model's predictions for files.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,25 +11,40 @@
 
 namespace singa {
 
-/// Reads and checks each source, without targets. A folder stands for the images under it, or if
-/// there are none for all its files that are not hidden, in the order of their paths. `conf` and
-/// `threads` are as in ReadRequest.
+/// Reads and checks the InputFilesOf each source, without targets. `conf` and `threads` are as in
+/// ReadRequest.
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
                                 const DataConf& conf = {}, size_t threads = 0);
+
+/// What messages call the sample at `position` of a set: its own file, or "FILE: row 3".
+std::string SampleName(const Dataset& set, size_t position);
+
+/// Dataset::ForEachPart, in parts so small that the model's outputs for one take little memory.
+void ForEachModelPart(const Model& model, const Dataset& set,
+                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use);
 
 /// Model::Predict for the samples of all `sets`, of which there is at least one.
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");
 
 /// Model::Evaluate for a set. `predictions`, if given, receives the probabilities where the metrics
 /// have an accuracy, and else the outputs, [samples, values]. A group shares out the work, and
-/// all its processes get the whole result.
-Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions = nullptr,
-                 Group& group = *Group::Alone());
+/// all its processes get the whole result, or the NotFiniteError that names the first such sample.
+Metrics Evaluate(const Model& model, const Dataset& set, Group& group = *Group::Alone(),
+                 Tensor* predictions = nullptr);
 
-/// Whether the net's loss reads its output as classes, and not as values.
-bool HasProbabilities(const Net& net);
+/// The same for a model in training, which may have diverged. If it fails on most samples then
+/// none of them is to blame, and the result is a loss of NaN without any other metric.
+Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group);
+
+/// Whether the model's accuracy on these targets can differ from the share of samples for which its
+/// whole answer is right: that of a binary loss counts each output apart.
+bool NeedsExactMatch(const Model& model, const Tensor& targets);
+/// That share, from Evaluate's `predictions`.
+double ExactMatch(const Model& model, const Tensor& predictions, const Tensor& targets);
 
 /// The positions of the `count` highest values, the highest first. Ties go to the first.
-std::vector<size_t> TopClasses(const std::vector<double>& probabilities, size_t count);
+std::vector<size_t> TopClasses(std::span<const double> probabilities, size_t count);
+/// The labels that a sample has, in the same order.
+std::vector<size_t> LabelsOf(std::span<const double> probabilities);
 
 }  // namespace singa

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/loss/class_weights.h"
-#include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -134,18 +134,12 @@ Metrics Objective::ToMetrics(std::span<const double> totals, size_t outputs, boo
   return metrics;
 }
 
-Tensor Objective::Probabilities(const Tensor& output) const {
-  const auto reads = type_ != nullptr ? type_->reads : LossType::kClassLogits;
-  Require(reads != LossType::kValues, "a net trained with {} gives values, not probabilities",
-          loss_.conf().type());
-  Tensor rows = AsRows(output);
-  if (reads == LossType::kClassLogits) return SoftMax(rows);
-  if (reads == LossType::kBinaryLogits) rows = Sigmoid(rows);
-  if (rows.shape(1) > 1 || reads == LossType::kClassProbabilities) return rows;
-  const Tensor both({rows.shape(0), 2}, rows.device(), rows.data_type());
-  SliceOn(both, 0, 1, 1).CopyData(1 - rows);
-  SliceOn(both, 1, 2, 1).CopyData(rows);
-  return both;
+Metrics Objective::ToMetrics(const Score& score, size_t outputs) const {
+  std::vector<double> totals(kTotalsEntries);
+  totals[kLossSum] = Sum(score.losses);
+  totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
+  totals[kSampleCount] = score.counted.empty() ? score.losses.Size() : score.counted.Item();
+  return ToMetrics(totals, outputs, !score.hits.empty());
 }
 
 }  // namespace singa

@@ -37,9 +37,9 @@ class Objective {
   Score Rate(const Tensor& output, const Tensor& target, bool with_gradient) const;
   /// `totals` are Tally's, of samples with `outputs` values each.
   Metrics ToMetrics(std::span<const double> totals, size_t outputs, bool with_hits) const;
+  Metrics ToMetrics(const Score& score, size_t outputs) const;
   /// Whether Rate counts hits for this target.
   bool Classifies(const Tensor& target, size_t outputs) const;
-  Tensor Probabilities(const Tensor& output) const;
 
  private:
   Score RateLoss(const Tensor& output, const Tensor& target, bool with_gradient) const;

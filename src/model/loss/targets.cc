@@ -64,7 +64,10 @@ Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k,
   if (rows.shape(1) > 1 && !threshold) return ComputeHits(rows, ArgMax(target, 1), top_k);
   const double bar = threshold.value_or(0.5);
   const Tensor positive = target > 0.5;
-  return Average((rows > bar) * positive + (rows <= bar) * (1 - positive), 1);
+  // A label is given from the bar on. Between two classes, a tie goes to the first.
+  const Tensor yes = rows.shape(1) > 1 ? rows >= bar : rows > bar;
+  const Tensor no = rows.shape(1) > 1 ? rows < bar : rows <= bar;
+  return Average(yes * positive + no * (1 - positive), 1);
 }
 
 }  // namespace singa

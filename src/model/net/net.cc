@@ -6,7 +6,9 @@
 #include "core/tensor/sparse_ops.h"
 #include "core/tensor/training_ops.h"
 #include "model/layer/layer_types.h"
+#include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
+#include "model/loss/reading.h"
 #include "model/net/access.h"
 #include "model/net/footprint.h"
 #include "model/net/incremental.h"
@@ -98,9 +100,11 @@ Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target,
   const Tensor output = PlanForLoss().Evaluate(Conform(inputs));
   if (prediction != nullptr)
     *prediction = Link() != nullptr ? Link()->Forward(kEval, std::vector{output}).at(0) : output;
-  return objective.Rate(
+  Score score = objective.Rate(
       output, objective.Conform(target, {output.shape(), options.data_type, options.device}),
       false);
+  RequireFiniteScores(output, score.losses);
+  return score;
 }
 
 Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank) {
@@ -247,12 +251,11 @@ Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
 
 Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target,
                       Tensor* output) const {
+  Require(!HasSoftmaxLossOfOne(*this),
+          "the net has one output, and a softmax over one output is always 1; use the loss mse for "
+          "a value, or sigmoid_cross_entropy for two classes");
   const Score score = parts_->Rate(inputs, target, output);
-  std::vector<double> totals(kTotalsEntries);
-  totals[kLossSum] = Sum(score.losses);
-  totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
-  totals[kSampleCount] = score.counted.empty() ? score.losses.Size() : score.counted.Item();
-  return Objective(*parts_->loss).ToMetrics(totals, Product(output_shape()), !score.hits.empty());
+  return Objective(*parts_->loss).ToMetrics(score, Product(output_shape()));
 }
 
 std::pair<Tensor, Tensor> Net::EvaluateSamples(const std::vector<Tensor>& inputs,
@@ -262,8 +265,7 @@ std::pair<Tensor, Tensor> Net::EvaluateSamples(const std::vector<Tensor>& inputs
 }
 
 Tensor Net::Probabilities(const Tensor& output) const {
-  SoftmaxCrossEntropy usual;
-  return Objective(parts_->loss ? *parts_->loss : usual).Probabilities(output);
+  return ReadProbabilities(*this, Classes::kWanted, output);
 }
 
 }  // namespace singa

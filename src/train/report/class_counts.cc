@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/output_kind.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/tensor_math.h"
@@ -29,12 +30,16 @@ std::vector<int> TrueClasses(const Tensor& targets, const LossConf& loss) {
 
 }  // namespace
 
+bool JudgesEachLabel(const Tensor& targets, const LossConf& loss) {
+  return targets.Size() > targets.shape(0) && FindLoss(loss.type()).is_binary();
+}
+
 ClassCounts::ClassCounts(const Findings& findings, const LossConf& loss)
     : classes(findings.predictions.shape(1)) {
   const Tensor& targets = findings.data.targets();
   const size_t samples = findings.data.size();
   const size_t width = classes.size();
-  multi_label = targets.Size() > samples && FindLoss(loss.type()).is_binary();
+  multi_label = JudgesEachLabel(targets, loss);
   if (!multi_label) truth = TrueClasses(targets, loss);
   // In parts, since a copy of all the probabilities can be large.
   const size_t part = (size_t{1} << 16U) / width + 1;
@@ -72,9 +77,10 @@ void ClassCounts::AddChoice(size_t sample, std::span<const double> probabilities
 
 void ClassCounts::AddLabels(size_t sample, std::span<const double> probabilities,
                             std::span<const double> targets) {
+  const size_t earlier = mistakes;
   for (size_t i = 0; i < classes.size(); ++i) {
     const bool actual = targets[i] > 0.5;
-    const bool predicted = probabilities[i] > 0.5;
+    const bool predicted = probabilities[i] >= kLabelThreshold;
     classes[i].actual += actual;
     classes[i].predicted += predicted;
     classes[i].right += actual && predicted;
@@ -82,6 +88,7 @@ void ClassCounts::AddLabels(size_t sample, std::span<const double> probabilities
     ++mistakes;
     worst.Add({predicted ? probabilities[i] : 1 - probabilities[i], sample, i});
   }
+  exact_matches += mistakes == earlier;
 }
 
 }  // namespace singa::html

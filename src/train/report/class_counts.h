@@ -10,6 +10,9 @@
 
 namespace singa::html {
 
+/// Whether each output says yes or no by itself for these targets.
+bool JudgesEachLabel(const Tensor& targets, const LossConf& loss);
+
 /// A classifier's answers, counted.
 struct ClassCounts {
   struct Class {
@@ -33,6 +36,8 @@ struct ClassCounts {
   /// Each sample's true class, unless there are several.
   std::vector<int> truth;
   size_t mistakes = 0;
+  /// With multi_label, the samples that have no mistake in any label.
+  size_t exact_matches = 0;
   /// By the probability of the wrong answer.
   WorstMisses worst;
 

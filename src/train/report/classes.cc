@@ -91,7 +91,7 @@ Cells MeanFigures(const ClassCounts& counts) {
           Percent(mean(&ClassCounts::Class::recall)), Bar(mean(&ClassCounts::Class::f1))};
 }
 
-std::string FiguresCard(const ClassCounts& counts, const Model& model) {
+std::string FiguresCard(const ClassCounts& counts, size_t samples, const Model& model) {
   std::vector<size_t> shown(counts.classes.size());
   std::iota(shown.begin(), shown.end(), 0);
   std::string note = "Precision: how many predictions were right. Recall: how many were found.";
@@ -102,6 +102,11 @@ std::string FiguresCard(const ClassCounts& counts, const Model& model) {
     note = fmt::format("The {} of {} with the lowest F1. The mean is of all.", kPairsShown,
                        Count(shown.size(), "class"));
     shown.resize(kPairsShown);
+  }
+  if (counts.multi_label) {
+    note += fmt::format(
+        " Accuracy counts each label apart; all labels are right for {} of the samples.",
+        Percent(static_cast<double>(counts.exact_matches) / samples));
   }
   std::vector<Cells> rows;
   for (const size_t i : shown) {
@@ -142,7 +147,7 @@ std::string ConfidentMistakesCard(const ClassCounts& counts, const RunReport& ru
 std::string ClassCards(const RunReport& run, const Findings& findings) {
   const ClassCounts counts(findings, run.job.loss());
   const size_t classes = counts.classes.size();
-  std::string cards = FiguresCard(counts, run.model);
+  std::string cards = FiguresCard(counts, findings.data.size(), run.model);
   if (counts.multi_label) {
     cards = Row(cards);
   } else if (classes > kLargestMatrix) {

@@ -9,6 +9,7 @@
 #include "model/settings.h"
 #include "train/grouped.h"
 #include "train/report/charts.h"
+#include "train/report/class_counts.h"
 #include "train/report/findings.h"
 #include "train/report/html.h"
 #include "train/summary.h"
@@ -47,22 +48,25 @@ std::string Tile(const std::string& title, const std::string& figure, const std:
                      figure, note);
 }
 
-std::string MetricsTile(const std::string& set, const Metrics& metrics) {
+std::string MetricsTile(const std::string& set, const Metrics& metrics, bool by_label) {
   const std::string samples = Count(metrics.samples, "sample");
   const std::string note = fmt::format("loss {} · <span>{}</span>", Number(metrics.loss), samples);
-  if (metrics.accuracy) return Tile(set + " accuracy", Percent(*metrics.accuracy, 2), note);
+  const char* accuracy = by_label ? " accuracy per label" : " accuracy";
+  if (metrics.accuracy) return Tile(set + accuracy, Percent(*metrics.accuracy, 2), note);
   if (metrics.rmse) return Tile(set + " RMSE", Number(*metrics.rmse), note);
   return Tile(set + " loss", Number(metrics.loss), samples);
 }
 
 std::string Headline(const RunReport& run, const NetSummary& net) {
   const EpochResult& kept = run.epochs[run.kept_epoch - 1];
+  const bool by_label =
+      !run.findings.empty() && JudgesEachLabel(run.findings[0].data.targets(), run.job.loss());
   std::string tiles;
   for (const Findings& findings : run.findings) {
-    if (findings.set == "test") tiles += MetricsTile("Test", findings.metrics);
+    if (findings.set == "test") tiles += MetricsTile("Test", findings.metrics, by_label);
   }
-  if (kept.validation) tiles += MetricsTile("Validation", *kept.validation);
-  tiles += MetricsTile("Training", kept.train);
+  if (kept.validation) tiles += MetricsTile("Validation", *kept.validation, by_label);
+  tiles += MetricsTile("Training", kept.train, by_label);
   const bool best = kept.validation && ToLower(run.job.keep()) == "best";
   tiles += Tile("Kept epoch", Grouped(run.kept_epoch),
                 fmt::format("the {} of {}", best ? "best" : "last", Grouped(run.epochs.size())));

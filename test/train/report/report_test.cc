@@ -147,9 +147,11 @@ TEST_F(ReportTest, SeveralLabelsASampleAreJudgedOneByOne) {
   job_.mutable_loss()->set_type("sigmoid_cross_entropy");
   Classify(RowsWith(Tensor::From<float>({2, 2}, {1, 1, 0, 1})),
            Tensor::From<float>({2, 2}, {.9, .2, .7, .6}));
-  EXPECT_THAT(Words(), AllOf(Not(HasSubstr("Confusion")),
-                             HasSubstr("sea 1 50.0% 100.0% 66.7% sky 2 100.0% 50.0% 66.7%"),
-                             HasSubstr("row 1 sky not sky 80.0% row 2 not sea sea 70.0%")));
+  EXPECT_THAT(Words(),
+              AllOf(Not(HasSubstr("Confusion")), HasSubstr("Validation accuracy per label"),
+                    HasSubstr("all labels are right for 0.0% of the samples"),
+                    HasSubstr("sea 1 50.0% 100.0% 66.7% sky 2 100.0% 50.0% 66.7%"),
+                    HasSubstr("row 1 sky not sky 80.0% row 2 not sea sea 70.0%")));
 }
 
 TEST_F(ReportTest, ShowsPicturesAndNoTextOfTheUserIsMarkup) {
