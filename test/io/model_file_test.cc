@@ -225,6 +225,26 @@ TEST(InitFrom, LoadsWhatMatchesAndReportsTheRest) {
   EXPECT_TRUE(Near(net.layer("square").param_values()[0], Transpose(Counting({12, 12}))));
 }
 
+TEST(InitFrom, RefusesWeightsThatAreLaidOutAsInMemory) {
+  const TempDir dir;
+  const Net before = ImageNet();
+  Net net = ImageNet();
+  const Tensor square = Counting({12, 12});
+  // The net's own head, one with other classes, and one with another name.
+  for (const NamedTensors& tensors :
+       std::vector<NamedTensors>{{{"square.weight", square}, {"out.weight", Counting({12, 3})}},
+                                 {{"square.weight", square},
+                                  {"out.weight", Counting({12, 5})},
+                                  {"out.bias", Counting({5})}},
+                                 {{"square.weight", square},
+                                  {"fc.weight", Counting({12, 5})},
+                                  {"fc.bias", Counting({5})}}}) {
+    EXPECT_THAT(Rejection([&] { InitFrom(dir.Write("w", WeightsFile(tensors)), &net); }),
+                HasSubstr("state_dict()"));
+  }
+  ExpectSameParams(net, before);
+}
+
 TEST(InitFrom, TakesOnlyTheWeightsOfACheckpoint) {
   const TempDir dir;
   const Net source = ImageNet({.seed = 1});

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "io/safetensors.h"
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+
+/// InitFrom for tensors in memory that are laid out as TensorsOnDisk gives them. With `strict`, it
+/// is an error unless they are exactly the net's parameters.
+InitReport InitFromTensors(const NamedTensors& tensors, bool strict, Net* net);
+
+}  // namespace singa
