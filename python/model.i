@@ -1,5 +1,8 @@
 // Trained models, and training.
 
+enum class OutputKind { kValues, kClasses, kLabels };
+%constant double kLabelThreshold = kLabelThreshold;
+
 %shared_ptr(Model)
 %nodefaultctor Model;
 class Model {
@@ -33,8 +36,9 @@ class Model {
       return Dict({{"names", names}, {"outputs", outputs}});
     }
     Tensor probabilities_of(const Tensor& outputs) const {
-      return $self->net().Probabilities(outputs).ToHost();
+      return ProbabilitiesOf($self->net(), $self->info(), outputs).ToHost();
     }
+    OutputKind output_kind() const { return OutputKindOf($self->net(), $self->info()); }
     Metrics evaluate_source(const SourceConf& source, const DataConf& conf) const {
       return singa::Evaluate(*$self, ReadData({source, $self->info(), $self->net(), true, conf}));
     }
@@ -49,6 +53,18 @@ std::shared_ptr<Model> Shared(Model model) { return std::make_shared<Model>(std:
 std::shared_ptr<Model> snapshot(std::shared_ptr<Net> net, const ModelInfo& info) {
   return Shared(Model::Snapshot(Given(net), info));
 }
+// The position of each of `wanted` among `names`.
+Shape find_columns(const Strings& names, const Strings& wanted) {
+  return FindColumns(names, wanted);
+}
+// The same for categories or classes, with None for a text that is none of them.
+Object find_names(const Strings& names, const Strings& texts) {
+  const Vocabulary vocabulary(names);
+  std::vector<std::optional<size_t>> positions;
+  for (const std::string& text : texts) positions.push_back(vocabulary.Find(text));
+  const Gil gil;
+  return ToPython(positions);
+}
 // Keep the net for as long as the view.
 std::shared_ptr<Model> view(std::shared_ptr<Net> net, const ModelInfo& info) {
   return Shared(Model::View(Given(net), info));
@@ -61,6 +77,7 @@ struct Run {
   %extend {
     std::shared_ptr<Model> model() const { return $self->model; }
     Object summary() const { return $self->summary; }
+    Object device_options() const { return $self->device_options; }
   }
 };
 
@@ -83,9 +100,14 @@ std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const S
                            const std::string& out, bool overwrite, bool resume,
                            std::shared_ptr<Group> group, const Object& observer) {
   const Job job = MakeJob(path, conf, assignments);
-  return std::make_shared<Run>(
+  const auto run = std::make_shared<Run>(
       Observe({.out = out, .overwrite = overwrite, .resume = resume, .group = group}, observer,
               [&](const auto& options) { return Train(job, options); }));
+  const Gil gil;
+  run->device_options = Dict({{"threads", job.conf().threads()},
+                              {"precision", job.conf().precision()},
+                              {"winograd", job.conf().winograd()}});
+  return run;
 }
 // The run's model is a view of the net.
 std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensor& x, const Tensor& targets,

@@ -8,7 +8,12 @@
 #include <google/protobuf/text_format.h>
 
 #include "core/group/launch.h"
+#include "io/init_from.h"
 #include "io/inputs.h"
+#include "io/model_layout.h"
+#include "io/output_kind.h"
+#include "io/table/table.h"
+#include "io/table/vocabulary.h"
 #include "model/built_in.h"
 #include "model/settings.h"
 #include "native/convert.h"
@@ -86,7 +91,7 @@ using Numbers = std::vector<double>;
 %converted(LossConf) %converted(OptimizerConf) %converted(FillerConf) %converted(JobConf)
 %converted(ModelInfo)
 %taken(Features) %taken(FeatureRows) %taken(TableRows) %taken(SourceConf) %taken(DataConf)
-%taken(ParamSpec)
+%taken(ParamSpec) %taken(NamedTensors)
 %returned(Metrics) %returned(MultiGradients) %returned(InitReport)
 
 %include "tensor.i"

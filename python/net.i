@@ -22,10 +22,19 @@ class Net {
   Tensors gradients() const;
   void ClearSaved();
   %extend {
-    void add(std::shared_ptr<Layer> layer, const LayerConf& conf) { $self->Add(Hold(layer), conf); }
+    // The caller keeps the object of a layer that is written in Python.
+    void add(std::shared_ptr<Layer> layer, const LayerConf& conf) { $self->Add(layer, conf); }
     size_t seed() const { return $self->options().seed; }
     size_t layer_count() const { return $self->layers().size(); }
-    // Keep the net for as long as a layer of it that is written in Python is wanted.
+    // The objects of the layers that are written in Python, which the caller must keep from now on.
+    Object take_python_layers() const {
+      const Gil gil;
+      std::vector<Object> halves;
+      for (const auto& layer : $self->layers()) {
+        if (Object half = TakePythonHalf(layer)) halves.push_back(std::move(half));
+      }
+      return ToPython(halves);
+    }
     std::shared_ptr<Layer> layer_at(size_t i) const { return $self->layers().at(i); }
     Object params() const {
       const std::vector<NetParam> params = $self->params();
@@ -35,6 +44,17 @@ class Net {
         rows.push_back(Dict({{"name", param.name}, {"value", param.value}}));
       }
       return ToPython(rows);
+    }
+    // (name, live view) for each parameter as files hold it, in the order of the layers.
+    Object tensors_on_disk() const {
+      const NamedTensors tensors = TensorsOnDisk(*$self, false);
+      const std::vector<NetParam> params = $self->params();
+      const Gil gil;
+      std::vector<Object> pairs;
+      for (const NetParam& param : params) {
+        pairs.push_back(ToPython(*tensors.find(TensorName(param.name))));
+      }
+      return ToPython(pairs);
     }
     Object summary() const {
       const NetSummary summary = Summarize(*$self);
@@ -71,6 +91,9 @@ class Net {
       return InTargetUnits($self->TakeMetrics(), info);
     }
     InitReport init_from(const std::string& path) { return InitFrom(path, $self); }
+    InitReport init_from_tensors(const NamedTensors& tensors, bool strict) {
+      return InitFromTensors(tensors, strict, $self);
+    }
     void save(const std::string& path, const ModelInfo& info, bool training_state) const {
       SaveNet(*$self, path, {training_state, info});
     }

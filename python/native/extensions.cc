@@ -1,35 +1,46 @@
 #include "native/extensions.h"
 
-#include <utility>
-
 #include "native/convert.h"
 
 namespace singa::python {
 namespace {
 
+/// The deleter of Hold's pointers, which only owns.
+struct Holder {
+  void operator()(Layer* /*unused*/) { *this = {}; }
+
+  std::shared_ptr<Layer> layer;
+  Object half;
+};
+
+Object WeakReference(const Object& object) {
+  const Gil gil;
+  return Own(PyWeakref_NewRef(object.get(), nullptr));
+}
+
 class PythonLoss : public Loss {
  public:
-  explicit PythonLoss(Object self) : self_(std::move(self)) {}
+  explicit PythonLoss(const Object& self) : weak_self_(WeakReference(self)) {}
 
   Tensor Forward(int flag, const Tensor& prediction, const Tensor& target) override {
     const Gil gil;
-    return As<Tensor>(CallMethod(self_, "_on_forward", flag == kTrain, prediction, target));
+    return As<Tensor>(
+        CallMethod(Call(weak_self_), "_on_forward", flag == kTrain, prediction, target));
   }
   Tensor Backward() override {
     const Gil gil;
-    return As<Tensor>(CallMethod(self_, "_on_backward"));
+    return As<Tensor>(CallMethod(Call(weak_self_), "_on_backward"));
   }
 
  private:
-  Object self_;
+  Object weak_self_;
 };
 
 }  // namespace
 
 PythonLayer::PythonLayer(const std::string& type, const Object& self) : Layer(type) {
   Require(self != nullptr, "a Python layer needs its object");
-  const Gil gil;
-  weak_self_ = Own(PyWeakref_NewRef(self.get(), nullptr));
+  weak_self_ = WeakReference(self);
 }
 
 Object PythonLayer::self() const {
@@ -59,8 +70,15 @@ const MultiGradients PythonLayer::Backward(int /*flag*/, const std::vector<Tenso
 std::shared_ptr<Layer> Hold(const std::shared_ptr<Layer>& layer) {
   const auto* half = dynamic_cast<const PythonLayer*>(layer.get());
   if (half == nullptr) return layer;
-  return {std::make_shared<std::pair<std::shared_ptr<Layer>, Object>>(layer, half->self()),
-          layer.get()};
+  return {layer.get(), Holder{layer, half->self()}};
+}
+
+Object TakePythonHalf(const std::shared_ptr<Layer>& layer) {
+  const auto* python = dynamic_cast<const PythonLayer*>(layer.get());
+  if (python == nullptr) return nullptr;
+  Object half = python->self();
+  if (auto* holder = std::get_deleter<Holder>(layer)) holder->half.reset();
+  return half;
 }
 
 std::shared_ptr<Loss> NewPythonLoss(const Object& self) {

@@ -1,4 +1,8 @@
 // Layers, losses and projections that are written in Python.
+//
+// The garbage collector cannot see a reference that C++ holds, so it could never free a cycle
+// through one. Python's objects therefore own each other, and what refers to them from here is
+// weak.
 #pragma once
 
 #include <functional>
@@ -17,7 +21,7 @@ namespace singa::python {
 ///     _on_forward(train, inputs) -> outputs
 ///     _on_backward(grads) -> (the inputs' gradients, the parameters')
 ///
-/// The Python half owns it, so its reference back is weak. Whatever else uses it takes Hold's.
+/// The Python half owns it, and a Python Net or Model owns the Python half.
 class PythonLayer : public Layer {
  public:
   PythonLayer(const std::string& type, const Object& self);
@@ -45,10 +49,14 @@ class PythonLayer : public Layer {
   std::vector<Shape> out_samples_;
 };
 
-/// A pointer to the layer that keeps its Python half alive, if it has one. It needs no GIL.
+/// For a layer that the library creates: a pointer that keeps the Python half alive until
+/// TakePythonHalf. It needs no GIL.
 std::shared_ptr<Layer> Hold(const std::shared_ptr<Layer>& layer);
+/// The Python half, which the caller must keep from now on, or null for a built-in layer.
+Object TakePythonHalf(const std::shared_ptr<Layer>& layer);
 
 /// It calls _on_forward(train, prediction, target) -> losses, and _on_backward() -> gradient.
+/// The caller keeps `self`.
 std::shared_ptr<Loss> NewPythonLoss(const Object& self);
 
 /// It calls project(value), and copies what that returns into the value. None gives null.

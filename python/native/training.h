@@ -12,6 +12,8 @@ namespace singa::python {
 struct Run {
   std::shared_ptr<Model> model;
   Object summary;
+  /// A job's threads, precision and winograd, as a dict.
+  Object device_options = nullptr;
 };
 
 /// Calls train(options) without the GIL. `observer` gets on_start, on_progress and on_epoch, each

@@ -114,6 +114,12 @@ def interface(handle: _native.Tensor, readonly: bool) -> dict[str, Any]:
     }
 
 
+def is_readonly_view(value: object) -> bool:
+    """Whether it is as `view` gave it for a parameter."""
+    ours = isinstance(value, np.ndarray) and isinstance(value.base, SimpleNamespace)
+    return ours and not np.asarray(value).flags.writeable
+
+
 def view(handle: _native.Tensor, readonly: bool) -> Array:
     """An array in the tensor's memory, which it keeps alive."""
     return np.asarray(SimpleNamespace(__array_interface__=interface(handle, readonly), of=handle))

@@ -53,9 +53,10 @@ class Device:
         )
 
     @classmethod
-    def _of(cls, handle: _native.Device) -> Device:
+    def _of(cls, handle: _native.Device, options: dict[str, Any] | None = None) -> Device:
+        """`options` are the keywords that the handle was made with."""
         device = cls.__new__(cls)
-        device._native, device._options = handle, {}
+        device._native, device._options = handle, options or {}
         return device
 
     @property
@@ -104,6 +105,19 @@ def _reopen(name: str, options: dict[str, Any]) -> Device:
     return Device(name, **options)
 
 
+def reopen_nearest(name: str, options: dict[str, Any]) -> Device:
+    """For a pickled net, which may arrive on a machine without its GPU."""
+    try:
+        return Device(name, **options)
+    except _native.InputError:
+        return Device("auto", **options)
+
+
+def job_device_options(settings: dict[str, Any]) -> dict[str, Any]:
+    """A job's precision may also be float64, which is the net's type and no option of a device."""
+    return settings if settings["precision"] in _PRECISIONS else settings | {"precision": "float32"}
+
+
 @dataclass(frozen=True)
 class DeviceInfo:
     """A row of `devices()`."""
@@ -119,8 +133,10 @@ def devices() -> list[DeviceInfo]:
     return [DeviceInfo(**row) for row in _native.list_devices()]
 
 
-def device_handle(device: Device | str | None) -> _native.Device:
+def as_device(device: Device | str | None) -> Device:
     """None is the CPU."""
-    if device is None:
-        return _native.default_device()
-    return (device if isinstance(device, Device) else Device(device))._native
+    return device if isinstance(device, Device) else Device("cpu" if device is None else device)
+
+
+def device_handle(device: Device | str | None) -> _native.Device:
+    return _native.default_device() if device is None else as_device(device)._native

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from . import _native
 from ._arrays import as_array
 from ._learner import Learner
 from ._progress import Callbacks, Observer
+from ._results import Epoch
 from ._schema import brief
 
 Normalize: TypeAlias = str | tuple[ArrayLike, ArrayLike] | None
@@ -38,9 +40,17 @@ def fit_settings(
     return data, known
 
 
-def warn_of_two_softmaxes(net: Learner) -> None:
+def _loss_type(net: Learner) -> str | None:
     loss = net._net.loss()
-    on_logits = loss and loss.is_built_in() and loss.conf()["type"] == "softmax_cross_entropy"
+    return loss.conf()["type"] if loss and loss.is_built_in() else None
+
+
+def regresses_several(net: Learner) -> bool:
+    return _loss_type(net) == "mse" and math.prod(net._net.output_shape()) > 1
+
+
+def warn_of_two_softmaxes(net: Learner) -> None:
+    on_logits = _loss_type(net) == "softmax_cross_entropy"
     if on_logits and net.layers[-1].layer_type == "softmax":
         warnings.warn(
             'the loss takes a softmax again; remove the last layer, or give loss="cross_entropy"',
@@ -50,16 +60,17 @@ def warn_of_two_softmaxes(net: Learner) -> None:
 
 class FitObserver(Observer):
     """Gives the net its normalisation before the first step, so that it has it however the run
-    ends, and lets callbacks read the net."""
+    ends, and lets callbacks, and the threads that they wait for, read the net."""
 
     def __init__(self, net: Learner, progress: bool, callbacks: Callbacks) -> None:
         super().__init__(progress, callbacks)
         self._net = net
+        self.withheld: dict[str, Any] = {}  # Fields of the ModelInfo that the run was not given.
 
     def on_start(self, start: Mapping[str, Any]) -> None:
-        self._net._info = start["info"]
+        self._net._info = start["info"] | self.withheld
         super().on_start(start)
 
-    def on_epoch(self, values: Mapping[str, Any]) -> None:
+    def _call_back(self, epoch: Epoch) -> None:
         with self._net._lock.paused():
-            super().on_epoch(values)
+            super()._call_back(epoch)

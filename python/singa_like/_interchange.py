@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from . import _native
-from ._device import Device, device_handle
+from ._device import Device, as_device
 from ._fields import assignments_for
 from ._net import Net
 from ._predictor import StrPath
@@ -38,7 +38,8 @@ def import_net(
         format or "",
         [*assignments_for(fields), *assignments],
     )
-    stored.net().to_device(device_handle(device))
+    chosen = as_device(device)
+    stored.net().to_device(chosen._native)
     net = Net.__new__(Net)
-    net._restore(stored, None, None)
+    net._restore(stored, chosen, None, None)
     return net

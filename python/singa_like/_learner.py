@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+import math
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +20,7 @@ from ._net_lock import NetLock
 from ._optimizer import Optimizer
 from ._predictor import Inputs, Predictor, to_numpy
 from ._results import Metrics
+from ._rows import layout_of
 from ._sparse import SparseRows
 from ._targets import as_labels
 from ._tensor import Tensor, TensorLike, as_handle
@@ -32,14 +35,15 @@ Projection = Callable[[NDArray[Any]], ArrayLike]
 class Learner(Predictor):
     _optimizer: _native.Optimizer
 
-    def _start(self, net: _native.Net, info: dict[str, Any], layers: Sequence[Layer]) -> None:
-        self._adopt(net, info)
+    def _start(
+        self, net: _native.Net, info: dict[str, Any], device: Device, layers: Sequence[Layer]
+    ) -> None:
+        self._adopt(net, info, device._options)
         self._lock = NetLock()
         self._layers = tuple(layers)
         for layer in layers:
             layer._adopt(self._lock.mutex)
         self._group: Group | None = None
-        self._own_loss: Loss | None = None
         self._projections: dict[str, Projection] = {}
 
     def _reading(self) -> AbstractContextManager[object]:
@@ -66,7 +70,7 @@ class Learner(Predictor):
 
     @property
     def device(self) -> Device:
-        return Device._of(self._net.device())
+        return Device._of(self._net.device(), self._device_options)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -123,6 +127,24 @@ class Learner(Predictor):
         team.together(join)
         self._group = group
 
+    @contextmanager
+    def _naming_columns(self, x: Inputs, targets: Any) -> Iterator[None]:
+        """Remembers the columns of the first DataFrame that the net learns from."""
+        before = self._info
+        if not before.keys() & {"table", "resize", "libsvm"}:
+            width = sum(map(math.prod, self._net.input_shapes()))
+            if layout := layout_of(x, targets, width):
+                self._info = before | {"table": layout}
+        named = self._info
+        try:
+            yield
+        except BaseException:
+            if self._info is named:  # A fit that has started has replaced it.
+                self._info = before
+            raise
+        if named is not before:  # It still learns from rows of targets, unlike a job's table.
+            self._info = {"multi_label": True} | self._info
+
     def _joined(self, x: Inputs) -> _native.Tensor:
         """One batch for all inputs: with several, each row holds their values one after another."""
         parts = self._samples(x)
@@ -146,7 +168,9 @@ class Learner(Predictor):
         return as_handle(np.concatenate(rows, axis=1))
 
     def _prepared(self, x: Inputs) -> list[_native.Tensor]:
-        if len(self._input_names) > 1 and not self._info.get("preprocessing"):
+        if len(self._input_names) > 1 and not (
+            self._info.get("preprocessing") or self._is_table(x)
+        ):
             return self._batches(x)
         return [self._net.preprocess(self._joined(x), self._info)]
 
@@ -155,8 +179,9 @@ class Learner(Predictor):
 
         def step() -> Metrics:
             self._require_loss()
-            answers = as_labels(targets, self.class_names)
-            return Metrics(**self._net.train_on_batch(self._prepared(x), answers, self._info))
+            answers = as_labels(targets, self.class_names, self._info)
+            with self._naming_columns(x, targets):
+                return Metrics(**self._net.train_on_batch(self._prepared(x), answers, self._info))
 
         return self._learning(step)
 
@@ -166,8 +191,9 @@ class Learner(Predictor):
 
         def run() -> Tensor:
             # The caller may write to either before `backward`, which reads them again.
-            inputs = [each.clone(None) if train else each for each in self._prepared(x)]
-            return Tensor._of(self._net.forward(train, inputs).clone(None))
+            with self._naming_columns(x if train else None, None):
+                inputs = [each.clone(None) if train else each for each in self._prepared(x)]
+                return Tensor._of(self._net.forward(train, inputs).clone(None))
 
         if train:
             return self._learning(run)
@@ -214,16 +240,18 @@ class Learner(Predictor):
             raise _native.InputError(f"expected a function or None, got {type(project).__name__}")
         with self._changing():
             self._net.set_projection(
-                param, None if project is None else _on_handles(param, project)
+                param, None if project is None else _on_handles(weakref.proxy(self), param)
             )
             self._projections.pop(param, None)
             if project is not None:
                 self._projections[param] = project
 
 
-def _on_handles(param: str, project: Projection) -> Callable[[_native.Tensor], _native.Tensor]:
+def _on_handles(net: Learner, param: str) -> Callable[[_native.Tensor], _native.Tensor]:
+    """`net` is weak: the garbage collector cannot see that the library holds the result."""
+
     def call(value: _native.Tensor) -> _native.Tensor:
-        result = project(to_numpy(value).copy())
+        result = net._projections[param](to_numpy(value).copy())
         if result is None:
             raise _native.InputError(f"the projection of {param} must return the new values")
         return as_handle(result)

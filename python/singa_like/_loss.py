@@ -37,8 +37,7 @@ class Loss(_hooks.Saving):
 
     @property
     def _native(self) -> NativeLoss:
-        # It holds this object, so holding it in turn would make a cycle that nothing collects.
-        return _native.new_python_loss(self)
+        return _native.new_python_loss(self)  # Whoever uses it must keep this object.
 
     def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Any:
         """A tensor of one value for each sample. With `train`, `backward` may follow."""

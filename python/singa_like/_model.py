@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from . import _native
-from ._device import Device
+from ._device import Device, reopen_nearest
 from ._predictor import Predictor, StrPath
 
 
@@ -20,18 +20,21 @@ class Model(Predictor):
     __doc__ = f"{__doc__}\n    {Predictor.__doc__}"
 
     _model: _native.Model
-    _device: tuple[str, dict[str, Any]]  # A Device's arguments, for a pickle.
 
     def __init__(self) -> None:
         raise TypeError("a Model comes from load, train or Net.snapshot")
 
     @classmethod
-    def _of(cls, handle: _native.Model, viewed: _native.Net | None = None) -> Model:
+    def _of(
+        cls,
+        handle: _native.Model,
+        device_options: dict[str, Any],
+        viewed: _native.Net | None = None,
+    ) -> Model:
         """If the handle is a view, the model keeps that net alive."""
         model = cls.__new__(cls)
         model._model = handle
-        model._adopt(viewed or handle.net(), handle.info())
-        model._device = "cpu" if model._net.device().is_host() else "auto", {}
+        model._adopt(viewed or handle.net(), handle.info(), device_options)
         return model
 
     def _reading(self) -> AbstractContextManager[object]:
@@ -49,19 +52,11 @@ class Model(Predictor):
         return self._net.to_bytes(self._info, False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.to_bytes(), self._device, python_layer_classes(self._net))
-
-
-def python_layer_classes(net: _native.Net) -> list[type]:
-    """In a pickle, they make another process import the modules that define them."""
-    halves = (net.layer_at(i).python_half() for i in range(net.layer_count()))
-    return [type(half) for half in halves if half is not None]
+        return _unpickle, (self.to_bytes(), *self._surroundings())
 
 
 def _unpickle(data: bytes, device: tuple[str, dict[str, Any]], _classes: list[type]) -> Model:
-    model = load(data, device=Device(device[0], **device[1]))
-    model._device = device
-    return model
+    return load(data, device=reopen_nearest(*device))
 
 
 def load(
@@ -89,6 +84,4 @@ def load(
         stored = _native.net_from_bytes(source, chosen._native, False)
     else:
         stored = _native.load_net(os.fspath(source), chosen._native, False)
-    model = Model._of(_native.view(stored.net(), stored.info()), stored.net())
-    model._device = str(device), chosen._options
-    return model
+    return Model._of(_native.view(stored.net(), stored.info()), chosen._options, stored.net())

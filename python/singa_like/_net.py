@@ -7,20 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
+
 from . import _loss, _native, _optimizer
-from ._arrays import type_code
-from ._device import Device, device_handle
+from ._arrays import is_readonly_view, type_code
+from ._device import Device, as_device, reopen_nearest
 from ._fields import run_folder
-from ._fit import FitObserver, Normalize, fit_settings, warn_of_two_softmaxes
+from ._fit import FitObserver, Normalize, fit_settings, regresses_several, warn_of_two_softmaxes
 from ._group import Group, group_or_world
 from ._learner import Learner, LossLike, OptimizerLike
-from ._model import Model, python_layer_classes
+from ._model import Model
 from ._predictor import Inputs, Predictor, StrPath
 from ._progress import Callbacks
 from ._results import History, InitReport
 from ._schema import brief
 from ._sparse import SparseRows
 from ._targets import as_labels, names_in
+from ._tensor import TensorLike, as_handle
 from .layers import Layer
 
 
@@ -61,7 +64,8 @@ class Net(Learner):
         if not members or not all(isinstance(each, Layer) for each in members):
             raise _native.InputError(f"expected layers, such as [Dense(10)], got {brief(layers)}")
         optimizer, loss = _optimizer.resolve(optimizer), _loss.resolve(loss)
-        net = _native.new_net(conf, device_handle(device), type_code(dtype), seed)
+        chosen = as_device(device)
+        net = _native.new_net(conf, chosen._native, type_code(dtype), seed)
         with ExitStack() as stack:
             for layer in members:
                 stack.enter_context(layer._alone("add"))
@@ -69,7 +73,7 @@ class Net(Learner):
                 layer.clear_saved()
                 layer._shapes = []  # If a later layer is refused, this one is left not set up.
                 net.add(layer._native, layer._conf())
-            self._start(net, {}, members)
+            self._start(net, {}, chosen, members)
         self.compile(optimizer, loss)
 
     def fit(
@@ -99,6 +103,7 @@ class Net(Learner):
         """Trains on samples in memory, as a job does, from the weights that the net has now.
 
         Args:
+            x: After a DataFrame, the net finds the columns of all later ones by name.
             targets: Labels from 0, rows of values, or class names.
             validation: (x, targets) to evaluate after each epoch.
             validation_fraction: In its place, the share of `x` to set aside.
@@ -138,6 +143,7 @@ class Net(Learner):
                 raise _native.InputError("sparse rows cannot be normalised; leave normalize out")
             with (
                 self._changing(),
+                self._naming_columns(x, targets),
                 FitObserver(self, progress and team.rank == 0, on_epoch) as observer,
             ):
                 self._require_loss()
@@ -145,6 +151,8 @@ class Net(Learner):
                 unnamed = class_names is None and not self.class_names
                 given = names_in(targets) if unnamed else class_names
                 settings, known = fit_settings(self._info, normalize, given)
+                if "table" in known and regresses_several(self):  # A job's table has one target.
+                    observer.withheld = {"table": known.pop("table")}
                 settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
                 conf = {
                     "data": settings | {"augment": augment},
@@ -158,10 +166,10 @@ class Net(Learner):
                     "local_batchnorm": local_batchnorm,
                 }
                 names = settings["class_name"] or self.class_names
-                train = self._joined(x), as_labels(targets, names)
+                train = self._joined(x), as_labels(targets, names, self._info)
                 held: tuple[Any, Any] = None, None
                 if validation:
-                    held = self._joined(validation[0]), as_labels(validation[1], names)
+                    held = self._joined(validation[0]), as_labels(validation[1], names, self._info)
                 folder = run_folder(out, overwrite)
                 return _native.fit(
                     self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
@@ -176,10 +184,29 @@ class Net(Learner):
             found = self._net.init_from(os.fspath(path))
         return InitReport(**found)
 
+    def load_state_dict(self, state: Mapping[str, TensorLike], strict: bool = True) -> InitReport:
+        """Sets the parameters from what `state_dict` gives, ours or PyTorch's. Without `strict`,
+        tensors may be missing or not fit, as for `init_from`. An error changes nothing."""
+        if not isinstance(state, Mapping):
+            raise _native.InputError(
+                f"expected a dict of arrays by name, got {brief(state)}; for a file, use init_from"
+            )
+        for name, value in state.items():
+            if is_readonly_view(value) and np.ndim(value) == 2:
+                raise _native.InputError(
+                    f'"{name}" is from params(), where a dense weight is [inputs, outputs]; '
+                    "take the tensors from state_dict()"
+                )
+        tensors = {name: as_handle(value) for name, value in state.items()}
+        with self._changing():
+            return InitReport(**self._net.init_from_tensors(tensors, strict))
+
     def snapshot(self) -> Model:
         """A copy of the net as it is now, which never changes."""
         with self._reading():
-            return Model._of(_native.snapshot(self._net, self._info))
+            model = Model._of(_native.snapshot(self._net, self._info), self._device_options)
+            model._own_loss = self._own_loss
+            return model
 
     def save(self, path: StrPath, *, optimizer: bool = False) -> None:
         """Writes a safetensors file. With `optimizer` it also holds the optimizer and its state, so
@@ -198,33 +225,38 @@ class Net(Learner):
     ) -> Net:
         """A model or checkpoint, to train on. `optimizer` and `loss` replace the file's; where it
         has no optimizer, that is Adam. A loss of your own is in no file: give it again."""
-        net = cls.__new__(cls)
-        net._restore(
-            _native.load_net(os.fspath(path), device_handle(device), True), optimizer, loss
-        )
+        net, chosen = cls.__new__(cls), as_device(device)
+        stored = _native.load_net(os.fspath(path), chosen._native, True)
+        net._restore(stored, chosen, optimizer, loss)
         return net
 
     def _restore(
-        self, stored: _native.StoredNet, optimizer: OptimizerLike | None, loss: LossLike | None
+        self,
+        stored: _native.StoredNet,
+        device: Device,
+        optimizer: OptimizerLike | None,
+        loss: LossLike | None,
     ) -> None:
         net = stored.net()
         layers = [Layer._of(net.layer_at(i)) for i in range(net.layer_count())]
-        self._start(net, stored.info(), layers)
+        self._start(net, stored.info(), device, layers)
         self.compile(optimizer, loss)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._reading():
+            device, classes = self._surroundings()
             return {
-                "classes": python_layer_classes(self._net),
+                "classes": classes,
                 "file": self._net.to_bytes(self._info, True),
-                "device": "cpu" if self.device.is_host else "auto",
+                "device": device,
                 "loss": self._own_loss,
                 "projections": dict(self._projections),
             }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        stored = _native.net_from_bytes(state["file"], device_handle(state["device"]), True)
-        self._restore(stored, None, state["loss"])
+        device = reopen_nearest(*state["device"])
+        stored = _native.net_from_bytes(state["file"], device._native, True)
+        self._restore(stored, device, None, state["loss"])
         for param, project in state["projections"].items():
             self.set_projection(param, project)
 

@@ -10,43 +10,68 @@ from collections.abc import Iterator
 from . import _native
 
 
+class _Call(threading.local):
+    """What this thread is doing with the net."""
+
+    within = False
+    changing = False
+
+
 class NetLock:
     """One thread has the net at a time. Within a call of its own it can never change the net, and
-    can read it unless a change is half done."""
+    can read it unless a change is half done. While a change is paused, any thread can read it."""
 
     def __init__(self) -> None:
         self.mutex = threading.RLock()
-        self._in_use = False
-        self._changing = False
+        self._change = threading.RLock()  # Taken before the mutex, and kept through a pause.
+        self._call = _Call()
+        self._open_calls = 0
         self._process = os.getpid()
 
-    @contextlib.contextmanager
-    def hold(self, changing: bool) -> Iterator[None]:
-        if self._in_use and self._process != os.getpid():
-            if not self.mutex.acquire(blocking=False):
+    def _require_no_lost_thread(self) -> None:
+        for lock in self._change, self.mutex:
+            if not lock.acquire(blocking=False):
                 raise _native.Error(
                     "another thread was using the net when this process was forked; "
                     "fork with a snapshot"
                 )
-            self.mutex.release()
-        with self.mutex:
-            before = self._in_use, self._changing
-            if self._changing or (changing and self._in_use):
-                raise _native.InputError(
-                    "the net is within a call: an epoch's callback may only read it, and its "
-                    "layers, loss and projections may not call it"
-                )
+            lock.release()
+
+    @contextlib.contextmanager
+    def hold(self, changing: bool) -> Iterator[None]:
+        if self._open_calls and self._process != os.getpid():
+            self._require_no_lost_thread()
+        call = self._call
+        within = call.within
+        if call.changing or (changing and within):
+            raise _native.InputError(
+                "the net is within a call: an epoch's callback may only read it, and its "
+                "layers, loss and projections may not call it"
+            )
+        with self._change if changing else contextlib.nullcontext(), self.mutex:
             try:
-                self._process, self._in_use, self._changing = os.getpid(), True, changing
+                self._process, call.within, call.changing = os.getpid(), True, changing
+                self._open_calls += 1
                 yield
             finally:
-                self._in_use, self._changing = before
+                call.within, call.changing = within, False
+                self._open_calls -= 1
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Within a change, at a point where the net is whole."""
+        self._call.changing = False
         try:
-            self._changing = False
+            self.mutex.release()
             yield
         finally:
-            self._changing = True
+            self._call.changing = True
+            self._take_back()
+
+    def _take_back(self) -> None:
+        """Even after Ctrl-C, since the change cannot be wound up while another thread reads."""
+        try:
+            self.mutex.acquire()
+        except BaseException:
+            self._take_back()
+            raise

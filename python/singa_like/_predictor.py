@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import view
+from ._loss import Loss
 from ._results import LipschitzBound, Metrics, Summary
-from ._rows import rows_as_text
+from ._rows import table_samples
 from ._sparse import SparseRows
 from ._targets import as_labels
-from ._tensor import as_handle
+from ._tensor import Tensor, as_handle
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
@@ -65,6 +66,10 @@ class Predictor(abc.ABC):
     _net: _native.Net
     _info: dict[str, Any]
     _input_names: tuple[str, ...]
+    _device_options: dict[str, Any]
+    # The library refers to these weakly, so that the garbage collector can free a cycle.
+    _python_layers: list[object]
+    _own_loss: Loss | None = None
 
     @abc.abstractmethod
     def _reading(self) -> AbstractContextManager[object]:
@@ -74,9 +79,27 @@ class Predictor(abc.ABC):
     def _as_model(self) -> _native.Model:
         """Valid while reading."""
 
-    def _adopt(self, net: _native.Net, info: dict[str, Any]) -> None:
-        self._net, self._info = net, info
+    def _adopt(
+        self, net: _native.Net, info: dict[str, Any], device_options: dict[str, Any]
+    ) -> None:
+        self._net, self._info, self._device_options = net, info, device_options
+        self._python_layers = net.take_python_layers()
         self._input_names = tuple(each["name"] for each in net.conf()["input"])
+
+    def _surroundings(self) -> tuple[tuple[str, dict[str, Any]], list[type]]:
+        """What a pickle holds beside the file: the device, and the classes of the layers that are
+        written in Python, which make another process import the modules that define them."""
+        device = self._net.device().name(), self._device_options
+        return device, [type(layer) for layer in self._python_layers]
+
+    def _is_table(self, x: Inputs) -> bool:
+        """Whether `x` has columns that are found by name."""
+        if isinstance(x, Mapping) and set(x) == set(self._input_names):
+            batches = (np.ndarray, Tensor, SparseRows, list, tuple)
+            if all(isinstance(each, batches) or np.ndim(each) > 0 for each in x.values()):
+                return False
+        named = isinstance(x, Mapping) or hasattr(x, "to_dict")
+        return _all_are(x, Mapping) or (named and "table" in self._info)
 
     def _batches(self, x: Inputs) -> list[_native.Tensor]:
         """One for each input, or one that holds them all."""
@@ -93,10 +116,12 @@ class Predictor(abc.ABC):
     def _samples(self, x: Inputs) -> list[_native.Tensor]:
         if _is_path(x):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
-        named = isinstance(x, Mapping) or hasattr(x, "to_dict")
-        if _all_are(x, Mapping) or (named and "table" in self._info):
-            rows = rows_as_text(x, self._info.get("table", {}))
-            return [self._as_model().samples_from_rows(rows)]
+        if self._is_table(x):
+            if "table" not in self._info:
+                raise _native.InputError(
+                    "this model was not trained on a table, so it knows no column names"
+                )
+            return [table_samples(x, self._info["table"], self._as_model())]
         files = [x] if isinstance(x, bytes | bytearray) else x
         if _all_are(files, bytes | bytearray):
             model = self._as_model()
@@ -130,9 +155,27 @@ class Predictor(abc.ABC):
             return to_numpy(model.probabilities(self._samples(x)))
 
     def classify(self, x: Inputs) -> NDArray[Any]:
-        """Each sample's likeliest class: its name if classes have names, or else its label."""
-        labels: NDArray[Any] = self.probabilities(x).argmax(axis=1)
-        return np.array(self.class_names)[labels] if self.class_names else labels
+        """Each sample's likeliest class: its name if classes have names, or else its label. A
+        multi-label model gives a list for each sample, of the labels with a probability of at least
+        one half."""
+        with self._reading():
+            kind, names = self._as_model().output_kind(), self.class_names
+            if kind == _native.OutputKind_kValues:
+                raise _native.InputError(
+                    "the outputs are not known to be classes; for their values use predict, and "
+                    "for a classifier's classes give it class_names or a classification loss"
+                )
+            probabilities = self.probabilities(x)
+        for row in np.flatnonzero(np.isnan(probabilities).any(axis=1)):
+            raise _native.InputError(
+                f"row {row + 1} has no class, because its output is not a number; look for NaN "
+                "or very large values in its inputs"
+            )
+        classes = np.array(names) if names else np.arange(probabilities.shape[1])
+        if kind == _native.OutputKind_kClasses:
+            return np.asarray(classes[probabilities.argmax(axis=1)])
+        chosen = probabilities >= _native.kLabelThreshold
+        return np.fromiter((classes[row].tolist() for row in chosen), object, len(chosen))
 
     def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
         """`targets` are labels, class names or rows of values. With a path for `x`, they are in
@@ -148,7 +191,7 @@ class Predictor(abc.ABC):
             model = self._as_model()
             if _is_path(x):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
-            answers = as_labels(targets, self.class_names)
+            answers = as_labels(targets, self.class_names, self._info)
             return Metrics(**model.evaluate(self._samples(x), answers))
 
     def _require_loss(self) -> None:
@@ -176,10 +219,18 @@ class Predictor(abc.ABC):
 
     def params(self) -> dict[str, NDArray[Any]]:
         """Every parameter by "<layer>.<role>", running statistics included, as the layer keeps it.
-        They are read-only, and on the CPU views that follow training: copy one to keep it."""
+        They are read-only, and on the CPU views that follow training: copy one to keep it.
+        A dense weight is [inputs, outputs]; for a file or another program, take `state_dict`."""
         with self._reading():
             rows = self._net.params()
             return {row["name"]: to_numpy(row["value"], readonly=True) for row in rows}
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """Copies of the parameters as files hold them, with PyTorch's names and shapes: a dense
+        weight is [outputs, inputs]. They are contiguous, as safetensors.numpy.save_file needs."""
+        with self._reading():
+            tensors = self._net.tensors_on_disk()
+            return {name: to_numpy(value).copy(order="C") for name, value in tensors}
 
     def export(
         self, path: StrPath, format: str | None = None, *, weights: StrPath | None = None

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _native
 from ._results import Epoch, epoch_table
@@ -15,6 +15,7 @@ from ._results import Epoch, epoch_table
 Callback = Callable[[Epoch], object]
 Callbacks = Callback | Iterable[Callback] | None
 
+_Self = TypeVar("_Self", bound="Observer")
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -120,7 +121,7 @@ class Observer:
                 )
         self._display = _choose_display() if progress else None
 
-    def __enter__(self) -> Observer:
+    def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -156,5 +157,9 @@ class Observer:
         epoch = Epoch._of(values)
         if self._display:
             self._display.epoch(epoch)
+        if self._callbacks:
+            self._call_back(epoch)
+
+    def _call_back(self, epoch: Epoch) -> None:
         for callback in self._callbacks:
             callback(epoch)

@@ -1,92 +1,128 @@
-"""Python's values as the text of a table's cells, which is what a model reads."""
+"""DataFrames and dicts as a model's samples. The library matches the names of their columns."""
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._arrays import Array, as_array
+from ._cells import as_texts, is_missing, require_single
+from ._tensor import as_handle
 
 
-class Frame(Protocol):
-    """A table such as pandas' DataFrame."""
-
-    def to_dict(self, *args: Any, **kwargs: Any) -> Any: ...
-
-
-Rows = Mapping[str, object] | Iterable[Mapping[str, object]] | Frame
+def _is_frame(x: object) -> bool:
+    """A table such as the DataFrame of pandas or Polars."""
+    return hasattr(x, "columns") and hasattr(x, "to_dict")
 
 
-def _key(name: object) -> str:
-    return "".join(str(name).split()).casefold()
-
-
-def _is_missing(value: Any) -> bool:
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas' NA is neither equal nor unequal to itself.
-        return True
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
+def layout_of(x: Any, targets: Any, width: int) -> dict[str, Any] | None:
+    """The TableLayout that remembers the names of a frame's columns, if `x` has any."""
+    names = [str(name) for name in x.columns] if _is_frame(x) else []
+    if len(names) != width or names == [str(i) for i in range(len(names))]:
         return None
-
-
-def _cell(value: object, categories: list[str], decimal_mark: str) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list | tuple | Mapping | np.ndarray):
-        raise _native.InputError(
-            f"a cell holds text, a number or None, got {type(value).__name__}; "
-            "give a list of rows, each a dict from column names to cells"
+    if len(set(names) - {""}) < len(names):
+        warnings.warn(
+            "the net will take columns by position, because their names are repeated or empty; "
+            "rename them, or give x.to_numpy()",
+            stacklevel=2,
         )
-    if _is_missing(value):
-        return ""
-    if not isinstance(value, numbers.Real | np.bool_):
-        return str(value)
-    if categories:  # 3.0 is the category "3", and True is "true".
-        for category in categories:
-            if category.casefold() == str(value).casefold():
-                return category
-        return next((each for each in categories if _number(each) == value), str(value))
-    # With an exponent, 1.234 cannot be taken for a thousand and more.
-    return f"{float(value):.16e}".replace(".", decimal_mark)
+        return None
+    layout: dict[str, Any] = {"column": [{"name": name} for name in names]}
+    target = getattr(targets, "name", None)
+    return layout | {"target": target} if isinstance(target, str) and target else layout
 
 
-def _records(rows: Any) -> list[Any]:
-    if hasattr(rows, "to_dict"):
-        try:
-            rows = rows.to_dict("records")
-        except TypeError:  # One row, such as a Series, or a frame that gives only its columns.
-            rows = rows.to_dict()
-            if hasattr(next(iter(rows.values()), None), "__array__"):
-                cells = zip(*rows.values(), strict=True)
-                rows = [dict(zip(rows, each, strict=True)) for each in cells]
-    return [rows] if isinstance(rows, Mapping) else list(rows)
+def has_only_names(layout: Mapping[str, Any]) -> bool:
+    """Whether it is from `layout_of`, and not from a job."""
+    return all(column.keys() == {"name"} for column in layout["column"])
 
 
-def rows_as_text(rows: Rows, layout: Mapping[str, Any]) -> list[dict[str, str]]:
-    """`layout` is a model's TableLayout."""
-    categories = {_key(each["name"]): each.get("category", []) for each in layout.get("column", [])}
-    mark = layout.get("decimal_mark", ".")
-    texts = []
-    for number, row in enumerate(_records(rows), 1):
+def _find_keys(keys: Iterable[Any], wanted: Sequence[str], remedy: str = "") -> list[Any]:
+    """The key of each wanted column."""
+    keys = list(keys)
+    names = [str(key) for key in keys]
+    try:
+        positions = _native.find_columns(names, wanted)
+    except _native.InputError as error:
+        raise _native.InputError(f"{error}{remedy}") from None
+    if len(set(names)) < len(names):
+        for name in (names[i] for i in positions if names.count(names[i]) > 1):
+            raise _native.InputError(f'there are several columns "{name}"; keep only one')
+    return [keys[i] for i in positions]
+
+
+def _columns_of_rows(rows: Iterable[Any], wanted: Sequence[str]) -> list[Any]:
+    columns: list[list[Any]] = [[] for _ in wanted]
+    found: dict[tuple[Any, ...], list[Any]] = {}
+    for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping):
             raise _native.InputError(
                 f"row {number}: expected a dict from column names to cells, "
                 f"got {type(row).__name__}"
             )
-        texts.append(
-            {
-                str(name): _cell(cell, categories[key], mark) if key in categories else ""
-                for name, cell in row.items()
-                for key in [_key(name)]
-            }
+        keys = tuple(row)
+        if keys not in found:
+            try:
+                found[keys] = _find_keys(keys, wanted)
+            except _native.InputError as error:
+                raise _native.InputError(f"row {number}: {error}") from None
+        for column, key in zip(columns, found[keys], strict=True):
+            column.append(row[key])
+    return columns
+
+
+def _columns(x: Any, layout: Mapping[str, Any]) -> list[Any]:
+    """The cells of each of the layout's columns."""
+    wanted = [column["name"] for column in layout["column"]]
+    if _is_frame(x):
+        by_position = has_only_names(layout) and len(x.columns) == len(wanted)
+        remedy = (
+            ". The net was fitted on a DataFrame, so it finds its columns by name; rename them, "
+            "or give x.to_numpy() to take them by position"
         )
-    return texts
+        return [x[key] for key in _find_keys(x.columns, wanted, remedy if by_position else "")]
+    if hasattr(x, "to_dict"):
+        try:
+            x = x.to_dict("records")
+        except TypeError:  # A Series is one row, or the only column.
+            row = x.to_dict()
+            if len(wanted) == 1 and _native.find_names(map(str, row), wanted) == [None]:
+                return [x]
+            x = row
+    return _columns_of_rows([x] if isinstance(x, Mapping) else x, wanted)
+
+
+def cells_of(column: Any) -> list[Any]:
+    """A Series would give its float32 values as float64, which have other digits."""
+    narrow = str(getattr(column, "dtype", "")).lower() in ("float16", "float32")
+    return list(np.asarray(column) if narrow else column)
+
+
+def _numbers(column: Any, name: str) -> Array:
+    if not isinstance(column, list) and (values := as_array(column)).dtype.kind in "biuf":
+        return values
+    cells = cells_of(column)
+    require_single(cells)
+    try:
+        return np.array([math.nan if is_missing(cell) else float(cell) for cell in cells])
+    except (TypeError, ValueError) as error:
+        raise _native.InputError(f'column "{name}" must hold numbers: {error}') from None
+
+
+def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> _native.Tensor:
+    """The batch for a DataFrame, a row or a list of rows. `layout` is the model's TableLayout."""
+    columns = list(zip(layout["column"], _columns(x, layout), strict=True))
+    if has_only_names(layout):  # There is nothing to encode or fill in.
+        return as_handle(np.column_stack([_numbers(cells, c["name"]) for c, cells in columns]))
+    texts = {}
+    for column, cells in columns:
+        name, categories = column["name"], column.get("category", [])
+        words = [*categories, *layout.get("missing", [])]
+        texts[name] = as_texts(cells_of(cells), words, not categories, f'column "{name}"')
+    rows = zip(*texts.values(), strict=True)
+    return model.samples_from_rows(dict(zip(texts, row, strict=True)) for row in rows)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._arrays import Array, as_array
+from ._cells import as_texts
+from ._rows import cells_of, has_only_names
 from ._tensor import Tensor, as_handle
 
 
@@ -33,9 +35,24 @@ def names_in(targets: Any) -> list[str] | None:
     return sorted(set(map(str, values.flat))) if values.dtype.kind in "UT" else None
 
 
-def as_labels(targets: Any, class_names: Sequence[str]) -> _native.Tensor:
+def _labels_in_column(
+    targets: Any, layout: Mapping[str, Any], names: Sequence[str]
+) -> Array | None:
+    """A job's target column holds classes even where they are numbers, such as grades 3 to 8."""
+    name = str(getattr(targets, "name", ""))
+    if not (name and names and "target" in layout) or has_only_names(layout):
+        return None
+    if _native.find_names([name], [layout["target"]]) == [None]:
+        return None
+    labels = _native.find_names(names, as_texts(cells_of(targets), names, False, "the target"))
+    return None if None in labels else np.array(labels)
+
+
+def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any]) -> _native.Tensor:
     """A copy, since labels must stay as they were checked. Names become labels."""
-    values = _values(targets)
+    values = _labels_in_column(targets, info.get("table", {}), class_names)
+    if values is None:
+        values = _values(targets)
     if values.dtype.kind not in "OUT":
         return as_handle(values.copy())
     labels = {name: label for label, name in enumerate(class_names)}

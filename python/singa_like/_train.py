@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._device import job_device_options
 from ._fields import assignments_for, plain, run_folder
 from ._group import Group, group_or_world
 from ._model import Model
@@ -82,7 +83,7 @@ def train(
     run = team.together(work)
     summary = run.summary()
     return TrainResult(
-        Model._of(run.model()),
+        Model._of(run.model(), job_device_options(run.device_options())),
         Metrics(**summary["train"]),
         metrics_or_none(summary["validation"]),
         metrics_or_none(summary["test"]),

@@ -3,6 +3,7 @@ import gc
 import multiprocessing
 import pickle
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -424,3 +425,106 @@ def test_describes_itself():
 def test_names_a_mistake(call, message):
     with pytest.raises(sl.InputError, match=message):
         call()
+
+
+def test_only_a_classifier_gives_classes():
+    for net in sl.Net([Dense(1)], 4, loss="mse"), sl.Net([Dense(4)], 4, loss=Squares()):
+        with pytest.raises(sl.InputError, match="not known to be classes"):
+            net.classify(X)
+    with pytest.raises(sl.InputError, match="row 3"):
+        small().classify(np.where(np.arange(96)[:, None] == 2, np.nan, X))
+
+
+@pytest.mark.parametrize("names", [None, ["a", "b", "c"]])
+def test_a_multi_label_net_gives_all_its_labels(names):
+    net = small(loss="sigmoid_cross_entropy")
+    fit(net, y=(X[:, :3] > 0).astype(float), epochs=20, class_names=names)
+    a, b, c = names or range(3)
+    rows = [[2, 2, -2, 0], [-2, -2, -2, 0], [-2, -2, 2, 0]]
+    for each in net, pickle.loads(pickle.dumps(net.snapshot())):
+        assert each.classify(rows).tolist() == [[a, b], [], [c]]
+        assert each.classify(rows[:1]).shape == (1,)
+
+
+@pytest.mark.filterwarnings("ignore:.*bfloat16")
+def test_copies_keep_the_options_of_the_device(tmp_path):
+    device = sl.Device(threads=1, precision="bfloat16", winograd=False)
+    net = small(device=device)
+    net.save(tmp_path / "net")
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", Y)
+    data = {"train": {"path": tmp_path / "x.npy", "labels": tmp_path / "y.npy"}}
+    job = {"data": data, "layer": [Dense(3)], "epochs": 1, "device": "cpu"}
+    for each in [
+        net,
+        net.snapshot(),
+        small(device=net.device),
+        sl.Net.load(tmp_path / "net", device=device),
+        sl.load(tmp_path / "net", device=device),
+        sl.train(job, threads=1, precision="bfloat16", winograd=False, progress=False).model,
+    ]:
+        for twin in copy.copy(each), copy.deepcopy(pickle.loads(pickle.dumps(each))):
+            assert twin._net.device().description() == device.description
+            assert twin._device_options == {
+                "threads": 1,
+                "precision": "bfloat16",
+                "winograd": False,
+            }
+
+
+class Owner:
+    def project(self, weight):
+        return weight
+
+
+@pytest.mark.parametrize("link", ["projection", "layer", "loss", "callback"])
+@pytest.mark.parametrize("form", [lambda net: net, copy.deepcopy], ids=["built", "loaded"])
+def test_a_net_in_a_cycle_is_freed(link, form):
+    owner = Owner()
+    net = owner.net = form(sl.Net([Dense(4, name="a"), Twice()], 4, loss=Squares()))
+    if link == "projection":
+        net.set_projection("a.weight", owner.project)
+    elif link == "layer":
+        net.layers[1].owner = owner
+    elif link == "loss":
+        loss = Squares()
+        loss.owner = owner
+        net.compile(loss=loss)
+        del loss
+    gc.collect()
+    fit(net, y=X, on_epoch=owner.project if link == "callback" else None)
+    owner.model = net.snapshot()
+    alive = weakref.ref(net), weakref.ref(owner.model)
+    del net, owner
+    gc.collect()
+    assert [each() for each in alive] == [None, None]
+
+
+def test_a_snapshot_keeps_what_is_written_in_python():
+    net = sl.Net([Dense(4), Twice()], 4, loss=Squares())
+    model, expected = net.snapshot(), net.evaluate(X, X)
+    del net
+    gc.collect()
+    assert model.evaluate(X, X) == expected
+
+
+def test_a_callback_may_wait_for_a_thread_that_reads(tmp_path):
+    net, steps = small(), []
+
+    def read():
+        net.save(tmp_path / "net")
+        assert_array_equal(net.predict(X), sl.load(tmp_path / "net").predict(X))
+        assert net.evaluate(X, Y).samples == 96
+        assert_array_equal(net.params()["out.bias"], net.layers[-1].params["bias"])
+        return net.steps
+
+    with ThreadPoolExecutor(3) as pool:
+        changes = []
+
+        def wait(epoch):
+            changes.append(pool.submit(net.train_on_batch, X, Y))  # It waits for the whole fit.
+            steps.append(pool.submit(read).result(60))
+
+        fit(net, on_epoch=wait)
+    assert [change.result().samples for change in changes] == [96, 96]
+    assert (steps, net.steps) == ([6, 12], 14)
