@@ -9,7 +9,6 @@
 #include "io/output_kind.h"
 #include "io/part_size.h"
 #include "io/table/row.h"
-#include "model/built_in.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
@@ -156,7 +155,7 @@ Model Model::Snapshot(const Net& net, const ModelInfo& info,
   Net copy = net.Clone(device);
   std::shared_ptr<Loss> loss = net.loss();
   // A user's loss cannot be copied, but kEval changes nothing in it.
-  if (loss && IsBuiltIn(*loss)) loss = CreateLoss(loss->conf());
+  if (HasRecordableLoss(net)) loss = CreateLoss(loss->conf());
   if (loss) copy.Compile(nullptr, loss);
   return {Served(std::move(copy)), info};
 }

@@ -9,6 +9,7 @@
 #include "io/safetensors.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
+#include "model/loss/reading.h"
 #include "model/net/access.h"
 #include "model/net/footprint.h"
 
@@ -36,7 +37,7 @@ void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) 
                        {"net", ToProtoText(net.conf())},
                        {"info", ToProtoText(options.info)}};
   At("the net", [&] { RequireTextWithinLimits(metadata["net"]); });
-  if (net.loss() && IsBuiltIn(*net.loss())) metadata["loss"] = ToProtoText(net.loss()->conf());
+  if (HasRecordableLoss(net)) metadata["loss"] = ToProtoText(net.loss()->conf());
   if (options.training_state) metadata["training"] = ToProtoText(TrainingStateOf(net));
   if (!options.notes.empty()) {
     Notes notes;

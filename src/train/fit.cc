@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
-#include "model/built_in.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
 #include "singa-like/train/train.h"
@@ -45,7 +44,7 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
 
   const Dataset samples(train.x, train.targets, net->input_shape());
   const bool classifies = ReadingOf(*net, Classes::kKnown).reads != LossType::kValues &&
-                          (IsBuiltIn(*net->loss()) || samples.targets().data_type() == kInt);
+                          (HasRecordableLoss(*net) || samples.targets().data_type() == kInt);
   FittedData fitted = {
       samples, FitRequest{conf.data(), {}, classifies, conf.seed()}.Split(samples.targets())};
   fitted.info = known;

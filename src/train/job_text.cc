@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "io/inputs.h"
-#include "model/built_in.h"
+#include "model/loss/reading.h"
 #include "singa-like/proto/job.pb.h"
 
 namespace singa {
@@ -74,8 +74,7 @@ std::string JobText(const Net& net, const ModelInfo& info, const std::string& pa
     text +=
         line([&](JobConf& job) { job.set_init_from(std::filesystem::proximate(weights, folder)); });
   }
-  if (net.loss() && IsBuiltIn(*net.loss()))
-    text += "loss { " + OneLine(net.loss()->conf()) + " }\n";
+  if (HasRecordableLoss(net)) text += "loss { " + OneLine(net.loss()->conf()) + " }\n";
   if (net.data_type() == kFloat64) text += "precision: \"float64\"\n";
   return text + "optimizer { type: \"adam\" learning_rate: 0.001 }\nepochs: 10\n";
 }

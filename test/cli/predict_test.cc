@@ -163,11 +163,16 @@ TEST_F(Predictions, ThatAreNotFiniteGiveNoMetric) {
   WriteSignJob();
   dir_.Write("odd.csv", "x,y\n0.01,hi\n-0.01,lo\n-3.4e38,lo\n0.02,hi\n");
   Output({"train", "signs.prototxt", "--out", "run"});
-  ExpectRefusal({"eval", "run/model.safetensors", "odd.csv"}, {"odd.csv: row 3: ", "not finite"});
-  for (const std::string set : {"validation", "test"}) {
-    ExpectRefusal(
-        {"train", "signs.prototxt", "--out", set, "--set", "data." + set + ".path=odd.csv"},
-        {"odd.csv: row 3: ", "not finite"});
+  const auto train = [](const std::string& set) -> Arguments {
+    return {"train", "signs.prototxt", "--out", set, "--set", "data." + set + ".path=odd.csv"};
+  };
+  for (const Arguments& call : {Arguments{"eval", "run/model.safetensors", "odd.csv"},
+                                train("validation"), train("test")}) {
+    const Outcome outcome = Run(call);
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_THAT(outcome.err,
+                testing::ContainsRegex("error: [^\n]*odd.csv: row 3: [^\n]*not finite"));
   }
 }
 

@@ -13,7 +13,7 @@
 #include "io/onnx/metadata.h"
 #include "io/proto_binary.h"
 #include "io/proto_text.h"
-#include "model/built_in.h"
+#include "model/loss/reading.h"
 #include "singa-like/core/log.h"
 
 namespace singa {
@@ -137,7 +137,7 @@ void WriteModelMetadata(const Net& net, const ModelInfo& info, ModelProto* model
   for (const std::string& name : info.class_name()) names.push_back(TensorName(name));
   if (!names.empty()) add(kClassNamesKey, names.dump());
   add_text(kInfoKey, info);
-  if (net.loss() && IsBuiltIn(*net.loss())) {
+  if (HasRecordableLoss(net)) {
     LossConf loss = net.loss()->conf();
     loss.set_type(std::string(loss.type()));  // Stated even if it is the default.
     add_text(kLossKey, loss);

@@ -83,7 +83,7 @@ Tensor BuiltInLoss::Backward() {
 }
 
 bool IsBuiltIn(const Loss& loss) {
-  return IsExactly<BuiltInLoss, SoftmaxCrossEntropy, SigmoidCrossEntropy, CrossEntropy,
+  return IsExactly<BuiltInLoss, AssumedLoss, SoftmaxCrossEntropy, SigmoidCrossEntropy, CrossEntropy,
                    BinaryCrossEntropy, MSE>(loss);
 }
 

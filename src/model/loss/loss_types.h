@@ -31,4 +31,10 @@ bool HasLink(const Loss& loss, std::string_view activation);
 /// That of a built-in loss or a subclass of one. Null for any other, and for none.
 const LossType* TypeOf(const Loss* loss);
 
+/// What AssumeLoss gives. It computes as the built-in loss of its type does.
+class AssumedLoss : public BuiltInLoss {
+ public:
+  using BuiltInLoss::BuiltInLoss;
+};
+
 }  // namespace singa

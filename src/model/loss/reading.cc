@@ -2,18 +2,13 @@
 
 #include <algorithm>
 
+#include "model/built_in.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
 namespace {
-
-/// A subclass counts as a user's loss, so nothing records it.
-class AssumedLoss : public BuiltInLoss {
- public:
-  using BuiltInLoss::BuiltInLoss;
-};
 
 const LossType& ReadingByLastLayer(const Net& net, Classes classes) {
   const Shape shape = net.output_shape();
@@ -57,8 +52,14 @@ std::shared_ptr<Loss> AssumeLoss(const Net& net) {
 }
 
 bool HasChosenLoss(const Net& net) {
-  return net.loss() && dynamic_cast<const AssumedLoss*>(net.loss().get()) == nullptr &&
-         !HasSoftmaxLossOfOne(net);
+  return net.loss() && !IsExactly<AssumedLoss>(*net.loss()) && !HasSoftmaxLossOfOne(net);
+}
+
+bool HasRecordableLoss(const Net& net) {
+  if (!net.loss() || !IsBuiltIn(*net.loss())) return false;
+  // A final softmax shows what the outputs are, so the loss that it implies claims nothing more.
+  return !IsExactly<AssumedLoss>(*net.loss()) ||
+         ReadingByLastLayer(net, Classes::kUnknown).reads != LossType::kValues;
 }
 
 const LossType& ReadingOf(const Net& net, Classes classes) {

@@ -17,11 +17,14 @@ std::string FinalLayerType(const Net& net);
 bool HasSoftmaxLossOfOne(const Net& net);
 
 /// A loss that suits the net's last layer, for a net that comes without one. It lets the net be
-/// trained, but is no evidence of what the outputs are, and model files do not keep it.
+/// trained, but is no evidence of what the outputs are.
 std::shared_ptr<Loss> AssumeLoss(const Net& net);
 
 /// Whether the net has a loss that somebody chose, and that can judge its outputs.
 bool HasChosenLoss(const Net& net);
+
+/// Whether a file should keep the net's loss: it is built in, and not merely assumed.
+bool HasRecordableLoss(const Net& net);
 
 /// What the caller knows, beside the net.
 enum class Classes {
