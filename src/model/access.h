@@ -5,6 +5,7 @@
 
 #include "core/tensor/norm_ops.h"
 #include "singa-like/core/nn_ops.h"
+#include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/optimizer.h"
 
@@ -34,6 +35,19 @@ struct LayerAccess {
     return layer.TakeStatisticUpdates();
   }
   static void ShareParams(Layer& layer, Layer& owner) { layer.ShareParams(owner); }
+  /// Forward and Backward of a Dense or a Convolution together with the ReLU after it.
+  template <class Linear>
+  static Tensor ForwardRectified(Linear& layer, const Tensor& x) {
+    Tensor y = layer.Apply(kTrain, x, true);
+    layer.Save(y);
+    return y;
+  }
+  static MultiGradients BackwardRectified(Layer& layer, const Tensor& dy) {
+    const Tensor y = layer.Restore();
+    Tensor before = Tensor::UninitializedLike(y);
+    MapInto(&before, MapOp::kReluGradient, dy, y);
+    return layer.Backward(kTrain, std::vector{before});
+  }
   static Tensor ForwardFused(BatchNorm& layer, int flag, const std::vector<Tensor>& inputs,
                              const BatchNormTail& tail) {
     return layer.ForwardFused(flag, inputs, tail);

@@ -89,6 +89,11 @@ class Backend {
   /// other stride of each is at least the length of that axis. With a bias, beta is 0.
   virtual void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                       double beta, Tensor& c) = 0;
+  /// c = a·b with an epilogue, for a c without gaps. A back end may decline by returning false.
+  virtual bool MatMulAndFinish(const Tensor& /*a*/, const Tensor& /*b*/,
+                               const Epilogue& /*epilogue*/, Tensor& /*c*/) {
+    return false;
+  }
   /// See core/tensor/sparse_ops.h. On the host the indices are valid.
   virtual void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                              Tensor& y) = 0;

@@ -134,50 +134,56 @@ SINGA_HOST_DEVICE inline void TallyStep(double loss, double hits, double samples
   totals[kStepCount] += 1;
 }
 
-/// One axis of a pooling window.
-struct WindowSpan {
-  size_t begin, end;  ///< The input positions that it covers.
-  size_t skipped;     ///< The padding before them.
-  size_t counted;     ///< Its length, less what hangs over the padding.
+// Pooling. `g` is a Geometry, or a kernel's copy of one in a narrower Index.
 
-  SINGA_HOST_DEVICE WindowSpan(size_t out, size_t size, size_t kernel, size_t stride, size_t pad) {
-    const size_t start = out * stride;  // These two count the padding.
-    const size_t stop = start + kernel < size + 2 * pad ? start + kernel : size + 2 * pad;
+/// One axis of a pooling window.
+template <class Index>
+struct BasicWindowSpan {
+  Index begin, end;  ///< The input positions that it covers.
+  Index skipped;     ///< The padding before them.
+  Index counted;     ///< Its length, less what hangs over the padding.
+
+  SINGA_HOST_DEVICE BasicWindowSpan(Index out, Index size, Index kernel, Index stride, Index pad) {
+    const Index start = out * stride;  // These two count the padding.
+    const Index stop = start + kernel < size + 2 * pad ? start + kernel : size + 2 * pad;
     skipped = start < pad ? pad - start : 0;
     begin = start + skipped - pad;
     end = stop - pad < size ? stop - pad : size;
     counted = stop - start;
   }
-  SINGA_HOST_DEVICE static WindowSpan Rows(const Geometry& g, size_t out) {
+  SINGA_HOST_DEVICE static BasicWindowSpan Rows(const auto& g, Index out) {
     return {out, g.height, g.kernel_h, g.stride_h, g.pad_h};
   }
-  SINGA_HOST_DEVICE static WindowSpan Columns(const Geometry& g, size_t out) {
+  SINGA_HOST_DEVICE static BasicWindowSpan Columns(const auto& g, Index out) {
     return {out, g.width, g.kernel_w, g.stride_w, g.pad_w};
   }
 };
+using WindowSpan = BasicWindowSpan<size_t>;
 
 /// Where an input pixel lies in an output pixel's window, counted row by row.
-SINGA_HOST_DEVICE inline int32_t PlaceInWindow(const Geometry& g, size_t row, size_t column,
-                                               size_t out_row, size_t out_column) {
+SINGA_HOST_DEVICE int32_t PlaceInWindow(const auto& g, auto row, auto column, auto out_row,
+                                        auto out_column) {
   return static_cast<int32_t>((row + g.pad_h - out_row * g.stride_h) * g.kernel_w + column +
                               g.pad_w - out_column * g.stride_w);
 }
 
 /// The outputs, along one axis, whose windows cover an input position.
-struct CoveringSpan {
-  size_t begin, end;
+template <class Index>
+struct BasicCoveringSpan {
+  Index begin, end;
 
-  SINGA_HOST_DEVICE CoveringSpan(size_t in, size_t outputs, size_t kernel, size_t stride,
-                                 size_t pad)
+  SINGA_HOST_DEVICE BasicCoveringSpan(Index in, Index outputs, Index kernel, const auto& stride,
+                                      Index pad)
       : begin(in + pad < kernel ? 0 : (in + pad - kernel) / stride + 1),
         end((in + pad) / stride < outputs ? (in + pad) / stride + 1 : outputs) {}
-  SINGA_HOST_DEVICE static CoveringSpan Rows(const Geometry& g, size_t in) {
+  SINGA_HOST_DEVICE static BasicCoveringSpan Rows(const auto& g, Index in) {
     return {in, g.out_height, g.kernel_h, g.stride_h, g.pad_h};
   }
-  SINGA_HOST_DEVICE static CoveringSpan Columns(const Geometry& g, size_t in) {
+  SINGA_HOST_DEVICE static BasicCoveringSpan Columns(const auto& g, Index in) {
     return {in, g.out_width, g.kernel_w, g.stride_w, g.pad_w};
   }
 };
+using CoveringSpan = BasicCoveringSpan<size_t>;
 
 /// The count, mean and sum of squared deviations of some values, merged by Chan's formula.
 struct RunningMoments {

@@ -18,11 +18,15 @@ struct StridedWalk {
   /// An input may be empty; its strides are then 0.
   static StridedWalk Over(const Tensor& out, const Tensor& x, const Tensor& y);
 
-  SINGA_HOST_DEVICE Offsets At(size_t index) const {
+  Offsets At(size_t index) const { return At(index, size); }
+  /// `divisors` stand for the sizes.
+  template <class Size>
+  SINGA_HOST_DEVICE Offsets At(size_t index, const Size* divisors) const {
     Offsets at = {0, 0, 0};
     for (size_t axis = 0; axis < rank; ++axis) {
-      const size_t position = axis + 1 == rank ? index : index % size[axis];
-      if (axis + 1 < rank) index /= size[axis];
+      const size_t outer = axis + 1 == rank ? 0 : index / divisors[axis];
+      const size_t position = index - (outer * size[axis]);
+      index = outer;
       at.out += position * stride[axis].out;
       at.x += position * stride[axis].x;
       at.y += position * stride[axis].y;

@@ -1,4 +1,5 @@
 #include "core/tensor/dispatch.h"
+#include "core/tensor/product_ops.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -25,6 +26,13 @@ Shape ProductShape(const Tensor& a, const Tensor& b) {
 
 Tensor AsColumn(const Tensor& x) { return x.nDim() == 1 ? Reshape(x, {x.Size(), 1}) : x; }
 
+Tensor NewAffineResult(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  const Shape shape = ProductShape(a, b);
+  RequireAlike("Affine", {{"a", a}, {"the bias", bias, kOptional}});
+  RequireShape("Affine", {"the bias", bias, kOptional}, {AsColumn(b).shape(1)});
+  return NewResult(a, shape);
+}
+
 // c has rows, and shares no memory with the others.
 void Multiply(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
               Tensor c) {
@@ -46,11 +54,24 @@ void Multiply(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias
 Tensor Mult(const Tensor& a, const Tensor& b) { return Affine(a, b, {}); }
 
 Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias) {
-  const Shape shape = ProductShape(a, b);
-  RequireAlike("Affine", {{"a", a}, {"the bias", bias, kOptional}});
-  RequireShape("Affine", {"the bias", bias, kOptional}, {AsColumn(b).shape(1)});
-  Tensor c = NewResult(a, shape);
+  Tensor c = NewAffineResult(a, b, bias);
   Multiply(1, a, AsColumn(b), bias, 0, AsColumn(c));
+  return c;
+}
+
+Tensor RectifiedAffine(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  Tensor c = NewAffineResult(a, b, bias);
+  bool done = false;
+  if (a.Size() > 0 && b.Size() > 0) {
+    const Tensor left = ForProduct(a);
+    const Tensor right = ForProduct(b);
+    const Epilogue epilogue = {.bias = Contiguous(bias), .low = 0};
+    Run("matrix product with ReLU", c,
+        [&](Backend& backend) { done = backend.MatMulAndFinish(left, right, epilogue, c); });
+  }
+  if (done) return c;
+  Multiply(1, a, b, bias, 0, c);
+  MapInto(&c, MapOp::kClip, c, 0.0, 0, HUGE_VAL);
   return c;
 }
 

@@ -34,9 +34,12 @@ void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   if (c.bias_term()) AddParam({"bias"}, {c.num_output()}, c.bias_filler());
 }
 
-const Tensor Convolution::Forward(int flag, const Tensor& x) {
+const Tensor Convolution::Forward(int flag, const Tensor& x) { return Apply(flag, x, false); }
+
+Tensor Convolution::Apply(int flag, const Tensor& x, bool rectified) {
   const Tensor images = ChannelsLast(x);  // Once, for both directions.
-  Tensor y = Convolve(spec_, images, weight(), bias());
+  Tensor y = Convolve(spec_, images, FilterBank(weight()),
+                      {.bias = bias(), .low = rectified ? 0 : -HUGE_VAL});
   if (flag == kTrain) Save(images);
   return y;
 }

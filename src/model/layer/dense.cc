@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/dense.h"
 
+#include "core/tensor/product_ops.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
@@ -16,11 +17,13 @@ void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
   if (dense.bias_term()) AddParam({"bias"}, out_sample_shape_, dense.bias_filler());
 }
 
-const Tensor Dense::Forward(int flag, const Tensor& x) {
+const Tensor Dense::Forward(int flag, const Tensor& x) { return Apply(flag, x, false); }
+
+Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
   Require(Product(SampleShape(x.shape())) == num_input(),
           "expected a batch with {} values a sample, got {}", num_input(), x.shape());
   const Tensor rows = Reshape(x, {x.shape(0), num_input()});
-  Tensor y = Affine(rows, weight(), bias());
+  Tensor y = rectified ? RectifiedAffine(rows, weight(), bias()) : Affine(rows, weight(), bias());
   if (flag == kTrain) {
     Save(rows);
     SaveShape(x.shape());

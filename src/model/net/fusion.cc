@@ -3,6 +3,8 @@
 #include "model/access.h"
 #include "model/net/chains.h"
 #include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/layer/convolution.h"
+#include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/pooling.h"
 
 namespace singa {
@@ -48,12 +50,35 @@ void FuseBatchNorm(size_t first, Chains* chains) {
   chains->Replace(chain, std::move(fused));
 }
 
+// For training: a dense layer or a convolution, and a plain ReLU that shares its bias's pass.
+template <class Linear>
+void FuseRelu(const Graph& graph, size_t first, Chains* chains) {
+  auto* layer = chains->As<Linear>(first);
+  // A gain is measured on the output before the ReLU.
+  if (layer == nullptr || graph.nodes()[chains->node(first).owner].conf.has_max_gain()) return;
+  std::vector<size_t> chain = {first};
+  if (!chains->TakeRelu(&chain)) return;
+  Stage fused = chains->stage(first);
+  fused.forward = [=](int /*flag*/, const std::vector<Tensor>& x) -> std::vector<Tensor> {
+    return {LayerAccess::ForwardRectified(*layer, x[0])};
+  };
+  fused.backward = [=](const std::vector<Tensor>& dy) {
+    return LayerAccess::BackwardRectified(*layer, dy[0]);
+  };
+  chains->Replace(chain, std::move(fused));
+}
+
 }  // namespace
 
 void Fuse(const Graph& graph, size_t output, int flag, std::vector<Stage>* stages) {
   Chains chains(graph, output, *stages);
   for (size_t i = 0; i < stages->size(); ++i) {
-    if (flag == kEval) FoldIntoWeights(i, &chains);
+    if (flag == kEval) {
+      FoldIntoWeights(i, &chains);
+    } else {
+      FuseRelu<Dense>(graph, i, &chains);
+      FuseRelu<Convolution>(graph, i, &chains);
+    }
     FuseBatchNorm(i, &chains);
   }
   std::erase_if(*stages, [](const Stage& stage) { return !stage.forward; });

@@ -85,6 +85,16 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attributes*/, const void
       [] { return machine.settings.has_kernels ? cudaSuccess : cudaErrorNoKernelImageForDevice; });
 }
 
+// Kernels differ in what fits, so nothing may rely on one figure.
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                          int threads, size_t /*shared_bytes*/) {
+  return RuntimeCall([&] {
+    if (threads <= 0 || threads > 1024) return cudaErrorInvalidValue;
+    *blocks = 2 + static_cast<int>(reinterpret_cast<uintptr_t>(kernel) % 4096 % 3);
+    return cudaSuccess;
+  });
+}
+
 void singa::standin::QueueKernel(dim3 grid, dim3 block, cudaStream_t stream, Work kernel) {
   RuntimeCall([&] {
     const size_t threads = size_t{block.x} * block.y * block.z;

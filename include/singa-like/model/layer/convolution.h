@@ -25,6 +25,10 @@ class Convolution : public Layer {
   void set_bias(const Tensor& value) { SetParam(1, value); }
 
  private:
+  friend struct LayerAccess;
+  /// Forward, and if `rectified` a ReLU in the same pass.
+  Tensor Apply(int flag, const Tensor& x, bool rectified);
+
   ConvolutionSpec spec_;
 };
 

@@ -22,6 +22,11 @@ class Dense : public Layer {
   const Tensor& bias() const { return param(1); }
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }
+
+ private:
+  friend struct LayerAccess;
+  /// Forward, and if `rectified` a ReLU in the same pass.
+  Tensor Apply(int flag, const Tensor& x, bool rectified);
 };
 
 }  // namespace singa

@@ -1,5 +1,6 @@
 #include "core/device/cuda/backend.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -78,7 +79,7 @@ CudaBackend::CudaBackend(int index, const DeviceOptions& options)
   const cudaDeviceProp gpu = PropertiesOf(index);
   Require(precision_ == Precision::kStrict || gpu.major >= 8,
           "tf32 and bfloat16 need a GPU of sm_80 or later, but {} is {}", name_, Describe(index));
-  busy_blocks_ = size_t{4} * gpu.multiProcessorCount;
+  multiprocessors_ = gpu.multiProcessorCount;
   // This starts the context, and fails if the GPU is taken or full.
   SINGA_CHECKED(cudaSetDevice, index);
   const cudaError_t status = FindKernels();
@@ -114,6 +115,17 @@ size_t CudaBackend::available_bytes() {
   size_t total = 0;
   SINGA_CHECKED(cudaMemGetInfo, &free, &total);
   return free;
+}
+
+size_t CudaBackend::ResidentBlocks(const void* kernel, unsigned threads) const {
+  size_t& known = resident_blocks_[{kernel, threads}];
+  if (known == 0) {
+    int each = 0;
+    SINGA_CHECKED(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel,
+                  static_cast<int>(threads), 0);
+    known = multiprocessors_ * std::max(each, 1);
+  }
+  return known;
 }
 
 void CudaBackend::RequireNotRecording(const char* action) const {

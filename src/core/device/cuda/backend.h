@@ -1,6 +1,7 @@
 #pragma once
 
 #include <climits>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -55,6 +56,8 @@ class CudaBackend : public Backend {
   void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
   void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
               Tensor& c) override;
+  bool MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
+                       Tensor& c) override;
   void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                      Tensor& y) override;
   void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) override;
@@ -96,8 +99,8 @@ class CudaBackend : public Backend {
               const Tensor& halted) override;
 
   cudaStream_t stream() const { return stream_.get(); }
-  /// The blocks that keep this GPU busy.
-  size_t busy_blocks() const { return busy_blocks_; }
+  /// The blocks of a kernel that this GPU runs at once.
+  size_t ResidentBlocks(const void* kernel, unsigned threads) const;
   /// cuDNN counts a tensor's elements in an int.
   virtual size_t max_convolution_size() const { return INT_MAX; }
 
@@ -110,7 +113,9 @@ class CudaBackend : public Backend {
   static cudaError_t FindKernels();
   /// Uploads a few bytes as a kernel's argument, and declines more.
   bool UploadByKernel(const void* host, void* memory, size_t bytes) const;
-  /// Applies an epilogue to a convolution's sums, in one pass.
+  /// Pool for a window that is the whole image, whose pixels the threads share out.
+  void PoolWhole(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice) const;
+  /// Applies an epilogue to the sums of a convolution or a product, in one pass.
   void Finish(const Epilogue& epilogue, Tensor& y) const;
   void RequireNotRecording(const char* action) const;
   /// Throws if a sum over the link has failed, so that nobody takes what it left for a result.
@@ -122,7 +127,8 @@ class CudaBackend : public Backend {
   int index_;
   std::string name_;
   Precision precision_;
-  size_t busy_blocks_ = 0;
+  size_t multiprocessors_ = 0;
+  mutable std::map<std::pair<const void*, unsigned>, size_t> resident_blocks_;
 
   std::recursive_mutex mutex_;
   bool recording_ = false;

@@ -7,10 +7,6 @@ namespace singa::cuda {
 namespace {
 
 struct Extent {
-  template <int kWidth>
-  __device__ size_t FirstChannel() const {
-    return (size_t{blockIdx.x} * blockDim.x + threadIdx.x) * kWidth;
-  }
   size_t rows, channels;
 };
 
@@ -116,20 +112,14 @@ struct GradientSums {
   T *masked, *scale, *bias;
 };
 
-// Sums the rows, or else the `slices` partial sums of an earlier launch. With several slices of its
-// own it writes `partials`.
+// With several slices of rows it writes `partials`, which JoinKernel adds up.
 template <int kWidth, class Terms>
-SINGA_KERNEL SumKernel(Extent e, Terms terms, size_t slices, Sums<kWidth>* partials) {
-  const size_t c = e.FirstChannel<kWidth>();
+SINGA_KERNEL SumKernel(Extent e, SINGA_LARGE_ARGUMENT(Terms) terms, Sums<kWidth>* partials) {
+  const size_t c = FirstColumn<kWidth>();
   Sums<kWidth> sums = {};
-  if (c < e.channels && slices > 0) {
-    for (size_t i = FirstRow(); i < slices; i += RowStep())
-      sums.Combine(partials[(i * e.channels + c) / kWidth]);
-  } else if (c < e.channels) {
-    for (size_t row = FirstRow(); row < e.rows; row += kRunRows * RowStep()) {
-      const size_t end = row + kRunRows * RowStep();
-      sums.Combine(terms.Run(e, c, row, end < e.rows ? end : e.rows));
-    }
+  for (size_t row = FirstRow(); c < e.channels && row < e.rows; row += kRunRows * RowStep()) {
+    const size_t end = row + kRunRows * RowStep();
+    sums.Combine(terms.Run(e, c, row, end < e.rows ? end : e.rows));
   }
   sums = CombineDown(sums);
   if (threadIdx.y > 0 || c >= e.channels) return;
@@ -140,23 +130,36 @@ SINGA_KERNEL SumKernel(Extent e, Terms terms, size_t slices, Sums<kWidth>* parti
   }
 }
 
+// A block for each pack: there may be hundreds of slices, and few channels.
+template <int kWidth, class Terms>
+SINGA_KERNEL JoinKernel(Extent e, Terms terms, size_t slices, const Sums<kWidth>* partials) {
+  Sums<kWidth> sums = {};
+  for (size_t i = FirstRow(); i < slices; i += RowStep())
+    sums.Combine(partials[i * gridDim.x + blockIdx.x]);
+  sums = CombineDown(sums);
+  if (threadIdx.y > 0) return;
+  for (int k = 0; k < kWidth; ++k)
+    terms.Finish(e, FirstColumn<kWidth>() + k, sums.first[k], sums.second[k]);
+}
+
 template <int kWidth, class Terms>
 void SumChannels(const CudaBackend& gpu, const Tensor& x, const Terms& terms) {
   const Extent e = ExtentOf(x);
   const size_t packs = e.channels / kWidth;
-  const LaunchShape shape = ForColumns(gpu, 1, e.rows, packs, 16);
-  Scratch<Sums<kWidth>> partials(x, shape.blocks_y * packs);
-  Launch(gpu, SumKernel<kWidth, Terms>, shape, e, terms, size_t{0}, partials.get());
-  if (shape.blocks_y == 1) return;
-  // A block for each pack: there may be hundreds of slices, and few channels.
-  Launch(gpu, SumKernel<kWidth, Terms>, ForColumns(gpu, packs, shape.blocks_y, 1, shape.blocks_y),
-         e, terms, shape.blocks_y, partials.get());
+  const LaunchShape shape = ForColumns(gpu, SumKernel<kWidth, Terms>, 1, e.rows, packs, 16);
+  const size_t slices = shape.blocks_y;
+  Scratch<Sums<kWidth>> partials(x, slices * packs);
+  Launch(gpu, SumKernel<kWidth, Terms>, shape, e, terms, partials.get());
+  if (slices == 1) return;
+  const auto height =
+      static_cast<unsigned>(std::bit_ceil(std::clamp<size_t>(slices / 4, kWarp, kBlockThreads)));
+  Launch(gpu, JoinKernel<kWidth, Terms>, {packs, 1, 1, height}, e, terms, slices, partials.get());
 }
 
 template <class T, int kWidth>
 SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
                              const T* __restrict__ residual, T* __restrict__ y) {
-  const size_t c = e.FirstChannel<kWidth>();
+  const size_t c = FirstColumn<kWidth>();
   if (c >= e.channels) return;
   Channel<T> channel[kWidth];
   norm.Read(c, channel);
@@ -175,7 +178,7 @@ SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__
 template <class T, int kWidth>
 SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
                                      const T* __restrict__ dy, T* __restrict__ dx) {
-  const size_t c = e.FirstChannel<kWidth>();
+  const size_t c = FirstColumn<kWidth>();
   if (c >= e.channels) return;
   const NormGradient<T, kWidth> gradient(norm, c);
   const auto load = [&](size_t row) {
@@ -184,13 +187,6 @@ SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __re
   WalkRows<2>(FirstRow(), e.rows, load, [&](size_t row, const RowPacks<T, kWidth>& in) {
     gradient(in.x, in.other).Store(dx + row * e.channels + c);
   });
-}
-
-// Nothing is left to join afterwards, so there can be more blocks than for sums.
-LaunchShape ForApplying(const CudaBackend& gpu, const Extent& e, int width) {
-  LaunchShape shape = ForColumns(gpu, 1, e.rows, e.channels / width, 4);
-  shape.blocks_y = std::min(4 * shape.blocks_y, DivideUp(e.rows, shape.threads_y * size_t{4}));
-  return shape;
 }
 
 }  // namespace
@@ -207,8 +203,8 @@ void CudaBackend::Normalize(const Normalization& norm, const Tensor& x, const Te
   const Extent e = ExtentOf(x);
   VisitPacks(x.data_type(), e.channels, {x.address(), residual.address(), y.address()},
              [&]<class T, int kWidth>() {
-               Launch(*this, NormalizeKernel<T, kWidth>, ForApplying(*this, e, kWidth), e,
-                      NormArrays<T>(norm), In<T>(x), In<T>(residual), Out<T>(y));
+               LaunchOnPixels<kWidth>(*this, NormalizeKernel<T, kWidth>, x, e, NormArrays<T>(norm),
+                                      In<T>(x), In<T>(residual), Out<T>(y));
              });
 }
 
@@ -229,8 +225,9 @@ void CudaBackend::NormalizeGradient(const Normalization& norm, const Tensor& x, 
   const Extent e = ExtentOf(x);
   VisitPacks(x.data_type(), e.channels, {x.address(), dy.address(), dx.address()},
              [&]<class T, int kWidth>() {
-               Launch(*this, NormalizeGradientKernel<T, kWidth>, ForApplying(*this, e, kWidth), e,
-                      NormArrays<T>(norm, sums, count), In<T>(x), In<T>(dy), Out<T>(dx));
+               LaunchOnPixels<kWidth>(*this, NormalizeGradientKernel<T, kWidth>, x, e,
+                                      NormArrays<T>(norm, sums, count), In<T>(x), In<T>(dy),
+                                      Out<T>(dx));
              });
 }
 

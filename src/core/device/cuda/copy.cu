@@ -3,14 +3,13 @@
 
 #include "core/device/cuda/bfloat16.h"
 #include "core/device/cuda/kernel.h"
-#include "core/device/strided.h"
+#include "core/device/cuda/walk.h"
 
 namespace singa::cuda {
 namespace {
 
 template <class From, class To>
-SINGA_KERNEL CopyKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, const From* x,
-                        To* out) {
+SINGA_KERNEL CopyKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, const From* x, To* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
     const StridedWalk::Offsets at = walk.At(i);
     out[at.out] = Convert<To>(x[at.x]);
@@ -18,7 +17,7 @@ SINGA_KERNEL CopyKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, co
 }
 
 template <class T>
-SINGA_KERNEL FillKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, T value, T* out) {
+SINGA_KERNEL FillKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, T value, T* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) out[walk.At(i).out] = value;
 }
 
@@ -29,13 +28,13 @@ SINGA_KERNEL RandomKernel(RandomFill fill, T* out) {
 
 // The host has not seen these rows, so one that does not exist gives all bits set.
 template <class Word>
-SINGA_KERNEL GatherKernel(const Word* x, size_t x_rows, const int32_t* rows, size_t width,
+SINGA_KERNEL GatherKernel(const Word* x, size_t x_rows, const int32_t* rows, Divisor<size_t> width,
                           size_t count, Word* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
     const auto row = static_cast<size_t>(rows[i / width]);
     Word word;
     std::memset(&word, 0xFF, sizeof(word));
-    if (row < x_rows) word = x[row * width + i % width];
+    if (row < x_rows) word = x[row * width.value() + i % width];
     out[i] = word;
   }
 }
@@ -68,9 +67,9 @@ SINGA_KERNEL ResizeKernel(const From* x, size_t count, To* out) {
 template <class From, class To>
 void Resize(const CudaBackend& gpu, const From* x, size_t count, To* out) {
   if (Packable<float>(count, {x, out})) {
-    Launch(gpu, ResizeKernel<From, To, 4>, ForItems(gpu, count / 4), x, count, out);
+    Launch(gpu, ResizeKernel<From, To, 4>, ForItems(count / 4), x, count, out);
   } else {
-    Launch(gpu, ResizeKernel<From, To, 1>, ForItems(gpu, count), x, count, out);
+    Launch(gpu, ResizeKernel<From, To, 1>, ForItems(count), x, count, out);
   }
 }
 
@@ -91,7 +90,7 @@ bool CudaBackend::UploadByKernel(const void* host, void* memory, size_t bytes) c
 }
 
 void CudaBackend::Copy(const Tensor& x, Tensor& out) {
-  const StridedWalk walk = StridedWalk::Over(out, x, {});
+  const Walk walk(out, x, {});
   const bool plain = walk.rank == 1 && walk.stride[0].x == 1 && walk.stride[0].out == 1;
   if (plain && x.data_type() == out.data_type()) {
     if (x.address() == out.address()) return;
@@ -101,16 +100,16 @@ void CudaBackend::Copy(const Tensor& x, Tensor& out) {
   }
   Visit(x.data_type(), [&]<class From>(From) {
     Visit(out.data_type(), [&]<class To>(To) {
-      Launch(*this, CopyKernel<From, To>, ForItems(*this, out.Size()), walk, out.Size(),
-             In<From>(x), Out<To>(out));
+      Launch(*this, CopyKernel<From, To>, ForItems(out.Size()), walk, out.Size(), In<From>(x),
+             Out<To>(out));
     });
   });
 }
 
 void CudaBackend::Fill(double value, Tensor& out) {
   Visit(out.data_type(), [&]<class T>(T) {
-    Launch(*this, FillKernel<T>, ForItems(*this, out.Size()), StridedWalk::Over(out, {}, {}),
-           out.Size(), Convert<T>(value), Out<T>(out));
+    Launch(*this, FillKernel<T>, ForItems(out.Size()), Walk(out, {}, {}), out.Size(),
+           Convert<T>(value), Out<T>(out));
   });
 }
 
@@ -119,7 +118,7 @@ void CudaBackend::Random(Distribution distribution, double a, double b, const Ra
   const RandomFill fill = {distribution,         a,     b,         key.seed, key.stream,
                            In<double>(key.step), first, out.Size()};
   VisitFloating(out.data_type(), [&]<class T>(T) {
-    Launch(*this, RandomKernel<T>, ForItems(*this, fill.groups()), fill, Out<T>(out));
+    Launch(*this, RandomKernel<T>, ForItems(fill.groups()), fill, Out<T>(out));
   });
 }
 
@@ -127,8 +126,8 @@ void CudaBackend::GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) {
   const size_t bytes = out.MemSize() / rows.Size();
   const auto gather = [&]<class Word>(Word) {
     const size_t count = out.MemSize() / sizeof(Word);
-    Launch(*this, GatherKernel<Word>, ForItems(*this, count), In<Word>(x), x.shape(0),
-           In<int32_t>(rows), bytes / sizeof(Word), count, Out<Word>(out));
+    Launch(*this, GatherKernel<Word>, ForItems(count), In<Word>(x), x.shape(0), In<int32_t>(rows),
+           Divisor(bytes / sizeof(Word)), count, Out<Word>(out));
   };
   if (Packable<uint8_t>(bytes, {x.address(), out.address()})) return gather(Pack<uint32_t, 4>());
   x.data_type() == kUChar ? gather(uint8_t{}) : gather(uint32_t{});

@@ -4,8 +4,8 @@ namespace singa::cuda {
 namespace {
 
 template <class T, int kWidth>
-SINGA_KERNEL EpilogueKernel(size_t count, size_t channels, const T* bias, const T* residual, T low,
-                            T high, T* y) {
+SINGA_KERNEL EpilogueKernel(size_t count, Divisor<size_t> channels, const T* bias,
+                            const T* residual, T low, T high, T* y) {
   using Values = Pack<T, kWidth>;
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     Values sums = Values::Load(y + i);
@@ -24,10 +24,18 @@ void CudaBackend::Finish(const Epilogue& epilogue, Tensor& y) const {
   VisitPacks(y.data_type(), y.shape(1),
              {epilogue.bias.address(), epilogue.residual.address(), y.address()},
              [&]<class T, int kWidth>() {
-               Launch(*this, EpilogueKernel<T, kWidth>, ForItems(*this, y.Size() / kWidth),
-                      y.Size(), y.shape(1), In<T>(epilogue.bias), In<T>(epilogue.residual),
+               Launch(*this, EpilogueKernel<T, kWidth>, ForItems(y.Size() / kWidth), y.Size(),
+                      Divisor(y.shape(1)), In<T>(epilogue.bias), In<T>(epilogue.residual),
                       static_cast<T>(epilogue.low), static_cast<T>(epilogue.high), Out<T>(y));
              });
+}
+
+// cuBLAS could add the bias and rectify as it writes, but does not promise that NaN then passes.
+bool CudaBackend::MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
+                                  Tensor& c) {
+  MatMul(1, a, b, {}, 0, c);
+  Finish(epilogue, c);
+  return true;
 }
 
 }  // namespace singa::cuda

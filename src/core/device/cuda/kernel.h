@@ -9,6 +9,7 @@
 
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/intrinsics.h"
+#include "core/device/divisor.h"
 #include "core/device/scalar_formulas.h"
 
 namespace singa::cuda {
@@ -22,11 +23,22 @@ struct LaunchShape {
   size_t blocks_x, blocks_y = 1;
   /// Powers of two.
   unsigned threads_x = kBlockThreads, threads_y = kBlockThreads / threads_x;
+  /// Whether the kernel loops over what its blocks leave, so that blocks_x is only the most to use.
+  bool loops = false;
 };
+
+/// The blocks of this kernel that the GPU runs at once. A grid of a few more would take twice as
+/// long, and one of fewer would leave part of the GPU idle.
+template <class Kernel>
+size_t ResidentBlocks(const CudaBackend& gpu, Kernel* kernel, const LaunchShape& shape) {
+  return gpu.ResidentBlocks(reinterpret_cast<const void*>(kernel),
+                            shape.threads_x * shape.threads_y);
+}
 
 /// The one way to start a kernel.
 template <class Kernel, class... Args>
-void Launch(const CudaBackend& gpu, Kernel* kernel, const LaunchShape& shape, const Args&... args) {
+void Launch(const CudaBackend& gpu, Kernel* kernel, LaunchShape shape, const Args&... args) {
+  if (shape.loops) shape.blocks_x = std::min(shape.blocks_x, ResidentBlocks(gpu, kernel, shape));
   if (shape.blocks_x == 0 || shape.blocks_x > INT32_MAX || shape.blocks_y == 0 ||
       shape.blocks_y > UINT16_MAX || !std::has_single_bit(shape.threads_x * shape.threads_y) ||
       shape.threads_x * shape.threads_y > kBlockThreads) {
@@ -38,27 +50,43 @@ void Launch(const CudaBackend& gpu, Kernel* kernel, const LaunchShape& shape, co
 }
 
 /// For a kernel that loops with FirstItem and ItemStep over `count` items.
-inline LaunchShape ForItems(const CudaBackend& gpu, size_t count) {
-  return {std::min(DivideUp(count, kBlockThreads), 8 * gpu.busy_blocks())};
+inline LaunchShape ForItems(size_t count) {
+  return {.blocks_x = DivideUp(count, kBlockThreads), .loops = true};
 }
 __device__ inline size_t FirstItem() { return size_t{blockIdx.x} * kBlockThreads + threadIdx.x; }
 __device__ inline size_t ItemStep() { return size_t{gridDim.x} * kBlockThreads; }
 
-/// For summing a matrix down its columns: x takes neighbouring columns, and y takes rows, in slices
-/// (blocks_y) that give each thread at least `min_rows` and the GPU enough to do. Few rows get a
-/// lower block.
-inline LaunchShape ForColumns(const CudaBackend& gpu, size_t matrices, size_t rows, size_t columns,
-                              size_t min_rows) {
+/// For walking down a matrix's columns: x takes neighbouring columns, and y takes rows, in slices
+/// (blocks_y) that give each thread at least `min_rows` and all run at once. Few rows get a lower
+/// block.
+template <class Kernel>
+LaunchShape ForColumns(const CudaBackend& gpu, Kernel* kernel, size_t matrices, size_t rows,
+                       size_t columns, size_t min_rows) {
   const auto width = static_cast<unsigned>(std::bit_ceil(std::min<size_t>(columns, kWarp)));
   const auto height = static_cast<unsigned>(
       std::bit_ceil(std::clamp<size_t>(rows / 4, kWarp / width, kBlockThreads / width)));
-  const size_t strips = matrices * DivideUp(columns, width);
-  const size_t slices =
-      std::min(DivideUp(rows, height * min_rows), DivideUp(gpu.busy_blocks(), strips));
-  return {strips, slices, width, height};
+  LaunchShape shape = {matrices * DivideUp(columns, width), 1, width, height};
+  shape.blocks_y = std::clamp<size_t>(ResidentBlocks(gpu, kernel, shape) / shape.blocks_x, 1,
+                                      DivideUp(rows, height * min_rows));
+  return shape;
+}
+/// The first of a thread's kWidth columns, where there is one matrix.
+template <int kWidth>
+__device__ size_t FirstColumn() {
+  return (size_t{blockIdx.x} * blockDim.x + threadIdx.x) * kWidth;
 }
 __device__ inline size_t FirstRow() { return size_t{blockIdx.y} * blockDim.y + threadIdx.y; }
 __device__ inline size_t RowStep() { return size_t{gridDim.y} * blockDim.y; }
+
+/// Starts a kernel whose threads each keep kWidth of the images' channels, and walk down their
+/// pixels.
+template <int kWidth, class Kernel, class... Args>
+void LaunchOnPixels(const CudaBackend& gpu, Kernel* kernel, const Tensor& images,
+                    const Args&... args) {
+  const size_t channels = images.shape(1);
+  Launch(gpu, kernel, ForColumns(gpu, kernel, 1, images.Size() / channels, channels / kWidth, 2),
+         args...);
+}
 
 /// Calls use(row, load(row)) for a thread's rows from `row` up to `end`, in order. It loads kAhead
 /// rows before it uses any: one at a time, it would mostly wait for memory.

@@ -30,7 +30,9 @@ struct Rows {
 template <class Kernel, class... Args>
 void LaunchOnRows(const CudaBackend& gpu, Kernel* kernel, const Tensor& x, const Args&... args) {
   const Rows rows = {x.Size() / x.shape(1), x.shape(1)};
-  Launch(gpu, kernel, {ForItems(gpu, rows.count * kWarp).blocks_x, 1, kWarp}, rows, args...);
+  const LaunchShape shape = {
+      .blocks_x = DivideUp(rows.count, kBlockThreads / kWarp), .threads_x = kWarp, .loops = true};
+  Launch(gpu, kernel, shape, rows, args...);
 }
 
 template <class T>

@@ -1,5 +1,5 @@
 #include "core/device/cuda/kernel.h"
-#include "core/device/strided.h"
+#include "core/device/cuda/walk.h"
 
 namespace singa::cuda {
 namespace {
@@ -19,7 +19,7 @@ struct MapOperand {
 };
 
 template <MapOp kOp, class T, int kWidth>
-SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(StridedWalk) walk, size_t count, MapOperand<T> x,
+SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, MapOperand<T> x,
                        MapOperand<T> y, T a, T b, T* out) {
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     const StridedWalk::Offsets at = walk.At(i);
@@ -46,15 +46,14 @@ size_t PackUnit(const StridedWalk& walk) {
 
 void CudaBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
                       Tensor& out) {
-  const StridedWalk walk = StridedWalk::Over(out, x.tensor, y.tensor);
+  const Walk walk(out, x.tensor, y.tensor);
   VisitPacks(out.data_type(), PackUnit(walk),
              {x.tensor.address(), y.tensor.address(), out.address()}, [&]<class T, int kWidth>() {
                const MapOperand<T> left = {In<T>(x.tensor), static_cast<T>(x.number)};
                const MapOperand<T> right = {In<T>(y.tensor), static_cast<T>(y.number)};
                VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() {
-                 Launch(*this, MapKernel<kOp, T, kWidth>, ForItems(*this, out.Size() / kWidth),
-                        walk, out.Size(), left, right, static_cast<T>(a), static_cast<T>(b),
-                        Out<T>(out));
+                 Launch(*this, MapKernel<kOp, T, kWidth>, ForItems(out.Size() / kWidth), walk,
+                        out.Size(), left, right, static_cast<T>(a), static_cast<T>(b), Out<T>(out));
                });
              });
 }

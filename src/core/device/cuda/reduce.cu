@@ -18,22 +18,48 @@ __device__ void Include(const Source& value, size_t index, Partial<kOp>* result)
   }
 }
 
-template <ReduceOp kOp, class T, class Source>
-SINGA_KERNEL ShortReduceKernel(AxisSplit s, const Source* x, void* out) {
+// What becomes of a reduction's results: those of Reduce, and those of pooling a whole image.
+
+template <class T>
+struct PlainResults {
+  template <ReduceOp kOp>
+  __device__ void Store(const Partial<kOp>& result, size_t at) const {
+    result.template Store<T>(out, at);
+  }
+  void* out;
+};
+
+template <class T>
+struct PooledResults {
+  __device__ void Store(const Partial<ReduceOp::kSum>& sum, size_t at) const {
+    y[at] = static_cast<T>(sum.value / area);
+  }
+  __device__ void Store(const Partial<ReduceOp::kMax>& largest, size_t at) const {
+    y[at] = static_cast<T>(largest.value);
+    if (choice != nullptr) choice[at] = static_cast<T>(largest.index);
+  }
+  T *y, *choice;
+  double area;
+};
+
+template <ReduceOp kOp, class Source, class Results>
+SINGA_KERNEL ShortReduceKernel(AxisSplit s, Divisor<size_t> inner, const Source* x,
+                               Results results) {
   for (size_t at = FirstItem(); at < s.outer * s.inner; at += ItemStep()) {
-    const Source* first = x + at / s.inner * s.length * s.inner + at % s.inner;
+    const Source* first = x + at / inner * s.length * s.inner + at % inner;
     Partial<kOp> result;
     for (size_t i = 0; i < s.length; ++i) Include(first[i * s.inner], i, &result);
-    result.template Store<T>(out, at);
+    results.Store(result, at);
   }
 }
 
-// With several slices it writes `partials`, as [outer, slices, inner].
-template <ReduceOp kOp, class T, class Source>
-SINGA_KERNEL ReduceKernel(AxisSplit s, const Source* x, Partial<kOp>* partials, void* out) {
-  const size_t across = DivideUp(s.inner, blockDim.x);
+// `across` blocks lie side by side in each matrix. With several slices it writes `partials`, as
+// [outer, slices, inner].
+template <ReduceOp kOp, class Source, class Results>
+SINGA_KERNEL ReduceKernel(AxisSplit s, Divisor<uint32_t> across, const Source* x,
+                          Partial<kOp>* partials, Results results) {
   const size_t outer = blockIdx.x / across;
-  const size_t column = blockIdx.x % across * blockDim.x + threadIdx.x;
+  const size_t column = size_t{blockIdx.x % across} * blockDim.x + threadIdx.x;
   Partial<kOp> result;
   WalkRows<8>(
       FirstRow(), column < s.inner ? s.length : 0,
@@ -42,27 +68,32 @@ SINGA_KERNEL ReduceKernel(AxisSplit s, const Source* x, Partial<kOp>* partials, 
   result = CombineDown(result);
   if (threadIdx.y > 0 || column >= s.inner) return;
   if (gridDim.y == 1) {
-    result.template Store<T>(out, outer * s.inner + column);
+    results.Store(result, outer * s.inner + column);
   } else {
     partials[(outer * gridDim.y + blockIdx.y) * s.inner + column] = result;
   }
 }
 
-template <ReduceOp kOp, class T, class Source>
-void ReduceAxis(const CudaBackend& gpu, const AxisSplit& s, const Source* x, Tensor& out) {
+// Scratch memory is taken on the device of `beside`.
+template <ReduceOp kOp, class Source, class Results>
+void ReduceAxis(const CudaBackend& gpu, const AxisSplit& s, const Source* x, const Results& results,
+                const Tensor& beside) {
+  const size_t count = s.outer * s.inner;
   if (s.length <= kShortAxis) {
-    Launch(gpu, ShortReduceKernel<kOp, T, Source>, ForItems(gpu, out.Size()), s, x,
-           out.mutable_address());
+    Launch(gpu, ShortReduceKernel<kOp, Source, Results>, ForItems(count), s, Divisor(s.inner), x,
+           results);
     return;
   }
+  auto* const kernel = ReduceKernel<kOp, Source, Results>;
   // Many slices come of few results, so each of those gets a block to join them.
-  const LaunchShape shape = std::is_same_v<Source, T>
-                                ? ForColumns(gpu, s.outer, s.length, s.inner, 32)
-                                : LaunchShape{out.Size(), 1, 1};
+  const LaunchShape shape = std::is_floating_point_v<Source>
+                                ? ForColumns(gpu, kernel, s.outer, s.length, s.inner, 32)
+                                : LaunchShape{count, 1, 1};
   const size_t slices = shape.blocks_y;
-  Scratch<Partial<kOp>> partials(out, slices > 1 ? slices * out.Size() : 0);
-  Launch(gpu, ReduceKernel<kOp, T, Source>, shape, s, x, partials.get(), out.mutable_address());
-  if (slices > 1) ReduceAxis<kOp, T>(gpu, {s.outer, slices, s.inner}, partials.get(), out);
+  Scratch<Partial<kOp>> partials(beside, slices > 1 ? slices * count : 0);
+  Launch(gpu, kernel, shape, s, Divisor(static_cast<uint32_t>(DivideUp(s.inner, shape.threads_x))),
+         x, partials.get(), results);
+  if (slices > 1) ReduceAxis<kOp>(gpu, {s.outer, slices, s.inner}, partials.get(), results, beside);
 }
 
 struct StepSums {
@@ -90,8 +121,19 @@ SINGA_KERNEL TallyKernel(const T* losses, const T* hits, size_t count, const dou
 
 void CudaBackend::Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) {
   VisitFloating(x.data_type(), [&]<class T>(T) {
-    VisitEnum<ReduceOp::kArgMax>(
-        op, [&]<ReduceOp kOp>() { ReduceAxis<kOp, T>(*this, split, In<T>(x), out); });
+    VisitEnum<ReduceOp::kArgMax>(op, [&]<ReduceOp kOp>() {
+      ReduceAxis<kOp>(*this, split, In<T>(x), PlainResults<T>{out.mutable_address()}, x);
+    });
+  });
+}
+
+void CudaBackend::PoolWhole(const Geometry& g, bool maximum, const Tensor& x, Tensor& y,
+                            Tensor& choice) const {
+  const AxisSplit split = {g.batch, g.height * g.width, g.channels};
+  VisitFloating(x.data_type(), [&]<class T>(T) {
+    const PooledResults<T> results = {Out<T>(y), Out<T>(choice), static_cast<double>(split.length)};
+    maximum ? ReduceAxis<ReduceOp::kMax>(*this, split, In<T>(x), results, x)
+            : ReduceAxis<ReduceOp::kSum>(*this, split, In<T>(x), results, x);
   });
 }
 

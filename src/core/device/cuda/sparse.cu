@@ -10,8 +10,8 @@ namespace {
 // The host may not have seen these rows, so an index that does not exist gives NaN.
 template <class T, int kWidth>
 SINGA_KERNEL SparseProductKernel(const Feature* rows, size_t slots, const T* weight, size_t inputs,
-                                 size_t width, const T* start, size_t start_stride, size_t count,
-                                 T* y) {
+                                 Divisor<size_t> width, const T* start, size_t start_stride,
+                                 size_t count, T* y) {
   using Values = Pack<T, kWidth>;
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     const size_t n = i / width;
@@ -21,7 +21,7 @@ SINGA_KERNEL SparseProductKernel(const Feature* rows, size_t slots, const T* wei
       if (rows[slot].index == kNoFeature) break;
       const auto index = static_cast<size_t>(rows[slot].index);
       const auto value = static_cast<T>(index < inputs ? rows[slot].value : NAN);
-      const Values w = Values::Load(weight + (index < inputs ? index : 0) * width + column);
+      const Values w = Values::Load(weight + (index < inputs ? index : 0) * width.value() + column);
       for (int k = 0; k < kWidth; ++k) sum[k] = MulAdd(value, w[k], sum[k]);
     }
     if (start != nullptr) {
@@ -69,8 +69,8 @@ SINGA_KERNEL MergeKeysKernel(const uint64_t* keys, size_t count, size_t run, uin
 }
 
 // Input i's samples and values become terms[first[i]] up to terms[first[i + 1]].
-SINGA_KERNEL ListTermsKernel(const Feature* rows, size_t slots, const uint64_t* keys, size_t count,
-                             size_t inputs, Feature* terms, size_t* first) {
+SINGA_KERNEL ListTermsKernel(const Feature* rows, Divisor<size_t> slots, const uint64_t* keys,
+                             size_t count, size_t inputs, Feature* terms, size_t* first) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
     const auto slot = static_cast<uint32_t>(keys[i]);
     terms[i].index = static_cast<int32_t>(slot / slots);
@@ -83,14 +83,14 @@ SINGA_KERNEL ListTermsKernel(const Feature* rows, size_t slots, const uint64_t* 
 
 template <class T, int kWidth>
 SINGA_KERNEL SparseGradientKernel(const Feature* terms, const size_t* first, const T* dy,
-                                  size_t width, size_t count, T* dweight) {
+                                  Divisor<size_t> width, size_t count, T* dweight) {
   using Values = Pack<T, kWidth>;
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     const T* column = dy + i % width;
     const size_t end = first[i / width + 1];
     Values sum = {};
     for (size_t t = first[i / width]; t < end; ++t) {
-      const Values g = Values::Load(column + terms[t].index * width);
+      const Values g = Values::Load(column + terms[t].index * width.value());
       for (int k = 0; k < kWidth; ++k)
         sum[k] = MulAdd(static_cast<T>(terms[t].value), g[k], sum[k]);
     }
@@ -105,9 +105,10 @@ void CudaBackend::SparseProduct(const Tensor& rows, const Tensor& weight, const 
   const size_t width = y.shape(1);
   VisitPacks(y.data_type(), width, {weight.address(), start.address(), y.address()},
              [&]<class T, int kWidth>() {
-               Launch(*this, SparseProductKernel<T, kWidth>, ForItems(*this, y.Size() / kWidth),
-                      In<Feature>(rows), rows.shape(1), In<T>(weight), weight.shape(0), width,
-                      In<T>(start), start.nDim() == 2 ? width : 0, y.Size(), Out<T>(y));
+               Launch(*this, SparseProductKernel<T, kWidth>, ForItems(y.Size() / kWidth),
+                      In<Feature>(rows), rows.shape(1), In<T>(weight), weight.shape(0),
+                      Divisor(width), In<T>(start), start.nDim() == 2 ? width : 0, y.Size(),
+                      Out<T>(y));
              });
 }
 
@@ -118,19 +119,19 @@ void CudaBackend::SparseWeightGradient(const Tensor& rows, const Tensor& dy, Ten
   Scratch<uint64_t> both(dy, 2 * count);
   uint64_t* keys = both.get();
   uint64_t* merged = keys + count;
-  Launch(*this, SlotKeysKernel, ForItems(*this, count), In<Feature>(rows), count, keys);
+  Launch(*this, SlotKeysKernel, ForItems(count), In<Feature>(rows), count, keys);
   for (size_t run = 1; run < count; run *= 2) {
-    Launch(*this, MergeKeysKernel, ForItems(*this, count), keys, count, run, merged);
+    Launch(*this, MergeKeysKernel, ForItems(count), keys, count, run, merged);
     std::swap(keys, merged);
   }
 
   Scratch<Feature> terms(dy, count);
   Scratch<size_t> first(dy, inputs + 1);
-  Launch(*this, ListTermsKernel, ForItems(*this, std::max(count, inputs + 1)), In<Feature>(rows),
-         rows.shape(1), keys, count, inputs, terms.get(), first.get());
+  Launch(*this, ListTermsKernel, ForItems(std::max(count, inputs + 1)), In<Feature>(rows),
+         Divisor(rows.shape(1)), keys, count, inputs, terms.get(), first.get());
   VisitPacks(dy.data_type(), width, {dy.address(), dweight.address()}, [&]<class T, int kWidth>() {
-    Launch(*this, SparseGradientKernel<T, kWidth>, ForItems(*this, dweight.Size() / kWidth),
-           terms.get(), first.get(), In<T>(dy), width, dweight.Size(), Out<T>(dweight));
+    Launch(*this, SparseGradientKernel<T, kWidth>, ForItems(dweight.Size() / kWidth), terms.get(),
+           first.get(), In<T>(dy), Divisor(width), dweight.Size(), Out<T>(dweight));
   });
 }
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/device/divisor.h"
+#include "core/device/strided.h"
+
+namespace singa::cuda {
+
+/// A StridedWalk that needs no division.
+struct Walk : StridedWalk {
+  Walk(const Tensor& out, const Tensor& x, const Tensor& y) : StridedWalk(Over(out, x, y)) {
+    for (size_t axis = 0; axis < rank; ++axis) divisors[axis] = Divisor(size[axis]);
+  }
+  SINGA_HOST_DEVICE Offsets At(size_t index) const { return StridedWalk::At(index, divisors); }
+
+  Divisor<size_t> divisors[kMaxRank];
+};
+
+}  // namespace singa::cuda
