@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 # A part may include itself, and the parts of a lower level. `proto` is the generated headers.
-LEVELS = {"core": 0, "proto": 1, "model": 2, "io": 3, "data": 4, "train": 5, "cli": 6, "python": 6}
+LEVELS = {
+    "core": 0,
+    "proto": 1,
+    "model": 2,
+    "io": 3,
+    "check": 4,
+    "data": 4,
+    "train": 5,
+    "cli": 6,
+    "python": 6,
+}
 # Each library's headers, and the only folders that may include them.
 CONFINED = {
     "NVIDIA's headers": (

@@ -1,11 +1,11 @@
 // What tests of kernels share: awkward inputs, and comparisons with a float64 reference.
 #pragma once
 
-#include <array>
 #include <limits>
 #include <memory>
 #include <vector>
 
+#include "check/sizes.h"
 #include "support/testing.h"
 
 namespace singa::test {
@@ -13,8 +13,7 @@ namespace singa::test {
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
 
-/// Lengths on either side of the widths of vectors, warps and blocks.
-inline constexpr std::array<size_t, 7> kAwkwardSizes = {1, 7, 17, 31, 33, 255, 257};
+using check::kAwkwardSizes;
 
 /// A tensor's elements in row-major order.
 using Values = std::vector<double>;

@@ -6,24 +6,12 @@
 namespace singa::test {
 namespace {
 
-struct ConvolutionCase {
-  Shape x;
-  size_t outputs;
-  Window window;
-  size_t groups = 1;
+using ConvolutionCase = check::ConvolutionSize;
 
-  Shape WeightShape() const { return {outputs, x[1] / groups, window.kernel[0], window.kernel[1]}; }
-  size_t OutputSide(size_t axis) const {
-    const size_t reach = window.dilation[axis] * (window.kernel[axis] - 1) + 1;
-    return (x[axis + 2] + 2 * window.pad[axis] - reach) / window.stride[axis] + 1;
-  }
-  Shape OutputShape() const { return {x[0], outputs, OutputSide(0), OutputSide(1)}; }
-  std::string Text() const {
-    return fmt::format("{} * {}, stride {}x{}, pad {}x{}, dilation {}x{}", ToString(x),
-                       ToString(WeightShape()), window.stride[0], window.stride[1], window.pad[0],
-                       window.pad[1], window.dilation[0], window.dilation[1]);
-  }
-};
+size_t OutputSide(const ConvolutionCase& c, size_t axis) {
+  const size_t reach = c.window.dilation[axis] * (c.window.kernel[axis] - 1) + 1;
+  return (c.x[axis + 2] + 2 * c.window.pad[axis] - reach) / c.window.stride[axis] + 1;
+}
 
 struct ConvolutionAnswer {
   Values y, dx, dweight;
@@ -38,8 +26,8 @@ ConvolutionAnswer ConvolutionReference(const ConvolutionCase& c, const Values& x
   const size_t width = c.x[3];
   const size_t depth = c.x[1] / c.groups;
   const size_t taps = kernel[0] * kernel[1];
-  const size_t out_width = c.OutputSide(1);
-  const size_t out_area = c.OutputSide(0) * out_width;
+  const size_t out_width = OutputSide(c, 1);
+  const size_t out_area = OutputSide(c, 0) * out_width;
   const double* input = x.data();
   const double* weights = weight.data();
   double* dx = answer.dx.data();
@@ -76,7 +64,7 @@ class Convolutions : public DeviceTest {
     const Tensor x = Random(c.x);
     const Tensor weight = Random(c.WeightShape());
     const Tensor bias = Random({c.outputs});
-    const Tensor dy = Random(c.OutputShape());
+    const Tensor dy = Random({c.x[0], c.outputs, OutputSide(c, 0), OutputSide(c, 1)});
 
     // Every target draws the same values, and the reference is slow.
     static std::map<std::pair<std::string, Values>, ConvolutionAnswer> answers;
@@ -132,75 +120,8 @@ TEST_P(Convolutions, TakeAnyLayout) {
   Check({{2, 3, 4, 5}, 5, ThreeByThree(1)}, true);
 }
 
-TEST_P(Convolutions, TakeStridesPaddingAndDilation) {
-  Check({{2, 3, 9, 8}, 5, {{3, 3}, {2, 2}, {1, 1}}});
-  Check({{2, 17, 8, 7}, 19, {{3, 3}, {2, 2}, {1, 1}}});
-  Check({{2, 3, 11, 13}, 4, {{2, 5}, {3, 2}, {0, 2}, {2, 1}}});
-  Check({{1, 5, 9, 9}, 7, {{3, 3}, {1, 1}, {2, 2}, {2, 2}}});
-  Check({{1, 16, 7, 9}, 16, {{3, 2}, {2, 3}, {3, 1}, {3, 2}}});
-  Check({{2, 2, 10, 11}, 3, {{2, 2}, {4, 4}}});        // Some inputs reach no output.
-  Check({{2, 3, 3, 4}, 2, {{2, 2}, {1, 1}, {3, 4}}});  // Some outputs see only padding.
-  Check({{3, 4, 5, 6}, 7, {{5, 6}}});                  // One window.
-  Check({{2, 3, 1, 2}, 4, {{5, 5}, {1, 1}, {2, 2}}});  // A kernel larger than the image.
-  Check({{2, 7, 1, 33}, 5, {{1, 7}, {1, 1}, {0, 3}}});
-  Check({{1, 16, 5, 6}, 16, {{3, 3}, {1, 1}, {0, 2}}});
-}
-
-TEST_P(Convolutions, TakeGroups) {
-  Check({{2, 6, 5, 7}, 9, ThreeByThree(1), 3});
-  Check({{1, 32, 4, 5}, 32, ThreeByThree(1), 2});
-  Check({{2, 4, 6, 5}, 2, {{2, 3}, {2, 1}, {1, 1}, {1, 2}}, 2});
-  Check({{2, 12, 3, 3}, 8, {}, 4});
-}
-
-TEST_P(Convolutions, TakeOneGroupForEachChannel) {
-  for (const size_t channels : {7, 16, 33}) {
-    Check({{2, channels, 5, 6}, channels, ThreeByThree(1), channels});
-    Check({{1, channels, 7, 6}, channels, {{3, 3}, {2, 2}, {1, 1}}, channels});
-  }
-  Check({{2, 5, 6, 6}, 10, {{3, 3}, {1, 1}, {2, 2}, {2, 2}}, 5});
-}
-
-TEST_P(Convolutions, TakeOneByOneKernels) {
-  Check({{1, 1, 1, 1}, 1, {}});
-  Check({{3, 17, 5, 3}, 33, {}});
-  Check({{2, 257, 1, 1}, 7, {}});
-  Check({{2, 16, 7, 6}, 32, {.stride = {2, 2}}});
-  Check({{2, 5, 4, 3}, 7, {.pad = {1, 2}}});
-}
-
-TEST_P(Convolutions, TakeThreeByThreeKernelsAtManyChannelCounts) {
-  size_t turn = 0;
-  for (const size_t inputs : {1, 7, 16, 17, 32, 64}) {
-    for (const size_t outputs : {1, 8, 16, 33, 48}) {
-      Check({{1 + turn % 2, inputs, 4 + turn % 4, 8 - turn % 5}, outputs, ThreeByThree(turn % 3)});
-      ++turn;
-    }
-  }
-}
-
-TEST_P(Convolutions, TakeThreeByThreeKernelsAtManySizes) {
-  for (const size_t pad : {0, 1, 2}) {
-    for (const Shape& size :
-         {Shape{1, 1}, {2, 5}, {3, 3}, {4, 4}, {7, 7}, {8, 8}, {9, 14}, {17, 3}}) {
-      if (size[0] + 2 * pad >= 3) Check({{1, 16, size[0], size[1]}, 16, ThreeByThree(pad)});
-    }
-  }
-}
-
-TEST_P(Convolutions, TakeThinInputs) {
-  for (const size_t inputs : {1, 2, 3, 4}) {
-    Check({{2, inputs, 9, 11}, 16 + inputs / 3, ThreeByThree(1)});
-    Check({{1, inputs, 8, 7}, 32, {{5, 5}}});
-  }
-  Check({{1, 3, 15, 17}, 64, {{7, 7}, {2, 2}, {3, 3}}});
-}
-
-TEST_P(Convolutions, SplitLargeWork) {
-  Check({{5, 1, 28, 28}, 32, ThreeByThree(1)});
-  Check({{5, 32, 14, 13}, 32, ThreeByThree(1)});
-  Check({{2, 128, 4, 4}, 144, ThreeByThree(1)});
-  Check({{7, 16, 15, 16}, 32, {{3, 3}, {2, 2}, {1, 1}}});
+TEST_P(Convolutions, MatchAtAwkwardSizes) {
+  for (const ConvolutionCase& size : check::ConvolutionSizes()) Check(size);
 }
 
 TEST_P(Convolutions, SeeEveryChangeOfTheirWeights) {

@@ -103,11 +103,8 @@ TEST_P(LossOps, MatchOnRowsOfValues) {
 
 TEST_P(LossOps, MatchOnLabels) {
   for (const LossKind kind : kLossKinds) {
-    for (const Shape& shape : {Shape{0, 3}, {1, 2}, {7, 17}, {257, 3}, {3, 257}}) {
-      CheckWithLabels(kind, Predictions(kind, shape));
-    }
+    for (const Shape& shape : check::ScoreSizes()) CheckWithLabels(kind, Predictions(kind, shape));
   }
-  CheckWithLabels(LossKind::kSoftmaxCrossEntropy, Random({1001, 101}));
 }
 
 TEST_P(LossOps, OnLogitsHoldAtExtremes) {

@@ -160,10 +160,13 @@ class Normalizations : public DeviceTest {
 SINGA_DEVICE_SUITE(Normalizations);
 
 TEST_P(Normalizations, MatchAtAwkwardSizes) {
-  for (const size_t size : kAwkwardSizes) {
-    for (const Shape& shape : {Shape{3, size}, {size, 3}, {2, size, 1, 2}}) {
-      CheckMoments(Random(shape, 1, 4));
+  for (const Shape& shape : check::NormalizationSizes()) {
+    CheckMoments(Random(shape, 1, 4));
+    if (Product(shape) < 2000) {
       CheckEveryKind(Random(shape));
+    } else {
+      Check(Random(shape), true, Limits::Relu());
+      Check(Random(shape), false, kEveryLimits[2]);
     }
   }
 }
@@ -174,22 +177,6 @@ TEST_P(Normalizations, TakeAnyLayoutAndRank) {
       CheckMoments(x);
       CheckEveryKind(x);
     }
-  }
-}
-
-TEST_P(Normalizations, SplitLargeWork) {
-  const Tensor x = Random({5, 33, 25, 24});
-  CheckMoments(x);
-  Check(x, true, Limits::Relu());
-  Check(Reshape(x, {50, 1980}), false, Limits::Relu());
-  CheckPooled(RandomNormalization(33, Limits::Relu()), {{{3, 3}, {2, 2}, {1, 1}}}, x);
-}
-
-// The CPU joins short rows, and sums and applies them in chunks.
-TEST_P(Normalizations, MatchWithManyRowsOfFewChannels) {
-  for (const Shape& shape : {Shape{9001, 16}, {1003, 20}, {301, 36}}) {
-    CheckMoments(Random(shape, 1, 4));
-    Check(Random(shape), false, kEveryLimits[2]);
   }
 }
 
@@ -206,10 +193,8 @@ TEST_P(Normalizations, JoinMaxPoolingOverManyWindows) {
       CheckPooled(norm, spec, Random({2, 4, 7, 6}));
     }
   }
-  for (const size_t channels : kAwkwardSizes) {
-    CheckPooled(RandomNormalization(channels, Limits::Relu()), specs[0],
-                Random({1, channels, 4, 3}));
-  }
+  for (const auto& [shape, window] : check::PoolingSizes())
+    CheckPooled(RandomNormalization(shape[1], Limits::Relu()), {window}, Random(shape));
 }
 
 TEST_P(Normalizations, PassTheGradientAtAClipsBoundsButNotAtAReluZero) {

@@ -88,21 +88,10 @@ class Poolings : public DeviceTest {
 };
 SINGA_DEVICE_SUITE(Poolings);
 
-TEST_P(Poolings, MatchForManyWindows) {
-  const std::vector<Window> windows = {{{2, 2}, {2, 2}},         {{3, 3}, {2, 2}, {1, 1}},
-                                       {{3, 3}, {1, 1}, {1, 1}}, {{3, 2}, {2, 3}, {0, 1}},
-                                       {{1, 1}, {2, 2}},         {{2, 2}, {3, 4}},
-                                       {{3, 4}, {2, 3}, {2, 3}}, {{7, 6}}};
+TEST_P(Poolings, MatchAtAwkwardSizes) {
   // Negative values show padding that takes part in a maximum.
-  for (const Window& window : windows) CheckEveryKind(window, Random({2, 3, 7, 6}, -2, -1));
-  CheckEveryKind({{3, 3}, {2, 2}, {1, 1}}, Random({2, 3, 1, 2}));
-}
-
-TEST_P(Poolings, MatchAtAwkwardChannelCounts) {
-  for (const size_t channels : kAwkwardSizes) {
-    CheckEveryKind({{2, 2}, {2, 2}}, Random({1, channels, 4, 3}));
-    CheckEveryKind({{3, 3}, {2, 2}, {1, 1}}, Random({1, channels, 3, 4}));
-  }
+  for (const auto& [shape, window] : check::PoolingSizes())
+    CheckEveryKind(window, Random(shape, -2, -1));
 }
 
 TEST_P(Poolings, TakeAnyLayoutAndABatchOfZero) {
@@ -114,16 +103,11 @@ TEST_P(Poolings, TakeWindowsOfMorePlacesThanAByteCounts) {
   CheckEveryKind({{17, 19}}, Make({1, 2, 17, 19}, Counting(646)));
 }
 
-TEST_P(Poolings, SplitLargeWork) {
-  const Tensor x = Random({5, 33, 25, 24});
-  Check({{{3, 3}, {2, 2}, {1, 1}}, true}, x);
-  Check({{{2, 2}, {2, 2}}, false}, x);
-}
-
 TEST_P(Poolings, GiveTheGradientToTheFirstOfEqualValues) {
   for (const double value : {0.0, -kInf}) {
     const Tensor x = Make({1, 17, 4, 4}, Values(272, value));
     Check({{{2, 2}, {2, 2}}}, x);
+    Check({{{4, 4}}}, x);
     Check({{{3, 3}, {2, 2}, {1, 1}}}, x);
   }
 }

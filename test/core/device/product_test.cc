@@ -63,23 +63,7 @@ class Products : public DeviceTest {
 SINGA_DEVICE_SUITE(Products);
 
 TEST_P(Products, MatchAtAwkwardSizes) {
-  for (const size_t size : kAwkwardSizes) {
-    CheckEveryTransposition(size, 5, 9);
-    CheckEveryTransposition(3, size, 9);
-    CheckEveryTransposition(3, 5, size);
-  }
-  for (size_t rows = 1; rows <= 15; ++rows) CheckEveryTransposition(rows, 4, 10 + 5 * rows);
-  CheckEveryTransposition(1, 1, 1);
-  CheckEveryTransposition(1, 33, 1);
-}
-
-TEST_P(Products, SplitLargeWork) {
-  CheckEveryTransposition(67, 131, 97);
-  CheckEveryTransposition(5, 4099, 19);
-  CheckEveryTransposition(1, 301, 401);
-  CheckEveryTransposition(2003, 17, 10);
-  CheckEveryTransposition(461, 3, 70);
-  CheckEveryTransposition(13, 3, 1601);
+  for (const auto& [m, k, n] : check::ProductSizes()) CheckEveryTransposition(m, k, n);
 }
 
 TEST_P(Products, TakeSlicesAndGaps) {

@@ -64,11 +64,9 @@ class Reductions : public DeviceTest {
 SINGA_DEVICE_SUITE(Reductions);
 
 TEST_P(Reductions, MatchAtAwkwardSizes) {
-  for (const size_t size : kAwkwardSizes) {
-    for (const Shape& axes : {Shape{0}, {1}, {0, 1}}) {
-      Check(Random({size, 3}, -2, -1), axes);
-      Check(Random({3, size}, 1, 2), axes);
-    }
+  for (const auto& [shape, axes] : check::ReductionSizes()) {
+    Check(Random(shape, -2, -1), axes);
+    Check(Random(shape, 1, 2), axes);
   }
 }
 
@@ -80,13 +78,6 @@ TEST_P(Reductions, TakeAnyAxesOfAnyLayout) {
     EXPECT_TRUE(Near(Reduce(ReduceOp::kMax, x), Reduce(ReduceOp::kMax, x, {0, 1, 2, 3})));
   }
   Check(Broadcast(Random({3, 1}), {2, 3, 4}), {2});
-}
-
-TEST_P(Reductions, SplitLargeWork) {
-  const Tensor x = Random({3001, 33});
-  Check(x, {0});
-  Check(x, {1});
-  Check(Reshape(x, {x.Size()}), {0});
 }
 
 TEST_P(Reductions, SumInFloat64) {

@@ -35,12 +35,10 @@ class SoftMaxes : public DeviceTest {
 SINGA_DEVICE_SUITE(SoftMaxes);
 
 TEST_P(SoftMaxes, MatchAtAwkwardSizes) {
-  for (const size_t size : kAwkwardSizes) {
-    Check(Random({3, size}, -5, 5));
-    Check(Random({size, 3}, -500, -495));
+  for (const Shape& shape : check::ScoreSizes()) {
+    Check(Random(shape, -5, 5));
+    Check(Random(shape, -500, -495));
   }
-  Check(Random({0, 3}));
-  Check(Random({1001, 101}));
 }
 
 TEST_P(SoftMaxes, WorkOverTheChannelsOfAnyLayout) {

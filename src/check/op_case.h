@@ -1,0 +1,66 @@
+// One use of a device's operations, whose results can be compared between devices and precisions.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa::check {
+
+/// Makes a case's operands. They have the same values on every device and in every type.
+class Operands {
+ public:
+  Operands(std::shared_ptr<Device> device, DataType type);
+
+  const std::shared_ptr<Device>& device() const { return device_; }
+  DataType type() const { return type_; }
+
+  Tensor Of(const Shape& shape, const std::vector<double>& values) const;
+  /// Values from [low, high) that float32 holds exactly. Each call gives others.
+  Tensor Random(const Shape& shape, double low = -1, double high = 1);
+  /// Multiples of 1/64 from [−1, 1). They tie often, and what is computed from them is never so
+  /// near a threshold that rounding could decide a comparison.
+  Tensor Coarse(const Shape& shape);
+  /// int32 values from [0, count).
+  Tensor Indices(const Shape& shape, size_t count);
+
+ private:
+  std::vector<double> Draw(size_t count, double low, double high);
+
+  std::shared_ptr<Device> device_;
+  DataType type_;
+  unsigned calls_ = 0;
+};
+
+/// How far rounding may move a case's results.
+enum class Rounding {
+  kNone,      ///< It only moves or compares values.
+  kFew,       ///< A few roundings of the type.
+  kProducts,  ///< Sums of products, whose operands tf32 and bfloat16 round further.
+  kTraining,  ///< Several steps, each of which starts from the errors of the one before.
+};
+
+struct OpCase {
+  std::string op;
+  /// The shapes and settings, for people.
+  std::string shape;
+  Rounding rounding;
+  std::function<std::vector<Tensor>(Operands&)> run;
+};
+
+/// The cases of every device operation, op by op, and then a few nets' training steps. `devices
+/// --check` and the device tests both run this list, so a new operation needs only a row in one of
+/// its parts.
+const std::vector<OpCase>& AllCases();
+
+// The parts, one in each file of this folder.
+void AddElementCases(std::vector<OpCase>& cases);
+void AddProductCases(std::vector<OpCase>& cases);
+void AddImageCases(std::vector<OpCase>& cases);
+void AddLearningCases(std::vector<OpCase>& cases);
+void AddNetCases(std::vector<OpCase>& cases);
+
+}  // namespace singa::check

@@ -1,0 +1,93 @@
+// Matrix products, dense and sparse, and convolutions.
+#include <fmt/format.h>
+
+#include "check/op_case.h"
+#include "check/sizes.h"
+#include "core/tensor/convolution_ops.h"
+#include "core/tensor/product_ops.h"
+#include "core/tensor/sparse_ops.h"
+#include "singa-like/core/tensor_math.h"
+
+namespace singa::check {
+namespace {
+
+std::vector<Tensor> Products(const ProductSize& size, Operands& make) {
+  const auto [m, k, n] = size;
+  const Tensor a = make.Random({m, k});
+  const Tensor b = make.Random({k, n});
+  const Tensor a_by_columns = Transpose(make.Random({k, m}));
+  const Tensor b_by_columns = Transpose(make.Random({n, k}));
+  const Tensor bias = make.Random({n});
+  const Tensor wider = make.Random({m, n + 3});
+  Tensor part = SliceOn(wider, 1, n + 1, 1);
+  Mult(0.5, a_by_columns, b_by_columns, -2, &part);
+  return {Mult(a, b),
+          Mult(a_by_columns, b),
+          Affine(a, b, bias),
+          Affine(a, b_by_columns, bias),
+          RectifiedAffine(a, b, bias),
+          wider};
+}
+
+std::vector<Tensor> SparseProducts(size_t samples, size_t inputs, size_t outputs, Operands& make) {
+  SparseRows rows;
+  for (size_t i = 0; i < samples; ++i) {
+    std::vector<Feature> features(i % 6);  // Some have none, and some an index twice.
+    for (size_t j = 0; j < features.size(); ++j)
+      features[j] = {static_cast<int32_t>((i + (j * j * 7)) % inputs),
+                     0.25 * static_cast<double>(j + 1)};
+    rows.AddRow(features);
+  }
+  const Tensor packed = Tensor(rows).To(make.device());
+  const Tensor weight = make.Random({inputs, outputs});
+  const Tensor start = make.Random({outputs});
+  const Tensor dy = make.Random({samples, outputs});
+  return {SparseProduct(packed, weight, start), SparseProduct(packed, weight, dy),
+          SparseWeightGradient(packed, dy, inputs)};
+}
+
+void AddConvolutions(const ConvolutionSize& size, std::vector<OpCase>& cases) {
+  const ConvolutionSpec spec = {size.window, size.groups};
+  const auto add = [&](const char* op, auto compute) {
+    cases.push_back(
+        {op, size.Text(), Rounding::kProducts, [=](Operands& make) -> std::vector<Tensor> {
+           const Tensor x = make.Random(size.x);
+           const Tensor weight = make.Random(size.WeightShape());
+           const Tensor like_y = make.Random(ConvolutionShape(spec, size.x, size.WeightShape()));
+           return compute(x, weight, like_y, make.Random({size.outputs}));
+         }});
+  };
+  using T = const Tensor&;
+  add("convolution", [=](T x, T weight, T residual, T bias) {
+    return std::vector{Convolve(spec, x, weight, bias),
+                       Convolve(spec, x, FilterBank(weight, {}), {bias, residual, 0, HUGE_VAL})};
+  });
+  add("convolution's gradients", [=](T x, T weight, T dy, T /*bias*/) {
+    const auto [dx, dweight] = ConvolveGradients(spec, x, dy, weight);
+    return std::vector{dx, dweight};
+  });
+  if (size.x[0] == 1) return;  // Either gradient alone takes the same kernels, or nearly.
+  add("convolution's gradients, apart", [=](T x, T weight, T dy, T /*bias*/) {
+    return std::vector{ConvolveInputGradient(spec, dy, weight, x.shape()),
+                       ConvolveWeightGradient(spec, x, dy)};
+  });
+}
+
+}  // namespace
+
+void AddProductCases(std::vector<OpCase>& cases) {
+  for (const ProductSize& size : ProductSizes()) {
+    cases.push_back({"matrix product",
+                     fmt::format("[{0}, {1}] * [{1}, {2}]", size.m, size.k, size.n),
+                     Rounding::kProducts, [=](Operands& make) { return Products(size, make); }});
+  }
+  for (const size_t outputs : {1, 7, 33, 68, 257}) {
+    const size_t samples = outputs == 68 ? 131 : 7;
+    cases.push_back({"sparse product", fmt::format("[{}, 19] * [19, {}]", samples, outputs),
+                     Rounding::kFew,
+                     [=](Operands& make) { return SparseProducts(samples, 19, outputs, make); }});
+  }
+  for (const ConvolutionSize& size : ConvolutionSizes()) AddConvolutions(size, cases);
+}
+
+}  // namespace singa::check
