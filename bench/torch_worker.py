@@ -22,6 +22,13 @@ def memory_format(job: prototxt.Message, mode: str) -> torch.memory_format:
     return torch.channels_last if channels_last else torch.preserve_format
 
 
+def require_device(device: str) -> None:
+    if device != "cpu" and not torch.cuda.is_available():
+        sys.exit(
+            "this PyTorch finds no GPU; set SINGA_TORCH_PYTHON to a Python with its CUDA build"
+        )
+
+
 class Training:
     """Steps on one random batch."""
 
@@ -112,11 +119,8 @@ def main() -> None:
     answers = worker.take_standard_output()
     if args.keep_freed_memory:
         worker.keep_freed_memory()
+    require_device(args.device)
     on_gpu = args.device != "cpu"
-    if on_gpu and not torch.cuda.is_available():
-        sys.exit(
-            "this PyTorch finds no GPU; set SINGA_TORCH_PYTHON to a Python with its CUDA build"
-        )
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     try:

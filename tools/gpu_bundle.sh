@@ -23,14 +23,16 @@ for file in "${built[@]}"; do strip -o "$bundle/$file" "$build/$file"; done
 # The compiler's libraries lie apart, because they ask the most of the other machine's glibc.
 while read -r name _ path _; do
   case $name in
-    libsinga-* | libcu* | libnv* | libnccl*) ;;
+    libsinga-*) ;;
+    libcublas* | libcuda* | libcudnn* | libnv* | libnccl*) ;; # NVIDIA's are the other machine's own.
     libc.so* | libm.so* | libmvec.so* | libdl.so* | librt.so* | libpthread.so* | libresolv.so*) ;;
     libstdc++.so* | libgcc_s.so* | libgomp.so*) strip -o "$bundle/runtime/$name" "$path" ;;
     *) strip -o "$bundle/libraries/$name" "$path" || die "cannot find $name" ;;
   esac
 done < <(cd "$build" && ldd "${built[@]}" | grep -F ' => ' | sort -u -k1,1)
 
-tar -C "$root" --exclude=__pycache__ -c bench docs examples include src/proto | tar -C "$bundle/source" -x
+tar -C "$root" --exclude=__pycache__ -c bench docs examples include src/proto test/fuzz/samples |
+  tar -C "$bundle/source" -x
 cp -L /usr/share/datasets/fashion-mnist/*-ubyte.gz "$bundle/data"
 install "$root/tools/gpu_bundle_run.sh" "$bundle/run"
 
@@ -45,7 +47,7 @@ find . -type f -print0 | sort -z | xargs -0 sha256sum >"$work/SHA256SUMS"
 mv "$work/SHA256SUMS" .
 cd "$OLDPWD"
 
-tar -C "$work" --owner=0 --group=0 -c singa-like-gpu | xz -T0 -4 >"$archive.partial"
+tar -C "$work" --owner=0 --group=0 -c singa-like-gpu | gzip -n >"$archive.partial"
 size=$(stat -c %s "$archive.partial")
 mib=$(awk "BEGIN { printf \"%.1f\", $size / 2^20 }")
 ((size < limit_mib << 20)) || die "the archive has $mib MiB, and must stay under $limit_mib"
