@@ -448,7 +448,12 @@ def test_a_multi_label_net_gives_all_its_labels(names):
 
 @pytest.mark.filterwarnings("ignore:.*bfloat16")
 def test_copies_keep_the_options_of_the_device(tmp_path):
-    device = sl.Device(threads=1, precision="bfloat16", winograd=False)
+    options = {"threads": 1, "precision": "bfloat16", "winograd": False}
+    try:
+        device = sl.Device(**options)
+    except sl.InputError:  # Not every processor has bfloat16.
+        options["precision"] = "float32"
+        device = sl.Device(**options)
     net = small(device=device)
     net.save(tmp_path / "net")
     np.save(tmp_path / "x.npy", X)
@@ -461,15 +466,11 @@ def test_copies_keep_the_options_of_the_device(tmp_path):
         small(device=net.device),
         sl.Net.load(tmp_path / "net", device=device),
         sl.load(tmp_path / "net", device=device),
-        sl.train(job, threads=1, precision="bfloat16", winograd=False, progress=False).model,
+        sl.train(job, **options, progress=False).model,
     ]:
         for twin in copy.copy(each), copy.deepcopy(pickle.loads(pickle.dumps(each))):
             assert twin._net.device().description() == device.description
-            assert twin._device_options == {
-                "threads": 1,
-                "precision": "bfloat16",
-                "winograd": False,
-            }
+            assert twin._device_options == options
 
 
 class Owner:

@@ -17,7 +17,8 @@ void AddCopies(const Shape& shape, std::vector<OpCase>& cases) {
   };
   add("copy", [=](Operands& make) {
     const Tensor x = make.Random(shape);
-    return std::vector{x, x.Clone(), Contiguous(Transpose(x)), ChannelsLast(x),
+    return std::vector{Tensor::From(shape, x.ToVector<double>()), x.Clone(),
+                       Contiguous(Transpose(x)), ChannelsLast(x),
                        SliceOn(x, 1, shape.back(), shape.size() - 1).Clone()};
   });
   add("convert", [=](Operands& make) {

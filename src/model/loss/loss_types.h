@@ -4,10 +4,9 @@
 #include <string_view>
 
 #include "core/device/op_types.h"
+#include "singa-like/model/loss.h"
 
 namespace singa {
-
-class Loss;
 
 struct LossType {
   enum Reads { kClassLogits, kClassProbabilities, kBinaryLogits, kBinaryProbabilities, kValues };
