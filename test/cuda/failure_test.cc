@@ -22,7 +22,7 @@ void UseEveryLibrary(const std::shared_ptr<Device>& gpu) {
   const ConvolutionSpec spec = {{{2, 2}}};
   const Tensor y = Convolve(spec, x, weight);
   const Tensor square = Reshape(ConvolveWeightGradient(spec, x, y), {2, 2});
-  Tensor product = Mult(square, square).Clone();
+  Tensor product = Affine(square, square, Tensor({2}, gpu)).Clone();
   const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
   DeviceAccess::BackendOf(*gpu).Record([&] { product += 1; })->Replay();
   EXPECT_TRUE(Near(product, Values(4, 8193)));
@@ -40,10 +40,11 @@ TEST_F(CudaFailures, OfAnyCallAreReportedAndLeaveNothingBehind) {
       std::shared_ptr<Device> gpu;
       settings().calls_until_failure = call;
       try {
+        const Warnings warnings;  // A convolution that fails warns, and takes another algorithm.
         gpu = NewGpu();
         UseEveryLibrary(gpu);
-        ASSERT_GT(settings().calls_until_failure, 0) << "a failure went unnoticed";
-        failed = false;
+        failed = settings().calls_until_failure == 0;
+        ASSERT_EQ(warnings.messages().size(), failed ? 1 : 0) << "a failure went unnoticed";
       } catch (const Error& error) {
         ASSERT_EQ(settings().calls_until_failure, 0) << error.what();
         EXPECT_THAT(error.what(),

@@ -1,8 +1,11 @@
 // The link between GPUs, with one process: a sum then leaves its tensor as it was.
+#include <chrono>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "core/device/backend.h"
+#include "core/group/transport.h"
 #include "cuda/gpu.h"
 
 namespace singa::test {
@@ -124,6 +127,113 @@ TEST_F(CudaLinkOnStandIns, ReportsTheFailureOfAnyCallAndLeavesNothingBehind) {
     ASSERT_EQ(StandIns()->counts.resources, held);
   }
   EXPECT_GT(call, 10);
+}
+
+/// The first of two GPUs, whose partner stops taking part.
+class CudaDesertedLink : public StandInTest {
+ protected:
+  void SetUp() override {
+    if (StandIns() == nullptr || !NcclIsNamed()) GTEST_SKIP();
+    gpu_ = NewGpu();
+    x_ = Tensor({1}, gpu_);
+    token_ = DeviceAccess::BackendOf(*gpu_).NewLinkToken();
+    link_ = LinkOf(*gpu_, 0);
+  }
+  std::unique_ptr<DeviceLink> LinkOf(const Device& gpu, size_t rank) const {
+    const std::lock_guard lock(DeviceAccess::BackendOf(gpu));
+    return DeviceAccess::BackendOf(gpu).Link(token_, rank, 2);
+  }
+  void Join(PeerWatch watch) { dynamic_cast<WatchedLink&>(*link_).Join(std::move(watch)); }
+  void Sum() {
+    const std::lock_guard lock(DeviceAccess::BackendOf(*gpu_));
+    link_->StartSum(x_);
+    link_->FinishSums();
+  }
+  /// The partner takes part in one sum and aborts. The next is then queued, and can never end.
+  void QueueAnEndlessSum() {
+    std::jthread partner([&] {
+      const auto other = std::make_shared<CudaGPU>(1);
+      Tensor y({1}, other);
+      LinkOf(*other, 1)->StartSum(y);
+    });
+    Sum();
+    partner.join();
+    Sum();
+  }
+  void ExpectToBeStopped(const std::function<void()>& wait) {
+    Join({[] { throw PeerStopped("it has stopped"); }});
+    EXPECT_THAT(wait, testing::ThrowsMessage<PeerStopped>(testing::StrEq("it has stopped")));
+  }
+  static auto TimesOut() {
+    return testing::ThrowsMessage<Error>(testing::HasSubstr(
+        "has not answered for 0.1 s; if it needs longer, raise SINGA_MPI_TIMEOUT"));
+  }
+  static PeerWatch Impatient() { return {.timeout = std::chrono::milliseconds(100)}; }
+
+  std::shared_ptr<Device> gpu_;
+  Tensor x_;
+  std::string token_;
+  std::unique_ptr<DeviceLink> link_;
+};
+
+TEST_F(CudaDesertedLink, TimesOutWhenThePartnerNeverJoins) {
+  EXPECT_THAT([&] { Join(Impatient()); }, TimesOut());
+}
+
+TEST_F(CudaDesertedLink, StopsConnecting) {
+  const auto other = std::make_shared<CudaGPU>(1);
+  const auto idle = LinkOf(*other, 1);
+  ExpectToBeStopped([&] { Sum(); });
+}
+
+TEST_F(CudaDesertedLink, StopsARead) {
+  QueueAnEndlessSum();
+  ExpectToBeStopped([&] { x_.Item(); });
+}
+
+TEST_F(CudaDesertedLink, StopsASync) {
+  QueueAnEndlessSum();
+  ExpectToBeStopped([&] { gpu_->Sync(); });
+}
+
+TEST_F(CudaDesertedLink, StopsUploadsThatFillTheRing) {
+  const Tensor values = Noise({2048});
+  Tensor copy = values.To(gpu_);
+  QueueAnEndlessSum();
+  ExpectToBeStopped([&] {
+    for (int i = 0; i < 17; ++i) copy.CopyData(values);
+  });
+}
+
+TEST_F(CudaDesertedLink, LetsMemoryBeFreedAndThrowsInTheNextCall) {
+  Tensor::Uninitialized({size_t{8} << 20}, gpu_, kUChar);
+  QueueAnEndlessSum();
+  ExpectToBeStopped([&] {
+    EXPECT_NO_THROW(gpu_->ReleaseMemory());
+    Sum();
+  });
+}
+
+TEST_F(CudaDesertedLink, TimesOutInAWait) {
+  QueueAnEndlessSum();
+  EXPECT_THAT(
+      [&] {
+        Join(Impatient());
+        x_.Item();
+      },
+      TimesOut());
+}
+
+TEST_F(CudaDesertedLink, TimesOutWhileCudaHoldsTheHost) {
+  QueueAnEndlessSum();
+  settings().queue_length = 1;
+  EXPECT_THAT(
+      [&] {
+        Join(Impatient());
+        x_.SetValue(1);
+        x_.Item();
+      },
+      TimesOut());
 }
 
 }  // namespace

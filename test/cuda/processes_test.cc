@@ -1,5 +1,6 @@
 // Training under a real mpirun, with the stand-ins for each process's GPU and for NCCL.
 #include <filesystem>
+#include <vector>
 
 #include "cuda/gpu.h"
 #include "group/mpirun.h"
@@ -34,6 +35,22 @@ class CudaProcesses : public Mpirun {
     ExpectSameRun("together", "alone");
     return outcome.err;
   }
+
+  /// The first process prints the error only if every process has left its waits. Otherwise the one
+  /// that failed prints it, and the launcher kills the others.
+  void ExpectAllToStop(size_t processes, const std::string& variable) const {
+    SCOPED_TRACE(variable);
+    Arguments command = OnGpus("run", variable);
+    command.insert(command.begin() + 1, "SINGA_STANDIN_GPUS=3");
+    std::vector commands(processes, command);
+    commands[0].insert(commands[0].begin(), {"sh", "-c", R"(exec "$0" "$@" 2>first.log)"});
+    Outcome outcome = LaunchEach(commands);
+    EXPECT_THAT(outcome.err, Not(HasSubstr("error: ")));
+    outcome.err = dir_.Read("first.log");
+    ExpectOneError(outcome, 1, "the network is down");
+    EXPECT_THAT(outcome.err, HasSubstr(fmt::format("error: process {}: ", processes - 1)));
+    EXPECT_FALSE(std::filesystem::exists(dir_ / "run/model.safetensors"));
+  }
 };
 
 TEST_F(CudaProcesses, TrainAsOneOnTheGpusOfTheirLocalRanks) {
@@ -60,12 +77,16 @@ TEST_F(CudaProcesses, SumThroughTheHostsWithoutAUsableNccl) {
   }
 }
 
-TEST_F(CudaProcesses, AllEndWithTheMessageOfTheOneThatFails) {
-  const Arguments command = OnGpus("run", "SINGA_STANDIN_FAILING_SUM=9");
-  const Outcome outcome = LaunchEach({command, command});
-  ExpectOneError(outcome, 1, "the network is down");
-  EXPECT_THAT(outcome.err, HasSubstr("error: process 1: "));
-  EXPECT_FALSE(std::filesystem::exists(dir_ / "run/model.safetensors"));
+TEST_F(CudaProcesses, AllStopWhenOneFailsBeforeTheFirstSum) {
+  ExpectAllToStop(3, "SINGA_STANDIN_REFUSED_SUM=1");
+}
+
+TEST_F(CudaProcesses, AllStopWhenOneFailsToStartALaterSum) {
+  ExpectAllToStop(3, "SINGA_STANDIN_REFUSED_SUM=9");
+}
+
+TEST_F(CudaProcesses, AllStopWhenOneLosesItsConnection) {
+  ExpectAllToStop(2, "SINGA_STANDIN_FAILING_SUM=9");
 }
 
 }  // namespace

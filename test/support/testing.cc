@@ -39,6 +39,25 @@ std::shared_ptr<Device> OpenDevice(const std::string& name) {
   return device->is_host() ? nullptr : device;
 }
 
+/// Keeps the devices that tests share, and closes them before main returns.
+class SharedDevices : public testing::Environment {
+ public:
+  std::shared_ptr<Device> Get(const std::string& name) {
+    if (!devices_.contains(name)) devices_[name] = OpenDevice(name);
+    return devices_[name];
+  }
+  void TearDown() override { devices_.clear(); }
+
+ private:
+  std::map<std::string, std::shared_ptr<Device>> devices_;
+};
+
+SharedDevices* const kSharedDevices = [] {
+  auto* const devices = new SharedDevices;
+  testing::AddGlobalTestEnvironment(devices);
+  return devices;
+}();
+
 }  // namespace
 
 std::vector<Target> AllTargets() {
@@ -58,10 +77,7 @@ std::string TargetName(const testing::TestParamInfo<Target>& info) {
 }
 
 void DeviceTest::SetUp() {
-  static std::map<std::string, std::shared_ptr<Device>> devices;
-  const std::string& name = GetParam().device;
-  if (!devices.contains(name)) devices[name] = OpenDevice(name);
-  device_ = devices[name];
+  device_ = kSharedDevices->Get(GetParam().device);
   if (!device_) GTEST_SKIP();
 }
 

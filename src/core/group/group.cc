@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "core/device/device_link.h"
+#include "core/device/watched_link.h"
 #include "core/group/transport.h"
 #include "core/tensor/dispatch.h"
 #include "singa-like/core/log.h"
@@ -148,7 +148,10 @@ void Group::Connect(const std::shared_ptr<Device>& device) {
                             distinct.contains(0) ? "not every process has a GPU and NCCL"
                                                  : "several processes share a GPU"));
   }
-  p.link = backend.Link(Broadcast(rank() == 0 ? backend.NewLinkToken() : ""), rank(), size());
+  auto link = backend.Link(Broadcast(rank() == 0 ? backend.NewLinkToken() : ""), rank(), size());
+  if (auto* const watched = dynamic_cast<WatchedLink*>(link.get()))
+    watched->Join(p.transport->Watch());
+  p.link = std::move(link);
   p.linked = device;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "core/device/watched_link.h"
 #include "singa-like/core/group.h"
 
 namespace singa {
@@ -51,6 +52,9 @@ class Transport {
   /// The counts are of rows. Either tensor may have none.
   virtual void Exchange(const Tensor& sent, std::span<const size_t> to, Tensor received,
                         std::span<const size_t> from) = 0;
+
+  /// For waits that are not the transport's own. It must not outlive the transport.
+  virtual PeerWatch Watch() { return {}; }
 
   /// Ends some common work. A failure wakes those who wait for this process, and drops all
   /// unfinished operations.

@@ -1,5 +1,7 @@
 #include "convolution.h"
 
+#include "calls.h"
+
 namespace singa::standin {
 
 size_t Convolution::Array::Span() const {
@@ -87,7 +89,9 @@ __attribute__((no_sanitize("address", "undefined"))) void Convolution::Accumulat
 void Convolution::Run(Role result, const std::array<void*, 3>& memory, double alpha,
                       double beta) const {
   const Format rounding =
-      format_ == Format::kFloat32 && math_ != CUDNN_FMA_MATH ? Format::kTf32 : format_;
+      format_ == Format::kFloat32 && math_ != CUDNN_FMA_MATH && machine.settings.rounds
+          ? Format::kTf32
+          : format_;
   std::array<std::vector<double>, 3> values;
   for (const Role role : {kInput, kWeight, kOutput}) {
     values[role].resize(arrays_[role].Span());

@@ -21,6 +21,11 @@ class Convolution {
   bool valid() const { return valid_; }
   Format format() const { return format_; }
   cudnnMathType_t math() const { return math_; }
+  bool suits_winograd() const {
+    return format_ != Format::kFloat64 && arrays_[kWeight].size[2] == 3 &&
+           arrays_[kWeight].size[3] == 3 &&
+           stride_[0] * stride_[1] * dilation_[0] * dilation_[1] == 1;
+  }
   size_t bytes(Role role) const { return arrays_[role].Span() * BytesOf(format_); }
 
   /// Computes one array from the two others, with operands rounded as far as the math type allows.

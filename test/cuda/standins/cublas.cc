@@ -1,6 +1,9 @@
-// cuBLAS's product, column-major. It rounds the operands as far as the compute type allows.
+// The products of cuBLAS and cublasLt, column-major.
+#include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <cstring>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -26,8 +29,9 @@ std::optional<Format> OperandFormat(cudaDataType type, cublasComputeType_t compu
   if (type == CUDA_R_64F && compute == CUBLAS_COMPUTE_64F) return Format::kFloat64;
   if (type != CUDA_R_32F) return std::nullopt;
   if (compute == CUBLAS_COMPUTE_32F) return Format::kFloat32;
-  if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) return Format::kTf32;
-  if (compute == CUBLAS_COMPUTE_32F_FAST_16BF) return Format::kBfloat16;
+  const bool rounds = machine.settings.rounds;
+  if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) return rounds ? Format::kTf32 : Format::kFloat32;
+  if (compute == CUBLAS_COMPUTE_32F_FAST_16BF) return rounds ? Format::kBfloat16 : Format::kFloat32;
   return std::nullopt;
 }
 
@@ -59,6 +63,83 @@ __attribute__((no_sanitize("address", "undefined"))) double Dot(const double* x,
   for (int64_t i = 0; i < count; ++i) sum += x[i] * y[i];
   return sum;
 }
+
+struct Product {
+  StoredMatrix a, b, c;
+  cublasOperation_t op_a, op_b;
+  std::optional<Format> rounding;
+  const void *alpha, *beta, *bias;
+};
+
+cublasStatus_t Queue(Stream& stream, const Product& p) {
+  const bool plain_a = p.op_a == CUBLAS_OP_N;
+  const bool plain_b = p.op_b == CUBLAS_OP_N;
+  const int64_t m = p.c.rows, n = p.c.columns, k = plain_a ? p.a.columns : p.a.rows;
+  const Format format = p.c.format;
+  if (!p.rounding || p.a.format != format || p.b.format != format)
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (!p.a.IsValid() || !p.b.IsValid() || !p.c.IsValid() ||
+      (plain_a ? p.a.rows : p.a.columns) != m || (plain_b ? p.b.rows : p.b.columns) != k ||
+      (plain_b ? p.b.columns : p.b.rows) != n ||
+      (p.bias != nullptr && !IsOnGpu(p.bias, m * BytesOf(format)))) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  ++machine.counts.launches;
+  const cudaError_t queued =
+      stream.Add([=, times = Read(p.alpha, format, 0), keep = Read(p.beta, format, 0)] {
+        const std::vector<double> rows = p.a.Lines(plain_a, *p.rounding);
+        const std::vector<double> columns = p.b.Lines(!plain_b, *p.rounding);
+        for (int64_t j = 0; j < n; ++j) {
+          for (int64_t i = 0; i < m; ++i) {
+            const double offset = p.bias != nullptr ? Read(p.bias, format, i) : 0;
+            Blend(1, times * Dot(&rows[i * k], &columns[j * k], k) + offset, keep,
+                  const_cast<void*>(p.c.values), format, j * p.c.leading + i);
+          }
+        }
+      });
+  return queued == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+Format FormatOf(cudaDataType type) {
+  return type == CUDA_R_64F ? Format::kFloat64 : Format::kFloat32;
+}
+
+/// What cublasLt's descriptors point to.
+struct Description : Resource {
+  static Description& Of(const void* handle) {
+    return *static_cast<Description*>(const_cast<void*>(handle));
+  }
+  template <class Handle>
+  static cublasStatus_t Create(Handle* handle, const auto& fill) {
+    return BlasCall([&] {
+      auto* const made = new Description;
+      fill(*made);
+      *handle = reinterpret_cast<Handle>(made);
+      return CUBLAS_STATUS_SUCCESS;
+    });
+  }
+  cublasStatus_t Set(int attribute, const void* value, size_t bytes, size_t expected_bytes) {
+    return BlasCall([&] {
+      if (bytes != expected_bytes) return CUBLAS_STATUS_INVALID_VALUE;
+      std::memcpy(&(attributes[attribute] = 0), value, bytes);
+      return CUBLAS_STATUS_SUCCESS;
+    });
+  }
+  cublasStatus_t Release() {
+    Destroy(this);
+    return CUBLAS_STATUS_SUCCESS;
+  }
+
+  std::map<int, uint64_t> attributes;
+  std::optional<Format> rounding;
+  StoredMatrix matrix = {};
+};
+
+// An algorithm holds the alignments that it assumes of A, B, C, D and the bias, and its workspace.
+constexpr std::array kAlignments = {
+    CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+    CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
+enum { kBiasAlignment = kAlignments.size(), kWorkspaceNeeded };
 
 }  // namespace
 
@@ -104,29 +185,118 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t op_a,
                                void* c, cudaDataType c_type, int64_t ldc,
                                cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
   return BlasCall([&] {
-    const std::optional<Format> rounding = OperandFormat(c_type, compute);
-    if (!rounding || a_type != c_type || b_type != c_type) return CUBLAS_STATUS_NOT_SUPPORTED;
-    const Format format = c_type == CUDA_R_64F ? Format::kFloat64 : Format::kFloat32;
-    const bool plain_a = op_a == CUBLAS_OP_N;
-    const bool plain_b = op_b == CUBLAS_OP_N;
-    const StoredMatrix left = {a, format, plain_a ? m : k, plain_a ? k : m, lda};
-    const StoredMatrix right = {b, format, plain_b ? k : n, plain_b ? n : k, ldb};
-    if (!left.IsValid() || !right.IsValid() || !StoredMatrix{c, format, m, n, ldc}.IsValid()) {
-      return CUBLAS_STATUS_INVALID_VALUE;
-    }
     if (handle->stream == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
     if (!handle->has_workspace) Stream::SpoilCapture();  // It would allocate one.
+    const bool plain_a = op_a == CUBLAS_OP_N;
+    const bool plain_b = op_b == CUBLAS_OP_N;
+    return Queue(*handle->stream, {{a, FormatOf(a_type), plain_a ? m : k, plain_a ? k : m, lda},
+                                   {b, FormatOf(b_type), plain_b ? k : n, plain_b ? n : k, ldb},
+                                   {c, FormatOf(c_type), m, n, ldc},
+                                   op_a,
+                                   op_b,
+                                   OperandFormat(c_type, compute),
+                                   alpha,
+                                   beta,
+                                   nullptr});
+  });
+}
 
-    ++machine.counts.launches;
-    const cudaError_t queued =
-        handle->stream->Add([=, times = Read(alpha, format, 0), keep = Read(beta, format, 0)] {
-          const std::vector<double> rows = left.Lines(plain_a, *rounding);
-          const std::vector<double> columns = right.Lines(!plain_b, *rounding);
-          for (int64_t j = 0; j < n; ++j) {
-            for (int64_t i = 0; i < m; ++i)
-              Blend(times, Dot(&rows[i * k], &columns[j * k], k), keep, c, format, j * ldc + i);
-          }
-        });
-    return queued == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t compute,
+                                        cudaDataType_t scalars) {
+  return Description::Create(product,
+                             [&](Description& d) { d.rounding = OperandFormat(scalars, compute); });
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
+                                          uint64_t rows, uint64_t columns, int64_t leading) {
+  return Description::Create(layout, [&](Description& d) {
+    d.matrix = {nullptr, FormatOf(type), static_cast<int64_t>(rows), static_cast<int64_t>(columns),
+                leading};
+  });
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
+  return Description::Create(preference, [](Description& d) {
+    for (const auto alignment : kAlignments) d.attributes[alignment] = 256;
+  });
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t product,
+                                              cublasLtMatmulDescAttributes_t attribute,
+                                              const void* value, size_t bytes) {
+  return Description::Of(product).Set(attribute, value, bytes,
+                                      attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER ? 8 : 4);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    const void* value, size_t bytes) {
+  return Description::Of(preference)
+      .Set(attribute, value, bytes, attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES ? 8 : 4);
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product) {
+  return Description::Of(product).Release();
+}
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
+  return Description::Of(layout).Release();
+}
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
+  return Description::Of(preference).Release();
+}
+
+// It has no algorithm for some shapes, and says so in either of its two ways.
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
+    cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t product, cublasLtMatrixLayout_t /*a*/,
+    cublasLtMatrixLayout_t /*b*/, cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t /*d*/,
+    cublasLtMatmulPreference_t preference, int /*room*/, cublasLtMatmulHeuristicResult_t* results,
+    int* count) {
+  return BlasCall([&] {
+    const StoredMatrix& result = Description::Of(c).matrix;
+    if (result.rows == 1) return CUBLAS_STATUS_NOT_SUPPORTED;
+    *count = result.columns == 1 ? 0 : 1;
+    if (*count == 0) return CUBLAS_STATUS_SUCCESS;
+    auto& wishes = Description::Of(preference).attributes;
+    uint64_t* const assumed = (*results = {}).algo.data;
+    for (size_t i = 0; i < kAlignments.size(); ++i) assumed[i] = wishes[kAlignments[i]];
+    const uint64_t bias =
+        Description::Of(product).attributes[CUBLASLT_MATMUL_DESC_BIAS_POINTER] | 256;
+    assumed[kBiasAlignment] = bias & -bias;
+    assumed[kWorkspaceNeeded] = wishes[CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES];
+    return CUBLAS_STATUS_SUCCESS;
+  });
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t product,
+                              const void* alpha, const void* a, cublasLtMatrixLayout_t a_form,
+                              const void* b, cublasLtMatrixLayout_t b_form, const void* beta,
+                              const void* c, cublasLtMatrixLayout_t c_form, void* d,
+                              cublasLtMatrixLayout_t d_form, const cublasLtMatmulAlgo_t* algorithm,
+                              void* workspace, size_t workspace_bytes, cudaStream_t stream) {
+  return BlasCall([&] {
+    auto& attributes = Description::Of(product).attributes;
+    const auto* const bias =
+        reinterpret_cast<const void*>(attributes[CUBLASLT_MATMUL_DESC_BIAS_POINTER]);
+    const std::array<const void*, 5> addresses = {a, b, c, d, bias};
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      if (reinterpret_cast<uintptr_t>(addresses[i]) % algorithm->data[i] != 0)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
+    }
+    if (c != d || c_form != d_form || bias == nullptr ||
+        attributes[CUBLASLT_MATMUL_DESC_EPILOGUE] != CUBLASLT_EPILOGUE_BIAS ||
+        workspace_bytes < algorithm->data[kWorkspaceNeeded] ||
+        !IsOnGpu(workspace, workspace_bytes)) {
+      return CUBLAS_STATUS_INVALID_VALUE;
+    }
+    const auto at = [](const void* values, cublasLtMatrixLayout_t layout) {
+      StoredMatrix matrix = Description::Of(layout).matrix;
+      matrix.values = values;
+      return matrix;
+    };
+    return Queue(*Stream::Of(stream),
+                 {at(a, a_form), at(b, b_form), at(c, c_form),
+                  static_cast<cublasOperation_t>(attributes[CUBLASLT_MATMUL_DESC_TRANSA]),
+                  static_cast<cublasOperation_t>(attributes[CUBLASLT_MATMUL_DESC_TRANSB]),
+                  Description::Of(product).rounding, alpha, beta, bias});
   });
 }

@@ -91,6 +91,7 @@ cudaError_t Acquire(void** memory, const Allocate& allocate) {
 // It does not wait for queued work, since CUDA only says that it may.
 template <class Free>
 cudaError_t GiveBack(const Free& free) {
+  Enter<cudaError_t>();
   const std::lock_guard lock(machine_mutex);
   if (Stream::SpoilCapture()) return last_error = cudaErrorStreamCaptureUnsupported;
   free();
@@ -146,6 +147,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
         IsOnGpu(to, bytes) != (kind != cudaMemcpyDeviceToHost)) {
       return cudaErrorInvalidValue;
     }
+    // A copy to pageable memory may hold the host until earlier work is done.
+    if (kind == cudaMemcpyDeviceToHost) Stream::Of(stream)->Advance(Stream::Of(stream)->position());
     return Stream::Of(stream)->Add([=] { std::memcpy(to, from, bytes); });
   });
 }

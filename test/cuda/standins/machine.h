@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace singa::standin {
 
@@ -12,6 +13,13 @@ struct MachineSettings {
   int multiprocessors = 2;  ///< So few that small tensors make the kernels loop.
   size_t memory_bytes = size_t{1} << 30;
   bool has_kernels = true;
+  /// A stream that holds this much work keeps the host waiting until it is done.
+  size_t queue_length = SIZE_MAX;
+  /// Whether cuBLAS and cuDNN round operands where they are allowed to. They never have to.
+  bool rounds = true;
+  /// So many of the next convolutions fail with this status of cuDNN's, though it chose them.
+  int failing_convolutions = 0;
+  int convolution_status = 3000;
   /// What CudaBackend::max_convolution_size gives, unless it is 0.
   size_t max_convolution_size = 0;
   /// The call of CUDA, cuBLAS, cuDNN or NCCL that brings this down to 0 fails.
@@ -20,6 +28,8 @@ struct MachineSettings {
   int nccl_version = 22809;
   /// The sum, counted from 1, during which the last process's connection breaks.
   long failing_sum = 0;
+  /// The sum that the last process fails to start, so that the others never get its part.
+  long refused_sum = 0;
 };
 
 struct MachineCounts {

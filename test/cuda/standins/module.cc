@@ -21,18 +21,21 @@ class WatchedBackend : public cuda::CudaBackend {
     return memory;
   }
   void NoteLent(void* memory, size_t bytes) override {
-    Stream::Of(stream())->Note([=] {
+    queue_->Note([=] {
       __asan_unpoison_memory_region(memory, bytes);
       std::memset(memory, 0xFF, bytes);
     });
   }
   void NoteReturned(void* memory, size_t bytes) noexcept override {
-    Stream::Of(stream())->Note([=] { __asan_poison_memory_region(memory, bytes); });
+    queue_->Note([=] { __asan_poison_memory_region(memory, bytes); });
   }
   size_t max_convolution_size() const override {
     const size_t limit = machine.settings.max_convolution_size;
     return limit != 0 ? limit : CudaBackend::max_convolution_size();
   }
+
+ private:
+  Stream* queue_ = Stream::Of(stream());
 };
 
 }  // namespace

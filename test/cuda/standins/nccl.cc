@@ -2,6 +2,10 @@
 //
 // A sum takes its operand as early as its stream allows, and gives its result as late: between the
 // two the buffer holds NaN. So a wait that is missing before it or after it shows.
+//
+// As within one machine, no process hears that another has aborted. Processes connect in their
+// first sum. A communicator that does not block does a call's work only while it is asked for its
+// state.
 #ifdef SINGA_HAS_NCCL
 
 #include <fcntl.h>
@@ -15,8 +19,11 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <random>
+#include <string>
 #include <thread>
 
 #include "gpu_memory.h"
@@ -47,22 +54,36 @@ struct Board {
     std::array<Operand, 2> operands;
   };
   std::atomic<int> joined;
-  std::atomic<bool> deserted;
+  std::atomic<int> connected;
   std::array<Place, 4> places;
 };
-
-void Nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
 
 /// One process's end, which queued sums keep alive.
 struct Member {
   ~Member() { munmap(board, sizeof(Board)); }
 
-  ncclResult_t state() const {
-    return fault == ncclSuccess && board->deserted ? ncclRemoteError : fault.load();
+  /// Takes on a call's work, which is tried until it gives another result than ncclInProgress.
+  ncclResult_t Begin(std::function<ncclResult_t()> work) {
+    job = std::move(work);
+    caller = std::this_thread::get_id();
+    state = ncclInProgress;
+    while (blocking && state == ncclInProgress) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+      Continue();
+    }
+    return state;
+  }
+
+  // Another thread only looks on, so that tests know when queued work runs.
+  void Continue() {
+    if (state != ncclInProgress || caller != std::this_thread::get_id()) return;
+    const std::lock_guard lock(machine_mutex);
+    state = job();
+    if (state != ncclInProgress) job = nullptr;
   }
 
   void Offer(const void* from, void* to, size_t count, Format format) {
-    if (state() != ncclSuccess) return;
+    if (aborted || fault != ncclSuccess) return;
     Board::Place& place = board->places[rank];
     Operand& operand = place.operands[place.offered % 2];
     operand.count = count;
@@ -77,8 +98,8 @@ struct Member {
     const auto operand = [&](int of) -> Operand& { return board->places[of].operands[sum % 2]; };
     for (int of = 0; of < size; ++of) {
       while (board->places[of].offered <= sum || fault != ncclSuccess) {
-        if (aborted || (in_call && state() != ncclSuccess)) return;
-        Nap();
+        if (aborted) return;
+        Stream::Stall();
       }
       if (operand(of).count != count || operand(of).format != format) {
         fault = ncclInvalidUsage;
@@ -96,7 +117,11 @@ struct Member {
   Board* board = nullptr;
   int rank = 0, size = 0, gpu = current_gpu;
   uint64_t sums = 0;
-  bool in_call = false;  // The host runs the queue for ncclAllReduce, which must return.
+  bool blocking = true;
+  std::string file;
+  std::function<ncclResult_t()> job;
+  std::atomic<std::thread::id> caller;
+  std::atomic<ncclResult_t> state = ncclSuccess;  // Of the last call.
   std::atomic<bool> aborted = false;
   std::atomic<ncclResult_t> fault = ncclSuccess;
 };
@@ -119,9 +144,7 @@ ncclResult_t ncclGetVersion(int* version) {
 }
 
 const char* ncclGetErrorString(ncclResult_t result) {
-  return result == ncclRemoteError   ? "another process is gone"
-         : result == ncclSystemError ? "the network is down"
-                                     : "a call went wrong";
+  return result == ncclSystemError ? "the network is down" : "a call went wrong";
 }
 
 const char* ncclGetLastError(ncclComm_t /*comm*/) { return ""; }
@@ -135,7 +158,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   });
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int rank) {
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int size, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
   return NcclCall([&] {
     if (rank < 0 || rank >= size || size > 4) return ncclInvalidArgument;
     const int file = shm_open(id.internal + 1, O_RDWR | O_CREAT, 0600);
@@ -148,16 +172,20 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
     if (memory == MAP_FAILED) return ncclSystemError;
 
     const auto member = std::make_shared<Member>(static_cast<Board*>(memory), rank, size);
-    Board& board = *member->board;
-    board.places[rank].gpu = current_gpu;
-    if (++board.joined == size) shm_unlink(id.internal + 1);
-    while (board.joined < size) Nap();
-    const auto shares = [](const Board::Place& place) { return place.gpu == current_gpu; };
-    if (std::count_if(board.places.begin(), board.places.begin() + size, shares) > 1)
-      return ncclInvalidUsage;
+    member->blocking = config == nullptr || config->blocking != 0;
+    member->file = id.internal + 1;
     *comm = new ncclComm;
     (*comm)->member = member;
-    return ncclSuccess;
+    Board& board = *member->board;
+    board.places[rank].gpu = current_gpu;
+    if (++board.joined == size) shm_unlink(member->file.c_str());
+    return member->Begin([&board, size, gpu = current_gpu] {
+      if (board.joined < size) return ncclInProgress;
+      const auto shares = [&](const Board::Place& place) { return place.gpu == gpu; };
+      return std::count_if(board.places.begin(), board.places.begin() + size, shares) > 1
+                 ? ncclInvalidUsage
+                 : ncclSuccess;
+    });
   });
 }
 
@@ -168,41 +196,50 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     const Format format = type == ncclFloat64 ? Format::kFloat64 : Format::kFloat32;
     const size_t bytes = count * BytesOf(format);
     if (op != ncclSum || (type != ncclFloat32 && type != ncclFloat64) || !IsOnGpu(from, bytes) ||
-        !IsOnGpu(to, bytes) || bytes > sizeof Operand::bytes) {
+        !IsOnGpu(to, bytes) || bytes > sizeof Operand::bytes || member->state != ncclSuccess) {
       return ncclInvalidArgument;
     }
     Stream& stream = *Stream::Of(handle);
     if (member->gpu != current_gpu || stream.capturing()) return ncclInvalidUsage;
-    if (stream.Add([=] { member->Offer(from, to, count, format); }) != cudaSuccess)
-      return ncclUnhandledCudaError;
+    const uint64_t sum = member->sums++;
+    const auto is = [&](long chosen) {
+      return member->rank == member->size - 1 && static_cast<long>(sum) + 1 == chosen;
+    };
+    if (is(machine.settings.refused_sum)) return ncclSystemError;
+    const bool fails = is(machine.settings.failing_sum);
+    if (sum == 0) ++member->board->connected;
 
-    // This host may never wait for its stream, and the others need the operand.
-    member->in_call = true;
-    stream.Advance(stream.position());
-    member->in_call = false;
-    const bool fails = member->rank == member->size - 1 &&
-                       static_cast<long>(member->sums) + 1 == machine.settings.failing_sum;
-    stream.Note([=, sum = member->sums++] {
-      if (fails) member->fault = ncclSystemError;
-      member->Collect(sum, to, count, format);
+    return member->Begin([=, &stream, offered = std::optional<uint64_t>()]() mutable {
+      if (member->board->connected < member->size) return ncclInProgress;
+      if (!offered) {
+        stream.Note([=] { member->Offer(from, to, count, format); });
+        offered = stream.position();
+        stream.Note([=] {
+          if (fails) member->fault = ncclSystemError;
+          member->Collect(sum, to, count, format);
+        });
+      }
+      // This host may never wait for its stream, and the others need the operand.
+      return stream.TryAdvance(*offered) ? ncclSuccess : ncclInProgress;
     });
-    return member->state();
   });
 }
 
 // These two come from another thread while a sum holds the machine's mutex.
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* error) {
-  *error = comm->member->state();
+  Enter<ncclResult_t>();
+  Member& member = *comm->member;
+  member.Continue();
+  *error = member.fault != ncclSuccess ? member.fault : member.state;
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  comm->member->aborted = true;
-  comm->member->board->deserted = true;
-  return ncclCommDestroy(comm);
-}
-
-ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  Member& member = *comm->member;
+  member.aborted = true;
+  shm_unlink(member.file.c_str());
+  const std::lock_guard lock(machine_mutex);
+  member.job = nullptr;
   Destroy(comm);
   return ncclSuccess;
 }

@@ -1,6 +1,7 @@
 // The runtime's calls for devices, streams, events, launches and graphs.
 #include <cstring>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "gpu_threads.h"
@@ -18,9 +19,30 @@ struct CUgraph_st : Resource {
 };
 struct CUgraphExec_st : CUgraph_st {};
 
+namespace {
+
+template <class IsDone>
+cudaError_t Query(const IsDone& is_done) {
+  Enter<cudaError_t>();
+  std::unique_lock lock(machine_mutex, std::defer_lock);
+  while (!lock.try_lock()) {
+    if (Stream::IsStalled()) return last_error = cudaErrorNotReady;
+    std::this_thread::yield();
+  }
+  return RuntimeCall([&] {
+    if (Stream::SpoilCapture()) return cudaErrorStreamCaptureUnsupported;
+    return is_done() ? cudaSuccess : cudaErrorNotReady;
+  });
+}
+
+}  // namespace
+
 Machine* SingaStandInMachine() { return &machine; }
 
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaGetLastError() {
+  Enter<cudaError_t>();
+  return std::exchange(last_error, cudaSuccess);
+}
 
 const char* cudaGetErrorString(cudaError_t error) {
   switch (error) {
@@ -70,11 +92,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
 }
 
 cudaError_t cudaGetDevice(int* index) {
+  Enter<cudaError_t>();
   *index = current_gpu;
   return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int index) {
+  Enter<cudaError_t>();
   if (index < 0 || index >= machine.settings.gpus) return last_error = cudaErrorInvalidDevice;
   current_gpu = index;
   return cudaSuccess;
@@ -141,6 +165,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   }
   stream.RunUntil(stream.position());
   return RuntimeCall([] { return cudaSuccess; });
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t handle) {
+  Stream& stream = *Stream::Of(handle);
+  return Query([&] { return stream.TryAdvance(stream.position()); });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return Query(
+      [&] { return event->stream == nullptr || event->stream->TryAdvance(event->position); });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {

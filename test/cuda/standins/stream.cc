@@ -1,5 +1,7 @@
 #include "stream.h"
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "gpu_memory.h"
@@ -8,12 +10,16 @@ namespace singa::standin {
 namespace {
 
 thread_local Stream* captured_here = nullptr;
+thread_local bool only_trying = false;
+std::atomic<bool> is_stalled = false;
+struct NotYet {};
 
 }  // namespace
 
 cudaError_t Stream::Add(Work work) {
   if (gpu_ != current_gpu) return cudaErrorInvalidResourceHandle;
   if (!captured_) {
+    if (queue_.size() >= machine.settings.queue_length) RunUntil(position());
     queue_.push_back(std::move(work));
     return cudaSuccess;
   }
@@ -48,6 +54,25 @@ void Stream::Advance(uint64_t position) {
     queue_.pop_front();
   }
 }
+
+bool Stream::TryAdvance(uint64_t position) {
+  only_trying = true;
+  try {
+    Advance(position);
+  } catch (const NotYet&) {
+  }
+  only_trying = false;
+  return done_ >= position;
+}
+
+void Stream::Stall() {
+  if (only_trying) throw NotYet();
+  is_stalled = true;
+  std::this_thread::sleep_for(std::chrono::microseconds(50));
+  is_stalled = false;
+}
+
+bool Stream::IsStalled() { return is_stalled; }
 
 void Stream::BeginCapture() {
   captured_.emplace();

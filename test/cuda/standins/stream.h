@@ -31,6 +31,12 @@ class Stream : Resource {
   void RunUntil(uint64_t position);
   /// The same for work that the GPU gets on with by itself.
   void Advance(uint64_t position);
+  /// The same, but it stops at work that stalls. Returns whether it got there.
+  bool TryAdvance(uint64_t position);
+  /// For work that waits for another process, and may be run again from its start.
+  static void Stall();
+  /// Whether stalled work is holding up a thread, and with it the machine's mutex.
+  static bool IsStalled();
   /// Work for another stream, which makes that wait until this one is where it is now.
   Work Awaited() const;
 

@@ -31,7 +31,7 @@ add_library(singa-cuda MODULE)
 singa_configure(singa-cuda)
 singa_add_folders(singa-cuda .)
 target_compile_options(singa-cuda PRIVATE $<$<CONFIG:Release>:-O2>)
-target_link_libraries(singa-cuda PRIVATE singa-cuda-kernels singa singa_cuda_settings singa_cublas)
+target_link_libraries(singa-cuda PRIVATE singa-cuda-kernels singa singa_cuda_settings singa_cublas singa_cublasLt)
 set_target_properties(singa-cuda singa-cuda-kernels PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 set_target_properties(singa-cuda PROPERTIES

@@ -1,7 +1,7 @@
 #include "core/device/cuda/backend.h"
 
 #include <algorithm>
-#include <new>
+#include <tuple>
 #include <utility>
 
 #include "core/device/cuda/staging.h"
@@ -15,7 +15,13 @@ class GraphRecording : public Recording {
   GraphRecording(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
     SINGA_CHECKED(cudaGraphInstantiate, Into(executable_), graph, 0);
   }
-  void Replay() override { SINGA_CHECKED(cudaGraphLaunch, executable_.get(), stream_); }
+  ~GraphRecording() override {
+    if (IsExiting()) std::ignore = executable_.release();
+  }
+  void Replay() override {
+    RequireRuntime();
+    SINGA_CHECKED(cudaGraphLaunch, executable_.get(), stream_);
+  }
 
  private:
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;
@@ -27,6 +33,7 @@ std::string VersionText(int version) {
 }
 
 cudaDeviceProp PropertiesOf(int index) {
+  RequireRuntime();
   cudaDeviceProp properties = {};
   SINGA_CHECKED(cudaGetDeviceProperties, &properties, index);
   return properties;
@@ -41,6 +48,7 @@ cudaDeviceProp PropertiesOf(int index) {
 }  // namespace
 
 int CudaBackend::DeviceCount() {
+  RequireRuntime();
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   cudaGetLastError();
@@ -73,11 +81,11 @@ void CudaBackend::RequireArchitecture(int index) {
 CudaBackend::CudaBackend(int index, const DeviceOptions& options)
     : index_(index),
       name_(fmt::format("cuda:{}", index)),
-      precision_(options.precision),
+      options_(options),
       staging_(std::make_shared<Staging>()) {
   RequireArchitecture(index);
   const cudaDeviceProp gpu = PropertiesOf(index);
-  Require(precision_ == Precision::kStrict || gpu.major >= 8,
+  Require(options.precision == Precision::kStrict || gpu.major >= 8,
           "tf32 and bfloat16 need a GPU of sm_80 or later, but {} is {}", name_, Describe(index));
   multiprocessors_ = gpu.multiProcessorCount;
   // This starts the context, and fails if the GPU is taken or full.
@@ -89,15 +97,13 @@ CudaBackend::CudaBackend(int index, const DeviceOptions& options)
   }
   Check(status, "loading the kernels");
   SINGA_CHECKED(cudaStreamCreateWithFlags, Into(stream_), cudaStreamNonBlocking);
+  WatchForUnloading();
+  WatchForExit();
 }
 
 CudaBackend::~CudaBackend() {
-  if (cudaSetDevice(index_) == cudaErrorCudartUnloading) {
-    // A global Device outlives CUDA, and then closing cuBLAS or cuDNN can crash.
-    [[maybe_unused]] const auto* const abandoned =
-        new (std::nothrow) std::pair(blas_, convolutions_);
-  }
-  cudaStreamSynchronize(stream());
+  cudaSetDevice(index_);
+  cudaStreamSynchronize(stream_.get());
   cudaGetLastError();
 }
 
@@ -105,12 +111,15 @@ CudaBackend::~CudaBackend() {
 // its memory. Destructors lock too, so a failure is left for the next call to report.
 void CudaBackend::lock() {
   mutex_.lock();
+  if (HasUnloaded()) return;
+  WatchForExit();
   int current = -1;
   cudaGetDevice(&current);
   if (current != index_) cudaSetDevice(index_);
 }
 
 size_t CudaBackend::available_bytes() {
+  RequireRuntime();
   size_t free = 0;
   size_t total = 0;
   SINGA_CHECKED(cudaMemGetInfo, &free, &total);
@@ -120,6 +129,7 @@ size_t CudaBackend::available_bytes() {
 size_t CudaBackend::ResidentBlocks(const void* kernel, unsigned threads) const {
   size_t& known = resident_blocks_[{kernel, threads}];
   if (known == 0) {
+    RequireRuntime();
     int each = 0;
     SINGA_CHECKED(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel,
                   static_cast<int>(threads), 0);
@@ -134,6 +144,8 @@ void CudaBackend::RequireNotRecording(const char* action) const {
 
 void* CudaBackend::Allocate(size_t bytes) {
   RequireNotRecording("allocate");
+  RequireRuntime();
+  AwaitSumsOrTheirFailure();
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
@@ -145,23 +157,30 @@ void* CudaBackend::Allocate(size_t bytes) {
 }
 
 void CudaBackend::Free(void* memory, size_t /*bytes*/) noexcept {
-  cudaStreamSynchronize(stream());  // Its last reader may still be queued.
+  if (IsExiting()) return;
+  AwaitSumsOrTheirFailure();
+  cudaStreamSynchronize(stream_.get());  // Its last reader may still be queued.
   Destroyer<cudaFree>()(memory);
 }
 
 void CudaBackend::Upload(const void* host, void* memory, size_t bytes) {
   RequireNotRecording("upload");
-  if (!UploadByKernel(host, memory, bytes)) staging_->Upload(host, memory, bytes, stream());
+  if (UploadByKernel(host, memory, bytes)) return;
+  staging_->Upload(host, memory, bytes, stream(),
+                   [this](cudaEvent_t event) { AwaitSums([=] { return cudaEventQuery(event); }); });
 }
 
 void CudaBackend::Download(const void* memory, void* host, size_t bytes) {
   RequireNotRecording("download");
+  // A copy to pageable memory waits too.
+  AwaitSums([queue = stream()] { return cudaStreamQuery(queue); });
   SINGA_CHECKED(cudaMemcpyAsync, host, memory, bytes, cudaMemcpyDeviceToHost, stream());
   Synchronize();
 }
 
 void CudaBackend::Synchronize() {
   RequireNotRecording("wait");
+  AwaitSums([queue = stream()] { return cudaStreamQuery(queue); });
   SINGA_CHECKED(cudaStreamSynchronize, stream());
   RequireSoundSums();
 }

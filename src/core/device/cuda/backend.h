@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/device/backend.h"
+#include "core/device/cuda/process_exit.h"
 #include "core/device/cuda/status.h"
 
 namespace singa::cuda {
@@ -98,7 +99,10 @@ class CudaBackend : public Backend {
   void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
               const Tensor& halted) override;
 
-  cudaStream_t stream() const { return stream_.get(); }
+  cudaStream_t stream() const {
+    RequireRuntime();
+    return stream_.get();
+  }
   /// The blocks of a kernel that this GPU runs at once.
   size_t ResidentBlocks(const void* kernel, unsigned threads) const;
   /// cuDNN counts a tensor's elements in an int.
@@ -120,13 +124,18 @@ class CudaBackend : public Backend {
   void RequireNotRecording(const char* action) const;
   /// Throws if a sum over the link has failed, so that nobody takes what it left for a result.
   void RequireSoundSums() const;
+  /// Goes before a wait in CUDA, which a sum that lacks a process would hold for ever. It returns
+  /// once no sum is left, or `query` says that what is waited for is done; without a link, at once.
+  void AwaitSums(const std::function<cudaError_t()>& query) const;
+  /// The same for calls that may wait for the whole GPU. A failure aborts the sums.
+  void AwaitSumsOrTheirFailure() const noexcept;
   // The libraries are slow to start, so that waits for their first use.
   Blas& blas();
   Convolutions& convolutions();
 
   int index_;
   std::string name_;
-  Precision precision_;
+  DeviceOptions options_;
   size_t multiprocessors_ = 0;
   mutable std::map<std::pair<const void*, unsigned>, size_t> resident_blocks_;
 

@@ -12,14 +12,17 @@
 #include <optional>
 #include <utility>
 
+#include "core/device/cuda/process_exit.h"
 #include "core/group/transport.h"
 #include "singa-like/core/log.h"
 
 namespace singa::cuda {
 namespace {
 
-constexpr int kOldestNccl = 21304;  // 2.13.4, the first with ncclGetLastError and ncclRemoteError.
+constexpr int kOldestNccl = 21403;  // 2.14.3, the first with calls that do not block.
 constexpr std::chrono::milliseconds kWatchInterval(50);
+/// A wait spins for this long, as CUDA's own do, and then sleeps between its polls.
+constexpr std::chrono::milliseconds kSpinTime(10);
 
 /// NCCL's functions. The library is large and few runs need it, so the module is not linked to it.
 class Nccl {
@@ -40,7 +43,7 @@ class Nccl {
     Find<decltype(::ncclGetVersion)>(library, "ncclGetVersion")(&version);
     if (version < kOldestNccl || version / 10000 != NCCL_MAJOR) {
       const int major = version < 10000 ? 1000 : 10000;  // The code grew a digit after 2.8.
-      throw Error(fmt::format("{} is of version {}.{}, but it must be {}.x from 2.13 on", name,
+      throw Error(fmt::format("{} is of version {}.{}, but it must be {}.x from 2.14 on", name,
                               version / major, version % major / 100, NCCL_MAJOR));
     }
     return library;
@@ -54,11 +57,10 @@ class Nccl {
   decltype(&(name)) member = Find<decltype(name)>(library_, #name)
   // NOLINTEND(bugprone-macro-parentheses)
   SINGA_NCCL_FUNCTION(get_unique_id, ncclGetUniqueId);
-  SINGA_NCCL_FUNCTION(init_rank, ncclCommInitRank);
+  SINGA_NCCL_FUNCTION(init_rank, ncclCommInitRankConfig);
   SINGA_NCCL_FUNCTION(all_reduce, ncclAllReduce);
   SINGA_NCCL_FUNCTION(get_async_error, ncclCommGetAsyncError);
   SINGA_NCCL_FUNCTION(abort, ncclCommAbort);
-  SINGA_NCCL_FUNCTION(destroy, ncclCommDestroy);
   SINGA_NCCL_FUNCTION(get_error_string, ncclGetErrorString);
   SINGA_NCCL_FUNCTION(get_last_error, ncclGetLastError);
 #undef SINGA_NCCL_FUNCTION
@@ -78,7 +80,7 @@ const Nccl* LoadedNccl() {
 }
 
 void CheckNccl(ncclResult_t result, const char* action) {
-  if (result == ncclSuccess) return;
+  if (result == ncclSuccess || result == ncclInProgress) return;
   cudaGetLastError();
   const Nccl& nccl = *LoadedNccl();
   std::string message = fmt::format("NCCL: {} failed: {}", action, nccl.get_error_string(result));
@@ -87,6 +89,15 @@ void CheckNccl(ncclResult_t result, const char* action) {
   // The other process knows the cause, so its message is the one to show.
   if (result == ncclRemoteError) throw PeerStopped(message);
   throw Error(message);
+}
+
+bool HasEnded(cudaError_t answer) {
+  if (answer == cudaErrorNotReady) {
+    cudaGetLastError();
+    return false;
+  }
+  Check(answer, "waiting for a sum over the GPUs");
+  return true;
 }
 
 }  // namespace
@@ -99,16 +110,20 @@ std::string Communicator::NewToken() {
   return {id.internal, sizeof id.internal};
 }
 
-Communicator::Communicator(const std::string& token, size_t rank, size_t size, int gpu)
-    : gpu_(gpu) {
+Communicator::Communicator(const std::string& token, size_t rank, size_t size, int gpu,
+                           cudaStream_t stream)
+    : gpu_(gpu), stream_(stream) {
   ncclUniqueId id = {};
   Require(token.size() == sizeof id.internal, "a link's token has {} bytes, got {}",
           sizeof id.internal, token.size());
   Require(rank < size, "there is no process {} in a link of {}", rank, size);
   std::ranges::copy(token, id.internal);
-  CheckNccl(LoadedNccl()->init_rank(&handle_, static_cast<int>(size), id, static_cast<int>(rank)),
-            "ncclCommInitRank");
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
   try {
+    CheckNccl(LoadedNccl()->init_rank(&handle_, static_cast<int>(size), id, static_cast<int>(rank),
+                                      &config),
+              "ncclCommInitRankConfig");
     watcher_ = std::jthread([this](const std::stop_token& stop) { Watch(stop); });
   } catch (...) {
     Abort();
@@ -116,20 +131,29 @@ Communicator::Communicator(const std::string& token, size_t rank, size_t size, i
   }
 }
 
+// ncclCommDestroy could wait for the other processes.
 Communicator::~Communicator() {
   watcher_ = {};
-  if (handle_ != nullptr) LoadedNccl()->destroy(handle_);
-  cudaGetLastError();
+  Abort();
 }
 
-void Communicator::QueueSum(Tensor& x, cudaStream_t stream) {
-  const std::lock_guard lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
-  if (handle_ == nullptr) throw Error("NCCL: the link between the GPUs was given up");
+void Communicator::Join(PeerWatch watch) {
+  Perform([&] { watch_ = std::move(watch); });
+}
+
+void Communicator::QueueSum(Tensor& x) {
   void* const values = x.mutable_address();
   const ncclDataType_t type = x.data_type() == kFloat64 ? ncclFloat64 : ncclFloat32;
-  CheckNccl(LoadedNccl()->all_reduce(values, values, x.Size(), type, ncclSum, handle_, stream),
-            "ncclAllReduce");
+  Await([&] { return !in_progress_; });
+  // Until NCCL has carried out the call, the sum is not on the stream.
+  Perform([&] {
+    CheckNccl(LoadedNccl()->all_reduce(values, values, x.Size(), type, ncclSum, handle_, stream_),
+              "ncclAllReduce");
+  });
+}
+
+void Communicator::AwaitSums(const std::function<cudaError_t()>& query) {
+  Await([&] { return HasEnded(query()) || HasEnded(cudaStreamQuery(stream_)); });
 }
 
 void Communicator::RequireSound() {
@@ -143,28 +167,84 @@ void Communicator::Abort() noexcept {
   AbortLocked();
 }
 
+void Communicator::Perform(const std::function<void()>& call) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+    if (handle_ == nullptr || IsExiting())
+      throw Error("NCCL: the link between the GPUs was given up");
+    user_ = std::this_thread::get_id();
+    called_ = std::chrono::steady_clock::now();
+    try {
+      call();
+    } catch (...) {
+      GiveUp();
+      throw;
+    }
+  }
+  Await([&] { return !in_progress_; });
+}
+
+void Communicator::Await(const std::function<bool()>& done) {
+  const auto start = std::chrono::steady_clock::now();
+  for (;;) {
+    {
+      const std::lock_guard lock(mutex_);
+      LookForFailure();
+      if (failure_) std::rethrow_exception(failure_);
+      try {
+        if (done()) return;
+        if (std::this_thread::get_id() == user_) watch_.require_others();
+      } catch (...) {
+        GiveUp();
+        throw;
+      }
+    }
+    if (std::chrono::steady_clock::now() - start < kSpinTime) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+  }
+}
+
 void Communicator::Watch(const std::stop_token& stop) {
-  cudaSetDevice(gpu_);  // Or NCCL's calls could start a context on GPU 0.
+  UnlessExiting([&] { cudaSetDevice(gpu_); });  // Or NCCL's calls could start a context on GPU 0.
   std::condition_variable_any woken;
   std::unique_lock lock(mutex_);
   while (!woken.wait_for(lock, stop, kWatchInterval, [&] { return stop.stop_requested(); }))
-    LookForFailure();
+    UnlessExiting([&] { LookForFailure(); });
 }
 
 void Communicator::LookForFailure() {
-  if (handle_ == nullptr) return;
+  in_progress_ = false;
+  if (handle_ == nullptr || IsExiting()) return;
   try {
     ncclResult_t state = ncclSuccess;
     CheckNccl(LoadedNccl()->get_async_error(handle_, &state), "ncclCommGetAsyncError");
     CheckNccl(state, "a sum over the GPUs");
+    in_progress_ = state == ncclInProgress;
+    if (!called_ || std::chrono::steady_clock::now() - *called_ < watch_.timeout) return;
+    if (in_progress_ || !HasEnded(cudaStreamQuery(stream_))) {
+      throw Error(
+          fmt::format("NCCL: another process has not answered for {:g} s; if it needs "
+                      "longer, raise SINGA_MPI_TIMEOUT",
+                      watch_.timeout.count()));
+    }
+    called_.reset();
   } catch (...) {
-    failure_ = std::current_exception();
-    AbortLocked();
+    GiveUp();
   }
 }
 
+void Communicator::GiveUp() noexcept {
+  if (!failure_) failure_ = std::current_exception();
+  AbortLocked();
+}
+
 void Communicator::AbortLocked() noexcept {
-  if (handle_ != nullptr) LoadedNccl()->abort(std::exchange(handle_, nullptr));
+  if (handle_ == nullptr || IsExiting()) return;
+  LoadedNccl()->abort(std::exchange(handle_, nullptr));
   cudaGetLastError();
 }
 

@@ -1,6 +1,8 @@
 // Brings convolutions into the types, layouts and sizes that cuDNN takes.
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <string_view>
 #include <tuple>
 
 #include "core/device/cuda/backend.h"
@@ -12,7 +14,10 @@ namespace singa::cuda {
 
 class Convolutions {
  public:
-  Convolutions(const CudaBackend& gpu, Precision precision) : gpu_(gpu), precision_(precision) {
+  Convolutions(const CudaBackend& gpu, const DeviceOptions& options)
+      : gpu_(gpu), options_(options) {
+    const char* const nchw = std::getenv("SINGA_CUDNN_NCHW");
+    row_major_ = nchw != nullptr && std::string_view(nchw) == "1";
     SINGA_CHECKED(cudnnCreate, Into(handle_));
     SINGA_CHECKED(cudnnSetStream, handle_.get(), gpu.stream());
   }
@@ -38,25 +43,40 @@ class Convolutions {
   }
 
  private:
+  // cuDNN has no channels-last kernels for doubles, and its default lets float32 run as TF32.
+  ConvolutionForm FormFor(DataType type) const {
+    const bool direct = !options_.winograd;
+    if (type == kFloat64) return {CUDNN_DATA_DOUBLE, CUDNN_TENSOR_NCHW, CUDNN_DEFAULT_MATH, true};
+    if (options_.precision == Precision::kStrict) {
+      return {CUDNN_DATA_FLOAT, row_major_ ? CUDNN_TENSOR_NCHW : CUDNN_TENSOR_NHWC, CUDNN_FMA_MATH,
+              direct};
+    }
+    return {options_.precision == Precision::kTf32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_BFLOAT16,
+            CUDNN_TENSOR_NHWC, CUDNN_TENSOR_OP_MATH, direct};
+  }
+
   void RunSlice(const Geometry& g, Direction direction, std::array<Tensor, 3> ours, bool add) {
-    const cudnnDataType_t type = ours[0].data_type() == kFloat64      ? CUDNN_DATA_DOUBLE
-                                 : precision_ == Precision::kBfloat16 ? CUDNN_DATA_BFLOAT16
-                                                                      : CUDNN_DATA_FLOAT;
-    const auto plan = plans_.Get({g, direction, type}, [&] {
-      return std::make_shared<ConvolutionPlan>(handle_.get(), g, direction, type, precision_);
+    const ConvolutionForm form = FormFor(ours[0].data_type());
+    const auto plan = plans_.Get({g, direction, form}, [&] {
+      return std::make_shared<ConvolutionPlan>(handle_.get(), g, direction, form);
     });
     const size_t result = direction == Direction::kForward         ? 2
                           : direction == Direction::kInputGradient ? 0
                                                                    : 1;
     std::array<Tensor, 3> its;
-    for (size_t i = 0; i < 3; ++i) its[i] = ForCudnn(ours[i], type, i != result || add);
-    Tensor workspace = Tensor::Uninitialized({plan->workspace_bytes()}, ours[0].device(), kUChar);
+    for (size_t i = 0; i < 3; ++i) its[i] = ForCudnn(ours[i], form, i != result || add);
+    Tensor scratch;
+    const auto workspace = [&](size_t bytes) {
+      scratch = {};
+      scratch = Tensor::Uninitialized({bytes}, ours[0].device(), kUChar);
+      return scratch.mutable_address();
+    };
     const auto address = [&](size_t i) {
       return i == result ? its[i].mutable_address() : const_cast<void*>(its[i].address());
     };
-    plan->Run(handle_.get(), address(0), address(1), address(2), workspace.mutable_address(), add);
+    plan->Run(handle_.get(), {address(0), address(1), address(2), workspace}, add);
 
-    if (type == CUDNN_DATA_BFLOAT16) {
+    if (form.type == CUDNN_DATA_BFLOAT16) {
       FromBfloat16(gpu_, its[result], ours[result]);
     } else if (!its[result].SharesMemoryWith(ours[result])) {
       ours[result].CopyData(its[result]);
@@ -64,9 +84,10 @@ class Convolutions {
   }
 
   // Its plans assume memory aligned to 16 bytes, which a slice of a batch may not be.
-  Tensor ForCudnn(const Tensor& t, cudnnDataType_t type, bool with_values) const {
-    if (type == CUDNN_DATA_BFLOAT16) return with_values ? ToBfloat16(gpu_, t) : NewBfloat16(t);
-    const Strides strides = type == CUDNN_DATA_DOUBLE ? RowMajorStrides(t.shape()) : t.stride();
+  Tensor ForCudnn(const Tensor& t, const ConvolutionForm& form, bool with_values) const {
+    if (form.type == CUDNN_DATA_BFLOAT16) return with_values ? ToBfloat16(gpu_, t) : NewBfloat16(t);
+    const Strides strides =
+        form.layout == CUDNN_TENSOR_NCHW ? RowMajorStrides(t.shape()) : t.stride();
     if (t.has_strides(strides) && reinterpret_cast<uintptr_t>(t.address()) % 16 == 0) return t;
     Tensor copy = Tensor::Uninitialized(t.shape(), t.device(), t.data_type(), strides);
     if (with_values) copy.CopyData(t);
@@ -74,13 +95,14 @@ class Convolutions {
   }
 
   const CudaBackend& gpu_;
-  Precision precision_;
+  DeviceOptions options_;
+  bool row_major_ = false;
   Owned<cudnnHandle_t, cudnnDestroy> handle_;
-  PlanCache<std::tuple<Geometry, Direction, cudnnDataType_t>, ConvolutionPlan> plans_;
+  PlanCache<std::tuple<Geometry, Direction, ConvolutionForm>, ConvolutionPlan> plans_;
 };
 
 Convolutions& CudaBackend::convolutions() {
-  if (!convolutions_) convolutions_ = std::make_shared<Convolutions>(*this, precision_);
+  if (!convolutions_) convolutions_ = std::make_shared<Convolutions>(*this, options_);
   return *convolutions_;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cudnn.h>
 
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "core/device/cuda/status.h"
@@ -12,33 +14,53 @@ namespace singa::cuda {
 
 void Check(cudnnStatus_t status, const char* call);
 
-/// cuDNN's descriptors and algorithm for one direction of one convolution. Tensors of doubles are
-/// row-major (NCHW), and the others channels-last.
+/// How a convolution's tensors lie in memory, and how it may be computed.
+struct ConvolutionForm {
+  cudnnDataType_t type;
+  cudnnTensorFormat_t layout;
+  cudnnMathType_t math;
+  bool direct;  ///< Rules out Winograd's method and the FFT.
+
+  auto operator<=>(const ConvolutionForm&) const = default;
+};
+
+/// cuDNN's descriptors and algorithms for one direction of one convolution.
 class ConvolutionPlan {
  public:
   ConvolutionPlan(cudnnHandle_t handle, const Geometry& g, Direction direction,
-                  cudnnDataType_t type, Precision precision);
+                  const ConvolutionForm& form);
 
-  size_t workspace_bytes() const { return workspace_bytes_; }
-  /// Writes, or adds to, the one of x, weight and y that its direction computes.
-  void Run(cudnnHandle_t handle, void* x, void* weight, void* y, void* workspace, bool add) const;
+  struct Operands {
+    void *x, *weight, *y;
+    /// Gives scratch memory of some bytes, which lasts until the next request.
+    std::function<void*(size_t)> workspace;
+  };
+  /// Writes, or adds to, the one of x, weight and y that its direction computes. An algorithm that
+  /// fails makes way for the next, for good.
+  void Run(cudnnHandle_t handle, const Operands& operands, bool add) const;
 
  private:
-  struct Candidate {
-    int algorithm;
+  struct Algorithm {
+    int id;
     cudnnMathType_t math;
+    size_t workspace_bytes = 0;
+
+    bool operator==(const Algorithm&) const = default;
   };
   void Describe(const Geometry& g);
-  std::vector<Candidate> Candidates(cudnnHandle_t handle, cudnnMathType_t math) const;
-  cudnnStatus_t QueryWorkspace(cudnnHandle_t handle);
+  std::vector<Algorithm> Ranked(cudnnHandle_t handle) const;
+  cudnnStatus_t QueryWorkspace(cudnnHandle_t handle, Algorithm& algorithm) const;
+  cudnnStatus_t Try(cudnnHandle_t handle, const Algorithm& algorithm, const Operands& operands,
+                    bool add) const;
 
   Direction direction_;
-  cudnnDataType_t type_;
+  ConvolutionForm form_;
+  std::string subject_;  // For messages.
   Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor> x_, y_;
   Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor> weight_;
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> convolution_;
-  int algorithm_ = 0;
-  size_t workspace_bytes_ = 0;
+  std::vector<Algorithm> algorithms_;
+  mutable size_t chosen_ = 0;  // The back end's lock guards it.
 };
 
 }  // namespace singa::cuda

@@ -1,4 +1,7 @@
 // Sums over the GPUs of several processes.
+#include <tuple>
+#include <utility>
+
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/communicator.h"
 #include "singa-like/core/log.h"
@@ -9,7 +12,7 @@ namespace singa::cuda {
 
 /// Sums run on a stream of their own, beside the back end's. Its priority is the highest, because a
 /// sum that waits for room on this GPU holds up all the others. The back end must outlive it.
-class CudaBackend::NcclLink final : public DeviceLink {
+class CudaBackend::NcclLink final : public WatchedLink {
  public:
   NcclLink(CudaBackend& backend, const std::string& token, size_t rank, size_t size)
       : backend_(backend) {
@@ -18,19 +21,24 @@ class CudaBackend::NcclLink final : public DeviceLink {
     SINGA_CHECKED(cudaDeviceGetStreamPriorityRange, &lowest, &highest);
     SINGA_CHECKED(cudaStreamCreateWithPriority, Into(side_), cudaStreamNonBlocking, highest);
     SINGA_CHECKED(cudaEventCreateWithFlags, Into(reached_), cudaEventDisableTiming);
-    communicator_ = std::make_shared<Communicator>(token, rank, size, backend.index_);
+    communicator_ = std::make_shared<Communicator>(token, rank, size, backend.index_, side_.get());
     backend.communicator_ = communicator_;
   }
   ~NcclLink() override {
     const std::lock_guard lock(backend_);
-    Drain();
+    backend_.AwaitSumsOrTheirFailure();
+    Abandon();
     communicator_.reset();
+    if (!IsExiting()) return;
+    std::ignore = side_.release();
+    std::ignore = reached_.release();
   }
 
+  void Join(PeerWatch watch) override { communicator_->Join(std::move(watch)); }
   void StartSum(Tensor& x) override {
     backend_.RequireNotRecording("sum over processes");
     Order(backend_.stream(), side_.get());
-    communicator_->QueueSum(x, side_.get());
+    communicator_->QueueSum(x);
   }
   void FinishSums() override {
     backend_.RequireNotRecording("sum over processes");
@@ -38,8 +46,11 @@ class CudaBackend::NcclLink final : public DeviceLink {
     communicator_->RequireSound();
   }
   void Abandon() noexcept override {
+    if (IsExiting()) return;
     communicator_->Abort();
-    Drain();
+    // The pool knows only the back end's stream, and lends a sum's memory again once it is free.
+    cudaStreamSynchronize(side_.get());
+    cudaGetLastError();
   }
 
  private:
@@ -47,11 +58,6 @@ class CudaBackend::NcclLink final : public DeviceLink {
   void Order(cudaStream_t first, cudaStream_t then) {
     SINGA_CHECKED(cudaEventRecord, reached_.get(), first);
     SINGA_CHECKED(cudaStreamWaitEvent, then, reached_.get(), 0);
-  }
-  /// The pool knows only the back end's stream, and lends a sum's memory again once it is free.
-  void Drain() noexcept {
-    cudaStreamSynchronize(side_.get());
-    cudaGetLastError();
   }
 
   CudaBackend& backend_;
@@ -83,6 +89,10 @@ void CudaBackend::RequireSoundSums() const {
   if (const auto communicator = communicator_.lock()) communicator->RequireSound();
 }
 
+void CudaBackend::AwaitSums(const std::function<cudaError_t()>& query) const {
+  if (const auto communicator = communicator_.lock()) communicator->AwaitSums(query);
+}
+
 #else
 
 std::string CudaBackend::link_identity() {
@@ -95,7 +105,16 @@ std::unique_ptr<DeviceLink> CudaBackend::Link(const std::string& /*token*/, size
   return {};
 }
 void CudaBackend::RequireSoundSums() const {}
+void CudaBackend::AwaitSums(const std::function<cudaError_t()>& /*query*/) const {}
 
 #endif
+
+void CudaBackend::AwaitSumsOrTheirFailure() const noexcept {
+  if (IsExiting()) return;
+  try {
+    AwaitSums([] { return cudaErrorNotReady; });
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the communicator keeps it for the next call.
+  }
+}
 
 }  // namespace singa::cuda

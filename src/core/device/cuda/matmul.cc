@@ -1,17 +1,14 @@
 // Matrix products, by cuBLAS.
 #include <cublas_v2.h>
 
+#include <bit>
+
 #include "core/device/cuda/backend.h"
+#include "core/device/cuda/biased_product.h"
+#include "core/device/plan_cache.h"
 
 namespace singa::cuda {
 namespace {
-
-using cuda::Check;
-
-void Check(cublasStatus_t status, const char* call) {
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) FailForMemory(call);
-  if (status != CUBLAS_STATUS_SUCCESS) Fail(call, cublasGetStatusString(status));
-}
 
 // cuBLAS is column-major, so it sees a row-major matrix transposed. It computes Cᵀ = Bᵀ·Aᵀ.
 struct BlasOperand {
@@ -37,7 +34,6 @@ cublasComputeType_t ComputeType(DataType type, Precision precision) {
 class Blas {
  public:
   explicit Blas(cudaStream_t stream) {
-    constexpr size_t kWorkspaceBytes = size_t{32} << 20;
     SINGA_CHECKED(cudaMalloc, Into(workspace_), kWorkspaceBytes);
     SINGA_CHECKED(cublasCreate, Into(handle_));
     SINGA_CHECKED(cublasSetStream, handle(), stream);  // This resets the workspace, so it is first.
@@ -45,9 +41,26 @@ class Blas {
   }
   cublasHandle_t handle() const { return handle_.get(); }
 
+  /// Returns false, with nothing done, if cublasLt has no algorithm for it.
+  bool MultiplyWithBias(ProductForm form, BiasedProduct::Operands operands, cudaStream_t stream) {
+    uintptr_t addresses = 16;  // No algorithm gains from more.
+    for (const void* address :
+         {operands.a, operands.b, operands.bias, static_cast<const void*>(operands.c)})
+      addresses |= reinterpret_cast<uintptr_t>(address);
+    form.alignment = uint32_t{1} << std::countr_zero(addresses);
+    operands.workspace = workspace_.get();
+    auto* const light = reinterpret_cast<cublasLtHandle_t>(handle());  // cuBLAS's manual allows it.
+    return plans_
+        .Get(form, [&] { return std::make_shared<BiasedProduct>(light, form, kWorkspaceBytes); })
+        ->Run(light, operands, stream);
+  }
+
  private:
+  static constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+
   Owned<void*, cudaFree> workspace_;
   Owned<cublasHandle_t, cublasDestroy> handle_;
+  PlanCache<ProductForm, BiasedProduct> plans_;
 };
 
 Blas& CudaBackend::blas() {
@@ -57,17 +70,32 @@ Blas& CudaBackend::blas() {
 
 void CudaBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                          double beta, Tensor& c) {
-  if (!bias.empty()) Copy(Broadcast(bias, c.shape()), c);
   const BlasOperand left(b);
   const BlasOperand right(a);
-  const cudaDataType type = c.data_type() == kFloat64 ? CUDA_R_64F : CUDA_R_32F;
+  const auto length = [](size_t size) { return static_cast<int64_t>(size); };
+  const ProductForm f = {left.operation,
+                         right.operation,
+                         length(c.shape(1)),
+                         length(c.shape(0)),
+                         length(a.shape(1)),
+                         left.leading,
+                         right.leading,
+                         length(c.stride()[0]),
+                         c.data_type() == kFloat64 ? CUDA_R_64F : CUDA_R_32F,
+                         ComputeType(c.data_type(), options_.precision)};
   VisitFloating(c.data_type(), [&]<class T>(T) {
-    const auto typed_alpha = static_cast<T>(alpha);
-    const auto typed_beta = static_cast<T>(bias.empty() ? beta : 1);
-    SINGA_CHECKED(cublasGemmEx_64, blas().handle(), left.operation, right.operation, c.shape(1),
-                  c.shape(0), a.shape(1), &typed_alpha, b.address(), type, left.leading,
-                  a.address(), type, right.leading, &typed_beta, c.mutable_address(), type,
-                  c.stride()[0], ComputeType(c.data_type(), precision_), CUBLAS_GEMM_DEFAULT);
+    const auto times = static_cast<T>(alpha);
+    auto keep = static_cast<T>(beta);
+    if (!bias.empty()) {
+      const BiasedProduct::Operands operands = {
+          &times, b.address(), a.address(), bias.address(), &keep, c.mutable_address(), nullptr};
+      if (blas().MultiplyWithBias(f, operands, stream())) return;
+      Copy(Broadcast(bias, c.shape()), c);
+      keep = 1;
+    }
+    SINGA_CHECKED(cublasGemmEx_64, blas().handle(), f.op_a, f.op_b, f.m, f.n, f.k, &times,
+                  b.address(), f.type, f.lda, a.address(), f.type, f.ldb, &keep,
+                  c.mutable_address(), f.type, f.ldc, f.compute, CUBLAS_GEMM_DEFAULT);
   });
 }
 

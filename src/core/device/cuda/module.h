@@ -16,7 +16,9 @@ class Module final : public BackendModule {
     return CudaBackend::Describe(index);
   }
   std::shared_ptr<Backend> Create(int index, const DeviceOptions& options) const override {
-    return std::make_shared<Implementation>(index, options);
+    return {new Implementation(index, options), [](const Implementation* backend) {
+              if (!IsExiting()) delete backend;
+            }};
   }
 };
 

@@ -6,7 +6,8 @@
 
 namespace singa::cuda {
 
-void Staging::Upload(const void* host, void* memory, size_t bytes, cudaStream_t stream) {
+void Staging::Upload(const void* host, void* memory, size_t bytes, cudaStream_t stream,
+                     const std::function<void(cudaEvent_t)>& before_wait) {
   Ring& ring = bytes <= small_.slot_bytes ? small_ : large_;
   for (Slot& slot : ring.slots) {  // All at once: pinning memory stalls the GPU.
     if (!slot.buffer) SINGA_CHECKED(cudaMallocHost, Into(slot.buffer), ring.slot_bytes);
@@ -16,6 +17,7 @@ void Staging::Upload(const void* host, void* memory, size_t bytes, cudaStream_t 
   for (size_t done = 0; done < bytes; done += ring.slot_bytes) {
     const Slot& slot = ring.slots[ring.next++ % ring.slots.size()];
     const size_t size = std::min(ring.slot_bytes, bytes - done);
+    before_wait(slot.copied.get());
     SINGA_CHECKED(cudaEventSynchronize, slot.copied.get());
     std::memcpy(slot.buffer.get(), static_cast<const std::byte*>(host) + done, size);
     SINGA_CHECKED(cudaMemcpyAsync, static_cast<std::byte*>(memory) + done, slot.buffer.get(), size,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "core/device/cuda/status.h"
 
@@ -10,7 +11,9 @@ namespace singa::cuda {
 /// when the whole ring is still in flight.
 class Staging {
  public:
-  void Upload(const void* host, void* memory, size_t bytes, cudaStream_t stream);
+  /// `before_wait` is given each event that is to be waited for, and may throw.
+  void Upload(const void* host, void* memory, size_t bytes, cudaStream_t stream,
+              const std::function<void(cudaEvent_t)>& before_wait);
 
  private:
   struct Slot {

@@ -14,6 +14,7 @@ using Clock = std::chrono::steady_clock;
 
 /// How long a wait goes on that a neighbour completed before it stopped.
 constexpr Seconds kLastChance{2};
+constexpr const char* kStopped = "another process has stopped its work";
 
 Seconds TimeoutFromEnvironment() {
   const char* text = std::getenv("SINGA_MPI_TIMEOUT");
@@ -37,6 +38,7 @@ Channel::Channel() : timeout_(TimeoutFromEnvironment()) {
 
 void Channel::Open() {
   waits_ = 0;
+  passed_on_.reset();
   Check(MPI_Comm_dup(control_, &work_));
   Check(MPI_Irecv(received_.data(), kNoticeEntries, MPI_UINT64_T, left(), 0, work_, &receiving_));
 }
@@ -90,7 +92,7 @@ void Channel::Wait(MPI_Request* request) {
     if (!notified) notified = Clock::now();
     const bool leaves = received_[kLeaves] != 0;
     if (waits_ < received_[kWaits] && (leaves || Clock::now() - *notified < kLastChance)) return;
-    if (!leaves) throw PeerStopped("another process has stopped its work");
+    if (!leaves) throw PeerStopped(kStopped);
     Break(
         fmt::format("process {} has ended, but process {} still waits for it; all must make the "
                     "same calls",
@@ -101,6 +103,17 @@ void Channel::Wait(MPI_Request* request) {
 
 void Channel::WaitAtMost(Seconds patience, MPI_Request* request) {
   Spin(patience, request, [] {});
+}
+
+// Such waits are not counted, so any may still complete. The notice is passed on first, or the
+// moments would add up around the ring. A process that leaves may well have done its part.
+void Channel::RequireOthers() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (finalized != 0 || !Notified() || received_[kLeaves] != 0) return;
+  Stop();
+  if (!passed_on_) passed_on_ = Clock::now();
+  if (Clock::now() - *passed_on_ > kLastChance) throw PeerStopped(kStopped);
 }
 
 void Channel::Notify(bool leaving) {

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace singa::mpi {
@@ -36,6 +37,8 @@ class Channel {
   void Wait(MPI_Request* request);
   /// Waits for an operation on control(), for at most `patience`.
   void WaitAtMost(Seconds patience, MPI_Request* request);
+  /// For a wait outside MPI to call over and over. It throws PeerStopped a moment after a notice.
+  void RequireOthers();
   Seconds timeout() const { return timeout_; }
 
   /// Tells the others not to wait for this process.
@@ -62,6 +65,7 @@ class Channel {
   Seconds timeout_;
   MPI_Comm work_ = MPI_COMM_NULL, control_ = MPI_COMM_NULL;
   uint64_t waits_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> passed_on_;
   Notice sent_ = {}, received_ = {};
   MPI_Request sending_ = MPI_REQUEST_NULL, receiving_ = MPI_REQUEST_NULL;
   std::string fault_;

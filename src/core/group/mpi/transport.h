@@ -22,6 +22,9 @@ class MpiTransport : public Transport {
   void Broadcast(Tensor x, size_t from) override;
   void Exchange(const Tensor& sent, std::span<const size_t> to, Tensor received,
                 std::span<const size_t> from) override;
+  PeerWatch Watch() override {
+    return {[this] { channel_.RequireOthers(); }, channel_.timeout()};
+  }
   Verdict Settle(const Outcome& mine) override;
 
   /// Whether no process can be waiting to hear why this one ends.
