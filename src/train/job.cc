@@ -53,7 +53,7 @@ Job Job::Load(const std::string& path, const std::vector<std::string>& assignmen
   job.file_ = path;
   job.lines_ = ParseJob(path, &job.conf_);
   ResolvePaths(std::filesystem::path(path).parent_path(), &job.conf_);
-  for (const std::string& assignment : assignments) job.Set(assignment);
+  for (const std::string& assignment : JoinTableLists(assignments)) job.Set(assignment);
   if (job.conf_.name().empty()) job.conf_.set_name(std::filesystem::path(path).stem());
   return job;
 }
@@ -62,6 +62,7 @@ void Job::Set(const std::string& assignment) {
   const std::string place = "--set " + assignment;
   JobConf changed = conf_;
   const std::string field = singa::At(place, [&] { return Assign(assignment, &changed); });
+  WarnOfDroppedEntries(assignment, conf_.data(), changed.data());
   conf_ = std::move(changed);
   const auto replaced = [&](const auto& entry) { return IsWithin(entry.first, field); };
   std::erase_if(lines_, replaced);

@@ -1,18 +1,23 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <map>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/proto_text.h"
+#include "io/table/vocabulary.h"
 #include "model/layer/layer_types.h"
 #include "model/net/footprint.h"
 #include "model/net/graph.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
+#include "singa-like/core/log.h"
 #include "train/job_syntax.h"
 
 namespace singa {
@@ -134,7 +139,62 @@ int FindBlock(const Message& parent, const FieldDescriptor& list, std::string_vi
          names.empty() ? "give its position, counted from 0" : Suggest(key, names));
 }
 
+/// The lists that messages advise adding to, by their paths.
+std::map<std::string_view, const google::protobuf::RepeatedPtrField<std::string>*> TableLists(
+    const DataConf& conf) {
+  return {{"data.ignore_column", &conf.ignore_column()},
+          {"data.table.amount_column", &conf.table().amount_column()},
+          {"data.table.category_column", &conf.table().category_column()},
+          {"data.table.missing", &conf.table().missing()}};
+}
+
+/// The field of FIELD=VALUE, and the value as a list.
+std::pair<std::string_view, std::vector<std::string_view>> FieldAndItems(std::string_view text) {
+  const size_t sign = text.find('=');
+  if (sign == std::string_view::npos) return {};
+  return {TrimSpaces(text.substr(0, sign)), SplitList(TrimSpaces(text.substr(sign + 1)))};
+}
+
 }  // namespace
+
+std::vector<std::string> JoinTableLists(const std::vector<std::string>& assignments) {
+  const auto lists = TableLists(DataConf::default_instance());
+  std::vector<std::string> joined;
+  for (std::string assignment : assignments) {
+    const auto later = FieldAndItems(assignment);
+    // The last one for this list, or for a block around it.
+    const auto last = std::find_if(joined.rbegin(), joined.rend(), [&](const std::string& other) {
+      return later.first.starts_with(FieldAndItems(other).first);
+    });
+    if (lists.contains(later.first) && !later.second.empty() && last != joined.rend()) {
+      if (const auto [field, items] = FieldAndItems(*last);
+          field == later.first && !items.empty()) {
+        assignment =
+            fmt::format("{}=[{},{}]", field, fmt::join(items, ","), fmt::join(later.second, ","));
+        joined.erase(std::next(last).base());
+      }
+    }
+    joined.push_back(std::move(assignment));
+  }
+  return joined;
+}
+
+void WarnOfDroppedEntries(const std::string& assignment, const DataConf& before,
+                          const DataConf& after) {
+  if (FieldAndItems(assignment).second.empty()) return;
+  for (const auto& [path, entries] : TableLists(before)) {
+    const Vocabulary kept(*TableLists(after).at(path));
+    std::vector<std::string> dropped;
+    for (const std::string& entry : *entries) {
+      if (!kept.Find(entry)) dropped.push_back(entry);
+    }
+    if (dropped.empty()) continue;
+    Warn(fmt::format(
+        "--set {0} replaces the job's {1}, which drops {2}; to keep an entry, add --set {1}=ENTRY "
+        "after it, or to confirm, put --set {1}= before it",
+        assignment, path, ListNames(dropped)));
+  }
+}
 
 std::string Assign(const std::string& assignment, JobConf* conf) {
   constexpr auto kForm =

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "singa-like/proto/job.pb.h"
 
@@ -23,6 +24,14 @@ inline constexpr size_t kMaxFieldPathBytes = 4096;
 
 /// Carries out FIELD=VALUE, and returns the field's path.
 std::string Assign(const std::string& assignment, JobConf* conf);
+
+/// Makes one of a call's assignments to the same list of a table's columns or words, so that their
+/// entries add up.
+std::vector<std::string> JoinTableLists(const std::vector<std::string>& assignments);
+
+/// Warns of the entries of those lists that an assignment has dropped, unless it only removes.
+void WarnOfDroppedEntries(const std::string& assignment, const DataConf& before,
+                          const DataConf& after);
 
 /// Says that `block` has no field `name`, and what was probably meant.
 std::string UnknownField(const google::protobuf::Descriptor& block, const std::string& name);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "core/muted_warnings.h"
 #include "singa-like/train/job.h"
 #include "train/job_net.h"
 #include "train/job_syntax.h"
@@ -57,7 +58,7 @@ void RebasePaths(const Draft& draft, const JobConf& drafted, JobConf& wanted) {
 
 JobConf GivenSettings(const StarterRequest& request) {
   Job job{JobConf()};
-  for (const std::string& assignment : request.assignments) {
+  for (const std::string& assignment : JoinTableLists(request.assignments)) {
     const std::string block = assignment.substr(0, assignment.find_first_of(".[= "));
     if (block == "data" || block == "loss") job.Set(assignment);
   }
@@ -100,7 +101,10 @@ void ApplyAssignments(Draft* draft) {
   JobConf drafted;
   MergeText(draft->starter.text, &drafted);
   Job job(drafted);
-  for (const std::string& assignment : assignments) job.Set(assignment);
+  {
+    const MutedWarnings since_the_drafted_lists_are_kept;
+    for (const std::string& assignment : assignments) job.Set(assignment);
+  }
   CheckSettings(job);
   JobConf wanted = job.conf();
   RebasePaths(*draft, drafted, wanted);

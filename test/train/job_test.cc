@@ -126,6 +126,20 @@ TEST_F(JobFile, SetReplacesValuesListsAndBlocks) {
   EXPECT_FALSE(conf.data().has_test());
 }
 
+TEST_F(JobFile, SetsOfATablesListAddUpAndSayWhatTheyDrop) {
+  const Warnings warnings;
+  const auto ignored = [&](const std::vector<std::string>& assignments) {
+    return Load("data { ignore_column: 'id' }", assignments).conf().data().ignore_column();
+  };
+  EXPECT_THAT(ignored({"data.ignore_column='a, b'", "epochs=1", "data.ignore_column=[c,ID]"}),
+              ElementsAre("a, b", "c", "ID"));
+  EXPECT_THAT(ignored({"data.ignore_column=", "data.ignore_column=a", "data.ignore_column=b"}),
+              ElementsAre("a", "b"));
+  EXPECT_THAT(warnings.messages(), testing::IsEmpty());
+  EXPECT_THAT(ignored({"data.ignore_column=a"}), ElementsAre("a"));
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("drops \"id\"")));
+}
+
 TEST_F(JobFile, ABadSetIsNamedAndChangesNothing) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"epochs", "expected FIELD=VALUE"},
