@@ -72,6 +72,13 @@ bool NumbersIdentifyRows(const TextColumn& column, const MissingWords& missing) 
 /// Empty for a cell that is no amount.
 std::string_view UnitOf(std::string_view cell) { return SplitAmount(cell).value_or(Amount()).unit; }
 
+/// Whether it is like 5 kg or $1.2K, and not like an address or a hash.
+bool HasShortUnit(std::string_view cell) {
+  std::string_view unit = UnitOf(cell);
+  if (unit.empty()) unit = UnitOf(cell.substr(0, cell.size() - 1));
+  return !unit.empty() && unit.size() <= 4;
+}
+
 /// What a column of text holds, if that is not categories. `numbers` are its cells that are such.
 std::string NonCategoricalContent(const CellTally& words, const CellTally& numbers) {
   const auto most_are = [&](const auto& predicate) {
@@ -207,20 +214,44 @@ ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missin
   if (content.empty()) {
     return {ColumnSurvey::kCategory, "", most_are_numbers ? first_word : std::nullopt};
   }
-  if (most_are_numbers) {
+  if (const std::string mixed = Amounts(column, missing).mixed; !mixed.empty()) {
+    content = "numbers in different units, such as " + mixed;
+  } else if (most_are_numbers) {
     content = fmt::format("numbers mixed with words such as {}", InQuotes(column[*first_word]));
   }
   return {ColumnSurvey::kIdentifier, content};
 }
 
 Amounts::Amounts(const TextColumn& column, const MissingWords& missing) {
+  // The first cell with the unit, the first with none, and the first with another.
+  std::string_view first;
+  std::string_view bare;
+  std::string_view other;
+  bool words = false;
+  bool grades = true;  // Such as 2-, which may also be how accountants write -2.
   for (size_t row = 0; row < column.size(); ++row) {
-    if (missing(column[row]) || ParseNumber(column[row])) continue;
-    const std::optional<Amount> amount = SplitAmount(column[row]);
-    if (amount && unit.empty()) unit = amount->unit;
-    ++(amount && (amount->unit.empty() || FoldCase(amount->unit) == FoldCase(unit)) ? count
-                                                                                    : others);
+    const std::string_view cell = column[row];
+    if (missing(cell)) continue;
+    if (const auto number = ParseNumber(cell)) {
+      if (bare.empty() && *number != 0) bare = cell;
+      continue;
+    }
+    const std::optional<Amount> amount = SplitAmount(cell);
+    if (amount && unit.empty()) {
+      unit = amount->unit;
+      first = cell;
+    }
+    if (amount && (amount->unit.empty() || SameUnit(amount->unit, unit))) {
+      ++count;
+      grades = grades && cell.ends_with('-') && cell.find_first_of(".,") == std::string_view::npos;
+    } else {
+      if (++others == 1) other = cell;
+      words = words || !HasShortUnit(cell);
+    }
   }
+  if (other.empty() && (unit.empty() ? grades : !IsCurrency(unit))) other = bare;
+  if (!words && !first.empty() && !other.empty())
+    mixed = fmt::format("{} and {}", InQuotes(other), InQuotes(first));
 }
 
 }  // namespace singa

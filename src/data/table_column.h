@@ -56,6 +56,9 @@ struct Amounts {
   std::string unit;
   /// The cells with that unit, and those that are neither such amounts nor numbers.
   size_t count = 0, others = 0;
+  /// Two cells that may be in different units, as in `"900" and "1.2K"`, or empty. Only a currency
+  /// may be left out, or the unit of a zero.
+  std::string mixed;
 };
 
 }  // namespace singa

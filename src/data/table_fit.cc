@@ -123,13 +123,14 @@ class TableFitter {
   }
 
   std::string LeaveOut(const TextColumn& column, const std::string& content) const {
-    const char* const setting = content.starts_with("numbers with") ? "amount" : "category";
+    const char* use = ", or in data.table.category_column to use it";
+    if (content.starts_with("numbers with")) use = ", or in data.table.amount_column to use it";
+    if (content.starts_with("no values")) use = "";
+    if (content.starts_with("numbers in"))
+      use = ", or write them in one unit and list it in data.table.amount_column";
     Warn(fmt::format(
         "{}: column {} is left out, for it holds {}; list it in data.ignore_column to agree{}",
-        path_, InQuotes(column.name), content,
-        content.starts_with("no values")
-            ? ""
-            : fmt::format(", or in data.table.{}_column to use it", setting)));
+        path_, InQuotes(column.name), content, use));
     return "left out: " + content;
   }
 
@@ -139,6 +140,10 @@ class TableFitter {
       if (!units_[i] && (i != target_ || request_.classifies)) continue;
       const Amounts amounts(table_.columns[i], missing_);
       if (!units_[i] && amounts.count <= amounts.others) continue;
+      Require(units_[i].has_value() || amounts.mixed.empty(),
+              "the target {} has numbers in different units, such as {}; write them in one unit, "
+              "or list the column in data.table.amount_column if they are in one already",
+              InQuotes(table_.columns[i].name), amounts.mixed);
       units_[i] = amounts.unit;
       RemoveUnit(amounts.unit, table_, table_.columns[i], missing_);
       if (i == target_) info_.mutable_table()->set_target_unit(amounts.unit);

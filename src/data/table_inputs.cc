@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "data/standardizer.h"
 #include "data/table_column.h"
@@ -61,25 +62,45 @@ std::string FinishColumn(const InputFitter& fitter, const ColumnFacts& facts,
   return facts.gaps == 0 ? "" : fmt::format("; {} missing, filled with {}", facts.gaps, facts.fill);
 }
 
-/// The first value past a gap that is kFarRanges times as wide as all that lies before it, going
-/// outwards from the middle of the different values.
-std::optional<double> FindOutlier(std::vector<double> values) {
-  constexpr size_t kFewest = 6;  // Fewer values have such gaps by design, as in 1, 2, 10.
-  std::erase_if(values, IsGap);
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  if (values.size() < kFewest) return std::nullopt;
-  size_t low = values.size() / 5;
-  size_t high = values.size() - 1 - low;
+/// Of rising `values`, widens [low, high] to the nearer of its neighbours, and returns that.
+double WidenToNearest(const std::vector<double>& values, size_t& low, size_t& high) {
+  const bool down = high + 1 == values.size() ||
+                    (low > 0 && values[low] - values[low - 1] < values[high + 1] - values[high]);
+  return down ? values[--low] : values[++high];
+}
+
+/// Going outwards from [low, high], the first value past a gap that is `ranges` times as wide as
+/// all that lies before it.
+std::optional<double> FirstPastGap(const std::vector<double>& values, size_t low, size_t high,
+                                   double ranges) {
   while (low > 0 || high + 1 < values.size()) {
-    const double below = low > 0 ? values[low] - values[low - 1] : HUGE_VAL;
-    const double above = high + 1 < values.size() ? values[high + 1] - values[high] : HUGE_VAL;
-    const bool down = high + 1 == values.size() || (low > 0 && below < above);
     const double range = values[high] - values[low];
-    const double next = down ? values[--low] : values[++high];
-    if ((down ? below : above) > kFarRanges * range) return next;
+    const double next = WidenToNearest(values, low, high);
+    if (values[high] - values[low] - range > ranges * range) return next;
   }
   return std::nullopt;
+}
+
+std::optional<double> FindOutlier(std::vector<double> rows) {
+  std::erase_if(rows, IsGap);
+  std::ranges::sort(rows);
+  std::vector<double> values;
+  std::ranges::unique_copy(rows, std::back_inserter(values));
+  const size_t count = values.size();
+  if (count >= 6) {
+    if (const auto far = FirstPastGap(values, count / 5, count - 1 - count / 5, kFarRanges))
+      return far;
+  }
+  // Of a scale's few values, those that most rows have are the middle, and the usual codes for "no
+  // data" never are. Such values have gaps by design, as in 1, 2, 10, so it takes a wider one.
+  constexpr double kFarOnAScale = 15;
+  std::erase_if(rows, [](double x) { return std::abs(x) == 999 || std::abs(x) == 9999; });
+  if (count < 3 || count >= 20 || rows.size() < 3 * count) return std::nullopt;
+  size_t low = std::ranges::find(values, rows[rows.size() / 5]) - values.begin();
+  size_t high = std::ranges::find(values, rows[rows.size() - 1 - rows.size() / 5]) - values.begin();
+  if (low == high && std::ranges::count(rows, WidenToNearest(values, low, high)) < 3)
+    return std::nullopt;
+  return FirstPastGap(values, low, high, kFarOnAScale);
 }
 
 }  // namespace
@@ -100,7 +121,8 @@ std::optional<std::string> InputFitter::AddNumbers(const TextColumn& cells, char
   std::vector<double> all = ReadNumbers(
       table, cells, decimal_mark, missing,
       "correct it, list it in data.table.missing if it means a missing value, or list the column "
-      "in data.table.amount_column, data.table.category_column or data.ignore_column");
+      "in data.table.amount_column (if all its numbers have one unit), data.table.category_column "
+      "or data.ignore_column");
   std::vector<double> values = split.TrainingPart(all);
   const size_t training_gaps = std::erase_if(values, IsGap);
   if (values.empty()) return std::nullopt;

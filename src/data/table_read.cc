@@ -23,11 +23,33 @@ TableConf SettingsOfFile(const ReadRequest& request) {
                                                                            : TableConf();
 }
 
+/// For a file with as many columns as training had, of which the last is blank: whether it lacks
+/// the target, whose place is `target`, and only ends each line in a separator.
+bool EndsInSeparators(const ModelInfo& info, const Table& table, size_t target) {
+  if (target + 1 >= table.columns.size() || table.columns[target].blank()) return false;
+  Require(!info.class_name().empty(),
+          "has no header, and each line ends in a separator, so it is unclear whether column {} is "
+          "the target; remove those separators, or add a header with {}",
+          target + 1, ListNames(InputNames(info.table())));
+  const Vocabulary classes(info.class_name(), info.table().target_as_text());
+  for (size_t row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = table.columns[target][row];
+    if (!MissingWordsOf(info.table())(cell) && !classes.Find(cell)) return true;
+  }
+  return false;
+}
+
 /// A file without a header has the training file's columns in their order, with or without the
 /// target. Where the model does not know that order, it has the model's inputs.
-void NameByPosition(const TableLayout& layout, Table& table) {
+void NameByPosition(const ReadRequest& request, Table& table) {
+  const TableLayout& layout = request.info.table();
   std::vector<std::string> names(layout.file_column().begin(), layout.file_column().end());
   if (names.empty()) names = InputNames(layout);
+  const size_t target = std::ranges::find(names, layout.target()) - names.begin();
+  if (!request.with_targets && table.columns.size() == names.size() &&
+      table.columns.back().blank() && EndsInSeparators(request.info, table, target)) {
+    table.columns.pop_back();
+  }
   while (table.columns.size() > names.size() && table.columns.back().blank())
     table.columns.pop_back();
   const size_t all = names.size();
@@ -49,8 +71,12 @@ Table LoadTableFor(const ReadRequest& request, const TableConf& settings) {
   wanted.header_optional = !layout.file_column().empty() && !settings.has_header_line();
   wanted.keep_blank_rows = !request.with_targets &&
                            std::ranges::all_of(layout.column(), &TableLayout::Column::missing_flag);
+  for (const TableLayout::Column& column : layout.column()) {
+    if (std::ranges::count(column.category(), column.name()) > 0)
+      wanted.ticked_by_name.push_back(column.name());
+  }
   Table table = LoadTable(request.source, wanted, request.info);
-  if (!table.has_header) NameByPosition(layout, table);
+  if (!table.has_header) NameByPosition(request, table);
   if (!request.with_targets && table.blank_rows_at_end > 0) {
     Warn(fmt::format("{}: skipped {} with no values at the end of the file", request.source.path(),
                      Counted(table.blank_rows_at_end, "row")));

@@ -32,7 +32,8 @@ TableSurvey SurveyTable(const DataConf& conf) {
                   distinct <= kMaxCategories && 2 * distinct <= table.rows(),
          .amounts = amounts.count,
          .other_words = amounts.others,
-         .merged = values.merged});
+         .merged = values.merged,
+         .mixed_units = !amounts.mixed.empty()});
   }
   return survey;
 }

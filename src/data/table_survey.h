@@ -24,6 +24,8 @@ struct ColumnSurvey {
   size_t amounts = 0, other_words = 0;
   /// As in Categories.
   std::optional<std::pair<std::string, std::string>> merged = {};
+  /// Whether its numbers may be in different units, as 900 and 1.2K are.
+  bool mixed_units = false;
 };
 
 struct TableSurvey {

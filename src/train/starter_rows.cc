@@ -153,7 +153,8 @@ void SettleColumns(const TableSurvey& table, const ColumnSurvey& target, bool cl
   };
   for (const ColumnSurvey& column : table.columns) {
     const bool input = &column != &target;
-    if (settled.Find(column.name)) continue;
+    // Only the user can settle mixed units, and fitting the table says so.
+    if (settled.Find(column.name) || column.mixed_units) continue;
     if (input && column.distinct == 1 && column.missing == 0) {
       list(column, conf->mutable_ignore_column(), "left out, since they never vary");
     } else if (column.codes && (input ? column.kind == ColumnSurvey::kNumber : classifies)) {
@@ -163,10 +164,10 @@ void SettleColumns(const TableSurvey& table, const ColumnSurvey& target, bool cl
     } else if (input && column.kind == ColumnSurvey::kIdentifier) {
       list(column, conf->mutable_ignore_column(),
            "left out as identifiers, free text, dates or empty");
-    } else if (column.merged && column.distinct <= kFewClasses && (input || !classifies)) {
+    } else if (column.merged && (input || !classifies)) {
       draft->Say(
-          "{} has both {} and {}, which are one number; if they are two codes, list the "
-          "column with --set data.table.category_column=NAME",
+          "{} has both {} and {}, which are one number; if they are two codes, run init "
+          "again with --set data.table.category_column=NAME",
           JobString(column.name), column.merged->first, column.merged->second);
     }
   }

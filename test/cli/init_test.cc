@@ -121,6 +121,27 @@ TEST_F(Init, WritesTheSettingsThatTheColumnsNeed) {
   EXPECT_NEAR(rows[1]["values"][0].get<double>(), 4060, 150);
 }
 
+TEST_F(Init, DropsNoSuffixThatOnlySomeCellsHave) {
+  WriteTable("t.csv", "fans,stage,link,version,y", [](int i) {
+    return fmt::format("{}{},{}{},{} M{},3.{},{}", i + 2, i % 2 ? "K" : "", i % 3 + 1,
+                       i % 4 ? "" : "a", i, i % 2 ? 'B' : 'b', i % 30, i % 2);
+  });
+  const Outcome said = Run({"init", "t.csv", "--overwrite"});
+  EXPECT_THAT(Written().data().table().amount_column(), testing::IsEmpty());
+  EXPECT_THAT(said.err, HasSubstr(R"(in different units, such as "2" and "3K")"));
+  EXPECT_THAT(said.err, HasSubstr(R"(in different units, such as "1 MB" and "0 Mb")"));
+  EXPECT_THAT(said.out, HasSubstr("has both 3.1 and 3.10"));
+  EXPECT_THAT(Run({"init", "t.csv", "--overwrite", "--target", "fans"}).err,
+              HasSubstr("error: t.csv: the target \"fans\" has numbers in different units"));
+
+  const Outcome listed =
+      Run({"init", "t.csv", "--overwrite", "--set", "data.table.amount_column=fans", "--set",
+           "data.ignore_column=stage", "--set", "data.ignore_column=link"});
+  EXPECT_EQ(listed.err, "");
+  EXPECT_THAT(Written().data().table().amount_column(), ElementsAre("fans"));
+  EXPECT_THAT(Written().data().ignore_column(), ElementsAre("stage", "link"));
+}
+
 TEST_F(Init, TakesTheSettingThatItAdvises) {
   WriteTable("t.csv", "3,7,on", [](int i) {
     return fmt::format("{},{},{}", i == 9 ? "-" : std::to_string(i % 50), i % 11,

@@ -1,6 +1,8 @@
 // A cell means the same to a model in every file, and what the model cannot know is said.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "data/tables.h"
 #include "io/inputs.h"
 
@@ -20,7 +22,7 @@ TEST_F(Tables, TheTrainingFileSettlesNumbersInDoubt) {
   for (const char* settings : {"target: 'y'", "target: 'y' table { decimal_mark: ',' }"}) {
     const ModelInfo info = Fit("m;n;y\n0,5;1;a\n3000;2;b\n", settings).info;
     EXPECT_EQ(read("m;n\n2,125;1\n", info), 2.125);
-    EXPECT_EQ(read("m;n\n2.125;1\n", info), 2125);
+    EXPECT_EQ(read("m;n\n2.125;1,0\n", info), 2125);
     EXPECT_EQ(read("m,n\n2.125,1\n", info), 2.125);
     EXPECT_EQ(read("m\tn\n2,125\t1\n", info), 2.125);
     EXPECT_EQ(read("m;n\n2.125;1\n", info, "table { decimal_mark: '.' }"), 2.125);
@@ -136,6 +138,77 @@ TEST_F(Tables, AFileWithoutAHeaderIsReadByPosition) {
 TEST_F(Tables, TwoInputsAreNeverReadFromOneColumn) {
   const ModelInfo info = Fit("top_speed,top speed,y\n1,5,a\n2,6,b\n").info;
   EXPECT_THAT(Rejection([&] { Read("Top Speed,n\n1,2\n", info, false); }), HasSubstr("for both"));
+}
+
+TEST_F(Tables, AMarkThatTrainingMayNeverHaveSeenIsReported) {
+  const ModelInfo stated =
+      Fit("m;y\n0,5;a\n3.000;b\n", "target: 'y' table { decimal_mark: ',' }").info;
+  EXPECT_TRUE(Near(Samples(Read("m;n\n1.250;1\n", stated, false)), {1250}));
+  EXPECT_THAT(warnings_.messages(), IsEmpty());
+  Read("m;n\n1.250;1\n", Fit("m;y\n0,5;a\n900,5;b\n").info, false);
+  Read("m;n\n1,250;1\n", Fit("m;y\n0.5;a\n900.5;b\n").info, false);
+  EXPECT_THAT(warnings_.messages(),
+              ElementsAre(AllOf(HasSubstr("\"1.250\" in row 1"), HasSubstr("decimal_mark=.")),
+                          AllOf(HasSubstr("\"1,250\" in row 1"), HasSubstr("decimal_mark=,"))));
+}
+
+TEST_F(Tables, ACurrencySettlesTheMarkOnlyWhereNothingElseDoes) {
+  const char* const listed = "target: 'y' table { amount_column: 'p' }";
+  const FittedData fuel = Fit("p;y\n$ 5,899;a\n$ 4,5;b\n", listed);
+  EXPECT_TRUE(Near(Samples(fuel.samples), {5.899, 4.5}));
+  EXPECT_TRUE(Near(Samples(Read("p;n\n$ 4,199;1\n", fuel.info, false)), {4.199}));
+  EXPECT_TRUE(Near(Samples(Fit("p\ty\n$5,899\ta\n$4\tb\n", listed).samples), {5899, 4}));
+  EXPECT_THAT(Fault("p\ty\nR$ 5,899\ta\nR$ 4\tb\n", listed), HasSubstr("ambiguous"));
+  EXPECT_THAT(warnings_.messages(), IsEmpty());
+}
+
+TEST_F(Tables, ATargetMayLeaveOutOnlyACurrencyOrTheUnitOfZero) {
+  const auto text = [](const char* a, const char* b) {
+    return fmt::format("x,y\n1,{}\n2,{}\n", a, b);
+  };
+  for (const char* cell : {"5K", "5 K€", "5a", "5-"}) {
+    EXPECT_THAT(Fault(text("900", cell), "target: 'y'", kRegression),
+                AllOf(HasSubstr("different units"), HasSubstr(cell)));
+  }
+  const auto targets = [&](const char* a, const char* b) {
+    return Fit(text(a, b), "target: 'y'", kRegression).samples.targets();
+  };
+  EXPECT_TRUE(Near(targets("900", "5 €"), {900, 5}));
+  EXPECT_TRUE(Near(targets("0", "5 kg"), {0, 5}));
+  EXPECT_TRUE(Near(targets("900", "5.50-"), {900, -5.5}));
+}
+
+TEST_F(Tables, CodesForNoDataOnAShortScaleAreNamed) {
+  const auto fit = [&](const std::function<int(int)>& value) {
+    Fit(Lines("x,y", 60, [&](int i) { return fmt::format("{},{}", value(i), i % 2); }));
+  };
+  fit([](int i) { return i % 20 == 7 ? 10 : 1 + i % 2; });
+  fit([](int i) { return i < 3 ? 1 + 40 * i : 0; });
+  fit([](int i) { return static_cast<int>(std::pow(10, i % 5)); });
+  EXPECT_THAT(warnings_.messages(), IsEmpty());
+  fit([](int i) { return i % 20 == 7 ? -9999 : i % 10 / 9; });
+  fit([](int i) { return i % 20 == 7 ? 997 + i / 20 : 1 + i % 5; });
+  fit([](int i) { return i % 3 == 2 ? 999 : i % 3; });
+  EXPECT_THAT(warnings_.messages(),
+              ElementsAre(HasSubstr("\"-9999\" is far"), HasSubstr("\"997\" is far"),
+                          HasSubstr("\"999\" is far")));
+}
+
+TEST_F(Tables, ATrailingSeparatorShiftsNoColumn) {
+  const char* const settings = "target: 'column 1' table { header_line: 0 }";
+  const ModelInfo info = Fit("a,1,5\nb,2,7\n", settings).info;
+  EXPECT_TRUE(Near(Samples(Read("2,5,\n", info, false)), {2, 5}));
+  EXPECT_TRUE(Near(Samples(Read("b,2,\n", info, false)), {2, 6}));
+  const ModelInfo values = Fit("3,1,5\n4,2,7\n", settings, kRegression).info;
+  EXPECT_THAT(Rejection([&] { Read("2,5,\n", values, false); }), HasSubstr("add a header"));
+}
+
+TEST_F(Tables, CheckboxesMayHoldTheirOwnNames) {
+  const ModelInfo info =
+      Fit("ham,egg,y\nham,,p\n,egg,q\n", "target: 'y' table { mark_missing: true }").info;
+  EXPECT_TRUE(
+      Near(Samples(Read("ham,egg\nham,egg\n,egg\n", info, false)), {1, 0, 1, 0, 0, 1, 1, 0}));
+  EXPECT_THAT(warnings_.messages(), IsEmpty());
 }
 
 }  // namespace

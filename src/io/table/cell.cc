@@ -162,10 +162,19 @@ std::optional<Amount> SplitAmount(std::string_view cell) {
     return std::nullopt;  // A range, a fraction or a ratio.
   std::string number = (negative ? "-" : "") + std::string(cell);
   if (!ParseNumber(number)) return std::nullopt;
-  // No price has three decimals after a comma, so $1,200 is not in doubt.
-  const bool english = unit.ends_with('$') || unit == "£" || unit == "¥" || unit == "₹";
-  if (english && ParseNumber(number, '.')) std::erase(number, ',');
   return Amount{unit, number};
+}
+
+bool IsCurrency(std::string_view unit) {
+  constexpr std::string_view kCodes[] = {"USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD",
+                                         "AUD", "BRL", "SEK", "NOK", "DKK", "PLN", "kr",  "zł"};
+  return std::ranges::count(kCodes, unit) > 0 ||
+         (unit.find_first_of("KM") != 0 && !TakeCurrency(unit).empty() && unit.empty());
+}
+
+bool SameUnit(std::string_view a, std::string_view b) {
+  return a == b || (FoldCase(a) == FoldCase(b) && a.starts_with('m') == b.starts_with('m') &&
+                    a.find('b') == b.find('b'));
 }
 
 }  // namespace singa

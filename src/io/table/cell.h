@@ -47,5 +47,9 @@ struct Amount {
 };
 /// Nothing for any other cell, a plain number too.
 std::optional<Amount> SplitAmount(std::string_view cell);
+/// Whether an Amount's unit is a currency, and not thousands or millions of one.
+bool IsCurrency(std::string_view unit);
+/// Letter case matters only where it tells milli from mega, or bits from bytes.
+bool SameUnit(std::string_view a, std::string_view b);
 
 }  // namespace singa

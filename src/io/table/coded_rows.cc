@@ -73,6 +73,13 @@ CodedRows::CodedRows(const TableLayout& layout, const Preprocessing& scaling, co
                                                 "correct it, leave it empty, or list it in "
                                                 "data.table.missing if it means a missing value")
                                   : CategoryCodes(cells, column, missing);
+    const auto gap = std::ranges::find_if(values, [](double value) { return std::isnan(value); });
+    if (gap != values.end() && column.category().empty() && !column.has_fill()) {
+      Reject(
+          "{}: there is no value, and the model has none to put in its place, since it was not "
+          "trained by a job; fill it in, or remove the row",
+          table.Place(gap - values.begin(), cells));
+    }
     unusual.Check(column, cells, values);
     const double fill = FillCode(column);
     for (size_t row = 0; row < values.size(); ++row) {

@@ -8,6 +8,7 @@
 #include "io/table/cell.h"
 #include "io/table/likeness.h"
 #include "io/table/vocabulary.h"
+#include "io/text.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -146,6 +147,18 @@ HeaderGuess GuessHeader(std::string_view text, char separator, const Vocabulary&
     if (!name.empty() && expected.Find(name) && !ParseNumber(name) && !Recurs(header, i, rows))
       guess.named_for_sure = true;
   }
+  RowList above;
+  for (const Record& record : std::span(records).first(best)) {
+    if (record.fields.size() == width && 2 * record.filled() > width &&
+        LooksLikeValues(record, rows))
+      above.Add(fmt::format("line {}", record.line));
+  }
+  if (above.size() > 0) {
+    guess.header.warnings.push_back(fmt::format(
+        "skipped {0} of values above the header on line {1}: {2}; move the header to the top, or "
+        "set data.table.header_line to {1} if all above it is notes",
+        Counted(above.size(), "row"), header.line, above.Text()));
+  }
   return guess;
 }
 
@@ -175,12 +188,12 @@ TableHeader FindHeader(std::string_view text, const TableRequest& request) {
   Require(header.fault.empty(), "{}", header.fault);
   if (!best.like_values || best.named_for_sure) return best.header;
 
-  best.header.doubt = fmt::format(
+  const std::string doubt = fmt::format(
       "line {0} seems to hold values, not names: {1}; add a header above it, or set "
       "data.table.header_line to 0 if the file has none, or to {0} if that line is the header",
       header.line, ListNames(header.fields));
-  Require(best.matches > 0, "{}", best.header.doubt);
-  if (best.matches > 1) best.header.doubt.clear();
+  Require(best.matches > 0, "{}", doubt);
+  if (best.matches == 1) best.header.warnings.push_back(doubt);
   return best.header;
 }
 

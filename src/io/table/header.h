@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/table/records.h"
 #include "io/table/table.h"
@@ -15,8 +16,8 @@ struct TableHeader {
   /// The fields of each row. It differs from the header's where only one of the two ends in
   /// separators.
   size_t row_width;
-  /// Why it may be a row of data after all. Empty if there is no such doubt.
-  std::string doubt = {};
+  /// That it may be a row of data after all, or that what stands above it may be.
+  std::vector<std::string> warnings = {};
 };
 
 /// Judges by the first records which separator `text` has, and which record names its columns.

@@ -1,8 +1,8 @@
 #include "io/table/likeness.h"
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "io/table/cell.h"
@@ -13,7 +13,7 @@ namespace {
 // Votes for values; those for names are below 0.
 constexpr int kHint = 1;
 constexpr int kStrongHint = 2;
-constexpr int kCertainlyNames = INT_MIN;
+constexpr int kOtherKind = -3;  // A word above numbers or dates.
 
 bool IsWhole(double number) { return number == std::floor(number); }
 
@@ -48,16 +48,19 @@ int VoteOf(const Record& record, size_t column, std::span<const Record> rows) {
   const auto number = ParseNumber(field);
   const std::vector<std::string_view> below = ValuesBelow(record, column, rows);
   if (below.empty()) return number ? kHint : 0;
-  if (!number && std::ranges::count(below, field) > 0) return kStrongHint;
+  if (const size_t same = std::ranges::count(below, field); same > 0 && !number) {
+    // Forms are exported with a checkbox's name where it is ticked, and else a blank.
+    return same == below.size() && same < rows.size() ? 0 : kStrongHint;
+  }
 
   std::vector<double> numbers;
   for (const std::string_view value : below) {
     if (const auto parsed = ParseNumber(value)) numbers.push_back(*parsed);
   }
   if (10 * numbers.size() >= 9 * below.size())
-    return number ? VoteOfNumber(*number, numbers) : kCertainlyNames;
+    return number ? VoteOfNumber(*number, numbers) : kOtherKind;
   if (std::ranges::all_of(below, LooksLikeDate))
-    return LooksLikeDate(field) ? kStrongHint : kCertainlyNames;
+    return LooksLikeDate(field) ? kStrongHint : kOtherKind;
   if (std::ranges::all_of(below, [](auto value) { return SplitAmount(value).has_value(); }))
     return SplitAmount(field) ? kHint : -kStrongHint;
   const bool few_values = 3 * std::set(below.begin(), below.end()).size() <= below.size();
@@ -89,14 +92,20 @@ bool Recurs(const Record& record, size_t column, std::span<const Record> rows) {
 
 bool LooksLikeValues(const Record& record, std::span<const Record> rows) {
   const bool headings = NumbersAreHeadings(record);
-  int votes = 0;
+  std::vector<int> votes;
+  std::vector<double> numbers;
   for (size_t column = 0; column < record.fields.size(); ++column) {
-    if (headings && ParseNumber(record.fields[column])) continue;
-    const int vote = VoteOf(record, column, rows);
-    if (vote == kCertainlyNames) return false;
-    votes += vote;
+    const auto number = ParseNumber(record.fields[column]);
+    if (headings && number) continue;
+    if (number) numbers.push_back(*number);
+    votes.push_back(VoteOf(record, column, rows));
   }
-  return votes > 0;
+  const int sum = std::reduce(votes.begin(), votes.end());
+  if (std::ranges::count(votes, kOtherKind) == 0) return sum > 0;
+  // One such word may stand for a missing value, if all else speaks for a row. Numbers that rise
+  // may be headings.
+  return sum >= 0 && std::ranges::count_if(votes, [](int vote) { return vote < 0; }) == 1 &&
+         (std::ranges::count(votes, kStrongHint) > 0 || !std::ranges::is_sorted(numbers));
 }
 
 }  // namespace singa

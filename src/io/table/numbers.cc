@@ -1,13 +1,21 @@
 #include "io/table/numbers.h"
 
+#include <algorithm>
 #include <limits>
 
-#include "io/table/spelling.h"
 #include "io/text.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
 
 namespace singa {
+namespace {
+
+/// Whether it is the sign of a currency whose countries mostly write a decimal point.
+bool GoesWithPoint(const std::string& unit) {
+  return (unit.ends_with('$') && unit != "R$") || unit == "£" || unit == "¥" || unit == "₹";
+}
+
+}  // namespace
 
 std::optional<char> DecimalMarkSetting(const std::string& setting) {
   if (setting.empty()) return std::nullopt;
@@ -35,6 +43,7 @@ MarkEvidence::MarkEvidence(const Table& table, const std::vector<size_t>& column
       const bool new_doubt =
           &first == &doubt_ && doubtful_marks_.find(cell[mark]) == std::string::npos;
       if (new_doubt) doubtful_marks_ += cell[mark];
+      commas_in_prices_ &= &first != &doubt_ || cell[mark] == '.' || GoesWithPoint(column.unit);
       if (first.empty() || new_doubt)
         first = fmt::format("{} in {}", InQuotes(cell), table.Place(row, column));
     }
@@ -48,7 +57,7 @@ MarkEvidence::MarkEvidence(const Table& table, const std::vector<size_t>& column
 
 std::optional<char> MarkEvidence::Shown() const {
   if (certain_ || doubt_.empty()) return certain_;
-  Require(separator_ == ',' && OnlyHas('.'),
+  Require(commas_in_prices_ && (separator_ == ',' || (separator_ != ';' && OnlyHas(','))),
           "{} is ambiguous: its mark may start the decimals or set thousands apart, and no other "
           "number shows which; set data.table.decimal_mark to \".\" or \",\" with --set or in the "
           "job, or write it as 1234 or as 1.2340",
@@ -62,29 +71,47 @@ char MarkEvidence::For(const TableLayout& layout, const std::string& place) cons
   const std::optional<char> trained =
       stated ? stated : DecimalMarkSetting(layout.file_decimal_mark());
   if (!trained) return Shown().value_or('.');
-  if (!from_file_) return !stated && OnlyHas('.') ? '.' : *trained;
-  if (layout.file_separator() == std::string(1, separator_)) return *trained;
-  if (separator_ == ',' && OnlyHas('.')) {
-    // The training file may have been like this one, for all that such a model tells.
-    if (*trained == ',' && !layout.has_file_separator()) {
-      Warn(fmt::format(
-          "{}{} is read with a decimal point, as the file is separated by commas; if the point "
-          "sets thousands apart, add --set data.table.decimal_mark=,",
-          place, doubt_));
-    }
-    return '.';
+  const char mark = Choose(layout, *trained);
+  if (!from_file_) return mark;
+  // The training file may have been like this one, for all that such a model tells.
+  if (mark == '.' && *trained == ',' && OnlyHas('.') && !layout.has_file_separator()) {
+    Warn(fmt::format(
+        "{}{} is read with a decimal point, as the file is separated by commas; if the point "
+        "sets thousands apart, add --set data.table.decimal_mark=,",
+        place, doubt_));
   }
-  return stated || OnlyHas(*trained) ? *trained : Shown().value_or('.');
+  // A file with one decimal mark need not use the other for thousands. A job that states its mark
+  // for numbers so large probably does, and so do prices and comma-separated files.
+  const auto large = [](const TableLayout::Column& column) { return column.greatest() >= 1000; };
+  const bool usual = (stated && std::ranges::any_of(layout.column(), large)) ||
+                     (mark == '.' && (separator_ == ',' || commas_in_prices_));
+  if (const char other = mark == '.' ? ',' : '.'; OnlyHas(other) && !usual) {
+    Warn(fmt::format(
+        "{0}{1} is read as thousands, since the training file's decimal mark is \"{2}\" and no "
+        "number here shows one; if it has decimals, write them with \"{2}\", or give predict or "
+        "eval --set data.table.decimal_mark={3}",
+        place, doubt_, mark, other));
+  }
+  return mark;
+}
+
+char MarkEvidence::Choose(const TableLayout& layout, char trained) const {
+  const bool stated = !layout.decimal_mark().empty();
+  if (!from_file_) return !stated && OnlyHas('.') ? '.' : trained;
+  if (layout.file_separator() == std::string(1, separator_)) return trained;
+  if (separator_ == ',' && OnlyHas('.')) return '.';
+  return stated || OnlyHas(trained) ? trained : Shown().value_or('.');
 }
 
 void RemoveUnit(const std::string& unit, const Table& table, TextColumn& column,
                 const MissingWords& missing) {
   TextColumn bare;
   bare.name = column.name;
+  bare.unit = unit;
   for (size_t row = 0; row < column.size(); ++row) {
     const std::string_view cell = column[row];
     const std::optional<Amount> amount = missing(cell) ? std::nullopt : SplitAmount(cell);
-    if (amount && !amount->unit.empty() && FoldCase(amount->unit) != FoldCase(unit)) {
+    if (amount && !amount->unit.empty() && !SameUnit(amount->unit, unit)) {
       Reject("{}: {} has the unit {}, but the column's {}; convert it", table.Place(row, column),
              InQuotes(cell), InQuotes(amount->unit),
              unit.empty() ? "numbers have none" : "is " + InQuotes(unit));

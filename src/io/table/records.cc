@@ -12,12 +12,17 @@ bool RecordReader::Next(Record& record) {
   if (rest_.empty()) return false;
   record.fields.clear();
   record.fault.clear();
+  record.multiline.clear();
   record.line = line_;
   for (bool more = true; more;) {
     SkipSpaces();
     const std::string_view start = rest_;
     if (rest_.starts_with('"')) {
-      record.fields.emplace_back(TrimSpace(TakeQuoted(record.fault)));
+      const size_t opened = line_;
+      std::string quoted = TakeQuoted(record.fault);
+      record.fields.emplace_back(TrimSpace(quoted));
+      if (line_ > opened)
+        record.multiline.emplace_back(record.fields.size() - 1, std::move(quoted));
     } else {
       record.fields.emplace_back(TakeBare());
     }

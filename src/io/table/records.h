@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace singa {
@@ -20,6 +21,8 @@ struct Record {
   size_t line = 0;
   /// What is wrong with its quotes or its size, and the remedy. Empty if nothing is.
   std::string fault;
+  /// The position and the untrimmed text of each field that has several lines.
+  std::vector<std::pair<size_t, std::string>> multiline = {};
 };
 
 /// Splits text into RFC 4180's records. It also allows spaces around a quoted field, and quotes

@@ -71,16 +71,32 @@ void AddRow(const Record& record, size_t number, const TableHeader& header, Tabl
 }
 
 /// Whether a quoted field holds what would be whole rows if its two quotes were plain text.
-bool HoldsRows(std::string_view field, char separator, size_t width) {
-  const size_t breaks = std::ranges::count(field, '\n');
-  return breaks > 0 &&
-         static_cast<size_t>(std::ranges::count(field, separator)) == breaks * (width - 1);
+bool HoldsRows(std::string_view field, size_t position, const TableHeader& header) {
+  const auto fields_in = [&](std::string_view line) {
+    return static_cast<size_t>(std::ranges::count(line, header.separator)) + 1;
+  };
+  const size_t first_end = field.find('\n');
+  const size_t last_start = field.rfind('\n') + 1;
+  if (position + fields_in(field.substr(0, first_end)) != header.row_width ||
+      fields_in(field.substr(last_start)) != position + 1) {
+    return false;
+  }
+  int votes = 0;  // Of the lines between those two.
+  for (size_t start = first_end + 1; start < last_start;) {
+    const std::string_view line = field.substr(start, field.find('\n', start) - start);
+    if (!TrimSpace(line).empty()) votes += fields_in(line) == header.row_width ? 1 : -1;
+    start += line.size() + 1;
+  }
+  return votes >= 0;
 }
 
 /// Adds the records below the header, and notes what is odd about them.
 void AddRows(std::string_view text, const TableHeader& header, const TableRequest& request,
              Table& table) {
-  const bool has_quotes = text.find('"') != std::string_view::npos;
+  const Vocabulary ticked(request.ticked_by_name);
+  const bool header_is_a_row = std::ranges::all_of(
+      header.record.fields,
+      [&](const std::string& name) { return name.empty() || ticked.Find(name); });
   RowList blank;
   RowList repeated;
   RowList swallowing;
@@ -100,15 +116,16 @@ void AddRows(std::string_view text, const TableHeader& header, const TableReques
         blank.Add(RowPlace(++number, line));
       }
     }
-    if (record.fields == header.record.fields && !ParseNumber(record.fields.back())) {
+    if (!header_is_a_row && record.fields == header.record.fields &&
+        !ParseNumber(record.fields.back())) {
       repeated.Add(RowPlace(++number, record.line));
       continue;
     }
     AddRow(record, ++number, header, table);
-    const auto holds_rows = [&](const std::string& field) {
-      return HoldsRows(field, header.separator, header.row_width);
+    const auto holds_rows = [&](const auto& field) {
+      return HoldsRows(field.second, field.first, header);
     };
-    if (has_quotes && std::ranges::any_of(record.fields, holds_rows))
+    if (std::ranges::any_of(record.multiline, holds_rows))
       swallowing.Add(
           fmt::format("row {} (lines {} to {})", number, record.line, reader.line() - 1));
   }
@@ -190,7 +207,7 @@ Table ParseTable(std::string bytes, const TableRequest& request) {
       "{}, separated by {}s, {}", encoding, SeparatorName(header.separator),
       table.has_header ? fmt::format("header on line {}", header.record.line) : "no header");
   if (!doubt.empty()) table.warnings.push_back(doubt);
-  if (!header.doubt.empty()) table.warnings.push_back(header.doubt);
+  std::ranges::copy(header.warnings, std::back_inserter(table.warnings));
 
   RequireRoomForRows(text, header.row_width, request.limit);
   AddRows(text, header, request, table);

@@ -27,6 +27,8 @@ class TextColumn {
   std::string name;
   /// False where the header has no name for it, and `name` is "column 1" or the like.
   bool named = true;
+  /// What RemoveUnit has taken from its cells.
+  std::string unit;
 
  private:
   std::string text_;
@@ -70,6 +72,9 @@ struct TableRequest {
   bool header_optional = false;
   /// Whether a row of empty cells above the last row is a row like any other, and is not skipped.
   bool keep_blank_rows = false;
+  /// Columns that have their own name as a value, as a form's checkboxes do. A copy of a header
+  /// with no others is a row.
+  std::vector<std::string> ticked_by_name = {};
 };
 
 /// The rows, at least one, of a CSV or TSV file's content.

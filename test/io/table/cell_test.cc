@@ -49,7 +49,7 @@ TEST(TableCell, Dates) {
 TEST(TableCell, Amounts) {
   const std::tuple<const char*, const char*, const char*> amounts[] = {
       {"12.5 kg", "kg", "12.5"},
-      {"-$1,200", "$", "-1200"},
+      {"-$1,200", "$", "-1,200"},
       {"$-3", "$", "-3"},
       {"($4.50)", "$", "-4.50"},
       {"1.234,50 €", "€", "1.234,50"},
@@ -65,6 +65,14 @@ TEST(TableCell, Amounts) {
   for (const char* text :
        {"", "12", "A12", "YR2020", "$", "5 May", "kg", "()", "-", "18-25", "1/2"})
     EXPECT_FALSE(SplitAmount(text)) << text;
+}
+
+TEST(TableCell, Units) {
+  for (const char* unit : {"$", "R$", "€", "CHF"}) EXPECT_TRUE(IsCurrency(unit)) << unit;
+  for (const char* unit : {"", "K", "K€", "LBS", "%"}) EXPECT_FALSE(IsCurrency(unit)) << unit;
+  EXPECT_TRUE(SameUnit("kg", "KG"));
+  EXPECT_FALSE(SameUnit("MB", "Mb"));
+  EXPECT_FALSE(SameUnit("mW", "MW"));
 }
 
 TEST(TableCell, CodesAreComparedAsText) {

@@ -59,5 +59,12 @@ TEST(EncodeRows, RejectsMissingColumnsAndDamagedLayouts) {
   }
 }
 
+TEST(EncodeRows, MakesUpNoValueThatTheLayoutLacks) {
+  EXPECT_THAT(Rejection([] {
+                EncodeRows(LayoutOf("column { name: 'a' }"), {{{"a", "1"}}, {{"a", "NA"}}});
+              }),
+              HasSubstr("row 2, column \"a\": there is no value"));
+}
+
 }  // namespace
 }  // namespace singa::test

@@ -97,6 +97,11 @@ TEST(ParseTable, SkippedRowsAreNamedAndTheOthersKeepTheirNumbers) {
 TEST(ParseTable, QuotesThatSwallowRowsAreNamed) {
   EXPECT_THAT(ParseTable("a;b;c\n1;x;2\n3;\"x;4\n5;y;6\n7;z\";8\n", {}).warnings,
               ElementsAre(HasSubstr("row 2 (lines 3 to 5)")));
+  for (const char* text : {"a\tb\tc\n1\t\"\t2\n3\tx\t4\n5\t\"\t6\n", "a,b\n1,\"\n2,\"\n",
+                           "a,b\n1,\"x\n\n2,y\n3,z\"\n", "a,b\r\r\n1,\"x\r\r\n2,y\"\r\r\n"}) {
+    EXPECT_THAT(ParseTable(text, {}).warnings, ElementsAre(HasSubstr("pair of quotes"))) << text;
+  }
+  EXPECT_THAT(ParseTable("a,b\n1,\"Yes, sir\n\"\n", {}).warnings, IsEmpty());
   EXPECT_THAT(ParseTable("a,b,c\n1,\"Dear Sir,\nthanks\",2\n", {}).warnings, IsEmpty());
 }
 
@@ -109,9 +114,11 @@ TEST(ParseTable, TwoEncodingsInOneFileAreNamed) {
 }
 
 TEST(ParseTable, AFirstRowThatIsLikeTheOthersIsNoHeader) {
-  for (const char* text : {"41,cook,east,yes\n29,cook,west,no\n35,nurse,east,yes\n",
-                           "red,round\nred,long\nblue,round\n", "1,2,5\n3,1,4\n2,2,8\n",
-                           "2024-01-05,Ann,$4\n2024-02-01,Bo,$7\n"}) {
+  for (const char* text :
+       {"41,cook,east,yes\n29,cook,west,no\n35,nurse,east,yes\n",
+        "red,round\nred,long\nblue,round\n", "1,2,5\n3,1,4\n2,2,8\n",
+        "Al,n/a,east,yes\nBo,29,east,no\nCy,35,west,yes\n", "5.1,-,1.4,0.2\n4.9,3,1.5,0.3\n",
+        "2024-01-05,Ann,$4\n2024-02-01,Bo,$7\n"}) {
     EXPECT_THAT(ParseFault(text), HasSubstr("set data.table.header_line to 0")) << text;
     const Table table = ParseTable(text, {.header_line = 0});
     EXPECT_EQ(table.Place(0), "row 1 (line 1)");
@@ -130,12 +137,21 @@ TEST(ParseTable, HeadersOfNumbersOrWithGapsNeedNoHint) {
       {"700.2,731.9,kind", "0.3,1.1,u\n0.7,1.9,v\n"},
       {"land,1990,2005", "Peru,2100,1800\nMali,950,3100\n"},
       {"0,1,2,3", "0,9,2,4\n7,0,0,3\n"},
+      {"dose,1,2,5", "1,2,3,4\n2,1,2,6\n"},
+      {"ham,egg,kind", "ham,,u\n,egg,v\nham,egg,u\n"},
       {",,,size,kind", "a,b,c,1,u\na,b,d,2,v\na,e,c,3,u\n"}};
   for (const auto& [header, rows] : headers_and_rows) {
     const Table table = ParseTable(header + "\n" + rows, {});
     EXPECT_EQ(table.Place(0), "row 1 (line 2)") << header;
     EXPECT_THAT(table.warnings, IsEmpty()) << header;
   }
+}
+
+TEST(ParseTable, RowsAboveTheHeaderAreNamed) {
+  EXPECT_THAT(
+      ParseTable("1,u\n2,v\nx,y\n3,u\n4,v\n", {{"y"}}).warnings,
+      ElementsAre(HasSubstr("2 rows of values above the header on line 3: line 1, line 2")));
+  EXPECT_THAT(ParseTable("Made in,2024\n3,\nx,y\n3,1\n4,2\n", {{"y"}}).warnings, IsEmpty());
 }
 
 TEST(ParseTable, FaultsAreNamed) {
