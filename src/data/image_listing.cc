@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "data/image_sets.h"
 #include "data/image_threads.h"
 #include "data/sample_source.h"
 #include "io/file.h"
@@ -135,7 +136,10 @@ void KeepSupported(Group& group, size_t threads, ImageListing& listing) {
   ShareFindings(group, &types);
   std::vector<size_t> kept;
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (types[i].empty()) {
+    if (std::error_code absent; types[i].empty() && !std::filesystem::exists(paths[i], absent)) {
+      ++listing.passed_over["broken link"];
+      listing.broken_links.push_back(paths[i]);
+    } else if (types[i].empty()) {
       const std::string extension = ExtensionOf(paths[i]);
       ++listing.passed_over[extension.empty() ? "without extension" : extension];
     } else if (!IsSupportedImageType(types[i])) {
@@ -159,18 +163,22 @@ std::string UnsupportedNotice(const ImageListing& listing) {
 
 /// Catches the folder above the one that was meant.
 void RequireNoSplits(const ImageListing& listing) {
-  static const std::set<std::string> kSplits = {"train",      "training", "val",    "valid",
-                                                "validation", "test",     "testing"};
-  for (const std::string& name : listing.classes) {
-    if (!kSplits.contains(ToLower(name))) return;
+  // The whole name counts, since a word of it may as well be a class's, as in test_tube.
+  const auto role = [](const std::string& name) {
+    return RoleOfName(fmt::format("{}", fmt::join(WordsOfName(name), "")));
+  };
+  const std::vector<std::string>& classes = listing.classes;
+  const auto train = std::ranges::find(classes, SetRole::kTrain, role);
+  if (train == classes.end() || std::ranges::count(classes, SetRole::kNone, role) > 0 ||
+      std::ranges::count(classes, SetRole::kTrain, role) == std::ssize(classes)) {
+    return;
   }
-  const auto train = std::ranges::find_if(
-      listing.classes, [](const std::string& name) { return ToLower(name).starts_with("train"); });
-  if (train == listing.classes.end() || listing.classes.size() < 2) return;
+  const std::string folder = std::filesystem::path(listing.root) / *train;
   Reject(
-      "{}: expected a folder for each class, but its folders are the sets {}; name one, such as {}",
-      listing.root, fmt::format("{}", fmt::join(listing.classes, ", ")),
-      (std::filesystem::path(listing.root) / *train).string());
+      "{}: expected a folder for each class, but its folders are the sets {}; {}name one, such as "
+      "{}",
+      listing.root, fmt::format("{}", fmt::join(classes, ", ")),
+      FoldersIn(folder).empty() ? "put their images in a folder for each class, and " : "", folder);
 }
 
 }  // namespace
@@ -280,12 +288,23 @@ void ImageListing::RequireImages() const {
                 "{}: this class has no JPEG, PNG or BMP image that can be read; add some, "
                 "or remove the folder",
                 (std::filesystem::path(root) / classes[empty]).string());
+  if (const auto all = std::ranges::find(counts, paths.size());
+      !paths.empty() && all != counts.end()) {
+    const std::string folder = std::filesystem::path(root) / classes[all - counts.begin()];
+    if (FoldersIn(folder).size() > 1)
+      message += fmt::format(". If the classes' folders are in {}, name that folder", folder);
+  }
   if (!unsupported.empty()) message += ". There are " + UnsupportedNotice(*this);
   throw InputError(message);
 }
 
 void ImageListing::WarnOfOmissions() const {
   if (!unsupported.empty()) Warn(fmt::format("{}: passed over {}", root, UnsupportedNotice(*this)));
+  if (!broken_links.empty()) {
+    Warn(
+        fmt::format("{}: passed over links that lead nowhere ({}), such as {}; mend or remove them",
+                    root, broken_links.size(), broken_links.front()));
+  }
   if (const auto loose = passed_over.find(kOutsideClasses); loose != passed_over.end()) {
     Warn(
         fmt::format("{}: passed over images that are in no class's folder ({}); move each into one",

@@ -39,7 +39,7 @@ struct ImageListing {
 
   /// Rejects a class without images, and a listing without any.
   void RequireImages() const;
-  /// Warns of images that are left out for their type or their place.
+  /// Warns of images that are left out for their type or their place, and of broken links.
   void WarnOfOmissions() const;
   /// "3 .txt, 1 hidden", the most frequent first. Empty if nothing was passed over.
   std::string PassedOver() const;
@@ -55,6 +55,8 @@ struct ImageListing {
   /// Those of them that are images of a type that is not supported, and the first one's path.
   std::map<std::string, size_t> unsupported;
   std::string first_unsupported;
+  /// Links to nothing that are not named like images, and so may have led to folders.
+  std::vector<std::string> broken_links;
 };
 
 }  // namespace singa

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 #include <regex>
+#include <tuple>
 #include <utility>
 
 #include "data/image_listing.h"
+#include "io/table/vocabulary.h"
 #include "model/settings.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
@@ -16,25 +20,11 @@ namespace {
 /// More wrappers than these are a loop of links.
 constexpr int kMostWrappers = 8;
 
-enum class SetRole { kNone, kTrain, kValidation, kTest, kUnlabelled };
-
-SetRole RoleOfName(const std::string& name) {
-  const auto pattern = [](const std::string& words) {
-    return std::regex("(" + words + ")(set|data|dataset|split|images?|imgs?)?");
-  };
-  // A name with words of two roles, such as train_val, has the first.
-  static const std::vector<std::pair<std::regex, SetRole>> kRoles = {
-      {pattern("train|training|trainval|trn"), SetRole::kTrain},
-      {pattern("val|valid|validate|validation|dev|eval|evaluation"), SetRole::kValidation},
-      {pattern("test|tests|testing|tst|holdout"), SetRole::kTest},
-      {pattern("pred|predict|predictions?|unlabell?ed|inference"), SetRole::kUnlabelled}};
-  const std::vector<std::string> words = WordsOfName(name);
-  for (const auto& [regex, role] : kRoles) {
-    for (const std::string& word : words) {
-      if (std::regex_match(word, regex)) return role;
-    }
-  }
-  return SetRole::kNone;
+/// Whether a folder is named for what is known of the images, as train_masks is.
+bool NamesAnnotations(const std::string& name) {
+  static const std::regex kWord("(mask|label|annotation|segmentation|target)s?|gt");
+  return std::ranges::any_of(WordsOfName(name),
+                             [](const std::string& word) { return std::regex_match(word, kWord); });
 }
 
 /// Whether a name is a set's or a date, such as a class's images are often divided by.
@@ -82,7 +72,8 @@ std::vector<Sibling> SiblingsIn(const Branch& parent) {
   }
   std::ranges::stable_sort(siblings, {}, [](const Sibling& sibling) {
     const bool named = sibling.role != SetRole::kNone;
-    return std::pair(!named, named ? sibling.path.native().size() : SIZE_MAX - sibling.images);
+    return std::tuple(!named, NamesAnnotations(sibling.path.filename()),
+                      named ? sibling.path.native().size() : SIZE_MAX - sibling.images);
   });
   return siblings;
 }
@@ -157,6 +148,38 @@ std::optional<ImageSets> LikeSets(const Branch& parent) {
   return AssignSets(parent, train, others, /*sure=*/named);
 }
 
+/// The class with half of all images that keeps them in several folders, unless those seem to be
+/// its kinds or its years.
+std::optional<Branch> ClassOfClasses(const ImageListing& listing) {
+  const std::filesystem::path root = listing.root;
+  const std::vector<size_t> counts = listing.Counts();
+  const auto label =
+      std::ranges::max(std::views::iota(size_t{0}, counts.size()), {}, [&](size_t i) {
+        return std::pair(counts[i], RoleOfName(listing.classes[i]) == SetRole::kTrain);
+      });
+  const std::filesystem::path folder = root / listing.classes[label];
+  const Branch largest = Branch(folder).Unwrapped();
+  const auto is_own = [&](const std::filesystem::path& file) {
+    return file.parent_path() == folder;
+  };
+  if (2 * counts[label] < listing.paths.size() || largest.names.size() < 2 ||
+      std::ranges::any_of(listing.paths, is_own)) {
+    return std::nullopt;
+  }
+  bool all_divided = true;
+  bool shared = false;
+  for (const std::string& name : listing.classes) {
+    if (name == listing.classes[label]) continue;
+    const std::vector<std::string> inner = Branch(root / name).Unwrapped().names;
+    all_divided &= !inner.empty();
+    shared |= std::ranges::find_first_of(inner, largest.names) != inner.end();
+  }
+  const bool parts = std::ranges::all_of(largest.names, NamesPartOfClass);
+  const bool years = parts && RoleOfName(largest.names[0]) == SetRole::kNone;
+  if (all_divided ? parts || !shared : years) return std::nullopt;
+  return largest;
+}
+
 }  // namespace
 
 std::vector<std::string> WordsOfName(const std::string& name) {
@@ -165,6 +188,25 @@ std::vector<std::string> WordsOfName(const std::string& name) {
   for (std::sregex_iterator word(name.begin(), name.end(), kWord), end; word != end; ++word)
     words.push_back(ToLower(word->str()));
   return words;
+}
+
+SetRole RoleOfName(const std::string& name) {
+  const auto pattern = [](const std::string& words) {
+    return std::regex("(" + words + ")(set|data|dataset|split|images?|imgs?)?");
+  };
+  // A name with words of two roles, such as train_val, has the first.
+  static const std::vector<std::pair<std::regex, SetRole>> kRoles = {
+      {pattern("train|training|trainval|trn"), SetRole::kTrain},
+      {pattern("val|valid|validate|validation|dev|eval|evaluation"), SetRole::kValidation},
+      {pattern("test|tests|testing|tst|holdout"), SetRole::kTest},
+      {pattern("pred|predict|predictions?|unlabell?ed|inference"), SetRole::kUnlabelled}};
+  const std::vector<std::string> words = WordsOfName(name);
+  for (const auto& [regex, role] : kRoles) {
+    for (const std::string& word : words) {
+      if (std::regex_match(word, regex)) return role;
+    }
+  }
+  return SetRole::kNone;
 }
 
 std::string ImageSets::Advice(const std::string& named) const {
@@ -186,6 +228,22 @@ std::optional<ImageSets> FindImageSets(const std::string& folder) {
   if (auto sets = LikeSets(parent)) return sets;
   if (parent.path == folder) return std::nullopt;
   return ImageSets{.train = parent.path};
+}
+
+void WarnOfFalseClasses(const ImageListing& listing) {
+  const std::vector<std::string>& classes = listing.classes;
+  std::string doubt;
+  if (const std::optional<Branch> inner = ClassOfClasses(listing)) {
+    doubt = fmt::format("{} holds the folders {}; if the classes are in there, name that folder",
+                        inner->path.string(), ListNames(inner->names));
+  } else if (std::ranges::count(classes, SetRole::kNone, RoleOfName) == 0 &&
+             std::ranges::count(classes, SetRole::kTrain, RoleOfName) == 1) {
+    doubt = "these are names of sets; put each set's images in a folder for each class";
+  }
+  if (doubt.empty() || classes.size() < 2 || FindImageSets(listing.root)) return;
+  Warn(fmt::format(
+      "{}: the classes are taken to be {}, but {}, or else confirm them in data.class_name",
+      listing.root, ListNames(classes), doubt));
 }
 
 }  // namespace singa

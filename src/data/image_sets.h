@@ -10,6 +10,13 @@ namespace singa {
 /// The words of a folder's name in lower case: "segTrain_2017" has seg and train.
 std::vector<std::string> WordsOfName(const std::string& name);
 
+struct ImageListing;
+
+enum class SetRole { kNone, kTrain, kValidation, kTest, kUnlabelled };
+
+/// The kind of set that a word of a folder's name stands for.
+SetRole RoleOfName(const std::string& name);
+
 /// Paths of folders that each have a folder for each class.
 struct ImageSets {
   /// Says that the classes are not those of the folder that was named, and what to name.
@@ -28,5 +35,8 @@ struct ImageSets {
 
 /// Nothing if the folder's own folders seem to be the classes. It goes by names and counts alone.
 std::optional<ImageSets> FindImageSets(const std::string& folder);
+
+/// Warns if the listing's classes may be sets or wrappers, in a way that FindImageSets leaves open.
+void WarnOfFalseClasses(const ImageListing& listing);
 
 }  // namespace singa

@@ -62,6 +62,8 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
         At(paths_[i], [&] { return OpaquePicture(std::move(image), options_.format); });
     if (options_.inspect) options_.inspect(paths_[i], picture, full_size);
     const Picture sample = Sample(picture);
+    if (losses_[i].kind == PixelLoss::kNone && HasFarLevels(sample, options_.scaling))
+      losses_[i].kind = PixelLoss::kFarLevels;
     checksums_[i] = PictureChecksum(sample);
     if (fits) std::ranges::copy(BytesOf(sample), cache + SlotOf(i) * sample_bytes());
     if (larger_.empty()) return;

@@ -27,6 +27,8 @@ struct ImageOptions {
   /// Those that decode; 0 for the cores allowed.
   size_t threads = 0;
   PixelFormat format = {};
+  /// That of the model that the images are for, if it has been trained.
+  Preprocessing scaling = {};
   /// If set, it sees each image that can be read and its size in the file, on any thread, and may
   /// throw.
   std::function<void(const std::string& path, const Picture&, Extent)> inspect = {};

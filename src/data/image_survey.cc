@@ -1,6 +1,7 @@
 #include "data/image_survey.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "data/image_listing.h"
@@ -20,6 +21,8 @@ struct Glimpse {
   bool deep = false;
   PixelLoss loss;
   Look look;
+  /// Each channel's mean of the values, and of their squares.
+  std::array<double, 3> means{}, squares{};
   std::string fault;
 };
 
@@ -40,8 +43,15 @@ std::vector<Glimpse> GlimpseImages(const ImageListing& listing, const std::strin
       glimpse.loss = FindPixelLoss(image, format);
       const Picture picture = OpaquePicture(std::move(image), format);
       glimpse.grey = IsGrey(picture);
-      glimpse.look =
-          Look::Of(FitBitmap(std::get<FineBitmap>(picture), 3, kThumbnail, ResizeMode::kStretch));
+      const FineBitmap small =
+          FitBitmap(std::get<FineBitmap>(picture), 3, kThumbnail, ResizeMode::kStretch);
+      glimpse.look = Look::Of(small);
+      for (size_t at = 0; at < small.pixels.size(); ++at) {
+        const double value = small.pixels[at];
+        const size_t area = small.size.area();
+        glimpse.means[at / area] += value / static_cast<double>(area);
+        glimpse.squares[at / area] += value * value / static_cast<double>(area);
+      }
     } catch (const InputError& error) {
       glimpse.fault = error.what();
     }
@@ -73,10 +83,26 @@ std::vector<Glimpse> GlimpseAndComplete(const ImageListing& listing, ImageConf* 
   return glimpses;
 }
 
+bool AreFarFromBlack(const std::vector<Glimpse>& glimpses) {
+  constexpr double kFarDeviations = 6;
+  for (size_t c = 0; c < 3; ++c) {
+    double mean = 0;
+    double square = 0;
+    for (const Glimpse& glimpse : glimpses) {
+      mean += glimpse.means[c] / static_cast<double>(glimpses.size());
+      square += glimpse.squares[c] / static_cast<double>(glimpses.size());
+    }
+    if (mean * mean > kFarDeviations * kFarDeviations * (square - mean * mean)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 ImageSurvey SurveyImages(const std::string& folder, const ImageConf& given) {
   const ImageListing listing = ImageListing::ByClass(folder);
+  listing.WarnOfOmissions();
+  WarnOfFalseClasses(listing);
   ImageConf conf = given;
   const std::vector<Glimpse> glimpses = GlimpseAndComplete(listing, &conf);
   std::vector<Extent> sizes = FieldOfEach(glimpses, &Glimpse::size);
@@ -93,7 +119,8 @@ ImageSurvey SurveyImages(const std::string& folder, const ImageConf& given) {
           .width = median(&Extent::width),
           .same_size = std::ranges::all_of(sizes, [&](Extent size) { return size == sizes[0]; }),
           .handedness = FindHandedness(FieldOfEach(glimpses, &Glimpse::look),
-                                       FieldOfEach(glimpses, &Glimpse::label))};
+                                       FieldOfEach(glimpses, &Glimpse::label)),
+          .far_from_black = AreFarFromBlack(glimpses)};
 }
 
 bool LookLikeSets(const ImageSets& sets, const ImageConf& given) {

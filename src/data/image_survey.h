@@ -27,6 +27,9 @@ struct ImageSurvey {
   size_t height, width;
   bool same_size;
   std::optional<Handedness> handedness;
+  /// Whether a channel's values lie so many deviations above 0 that a black border would drown
+  /// them.
+  bool far_from_black;
 };
 
 ImageSurvey SurveyImages(const std::string& folder, const ImageConf& given = {});

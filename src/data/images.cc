@@ -206,6 +206,7 @@ FittedData FitImages(const FitRequest& request) {
   Require(listing.classes.size() > 1,
           "{}: expected a folder for each of at least two classes, but there is only {}", path,
           listing.classes.front());
+  if (conf.class_name().empty()) WarnOfFalseClasses(listing);
 
   // The job may put the classes in another order.
   std::vector<std::string> names(conf.class_name().begin(), conf.class_name().end());
@@ -241,6 +242,7 @@ Dataset ReadImages(const ReadRequest& request) {
     return ImageOptionsFor(request.net.input_shape(), resize, request.info.image(), request.conf,
                            request.group, request.threads);
   });
+  options.scaling = request.info.preprocessing();
   if (request.with_targets) CheckLevelOfFolder(path, request.info.class_name(), /*training=*/false);
   ImageListing listing =
       ListImageSource(request.source, request.with_targets, *request.group, request.threads);

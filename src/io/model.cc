@@ -186,7 +186,7 @@ Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
 
 Tensor Model::SampleFromImage(std::string_view bytes) const {
   return ImageSample(bytes, net().input_shape(), info().has_resize() ? info().resize() : "crop",
-                     info().image());
+                     info().image(), info().preprocessing());
 }
 
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }

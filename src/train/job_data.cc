@@ -13,6 +13,7 @@
 #include "model/loss/not_finite.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
+#include "singa-like/core/log.h"
 #include "train/job_net.h"
 #include "train/starting_point.h"
 
@@ -126,6 +127,20 @@ void ChoosePreprocessing(const DataConf& conf, const Dataset& train, ModelInfo* 
   }
 }
 
+void WarnOfBlackBorders(const AugmentConf& conf, const Preprocessing& scaling) {
+  constexpr double kFarDeviations = 10;
+  if (conf.pad() == 0) return;
+  for (int c = 0; c < std::min(scaling.mean_size(), scaling.std_size()); ++c) {
+    // A deviation of 1 is that of a job that only takes off a mean.
+    const double distance = std::abs(scaling.mean(c)) / scaling.std(c);
+    if (scaling.std(c) == 1 || distance <= kFarDeviations) continue;
+    return Warn(fmt::format(
+        "data.augment.pad adds zeros, which lie {:.0f} deviations from the images' mean and drown "
+        "their differences; set it to 0, and data.augment.min_area to 0.8 in its place",
+        distance));
+  }
+}
+
 /// Each class that occurs weighs the same in all, and a sample weighs 1 on average.
 void BalanceClasses(const Dataset& train, Net* net) {
   LossConf conf = net->loss()->conf();
@@ -221,6 +236,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
     ChoosePreprocessing(conf, data.train, &data.info);
     RequireSuits(data.info, *net);
   });
+  WarnOfBlackBorders(conf.augment(), data.info.preprocessing());
 
   const auto load = [&](const JobSource& source) {
     return AtSource(job, source, [&] {

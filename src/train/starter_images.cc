@@ -5,6 +5,7 @@
 
 #include "data/image_sets.h"
 #include "data/image_survey.h"
+#include "io/table/vocabulary.h"
 #include "train/job_text.h"
 #include "train/starter_draft.h"
 
@@ -160,6 +161,7 @@ void DraftForImages(Draft* draft) {
   draft->Say("{} {} images in {} classes, {} {} wide and {} high", survey.images,
              survey.grey ? "grey" : "colour", classes, survey.same_size ? "all" : "typically",
              survey.width, survey.height);
+  draft->Say("the classes are {}", ListNames(survey.classes));
 
   draft->Source("train", sets.train);
   if (!DraftOtherFolder("validation", sets.validation, draft)) draft->ValidationFraction();
@@ -173,8 +175,9 @@ void DraftForImages(Draft* draft) {
   if (!own) draft->Line(R"(  resize: "crop"  # Or "stretch" or "pad", which keep the edges.)");
   draft->Line(
       "  # Random changes to training images. flip mirrors them, which changes text and arrows.");
-  draft->Line("  augment {{ {} flip: {} }}",
-              own ? fmt::format("pad: {}", shorter / 12) : "min_area: 0.5", flip);
+  const std::string shift =
+      survey.far_from_black ? "min_area: 0.8" : fmt::format("pad: {}", shorter / 12);
+  draft->Line("  augment {{ {} flip: {} }}", own ? shift : "min_area: 0.5", flip);
   draft->Line("}}");
   const size_t channels = survey.grey ? 1 : 3;
   draft->Line("input_shape: [{}, {}, {}]  # Channels, height, width.\n", channels, size.height,

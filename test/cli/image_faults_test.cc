@@ -294,5 +294,53 @@ TEST_F(ImageFaults, LinksAreFollowedAndPipesAreNeverOpened) {
   EXPECT_EQ(JsonOf({"eval", kModel, "pics"})["samples"], 4);
 }
 
+TEST_F(ImageFaults, FaintImagesGetNoBlackBorderAndOthersAreNamed) {
+  DrawBoth("scans", {Big(29650, 2), Big(29500, 2), 16, 0});
+  EXPECT_THAT(TrainOwn("scans", "image { bits: 16 } augment { pad: 1 }"), HasSubstr("min_area"));
+  EXPECT_EQ(Init("scans").augment().pad(), 0);
+  EXPECT_EQ(Accuracy("scans"), 1.0);
+  EXPECT_EQ(WarningsOf({"predict", kModel, "scans"}), "");
+
+  DrawBoth("bytes", {});
+  EXPECT_THAT(WarningsOf({"predict", kModel, "bytes/ring/0.png"}),
+              HasSubstr("ring/0.png: the picture is far brighter or darker"));
+  const Warnings warnings;
+  Load(kModel).PredictImage(dir_.Read("bytes/ring/0.png"));
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("bit depth")));
+  EXPECT_EQ(Init("bytes").augment().pad(), 1);
+}
+
+TEST_F(ImageFaults, SetsAndWrappersNeverBecomeClassesInSilence) {
+  const std::vector<std::vector<std::string>> layouts = {
+      {"train/a", "train/b", "extra/a", "extra/c"},
+      {"train/a", "train/b", "new"},
+      {"data/train/a", "data/train/b", "data/test/a", "data/test/b", "docs"},
+      {"Dataset/a", "Dataset/b", "samples"},
+      {"lernen/a", "lernen/b", "lernen/c", "probe/a", "probe/b", "neu"},
+      {"seg_train", "seg_test"}};
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    const std::string root = fmt::format("root{}/", i);
+    for (const std::string& folder : layouts[i]) Draw(root + folder, Ring, {}, 3);
+    EXPECT_THAT(WarningsOf({"init", root, "--overwrite"}), HasSubstr("classes are taken")) << i;
+  }
+  EXPECT_THAT(TrainOwn("root1"), HasSubstr("root1/train holds the folders"));
+  EXPECT_EQ(TrainOwn("root1", "class_name: ['new', 'train']"), "");
+
+  for (const char* set : {"flat/training_set", "flat/test1"}) Draw(set, Ring, {}, 3);
+  ExpectRefusal({"init", "flat", "--overwrite"}, {"are the sets", "a folder for each class, and"});
+  for (const char* set : {"m/train_images", "m/train_masks", "m/val_images"}) DrawBoth(set, {}, 3);
+  EXPECT_THAT(Init("m").train().path(), EndsWith("train_images"));
+  EXPECT_THAT(said_, HasSubstr(R"(the classes are "cross", "ring")"));
+}
+
+TEST_F(ImageFaults, FoldersThatGiveNoClassAreNamed) {
+  DrawBoth("set/images", {}, 3);
+  std::filesystem::create_directory(dir_ / "set/annotations");
+  dir_.Write("set/annotations/a.txt", "text");
+  ExpectRefusal({"init", "set", "--overwrite"}, {"are in set/images, name that"});
+  std::filesystem::create_directory_symlink("gone", dir_ / "set/images/box");
+  EXPECT_THAT(TrainOwn("set/images"), HasSubstr("lead nowhere (1), such as set/images/box"));
+}
+
 }  // namespace
 }  // namespace singa::test

@@ -147,7 +147,7 @@ TEST_F(ImageFolders, GiveTheirOwnShapeIfTheyShareOne) {
               AllOf(HasSubstr("b/3.png has 20x9"), HasSubstr("input_shape: [3, 6, 6]")));
   EXPECT_THAT(SurveyImages(dir_.path()),
               testing::FieldsAre(4U, ElementsAre("a", "b"), ElementsAre(1U, 3U), testing::_, false,
-                                 6U, 8U, false, testing::_));
+                                 6U, 8U, false, testing::_, testing::_));
 }
 
 TEST_F(ImageFolders, AreLimitedEvenly) {

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
+#include <numeric>
 
 #include "io/text.h"
 #include "singa-like/core/log.h"
@@ -112,6 +114,10 @@ std::string DescribeLoss(PixelLoss::Kind kind, const std::string& background, bo
     return "the 16-bit values are cut to 8 bits, which leaves few of their levels; " +
            remedy("scale them to the full range", "bits: 16");
   }
+  if (kind == PixelLoss::kFarLevels) {
+    return "the picture is far brighter or darker than the training images, so its result is not "
+           "to be trusted; save it with their bit depth and their range of values";
+  }
   return "all pixels have the same value, so there is no picture to see; check how it was saved";
 }
 
@@ -142,6 +148,24 @@ PixelLoss FindPixelLoss(const DecodedImage& image, const PixelFormat& format) {
   return loss;
 }
 
+bool HasFarLevels(const Picture& sample, const Preprocessing& scaling) {
+  constexpr double kFarDeviations = 5;
+  if (scaling.mean().empty() || scaling.std().empty()) return false;
+  const auto is_far = [&](const auto& bitmap) {
+    const size_t area = bitmap.size.area();
+    for (int c = 0; c < static_cast<int>(bitmap.channels); ++c) {
+      const double deviation = scaling.std(c % scaling.std_size());
+      if (deviation == 1) continue;  // That of a model that only takes off a mean.
+      const auto* plane = bitmap.pixels.data() + c * area;
+      const double mean = std::accumulate(plane, plane + area, 0.0) / static_cast<double>(area);
+      if (std::abs(mean - scaling.mean(c % scaling.mean_size())) > kFarDeviations * deviation)
+        return true;
+    }
+    return false;
+  };
+  return std::visit(is_far, sample);
+}
+
 std::string ClearestBackground(std::span<const PixelLoss> losses) {
   std::array<size_t, kBackgrounds.size()> hidden{};
   for (const PixelLoss& loss : losses) {
@@ -153,7 +177,8 @@ std::string ClearestBackground(std::span<const PixelLoss> losses) {
 void WarnOfPixelLosses(std::span<const PixelLoss> losses,
                        const std::function<std::string(size_t)>& name, bool for_job) {
   for (const PixelLoss::Kind kind :
-       {PixelLoss::kAlpha, PixelLoss::kBackground, PixelLoss::kLowBytes, PixelLoss::kBlank}) {
+       {PixelLoss::kAlpha, PixelLoss::kBackground, PixelLoss::kLowBytes, PixelLoss::kBlank,
+        PixelLoss::kFarLevels}) {
     const auto first = std::ranges::find(losses, kind, &PixelLoss::kind);
     if (first == losses.end()) continue;
     const size_t others = std::ranges::count(losses, kind, &PixelLoss::kind) - 1;

@@ -17,6 +17,7 @@ struct PixelLoss {
     kBackground,  ///< All that is opaque has the background's colour.
     kLowBytes,    ///< Its 16 bits leave few levels in 8.
     kBlank,       ///< All of its values are the same.
+    kFarLevels,   ///< Its values are far from those that the model was trained on.
   };
 
   Kind kind = kNone;
@@ -25,6 +26,9 @@ struct PixelLoss {
 };
 
 PixelLoss FindPixelLoss(const DecodedImage& image, const PixelFormat& format);
+
+/// Whether the mean of a sample's channel is many deviations from that of `scaling`.
+bool HasFarLevels(const Picture& sample, const Preprocessing& scaling);
 
 /// The word for the background that hides the fewest of these images: white, black or a grey.
 std::string ClearestBackground(std::span<const PixelLoss> losses);

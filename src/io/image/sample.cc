@@ -28,18 +28,23 @@ void RequireImageShape(const Shape& sample) {
 }
 
 Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
-                   const ImageConf& conf) {
+                   const ImageConf& conf, const Preprocessing& scaling) {
   RequireImageShape(sample);
   const ResizeMode mode = ParseResize(resize);
   const Extent size = {sample[1], sample[2]};
   const PixelFormat format = PixelFormat::Of(conf);
   DecodedImage image = DecodeImage(bytes, size);
+  PixelLoss loss = FindPixelLoss(image, format);
+  const Picture picture =
+      FitPicture(OpaquePicture(std::move(image), format), sample[0], size, mode, format);
+  if (loss.kind == PixelLoss::kNone && HasFarLevels(picture, scaling))
+    loss.kind = PixelLoss::kFarLevels;
   // A program that serves a camera's frames must not be warned of each dark one.
-  if (const PixelLoss loss = FindPixelLoss(image, format); loss.kind != PixelLoss::kBlank)
+  if (loss.kind != PixelLoss::kBlank)
     WarnOfPixelLosses({&loss, 1}, [](size_t) { return "the image"; }, /*for_job=*/false);
   return std::visit(
       [&](const auto& fitted) { return Tensor::From(WithBatch(1, sample), fitted.pixels); },
-      FitPicture(OpaquePicture(std::move(image), format), sample[0], size, mode, format));
+      picture);
 }
 
 }  // namespace singa

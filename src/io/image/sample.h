@@ -21,8 +21,9 @@ void RequireImageConf(const ImageConf& conf);
 void RequireImageShape(const Shape& sample);
 
 /// An image file's bytes as a batch [1, C, H, W] of this sample shape, which has 1 or 3 channels:
-/// kUChar, or kFloat32 for 16 `bits`. It warns if a setting of `conf` loses the picture.
+/// kUChar, or kFloat32 for 16 `bits`. It warns if a setting of `conf` loses the picture, or if
+/// its values are far from those that a model's `scaling` was fitted to.
 Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::string& resize,
-                   const ImageConf& conf = {});
+                   const ImageConf& conf = {}, const Preprocessing& scaling = {});
 
 }  // namespace singa
