@@ -1,9 +1,12 @@
 #include "io/output_kind.h"
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -18,6 +21,22 @@ Classes EvidenceIn(const ModelInfo& info, Classes otherwise) {
 bool HaveOneClassEach(const Tensor& targets) {
   if (targets.Size() == targets.shape(0)) return targets.data_type() == kInt;
   return Sum(Sum(AsRows(targets) > 0.5, 1) != 1) == 0;
+}
+
+/// For a loss that takes each row of targets for the probabilities of one choice among classes.
+void WarnUnlessDistributions(const LossType& loss, const Tensor& targets) {
+  const Shape row = SampleShape(targets.shape());
+  // Labels have no row, and a map has a choice for each of its places.
+  if (Product(row) == 1 || std::ranges::max(row) != Product(row)) return;
+  const Tensor rows = AsRows(targets);
+  const auto odd = ((Abs(Sum(rows, 1) - 1) > 0.05) + Sum(rows < 0, 1)).ToVector<double>();
+  const auto first = std::ranges::find_if(odd, [](double faults) { return faults > 0; });
+  if (first == odd.end()) return;
+  Warn(fmt::format(
+      "row {} of the targets is not a set of probabilities that add up to 1, but the loss {} "
+      "learns exactly one class for each sample; for several labels use the loss "
+      "sigmoid_cross_entropy, and for values mse",
+      first - odd.begin() + 1, loss.name));
 }
 
 }  // namespace
@@ -57,6 +76,8 @@ void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info) {
     info->set_multi_label(info->multi_label() || !HaveOneClassEach(targets));
   } else if (loss == nullptr && targets.data_type() == kInt) {
     info->set_multi_label(false);
+  } else if (loss != nullptr && loss->outputs_are_classes()) {
+    WarnUnlessDistributions(*loss, targets);
   }
 }
 

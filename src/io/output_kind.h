@@ -35,6 +35,7 @@ Tensor ProbabilitiesOf(const Net& net, const ModelInfo& info, const Tensor& outp
 std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, const Tensor& targets);
 
 /// Sets `multi_label` by the targets that the net is trained on, where its loss leaves that open.
+/// Warns of targets that a loss for one class cannot learn.
 void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info);
 
 }  // namespace singa

@@ -12,6 +12,7 @@
 #include "io/inputs.h"
 #include "io/proto_binary.h"
 #include "model/layer/layer_types.h"
+#include "model/loss/reading.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "train/job_net.h"
@@ -137,7 +138,7 @@ LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
   job.Set("device=cpu");
   if (ToLower(job.conf().precision()) != "float64") job.Set("precision=float32");
   LoadedNet loaded = {BuildNet(job), {}, {}};
-  loaded.net.Compile(nullptr, loaded.net.loss());
+  loaded.net.Compile(nullptr, job.conf().has_loss() ? loaded.net.loss() : AssumeLoss(loaded.net));
   if (format.name.starts_with("nncombinator")) UseNncombinatorEpsilon(&loaded.net);
   if (format.bare) {
     ReadBareWeights(options.weights, *format.bare, &loaded.net);

@@ -25,7 +25,7 @@ std::string DataBlock(const ModelInfo& info) {
   std::string text =
       "data {\n  # Name the samples here, or with --set data.train.path=...\n  # train { path: "
       "\"\" }\n";
-  if (info.has_table())
+  if (info.table().has_target())
     text += line([&](DataConf& conf) { conf.set_target(info.table().target()); });
   if (info.has_libsvm())
     return text + line([&](DataConf& conf) { *conf.mutable_libsvm() = info.libsvm(); }) + "}\n";
@@ -74,7 +74,13 @@ std::string JobText(const Net& net, const ModelInfo& info, const std::string& pa
     text +=
         line([&](JobConf& job) { job.set_init_from(std::filesystem::proximate(weights, folder)); });
   }
-  if (HasRecordableLoss(net)) text += "loss { " + OneLine(net.loss()->conf()) + " }\n";
+  const LossType& assumed =
+      ReadingOf(net, info.class_name().empty() ? Classes::kWanted : Classes::kKnown);
+  if (HasRecordableLoss(net)) {
+    text += "loss { " + OneLine(net.loss()->conf()) + " }\n";
+  } else if (assumed.reads != LossType::kClassLogits) {  // That is a job's default.
+    text += "loss { type: \"" + std::string(assumed.name) + "\" }\n";
+  }
   if (net.data_type() == kFloat64) text += "precision: \"float64\"\n";
   return text + "optimizer { type: \"adam\" learning_rate: 0.001 }\nepochs: 10\n";
 }

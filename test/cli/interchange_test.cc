@@ -95,6 +95,21 @@ TEST_F(Interchange, ARegressionWithoutScalingKeepsItsUnits) {
   EXPECT_EQ(JsonOf(call)["train"]["rmse"], 0);
 }
 
+TEST_F(Interchange, AJobWithoutALossClaimsNoClassesAndIsExportedWithOne) {
+  const auto import = [&](const std::string& last) {
+    const std::string dense = "layer { name: 'd' type: 'dense' dense_conf { num_output: 3 } } ";
+    SaveNet(Net(Parse<NetConf>("input { shape: 36 } " + dense)), dir_ / "w.safetensors");
+    dir_.Write("bare.prototxt", "input_shape: 36 " + dense + last);
+    Output({"import", "bare.prototxt", "--weights", "w.safetensors", "--out", "m.safetensors"});
+    return Output({"predict", "m.safetensors", "test.npy"});
+  };
+  EXPECT_THAT(import("loss { type: 'softmax_cross_entropy' }"), HasSubstr("class"));
+  EXPECT_THAT(import(""), HasSubstr("value_0"));
+  EXPECT_THAT(import("layer { type: 'sigmoid' }"), HasSubstr("value_0"));
+  Output({"export", "m.safetensors", "--out", "again.prototxt"});
+  EXPECT_THAT(dir_.Read("again.prototxt"), HasSubstr("binary_cross_entropy"));
+}
+
 TEST(ImportedNets, GetTheLossThatTheirLastActivationNeeds) {
   const auto loss = [](const std::string& layers) {
     return Realize({Parse<NetConf>("input { shape: 2 } " + layers)}).net.loss()->conf().type();

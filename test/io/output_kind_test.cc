@@ -82,6 +82,19 @@ TEST(OutputKinds, OfAUsersLossComeFromItsTargets) {
   EXPECT_EQ(OutputKindOf(net, info), OutputKind::kClasses);
 }
 
+TEST(OutputKinds, ALossForOneClassIsWarnedOfOtherTargets) {
+  const Warnings warnings;
+  const auto record = [](const std::vector<float>& targets) {
+    ModelInfo info;
+    RecordOutputKind(KindNet(2, "", "softmax_cross_entropy"), Tensor::From({2, 2}, targets), &info);
+  };
+  record({0, 1, 0.3, 0.7});
+  record({0, 1, 1, 1});
+  record({3, -2, 0, 1});
+  EXPECT_THAT(warnings.messages(),
+              testing::ElementsAre(HasSubstr("row 2 of the"), HasSubstr("row 1 of the")));
+}
+
 TEST(OutputKinds, ASoftmaxOverOneOutputGivesNoProbabilityOrAccuracy) {
   const Tensor x({2, 1});
   for (const char* loss : {"", "softmax_cross_entropy"}) {
