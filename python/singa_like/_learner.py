@@ -20,9 +20,8 @@ from ._net_lock import NetLock
 from ._optimizer import Optimizer
 from ._predictor import Inputs, Predictor, to_numpy
 from ._results import Metrics
-from ._rows import layout_of
+from ._rows import layout_of, names_of
 from ._sparse import SparseRows
-from ._targets import as_labels
 from ._tensor import Tensor, TensorLike, as_handle
 from .layers import Layer
 
@@ -129,18 +128,20 @@ class Learner(Predictor):
 
     @contextmanager
     def _naming_columns(self, x: Inputs, targets: Any) -> Iterator[None]:
-        """Remembers the columns of the first DataFrame that the net learns from."""
-        before = self._info
+        """Remembers the columns of the first DataFrames that the net learns from."""
+        before, learnt = self._info, self._target_names
+        if not learnt and len(names := names_of(targets)) > 1:
+            self._target_names = names
         if not before.keys() & {"table", "resize", "libsvm"}:
             width = sum(map(math.prod, self._net.input_shapes()))
-            if layout := layout_of(x, targets, width):
+            if layout := layout_of(self._unwrapped(x), targets, width):
                 self._info = before | {"table": layout}
         named = self._info
         try:
             yield
         except BaseException:
             if self._info is named:  # A fit that has started has replaced it.
-                self._info = before
+                self._info, self._target_names = before, learnt
             raise
         if named is not before:  # It still learns from rows of targets, unlike a job's table.
             self._info = {"multi_label": True} | self._info
@@ -179,7 +180,7 @@ class Learner(Predictor):
 
         def step() -> Metrics:
             self._require_loss()
-            answers = as_labels(targets, self.class_names, self._info)
+            answers = self._labels(targets, self.class_names)
             with self._naming_columns(x, targets):
                 return Metrics(**self._net.train_on_batch(self._prepared(x), answers, self._info))
 

@@ -52,7 +52,8 @@ class Model(Predictor):
         return self._net.to_bytes(self._info, False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.to_bytes(), *self._surroundings())
+        state = {"_target_names": self._target_names}
+        return _unpickle, (self.to_bytes(), *self._surroundings()), state
 
 
 def _unpickle(data: bytes, device: tuple[str, dict[str, Any]], _classes: list[type]) -> Model:

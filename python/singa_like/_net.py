@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +20,13 @@ from ._fit import FitObserver, Normalize, fit_settings, regresses_several, warn_
 from ._group import Group, group_or_world
 from ._learner import Learner, LossLike, OptimizerLike
 from ._model import Model
-from ._predictor import Inputs, Predictor, StrPath
+from ._predictor import Inputs, Predictor, SquareParamName, StrPath
 from ._progress import Callbacks
 from ._results import History, InitReport
+from ._rows import has_only_names
 from ._schema import brief
 from ._sparse import SparseRows
-from ._targets import as_labels, names_in
+from ._targets import names_in
 from ._tensor import TensorLike, as_handle
 from .layers import Layer
 
@@ -166,10 +170,10 @@ class Net(Learner):
                     "local_batchnorm": local_batchnorm,
                 }
                 names = settings["class_name"] or self.class_names
-                train = self._joined(x), as_labels(targets, names, self._info)
+                train = self._joined(x), self._labels(targets, names)
                 held: tuple[Any, Any] = None, None
                 if validation:
-                    held = self._joined(validation[0]), as_labels(validation[1], names, self._info)
+                    held = self._joined(validation[0]), self._labels(validation[1], names)
                 folder = run_folder(out, overwrite)
                 return _native.fit(
                     self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
@@ -179,10 +183,33 @@ class Net(Learner):
 
     def init_from(self, path: StrPath) -> InitReport:
         """Copies those tensors of a safetensors file, ours or PyTorch's, that have the name and
-        shape of a parameter. It takes no normalisation and no class names."""
+        shape of a parameter. With a model's first layer come its `image` settings, and the column
+        names of a DataFrame that it was fitted on. It takes no normalisation and no class names."""
         with self._changing():
-            found = self._net.init_from(os.fspath(path))
-        return InitReport(**found)
+            report = InitReport(**self._net.init_from(os.fspath(path)))
+            if self._net.params()[0]["name"] in report.loaded:
+                self._read_inputs_like(_info_in(path), os.fspath(path), not report.unchanged)
+        return report
+
+    def _read_inputs_like(self, theirs: Mapping[str, Any], path: str, whole: bool) -> None:
+        shapes = self._net.input_shapes()
+        if "image" in theirs and len(shapes[0]) == 3:
+            self._info = self._info | {"image": theirs["image"] | self._info.get("image", {})}
+        layout = theirs.get("table")
+        if not layout or layout["column"] == self._info.get("table", {}).get("column"):
+            return
+        fits = has_only_names(layout) and len(layout["column"]) == sum(map(math.prod, shapes))
+        if fits and not self._info.keys() & {"table", "resize", "libsvm"}:
+            several = theirs.get("multi_label", True) or not whole
+            table = layout if whole else {"column": layout["column"]}
+            self._info = {"multi_label": several, "table": table} | self._info
+            return
+        warnings.warn(
+            f"{path} reads the columns {brief([column['name'] for column in layout['column']])} "
+            "by name, and this net does not take that over; give it their values in that order, "
+            "prepared as that model did, or train on with Net.load",
+            stacklevel=3,
+        )
 
     def load_state_dict(self, state: Mapping[str, TensorLike], strict: bool = True) -> InitReport:
         """Sets the parameters from what `state_dict` gives, ours or PyTorch's. Without `strict`,
@@ -192,7 +219,9 @@ class Net(Learner):
                 f"expected a dict of arrays by name, got {brief(state)}; for a file, use init_from"
             )
         for name, value in state.items():
-            if is_readonly_view(value) and np.ndim(value) == 2:
+            turned = isinstance(value, np.ndarray) and not value.flags.c_contiguous  # As by .T
+            copied = isinstance(name, SquareParamName) and not turned
+            if copied or (is_readonly_view(value) and np.ndim(value) == 2):
                 raise _native.InputError(
                     f'"{name}" is from params(), where a dense weight is [inputs, outputs]; '
                     "take the tensors from state_dict()"
@@ -205,7 +234,7 @@ class Net(Learner):
         """A copy of the net as it is now, which never changes."""
         with self._reading():
             model = Model._of(_native.snapshot(self._net, self._info), self._device_options)
-            model._own_loss = self._own_loss
+            model._own_loss, model._target_names = self._own_loss, self._target_names
             return model
 
     def save(self, path: StrPath, *, optimizer: bool = False) -> None:
@@ -251,14 +280,28 @@ class Net(Learner):
                 "device": device,
                 "loss": self._own_loss,
                 "projections": dict(self._projections),
+                "target_names": self._target_names,
             }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         device = reopen_nearest(*state["device"])
         stored = _native.net_from_bytes(state["file"], device._native, True)
         self._restore(stored, device, None, state["loss"])
+        self._target_names = state.get("target_names", ())
         for param, project in state["projections"].items():
             self.set_projection(param, project)
+
+
+def _info_in(path: StrPath) -> dict[str, Any]:
+    """A model's ModelInfo. Another program's file has none, and a pipe cannot be read again."""
+    if not Path(path).is_file():
+        return {}
+    try:
+        stored = _native.load_net(os.fspath(path), Device("cpu")._native, False)
+    except _native.InputError:
+        return {}
+    stored.net().take_python_layers()  # Or the library would keep them.
+    return dict(stored.info())
 
 
 def _input_confs(input_shape: Any, inputs: Any) -> list[dict[str, Any]]:

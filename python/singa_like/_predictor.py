@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -16,9 +16,9 @@ from . import _native
 from ._arrays import view
 from ._loss import Loss
 from ._results import LipschitzBound, Metrics, Summary
-from ._rows import table_samples
+from ._rows import as_row, is_frame, names_columns, table_samples
 from ._sparse import SparseRows
-from ._targets import as_labels
+from ._targets import as_labels, in_order
 from ._tensor import Tensor, as_handle
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -32,6 +32,19 @@ class Predictions:
 
     names: list[str | int]
     outputs: NDArray[Any]
+
+
+class SquareParamName(str):
+    """The key in `params` of a matrix whose shape does not show its layout. It follows the matrix
+    into copies of the dict, where `load_state_dict` knows it. A pickle gets plain text."""
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: object) -> SquareParamName:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
 
 
 def to_numpy(handle: _native.Tensor, readonly: bool = False) -> NDArray[Any]:
@@ -70,6 +83,8 @@ class Predictor(abc.ABC):
     # The library refers to these weakly, so that the garbage collector can free a cycle.
     _python_layers: list[object]
     _own_loss: Loss | None = None
+    # The columns of the first DataFrame of targets that it learnt from. A file does not hold them.
+    _target_names: Sequence[str] = ()
 
     @abc.abstractmethod
     def _reading(self) -> AbstractContextManager[object]:
@@ -92,8 +107,25 @@ class Predictor(abc.ABC):
         device = self._net.device().name(), self._device_options
         return device, [type(layer) for layer in self._python_layers]
 
+    def _unwrapped(self, x: Inputs) -> Inputs:
+        """The frame of {"data": frame}, unless it is to be read by position."""
+        if isinstance(x, Mapping) and len(x) == 1 and tuple(x) == self._input_names:
+            frame, layout = x[self._input_names[0]], self._info.get("table")
+            if is_frame(frame) and (not layout or names_columns(frame.columns, layout)):
+                return frame
+        return x
+
+    def _labels(self, targets: Any, class_names: Sequence[str]) -> _native.Tensor:
+        ordered = in_order(targets, class_names, self._target_names)
+        return as_labels(ordered, class_names, self._info)
+
     def _is_table(self, x: Inputs) -> bool:
         """Whether `x` has columns that are found by name."""
+        if isinstance(x, list | tuple) and x and "table" in self._info:
+            # With several inputs, a Series is the batch of one.
+            row = as_row(x[0]) if len(self._input_names) == 1 or isinstance(x[0], tuple) else None
+            if isinstance(row, Mapping) and names_columns(row, self._info["table"]):
+                return True
         if isinstance(x, Mapping) and set(x) == set(self._input_names):
             batches = (np.ndarray, Tensor, SparseRows, list, tuple)
             if all(isinstance(each, batches) or np.ndim(each) > 0 for each in x.values()):
@@ -116,6 +148,7 @@ class Predictor(abc.ABC):
     def _samples(self, x: Inputs) -> list[_native.Tensor]:
         if _is_path(x):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
+        x = self._unwrapped(x)
         if self._is_table(x):
             if "table" not in self._info:
                 raise _native.InputError(
@@ -165,10 +198,12 @@ class Predictor(abc.ABC):
                     "the outputs are not known to be classes; for their values use predict, and "
                     "for a classifier's classes give it class_names or a classification loss"
                 )
-            probabilities = self.probabilities(x)
-        for row in np.flatnonzero(np.isnan(probabilities).any(axis=1)):
+            outputs = self.predict(x)
+            probabilities = to_numpy(self._as_model().probabilities_of(as_handle(outputs)))
+        # A sigmoid or a softmax can turn an infinity into a probability that looks sound.
+        for place in np.argwhere(~np.isfinite(outputs)):
             raise _native.InputError(
-                f"row {row + 1} has no class, because its output is not a number; look for NaN "
+                f"row {place[0] + 1} has no class, because its output is not finite; look for NaN "
                 "or very large values in its inputs"
             )
         classes = np.array(names) if names else np.arange(probabilities.shape[1])
@@ -191,7 +226,7 @@ class Predictor(abc.ABC):
             model = self._as_model()
             if _is_path(x):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
-            answers = as_labels(targets, self.class_names, self._info)
+            answers = self._labels(targets, self.class_names)
             return Metrics(**model.evaluate(self._samples(x), answers))
 
     def _require_loss(self) -> None:
@@ -222,8 +257,12 @@ class Predictor(abc.ABC):
         They are read-only, and on the CPU views that follow training: copy one to keep it.
         A dense weight is [inputs, outputs]; for a file or another program, take `state_dict`."""
         with self._reading():
-            rows = self._net.params()
-            return {row["name"]: to_numpy(row["value"], readonly=True) for row in rows}
+            params: dict[str, NDArray[Any]] = {}
+            for row in self._net.params():
+                value = to_numpy(row["value"], readonly=True)
+                square = value.ndim == 2 and value.shape[0] == value.shape[1] > 1
+                params[SquareParamName(row["name"]) if square else row["name"]] = value
+            return params
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """Copies of the parameters as files hold them, with PyTorch's names and shapes: a dense

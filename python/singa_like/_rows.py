@@ -15,15 +15,25 @@ from ._cells import as_texts, is_missing, require_single
 from ._tensor import as_handle
 
 
-def _is_frame(x: object) -> bool:
+def is_frame(x: object) -> bool:
     """A table such as the DataFrame of pandas or Polars."""
     return hasattr(x, "columns") and hasattr(x, "to_dict")
 
 
+def names_of(x: Any) -> list[str]:
+    """Those of a frame's columns. Anything else has none."""
+    return [str(name) for name in x.columns] if is_frame(x) else []
+
+
+def _are_positions(names: Sequence[str]) -> bool:
+    """Whether they are what pandas gives columns that have no names."""
+    return list(names) == [str(i) for i in range(len(names))]
+
+
 def layout_of(x: Any, targets: Any, width: int) -> dict[str, Any] | None:
     """The TableLayout that remembers the names of a frame's columns, if `x` has any."""
-    names = [str(name) for name in x.columns] if _is_frame(x) else []
-    if len(names) != width or names == [str(i) for i in range(len(names))]:
+    names = names_of(x)
+    if len(names) != width:
         return None
     if len(set(names) - {""}) < len(names):
         warnings.warn(
@@ -40,6 +50,22 @@ def layout_of(x: Any, targets: Any, width: int) -> dict[str, Any] | None:
 def has_only_names(layout: Mapping[str, Any]) -> bool:
     """Whether it is from `layout_of`, and not from a job."""
     return all(column.keys() == {"name"} for column in layout["column"])
+
+
+def names_columns(keys: Iterable[Any], layout: Mapping[str, Any]) -> bool:
+    """For what can also be read by position: whether its keys are meant as the layout's names."""
+    names, wanted = list(map(str, keys)), [column["name"] for column in layout["column"]]
+    found = [each is not None for each in _native.find_names(names, wanted)]
+    if has_only_names(layout):
+        return all(found) if _are_positions(wanted) else not _are_positions(names) or all(found)
+    return all(found)
+
+
+def as_row(row: Any) -> Any:
+    """A Series or a namedtuple as a dict. Anything else stays."""
+    if hasattr(row, "_asdict"):
+        return row._asdict()
+    return row.to_dict() if hasattr(row, "to_dict") and not is_frame(row) else row
 
 
 def _find_keys(keys: Iterable[Any], wanted: Sequence[str], remedy: str = "") -> list[Any]:
@@ -59,7 +85,7 @@ def _find_keys(keys: Iterable[Any], wanted: Sequence[str], remedy: str = "") -> 
 def _columns_of_rows(rows: Iterable[Any], wanted: Sequence[str]) -> list[Any]:
     columns: list[list[Any]] = [[] for _ in wanted]
     found: dict[tuple[Any, ...], list[Any]] = {}
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate(map(as_row, rows), 1):
         if not isinstance(row, Mapping):
             raise _native.InputError(
                 f"row {number}: expected a dict from column names to cells, "
@@ -79,8 +105,10 @@ def _columns_of_rows(rows: Iterable[Any], wanted: Sequence[str]) -> list[Any]:
 def _columns(x: Any, layout: Mapping[str, Any]) -> list[Any]:
     """The cells of each of the layout's columns."""
     wanted = [column["name"] for column in layout["column"]]
-    if _is_frame(x):
+    if is_frame(x):
         by_position = has_only_names(layout) and len(x.columns) == len(wanted)
+        if by_position and _are_positions(wanted) and not names_columns(x.columns, layout):
+            return list(as_array(x).T)
         remedy = (
             ". The net was fitted on a DataFrame, so it finds its columns by name; rename them, "
             "or give x.to_numpy() to take them by position"

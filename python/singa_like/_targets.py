@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, as_array
 from ._cells import as_texts
-from ._rows import cells_of, has_only_names
+from ._rows import cells_of, has_only_names, names_of
 from ._tensor import Tensor, as_handle
 
 
@@ -46,6 +47,24 @@ def _labels_in_column(
         return None
     labels = _native.find_names(names, as_texts(cells_of(targets), names, False, "the target"))
     return None if None in labels else np.array(labels)
+
+
+def in_order(targets: Any, class_names: Sequence[str], learnt: Sequence[str]) -> Any:
+    """A frame's columns in the order of the classes, or else of the targets that were `learnt`."""
+    names = names_of(targets)
+    if len(names) < 2 or len(set(names)) < len(names):
+        return targets
+    for wanted in class_names, learnt:
+        positions = _native.find_names(names, wanted)
+        if len(wanted) > 1 and len(set(positions) - {None}) == len(wanted):
+            return targets[[targets.columns[position] for position in positions]]
+    if learnt:
+        warnings.warn(
+            f"the targets' columns {names} are taken by position, since the net learnt "
+            f"{list(learnt)}; rename them, or confirm it with .to_numpy()",
+            stacklevel=2,
+        )
+    return targets
 
 
 def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any]) -> _native.Tensor:

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import singa_like as sl
-from singa_like import constraints
+from singa_like import _net_lock, constraints
 from singa_like.layers import BatchNorm, Concat, Convolution, Dense, DiffDense, ReLU
 
 X = np.random.default_rng(0).normal(size=(96, 4)).astype(np.float32)
@@ -529,3 +529,16 @@ def test_a_callback_may_wait_for_a_thread_that_reads(tmp_path):
         fit(net, on_epoch=wait)
     assert [change.result().samples for change in changes] == [96, 96]
     assert (steps, net.steps) == ([6, 12], 14)
+
+
+def test_a_callback_that_waits_for_a_change_gets_an_error(monkeypatch):
+    monkeypatch.setattr(_net_lock, "PATIENCE_SECONDS", 0.05)
+    net = small()
+    with ThreadPoolExecutor(1) as pool, pytest.raises(sl.InputError, match="after fit"):
+        fit(net, on_epoch=lambda epoch: pool.submit(net.freeze, "out").result(60))
+
+
+def test_an_infinite_output_has_no_labels():
+    net = sl.Net([Dense(2)], 1, loss="sigmoid_cross_entropy")
+    with pytest.raises(sl.InputError, match="row 2"):
+        net.classify([[1], [np.inf]])

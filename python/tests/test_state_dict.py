@@ -1,5 +1,8 @@
 """Parameters as files hold them."""
 
+import copy
+import pickle
+import struct
 import warnings
 
 import numpy as np
@@ -92,6 +95,30 @@ def test_params_are_no_state_dict():
         square(2).load_state_dict(square(1).params())
     with pytest.raises(sl.InputError, match="state_dict"):
         mixed(2).load_state_dict(copy_of(mixed(1).params()), strict=False)
+
+
+def test_nor_are_copies_of_them():
+    net, params = square(2), square(1).params()
+    for copied in copy_of(params), copy.deepcopy(params):
+        with pytest.raises(sl.InputError, match="state_dict"):
+            net.load_state_dict(copied)
+    net.load_state_dict({name: value.T for name, value in params.items()})
+    assert_array_equal(net.predict(X), square(1).predict(X))
+    assert b"singa_like" not in pickle.dumps(params)
+
+
+def test_init_from_reads_images_as_the_model_did(tmp_path):
+    def make():
+        return sl.Net([Dense(2, name="d")], (3, 1, 1))
+
+    make().export(tmp_path / "net.onnx")
+    source = sl.import_net(tmp_path / "net.onnx", "data.image.channels=bgr")
+    source.save(tmp_path / "net")
+    net = make()
+    net.init_from(tmp_path / "net")
+    header = struct.pack("<2sI4xIIiiHH24x", b"BM", 58, 54, 40, 1, 1, 1, 24)
+    blue = header + bytes([255, 0, 0, 0])
+    assert_array_equal(net.predict(blue), net.predict([[255, 0, 0]]))
 
 
 def copy_of(params):

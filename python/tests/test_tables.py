@@ -170,3 +170,60 @@ def test_a_series_is_the_only_column():
     net.fit(FRAME[["width"]], X[:, 0], epochs=1, progress=False)
     assert_array_equal(net.predict(FRAME["width"]), net.predict(X[:, 1:2]))
     assert_allclose(net.predict(FRAME.iloc[0]), net.predict(X[:1, 1:2]))
+
+
+def test_a_file_with_a_gap_is_refused_by_a_fitted_net(tmp_path):
+    FRAME.assign(width=np.nan).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(sl.InputError, match=r'row 1.*"width": there is no value'):
+        fitted().predict(tmp_path / "new.csv")
+
+
+def test_rows_and_wrapped_frames_are_read_by_name_too():
+    frame = FRAME.set_axis(["a", "b", "c"], axis=1)
+    turned = frame.iloc[:, ::-1]
+    for net in fitted(frame), fitted({"data": frame}):
+        for x in {"data": turned}, list(turned.itertuples()), [row for _, row in turned.iterrows()]:
+            assert_array_equal(net.predict(x), net.predict(X))
+    numbered = fitted(pd.DataFrame(X))
+    assert_array_equal(numbered.predict(pd.DataFrame(X)[[2, 1, 0]]), numbered.predict(X))
+
+
+def test_the_columns_of_targets_are_found_by_name():
+    targets = pd.DataFrame(X * [1, 5, 9], columns=["u", "v", "w"])
+    net = fitted(X, targets, loss="mse")
+    for each in net, copy.deepcopy(net), pickle.loads(pickle.dumps(net.snapshot())):
+        assert each.evaluate(X, targets.iloc[:, ::-1]) == each.evaluate(X, targets.to_numpy())
+    with pytest.warns(UserWarning, match="by position"):
+        net.evaluate(X, targets.rename(columns={"u": "t"}))
+
+
+def test_init_from_brings_the_names_of_columns_or_a_warning(tmp_path):
+    source, net = fitted(), sl.Net([Dense(3)], 3, seed=1)
+    source.save(tmp_path / "net")
+    net.init_from(tmp_path / "net")
+    assert_array_equal(net.predict(OTHER_ORDER), source.predict(X))
+    trained(tmp_path, FRAME.assign(y=Y), "y", outputs=3).save(tmp_path / "job")
+    with pytest.warns(UserWarning, match="petal_length.*Net.load"):
+        sl.Net([Dense(3)], 3).init_from(tmp_path / "job")
+
+
+def test_assignments_to_a_list_of_columns_add_up(tmp_path):
+    FRAME.assign(y=Y).to_csv(tmp_path / "train.csv", index=False)
+    job = {"data": {"train": {"path": tmp_path / "train.csv"}, "target": "y"}, "layer": [Dense(3)]}
+    data = {"ignore_column": ["width"]}
+    result = sl.train(job, "data.ignore_column=2024", data=data, epochs=1, progress=False)
+    assert result.model.input_shapes == {"data": (1,)}
+
+
+def test_a_job_on_arrays_takes_the_normalisation_of_a_net_with_named_columns(tmp_path):
+    net = sl.Net([Dense(3)], 3)
+    net.fit(pd.DataFrame(X + 5), Y, epochs=1, normalize="standard", progress=False)
+    net.save(tmp_path / "net")
+    net.export(tmp_path / "job.prototxt", weights=tmp_path / "net")
+    assert "target" not in (tmp_path / "job.prototxt").read_text()
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", Y)
+    data = {"train": {"path": tmp_path / "x.npy", "labels": tmp_path / "y.npy"}}
+    job = {"data": data, "layer": [Dense(3)], "init_from": tmp_path / "net", "epochs": 1}
+    model = sl.train(job, optimizer={"learning_rate": 0}, progress=False).model
+    assert_allclose(model.predict(X), net.predict(X), rtol=1e-5)

@@ -32,6 +32,11 @@ bool SameName(const std::string& a, const std::string& b) {
 
 // Whether the values of a sample mean the same to both.
 bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
+  // A net that was fitted on a DataFrame has only named the values of an array.
+  const auto only_named = [](const auto& column) {
+    return !column.has_fill() && column.category().empty();
+  };
+  if (!b.has_table()) return std::ranges::all_of(a.table().column(), only_named);
   return std::ranges::equal(
       a.table().column(), b.table().column(), [](const auto& x, const auto& y) {
         return SameName(x.name(), y.name()) && x.missing_flag() == y.missing_flag() &&
