@@ -59,6 +59,10 @@ void AddImageCases(std::vector<OpCase>& cases) {
     add("average pooling", false, PoolBothWays);
     add("batch norm with max pooling", true, NormalizeAndPoolBothWays);
   }
+  cases.push_back({"max pooling", "with NaN", Rounding::kNone, [](Operands& make) {
+                     return std::vector{Pool({{{2, 2}, {2, 2}}},
+                                             make.Of({1, 1, 2, 4}, {1, NAN, 2, 3, 0, 1, 4, 2}))};
+                   }});
   for (const Shape& shape : NormalizationSizes()) {
     const auto add = [&](const char* op, auto run) {
       cases.push_back({op, ToString(shape), Rounding::kFew, run});

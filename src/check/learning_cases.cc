@@ -105,9 +105,9 @@ void AddLearningCases(std::vector<OpCase>& cases) {
     }
   }
 
-  std::vector<size_t> many(130, 3);  // More than one launch takes.
+  std::vector<size_t> many(300, 3);  // More than one launch takes.
   many[40] = 70001;
-  add("momentum update", "130 tensors",
+  add("momentum update", "300 tensors",
       [=](Operands& make) { return Updates(UpdateRule::kMomentum, many, make); });
   const std::vector<size_t> awkward(kAwkwardSizes.begin(), kAwkwardSizes.end());
   using enum UpdateRule;

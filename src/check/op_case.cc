@@ -44,8 +44,8 @@ Tensor Operands::Indices(const Shape& shape, size_t count) {
 const std::vector<OpCase>& AllCases() {
   static const std::vector<OpCase> all = [] {
     std::vector<OpCase> cases;
-    for (const auto add :
-         {AddElementCases, AddProductCases, AddImageCases, AddLearningCases, AddNetCases}) {
+    for (const auto add : {AddElementCases, AddProductCases, AddImageCases, AddLearningCases,
+                           AddLargeCases, AddNetCases}) {
       add(cases);
     }
     std::map<std::string, size_t> first_use;

@@ -49,6 +49,8 @@ struct OpCase {
   std::string shape;
   Rounding rounding;
   std::function<std::vector<Tensor>(Operands&)> run;
+  /// Whether it is there to outgrow a large GPU. The device tests leave it to `devices --check`.
+  bool large = false;
 };
 
 /// The cases of every device operation, op by op, and then a few nets' training steps. `devices
@@ -61,6 +63,7 @@ void AddElementCases(std::vector<OpCase>& cases);
 void AddProductCases(std::vector<OpCase>& cases);
 void AddImageCases(std::vector<OpCase>& cases);
 void AddLearningCases(std::vector<OpCase>& cases);
+void AddLargeCases(std::vector<OpCase>& cases);
 void AddNetCases(std::vector<OpCase>& cases);
 
 }  // namespace singa::check

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -27,7 +28,8 @@ namespace {
 using check::AllCases;
 using check::kModes;
 
-constexpr unsigned kSecondsForACase = 60;
+constexpr unsigned kSecondsForACase = 30;
+constexpr size_t kShownForAnOp = 3;  // Failures in one precision. --json has all.
 
 /// A case in a mode, by their positions.
 struct Turn {
@@ -183,7 +185,11 @@ class DeviceCheck {
     const char* const precision = kModes[turn.mode].name;
     failures_.push_back(
         {{"op", op_case.op}, {"shape", op_case.shape}, {"precision", precision}, {"error", error}});
-    Say("FAILED {}, {}, {}: {}", op_case.op, op_case.shape, precision, error);
+    const size_t count = ++failures_of_[{turn.mode, op_case.op}];
+    if (count <= kShownForAnOp)
+      Say("FAILED {}, {}, {}: {}", op_case.op, op_case.shape, precision, error);
+    if (count == kShownForAnOp + 1)
+      Say("FAILED {}, {}: further cases; --json lists them", op_case.op, precision);
   }
 
   std::string name_;
@@ -191,6 +197,7 @@ class DeviceCheck {
   std::string device_;
   bool available_ = true;  // In the mode that is being checked.
   size_t passed_ = 0, failed_ = 0;
+  std::map<std::pair<size_t, std::string>, size_t> failures_of_;  // By mode and op.
   Json failures_ = Json::array(), skipped_ = Json::array();
 };
 

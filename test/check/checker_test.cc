@@ -21,8 +21,10 @@ SINGA_DEVICE_SUITE(OpCases);
 
 TEST_P(OpCases, AgreeWithTheCpuInFloat64) {
   Checker checker(device(), check::kModes[type() == kFloat64 ? 0 : 1]);
-  for (const OpCase& each : check::AllCases())
+  for (const OpCase& each : check::AllCases()) {
+    if (each.large) continue;
     EXPECT_EQ(checker.Check(each), "") << each.op << ", " << each.shape;
+  }
 }
 
 /// The names that op functions give their work in a profile, as their source has them.

@@ -41,7 +41,7 @@ class CudaProcesses : public Mpirun {
   void ExpectAllToStop(size_t processes, const std::string& variable) const {
     SCOPED_TRACE(variable);
     Arguments command = OnGpus("run", variable);
-    command.insert(command.begin() + 1, "SINGA_STANDIN_GPUS=3");
+    command.insert(command.begin() + 1, {"SINGA_STANDIN_GPUS=3", "SINGA_STANDIN_ABORT_WAITS=1"});
     std::vector commands(processes, command);
     commands[0].insert(commands[0].begin(), {"sh", "-c", R"(exec "$0" "$@" 2>first.log)"});
     Outcome outcome = LaunchEach(commands);

@@ -125,7 +125,7 @@ TEST_P(Updates, FollowTheirFormulasOverSeveralSteps) {
 }
 
 TEST_P(Updates, SplitLargeWorkAndManyItems) {
-  std::vector<Shape> shapes(130, {3});
+  std::vector<Shape> shapes(300, {3});
   shapes[40] = {70001};
   shapes[91] = {33333};
   Check({.rule = UpdateRule::kNesterov, .momentum = 0.9}, shapes, 2);

@@ -22,6 +22,7 @@ inline Machine machine = [] {
   read("SINGA_STANDIN_NCCL_VERSION", made.settings.nccl_version);
   read("SINGA_STANDIN_FAILING_SUM", made.settings.failing_sum);
   read("SINGA_STANDIN_REFUSED_SUM", made.settings.refused_sum);
+  read("SINGA_STANDIN_ABORT_WAITS", made.settings.abort_waits);
   return made;
 }();
 /// Guards all that the stand-ins hold, and is held while queued work runs.

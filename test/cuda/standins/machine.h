@@ -30,6 +30,8 @@ struct MachineSettings {
   long failing_sum = 0;
   /// The sum that the last process fails to start, so that the others never get its part.
   long refused_sum = 0;
+  /// Whether an abort waits for those of the other processes, as it may within one machine.
+  bool abort_waits = false;
 };
 
 struct MachineCounts {

@@ -55,6 +55,7 @@ struct Board {
   };
   std::atomic<int> joined;
   std::atomic<int> connected;
+  std::atomic<int> aborted;
   std::array<Place, 4> places;
 };
 
@@ -238,6 +239,11 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
   Member& member = *comm->member;
   member.aborted = true;
   shm_unlink(member.file.c_str());
+  Board& board = *member.board;
+  ++board.aborted;
+  while (machine.settings.abort_waits && board.connected == member.size &&
+         board.aborted < member.size)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   const std::lock_guard lock(machine_mutex);
   member.job = nullptr;
   Destroy(comm);

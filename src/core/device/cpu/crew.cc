@@ -128,7 +128,7 @@ class Crew::Helper {
 Crew::~Crew() { works_alone = true; }
 
 void Crew::Run(size_t shares, Task task) {
-  if (works_alone) {
+  if (works_alone || shares <= 1) {
     for (size_t share = 0; share < shares; ++share) task.call(task.data, share);
     return;
   }

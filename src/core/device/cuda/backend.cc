@@ -1,5 +1,7 @@
 #include "core/device/cuda/backend.h"
 
+#include <cudnn.h>
+
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -71,6 +73,13 @@ std::string CudaBackend::Describe(int index) {
   const cudaDeviceProp gpu = PropertiesOf(index);
   return fmt::format("{}, sm_{}{}, {:.1f} GiB", gpu.name, gpu.major, gpu.minor,
                      static_cast<double>(gpu.totalGlobalMem) / (1 << 30));
+}
+
+std::string CudaBackend::description() const {
+  int driver = 0;
+  SINGA_CHECKED(cudaDriverGetVersion, &driver);
+  return fmt::format("{}, CUDA {} on a driver for {}, cuDNN {}", Describe(index_),
+                     VersionText(CUDART_VERSION), VersionText(driver), cudnnGetVersion());
 }
 
 void CudaBackend::RequireArchitecture(int index) {

@@ -30,7 +30,7 @@ class CudaBackend : public Backend {
   static void RequireArchitecture(int index);
 
   const std::string& name() const override { return name_; }
-  std::string description() const override { return Describe(index_); }
+  std::string description() const override;
   bool is_host() const override { return false; }
   size_t available_bytes() override;
   void lock() override;

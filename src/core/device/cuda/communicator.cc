@@ -9,6 +9,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <future>
 #include <optional>
 #include <utility>
 
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int kOldestNccl = 21403;  // 2.14.3, the first with calls that do not block.
 constexpr std::chrono::milliseconds kWatchInterval(50);
+constexpr std::chrono::seconds kAbortPatience(1);
 /// A wait spins for this long, as CUDA's own do, and then sleeps between its polls.
 constexpr std::chrono::milliseconds kSpinTime(10);
 
@@ -242,9 +244,22 @@ void Communicator::GiveUp() noexcept {
   AbortLocked();
 }
 
+// An abort ends the kernels at once, but may then wait until the other processes on
+// this machine have aborted too. They cannot know to until this one has gone on and told them.
 void Communicator::AbortLocked() noexcept {
   if (handle_ == nullptr || IsExiting()) return;
-  LoadedNccl()->abort(std::exchange(handle_, nullptr));
+  const auto abort = [gpu = gpu_, handle = std::exchange(handle_, nullptr)] {
+    cudaSetDevice(gpu);
+    LoadedNccl()->abort(handle);
+  };
+  try {
+    std::packaged_task<void()> task(abort);
+    const std::future<void> ended = task.get_future();
+    std::thread(std::move(task)).detach();
+    ended.wait_for(kAbortPatience);
+  } catch (const std::exception&) {  // There is no thread to be had.
+    abort();
+  }
   cudaGetLastError();
 }
 

@@ -7,6 +7,7 @@
 #include <climits>
 #include <utility>
 
+#include "core/memory.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
 
@@ -83,19 +84,19 @@ ConvolutionPlan::ConvolutionPlan(cudnnHandle_t handle, const Geometry& g, Direct
       subject_(fmt::format("a {}x{} convolution of {}", g.kernel_h, g.kernel_w,
                            ToString({g.batch, g.channels, g.height, g.width}))) {
   Describe(g);
+  std::string cause;
   for (Algorithm algorithm : Ranked(handle)) {
     SINGA_CHECKED(cudnnSetConvolutionMathType, convolution_.get(), algorithm.math);
-    if (QueryWorkspace(handle, algorithm) == CUDNN_STATUS_SUCCESS &&
-        algorithm.workspace_bytes <= kWorkspaceLimit &&
-        std::ranges::count(algorithms_, algorithm) == 0) {
+    if (const auto status = QueryWorkspace(handle, algorithm); status != CUDNN_STATUS_SUCCESS) {
+      cause = CauseOf(status);
+    } else if (algorithm.workspace_bytes > kWorkspaceLimit) {
+      cause = fmt::format("it needs more than {} MiB; try a smaller batch", kWorkspaceLimit >> 20);
+    } else if (std::ranges::count(algorithms_, algorithm) == 0) {
       algorithms_.push_back(algorithm);
     }
   }
-  if (algorithms_.empty()) {
-    throw Error(fmt::format(
-        "cuDNN has no deterministic algorithm within {} MiB for {}; try a smaller batch",
-        kWorkspaceLimit >> 20, subject_));
-  }
+  if (algorithms_.empty())
+    throw Error(fmt::format("cuDNN has no deterministic algorithm for {}: {}", subject_, cause));
 }
 
 void ConvolutionPlan::Describe(const Geometry& g) {
@@ -126,8 +127,10 @@ std::vector<ConvolutionPlan::Algorithm> ConvolutionPlan::Ranked(cudnnHandle_t ha
   const auto ask = [&]<class Result>(Result, auto query, auto... descriptors) {
     std::array<Result, 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> results = {};
     int count = 0;
-    Check(query(handle, descriptors..., static_cast<int>(results.size()), &count, results.data()),
-          "cuDNN's choice of algorithm");
+    const cudnnStatus_t status =
+        query(handle, descriptors..., static_cast<int>(results.size()), &count, results.data());
+    if (IsRefusal(status)) return;  // The general algorithms may still serve.
+    Check(status, "cuDNN's choice of algorithm");
     for (int i = 0; i < count; ++i) {
       const Result& result = results[i];
       const int id = result.algo;
@@ -153,6 +156,9 @@ std::vector<ConvolutionPlan::Algorithm> ConvolutionPlan::Ranked(cudnnHandle_t ha
         x_.get(), y_.get(), convolution_.get(), weight_.get());
   }
   for (const int id : kinds.general) ranked.push_back({id, form_.math});
+  if (may_round) {  // Some small shapes have no kernel for tensor cores.
+    for (const int id : kinds.general) ranked.push_back({id, CUDNN_DEFAULT_MATH});
+  }
   return ranked;
 }
 
@@ -182,7 +188,13 @@ cudnnStatus_t ConvolutionPlan::Try(cudnnHandle_t handle, const Algorithm& algori
   };
   SINGA_CHECKED(cudnnSetConvolutionMathType, convolution_.get(), algorithm.math);
   const size_t bytes = algorithm.workspace_bytes;
-  void* const workspace = operands.workspace(bytes);
+  void* workspace = nullptr;
+  try {
+    workspace = operands.workspace(bytes);
+  } catch (const OutOfMemory&) {
+    if (&algorithm == &algorithms_.back()) throw;
+    return kGpuIsFull;  // A later one may need less.
+  }
   if (direction_ == Direction::kForward) {
     return cudnnConvolutionForward(handle, scalar(true), x_.get(), operands.x, weight_.get(),
                                    operands.weight, convolution_.get(),

@@ -18,6 +18,8 @@ inline constexpr unsigned kBlockThreads = 256;
 inline constexpr unsigned kWarp = 32;
 
 #define SINGA_KERNEL __global__ __launch_bounds__(kBlockThreads) void
+/// For a kernel whose registers the compiler would otherwise spill, to fit more blocks at once.
+#define SINGA_LARGE_KERNEL __global__ __launch_bounds__(kBlockThreads, 2) void
 
 struct LaunchShape {
   size_t blocks_x, blocks_y = 1;

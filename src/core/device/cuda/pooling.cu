@@ -151,7 +151,8 @@ SINGA_KERNEL PoolKernel(Windows g, Pixels pixels, bool maximum, const T* x, T* y
 
 // A null `choice` stands for the average.
 template <class T, int kWidth>
-SINGA_KERNEL PoolGradientKernel(Windows g, Pixels pixels, const T* dy, const T* choice, T* dx) {
+SINGA_LARGE_KERNEL PoolGradientKernel(Windows g, Pixels pixels, const T* dy, const T* choice,
+                                      T* dx) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   pixels.Walk(g, c, [&](const Position& at, size_t i) {
@@ -181,8 +182,8 @@ SINGA_KERNEL NormalizeAndPoolKernel(Windows g, Pixels pixels, NormArrays<T> norm
 }
 
 template <class T, int kWidth>
-SINGA_KERNEL NormalizeAndPoolGradientKernel(Windows g, Pixels pixels, NormArrays<T> norm,
-                                            const T* x, const T* dy, const T* choice, T* dx) {
+SINGA_LARGE_KERNEL NormalizeAndPoolGradientKernel(Windows g, Pixels pixels, NormArrays<T> norm,
+                                                  const T* x, const T* dy, const T* choice, T* dx) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   const NormGradient<T, kWidth> gradient(norm, c);

@@ -11,7 +11,7 @@
 #undef __shared__
 #undef __launch_bounds__
 #define __shared__ static  // One block runs at a time.
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __syncthreads standin::WaitForBlock
 #define SINGA_LARGE_ARGUMENT(Type) const Type&
 
