@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "data/array_file.h"
+#include "data/array_source.h"
 #include "data/run_ahead.h"
 #include "io/host_memory.h"
 #include "io/inputs.h"

@@ -79,6 +79,9 @@ FittedData FitData(const FitRequest& request, DataFormat format);
 /// It chooses by FormatOf, and its result has been through Dataset::For.
 Dataset ReadData(const ReadRequest& request);
 
+FittedData FitArrays(const FitRequest& request);
+Dataset ReadArrays(const ReadRequest& request);
+
 FittedData FitTable(const FitRequest& request);
 Dataset ReadTable(const ReadRequest& request);
 

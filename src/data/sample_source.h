@@ -50,9 +50,6 @@ class SampleSource {
   virtual uint32_t Checksum() const = 0;
 };
 
-/// The samples of a row-major host tensor [N, ...], in whatever shape FitSamples allows.
-std::shared_ptr<const SampleSource> SamplesOf(const Tensor& stored, const Shape& sample_shape);
-
 /// Continues a CRC-32, which starts at 0, over bytes, or the values of a vector or of a row-major
 /// host tensor.
 uint32_t ExtendChecksum(uint32_t checksum, const void* bytes, size_t count);

@@ -12,8 +12,8 @@
 #include "data/table_samples.h"
 #include "data/table_target.h"
 #include "io/table/numbers.h"
-#include "io/table/row.h"
 #include "io/table/vocabulary.h"
+#include "io/table_layout.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"
 

@@ -9,6 +9,7 @@
 #include "io/table/coded_rows.h"
 #include "io/table/numbers.h"
 #include "io/table/vocabulary.h"
+#include "io/table_layout.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/tensor/sparse_ops.h"
-#include "io/image/sample.h"
-#include "io/table/row.h"
+#include "io/image_settings.h"
+#include "io/table_layout.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"

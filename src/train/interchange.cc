@@ -9,6 +9,7 @@
 #include "io/file.h"
 #include "io/foreign_net.h"
 #include "io/image/sample.h"
+#include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/proto_binary.h"
 #include "model/layer/layer_types.h"

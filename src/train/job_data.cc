@@ -7,9 +7,10 @@
 
 #include "data/augment.h"
 #include "io/image/sample.h"
+#include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/output_kind.h"
-#include "io/table/row.h"
+#include "io/table_layout.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"

@@ -6,8 +6,6 @@
 #include <vector>
 
 #include "io/host_memory.h"
-#include "io/text.h"
-#include "model/settings.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -153,14 +151,6 @@ template void ResizePart(const uint8_t*, size_t, Extent, const ImagePart&, uint8
 template void ResizePart(const int32_t*, size_t, Extent, const ImagePart&, int32_t*, Extent);
 template void ResizePart(const float*, size_t, Extent, const ImagePart&, float*, Extent);
 template void ResizePart(const double*, size_t, Extent, const ImagePart&, double*, Extent);
-
-ResizeMode ParseResize(const std::string& word) {
-  const std::string lower = ToLower(word);
-  if (lower == "stretch") return ResizeMode::kStretch;
-  if (lower == "pad") return ResizeMode::kPad;
-  Require(lower == "crop", "resize must be crop, stretch or pad, got {}", InQuotes(word));
-  return ResizeMode::kCrop;
-}
 
 template <class T>
 BitmapOf<T> FitBitmap(const BitmapOf<T>& bitmap, size_t channels, Extent size, ResizeMode mode) {

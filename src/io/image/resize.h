@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "io/image/bitmap.h"
+#include "io/image_settings.h"
 #include "singa-like/core/data_type.h"
 
 namespace singa {
@@ -20,10 +20,6 @@ struct ImagePart {
 template <Element T>
 void ResizePart(const T* image, size_t channels, Extent size, const ImagePart& part, T* out,
                 Extent out_size);
-
-/// The words of DataConf's `resize`.
-enum class ResizeMode { kCrop, kStretch, kPad };
-ResizeMode ParseResize(const std::string& word);
 
 /// The picture in this size and with 1 or 3 channels. Grey is Rec. 601's luma.
 template <class T>

@@ -13,10 +13,6 @@ namespace singa {
 
 bool LooksLikeImage(std::string_view start) { return !ImageTypeOf(start).empty(); }
 
-void RequireResize(const std::string& resize) { ParseResize(resize); }
-
-void RequireImageConf(const ImageConf& conf) { PixelFormat::Of(conf); }
-
 void RequireImageShape(const Shape& sample) {
   Require(sample.size() == 3 && (sample[0] == 1 || sample[0] == 3) && Product(sample) > 0,
           "images need an input of shape [1 or 3, height, width], but the net's is {}", sample);

@@ -11,12 +11,6 @@ namespace singa {
 /// Whether a file's first 64 bytes are an image's, of a kind that we can read or not.
 bool LooksLikeImage(std::string_view start);
 
-/// Rejects a word that DataConf's `resize` does not have.
-void RequireResize(const std::string& resize);
-
-/// Rejects words and numbers that ImageConf does not have.
-void RequireImageConf(const ImageConf& conf);
-
 /// Rejects a sample shape that is not [1 or 3, height, width], or is too large for an image.
 void RequireImageShape(const Shape& sample);
 

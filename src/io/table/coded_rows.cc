@@ -6,9 +6,9 @@
 
 #include "io/host_memory.h"
 #include "io/table/numbers.h"
-#include "io/table/row.h"
 #include "io/table/unusual.h"
 #include "io/table/vocabulary.h"
+#include "io/table_layout.h"
 #include "io/text.h"
 
 namespace singa {

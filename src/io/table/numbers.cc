@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "io/table_layout.h"
 #include "io/text.h"
 #include "singa-like/core/error.h"
 #include "singa-like/core/log.h"
@@ -16,13 +17,6 @@ bool GoesWithPoint(const std::string& unit) {
 }
 
 }  // namespace
-
-std::optional<char> DecimalMarkSetting(const std::string& setting) {
-  if (setting.empty()) return std::nullopt;
-  Require(setting == "." || setting == ",", R"(table.decimal_mark must be "." or ",", got {})",
-          InQuotes(setting));
-  return setting.front();
-}
 
 MarkEvidence::MarkEvidence(const Table& table, const std::vector<size_t>& columns,
                            const MissingWords& missing)

@@ -11,9 +11,6 @@
 
 namespace singa {
 
-/// A job's table.decimal_mark, if it is not empty.
-std::optional<char> DecimalMarkSetting(const std::string& setting);
-
 /// What the numbers in some columns show of a file's decimal mark.
 class MarkEvidence {
  public:

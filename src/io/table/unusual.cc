@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "io/table/numbers.h"
-#include "io/table/row.h"
 #include "io/table/vocabulary.h"
+#include "io/table_layout.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"
 

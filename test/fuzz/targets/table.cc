@@ -3,7 +3,7 @@
 #include "data/table_survey.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/data_checks.h"
-#include "io/table/row.h"
+#include "io/table_layout.h"
 
 namespace singa::fuzz {
 namespace {

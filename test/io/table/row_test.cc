@@ -2,6 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 
+#include "io/table_layout.h"
 #include "support/testing.h"
 
 namespace singa::test {

@@ -1,0 +1,47 @@
+#include "io/image_settings.h"
+
+#include <charconv>
+
+#include "io/text.h"
+#include "model/settings.h"
+#include "singa-like/core/error.h"
+
+namespace singa {
+
+ResizeMode ParseResize(const std::string& word) {
+  const std::string lower = ToLower(word);
+  if (lower == "stretch") return ResizeMode::kStretch;
+  if (lower == "pad") return ResizeMode::kPad;
+  Require(lower == "crop", "resize must be crop, stretch or pad, got {}", InQuotes(word));
+  return ResizeMode::kCrop;
+}
+
+Colour ParseColour(const std::string& word) {
+  const std::string lower = ToLower(word);
+  if (lower == "white") return {255, 255, 255};
+  if (lower == "black") return {0, 0, 0};
+  uint32_t rgb = 0;
+  const char* end = word.data() + word.size();
+  Require(word.size() == 7 && word[0] == '#' &&
+              std::from_chars(word.data() + 1, end, rgb, 16).ptr == end,
+          R"(image.background must be "white", "black" or a colour such as "#808080", got {})",
+          InQuotes(word));
+  return {static_cast<uint8_t>(rgb >> 16U), static_cast<uint8_t>(rgb >> 8U),
+          static_cast<uint8_t>(rgb)};
+}
+
+PixelFormat PixelFormat::Of(const ImageConf& conf) {
+  Require(conf.bits() == 8 || conf.bits() == 16, "image.bits must be 8 or 16, got {}", conf.bits());
+  const std::string order = ToLower(conf.channels());
+  Require(order == "rgb" || order == "bgr", R"(image.channels must be "rgb" or "bgr", got {})",
+          InQuotes(conf.channels()));
+  PixelFormat format = {.bits = conf.has_bits() ? conf.bits() : 0, .bgr = order == "bgr"};
+  if (conf.has_background()) format.background = ParseColour(conf.background());
+  return format;
+}
+
+void RequireResize(const std::string& resize) { ParseResize(resize); }
+
+void RequireImageConf(const ImageConf& conf) { PixelFormat::Of(conf); }
+
+}  // namespace singa
