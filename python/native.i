@@ -11,9 +11,9 @@
 #include "io/init_from.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"
-#include "io/output_kind.h"
-#include "io/table/table.h"
-#include "io/table/vocabulary.h"
+#include "serve/output_kind.h"
+#include "data/table/table.h"
+#include "data/table/vocabulary.h"
 #include "model/built_in.h"
 #include "model/settings.h"
 #include "native/convert.h"
@@ -22,8 +22,8 @@
 #include "native/together.h"
 #include "native/training.h"
 #include "singa-like/singa.h"
-#include "train/prediction.h"
-#include "train/summary.h"
+#include "serve/prediction.h"
+#include "train/report/summary.h"
 
 using namespace singa;
 using namespace singa::python;

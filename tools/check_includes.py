@@ -16,9 +16,19 @@ LEVELS = {
     "io": 3,
     "check": 4,
     "data": 4,
-    "train": 5,
-    "cli": 6,
-    "python": 6,
+    "serve": 5,
+    "job": 6,
+    "convert": 7,
+    "train": 8,
+    "cli": 9,
+    "python": 9,
+}
+# The public headers whose folder does not name their part. singa.h gathers all the parts.
+PUBLIC_PARTS = {
+    "include/singa-like/io/model.h": "serve",
+    "include/singa-like/train/job.h": "job",
+    "include/singa-like/train/interchange.h": "convert",
+    "include/singa-like/singa.h": "train",
 }
 # Each library's headers, and the only folders that may include them.
 CONFINED = {
@@ -67,10 +77,10 @@ def read_includes(root: Path) -> Iterator[Include]:
 
 
 def part_of(path: str) -> str | None:
-    """The part of the product that a file is in. singa.h, which gathers them, counts as `train`."""
+    """The part of the product that a file is in."""
+    if path in PUBLIC_PARTS:
+        return PUBLIC_PARTS[path]
     match PurePosixPath(path).parts:
-        case ("include", _, _):
-            return "train"
         case ("include", _, part, *_) | ("src", part, *_) | ("python" as part, *_):
             return part
     return None

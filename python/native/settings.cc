@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "job/syntax.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "native/convert.h"
 #include "singa-like/proto/job.pb.h"
-#include "train/job_syntax.h"
 
 namespace singa::python {
 namespace {

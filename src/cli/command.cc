@@ -8,9 +8,9 @@
 
 #include "cli/paths.h"
 #include "data/formats.h"
+#include "job/net.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
-#include "train/job_net.h"
 
 namespace singa::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/processes.h"
+#include "serve/prediction.h"
 #include "train/agreement.h"
-#include "train/prediction.h"
 
 namespace singa::cli {
 namespace {

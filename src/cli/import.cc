@@ -9,7 +9,7 @@
 #include "cli/paths.h"
 #include "cli/stop_signals.h"
 #include "singa-like/train/interchange.h"
-#include "train/summary.h"
+#include "train/report/summary.h"
 
 namespace singa::cli {
 namespace {

@@ -12,7 +12,7 @@
 #include "cli/shell_word.h"
 #include "cli/stop_signals.h"
 #include "io/file.h"
-#include "train/starter.h"
+#include "job/init/starter.h"
 
 namespace singa::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "train/job_net.h"
+#include "job/net.h"
 
 namespace singa::cli {
 

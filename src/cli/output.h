@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "singa-like/model/metric.h"
-#include "train/grouped.h"
+#include "train/report/grouped.h"
 
 namespace singa::cli {
 

@@ -15,11 +15,11 @@
 #include "cli/paths.h"
 #include "cli/prediction_printer.h"
 #include "cli/stop_signals.h"
-#include "data/array_file.h"
-#include "io/output_kind.h"
+#include "data/array/file.h"
+#include "serve/output_kind.h"
+#include "serve/prediction.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
-#include "train/prediction.h"
 
 namespace singa::cli {
 namespace {

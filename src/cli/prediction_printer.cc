@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "train/prediction.h"
+#include "serve/prediction.h"
 
 namespace singa::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/output.h"
 #include "data/dataset.h"
-#include "io/output_kind.h"
+#include "serve/output_kind.h"
 
 namespace singa::cli {
 

@@ -1,4 +1,4 @@
-#include "train/summary.h"
+#include "train/report/summary.h"
 
 #include <fmt/format.h>
 
@@ -12,9 +12,9 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "io/file.h"
+#include "job/net.h"
 #include "singa-like/io/model_file.h"
 #include "singa-like/model/lipschitz.h"
-#include "train/job_net.h"
 #include "train/run_folder.h"
 
 namespace singa::cli {

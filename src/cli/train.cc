@@ -18,8 +18,8 @@
 #include "cli/progress.h"
 #include "cli/shell_word.h"
 #include "cli/stop_signals.h"
+#include "train/report/summary.h"
 #include "train/run_folder.h"
-#include "train/summary.h"
 
 namespace singa::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/device/scalar_formulas.h"
-#include "io/image/resize.h"
+#include "data/image/resize.h"
 
 namespace singa {
 namespace {

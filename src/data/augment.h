@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "data/image/pixels.h"
 #include "data/sample_source.h"
-#include "io/image/pixels.h"
 #include "singa-like/proto/job.pb.h"
 
 namespace singa {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <new>
 
-#include "io/deflation.h"
+#include "data/deflation.h"
+#include "data/host_memory.h"
 #include "io/elements.h"
-#include "io/host_memory.h"
 
 namespace singa {
 namespace {

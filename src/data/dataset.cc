@@ -5,12 +5,12 @@
 #include <numeric>
 #include <utility>
 
-#include "data/array_file.h"
-#include "data/array_source.h"
+#include "data/array/file.h"
+#include "data/array/source.h"
+#include "data/host_memory.h"
 #include "data/run_ahead.h"
-#include "io/host_memory.h"
+#include "data/sample_limit.h"
 #include "io/inputs.h"
-#include "io/sample_limit.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 

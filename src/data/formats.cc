@@ -3,11 +3,11 @@
 #include <array>
 #include <filesystem>
 
+#include "data/array/npy_header.h"
 #include "data/content_reader.h"
-#include "data/libsvm_rows.h"
-#include "data/npy_header.h"
-#include "io/image/image_type.h"
-#include "io/image/sample.h"
+#include "data/image/sample.h"
+#include "data/image/type.h"
+#include "data/libsvm/rows.h"
 #include "io/text.h"
 #include "model/settings.h"
 

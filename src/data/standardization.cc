@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "data/dataset.h"
+#include "data/host_memory.h"
 #include "data/standardizer.h"
-#include "io/host_memory.h"
 #include "io/inputs.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"

@@ -2,8 +2,8 @@
 // calls are collective, and throw in those that were not.
 #pragma once
 
+#include "job/data.h"
 #include "singa-like/train/train.h"
-#include "train/job_data.h"
 
 namespace singa {
 

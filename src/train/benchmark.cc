@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "io/inputs.h"
+#include "job/net.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_math.h"
-#include "train/job_net.h"
 #include "train/stopwatch.h"
 
 namespace singa {

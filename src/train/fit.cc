@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
+#include "job/net.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
 #include "singa-like/train/train.h"
 #include "train/agreement.h"
-#include "train/job_net.h"
 #include "train/run.h"
 
 namespace singa {

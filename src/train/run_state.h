@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "job/data.h"
 #include "singa-like/proto/run.pb.h"
 #include "singa-like/train/train.h"
-#include "train/job_data.h"
 
 namespace singa {
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "job/net.h"
+#include "job/starting_point.h"
 #include "train/agreement.h"
-#include "train/job_net.h"
 #include "train/run.h"
-#include "train/starting_point.h"
 
 namespace singa {
 namespace {

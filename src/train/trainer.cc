@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "serve/prediction.h"
 #include "singa-like/core/tensor_math.h"
-#include "train/prediction.h"
 #include "train/save_policy.h"
 
 namespace singa {

@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "cli/program.h"
-#include "data/array_file.h"
+#include "data/array/file.h"
 
 namespace singa::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/program.h"
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "singa-like/io/model.h"
 
 namespace singa::test {

@@ -12,8 +12,8 @@
 #include <sstream>
 
 #include "cli/program.h"
-#include "data/image_listing.h"
-#include "io/image/sample.h"
+#include "data/image/listing.h"
+#include "data/image/sample.h"
 #include "singa-like/train/job.h"
 #include "singa-like/train/train.h"
 #include "support/images.h"

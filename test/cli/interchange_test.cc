@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/program.h"
-#include "data/array_file.h"
-#include "io/foreign_net.h"
+#include "convert/foreign_net.h"
+#include "data/array/file.h"
 #include "singa-like/train/train.h"
 #include "support/confs.h"
 

@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "cli/program.h"
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "singa-like/io/model.h"
 #include "singa-like/io/model_file.h"
 #include "support/confs.h"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "singa-like/core/platform.h"
 
 namespace singa::test {

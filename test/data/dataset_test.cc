@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "data/batches.h"
 #include "data/formats.h"
 #include "io/fixtures.h"

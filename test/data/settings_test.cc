@@ -4,13 +4,13 @@
 #include <set>
 #include <thread>
 
-#include "data/array_file.h"
-#include "data/image_threads.h"
+#include "data/array/file.h"
+#include "data/image/threads.h"
 #include "data/run_ahead.h"
 #include "io/fixtures.h"
+#include "job/data.h"
 #include "singa-like/train/train.h"
 #include "support/images.h"
-#include "train/job_data.h"
 
 namespace singa::test {
 namespace {

@@ -1,9 +1,9 @@
 // Each limit on jobs and on files of weights. ONNX's are beside its importer's tests.
 #include <filesystem>
 
-#include "io/bare_weights.h"
+#include "convert/bare_weights.h"
+#include "convert/foreign_net.h"
 #include "io/fixtures.h"
-#include "io/foreign_net.h"
 #include "io/proto_binary.h"
 #include "io/proto_text.h"
 #include "io/safetensors.h"

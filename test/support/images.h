@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "io/image/bitmap.h"
-#include "io/image/png.h"
+#include "data/image/bitmap.h"
+#include "data/image/png.h"
 
 namespace singa::test {
 

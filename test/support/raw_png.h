@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "io/image/bitmap.h"
+#include "data/image/bitmap.h"
 
 namespace singa::test {
 

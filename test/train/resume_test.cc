@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "singa-like/train/train.h"
 #include "train/small_job.h"
 

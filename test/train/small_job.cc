@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 
 namespace singa::test {
 namespace {

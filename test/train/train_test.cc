@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "support/confs.h"
 #include "train/small_job.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/grouped.h"
+#include "train/report/grouped.h"
 
 namespace singa::html {
 namespace {

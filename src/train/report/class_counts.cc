@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "io/output_kind.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
+#include "serve/output_kind.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/loss.h"
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "model/settings.h"
-#include "train/grouped.h"
 #include "train/report/class_counts.h"
 #include "train/report/findings.h"
+#include "train/report/grouped.h"
 #include "train/report/html.h"
 
 namespace singa::html {

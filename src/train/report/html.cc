@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "io/safetensors.h"
-#include "train/grouped.h"
+#include "train/report/grouped.h"
 #include "train/report/style.h"
 
 namespace singa::html {

@@ -9,11 +9,11 @@
 #include <functional>
 #include <string_view>
 
-#include "data/image_source.h"
-#include "io/image/png.h"
+#include "data/image/png.h"
+#include "data/image/source.h"
 #include "singa-like/core/tensor_math.h"
-#include "train/grouped.h"
 #include "train/report/axis.h"
+#include "train/report/grouped.h"
 #include "train/report/html.h"
 
 namespace singa::html {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "model/loss/targets.h"
-#include "train/grouped.h"
 #include "train/report/charts.h"
 #include "train/report/findings.h"
+#include "train/report/grouped.h"
 #include "train/report/html.h"
 #include "train/report/mistakes.h"
 

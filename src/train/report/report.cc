@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "model/settings.h"
-#include "train/grouped.h"
 #include "train/report/charts.h"
 #include "train/report/class_counts.h"
 #include "train/report/findings.h"
+#include "train/report/grouped.h"
 #include "train/report/html.h"
-#include "train/summary.h"
+#include "train/report/summary.h"
 
 namespace singa {
 namespace html {

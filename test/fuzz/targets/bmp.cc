@@ -1,7 +1,7 @@
 // Decodes an image, and resizes it in each way. The other types' headers get their turn too.
+#include "data/image/resize.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/data_checks.h"
-#include "io/image/resize.h"
 
 SINGA_FUZZ_TARGET(bmp, bytes) {
   using singa::ResizeMode;

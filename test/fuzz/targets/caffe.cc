@@ -1,7 +1,7 @@
 // A prototxt. After a line "# weights" comes its caffemodel, or that message as text.
+#include "convert/foreign_net.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/nets.h"
-#include "io/foreign_net.h"
 #include "singa-like/proto/caffe.pb.h"
 #include "singa-like/train/interchange.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/array_file.h"
+#include "data/array/file.h"
 #include "data/formats.h"
 #include "fuzz/target.h"
 #include "support/gzip.h"

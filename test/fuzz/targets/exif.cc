@@ -1,10 +1,10 @@
 // EXIF's TIFF structure, alone and within an image. No damage to it makes the image unreadable.
 #include <algorithm>
 
+#include "data/image/codecs.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/data_checks.h"
 #include "io/elements.h"
-#include "io/image/codecs.h"
 #include "support/images.h"
 
 namespace singa::fuzz {

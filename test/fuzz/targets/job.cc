@@ -6,7 +6,7 @@
 
 #include "fuzz/target.h"
 #include "fuzz/targets/nets.h"
-#include "train/job_net.h"
+#include "job/net.h"
 
 SINGA_FUZZ_TARGET(job, bytes) {
   constexpr std::string_view kMarker = "#set ";

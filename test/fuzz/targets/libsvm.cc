@@ -4,7 +4,7 @@
 
 #include "core/tensor/sparse_ops.h"
 #include "data/formats.h"
-#include "data/libsvm_rows.h"
+#include "data/libsvm/rows.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/data_checks.h"
 

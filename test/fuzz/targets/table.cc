@@ -1,6 +1,6 @@
 // Surveys a table, fits it with its last column as the target, and reads it by what was fitted.
 #include "data/formats.h"
-#include "data/table_survey.h"
+#include "data/table/survey.h"
 #include "fuzz/target.h"
 #include "fuzz/targets/data_checks.h"
 #include "io/table_layout.h"

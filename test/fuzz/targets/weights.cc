@@ -4,8 +4,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "convert/bare_weights.h"
 #include "fuzz/target.h"
-#include "io/bare_weights.h"
 #include "io/proto_text.h"
 
 namespace singa::fuzz {

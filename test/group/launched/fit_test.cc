@@ -1,7 +1,7 @@
 #include <atomic>
 #include <filesystem>
 
-#include "data/image_source.h"
+#include "data/image/source.h"
 #include "group/launched/launched.h"
 #include "model/example_nets.h"
 #include "singa-like/train/train.h"

@@ -1,0 +1,39 @@
+#include "data/table/samples.h"
+
+#include <utility>
+
+#include "data/table/coded_rows.h"
+
+namespace singa {
+namespace {
+
+class CodedSamples final : public SampleSource {
+ public:
+  CodedSamples(CodedRows rows, std::vector<int32_t> numbers)
+      : rows_(std::move(rows)), numbers_(std::move(numbers)) {}
+
+  size_t size() const override { return numbers_.size(); }
+  Shape sample_shape() const override { return {rows_.width()}; }
+  std::vector<Tensor> Read(Rows rows) const override { return {rows_.Expand(rows)}; }
+  Tensor tensor() const override { return rows_.plain() ? rows_.codes() : Tensor(); }
+  size_t NumberOf(size_t row) const override { return numbers_[row]; }
+  uint32_t Checksum() const override {
+    const std::vector<int32_t>& counts = rows_.category_counts();
+    return ExtendChecksum(ExtendChecksum(0, Tensor::From({counts.size()}, counts)), rows_.codes());
+  }
+
+ private:
+  CodedRows rows_;
+  std::vector<int32_t> numbers_;
+};
+
+}  // namespace
+
+std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Table& table,
+                                                 char decimal_mark, const std::string& path) {
+  return std::make_shared<CodedSamples>(
+      CodedRows(info.table(), info.preprocessing(), table, decimal_mark, path + ": "),
+      table.numbers);
+}
+
+}  // namespace singa

@@ -1,0 +1,61 @@
+// What the starters for each kind of data share.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/init/starter.h"
+#include "singa-like/proto/job.pb.h"
+
+namespace singa {
+
+/// Text in quotes on one line, which is safe as a job's string and in its comments.
+std::string JobString(std::string_view text);
+
+/// A starter being written, from top to bottom.
+struct Draft {
+  template <class... Args>
+  void Line(fmt::format_string<Args...> line, Args&&... args) {
+    starter.text += fmt::format(line, std::forward<Args>(args)...) + "\n";
+  }
+  /// Tells the user something.
+  template <class... Args>
+  void Say(fmt::format_string<Args...> line, Args&&... args) {
+    starter.choices.push_back(fmt::format(line, std::forward<Args>(args)...));
+  }
+
+  /// The given settings for the data, with the request's as the training set.
+  DataConf Data() const;
+  /// A path from the working directory as one from the job's folder.
+  std::string FromJob(const std::string& path) const;
+  /// The `train`, `validation` or `test` line of the data block.
+  void Source(std::string_view field, const std::string& path);
+  /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
+  bool ValidationFraction();
+  /// The last layer and the loss, for classes of these sizes; with none, for a regression.
+  void Output(const std::vector<size_t>& counts);
+  /// The optimizer and all after it. A `patience` of 0 never stops early.
+  void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
+
+  const StarterRequest& request;
+  /// What the user has set. The data is read by it, and it overrules what the draft says.
+  JobConf given = {};
+  Starter starter = {};
+};
+
+void DraftForTable(Draft* draft);
+void DraftForLibsvm(Draft* draft);
+void DraftForImages(Draft* draft);
+
+/// The user's assignments that bear on how the data is read and what is learnt from it.
+JobConf GivenSettings(const StarterRequest& request);
+/// The lines that state one field of a block, each with this indent.
+std::string FieldLines(const google::protobuf::Message& block,
+                       const google::protobuf::FieldDescriptor& field, std::string_view indent);
+/// Carries out all the assignments on a finished draft, whose other lines and comments stay.
+void ApplyAssignments(Draft* draft);
+
+}  // namespace singa

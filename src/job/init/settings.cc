@@ -1,0 +1,128 @@
+// The user's own settings in a starter.
+#include <fmt/ranges.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/message_differencer.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "core/muted_warnings.h"
+#include "job/init/draft.h"
+#include "job/net.h"
+#include "job/syntax.h"
+#include "singa-like/train/job.h"
+
+namespace singa {
+namespace {
+
+using DraftLines = std::vector<std::string>;
+
+/// Replaces the lines of each field in which two blocks differ, and adds new fields before the line
+/// `end`, or last. A draft has each field on a line of its own.
+void Overrule(const google::protobuf::Message& drafted, const google::protobuf::Message& wanted,
+              const std::string& indent, std::string_view end, DraftLines& lines) {
+  for (int i = 0; i < wanted.GetDescriptor()->field_count(); ++i) {
+    const auto* field = wanted.GetDescriptor()->field(i);
+    const std::string start = fmt::format("{}{}", indent, field->name());
+    if (start == "data" || google::protobuf::util::MessageDifferencer().CompareWithFields(
+                               drafted, wanted, {field}, {field})) {
+      continue;
+    }
+    const auto states_it = [&](const std::string& line) {
+      return line.starts_with(start + ':') || line.starts_with(start + " {");
+    };
+    auto place = std::ranges::find_if(lines, states_it);
+    if (place == lines.end() && !end.empty()) place = std::ranges::find(lines, end);
+    const auto position = place - lines.begin();
+    std::erase_if(lines, states_it);
+    lines.insert(lines.begin() + position, FieldLines(wanted, *field, indent));
+  }
+}
+
+/// Makes the paths that the user has set, which start at the working directory, start at the job.
+void RebasePaths(const Draft& draft, const JobConf& drafted, JobConf& wanted) {
+  const auto rebase = [&](const std::string& before, std::string* path) {
+    if (*path != before) *path = draft.FromJob(*path);
+  };
+  const auto rebase_source = [&](const SourceConf& before, SourceConf* source) {
+    if (source->has_path()) rebase(before.path(), source->mutable_path());
+    if (source->has_labels()) rebase(before.labels(), source->mutable_labels());
+  };
+  DataConf& data = *wanted.mutable_data();
+  if (data.has_validation()) rebase_source(drafted.data().validation(), data.mutable_validation());
+  if (data.has_test()) rebase_source(drafted.data().test(), data.mutable_test());
+  if (wanted.has_init_from()) rebase("", wanted.mutable_init_from());
+}
+
+}  // namespace
+
+JobConf GivenSettings(const StarterRequest& request) {
+  Job job{JobConf()};
+  for (const std::string& assignment : JoinTableLists(request.assignments)) {
+    const std::string block = assignment.substr(0, assignment.find_first_of(".[= "));
+    if (block == "data" || block == "loss") job.Set(assignment);
+  }
+  JobConf given = job.conf();
+  DataConf& data = *given.mutable_data();
+  job.Require("data.target", request.target.empty() || !data.has_target(),
+              "--target names the target already; leave one out");
+  if (!request.target.empty()) data.set_target(request.target);
+  return given;
+}
+
+std::string FieldLines(const google::protobuf::Message& block,
+                       const google::protobuf::FieldDescriptor& field, std::string_view indent) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.SetUseShortRepeatedPrimitives(true);
+  printer.SetUseUtf8StringEscaping(true);
+  const auto& reflection = *block.GetReflection();
+  std::vector<std::string> values(field.is_repeated() ? reflection.FieldSize(block, &field)
+                                  : reflection.HasField(block, &field) ? 1
+                                                                       : 0);
+  for (int i = 0; std::string & value : values)
+    printer.PrintFieldValueToString(block, &field, field.is_repeated() ? i++ : -1, &value);
+
+  std::string lines;
+  if (field.message_type() != nullptr) {
+    for (const std::string& value : values)
+      lines += fmt::format("{}{} {{ {}}}\n", indent, field.name(), value);
+  } else if (field.is_repeated() && !values.empty()) {
+    lines = fmt::format("{}{}: [{}]\n", indent, field.name(), fmt::join(values, ", "));
+  } else if (!values.empty()) {
+    lines = fmt::format("{}{}: {}\n", indent, field.name(), values.front());
+  }
+  return lines;
+}
+
+void ApplyAssignments(Draft* draft) {
+  const std::vector<std::string>& assignments = draft->request.assignments;
+  if (assignments.empty()) return;
+  JobConf drafted;
+  MergeText(draft->starter.text, &drafted);
+  Job job(drafted);
+  {
+    const MutedWarnings since_the_drafted_lists_are_kept;
+    for (const std::string& assignment : assignments) job.Set(assignment);
+  }
+  CheckSettings(job);
+  JobConf wanted = job.conf();
+  RebasePaths(*draft, drafted, wanted);
+  DataConf& data = *wanted.mutable_data();
+  data.mutable_train()->set_path(drafted.data().train().path());
+  if (draft->starter.format == "table") {  // These are in the draft, joined with what it found.
+    data.set_target(drafted.data().target());
+    *data.mutable_table() = drafted.data().table();
+    *data.mutable_ignore_column() = drafted.data().ignore_column();
+  }
+
+  DraftLines lines;
+  std::istringstream text(draft->starter.text);
+  for (std::string line; std::getline(text, line);) lines.push_back(line + '\n');
+  Overrule(drafted.data(), data, "  ", "}\n", lines);
+  Overrule(drafted, wanted, "", "", lines);
+  draft->starter.text = fmt::to_string(fmt::join(lines, ""));
+  draft->Say("your own settings come before all of that: {}", fmt::join(assignments, ", "));
+}
+
+}  // namespace singa

@@ -1,0 +1,113 @@
+#include "job/init/starter.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "data/formats.h"
+#include "job/init/draft.h"
+
+namespace singa {
+
+std::string JobString(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += byte < 0x20 || byte == 0x7F ? fmt::format("\\{:03o}", byte) : std::string(1, c);
+  }
+  return quoted + '"';
+}
+
+DataConf Draft::Data() const {
+  DataConf conf = given.data();
+  conf.mutable_train()->set_path(request.data);
+  return conf;
+}
+
+std::string Draft::FromJob(const std::string& path) const {
+  namespace fs = std::filesystem;
+  if (fs::path(path).is_absolute()) return path;
+  // fs::relative follows links, as a ".." from the job's folder will.
+  return fs::relative(path, fs::absolute(request.job_path).parent_path());
+}
+
+void Draft::Source(std::string_view field, const std::string& path) {
+  Line("  {} {{ path: {} }}", field, JobString(FromJob(path)));
+}
+
+bool Draft::ValidationFraction() {
+  if (given.data().has_validation()) return true;
+  if (given.data().has_validation_fraction()) return given.data().validation_fraction() > 0;
+  if (starter.samples < std::max<size_t>(10, 3 * starter.classes)) {
+    Say("too few samples to set any aside, so nothing will show how well the model generalises");
+    return false;
+  }
+  const int percent = starter.samples < 5'000 ? 20 : starter.samples < 500'000 ? 10 : 2;
+  Line("  validation_fraction: {}  # Set aside to judge each epoch; the best one is kept.",
+       percent / 100.0);
+  Say("{}% of the samples are set aside for validation", percent);
+  return true;
+}
+
+void Draft::Output(const std::vector<size_t>& counts) {
+  Line(R"(layer {{ name: "out" type: "dense" dense_conf {{ num_output: {} }} }}  # {})",
+       std::max<size_t>(counts.size(), 1), counts.empty() ? "The value." : "One for each class.");
+  Line("");
+  if (counts.empty()) return Line(R"(loss {{ type: "mse" }})");
+  const auto [fewest, most] = std::ranges::minmax(counts);
+  const bool uneven = most >= 5 * fewest;
+  if (uneven) {
+    Line("# The classes have from {} to {} samples. `balanced` makes each count the same.", fewest,
+         most);
+    Say("the classes have from {} to {} samples, so they get balanced weights", fewest, most);
+  }
+  Line(R"(loss {{ type: "softmax_cross_entropy"{} }})", uneven ? " balanced: true" : "");
+}
+
+void Draft::Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience) {
+  Line(R"(optimizer {{ type: "adamw" learning_rate: 0.003 weight_decay: {} }})", weight_decay);
+  Line(R"(schedule {{ type: "cosine" warmup: 0.05 }}  # The rate rises, then falls to 0.)");
+  Line("batch_size: {}", batch_size);
+  Line("epochs: {}", epochs);
+  if (patience > 0) Line("early_stopping: {}  # Epochs without a new best.", patience);
+  Say("{}{} epochs in batches of {}", patience > 0 ? "at most " : "", epochs, batch_size);
+}
+
+Starter DraftStarter(const StarterRequest& request) {
+  std::error_code left_to_the_reader;
+  Require(!std::filesystem::is_other(request.data, left_to_the_reader),
+          "{}: a job cannot read a pipe or a device again; save the data as a file", request.data);
+  const JobConf given = GivenSettings(request);
+  Draft draft{request, given};
+  const DataFormat format = FormatOf(draft.Data().train());
+  Require(!given.data().train().has_path() || format == DataFormat::kImages,
+          "{} is the training set; leave out --set data.train.path", request.data);
+  Require(format != DataFormat::kArray,
+          "{}: expected a table, LIBSVM rows or a folder of images, but this is an array; "
+          "write a job like that of \"singa-like train --help\", with\n"
+          "  data {{ train {{ path: {} labels: \"LABELS_FILE\" }} }}",
+          request.data, JobString(request.data));
+  Require(request.target.empty() || format == DataFormat::kTable,
+          "{}: --target names a table's column, but this is {}; leave it out", request.data,
+          Describe(format));
+
+  draft.Line(
+      "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
+  draft.Line("data {{");
+  try {
+    if (format == DataFormat::kTable) DraftForTable(&draft);
+    if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
+    if (format == DataFormat::kImages) DraftForImages(&draft);
+  } catch (const InputError& error) {  // There is no job yet in which to follow its advice.
+    const std::string_view message = error.what();
+    const size_t start = message.find(" data.", message.rfind(';'));
+    if (start == std::string_view::npos) throw;
+    const size_t end = message.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.", start + 1);
+    Reject("{}; init takes such a setting as --set{}=VALUE", message,
+           message.substr(start, end - start));
+  }
+  ApplyAssignments(&draft);
+  return draft.starter;
+}
+
+}  // namespace singa

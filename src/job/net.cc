@@ -1,0 +1,207 @@
+#include "job/net.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cmath>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/device/dry_device.h"
+#include "job/data.h"
+#include "model/loss/loss_types.h"
+#include "model/net/footprint.h"
+#include "model/settings.h"
+#include "singa-like/core/log.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/model/schedule.h"
+
+namespace singa {
+namespace {
+
+struct PrecisionWord {
+  std::string_view word;
+  DataType type;
+  Precision precision;
+};
+
+const PrecisionWord& FindPrecision(const Job& job) {
+  static constexpr std::array<PrecisionWord, 4> kWords = {{
+      {"float32", kFloat32, Precision::kStrict},
+      {"float64", kFloat64, Precision::kStrict},
+      {"tf32", kFloat32, Precision::kTf32},
+      {"bfloat16", kFloat32, Precision::kBfloat16},
+  }};
+  const std::string& given = job.conf().precision();
+  const auto* found = std::ranges::find(kWords, ToLower(given), &PrecisionWord::word);
+  job.Require("precision", found != kWords.end(),
+              "precision is float32, float64, tf32 or bfloat16, not \"{}\"", given);
+  return *found;
+}
+
+NetConf InputsOf(const Job& job) {
+  NetConf inputs;
+  *inputs.mutable_input() = job.conf().input();
+  return inputs;
+}
+
+NetOptions OpenJobDevice(const Job& job) {
+  const JobConf& conf = job.conf();
+  const PrecisionWord& word = FindPrecision(job);
+  const auto open = [&](Precision precision) {
+    return Platform::CreateDevice(conf.device(), {.threads = static_cast<int>(conf.threads()),
+                                                  .precision = precision,
+                                                  .winograd = conf.winograd()});
+  };
+  // In two steps, to tell a missing device from one that lacks the precision.
+  auto device = job.At("device", [&] { return open(Precision::kStrict); });
+  if (word.precision != Precision::kStrict) {
+    device = job.At("precision", [&] { return open(word.precision); });
+  }
+  return {.device = device, .data_type = word.type, .seed = conf.seed()};
+}
+
+Net WithLayers(const Job& job, const Shape& input_shape, const NetOptions& options) {
+  const JobConf& conf = job.conf();
+  Net net = job.At("input_shape", [&] {
+    return conf.input().empty() ? Net(input_shape, options) : Net(InputsOf(job), options);
+  });
+  for (int i = 0; i < conf.layer_size(); ++i) {
+    job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
+  }
+  for (int i = 0; i < conf.freeze_size(); ++i) {
+    job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
+  }
+  return net;
+}
+
+/// Such a layer is most often a mistake in another's `input`.
+void WarnOfUnreadLayers(const NetConf& conf) {
+  std::set<std::string> read;
+  for (int i = 1; i < conf.layer_size(); ++i) {
+    if (conf.layer(i).input().empty()) read.insert(conf.layer(i - 1).name());
+    for (const std::string& input : conf.layer(i).input())
+      read.insert({input, input.substr(0, input.rfind(':'))});
+  }
+  for (int i = 0; i + 1 < conf.layer_size(); ++i) {
+    // An identity only gives a value a further name, as importers do.
+    if (read.contains(conf.layer(i).name()) || ToLower(conf.layer(i).type()) == "identity")
+      continue;
+    Warn(fmt::format(R"(no layer reads "{}", so it has no effect on the net's output)",
+                     conf.layer(i).name()));
+  }
+}
+
+Net Compiled(const Job& job, Net net) {
+  const JobConf& conf = job.conf();
+  const auto optimizer = job.At("optimizer", [&] { return CreateOptimizer(conf.optimizer()); });
+  LossConf loss = conf.loss();
+  loss.clear_balanced();  // The weights follow when the data is known.
+  job.At("loss", [&] { net.Compile(optimizer, CreateLoss(loss)); });
+  if (net.layers().back()->layer_type() == "softmax" &&
+      net.loss()->conf().type() == "softmax_cross_entropy") {
+    Warn(
+        "the net ends in softmax, and softmax_cross_entropy takes a softmax again; remove the "
+        "layer, or use the loss cross_entropy");
+  }
+  WarnOfUnreadLayers(net.conf());
+  return net;
+}
+
+/// Checks the settings, and reads the data only if the input's shape comes from there.
+Shape CheckedInputShape(const Job& job) {
+  CheckSettings(job);
+  const Shape given = GivenInputShape(job);
+  job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
+              "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
+  return given.empty() ? LoadTrainingSet(job).samples.sample_shape() : given;
+}
+
+}  // namespace
+
+void CheckRunSettings(const Job& job) {
+  const JobConf& conf = job.conf();
+  job.Require("epochs", conf.epochs() > 0 && conf.epochs() <= INT_MAX,
+              "epochs must be from 1 to {}, got {}", INT_MAX, conf.epochs());
+  job.Require("batch_size", conf.batch_size() > 0, "batch_size must be above 0");
+  job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
+  CheckDataSettings(job);
+  const std::string keep = ToLower(conf.keep());
+  job.Require("keep", keep == "best" || keep == "last", R"(keep is "best" or "last", not "{}")",
+              conf.keep());
+  const std::string monitor = ToLower(conf.monitor());
+  job.Require("monitor", !conf.has_monitor() || monitor == "loss" || monitor == "accuracy",
+              R"(monitor is "accuracy" or "loss", not "{}")", conf.monitor());
+  job.Require("monitor", monitor != "accuracy" || !PredictsValues(job),
+              R"(a regression has no accuracy to monitor; use "loss")");
+  const bool validates = conf.data().has_validation() || conf.data().validation_fraction() > 0;
+  const auto require_validation = [&](const char* field, bool set) {
+    job.Require(field, !set || validates,
+                "{} needs validation data; set data.validation_fraction or data.validation", field);
+  };
+  require_validation("keep", conf.has_keep() && keep == "best");
+  require_validation("monitor", conf.has_monitor());
+  require_validation("early_stopping", conf.early_stopping() > 0);
+  job.Require("monitor", !conf.has_monitor() || keep == "best" || conf.early_stopping() > 0,
+              R"(monitor has no effect with keep "last" and no early_stopping; remove it)");
+  job.Require("checkpoint_minutes",
+              std::isfinite(conf.checkpoint_minutes()) && conf.checkpoint_minutes() >= 0,
+              "checkpoint_minutes must be 0 or more, got {}", conf.checkpoint_minutes());
+  job.Require("loss.balanced", !conf.loss().balanced() || conf.loss().class_weight().empty(),
+              "balanced and class_weight both give the classes' weights; keep one");
+  job.Require("loss.balanced", !conf.loss().balanced() || !PredictsValues(job),
+              "balanced needs classes, which a regression has not");
+}
+
+void CheckSettings(const Job& job) {
+  const JobConf& conf = job.conf();
+  job.Require("layer", conf.layer_size() > 0,
+              "the job has no layers; add some, such as "
+              "layer {{ type: \"dense\" dense_conf {{ num_output: 10 }} }}");
+  job.At("layer", [&] { RequireLayerCount(conf.layer_size()); });
+  job.Require("threads",
+              !conf.has_threads() || (conf.threads() > 0 && conf.threads() <= kMaxJobThreads),
+              "threads must be from 1 to {}, got {}; leave it out to use all cores", kMaxJobThreads,
+              conf.threads());
+  job.Require("input_shape", conf.input_shape().empty() || conf.input().empty(),
+              "input_shape and input both give the net's input; keep one");
+  const Shape shape = GivenInputShape(job);
+  job.At("input_shape", [&] {
+    Require(shape.size() < kMaxRank && Product(shape) > 0,
+            "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
+  });
+  FindPrecision(job);
+  CheckRunSettings(job);
+}
+
+bool PredictsValues(const Job& job) {
+  return job.At("loss",
+                [&] { return FindLoss(job.conf().loss().type()).reads == LossType::kValues; });
+}
+
+Shape GivenInputShape(const Job& job) {
+  if (!job.conf().input().empty())
+    return job.At("input", [&] { return Net(InputsOf(job)).input_shape(); });
+  return {job.conf().input_shape().begin(), job.conf().input_shape().end()};
+}
+
+Net BuildNet(const Job& job, const Shape& input_shape) {
+  const NetOptions options = OpenJobDevice(job);
+  if (CanSketch(job.conf().layer())) {
+    const Net sketch = WithLayers(job, input_shape, {NewDryDevice(), options.data_type});
+    job.At("layer", [&] { RequireRoomForParams(sketch, *options.device); });
+  }
+  return Compiled(job, WithLayers(job, input_shape, options));
+}
+
+Net BuildNet(const Job& job) { return BuildNet(job, CheckedInputShape(job)); }
+
+Net SketchNet(const Job& job) {
+  if (!CanSketch(job.conf().layer())) return BuildNet(job);
+  const Shape input_shape = CheckedInputShape(job);
+  return Compiled(job, WithLayers(job, input_shape, {NewDryDevice(), FindPrecision(job).type}));
+}
+
+}  // namespace singa

@@ -1,0 +1,34 @@
+// A job's starting weights, and the preprocessing that goes with them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "job/data.h"
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+
+/// What the job says outright: "none", "imagenet", or a mean and std. Nothing where it is fitted.
+std::optional<Preprocessing> StatedPreprocessing(const DataConf& conf, const Shape& sample);
+
+/// Warns of a stated normalisation that looks meant for other units than the samples'.
+void CheckUnits(const DataConf& conf, const Dataset& samples);
+
+/// Warns of the tensors that were skipped, and of the parameters that got none. `source` is their
+/// file.
+void WarnOfGaps(const InitReport& report, const std::string& source);
+
+/// The ModelInfo of init_from, where the job goes on with that model's table: it has the same
+/// target and input_shape, and says nothing else about columns. Its rows are then read as they were
+/// there.
+std::optional<ModelInfo> InheritedTable(const Job& job);
+
+/// The job with the settings of init_from's model for data.image, where it states none of its own.
+Job WithInheritedImage(Job job);
+
+/// Carries out init_from, if the job has it. Unless the job states its normalisation, `info` takes
+/// that of one of our models, and other weights get a warning.
+std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInfo* info);
+
+}  // namespace singa

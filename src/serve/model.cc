@@ -1,0 +1,233 @@
+#include "singa-like/io/model.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "data/image/sample.h"
+#include "data/table/row.h"
+#include "io/inputs.h"
+#include "model/loss/not_finite.h"
+#include "model/loss/objective.h"
+#include "model/loss/reading.h"
+#include "serve/output_kind.h"
+#include "serve/part_size.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/core/tensor_math.h"
+#include "singa-like/io/model_file.h"
+
+namespace singa {
+size_t PartSize(const Net& net) {
+  size_t widest = 1;
+  for (const Shape& shape : net.input_shapes()) widest = std::max(widest, Product(shape));
+  for (const auto& layer : net.layers()) {
+    widest = std::max(widest, Product(layer->GetOutputSampleShape()));
+  }
+  const size_t elements = size_t{1} << (net.device()->is_host() ? 22U : 26U);
+  return std::bit_floor(std::clamp<size_t>(elements / widest, 1, 4096));
+}
+
+namespace {
+
+LoadOptions ForPrediction(const ModelOptions& options) {
+  return {.device = Platform::CreateDevice(
+              options.device, {.threads = options.threads, .precision = options.precision}),
+          .training_state = false};
+}
+
+/// Drops a loss that would take a single value for a class, so that targets are read as values.
+std::shared_ptr<const Net> Served(Net net) {
+  if (HasSoftmaxLossOfOne(net)) net.Compile(nullptr, AssumeLoss(net));
+  return std::make_shared<Net>(std::move(net));
+}
+
+/// Net::Evaluate by another loss than the net's own.
+Metrics EvaluateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs,
+                   const Tensor& targets, Tensor* output) {
+  const Tensor y = net.Predict(inputs);
+  const Objective objective(loss);
+  const Score score =
+      objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}), false);
+  RequireFiniteScores(y, score.losses);
+  if (output != nullptr) *output = y;
+  return objective.ToMetrics(score, Product(net.output_shape()));
+}
+
+}  // namespace
+
+struct Model::Parts {
+  Parts(std::shared_ptr<const Net> the_net, ModelInfo the_info)
+      : owner(std::move(the_net)),
+        net(*owner),
+        info(std::move(the_info)),
+        class_names(info.class_name().begin(), info.class_name().end()),
+        input_shapes(net.input_shapes()),
+        preprocess(info.preprocessing(), net),
+        part_size(PartSize(net)) {}
+
+  std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
+    if (inputs.size() == 1) return {FitSamples(inputs[0], net.input_shape())};
+    Require(inputs.size() == input_shapes.size(), "the model takes {} inputs, but got {}",
+            input_shapes.size(), inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = FitSamples(inputs[i], input_shapes[i]);
+      Require(inputs[i].shape(0) == inputs[0].shape(0),
+              "input {} has {} samples, but the first has {}", i + 1, inputs[i].shape(0),
+              inputs[0].shape(0));
+    }
+    if (!Normalizes(info.preprocessing())) return inputs;
+    // Preprocessing is of whole rows. float64 holds every stored type.
+    const Tensor rows(WithBatch(inputs[0].shape(0), net.input_shape()), kFloat64);
+    for (size_t column = 0; const Tensor& x : inputs) {
+      const size_t begin = std::exchange(column, column + Product(SampleShape(x.shape())));
+      SliceOn(rows, begin, column, 1).CopyData(x);
+    }
+    return {rows};
+  }
+
+  /// Calls use(what the net takes, begin, end) for each part of fitted inputs, and at least once.
+  template <class Use>
+  void ForParts(const std::vector<Tensor>& inputs, const Use& use) const {
+    const size_t count = inputs[0].shape(0);
+    for (size_t begin = 0; begin == 0 || begin < count; begin += part_size) {
+      const size_t end = std::min(count, begin + part_size);
+      std::vector<Tensor> part = inputs;
+      for (Tensor& x : part) x = SliceRows(x, begin, end);
+      if (part.size() == 1) part[0] = preprocess(part[0]);
+      use(part, begin, end);
+    }
+  }
+
+  /// compute(part) for all parts, joined on the host.
+  template <class Compute>
+  Tensor Collect(const std::vector<Tensor>& stored, const Compute& compute) const {
+    const std::vector<Tensor> inputs = Fit(stored);
+    Tensor out;
+    ForParts(inputs, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+      Place(compute(part), begin, end, inputs[0].shape(0), &out);
+    });
+    return out;
+  }
+
+  /// Copies a part's results to rows [begin, end) of `count` on the host.
+  void Place(const Tensor& y, size_t begin, size_t end, size_t count, Tensor* out) const {
+    if (begin == 0) {
+      *out = Tensor::Uninitialized(WithBatch(count, SampleShape(y.shape())),
+                                   net.device()->is_host() ? net.device() : nullptr, y.data_type());
+    }
+    SliceRows(*out, begin, end).CopyData(y);
+  }
+
+  /// The net's output in the targets' units.
+  Tensor Unscaled(const Tensor& y) const {
+    if (!ScalesTargets(info)) return y;
+    const bool wide = OffsetEatsDigits(info.target_mean(), info.target_std());
+    return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
+        .AsType(wide ? kFloat64 : y.data_type());
+  }
+
+  std::shared_ptr<const Net> owner;
+  const Net& net;
+  ModelInfo info;
+  std::vector<std::string> class_names;
+  std::vector<Shape> input_shapes;
+  Preprocessor preprocess;
+  size_t part_size;
+};
+
+Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
+  RequireSuits(info, *net);
+  parts_ = std::make_shared<const Parts>(std::move(net), info);
+}
+
+Model Model::Load(const std::string& path, const ModelOptions& options) {
+  LoadedNet loaded = LoadNet(path, ForPrediction(options));
+  return {Served(std::move(loaded.net)), loaded.info};
+}
+
+Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
+  LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
+  return {Served(std::move(loaded.net)), loaded.info};
+}
+
+Model Model::Snapshot(const Net& net, const ModelInfo& info,
+                      const std::shared_ptr<Device>& device) {
+  Net copy = net.Clone(device);
+  std::shared_ptr<Loss> loss = net.loss();
+  // A user's loss cannot be copied, but kEval changes nothing in it.
+  if (HasRecordableLoss(net)) loss = CreateLoss(loss->conf());
+  if (loss) copy.Compile(nullptr, loss);
+  return {Served(std::move(copy)), info};
+}
+
+Model Model::View(const Net& net, const ModelInfo& info) {
+  return {std::shared_ptr<const Net>(&net, [](const Net* /*borrowed*/) {}), info};
+}
+
+Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
+  return Predict(std::vector{x}, layer);
+}
+
+Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
+  return parts_->Collect(inputs, [&](const auto& part) {
+    const Tensor y = net().Predict(part, layer);
+    return layer.empty() ? parts_->Unscaled(y) : y;
+  });
+}
+
+Tensor Model::PredictRow(const Row& row) const { return Predict(SamplesFromRows({row})); }
+
+Tensor Model::PredictImage(std::string_view bytes) const { return Predict(SampleFromImage(bytes)); }
+
+Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
+  Require(info().has_table(), "this model was not trained on a table, so it knows no column names");
+  return EncodeRows(info().table(), rows, info().preprocessing());
+}
+
+Tensor Model::SampleFromImage(std::string_view bytes) const {
+  return ImageSample(bytes, net().input_shape(), info().has_resize() ? info().resize() : "crop",
+                     info().image(), info().preprocessing());
+}
+
+Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
+
+Tensor Model::Probabilities(const std::vector<Tensor>& inputs) const {
+  return parts_->Collect(inputs, [&](const auto& part) {
+    return ProbabilitiesOf(net(), info(), net().Predict(part));
+  });
+}
+
+Metrics Model::Evaluate(const Tensor& x, const Tensor& targets) const {
+  return Evaluate(std::vector{x}, targets);
+}
+
+Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
+                        Tensor* outputs) const {
+  const std::vector<Tensor> samples = parts_->Fit(inputs);
+  const Tensor answers = ScaleTargets(FitTargets(targets, net()), info());
+  Require(samples[0].shape(0) == answers.shape(0), "there are {} samples, but {} targets",
+          samples[0].shape(0), answers.shape(0));
+  const std::shared_ptr<Loss> loss =
+      HasChosenLoss(net()) ? nullptr : LossForTargets(net(), info(), answers);
+  Metrics metrics;
+  parts_->ForParts(samples, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+    Tensor y;
+    Tensor* const wanted = outputs != nullptr ? &y : nullptr;
+    const Tensor right = SliceRows(answers, begin, end);
+    try {
+      metrics += loss ? EvaluateBy(*loss, net(), part, right, wanted)
+                      : net().Evaluate(part, right, wanted);
+    } catch (const NotFiniteError& error) {
+      throw NotFiniteError(begin + error.sample());
+    }
+    if (outputs != nullptr)
+      parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
+  });
+  return InTargetUnits(metrics, info());
+}
+
+const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }
+const ModelInfo& Model::info() const { return parts_->info; }
+const Net& Model::net() const { return parts_->net; }
+
+}  // namespace singa
