@@ -16,6 +16,7 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libprotobuf
+  - libutf8proc
   - nlohmann_json
   - onednn
   - zlib

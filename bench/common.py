@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from prototxt import JobError
+from prototxt import BUILT_PROGRAM, PROGRAM_VARIABLE, JobError
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
@@ -38,6 +38,11 @@ def count(text: str) -> int:
     return int(text)
 
 
+def program_path(text: str) -> Path:
+    os.environ[PROGRAM_VARIABLE] = text
+    return Path(text)
+
+
 def argument_parser(
     command: str, description: str | None, jobs: Sequence[str] = JOBS
 ) -> argparse.ArgumentParser:
@@ -56,8 +61,8 @@ def argument_parser(
         )
     parser.add_argument(
         "--program",
-        type=Path,
-        default=BUILD / "release/bin/singa-like",
+        type=program_path,
+        default=BUILT_PROGRAM,
         help="the singa-like to run (default: the release build's)",
     )
     return parser

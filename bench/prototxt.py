@@ -1,20 +1,19 @@
-"""Reads and writes the protobuf text format of job files, without their schema."""
+"""A job's fields, as singa-like's own parser reads them."""
 
 from __future__ import annotations
 
 import ast
-import re
-from collections import deque
+import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
 Scalar = TypeVar("Scalar", bool, int, float, str)
 
-TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+-]+|\S""")
-VALUE = re.compile(r"""[\w.+-]+|["'].+""")
-CLOSERS = {"{": "}", "<": ">"}
-BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+# The option --program sets this variable, so that the scripts which it starts know it too.
+PROGRAM_VARIABLE = "SINGA_BENCH_PROGRAM"
+BUILT_PROGRAM = Path(__file__).resolve().parents[1] / "build/release/bin/singa-like"
 
 
 class JobError(Exception):
@@ -80,70 +79,30 @@ def _convert(value: Message | str, kind: type[Scalar]) -> Scalar:
     if isinstance(value, Message):
         raise ValueError
     if kind is bool:
-        return kind(BOOLEANS[value.lower()])
-    if kind is str and value[0] in "\"'":
-        return kind(ast.literal_eval(value))
-    return kind(value)
-
-
-class _Parser:
-    def __init__(self, path: Path, text: str) -> None:
-        self._path = path
-        self._line = 1
-        self._tokens: deque[tuple[int, str]] = deque(
-            (number, token)
-            for number, line in enumerate(text.splitlines(), 1)
-            for token in TOKEN.findall(line)
-            if not token.startswith("#")
-        )
-
-    def _peek(self) -> str:
-        return self._tokens[0][1] if self._tokens else ""
-
-    def _take(self) -> str:
-        if not self._tokens:
-            raise JobError(f"{self._path}:{self._line}: the file ends in the middle of a field")
-        self._line, token = self._tokens.popleft()
-        return token
-
-    def _skip(self, *tokens: str) -> bool:
-        return self._peek() in tokens and bool(self._take())
-
-    def _unexpected(self, expected: str, token: str) -> JobError:
-        return JobError(f"{self._path}:{self._line}: expected {expected}, got {token}")
-
-    def fields(self, closer: str) -> Message:
-        """The fields up to `closer`, which is empty for the end of the file."""
-        message = Message(f"{self._path}:{self._line}" if closer else str(self._path))
-        while self._peek() != closer:
-            name = self._take()
-            if not name.isidentifier():
-                raise self._unexpected("a field's name", name)
-            values = message.fields.setdefault(name, [])
-            self._skip(":")
-            if self._skip("["):
-                while not self._skip("]"):
-                    values.append(self._value())
-                    self._skip(",")
-            else:
-                values.append(self._value())
-            self._skip(",", ";")
-        if closer:
-            self._take()
-        return message
-
-    def _value(self) -> Message | str:
-        token = self._take()
-        if token in CLOSERS:
-            return self.fields(CLOSERS[token])
-        if not VALUE.fullmatch(token):
-            raise self._unexpected("a value", token)
-        return token
+        return kind({"true": True, "false": False}[value])
+    return kind(ast.literal_eval(f"b{value}").decode() if value[0] == '"' else value)
 
 
 def read(path: Path) -> Message:
+    program = os.environ.get(PROGRAM_VARIABLE, BUILT_PROGRAM)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise JobError(f"cannot read {path}: {error}") from None
-    return _Parser(path, text).fields("")
+        done = subprocess.run(
+            [program, "summary", path, "--settings"], capture_output=True, text=True, check=False
+        )
+    except OSError as error:
+        raise JobError(f"cannot run {program}: {error.strerror}; try ./dev build") from None
+    if done.returncode != 0:
+        raise JobError(done.stderr.strip().removeprefix("error: "))
+
+    # Each line is "name: value", "name {" or "}".
+    blocks = [Message(str(path))]
+    for line in map(str.strip, done.stdout.splitlines()):
+        if line == "}":
+            blocks.pop()
+            continue
+        name, _, value = line.partition(" ")
+        values = blocks[-1].fields.setdefault(name.rstrip(":"), [])
+        if value == "{":
+            blocks.append(Message(f"{blocks[-1].place}: {name} {len(values) + 1}"))
+        values.append(blocks[-1] if value == "{" else value)
+    return blocks[0]

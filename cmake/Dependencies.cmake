@@ -50,6 +50,12 @@ if(NOT DNNL_INCLUDE_DIR OR NOT DNNL_LIBRARY)
   list(APPEND missing libdnnl-dev)
 endif()
 
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)
+find_library(UTF8PROC_LIBRARY utf8proc)
+if(NOT UTF8PROC_INCLUDE_DIR OR NOT UTF8PROC_LIBRARY)
+  list(APPEND missing libutf8proc-dev)
+endif()
+
 if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "Some system packages are missing or too old. On Debian and Ubuntu, run\n"
@@ -68,3 +74,7 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER
       ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
 endif()
+
+add_library(singa_utf8proc UNKNOWN IMPORTED)
+set_target_properties(singa_utf8proc PROPERTIES
+  IMPORTED_LOCATION ${UTF8PROC_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${UTF8PROC_INCLUDE_DIR})

@@ -8,12 +8,12 @@ add_custom_command(OUTPUT ${wrapper}
   COMMAND ${SWIG_EXECUTABLE} -c++ -python -builtin -Werror -outdir ${CMAKE_CURRENT_BINARY_DIR}
           -o ${wrapper} ${CMAKE_CURRENT_SOURCE_DIR}/native.i
   DEPENDS ${interfaces} VERBATIM)
-set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "-w;-O1")  # So that it builds fast.
 
 Python_add_library(singa-python MODULE WITH_SOABI ${wrapper})
 singa_configure(singa-python)
 singa_add_folders(singa-python native)
-target_compile_options(singa-python PRIVATE -O1)  # It only converts, so it may build fast.
+target_compile_options(singa-python PRIVATE -O2)
 # SWIG modules share their types by name unless each has a table of its own.
 target_compile_definitions(singa-python PRIVATE
   SINGA_VERSION="${PROJECT_VERSION}" SWIG_TYPE_TABLE=singa_like)
@@ -35,6 +35,15 @@ foreach(module IN LISTS modules)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 
+# The stubs of the classes that are made from the schema, and the layers' docstrings.
+set(written _layer_docs.py layers.pyi losses.pyi optimizers.pyi)
+list(TRANSFORM written PREPEND ${package}/)
+file(GLOB layer_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/singa-like/model/layer/*.h)
+add_custom_command(OUTPUT ${written}
+  COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generate_stubs.py ${package}
+  DEPENDS singa-python generate_stubs.py ${modules} ${layer_headers} VERBATIM)
+add_custom_target(singa-python-package ALL DEPENDS ${written})
+
 # What a wheel holds besides Python's files. A plain `cmake --install` leaves it out.
 set(carried singa singa-like)
 if(SINGA_HAS_MPI)
@@ -50,6 +59,7 @@ endif()
 add_dependencies(singa-python ${carried})
 set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS singa-python LIBRARY DESTINATION singa_like ${component})
+install(FILES ${written} DESTINATION singa_like ${component})
 install(TARGETS ${carried}
   RUNTIME DESTINATION singa_like/${CMAKE_INSTALL_BINDIR} ${component}
   LIBRARY DESTINATION singa_like/${CMAKE_INSTALL_LIBDIR} ${component})

@@ -1,8 +1,6 @@
 """Writes the stubs of the classes that are made from the schema, and the layers' docstrings.
 
-After changing layer.proto or a layer's header, build and run:
-
-    PYTHONPATH=build/release/python build/venv/bin/python python/generate_stubs.py
+The build runs it, with the folder of the built package as its argument.
 """
 
 from __future__ import annotations
@@ -17,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGE = ROOT / "python" / "singa_like"
 NOTICE = "# Written by python/generate_stubs.py; do not edit.\n"
 WIDTH = 92
 BASES = {
@@ -78,8 +75,13 @@ def class_stub(cls: type, base: str, doc: str) -> str:
         default = json.dumps(each.default) if isinstance(each.default, str) else each.default
         parameters.append(f"{each.name}: {each.annotation} = {default}")
     body = f'"""{doc}\n"""' if "\n" in doc else f'"""{doc}"""'
-    body += "\n\ndef __init__(\n" + "".join(f"    {each},\n" for each in parameters)
-    return f"class {cls.__name__}({base}):\n{textwrap.indent(body, '    ')}    ) -> None: ...\n"
+    forms = [parameters]
+    if base == "Optimizer":  # It may also be given its tensors.
+        forms.append(["self", "params: Iterable[Tensor]", *parameters[1:], "lr: float = ..."])
+    for form in forms:
+        listed = "".join(f"    {each},\n" for each in form)
+        body += "\n\n" + "@overload\n" * (len(forms) > 1) + f"def __init__(\n{listed}) -> None: ..."
+    return f"class {cls.__name__}({base}):\n{textwrap.indent(body, '    ')}\n"
 
 
 def module_stub(name: str, docs: dict[str, str]) -> str:
@@ -95,14 +97,15 @@ def module_stub(name: str, docs: dict[str, str]) -> str:
         "(BuiltInLoss)": "from ._loss import BuiltInLoss",
         "Optimizer |": "from ._optimizer import Optimizer",
         "Settings": "from ._schema import Settings",
+        "[Tensor]": "from ._tensor import Tensor",
     }
     imports = BASES[name] + [line for word, line in needs.items() if word in body]
-    head = "from collections.abc import Sequence\n\n" if "Sequence[" in body else ""
+    head = "from collections.abc import Iterable, Sequence\nfrom typing import overload\n\n"
     return f"{NOTICE}{head}" + "\n".join(sorted(imports)) + f"\n\n{body}"
 
 
-def generate() -> dict[Path, str]:
-    """Each file's text."""
+def generate() -> dict[str, str]:
+    """Each file's text, by its name."""
     native = importlib.import_module("singa_like._native")
     classes = importlib.import_module("singa_like.layers").Layer._classes
     docs = {
@@ -110,12 +113,12 @@ def generate() -> dict[Path, str]:
         for row in native.layer_types()
     }
     entries = "".join(f'    "{name}": """\\\n{doc}\n""",\n' for name, doc in docs.items())
-    files = {PACKAGE / f"{name}.pyi": module_stub(name, docs) for name in BASES}
-    return files | {PACKAGE / "_layer_docs.py": f"{NOTICE}DOCS = {{\n{entries}}}\n"}
+    files = {f"{name}.pyi": module_stub(name, docs) for name in BASES}
+    return files | {"_layer_docs.py": f"{NOTICE}DOCS = {{\n{entries}}}\n"}
 
 
 if __name__ == "__main__":
-    # Python looks beside this script first, where the package lacks its extension module.
-    sys.path = [each for each in sys.path if Path(each).resolve() != PACKAGE.parent]
-    for path, text in generate().items():
-        path.write_text(text, encoding="utf-8")
+    package = Path(sys.argv[1])
+    sys.path[0] = str(package.parent)  # Beside this script, the package lacks its extension module.
+    for name, text in generate().items():
+        (package / name).write_text(text, encoding="utf-8")

@@ -7,10 +7,29 @@ T& Given(const std::shared_ptr<T>& pointer) {
   return *pointer;
 }
 
-PythonLayer& PythonHalf(Layer* layer) {
-  auto* half = dynamic_cast<PythonLayer*>(layer);
-  Require(half != nullptr, "only a layer that is written in Python can do that");
+template <class T>
+T& Half(Layer* layer) {
+  auto* half = dynamic_cast<T*>(layer);
+  Require(half != nullptr, "only a class that is written in Python can do that");
   return *half;
+}
+
+// Calls work(half) for a Python layer or module.
+template <class Work>
+auto WithHalf(Layer* layer, const Work& work) {
+  auto* module = dynamic_cast<PythonModule*>(layer);
+  return module != nullptr ? work(*module) : work(Half<PythonLayer>(layer));
+}
+
+std::vector<Shape> ShapesFrom(const Object& shapes) {
+  const Gil gil;
+  std::vector<Shape> all;
+  for (const auto& sizes : As<std::vector<std::vector<int64_t>>>(shapes)) {
+    Require(std::ranges::all_of(sizes, [](int64_t size) { return size >= -1; }),
+            "a size is a whole number, or -1 for an axis that varies");
+    all.emplace_back(sizes.begin(), sizes.end());
+  }
+  return all;
 }
 %}
 
@@ -21,7 +40,6 @@ class Layer {
   const std::string& name() const;
   std::string layer_type() const;
   const Shape& in_sample_shape() const;
-  void Setup(const Shapes& in_samples, const LayerConf& conf);
   Tensors param_values();
   Strings param_names();
   void ToDevice(std::shared_ptr<Device> device);
@@ -29,6 +47,27 @@ class Layer {
   void CommitStatistics();
   void ClearSaved(size_t keep);
   %extend {
+    void setup(const Object& in_samples, const LayerConf& conf) {
+      $self->Setup(ShapesFrom(in_samples), conf);
+    }
+    bool is_set_up() const { return LayerAccess::IsSetUp(*$self); }
+    void preset(const LayerConf& conf) { LayerAccess::SetPreset(*$self, conf); }
+    // The record of the call keeps `owner`.
+    Tensors call(bool train, const Tensors& inputs, const Object& owner) {
+      return LayerCall::Run(*$self, train ? kTrain : kEval, inputs, owner);
+    }
+    // Of the parameters that it holds itself, which leaves out a module's children.
+    Tensors leaves() {
+      auto* module = dynamic_cast<PythonModule*>($self);
+      return module != nullptr ? module->OwnLeaves() : LayerAccess::Leaves(*$self);
+    }
+    std::string role_of(size_t i) const { return $self->param_info(i).role; }
+    // As files hold them.
+    Tensors tensors_on_disk() {
+      Tensors values = $self->param_values();
+      for (size_t i = 0; Tensor& value : values) value = $self->param_info(i++).OnDisk(value);
+      return values;
+    }
     Tensors forward(bool train, const Tensors& inputs) {
       return $self->Forward(train ? kTrain : kEval, inputs);
     }
@@ -51,20 +90,38 @@ class Layer {
 
     // The object of a layer that is written in Python, or None. Only such a layer has the rest.
     Object python_half() const {
-      const auto* half = dynamic_cast<const PythonLayer*>($self);
+      const auto* half = dynamic_cast<const PythonHalf*>($self);
       return half != nullptr ? half->self() : nullptr;
     }
     void add_param(const std::string& role, bool learnable, const Shape& shape,
                    const FillerConf& filler) {
-      PythonHalf($self).AddParam({role, learnable}, shape, filler);
+      WithHalf($self, [&](auto& half) { half.AddParam({role, learnable}, shape, filler); });
     }
-    void save(const Tensor& tensor) { PythonHalf($self).Save(tensor); }
-    Tensor restore() { return PythonHalf($self).Restore(); }
+    void save(const Tensor& tensor) { Half<PythonLayer>($self).Save(tensor); }
+    Tensor restore() { return Half<PythonLayer>($self).Restore(); }
     // From [0, 1), and a function of the net's seed and step, so that a resumed run repeats it.
     Tensor uniform_like(const Tensor& x) {
       Tensor values = Tensor::UninitializedLike(x);
-      Uniform(0, 1, &values, PythonHalf($self).NextRandomKey());
+      Uniform(0, 1, &values, WithHalf($self, [](auto& half) { return half.NextRandomKey(); }));
       return values;
+    }
+
+    // Only a module has these.
+    bool sealed() { return Half<PythonModule>($self).sealed(); }
+    void forget_parts(size_t kept) { Half<PythonModule>($self).ForgetParts(kept); }
+    void adopt_param(const std::string& role, const Tensor& tensor) {
+      Half<PythonModule>($self).AdoptParam(role, tensor);
+    }
+    void add_child(const std::string& name, std::shared_ptr<Layer> child) {
+      Half<PythonModule>($self).Child(name, child);
+    }
+    Object run(bool train, const Shapes& in_samples, const Object& compute) {
+      Object result;
+      Half<PythonModule>($self).Run(train ? kTrain : kEval, in_samples, [&] {
+        const Gil gil;
+        result = Call(compute);
+      });
+      return result;
     }
   }
 };
@@ -78,6 +135,9 @@ LayerConf read_layer_conf(const LayerConf& conf) {
 }
 std::shared_ptr<Layer> new_python_layer(const std::string& type, const Object& half) {
   return std::make_shared<PythonLayer>(type, half);
+}
+std::shared_ptr<Layer> new_python_module(const std::string& type, const Object& half) {
+  return std::make_shared<PythonModule>(type, half);
 }
 // create() gives a new Python layer, whose `_native` is what new_python_layer made for it.
 void register_layer(const std::string& type, const Object& create) {
@@ -105,12 +165,14 @@ class Loss {
     Tensor forward(bool train, const Tensor& prediction, const Tensor& target) {
       return $self->Forward(train ? kTrain : kEval, prediction, target);
     }
+    Tensor call(const Tensor& prediction, const Tensor& target) { return (*$self)(prediction, target); }
     bool is_built_in() const { return IsBuiltIn(*$self); }
   }
 };
 
 std::shared_ptr<Loss> CreateLoss(const LossConf& conf);
 std::shared_ptr<Loss> NewPythonLoss(const Object& half);
+std::shared_ptr<Loss> NewPythonLossModule(const Object& half);
 
 %shared_ptr(Optimizer)
 %nodefaultctor Optimizer;
@@ -119,14 +181,19 @@ class Optimizer {
   void Setup(const OptimizerConf& conf);
   const OptimizerConf& conf() const;
   void Register(const std::string& name, const ParamSpec& spec);
+  size_t steps() const;
+  void set_steps(size_t steps);
   %extend {
+    void step(const Tensors& leaves) { $self->Step(leaves); }
+    NamedTensors state_of(const Tensor& leaf) { return $self->State(Optimizer::KeyOf(leaf), leaf.Detach()); }
     // It writes into `value`, and leaves `grad` as it is.
     void apply(double rate, const std::string& name, const Tensor& grad, const Tensor& value) {
-      Tensor gradient = grad.Clone();
-      Tensor shared = value;
+      Tensor gradient = grad.Detach().Clone();
+      Tensor shared = value.Detach();
       $self->Apply(0, static_cast<float>(rate), name, gradient, shared);
     }
   }
 };
 
 std::shared_ptr<Optimizer> CreateOptimizer(const OptimizerConf& conf);
+std::shared_ptr<Optimizer> NewPythonOptimizer(const Object& half, const OptimizerConf& conf);

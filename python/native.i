@@ -14,11 +14,15 @@
 #include "serve/output_kind.h"
 #include "data/table/table.h"
 #include "data/table/vocabulary.h"
+#include "model/access.h"
 #include "model/built_in.h"
+#include "model/call.h"
 #include "model/settings.h"
 #include "native/convert.h"
 #include "native/extensions.h"
+#include "native/ops.h"
 #include "native/settings.h"
+#include "native/tensor_object.h"
 #include "native/together.h"
 #include "native/training.h"
 #include "singa-like/singa.h"
@@ -48,6 +52,8 @@ using namespace singa::python;
 
 %init %{
   AddExceptions(m);
+  AddTensorType(m);
+  AddOperations(m);
   GuardForkAndExit();
 %}
 
@@ -91,7 +97,9 @@ using Numbers = std::vector<double>;
 %converted(LossConf) %converted(OptimizerConf) %converted(FillerConf) %converted(JobConf)
 %converted(ModelInfo)
 %taken(Features) %taken(FeatureRows) %taken(TableRows) %taken(SourceConf) %taken(DataConf)
-%taken(ParamSpec) %taken(NamedTensors)
+%taken(ParamSpec) %converted(NamedTensors) %taken(DataType) %converted(Tensor)
+%feature("novaluewrapper") Tensor;
+%typemap(out) DataType { $result = PyLong_FromLong($1); }
 %returned(Metrics) %returned(MultiGradients) %returned(InitReport)
 
 %include "tensor.i"

@@ -80,6 +80,15 @@ class Net {
     Tensor forward(bool train, const Tensors& inputs) {
       return $self->Forward(train ? kTrain : kEval, inputs);
     }
+    Tensor call(bool train, const Tensors& inputs) { return $self->Call(train ? kTrain : kEval, inputs); }
+    Tensors parameters() const { return $self->parameters(); }
+    Strings learning_names() const {
+      Strings names;
+      for (const NetParam& param : $self->params()) {
+        if (param.optimizer != nullptr) names.push_back(param.name);
+      }
+      return names;
+    }
     void update() { $self->Update(); }
     // From stored units to what the net takes.
     Tensor preprocess(const Tensor& x, const ModelInfo& info) const {
@@ -133,18 +142,18 @@ std::shared_ptr<Net> new_net(const NetConf& conf, std::shared_ptr<Device> device
   return std::make_shared<Net>(conf, NetOptions{device, type, seed});
 }
 std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Device> device,
-                                    bool training_state) {
+                                    bool training_state, std::shared_ptr<Optimizer> optimizer) {
   return std::make_shared<StoredNet>(
-      LoadNet(path, {.device = device, .training_state = training_state}));
+      LoadNet(path, {.device = device, .training_state = training_state, .optimizer = optimizer}));
 }
 std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
                                       const std::string& format, const Strings& assignments) {
   return std::make_shared<StoredNet>(Import(path, {weights, format, assignments}));
 }
 std::shared_ptr<StoredNet> net_from_bytes(const Bytes& bytes, std::shared_ptr<Device> device,
-                                          bool training_state) {
-  return std::make_shared<StoredNet>(
-      LoadNetFromBytes(bytes.value, {.device = device, .training_state = training_state}));
+                                          bool training_state, std::shared_ptr<Optimizer> optimizer) {
+  return std::make_shared<StoredNet>(LoadNetFromBytes(
+      bytes.value, {.device = device, .training_state = training_state, .optimizer = optimizer}));
 }
 %}
 

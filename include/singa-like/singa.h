@@ -1,6 +1,7 @@
 // Everything that singa-like offers.
 #pragma once
 
+#include "singa-like/core/autograd.h"
 #include "singa-like/core/data_type.h"
 #include "singa-like/core/device.h"
 #include "singa-like/core/error.h"
@@ -14,6 +15,7 @@
 #include "singa-like/core/sparse_rows.h"
 #include "singa-like/core/tensor.h"
 #include "singa-like/core/tensor_compat.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/io/model.h"
 #include "singa-like/io/model_file.h"
@@ -40,9 +42,11 @@
 #include "singa-like/model/layer/slice.h"
 #include "singa-like/model/layer/softmax.h"
 #include "singa-like/model/layer/split.h"
+#include "singa-like/model/layer_traits.h"
 #include "singa-like/model/lipschitz.h"
 #include "singa-like/model/loss.h"
 #include "singa-like/model/metric.h"
+#include "singa-like/model/module.h"
 #include "singa-like/model/net.h"
 #include "singa-like/model/optimizer.h"
 #include "singa-like/model/registry.h"

@@ -18,6 +18,16 @@ Object ToPython(const Bytes& bytes) {
   return Own(PyBytes_FromStringAndSize(bytes.value.data(), std::ssize(bytes.value)));
 }
 
+Object ToPython(const Shape& shape) {
+  Object list = Own(PyList_New(std::ssize(shape)));
+  for (Py_ssize_t i = 0; const size_t size : shape) {
+    PyObject* item = size == kVaries ? PyLong_FromLong(-1) : PyLong_FromSize_t(size);
+    if (item == nullptr) throw PythonError();
+    PyList_SetItem(list.get(), i++, item);
+  }
+  return list;
+}
+
 Object ToPython(const Metrics& metrics) {
   return Dict({{"samples", metrics.samples},
                {"loss", metrics.loss},
@@ -58,6 +68,15 @@ void Read(PyObject* object, Bytes* out) {
   if (PyObject_CheckBuffer(object) == 0) RejectType("bytes", object);
   const Object bytes = Own(PyBytes_FromObject(object));
   out->value.assign(PyBytes_AsString(bytes.get()), PyBytes_Size(bytes.get()));
+}
+
+void Read(PyObject* object, Axes* out) {
+  if (object == Py_None) return void(*out = {});
+  std::vector<int64_t> axes(1);
+  PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object)
+      ? Read(object, &axes)
+      : Read(object, axes.data());
+  *out = axes;
 }
 
 void Read(PyObject* object, Feature* out) {

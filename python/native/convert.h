@@ -15,9 +15,12 @@
 
 #include "native/object.h"
 #include "singa-like/core/sparse_rows.h"
+#include "singa-like/core/tensor_math.h"
 #include "singa-like/model/metric.h"
 
 namespace singa::python {
+
+struct TensorObject;
 
 /// A string that is `bytes` in Python. Any other is `str`, whose bytes outside UTF-8 are
 /// surrogates, as they are in Python's paths.
@@ -38,7 +41,9 @@ Object ToPython(T value) {
 Object ToPython(std::string_view text);
 inline Object ToPython(const char* text) { return ToPython(std::string_view(text)); }
 Object ToPython(const Bytes& bytes);
-Object ToPython(const Tensor& tensor);  // In tensor.i, since it needs SWIG's type.
+Object ToPython(const Tensor& tensor);
+/// An axis that varies is −1.
+Object ToPython(const Shape& shape);
 Object ToPython(const google::protobuf::Message& conf);
 Object ToPython(const Metrics& metrics);
 
@@ -90,7 +95,14 @@ void Read(PyObject* object, bool* out);
 void Read(PyObject* object, double* out);
 void Read(PyObject* object, std::string* out);
 void Read(PyObject* object, Bytes* out);
-void Read(PyObject* object, Tensor* out);  // In tensor.i.
+/// From a Tensor, or from what its constructor takes. None is an empty one.
+void Read(PyObject* object, Tensor* out);
+/// The object itself, and the tensor within one that may be written to.
+void Read(PyObject* object, TensorObject** out);
+void Read(PyObject* object, Tensor** out);
+Operand OperandFrom(PyObject* object);
+/// From one axis, several, or None for all.
+void Read(PyObject* object, Axes* out);
 /// From an index, or (index, value).
 void Read(PyObject* object, Feature* out);
 /// From a dict of its fields, in which None is unset and one value can stand for a list, from
@@ -99,6 +111,11 @@ void Read(PyObject* object, google::protobuf::Message* out);
 
 template <std::integral T>
 void Read(PyObject* object, T* out) {
+  if (int overflow = 0; PyLong_CheckExact(object)) {
+    const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
+    *out = static_cast<T>(value);
+    if (overflow == 0 && std::in_range<T>(value)) return;
+  }
   const Object number = Own(PyNumber_Index(object));
   const auto above = [](const Object& a, const Object& b) {
     return PyObject_RichCompareBool(a.get(), b.get(), Py_GT) != 0;
@@ -110,6 +127,14 @@ void Read(PyObject* object, T* out) {
   }
   *out = static_cast<T>(std::signed_integral<T> ? PyLong_AsLongLong(number.get())
                                                 : PyLong_AsUnsignedLongLong(number.get()));
+}
+
+template <class T>
+  requires std::is_enum_v<T>
+void Read(PyObject* object, T* out) {
+  int number = 0;
+  Read(object, &number);
+  *out = static_cast<T>(number);
 }
 
 /// The items of any iterable.
@@ -136,6 +161,12 @@ void Read(PyObject* object, std::map<std::string, T>* out) {
 template <class T>
 void Read(PyObject* object, std::vector<T>* out) {
   out->clear();
+  if (PyTuple_CheckExact(object)) {  // Which nothing can change meanwhile.
+    out->reserve(PyTuple_Size(object));
+    for (Py_ssize_t i = 0; i < PyTuple_Size(object); ++i)
+      Read(PyTuple_GetItem(object, i), &out->emplace_back());
+    return;
+  }
   for (const Object& item : ItemsOf(object)) Read(item.get(), &out->emplace_back());
 }
 

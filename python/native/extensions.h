@@ -1,4 +1,4 @@
-// Layers, losses and projections that are written in Python.
+// Layers, modules, losses, optimizers and projections that are written in Python.
 //
 // The garbage collector cannot see a reference that C++ holds, so it could never free a cycle
 // through one. Python's objects therefore own each other, and what refers to them from here is
@@ -10,10 +10,24 @@
 #include <vector>
 
 #include "native/object.h"
-#include "singa-like/model/layer.h"
 #include "singa-like/model/loss.h"
+#include "singa-like/model/module.h"
+#include "singa-like/model/optimizer.h"
 
 namespace singa::python {
+
+/// A C++ object's reference to its Python half, which owns it.
+class PythonHalf {
+ public:
+  explicit PythonHalf(const Object& self);
+  virtual ~PythonHalf() = default;
+
+  /// None if it is gone.
+  Object self() const;
+
+ private:
+  Object weak_self_;
+};
 
 /// The C++ half of a Python layer, which has its parameters and what it saves. It calls
 ///
@@ -21,13 +35,10 @@ namespace singa::python {
 ///     _on_forward(train, inputs) -> outputs
 ///     _on_backward(grads) -> (the inputs' gradients, the parameters')
 ///
-/// The Python half owns it, and a Python Net or Model owns the Python half.
-class PythonLayer : public Layer {
+/// A Python Net or Model owns the Python half.
+class PythonLayer : public Layer, public PythonHalf {
  public:
-  PythonLayer(const std::string& type, const Object& self);
-
-  /// The Python half, or None if that is gone.
-  Object self() const;
+  PythonLayer(const std::string& type, const Object& self) : Layer(type), PythonHalf(self) {}
 
   using Layer::Backward;
   using Layer::Forward;
@@ -45,8 +56,33 @@ class PythonLayer : public Layer {
   using Layer::Save;
 
  private:
-  Object weak_self_;
   std::vector<Shape> out_samples_;
+};
+
+/// The C++ half of a Python module. It calls
+///
+///     _on_build(shapes, conf)
+///     _on_compute(train, inputs) -> outputs
+///     _on_moved()
+class PythonModule : public Module, public PythonHalf {
+ public:
+  PythonModule(const std::string& type, const Object& self) : Module(type), PythonHalf(self) {}
+
+  using Module::AddParam;
+  using Module::AdoptParam;
+  using Module::Child;
+  using Module::ForgetParts;
+  using Module::NextRandomKey;
+  using Module::OwnLeaves;
+  using Module::Run;
+  using Module::sealed;
+
+ private:
+  using Module::Build;
+  using Module::Compute;
+  void Build(const std::vector<Shape>& in) override;
+  std::vector<Tensor> Compute(const std::vector<Tensor>& inputs) override;
+  void OnParamsMoved() override;
 };
 
 /// For a layer that the library creates: a pointer that keeps the Python half alive until
@@ -58,6 +94,12 @@ Object TakePythonHalf(const std::shared_ptr<Layer>& layer);
 /// It calls _on_forward(train, prediction, target) -> losses, and _on_backward() -> gradient.
 /// The caller keeps `self`.
 std::shared_ptr<Loss> NewPythonLoss(const Object& self);
+/// The same for one without a backward. It calls _on_compute(prediction, target) -> losses.
+std::shared_ptr<Loss> NewPythonLossModule(const Object& self);
+
+/// It calls _on_update(state, value, gradient, rate, step), with a dict that _on_state(value) has
+/// made for that parameter. The caller keeps `self`.
+std::shared_ptr<Optimizer> NewPythonOptimizer(const Object& self, const OptimizerConf& conf);
 
 /// It calls project(value), and copies what that returns into the value. None gives null.
 std::function<void(Tensor&)> AsProjection(const Object& project);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <new>
+#include <optional>
 
 #include "core/group/transport.h"
 #include "singa-like/core/log.h"
@@ -13,6 +14,7 @@ namespace {
 // They live as long as the process.
 PyObject* error_type = nullptr;
 PyObject* input_error_type = nullptr;
+PyObject* index_error_type = nullptr;
 PyObject* divergence_type = nullptr;
 PyObject* peer_stopped_type = nullptr;
 
@@ -40,7 +42,8 @@ Object Own(PyObject* result) {
   if (result == nullptr) throw PythonError();
   return {result, [](PyObject* object) {
             if (Py_IsInitialized() == 0) return;  // At exit, the library's statics outlive Python.
-            const Gil gil;
+            std::optional<Gil> gil;
+            if (PyGILState_Check() == 0) gil.emplace();
             Py_DECREF(object);
           }};
 }
@@ -71,6 +74,8 @@ void AddExceptions(PyObject* module) {
   error_type = AddException(module, "Error", "Any failure of singa-like.", PyExc_RuntimeError);
   input_error_type = AddException(module, "InputError", "A wrong call, setting or file.",
                                   Own(PyTuple_Pack(2, error_type, PyExc_ValueError)).get());
+  index_error_type = AddException(module, "TensorIndexError", "An index that is outside its axis.",
+                                  Own(PyTuple_Pack(2, input_error_type, PyExc_IndexError)).get());
   divergence_type =
       AddException(module, "DivergenceError",
                    "A loss that is not finite. The net is as it was before that step.", error_type);
@@ -89,6 +94,8 @@ void RaiseCurrent() {
     throw;
   } catch (const PythonError& error) {
     error.Raise();
+  } catch (const IndexError& error) {
+    SetError(index_error_type, error.what());
   } catch (const InputError& error) {
     SetError(input_error_type, error.what());
   } catch (const DivergenceError& error) {

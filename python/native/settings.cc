@@ -19,6 +19,8 @@ using google::protobuf::Message;
 using google::protobuf::Reflection;
 using Field = google::protobuf::FieldDescriptor;
 
+bool MayVary(const Field* field) { return field->is_repeated() && IsInputShape(field->name()); }
+
 // Element i of a list, or the only value.
 Object ValueOf(const Message& conf, const Field* field, int i) {
   const Reflection& r = *conf.GetReflection();
@@ -29,6 +31,7 @@ Object ValueOf(const Message& conf, const Field* field, int i) {
     case Field::CPPTYPE_UINT32:
       return ToPython(list ? r.GetRepeatedUInt32(conf, field, i) : r.GetUInt32(conf, field));
     case Field::CPPTYPE_UINT64:
+      if (MayVary(field) && r.GetRepeatedUInt64(conf, field, i) == kVaries) return ToPython(-1);
       return ToPython(list ? r.GetRepeatedUInt64(conf, field, i) : r.GetUInt64(conf, field));
     case Field::CPPTYPE_DOUBLE:
       return ToPython(list ? r.GetRepeatedDouble(conf, field, i) : r.GetDouble(conf, field));
@@ -72,6 +75,8 @@ void Put(const Object& value, const Field* field, Message* conf) {
     case Field::CPPTYPE_UINT32:
       return put(&Reflection::AddUInt32, &Reflection::SetUInt32);
     case Field::CPPTYPE_UINT64:
+      if (MayVary(field) && PyObject_RichCompareBool(value.get(), ToPython(-1).get(), Py_EQ) == 1)
+        return r.AddUInt64(conf, field, kVaries);
       return put(&Reflection::AddUInt64, &Reflection::SetUInt64);
     case Field::CPPTYPE_DOUBLE:
       return put(&Reflection::AddDouble, &Reflection::SetDouble);

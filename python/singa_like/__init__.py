@@ -11,12 +11,35 @@ scores = sl.load("run/model.safetensors").predict(x)
 The names in each module's `__all__` are public, and keep working in later versions.
 """
 
-from . import _native, constraints, layers, losses, optimizers
+from . import _native, constraints, functional, layers, losses, optimizers
+from ._autograd import Function, enable_grad, grad, is_grad_enabled, no_grad
 from ._device import Device, DeviceInfo, devices
+from ._functions import (
+    arange,
+    concat,
+    einsum,
+    eye,
+    full,
+    full_like,
+    linspace,
+    manual_seed,
+    ones,
+    ones_like,
+    rand,
+    rand_like,
+    randn,
+    randn_like,
+    stack,
+    tensor,
+    where,
+    zeros,
+    zeros_like,
+)
 from ._group import Group
 from ._incremental import Evaluator, State
 from ._interchange import import_net
 from ._model import Model, load
+from ._module import Module, Sequential
 from ._native import DivergenceError, Error, InputError
 from ._net import Net
 from ._predictor import Predictions
@@ -30,6 +53,45 @@ from .optimizers import Optimizer
 
 __version__ = _native.version()
 
+cat = concat
+# These methods are functions too: exp(x) is x.exp().
+abs = Tensor.abs
+amax = Tensor.amax
+amin = Tensor.amin
+argmax = Tensor.argmax
+argmin = Tensor.argmin
+clamp = Tensor.clamp
+clip = Tensor.clip
+cos = Tensor.cos
+cumsum = Tensor.cumsum
+erf = Tensor.erf
+exp = Tensor.exp
+flip = Tensor.flip
+gather = Tensor.gather
+log = Tensor.log
+log1p = Tensor.log1p
+log_softmax = Tensor.log_softmax
+logsumexp = Tensor.logsumexp
+matmul = Tensor.matmul
+maximum = Tensor.maximum
+mean = Tensor.mean
+minimum = Tensor.minimum
+relu = Tensor.relu
+rsqrt = Tensor.rsqrt
+sigmoid = Tensor.sigmoid
+sin = Tensor.sin
+softmax = Tensor.softmax
+sqrt = Tensor.sqrt
+squeeze = Tensor.squeeze
+sum = Tensor.sum
+tanh = Tensor.tanh
+topk = Tensor.topk
+tril = Tensor.tril
+triu = Tensor.triu
+unsqueeze = Tensor.unsqueeze
+var = Tensor.var
+
+# abs and sum are left out, so that `import *` does not hide Python's.
 __all__ = [
     "Device",
     "DeviceInfo",
@@ -37,6 +99,7 @@ __all__ = [
     "Epoch",
     "Error",
     "Evaluator",
+    "Function",
     "Group",
     "History",
     "InitReport",
@@ -47,21 +110,81 @@ __all__ = [
     "Loss",
     "Metrics",
     "Model",
+    "Module",
     "Net",
     "Optimizer",
     "Predictions",
+    "Sequential",
     "SparseRows",
     "State",
     "Summary",
     "Tensor",
     "TrainResult",
+    "amax",
+    "amin",
+    "arange",
+    "argmax",
+    "argmin",
+    "cat",
+    "clamp",
+    "clip",
+    "concat",
     "constraints",
+    "cos",
+    "cumsum",
     "devices",
+    "einsum",
+    "enable_grad",
+    "erf",
+    "exp",
+    "eye",
+    "flip",
     "from_dlpack",
+    "full",
+    "full_like",
+    "functional",
+    "gather",
+    "grad",
     "import_net",
+    "is_grad_enabled",
     "layers",
+    "linspace",
     "load",
+    "log",
+    "log1p",
+    "log_softmax",
+    "logsumexp",
     "losses",
+    "manual_seed",
+    "matmul",
+    "maximum",
+    "mean",
+    "minimum",
+    "no_grad",
+    "ones",
+    "ones_like",
     "optimizers",
+    "rand",
+    "rand_like",
+    "randn",
+    "randn_like",
+    "relu",
+    "rsqrt",
+    "sigmoid",
+    "sin",
+    "softmax",
+    "sqrt",
+    "squeeze",
+    "stack",
+    "tanh",
+    "tensor",
+    "topk",
     "train",
+    "tril",
+    "triu",
+    "unsqueeze",
+    "var",
+    "where",
+    "zeros",
+    "zeros_like",
 ]

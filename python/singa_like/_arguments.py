@@ -13,6 +13,8 @@ from . import _native
 from ._schema import KeywordError, suggest
 
 LOST = "<not JSON>"
+# The base class of layers, and what makes one from its settings. Their own module sets these.
+LAYERS: dict[str, Any] = {}
 
 
 def _plain(value: Any) -> Any:
@@ -28,17 +30,22 @@ def _plain(value: Any) -> Any:
         return {"__array__": [value.ravel().tolist(), value.dtype.str, value.shape]}
     if type(value) is dict and all(type(key) is str and key[:2] != "__" for key in value):
         return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, LAYERS["base"]):
+        return {"__layer__": value._conf()}
     raise TypeError
 
 
 def _text(value: Any) -> str:
     try:
-        return json.dumps(_plain(value))
-    except (TypeError, RecursionError):
+        text = json.dumps(_plain(value))
+        return LOST if LOST in text and "__layer__" in text else text
+    except (TypeError, RecursionError, _native.InputError):
         return LOST
 
 
 def _revive(plain: dict[str, Any]) -> Any:
+    if "__layer__" in plain:
+        return LAYERS["create"](plain["__layer__"])
     if "__array__" in plain:
         values, dtype, shape = plain["__array__"]
         if np.dtype(dtype).kind not in "biuf":

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import sys
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from . import _native
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
-DType: TypeAlias = "np.dtype[Any]"
+if TYPE_CHECKING:
+    from ._tensor import Tensor
 
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+DType: TypeAlias = np.dtype[Any]
+
+# By the library's numbers. NumPy has no bfloat16, and sparse rows are no array.
 DTYPES: dict[int, DType] = {
-    _native.kFloat32: np.dtype("float32"),
-    _native.kFloat64: np.dtype("float64"),
-    _native.kInt: np.dtype("int32"),
-    _native.kUChar: np.dtype("uint8"),
+    code: np.dtype(name)
+    for code, name in enumerate(_native.type_names())
+    if name not in ("bfloat16", "sparse rows")
 }
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 DLPACK_CPU, DLPACK_CUDA, _DLPACK_PINNED = 1, 2, 3
@@ -27,17 +30,16 @@ def type_code(dtype: Any) -> int:
     """The library's number for anything that numpy.dtype takes."""
     known = None if dtype is None else np.dtype(dtype)  # NumPy would take None for float64.
     if known is None or known not in _CODES:
-        raise _native.InputError(f"a tensor holds float32, float64, int32 or uint8, not {known}")
+        raise _native.InputError(f"a tensor holds {', '.join(map(str, _CODES))}, not {known}")
     return _CODES[known]
 
 
-def require_range(low: float, high: float, dtype: DType) -> None:
-    """Raises unless both, rounded towards 0, are values of the integer type."""
+def _fits(array: Array, dtype: Any) -> bool:
+    """Whether all values, rounded towards 0, are values of the integer type."""
+    if array.size == 0 or np.can_cast(array.dtype, dtype):
+        return True
     limits = np.iinfo(dtype)
-    if not (limits.min - 1 < low and high < limits.max + 1):
-        raise _native.InputError(
-            f"values from {low} to {high} do not fit {dtype}; convert them to float64"
-        )
+    return bool(limits.min - 1 < array.min().item() and array.max().item() < limits.max + 1)
 
 
 def require_on_host(value: Any) -> None:
@@ -76,15 +78,20 @@ def to_array(value: Any, dtype: Any = None) -> Array:
     if dtype is None:
         if kind == "f":
             dtype = "float64" if size == 8 else "float32"
+        elif kind != "i" and size == 1:
+            dtype = "uint8"
         else:
-            dtype = "uint8" if kind != "i" and size == 1 else "int32"
+            dtype = "int32" if _fits(array, "int32") else "int64"
     dtype = DTYPES[type_code(dtype)]
-    if dtype.kind != "f" and array.size > 0 and not np.can_cast(array.dtype, dtype):
-        require_range(array.min().item(), array.max().item(), dtype)
+    if dtype.kind in "iu" and not _fits(array, dtype):
+        raise _native.InputError(
+            f"values from {array.min()} to {array.max()} do not fit {dtype}; "
+            "convert them to float64"
+        )
     return array.astype(dtype, copy=False)
 
 
-def wrap(array: Array) -> tuple[_native.Tensor, bool]:
+def wrap(array: Array) -> tuple[Tensor, bool]:
     """A tensor in the array's memory, or in a copy if need be, and whether it is read-only."""
     size = array.itemsize
     if not array.flags.aligned or any(
@@ -100,17 +107,21 @@ def wrap(array: Array) -> tuple[_native.Tensor, bool]:
     return _native.wrap(address, array.shape, strides, type_code(array.dtype), array), readonly
 
 
-def interface(handle: _native.Tensor, readonly: bool) -> dict[str, Any]:
+def interface(tensor: _native.TensorBase, readonly: bool) -> dict[str, Any]:
     """NumPy's description of a tensor in the CPU's memory."""
-    dtype = DTYPES[handle.data_type()]
-    shape = tuple(handle.shape())
+    if tensor._tracked:
+        raise _native.InputError(
+            "this tensor requires a gradient, which would not flow through a NumPy array; "
+            "use detach() for its values, or stay with tensor operations"
+        )
+    dtype, shape = DTYPES[tensor._type], tensor.shape
     return {
         "version": 3,
         "shape": shape,
         "typestr": dtype.str,
-        "strides": tuple(step * dtype.itemsize for step in handle.stride()),
+        "strides": tuple(step * dtype.itemsize for step in tensor._strides),
         # NumPy takes no null address, even for no values.
-        "data": (handle.address() or (dtype.itemsize if 0 in shape else 0), readonly),
+        "data": (tensor._address or (dtype.itemsize if 0 in shape else 0), readonly),
     }
 
 
@@ -120,6 +131,7 @@ def is_readonly_view(value: object) -> bool:
     return ours and not np.asarray(value).flags.writeable
 
 
-def view(handle: _native.Tensor, readonly: bool) -> Array:
+def view(tensor: _native.TensorBase, readonly: bool) -> Array:
     """An array in the tensor's memory, which it keeps alive."""
-    return np.asarray(SimpleNamespace(__array_interface__=interface(handle, readonly), of=handle))
+    described = interface(tensor, readonly)
+    return np.asarray(SimpleNamespace(__array_interface__=described, of=_native.detach(tensor)))

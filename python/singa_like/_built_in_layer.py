@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from . import _native, _schema
-from ._device import Device
 from ._layer import COMMON, checked
-from ._layer_docs import DOCS
 from ._python_layer import METHODS, Layer, common_fields
-from ._tensor import Tensor
+
+try:
+    DOCS: dict[str, str] = importlib.import_module("._layer_docs", __package__).DOCS
+except ModuleNotFoundError:  # The build is about to write it, from these classes.
+    DOCS = {}
 
 _Self = TypeVar("_Self", bound="BuiltInLayer")
 
@@ -49,11 +53,10 @@ class BuiltInLayer(Layer, built_in=True):
     def _conf(self) -> dict[str, Any]:
         return {**self._settings, "type": self.layer_type}
 
-    def _conform(self, x: Tensor, dtype: Any, device: Device) -> _native.Tensor:
-        sparse = self.layer_type == "diff_dense" and x.dtype == "int32"
-        if sparse and [x.shape[1:]] != self._shapes and x.ndim > 2:
-            return x._native
-        return super()._conform(x, dtype, device)
+    _conf_for_call = _conf
+
+    def _construct(self, conf: Mapping[str, Any]) -> None:
+        self._settings = dict(conf)
 
     def __repr__(self) -> str:
         common = {name: self._settings[name] for name in COMMON if name in self._settings}

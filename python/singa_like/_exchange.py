@@ -11,26 +11,29 @@ from ._arrays import Array
 from ._device import Device
 
 
-class Exchange:
-    __slots__ = ("_native", "_readonly")
-    _native: _native.Tensor
-    _readonly: bool
+class Exchange(_native.TensorBase):
+    __slots__ = ()
 
     @property
     def device(self) -> Device:
-        return Device._of(self._native.device())
+        return Device._of(_native.device_of(self))
 
     def numpy(self) -> Array:
         """An array that shares a CPU tensor's memory, or a copy of a GPU tensor."""
-        if self.device.is_host:
-            return _arrays.view(self._native, self._readonly)
-        return _arrays.view(self._native.to(None), readonly=False)
+        return _arrays.view(_native.to_host(self), self.readonly and self._on_host)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        if not self.device.is_host:
+        if not self._on_host:
             raise _native.InputError(f"this tensor is on {self.device}; copy it with .numpy()")
-        return _arrays.interface(self._native, self._readonly)
+        described = _arrays.interface(self, self.readonly)
+        _native.keep_exported(self)
+        return described
+
+    @property
+    def __array_priority__(self) -> float:
+        """Where gradients are in play, `array * tensor` is a tensor. Elsewhere it is an array."""
+        return 100 if self.requires_grad or not _native.is_plain() else -1e6
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self, dtype) if copy else np.asarray(self, dtype)
@@ -49,9 +52,9 @@ class Exchange:
         """Shares the memory. A read-only tensor gives a copy: PyTorch would write to it."""
         if not self.device.is_host:
             raise BufferError(f"this tensor is on {self.device}; copy it with .to('cpu')")
-        if self._readonly and copy is False:
+        if self.readonly and copy is False:
             raise BufferError("a read-only tensor can only be exported as a copy")
-        array = self.numpy().copy("K") if copy or self._readonly else self.numpy()
+        array = self.numpy().copy("K") if copy or self.readonly else self.numpy()
         return array.__dlpack__(**{k: v for k, v in options.items() if v is not None})
 
 

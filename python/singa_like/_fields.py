@@ -26,7 +26,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         value = value.tolist()
     elif isinstance(value, Loss) and not value._native.is_built_in():
         raise _native.InputError("a job takes only built-in losses; for your own, use Net.fit")
-    elif isinstance(value, Loss | Optimizer):
+    elif isinstance(value, Optimizer):
+        return value._conf()
+    elif isinstance(value, Loss):
         return value._native.conf()
     if not isinstance(value, Mapping | list | tuple):
         return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _failures, _native
 from ._arrays import view
 from ._schema import brief
-from ._tensor import as_handle
+from ._tensor import as_tensor
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ class Group:
                 raise _native.InputError(
                     f"sum: integers must be smaller than 2**53 / {self.size}; convert them to float"
                 )
-            total = view(self._handle.sum(as_handle(terms.ravel())), False).reshape(array.shape)
+            total = view(self._handle.sum(as_tensor(terms.ravel())), False).reshape(array.shape)
             return total.astype(np.int64) if whole else total
 
         return self.together(add)

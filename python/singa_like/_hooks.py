@@ -32,6 +32,8 @@ class Call:
 class _Running(threading.local):
     def __init__(self) -> None:
         self.calls: dict[int, Call] = {}
+        # The modules whose forward is running, outermost first, and whether each is training.
+        self.modules: list[tuple[Any, bool]] = []
 
 
 _running = _Running()
@@ -42,14 +44,30 @@ def current(owner: object) -> Call | None:
     return _running.calls.get(id(owner))
 
 
+def running_modules() -> list[tuple[Any, bool]]:
+    return _running.modules
+
+
+def mode(train: bool | None, otherwise: bool) -> bool:
+    """Whether a call trains: as it says, or else as the module does that makes it."""
+    if train is not None:
+        return train
+    return _running.modules[-1][1] if _running.modules else otherwise
+
+
 @contextlib.contextmanager
 def serving(owner: object, call: Call) -> Iterator[None]:
     if current(owner) is not None:
         raise _native.InputError(f"{type(owner).__name__} cannot be run from its own methods")
+    modules = _running.modules
     try:
-        _running.calls[id(owner)] = call
+        _running.calls[id(owner)], _running.modules = (
+            call,
+            [],
+        )  # What it calls is no module's child.
         yield
     finally:
+        _running.modules = modules
         _running.calls.pop(id(owner), None)
 
 
@@ -69,25 +87,28 @@ def route(cls: type, base: type, names: Sequence[str]) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+def parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(inspect.signature(function).parameters)[1:]
 
 
 def call_forward(owner: Any, arguments: Sequence[Any], train: bool) -> Any:
     """A `forward` that has no use for `train` may leave it out."""
-    names = _parameters(type(owner).forward)
+    names = parameter_names(type(owner).forward)
     if "train" in names:
         return owner.forward(*arguments, train=train)
     return owner.forward(*arguments, *([train] if len(names) > len(arguments) else []))
 
 
-def result(value: TensorLike, shape: Sequence[int], like: Tensor, what: str) -> _native.Tensor:
-    """What a method returned, in memory that is the library's alone."""
-    tensor = None if value is None else Tensor(value, like.dtype)
-    if tensor is None or tensor.shape != tuple(shape):
-        got = None if tensor is None else tensor.shape
+def require_shape(value: TensorLike, shape: Sequence[int], what: str) -> None:
+    got = None if value is None else Tensor(value).shape
+    if got != tuple(shape):
         raise _native.InputError(f"{what} must have the shape {tuple(shape)}, got {got}")
-    return tensor._native.clone(like._native.device())
+
+
+def result(value: TensorLike, shape: Sequence[int], like: Tensor, what: str) -> Tensor:
+    """What a method returned, in memory that is the library's alone."""
+    require_shape(value, shape, what)
+    return _native.to_device(Tensor(value, like.dtype).detach().copy(), _native.device_of(like))
 
 
 class Saving:

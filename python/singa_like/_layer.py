@@ -15,14 +15,16 @@ from . import _arrays, _hooks, _native, _schema
 from ._device import Device, device_handle
 from ._native import InputError
 from ._native import Layer as NativeLayer
-from ._native import Tensor as Handle
 from ._optimizer import Optimizer
-from ._tensor import Tensor, TensorLike
+from ._parameters import Trainable
+from ._sparse import SparseRows
+from ._tensor import Tensor, TensorLike, as_tensor, read_only
 
 COMMON = ("name", "input", "param", "share", "optimizer", "max_gain", "lipschitz")
 _NET_ONLY = ("share", "optimizer", "max_gain", "lipschitz")
 _Self = TypeVar("_Self", bound="LayerBase")
 _serials = itertools.count()
+NOT_CALLED = "the parameters are created by the first call; call it on a batch, or use setup(shape)"
 
 
 def checked(conf: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,7 +54,7 @@ def one_or_list(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else list(values)
 
 
-def _detached(results: Sequence[Handle | None], others: Sequence[Handle], copy: bool) -> list[Any]:
+def _detached(results: Sequence[Tensor | None], others: Sequence[Tensor], copy: bool) -> list[Any]:
     """Results that share no memory with `others` or with each other."""
     taken = list(others)
     tensors: list[Tensor | None] = []
@@ -60,13 +62,17 @@ def _detached(results: Sequence[Handle | None], others: Sequence[Handle], copy: 
         if each is None:
             tensors.append(None)
             continue
-        shared = copy or any(each.shares_memory_with(other) for other in taken)
-        tensors.append(Tensor._of(each.clone(None) if shared else each))
+        shared = copy or any(_native.shares_memory(each, other) for other in taken)
+        tensors.append(each.copy() if shared else each)
         taken.append(each)
     return tensors
 
 
-class LayerBase:
+def _placed(x: Tensor, dtype: Any, device: Device) -> Tensor:
+    return Tensor(x, dtype, None if x.device == device else device).detach()
+
+
+class LayerBase(Trainable):
     layer_type: ClassVar[str]
     """What jobs and files call this class."""
 
@@ -81,6 +87,7 @@ class LayerBase:
     def _attach(self, native: NativeLayer) -> None:
         self._native, self._settings, self._shapes, self._pending = native, {}, [], []
         self._lock, self._serial, self._in_net = threading.RLock(), next(_serials), False
+        self._leaves = {}
 
     def _adopt(self, lock: contextlib.AbstractContextManager[Any]) -> None:
         """A net has set it up. From now on the net's lock guards it, and it cannot be remade."""
@@ -92,6 +99,9 @@ class LayerBase:
 
     def _conf(self) -> dict[str, Any]:
         return {**self._settings, "type": self.layer_type}
+
+    def _conf_for_call(self) -> dict[str, Any]:
+        return self._conf()
 
     def _guarded(self) -> contextlib.AbstractContextManager[Any]:
         """The lock, unless this thread is within a call that holds it."""
@@ -135,12 +145,14 @@ class LayerBase:
             for setting in _NET_ONLY:
                 if setting in self._settings:
                     raise InputError(f"{setting} only has an effect in a Net")
-            self._set_up(as_shapes(shape), self._conf())
+            self._set_up(as_shapes(shape), self._conf_for_call())
             return self.output_shape
 
     def _set_up(self, shapes: Sequence[Sequence[int]], conf: dict[str, Any]) -> None:
         self._shapes, self._pending, self._serial = [], [], next(_serials)
         self._native.setup(shapes, conf)
+        if self._leaves:
+            self._named_leaves()
         count, entries = len(self._native.param_values()), len(conf.get("param", ()))
         if entries > count:
             raise InputError(f"the layer has {count} parameters, but {entries} `param` entries")
@@ -152,29 +164,78 @@ class LayerBase:
         The batch is converted to the parameters' type and device. A layer that is not set up yet
         takes its shape from it. With `train`, the layer keeps what `backward` needs; such calls
         stack up, and `backward` undoes the last first.
+
+        Within a Module, for an input that requires a gradient, and once `parameters` has been asked
+        for, the call is recorded instead. Then `Tensor.backward` finds its gradients.
         """
+        return self._run(x, train or None)
+
+    def _run(self, x: TensorLike, train: bool | None) -> Any:
         if _hooks.current(self) is not None:
             raise NotImplementedError(f"{type(self).__name__} has no forward")
+        if _hooks.running_modules():
+            return self._trace(x, _hooks.mode(train, False))
+        train = bool(train)
         with self._alone("train") if train else self._lock:
-            count = len(self._shapes) or len(self._settings.get("input", ()))
-            inputs = [Tensor(each) for each in as_list(x, count)]
-            if not inputs or any(each.ndim == 0 for each in inputs):
-                raise InputError("expected a batch, whose first axis counts the samples")
+            inputs = self._inputs(x)
             if not (self._shapes or self._in_net):
                 LayerBase.setup(self, [each.shape[1:] for each in inputs])
+            if self._traces or any(each._tracked for each in inputs):
+                return self._trace(inputs if len(inputs) > 1 else inputs[0], train)
             params = self._native.param_values()
-            like = Tensor._of(params[0]) if params else inputs[0]
-            place = (like.dtype if like.dtype.kind == "f" else "float32", like.device)
-            handles = [self._conform(each, *place) for each in inputs]
-            # The layer keeps inputs and outputs, and would not notice a write through NumPy.
-            given = [each.clone(None) for each in handles] if train else handles
+            like = params[0] if params else inputs[0]
+            place = (like.dtype if like.dtype in ("float32", "float64") else "float32", like.device)
+            given = (
+                inputs if isinstance(x, SparseRows) else [_placed(each, *place) for each in inputs]
+            )
+            if (
+                train
+            ):  # The layer keeps inputs and outputs, and would not notice a write through NumPy.
+                given = [each.copy() for each in given]
             outputs = self._native.forward(train, given)
             if train:
                 self._pending.append(place)
             return one_or_list(_detached(outputs, [*given, *params], copy=train))
 
-    def _conform(self, x: Tensor, dtype: Any, device: Device) -> Handle:
-        return Tensor(x, dtype, None if x.device == device else device)._native
+    def _inputs(self, x: TensorLike) -> list[Tensor]:
+        if isinstance(x, SparseRows):
+            if not (self._shapes or self._in_net):
+                raise InputError("sparse rows do not show the input's size; call setup first")
+            return [x._packed]
+        count = len(self._shapes) or len(self._settings.get("input", ()))
+        inputs = [x] if isinstance(x, Tensor) else [as_tensor(each) for each in as_list(x, count)]
+        if not inputs or any(each.ndim == 0 for each in inputs):
+            raise InputError("expected a batch, whose first axis counts the samples")
+        return inputs
+
+    def _trace(self, x: TensorLike, train: bool) -> Any:
+        inputs = self._inputs(x)
+        first = not (self._shapes or self._in_net)
+        if first:  # Only a module calls a layer that is not set up.
+            self._native.preset(self._conf_for_call())
+            _hooks.running_modules()[0][0]._gather()
+        outputs = self._native.call(train, inputs, self)
+        if first:
+            self._shapes = [each.shape[1:] for each in inputs]
+        readonly = [each for each in inputs if each.readonly]
+        if readonly:
+            outputs = [
+                read_only(y) if any(_native.shares_memory(y, each) for each in readonly) else y
+                for y in outputs
+            ]
+        return one_or_list(outputs)
+
+    def _named_leaves(self, complete: bool = True) -> dict[str, Tensor]:
+        if complete and not self._native.is_set_up():
+            raise InputError(NOT_CALLED)
+        leaves = enumerate(self._native.leaves())
+        return self._kept(
+            (self._native.role_of(i), x) for i, x in leaves if x.requires_grad and x.is_leaf
+        )
+
+    def _prepare_for_net(self) -> None:
+        self.clear_saved()
+        self._shapes = []  # If a later layer is refused, this one is left not set up.
 
     def backward(self, dy: TensorLike) -> Any:
         """Undoes the last `forward` with `train`, from the gradient of its output.
@@ -189,7 +250,7 @@ class LayerBase:
             if not self._pending:
                 raise InputError("backward needs an earlier forward with train=True")
             count = len(self._native.output_shapes())
-            given = [Tensor(each, *self._pending[-1])._native for each in as_list(dy, count)]
+            given = [Tensor(each, *self._pending[-1]).detach() for each in as_list(dy, count)]
             try:
                 inputs, params = self._native.backward(given)
             except BaseException:
@@ -199,9 +260,9 @@ class LayerBase:
             gradients = _detached([*inputs, *params], given, copy=False)
             return one_or_list(gradients[: len(inputs)]), gradients[len(inputs) :]
 
-    def __call__(self, x: TensorLike, train: bool = False) -> Any:
-        """The same as `forward`."""
-        return LayerBase.forward(self, x, train)
+    def __call__(self, x: TensorLike, train: bool | None = None) -> Any:
+        """The same as `forward`. Within a Module, `train` is by default that module's mode."""
+        return self._run(x, train)
 
     def clear_saved(self) -> None:
         """Forgets the forwards that no `backward` has undone."""
@@ -212,7 +273,7 @@ class LayerBase:
     def param_values(self) -> list[Tensor]:
         """Live, read-only views of the parameters, running statistics included."""
         with self._guarded():
-            return [Tensor._of(each, readonly=True) for each in self._native.param_values()]
+            return [read_only(each) for each in self._native.param_values()]
 
     def param_names(self) -> list[str]:
         """One for each of `param_values()`, such as "dense1.weight"."""
@@ -224,7 +285,7 @@ class LayerBase:
         """`param_values()` by their names within the layer, such as "weight"."""
         with self._guarded():
             roles, values = self._native.param_roles(), self._native.param_values()
-        views = (Tensor._of(each, readonly=True) for each in values)
+        views = (read_only(each) for each in values)
         return MappingProxyType(dict(zip(roles, views, strict=True)))
 
     def set_param(self, name: str, values: TensorLike) -> None:
@@ -235,18 +296,21 @@ class LayerBase:
                 remedy = _schema.suggest(name, params) if params else "it has none, or needs setup"
                 raise InputError(f"the layer has no parameter {name!r}; {remedy}")
             param = params[name]
-            source = Tensor(values, param.dtype).copy()  # It may be a view of the parameter.
+            source = (
+                Tensor(values, param.dtype).detach().copy()
+            )  # It may be a view of the parameter.
             if source.ndim == 0:
                 source = Tensor(np.full(param.shape, source.numpy()))
             if source.shape != param.shape:
                 raise InputError(f"the {name} has the shape {param.shape}, got {source.shape}")
-            param._native.copy_data(source._native)
+            _native.copy_data(param, source)
 
     def to(self: _Self, device: Device | str) -> _Self:
         """Moves the parameters, or chooses where `setup` creates them."""
         with self._alone("move"):
             self._native.to_device(device_handle(device))
             self.clear_saved()
+            self._named_leaves(complete=False)  # Those that were given out follow.
         return self
 
     def astype(self: _Self, dtype: Any) -> _Self:
@@ -254,12 +318,13 @@ class LayerBase:
         with self._alone("convert"):
             self._native.as_type(_arrays.type_code(dtype))
             self.clear_saved()
+            self._named_leaves(complete=False)  # Those that were given out follow.
         return self
 
     @contextlib.contextmanager
     def _stepping(
         self, gradients: Sequence[TensorLike]
-    ) -> Iterator[list[tuple[str, dict[str, Any], Handle, Handle]]]:
+    ) -> Iterator[list[tuple[str, dict[str, Any], Tensor, Tensor]]]:
         """For an optimizer: each parameter's key, ParamSpec, value and gradient."""
         with self._alone("step"):
             params, specs = self.params, self._settings.get("param", [])
@@ -273,7 +338,7 @@ class LayerBase:
                 if grad.shape != value.shape:
                     raise InputError(f"the {name} has the shape {value.shape}, got {grad.shape}")
                 spec = specs[i] if i < len(specs) else {}
-                steps.append((f"{name} of {self._serial}", spec, value._native, grad._native))
+                steps.append((f"{name} of {self._serial}", spec, value, grad))
             yield steps
             self._native.commit_statistics()
 
@@ -295,10 +360,10 @@ class LayerBase:
         for value in itertools.islice(values.values(), 1):
             self._native.as_type(_arrays.type_code(value.dtype))
         if self._shapes:
-            self._set_up(self._shapes, self._conf())
+            self._set_up(self._shapes, self._conf_for_call())
         vars(self).update(state)  # What a subclass's setup has just started afresh.
         for name, value in values.items():
             self.set_param(name, value)
 
 
-_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net")
+_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net", "_leaves")

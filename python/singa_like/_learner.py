@@ -11,18 +11,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _loss, _native, _optimizer
+from . import _hooks, _loss, _native, _optimizer
 from ._arrays import DTYPES
 from ._device import Device
 from ._group import Group, group_or_world
 from ._loss import Loss
 from ._net_lock import NetLock
 from ._optimizer import Optimizer
+from ._parameters import Trainable
 from ._predictor import Inputs, Predictor, to_numpy
 from ._results import Metrics
 from ._rows import layout_of, names_of
 from ._sparse import SparseRows
-from ._tensor import Tensor, TensorLike, as_handle
+from ._tensor import Tensor, TensorLike, as_tensor
 from .layers import Layer
 
 T = TypeVar("T")
@@ -31,7 +32,8 @@ OptimizerLike = Optimizer | str | Mapping[str, Any]
 Projection = Callable[[NDArray[Any]], ArrayLike]
 
 
-class Learner(Predictor):
+class Learner(Predictor, Trainable):
+    _own_optimizer: Optimizer | None = None  # The library refers to it weakly.
     _optimizer: _native.Optimizer
 
     def _start(
@@ -43,6 +45,7 @@ class Learner(Predictor):
         for layer in layers:
             layer._adopt(self._lock.mutex)
         self._group: Group | None = None
+        self._leaves = {}
         self._projections: dict[str, Projection] = {}
 
     def _reading(self) -> AbstractContextManager[object]:
@@ -56,9 +59,22 @@ class Learner(Predictor):
 
         def change() -> T:
             with self._changing():
+                self._require_none_frozen()
                 return work()
 
         return self._group.together(change) if self._group else change()
+
+    def _require_none_frozen(self) -> None:
+        for name, leaf in self._leaves.items():
+            if not leaf.requires_grad:
+                raise _native.InputError(
+                    f"{name} requires no gradient, but the net would train it; "
+                    "turn that on again, and use freeze"
+                )
+
+    def _named_leaves(self, complete: bool = True) -> dict[str, Tensor]:
+        with self._reading():
+            return self._kept(zip(self._net.learning_names(), self._net.parameters(), strict=True))
 
     def _as_model(self) -> _native.Model:
         return _native.view(self._net, self._info)
@@ -99,14 +115,15 @@ class Learner(Predictor):
 
     def compile(self, optimizer: OptimizerLike | None = None, loss: LossLike | None = None) -> None:
         """Replaces the optimizer, whose state starts afresh, or the loss, or both."""
-        # A net has an optimizer of its own, so one object can describe that of many.
-        conf = None if optimizer is None else _optimizer.resolve(optimizer)._conf()
+        given = None if optimizer is None else _optimizer.resolve(optimizer)
+        fresh = None if given is None else given._for_net()
         chosen = None if loss is None else _loss.resolve(loss)
         with self._changing():
-            kept = self._net.optimizer() if conf is None else None
-            native = kept or _native.create_optimizer(conf or {})
+            native = fresh or self._net.optimizer() or _native.create_optimizer({})
             self._net.compile(native, self._net.loss() if chosen is None else chosen._native)
             self._optimizer = native
+            if given is not None:
+                self._own_optimizer = None if hasattr(given, "_type") else given
             if chosen is not None:
                 self._own_loss = None if chosen._native.is_built_in() else chosen
 
@@ -133,8 +150,11 @@ class Learner(Predictor):
         if not learnt and len(names := names_of(targets)) > 1:
             self._target_names = names
         if not before.keys() & {"table", "resize", "libsvm"}:
-            width = sum(map(math.prod, self._net.input_shapes()))
-            if layout := layout_of(self._unwrapped(x), targets, width):
+            shapes = self._net.input_shapes()
+            fixed = not any(-1 in shape for shape in shapes)
+            if fixed and (
+                layout := layout_of(self._unwrapped(x), targets, sum(map(math.prod, shapes)))
+            ):
                 self._info = before | {"table": layout}
         named = self._info
         try:
@@ -146,7 +166,7 @@ class Learner(Predictor):
         if named is not before:  # It still learns from rows of targets, unlike a job's table.
             self._info = {"multi_label": True} | self._info
 
-    def _joined(self, x: Inputs) -> _native.Tensor:
+    def _joined(self, x: Inputs) -> Tensor:
         """One batch for all inputs: with several, each row holds their values one after another."""
         parts = self._samples(x)
         if len(parts) == 1:
@@ -159,6 +179,11 @@ class Learner(Predictor):
             )
         arrays = [to_numpy(each) for each in parts]
         shapes = [tuple(shape) for shape in self._net.input_shapes()]
+        if any(-1 in shape for shape in shapes):
+            raise _native.InputError(
+                "fit takes an axis that varies only for a net with one input; "
+                "call train_on_batch in a loop"
+            )
         count = arrays[0].shape[:1]
         if [array.shape for array in arrays] != [count + shape for shape in shapes]:
             raise _native.InputError(
@@ -166,9 +191,9 @@ class Learner(Predictor):
                 f"got the shapes {[array.shape for array in arrays]}"
             )
         rows = [each.reshape(len(each), int(np.prod(each.shape[1:]))) for each in arrays]
-        return as_handle(np.concatenate(rows, axis=1))
+        return as_tensor(np.concatenate(rows, axis=1))
 
-    def _prepared(self, x: Inputs) -> list[_native.Tensor]:
+    def _prepared(self, x: Inputs) -> list[Tensor]:
         if len(self._input_names) > 1 and not (
             self._info.get("preprocessing") or self._is_table(x)
         ):
@@ -186,15 +211,35 @@ class Learner(Predictor):
 
         return self._learning(step)
 
+    def __call__(self, *inputs: Inputs, train: bool | None = None) -> Tensor:
+        """The last layer's output as a differentiable function of the inputs and of `parameters`.
+        `update` then applies their gradients, or an optimizer of your own can.
+
+        Args:
+            train: Whether dropout and batch norm act as in training. Default: as in the Module that
+                makes this call, or else true unless it is under `no_grad`.
+        """
+        train = _hooks.mode(train, _native.is_recording())
+        with self._changing():
+            return self._net.call(train, self._prepared(inputs[0] if len(inputs) == 1 else inputs))
+
     def forward(self, x: Inputs, train: bool = False) -> Tensor:
         """The last layer's output, on the net's device. With `train` it saves what `backward`
-        needs: such calls stack up, and `backward` undoes them last first."""
+        needs: such calls stack up, and `backward` undoes them last first. For an input that
+        requires a gradient, and once `parameters` has been asked for, it is `net(x)` instead."""
+        given = x.values() if isinstance(x, Mapping) else x if isinstance(x, list | tuple) else [x]
+        if (
+            self._traces
+            or _hooks.running_modules()
+            or any(isinstance(each, Tensor) and each._tracked for each in given)
+        ):
+            return self(x, train=_hooks.mode(train or None, False))
 
         def run() -> Tensor:
             # The caller may write to either before `backward`, which reads them again.
             with self._naming_columns(x if train else None, None):
-                inputs = [each.clone(None) if train else each for each in self._prepared(x)]
-                return Tensor._of(self._net.forward(train, inputs).clone(None))
+                inputs = [each.copy() if train else each for each in self._prepared(x)]
+                return self._net.forward(train, inputs).copy()
 
         if train:
             return self._learning(run)
@@ -206,8 +251,8 @@ class Learner(Predictor):
         input, after normalisation: None for sparse rows."""
 
         def run() -> list[Tensor | None]:
-            found = self._net.backward(as_handle(dy), input_gradients)
-            return [None if each is None else Tensor._of(each.clone(None)) for each in found]
+            found = self._net.backward(as_tensor(dy), input_gradients)
+            return [None if each is None else each.copy() for each in found]
 
         return self._learning(run)
 
@@ -248,13 +293,13 @@ class Learner(Predictor):
                 self._projections[param] = project
 
 
-def _on_handles(net: Learner, param: str) -> Callable[[_native.Tensor], _native.Tensor]:
+def _on_handles(net: Any, param: str) -> Callable[[Tensor], Tensor]:
     """`net` is weak: the garbage collector cannot see that the library holds the result."""
 
-    def call(value: _native.Tensor) -> _native.Tensor:
+    def call(value: Tensor) -> Tensor:
         result = net._projections[param](to_numpy(value).copy())
         if result is None:
             raise _native.InputError(f"the projection of {param} must return the new values")
-        return as_handle(result)
+        return as_tensor(result)
 
     return call

@@ -9,23 +9,22 @@ from typing import Any, ClassVar
 
 from . import _hooks, _native, _schema
 from ._native import Loss as NativeLoss
-from ._native import Tensor as Handle
-from ._tensor import Tensor, TensorLike
+from ._tensor import Tensor, TensorLike, as_tensor, read_only
+
+_VALUES = "the loss, one value for each sample,"
 
 
 class Loss(_hooks.Saving):
     """How far a batch of predictions is from its targets.
 
-    To write one, override `forward` and `backward`. They get read-only tensors and may return
-    arrays:
+    To write one, override `forward`, which gives one value for each sample:
 
         class Absolute(Loss):
             def forward(self, prediction, target):
-                self.save(prediction - target)
                 return abs(prediction - target).sum(1)
 
-            def backward(self):
-                return self.restore().sign()
+    To give its gradient yourself, also override `backward`. Then both may compute with NumPy, and
+    `forward` keeps what `backward` needs with `save`, for `restore` to give back.
     """
 
     _types: ClassVar[dict[str, type[BuiltInLoss]]] = {}
@@ -37,36 +36,56 @@ class Loss(_hooks.Saving):
 
     @property
     def _native(self) -> NativeLoss:
-        return _native.new_python_loss(self)  # Whoever uses it must keep this object.
+        """Whoever uses it must keep this object."""
+        if type(self).backward is Loss.backward:
+            return _native.new_python_loss_module(self)
+        return _native.new_python_loss(self)
 
     def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Any:
-        """A tensor of one value for each sample. With `train`, `backward` may follow."""
+        """A tensor of one value for each sample. With `train`, `backward` may follow. If the
+        prediction requires a gradient, the call is recorded instead."""
         if _hooks.current(self) is not None or type(self).forward is Loss.forward:
             raise NotImplementedError(f"{type(self).__name__} has no forward")
-        x, t = _floating(prediction).copy(), Tensor(target).copy()
-        return Tensor._of(self._on_forward(bool(train), x._native, t.to(x.device)._native))
+        x = _floating(prediction)
+        t = as_tensor(target).to(x.device) if not x._on_host else as_tensor(target)
+        if x._tracked or t._tracked:
+            return self._native.call(x, t)
+        if type(self).backward is not Loss.backward:
+            return self._on_forward(bool(train), x.detach().copy(), t.detach().copy())
+        native = self._native
+        losses = native.forward(bool(train), x, t)
+        if train:
+            self._gradient = native.backward()
+        return losses
 
     def backward(self) -> Any:
         """The gradient of the sum of `forward`'s values: it is not divided by the batch's size."""
-        if _hooks.current(self) is not None or type(self).backward is Loss.backward:
+        if _hooks.current(self) is not None:
             raise NotImplementedError(f"{type(self).__name__} has no backward")
-        return Tensor._of(self._on_backward())
+        return vars(self).pop("_gradient") if "_gradient" in vars(self) else self._on_backward()
 
     def __call__(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Tensor:
         """The same as `forward`."""
         return Tensor(self.forward(prediction, target, train))
 
-    def _on_forward(self, train: bool, prediction: Handle, target: Handle) -> Handle:
-        x = Tensor._of(prediction, readonly=True)
-        call = _hooks.Call("forward", train, [x, Tensor._of(target, readonly=True)])
+    def _on_forward(self, train: bool, prediction: Tensor, target: Tensor) -> Tensor:
+        x = read_only(prediction)
+        call = _hooks.Call("forward", train, [x, read_only(target)])
         with _hooks.serving(self, call):
             values = _hooks.call_forward(self, call.inputs, train)
-        losses = _hooks.result(values, x.shape[:1], x, "the loss, one value for each sample,")
+        losses = _hooks.result(values, x.shape[:1], x, _VALUES)
         if train:
             self._last = call
         return losses
 
-    def _on_backward(self) -> Handle:
+    def _on_compute(self, prediction: Tensor, target: Tensor) -> Tensor:
+        call = _hooks.Call("forward", inputs=[read_only(prediction), read_only(target)])
+        with _hooks.serving(self, call):
+            losses = _hooks.call_forward(self, call.inputs, prediction._tracked)
+        _hooks.require_shape(losses, prediction.shape[:1], _VALUES)
+        return Tensor(losses, prediction.dtype)
+
+    def _on_backward(self) -> Tensor:
         call = vars(self).pop("_last", None)
         if call is None:
             raise _native.InputError("the loss's backward needs an earlier forward with train=True")
@@ -81,7 +100,7 @@ class Loss(_hooks.Saving):
 
 def _floating(values: TensorLike) -> Tensor:
     tensor = Tensor(values)
-    return tensor if tensor.dtype.kind == "f" else tensor.astype("float32")
+    return tensor if tensor.dtype in ("float32", "float64") else tensor.astype("float32")
 
 
 class BuiltInLoss(Loss):
@@ -114,16 +133,19 @@ class BuiltInLoss(Loss):
     def forward(self, prediction: TensorLike, target: TensorLike, train: bool = False) -> Tensor:
         """One value for each sample, against class labels or rows of values.
 
-        With `train`, `backward` may follow.
+        With `train`, `backward` may follow. If the prediction requires a gradient, the call is
+        recorded instead.
         """
-        x, t = _floating(prediction), Tensor(target)
+        x, t = _floating(prediction), as_tensor(target)
         with self._lock:
-            return Tensor._of(self._alone.forward(train, x._native, t._native))
+            if x._tracked or t._tracked:
+                return self._alone.call(x, t)
+            return self._alone.forward(train, x.detach(), t.detach())
 
     def backward(self) -> Tensor:
         """The gradient of the sum of `forward`'s values: it is not divided by the batch's size."""
         with self._lock:
-            return Tensor._of(self._alone.backward())
+            return self._alone.backward()
 
     def __repr__(self) -> str:
         conf = self._conf()

@@ -82,7 +82,7 @@ def load(
     else:
         raise _native.InputError("give threads and precision to the Device, or name the device")
     if isinstance(source, bytes | bytearray | memoryview):
-        stored = _native.net_from_bytes(source, chosen._native, False)
+        stored = _native.net_from_bytes(source, chosen._native, False, None)
     else:
-        stored = _native.load_net(os.fspath(source), chosen._native, False)
+        stored = _native.load_net(os.fspath(source), chosen._native, False, None)
     return Model._of(_native.view(stored.net(), stored.info()), chosen._options, stored.net())

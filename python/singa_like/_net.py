@@ -24,10 +24,10 @@ from ._predictor import Inputs, Predictor, SquareParamName, StrPath
 from ._progress import Callbacks
 from ._results import History, InitReport
 from ._rows import has_only_names
-from ._schema import brief
+from ._schema import brief, suggest
 from ._sparse import SparseRows
 from ._targets import names_in
-from ._tensor import TensorLike, as_handle
+from ._tensor import TensorLike, as_tensor
 from .layers import Layer
 
 
@@ -41,7 +41,9 @@ class Net(Learner):
     Args:
         layers: They are set up here, and belong to this net from now on.
         input_shape: One sample's shape, of the input "data".
-        inputs: In its place, several inputs' shapes by name.
+        inputs: In its place, several inputs' shapes by name. -1 is an axis that varies.
+        input_types: For the inputs that hold integers or booleans, their types by name. One type
+            stands for all inputs.
         optimizer, loss: An object, a type's name or a dict of settings.
         dtype: float32 or float64.
         seed: Decides the starting weights, dropout and the order of samples.
@@ -57,13 +59,14 @@ class Net(Learner):
         input_shape: int | Sequence[int] | None = None,
         *,
         inputs: Mapping[str, int | Sequence[int]] | None = None,
+        input_types: Any = None,
         optimizer: OptimizerLike = "adam",
         loss: LossLike = "softmax_cross_entropy",
         device: Device | str = "auto",
         dtype: Any = "float32",
         seed: int = 0,
     ) -> None:
-        conf = {"input": _input_confs(input_shape, inputs)}
+        conf = {"input": _input_confs(input_shape, inputs, input_types)}
         members = list(layers) if isinstance(layers, Iterable) else []
         if not members or not all(isinstance(each, Layer) for each in members):
             raise _native.InputError(f"expected layers, such as [Dense(10)], got {brief(layers)}")
@@ -74,8 +77,7 @@ class Net(Learner):
             for layer in members:
                 stack.enter_context(layer._alone("add"))
             for layer in members:
-                layer.clear_saved()
-                layer._shapes = []  # If a later layer is refused, this one is left not set up.
+                layer._prepare_for_net()
                 net.add(layer._native, layer._conf())
             self._start(net, {}, chosen, members)
         self.compile(optimizer, loss)
@@ -151,6 +153,7 @@ class Net(Learner):
                 FitObserver(self, progress and team.rank == 0, on_epoch) as observer,
             ):
                 self._require_loss()
+                self._require_none_frozen()
                 warn_of_two_softmaxes(self)
                 unnamed = class_names is None and not self.class_names
                 given = names_in(targets) if unnamed else class_names
@@ -226,7 +229,7 @@ class Net(Learner):
                     f'"{name}" is from params(), where a dense weight is [inputs, outputs]; '
                     "take the tensors from state_dict()"
                 )
-        tensors = {name: as_handle(value) for name, value in state.items()}
+        tensors = {name: as_tensor(value) for name, value in state.items()}
         with self._changing():
             return InitReport(**self._net.init_from_tensors(tensors, strict))
 
@@ -253,10 +256,16 @@ class Net(Learner):
         loss: LossLike | None = None,
     ) -> Net:
         """A model or checkpoint, to train on. `optimizer` and `loss` replace the file's; where it
-        has no optimizer, that is Adam. A loss of your own is in no file: give it again."""
+        has no optimizer, that is Adam. A loss or an optimizer of your own is in no file: give
+        it again, and the optimizer gets its saved state."""
         net, chosen = cls.__new__(cls), as_device(device)
-        stored = _native.load_net(os.fspath(path), chosen._native, True)
-        net._restore(stored, chosen, optimizer, loss)
+        given = None if optimizer is None else _optimizer.resolve(optimizer)
+        own = None if given is None or hasattr(given, "_type") else given
+        stored = _native.load_net(
+            os.fspath(path), chosen._native, True, own._for_net() if own else None
+        )
+        net._restore(stored, chosen, None if own else given, loss)
+        net._own_optimizer = own
         return net
 
     def _restore(
@@ -279,14 +288,21 @@ class Net(Learner):
                 "file": self._net.to_bytes(self._info, True),
                 "device": device,
                 "loss": self._own_loss,
+                "optimizer": self._own_optimizer,
+                "learning_rate": self.learning_rate,
                 "projections": dict(self._projections),
                 "target_names": self._target_names,
             }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         device = reopen_nearest(*state["device"])
-        stored = _native.net_from_bytes(state["file"], device._native, True)
+        own = self._own_optimizer = state.get("optimizer")
+        stored = _native.net_from_bytes(
+            state["file"], device._native, True, own._for_net() if own else None
+        )
         self._restore(stored, device, None, state["loss"])
+        if own:  # The file holds the learning rate, and the object does not.
+            self.learning_rate = state["learning_rate"]
         self._target_names = state.get("target_names", ())
         for param, project in state["projections"].items():
             self.set_projection(param, project)
@@ -297,22 +313,31 @@ def _info_in(path: StrPath) -> dict[str, Any]:
     if not Path(path).is_file():
         return {}
     try:
-        stored = _native.load_net(os.fspath(path), Device("cpu")._native, False)
+        stored = _native.load_net(os.fspath(path), Device("cpu")._native, False, None)
     except _native.InputError:
         return {}
     stored.net().take_python_layers()  # Or the library would keep them.
     return dict(stored.info())
 
 
-def _input_confs(input_shape: Any, inputs: Any) -> list[dict[str, Any]]:
+def _input_confs(input_shape: Any, inputs: Any, types: Any) -> list[dict[str, Any]]:
     shapes = {"data": input_shape} if inputs is None else inputs
     if (input_shape is None) == (inputs is None) or not isinstance(shapes, Mapping):
         raise _native.InputError(
             "a net needs input_shape, one sample's shape, or else inputs, a dict of shapes by name"
         )
     for shape in shapes.values():
-        if isinstance(shape, list | tuple) and any(size in (None, -1) for size in shape):
+        if isinstance(shape, list | tuple) and None in shape:
             raise _native.InputError(
                 f"an input's shape is one sample's, without the batch's axis, got {brief(shape)}"
             )
-    return [{"name": name, "shape": shape} for name, shape in shapes.items()]
+    types = types if isinstance(types, Mapping) else dict.fromkeys(shapes, types)
+    for name in types.keys() - shapes.keys():
+        raise _native.InputError(
+            f"input_types: there is no input {name!r}; {suggest(name, shapes)}"
+        )
+    kept = {name: np.dtype(each) for name, each in types.items() if each is not None}
+    names = {name: dtype.name for name, dtype in kept.items() if dtype.kind != "f"}
+    return [
+        {"name": name, "shape": shape, "type": names.get(name)} for name, shape in shapes.items()
+    ]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from . import _native, _schema
+from ._parameters import Parameters
 from ._tensor import Tensor, TensorLike
 
 if TYPE_CHECKING:
@@ -20,7 +21,26 @@ _COMMON = ("learning_rate", "weight_decay", "clip_norm", "regularizer", "constra
 
 
 class Optimizer:
-    """Changes parameters by their gradients, in a Net or with `apply`."""
+    """Changes parameters by their gradients: those of a Net, or any list of tensors.
+
+        optimizer = Adam(model.parameters(), learning_rate=0.01)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    To write one, override `update`, and `init_state` if it keeps something for each parameter:
+
+        class SignMomentum(Optimizer):
+            def init_state(self, param):
+                return {"velocity": zeros_like(param)}
+
+            def update(self, param, grad, state, learning_rate):
+                state["velocity"] = 0.9 * state["velocity"] + grad
+                param -= learning_rate * state["velocity"].sign()
+
+    It works in a Net too, and takes the settings that all have: learning_rate, weight_decay,
+    clip_norm, regularizer and constraint.
+    """
 
     _types: ClassVar[dict[str, type[Optimizer]]] = {}
     _type: ClassVar[str]
@@ -31,7 +51,11 @@ class Optimizer:
     ) -> None:
         if not type:
             if cls.apply is not Optimizer.apply:
-                raise TypeError("a Net would not call an apply that is written in Python")
+                raise TypeError("a Net would not call this apply; override update instead")
+            if cls.update is not Optimizer.update and hasattr(cls, "_type"):
+                raise TypeError(
+                    "a built-in optimizer has no update to replace; derive from Optimizer"
+                )
             return
         fields = _schema.fields("OptimizerConf")
         settings = {
@@ -43,16 +67,123 @@ class Optimizer:
         cls._types[type] = cls
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if not hasattr(self, "_type"):
-            raise TypeError("choose one of the types of optimizer, such as Adam")
-        given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
-        # It serves `apply`. A net makes its own from the settings.
-        self._native = _native.create_optimizer({"type": self._type, **given})
+        params = kwargs.pop("params", None)
+        if args and isinstance(args[0], Iterable) and not isinstance(args[0], str | np.ndarray):
+            params, args = args[0], args[1:]
+        if "lr" in kwargs and "learning_rate" not in kwargs:
+            kwargs["learning_rate"] = kwargs.pop("lr")
+        if hasattr(self, "_type"):
+            given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
+            self._native = _native.create_optimizer({"type": self._type, **given})
+        elif (type(self).update, type(self).step) != (Optimizer.update, Optimizer.step):
+            fields = {name: _schema.fields("OptimizerConf")[name] for name in _COMMON}
+            given = _schema.bind(
+                type(self).__name__, _schema.signature(fields, _COMMON[:1]), args, kwargs
+            )
+            self._native = _native.new_python_optimizer(self, given)
+        else:
+            raise TypeError(
+                "choose one of the types of optimizer, such as Adam, or override update"
+            )
+        self._params = Parameters.of(() if params is None else params)
         self._lock = threading.Lock()
         self._stepped: dict[str, Tensor | None] = {}
 
     def _conf(self) -> dict[str, Any]:
+        if not hasattr(self, "_type"):
+            raise _native.InputError(
+                "a job or a layer takes only built-in optimizers; give your own to a Net"
+            )
         return self._native.conf()
+
+    def _for_net(self) -> _native.Optimizer:
+        """A net has an optimizer of its own, so one object can describe that of many. For one that
+        is written in Python, the net must keep this object."""
+        if hasattr(self, "_type"):
+            return _native.create_optimizer(self._conf())
+        if type(self).update is Optimizer.update:
+            raise _native.InputError(
+                "a Net calls an optimizer's update, and not its step; override that"
+            )
+        return _native.new_python_optimizer(self, self._native.conf())
+
+    @property
+    def params(self) -> list[Tensor]:
+        """The tensors that it was given."""
+        return list(self._params)
+
+    @property
+    def learning_rate(self) -> float:
+        """Setting it keeps the optimizer's state."""
+        return learning_rate_of(self._native)
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self._native.setup({**self._native.conf(), "learning_rate": float(rate)})
+
+    def step(self, params: Iterable[Tensor] | None = None) -> None:
+        """Updates those of its tensors, or of `params`, that have a `grad`."""
+        with self._lock:
+            self._native.step(list(self._params if params is None else Parameters.of(params)))
+
+    def zero_grad(self) -> None:
+        """Drops the `grad` of each of its tensors."""
+        for param in self._params._find(False):
+            param.grad = None
+
+    def _state(self) -> dict[str, Tensor]:
+        leaves = [(i, x) for i, x in enumerate(self._params) if x.requires_grad]
+        return {
+            f"{i}/{name}": each
+            for i, x in leaves
+            for name, each in self._native.state_of(x).items()
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copies of what it keeps for its tensors, as arrays named "<place in the list>/<role>"."""
+        state = {name: each.numpy().copy(order="C") for name, each in self._state().items()}
+        return state | {"steps": np.array([self._native.steps()])}
+
+    def load_state_dict(self, state: Mapping[str, TensorLike]) -> None:
+        """Takes over what `state_dict` gave for the same list of tensors."""
+        own = self._state()
+        given = {name: Tensor(values) for name, values in state.items() if name != "steps"}
+        if "steps" not in state or {k: x.shape for k, x in given.items()} != {
+            k: x.shape for k, x in own.items()
+        }:
+            raise _native.InputError("this state is of another optimizer, or of other tensors")
+        for name, each in own.items():
+            each.copy_(given[name])
+        self._native.set_steps(int(Tensor(state["steps"]).item()))
+
+    def init_state(self, param: Tensor) -> dict[str, Tensor]:
+        """The tensors that `update` keeps for a parameter, as they start. Checkpoints hold them."""
+        return {}
+
+    def update(
+        self, param: Tensor, grad: Tensor, state: dict[str, Any], learning_rate: float
+    ) -> Tensor | None:
+        """Changes one parameter in place, or returns its new value. `state` has what `init_state`
+        gave, and "step", which counts from 1. Nothing is recorded meanwhile."""
+        raise NotImplementedError(f"{type(self).__name__} has no update")
+
+    def _on_state(self, param: Tensor) -> dict[str, Tensor]:
+        return {name: Tensor(x).detach().copy() for name, x in self.init_state(param).items()}
+
+    def _on_update(
+        self, kept: dict[str, Tensor], param: Tensor, grad: Tensor, rate: float, step: int
+    ) -> None:
+        state: dict[str, Any] = {**kept, "step": step}
+        value = self.update(param, grad, state, rate)
+        if value is not None and value is not param:
+            param.copy_(value)
+        if state.keys() - {"step"} != kept.keys():
+            raise _native.InputError(
+                f"the state holds {list(kept)}; create any further entry in init_state"
+            )
+        for name, each in kept.items():
+            if state[name] is not each:
+                each.copy_(state[name])
 
     def apply(
         self,
@@ -98,7 +229,7 @@ class Optimizer:
             raise _native.InputError(
                 "the target is read-only; for a layer's parameters, call apply(layer, gradients)"
             )
-        value = Tensor(target).copy()
+        value = Tensor(target).detach().copy()
         grad = Tensor(gradient, value.dtype, value.device)
         if target.dtype.kind != "f" or grad.shape != value.shape:
             raise _native.InputError(
@@ -106,22 +237,37 @@ class Optimizer:
                 f"{value.shape} and {grad.shape}"
             )
         if name is None:
-            address = target.ctypes.data if array else target._native.address()
+            address = target.ctypes.data if array else target._address
             name = f"{address:#x} {value.shape}"
             self._stepped[name] = target  # While it lives, no other comes to lie there.
         self._stepped.setdefault(name, None)
-        self._native.apply(rate, name, grad._native, value._native)
-        target[...] = value
+        self._native.apply(rate, name, grad, value)
+        (target if array else target.detach())[...] = value
 
     def __repr__(self) -> str:
-        conf = self._conf()
-        del conf["type"]
+        conf = self._native.conf()
+        conf.pop("type", None)
         return _schema.call_text(type(self).__name__, conf)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._stepped:
-            raise TypeError("the moments that apply has gathered cannot be pickled; a Net's can")
-        return resolve, (self._conf(),)
+        if self._stepped or self._native.steps() or [*self._params._find(False)]:
+            raise TypeError(
+                "an optimizer's tensors and moments cannot be pickled; its state_dict() can"
+            )
+        if hasattr(self, "_type"):
+            return resolve, (self._conf(),)
+        own = {
+            k: v
+            for k, v in vars(self).items()
+            if k not in ("_native", "_params", "_lock", "_stepped")
+        }
+        return _blank, (type(self), self._native.conf()), own
+
+
+def _blank(cls: type[Optimizer], conf: dict[str, Any]) -> Optimizer:
+    optimizer = cls.__new__(cls)
+    Optimizer.__init__(optimizer, **conf)
+    return optimizer
 
 
 def resolve(optimizer: Optimizer | str | Mapping[str, Any]) -> Optimizer:

@@ -19,7 +19,7 @@ from ._results import LipschitzBound, Metrics, Summary
 from ._rows import as_row, is_frame, names_columns, table_samples
 from ._sparse import SparseRows
 from ._targets import as_labels, in_order
-from ._tensor import Tensor, as_handle
+from ._tensor import Tensor, as_tensor
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
@@ -47,13 +47,13 @@ class SquareParamName(str):
         return str, (str(self),)
 
 
-def to_numpy(handle: _native.Tensor, readonly: bool = False) -> NDArray[Any]:
+def to_numpy(tensor: Tensor, readonly: bool = False) -> NDArray[Any]:
     """A view, or a copy of what is on a GPU."""
-    return view(handle if handle.device().is_host() else handle.to(None), readonly)
+    return view(_native.to_host(tensor), readonly)
 
 
-def _batch(x: Any) -> _native.Tensor:
-    return x._native if isinstance(x, SparseRows) else as_handle(x)
+def _batch(x: Any) -> Tensor:
+    return x._packed if isinstance(x, SparseRows) else as_tensor(x)
 
 
 def _is_path(x: object) -> bool:
@@ -115,7 +115,7 @@ class Predictor(abc.ABC):
                 return frame
         return x
 
-    def _labels(self, targets: Any, class_names: Sequence[str]) -> _native.Tensor:
+    def _labels(self, targets: Any, class_names: Sequence[str]) -> Tensor:
         ordered = in_order(targets, class_names, self._target_names)
         return as_labels(ordered, class_names, self._info)
 
@@ -133,7 +133,7 @@ class Predictor(abc.ABC):
         named = isinstance(x, Mapping) or hasattr(x, "to_dict")
         return _all_are(x, Mapping) or (named and "table" in self._info)
 
-    def _batches(self, x: Inputs) -> list[_native.Tensor]:
+    def _batches(self, x: Inputs) -> list[Tensor]:
         """One for each input, or one that holds them all."""
         names = self._input_names
         if isinstance(x, Mapping):
@@ -145,7 +145,7 @@ class Predictor(abc.ABC):
         several = len(names) > 1 and isinstance(x, list | tuple)
         return [_batch(each) for each in x] if several else [_batch(x)]
 
-    def _samples(self, x: Inputs) -> list[_native.Tensor]:
+    def _samples(self, x: Inputs) -> list[Tensor]:
         if _is_path(x):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
         x = self._unwrapped(x)
@@ -159,7 +159,7 @@ class Predictor(abc.ABC):
         if _all_are(files, bytes | bytearray):
             model = self._as_model()
             images = [to_numpy(model.sample_from_image(bytes(each))) for each in files]
-            return [as_handle(np.concatenate(images))]
+            return [as_tensor(np.concatenate(images))]
         return self._batches(x)
 
     def predict(self, x: Inputs, *, layer: str = "") -> NDArray[Any]:
@@ -184,7 +184,7 @@ class Predictor(abc.ABC):
         with self._reading():
             model = self._as_model()
             if _is_path(x):
-                return to_numpy(model.probabilities_of(as_handle(self.predict(x))))
+                return to_numpy(model.probabilities_of(as_tensor(self.predict(x))))
             return to_numpy(model.probabilities(self._samples(x)))
 
     def classify(self, x: Inputs) -> NDArray[Any]:
@@ -199,7 +199,7 @@ class Predictor(abc.ABC):
                     "for a classifier's classes give it class_names or a classification loss"
                 )
             outputs = self.predict(x)
-            probabilities = to_numpy(self._as_model().probabilities_of(as_handle(outputs)))
+            probabilities = to_numpy(self._as_model().probabilities_of(as_tensor(outputs)))
         # A sigmoid or a softmax can turn an infinity into a probability that looks sound.
         for place in np.argwhere(~np.isfinite(outputs)):
             raise _native.InputError(

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from . import _arguments, _hooks, _native, _schema
+from ._arrays import type_code
 from ._layer import COMMON, LayerBase, as_list, as_shapes, checked, one_or_list
 from ._native import InputError
 from ._native import Layer as NativeLayer
-from ._native import Tensor as Handle
-from ._tensor import Tensor, TensorLike, as_handle
+from ._tensor import Tensor, TensorLike, read_only
 
 _Self = TypeVar("_Self", bound="Layer")
 METHODS = ("setup", "forward", "backward")
@@ -59,7 +59,8 @@ class Layer(LayerBase, _hooks.Saving):
 
     `backward` may give the parameters' gradients as a dict, and leaves them out if there are none.
     Several inputs or outputs are lists. Threads may run `forward` at once unless `train` is set.
-    A net trains and saves what `add_param` made, and no other layer that this one holds.
+    A net trains and saves what `add_param` made, and no other layer that this one holds. For child
+    layers, or to write no `backward`, derive from Module.
 
     Defining the class registers it for jobs and files under its `layer_type`. Unless the class sets
     one, that is its name in snake case, after "custom_" if a built-in layer has that. The
@@ -67,13 +68,15 @@ class Layer(LayerBase, _hooks.Saving):
     """
 
     _classes: ClassVar[dict[str, type[Layer]]] = {}
+    _routed_methods: ClassVar[Sequence[str]] = METHODS
+    _new_native = staticmethod(_native.new_python_layer)
     _arguments: dict[str, str]
     _constructed: bool
 
     def __init_subclass__(cls, built_in: bool = False) -> None:
         if built_in:
             return
-        _hooks.route(cls, Layer, METHODS)
+        _hooks.route(cls, Layer, cls._routed_methods)
         if "layer_type" not in vars(cls):
             words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__)
             cls.layer_type = words.lower()
@@ -96,7 +99,7 @@ class Layer(LayerBase, _hooks.Saving):
     def _blank(cls: type[_Self]) -> _Self:
         """One whose constructor is yet to run: the library brings its arguments to setup."""
         layer = object.__new__(cls)
-        layer._attach(_native.new_python_layer(cls.layer_type, layer))
+        layer._attach(cls._new_native(cls.layer_type, layer))
         layer._arguments, layer._constructed = {}, False
         return layer
 
@@ -128,6 +131,10 @@ class Layer(LayerBase, _hooks.Saving):
                 f"{own} and {registered} both have the type {self.layer_type!r}; "
                 "give one a layer_type of its own"
             )
+        return self._conf_for_call()
+
+    def _conf_for_call(self) -> dict[str, Any]:
+        """Without a file to make it again, it does not matter which class has its type."""
         entries = [{"key": key, "value": text} for key, text in self._arguments.items()]
         return {**super()._conf(), "custom_conf": entries}
 
@@ -173,7 +180,7 @@ class Layer(LayerBase, _hooks.Saving):
     def uniform_like(self, x: Tensor) -> Tensor:
         """In `forward`: random values from [0, 1), which follow the net's seed and step."""
         self._call("forward", "uniform_like")
-        return Tensor._of(self._native.uniform_like(as_handle(x)))
+        return self._native.uniform_like(x)
 
     def __repr__(self) -> str:
         arguments = {
@@ -187,21 +194,24 @@ class Layer(LayerBase, _hooks.Saving):
 
     # The library's calls.
 
-    def _on_setup(self, shapes: list[list[int]], conf: dict[str, Any]) -> list[Any]:
+    def _construct(self, conf: Mapping[str, Any]) -> None:
         if not self._constructed:
             entries = conf.get("custom_conf", [])
             self._arguments = {each.get("key", ""): each.get("value", "") for each in entries}
             _arguments.construct(self.__init__, self._arguments)  # type: ignore[misc]
             self._settings = {name: conf[name] for name in COMMON if name in conf}
             self._constructed = True
+
+    def _on_setup(self, shapes: list[list[int]], conf: dict[str, Any]) -> list[Any]:
+        self._construct(conf)
         samples = [tuple(shape) for shape in shapes]
         with _hooks.serving(self, _hooks.Call("setup", saved=conf.get("param", []))):
             outputs = self.setup(one_or_list(samples))
         self._shapes = samples
         return samples[:1] if outputs is None else as_shapes(outputs)
 
-    def _on_forward(self, train: bool, inputs: list[Handle]) -> list[Handle]:
-        x = [Tensor._of(each, readonly=True) for each in inputs]
+    def _on_forward(self, train: bool, inputs: list[Tensor]) -> list[Tensor]:
+        x = [read_only(each) for each in inputs]
         if [each.shape[1:] for each in x] != self._shapes:
             raise InputError(
                 f"expected batches of samples of the shape {one_or_list(self._shapes)}, "
@@ -217,14 +227,14 @@ class Layer(LayerBase, _hooks.Saving):
             ticket.call = call
             address = ticket.ctypes.data
             _tickets[address] = ticket
-            self._native.save(_native.wrap(address, [1], [1], _native.kUChar, ticket))
+            self._native.save(_native.wrap(address, [1], [1], type_code("uint8"), ticket))
         return outputs
 
-    def _on_backward(self, grads: list[Handle]) -> tuple[list[Handle], list[Handle | None]]:
+    def _on_backward(self, grads: list[Tensor]) -> tuple[list[Tensor], list[Tensor | None]]:
         ticket = self._native.restore()
-        call = _tickets[ticket.address()].call
+        call = _tickets[ticket._address].call
         call.method, like = "backward", call.inputs[0]
-        dy = [Tensor._of(each, readonly=True) for each in grads]
+        dy = [read_only(each) for each in grads]
         shapes = [(len(like), *shape) for shape in self._native.output_shapes()]
         if [each.shape for each in dy] != shapes:
             raise InputError(
@@ -252,10 +262,24 @@ _LISTS = (list, tuple, dict)
 
 def _results(
     values: Sequence[Any], shapes: Sequence[Sequence[int]], like: Tensor, what: str
-) -> list[Handle]:
+) -> list[Tensor]:
     if len(values) != len(shapes):
         raise InputError(f"expected {len(shapes)} of the {what}, got {len(values)}")
     return [_hooks.result(*pair, like, f"the {what}") for pair in zip(values, shapes, strict=True)]
+
+
+def _from_conf(conf: Mapping[str, Any]) -> Layer:
+    """A new layer like one that was an argument of another."""
+    conf = checked(conf)
+    name = conf.pop("type", "").lower()
+    if name not in Layer._classes:
+        raise InputError(f"unknown layer type {name!r}; {_schema.suggest(name, Layer._classes)}")
+    layer = Layer._classes[name]._blank()
+    layer._construct(conf)
+    return layer
+
+
+_arguments.LAYERS.update(base=LayerBase, create=_from_conf)
 
 
 def _blank(cls: type[Layer]) -> Layer:

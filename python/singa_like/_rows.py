@@ -12,7 +12,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, as_array
 from ._cells import as_texts, is_missing, require_single
-from ._tensor import as_handle
+from ._tensor import Tensor, as_tensor
 
 
 def is_frame(x: object) -> bool:
@@ -142,11 +142,11 @@ def _numbers(column: Any, name: str) -> Array:
         raise _native.InputError(f'column "{name}" must hold numbers: {error}') from None
 
 
-def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> _native.Tensor:
+def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> Tensor:
     """The batch for a DataFrame, a row or a list of rows. `layout` is the model's TableLayout."""
     columns = list(zip(layout["column"], _columns(x, layout), strict=True))
     if has_only_names(layout):  # There is nothing to encode or fill in.
-        return as_handle(np.column_stack([_numbers(cells, c["name"]) for c, cells in columns]))
+        return as_tensor(np.column_stack([_numbers(cells, c["name"]) for c, cells in columns]))
     texts = {}
     for column, cells in columns:
         name, categories = column["name"], column.get("category", [])

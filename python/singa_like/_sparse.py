@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from . import _native
-from ._arrays import Array, view, wrap
+from ._arrays import Array
 
 Features: TypeAlias = Iterable[int | tuple[int, float]]
 """Each is an index into the flattened sample, whose value is 1, or (index, value)."""
@@ -22,25 +22,24 @@ class SparseRows:
     """
 
     def __init__(self, rows: Iterable[Features]) -> None:
-        self._native = _native.sparse_rows(rows)
+        self._packed = _native.sparse_rows(rows)
 
     def __len__(self) -> int:
-        return self._native.shape()[0]
+        return self._packed.shape[0]
 
     def __getitem__(self, rows: slice) -> SparseRows:
         """Consecutive rows, without a copy."""
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("sparse rows are cut with a slice, such as rows[0:128]")
-        begin, end, _ = rows.indices(len(self))
         part = SparseRows.__new__(SparseRows)
-        part._native = self._native.slice(begin, max(begin, end), 0)
+        part._packed = self._packed[rows]
         return part
 
     def __getstate__(self) -> dict[str, Array]:
-        return {"packed": view(self._native, readonly=True)}
+        return {"packed": _native.words_of_rows(self._packed).numpy()}
 
     def __setstate__(self, state: dict[str, Array]) -> None:
-        self._native = wrap(state["packed"].copy())[0]
+        self._packed = _native.rows_from_words(state["packed"])
 
     def __repr__(self) -> str:
         return f"<SparseRows: {len(self)} samples>"

@@ -12,7 +12,7 @@ from . import _native
 from ._arrays import Array, as_array
 from ._cells import as_texts
 from ._rows import cells_of, has_only_names, names_of
-from ._tensor import Tensor, as_handle
+from ._tensor import Tensor, as_tensor
 
 
 def _values(targets: Any) -> Array:
@@ -67,13 +67,13 @@ def in_order(targets: Any, class_names: Sequence[str], learnt: Sequence[str]) ->
     return targets
 
 
-def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any]) -> _native.Tensor:
+def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any]) -> Tensor:
     """A copy, since labels must stay as they were checked. Names become labels."""
     values = _labels_in_column(targets, info.get("table", {}), class_names)
     if values is None:
         values = _values(targets)
     if values.dtype.kind not in "OUT":
-        return as_handle(values.copy())
+        return as_tensor(values.copy())
     labels = {name: label for label, name in enumerate(class_names)}
     for value in values.flat:
         if not isinstance(value, str) or value not in labels:
@@ -81,4 +81,4 @@ def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any])
                 f"the target {str(value)!r} is neither a number nor one of the class_names "
                 f"{list(class_names)}"
             )
-    return as_handle(np.array([labels[value] for value in values.flat]).reshape(values.shape))
+    return as_tensor(np.array([labels[value] for value in values.flat]).reshape(values.shape))

@@ -2,302 +2,257 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+import builtins
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from . import _arithmetic, _arrays, _native, _views
+from . import _arrays, _native
 from ._arrays import DType
 from ._device import Device, device_handle
-from ._exchange import Exchange
-from ._native import Tensor as Handle
-
-TensorLike: TypeAlias = Any
-"""A Tensor, a number, nested lists, or anything with `__array__` or `__dlpack__`."""
-Axes: TypeAlias = int | Sequence[int] | None
+from ._tensor_methods import Methods, sizes
+from ._tensor_methods import TensorLike as TensorLike
 
 
-def _unary(op: int, doc: str) -> Callable[[Tensor], Tensor]:
-    def method(self: Tensor) -> Tensor:
-        return Tensor._of(_arithmetic.elementwise(op, self._native))
+class Tensor(Methods):
+    """An array of floats, integers or booleans on a device, with automatic differentiation.
 
-    method.__doc__ = doc
-    return method
-
-
-def _binary(op: int, swap: bool = False, doc: str = "") -> Callable[[Tensor, TensorLike], Tensor]:
-    def method(self: Tensor, other: TensorLike) -> Tensor:
-        x, y = self._native, self._operand(other)
-        return Tensor._of(_arithmetic.elementwise(op, *((y, x) if swap else (x, y))))
-
-    method.__doc__ = doc
-    return method
-
-
-def _in_place(op: int) -> Callable[[Tensor, TensorLike], Tensor]:
-    def method(self: Tensor, other: TensorLike) -> Tensor:
-        self._require_writable()
-        # By way of new memory: two tensors around one array do not know that they overlap.
-        result = _binary(op)(self, other)
-        if result.shape != self.shape or (result.dtype.kind == "f" and self.dtype.kind != "f"):
-            raise _native.InputError(
-                f"a result of {result.dtype} {result.shape} does not fit in place of "
-                f"{self.dtype} {self.shape}"
-            )
-        self._native.copy_data(result.astype(self.dtype)._native)
-        return self
-
-    return method
-
-
-def _reduction(op: int, doc: str) -> Callable[..., Tensor]:
-    def method(self: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        axes = _arithmetic.axes_of(axis, self.ndim)
-        return Tensor._of(_arithmetic.reduce(op, self._native, axes, keepdims))
-
-    method.__doc__ = doc
-    return method
-
-
-class Tensor(Exchange):
-    """An array of float32, float64, int32 or uint8 on a device.
+        w = Tensor(array, requires_grad=True)
+        (x @ w).tanh().mean().backward()
+        w.grad
 
     `Tensor(x)` shares the memory of `x`, and is read-only if `x` is. It copies where it must: for
-    another device or type, and for reversed, unaligned or byte-swapped arrays. Without `dtype`,
-    other types convert exactly (int64 to int32, float16 to float32, bool to uint8) or are refused.
-    `numpy.asarray(tensor)` shares the memory in turn, and keeps it alive.
+    another device or type, for reversed, unaligned or byte-swapped arrays, and with
+    `requires_grad`. `numpy.asarray(tensor)` shares the memory in turn, and keeps it alive.
 
-    Arithmetic broadcasts as NumPy's does. Comparisons give floating ones and zeros, and an int32
-    that would overflow is an error. NumPy's functions take tensors on the CPU and return arrays.
+    `dtype` is float32, float64, float16, int32, int64, uint8 or bool. Without it, integers become
+    int32 if they fit, booleans uint8 and float16 float32; `singa_like.tensor` keeps these types.
+
+    Arithmetic broadcasts and indexing works as in NumPy. Comparison operators give floating ones
+    and zeros, which serve as masks. An integer that would overflow is an error. NumPy's functions
+    take tensors on the CPU and return arrays.
     """
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ()
 
     def __new__(
-        cls, values: TensorLike, dtype: Any = None, device: Device | str | None = None
+        cls,
+        values: TensorLike,
+        dtype: Any = None,
+        device: Device | str | None = None,
+        *,
+        requires_grad: builtins.bool = False,
     ) -> Tensor:
         if isinstance(values, Tensor):
-            tensor = values._derived(values._native) if dtype is None else values.astype(dtype)
+            tensor = values if dtype is None else values.astype(dtype)
         else:
-            tensor = cls._of(*_arrays.wrap(_arrays.to_array(values, dtype)))
-        return tensor if device is None else tensor.to(device)
-
-    @classmethod
-    def _of(cls, handle: Handle, readonly: bool = False) -> Tensor:
-        tensor = object.__new__(cls)
-        tensor._native, tensor._readonly = handle, readonly
-        return tensor
+            tensor = _with_access(*_arrays.wrap(_arrays.to_array(values, dtype)))
+        if device is not None:
+            tensor = tensor.to(device)
+        if requires_grad:
+            tensor = tensor.detach().copy().requires_grad_()
+        return _native.TensorBase.__new__(cls, tensor, tensor.readonly)
 
     @classmethod
     def zeros(
-        cls, shape: int | Sequence[int], dtype: Any = "float32", device: Device | str | None = None
+        cls,
+        shape: builtins.int | Sequence[builtins.int],
+        dtype: Any = "float32",
+        device: Device | str | None = None,
     ) -> Tensor:
         """New zeros in row-major order."""
-        code = _arrays.type_code(dtype)
-        return cls._of(_native.zeros(_views.sizes([shape]), device_handle(device), code))
-
-    def _derived(self, handle: Handle) -> Tensor:
-        return Tensor._of(handle, self._readonly and handle.shares_memory_with(self._native))
-
-    def _operand(self, other: TensorLike) -> _arithmetic.Operand:
-        if isinstance(other, Tensor):
-            return other._native
-        if isinstance(other, np.generic):
-            other = other.item()
-        if isinstance(other, int | float):
-            return other
-        return as_handle(other) if self.device.is_host else as_handle(other).to(self.device._native)
-
-    def _require_writable(self) -> None:
-        if self._readonly:
-            raise _native.InputError(
-                "this tensor is read-only; change a copy(), or a parameter with set_param()"
-            )
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self._native.shape())
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+        return _native.zeros(sizes([shape]), device_handle(device), _arrays.type_code(dtype))
 
     @property
     def dtype(self) -> DType:
-        return _arrays.DTYPES[self._native.data_type()]
-
-    @property
-    def readonly(self) -> bool:
-        """Whether it, its views and the arrays made from them refuse writes."""
-        return self._readonly
+        return _arrays.DTYPES[self._type]
 
     def to(self, device: Device | str) -> Tensor:
         """These values on a device; not a copy if they are there already."""
-        return self._derived(self._native.to(device_handle(device)))
+        moved = _native.to_device(self, device_handle(device))
+        return _with_access(moved, self.readonly and _native.shares_memory(moved, self))
 
     def astype(self, dtype: Any) -> Tensor:
         """These values in a type; not a copy if they have it. Integers round towards 0."""
-        return self._derived(_arithmetic.convert(self._native, _arrays.type_code(dtype)))
+        return _native.convert(self, _arrays.type_code(dtype))
 
     def copy(self) -> Tensor:
         """These values in new, writable memory."""
-        return Tensor._of(self._native.clone(None))
+        return _native.clone(self)
+
+    clone = copy
+
+    def contiguous(self) -> Tensor:
+        """These values in row-major memory; not a copy if they are."""
+        return _native.contiguous(self)
 
     def tolist(self) -> Any:
-        return self.numpy().tolist()
+        return self.detach().numpy().tolist()
 
-    def item(self) -> float:
+    def item(self) -> builtins.float:
         """The only value, as a Python number."""
         if self.size != 1:
             raise _native.InputError(f"expected a tensor of one value, got the shape {self.shape}")
-        value: float = self.numpy().item()
+        value: builtins.float = self.detach().numpy().item()
         return value
 
-    def reshape(self, *shape: int | Sequence[int]) -> Tensor:
-        """A view if the layout allows, else a copy. One size may be -1, for what is left."""
-        return self._derived(_views.reshape(self._native, _views.sizes(shape)))
+    def numel(self) -> builtins.int:
+        return self.size
 
-    def transpose(self, *axes: int | Sequence[int]) -> Tensor:
-        """A view with the axes in this order, or else reversed."""
-        order = _arithmetic.axes_of(_views.sizes(axes), self.ndim) or range(self.ndim)[::-1]
-        return self._derived(self._native.transpose(order))
+    def dim(self) -> builtins.int:
+        return self.ndim
+
+    # Automatic differentiation.
+
+    def backward(
+        self,
+        gradient: TensorLike = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+    ) -> None:
+        """Adds this tensor's gradient to the `grad` of every leaf on which it depends.
+
+        Args:
+            gradient: This tensor's own, which is needed unless it has a single value.
+            retain_graph: Keeps the saved tensors, so that it can be differentiated again.
+            create_graph: Records this pass too, so that the gradients can be differentiated.
+        """
+        _native.backward(self, gradient, bool(retain_graph), create_graph)
+
+    def detach(self) -> Tensor:
+        """The same memory, without its history: no gradient flows through the result."""
+        return _native.detach(self)
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
+        self.requires_grad = requires_grad
+        return self
+
+    def retain_grad(self) -> None:
+        """Has `backward` set the `grad` of this result too."""
+        _native.retain_grad(self)
 
     @property
-    def T(self) -> Tensor:  # noqa: N802
-        return self.transpose()
+    def data(self) -> Tensor:
+        """`detach()`. Assigning to it copies the values in."""
+        return self.detach()
 
-    def __getitem__(self, key: Any) -> Tensor:
-        """NumPy's indexing. Whole numbers and slices without a step give views on any device."""
-        keys = _index(key)
-        if (view := _views.select(self._native, keys)) is not None:
-            return self._derived(view)
-        picked = Tensor(self.numpy()[keys])
-        return picked if self.device.is_host else picked.to(self.device)
+    @data.setter
+    def data(self, values: TensorLike) -> None:
+        self.detach().copy_(as_tensor(values).detach())
 
-    def __setitem__(self, key: Any, values: TensorLike) -> None:
-        self._require_writable()
-        array = self.numpy()
-        array[_index(key)] = Tensor(values, self.dtype).numpy()
-        if not self.device.is_host:
-            self._native.copy_data(as_handle(array))
+    # In place. A leaf that requires a gradient can be changed only under no_grad.
 
-    def __len__(self) -> int:
-        if not self.shape:
+    def copy_(self, values: TensorLike) -> Tensor:
+        self[...] = values
+        return self
+
+    fill_ = copy_
+
+    def zero_(self) -> Tensor:
+        return self.copy_(0)
+
+    # Python's protocols.
+
+    def __len__(self) -> builtins.int:
+        if not self.ndim:
             raise TypeError("a tensor without axes has no length")
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(len(self)))
 
-    __add__ = __radd__ = _binary(_native.MapOp_kAdd)
-    __mul__ = __rmul__ = _binary(_native.MapOp_kMultiply)
-    __sub__ = _binary(_native.MapOp_kSubtract)
-    __rsub__ = _binary(_native.MapOp_kSubtract, swap=True)
-    __truediv__ = _binary(_native.MapOp_kDivide)
-    __rtruediv__ = _binary(_native.MapOp_kDivide, swap=True)
-    __pow__ = _binary(_native.MapOp_kPow)
-    __rpow__ = _binary(_native.MapOp_kPow, swap=True)
-    __lt__ = _binary(_native.MapOp_kLess)
-    __gt__ = _binary(_native.MapOp_kLess, swap=True)
-    __le__ = _binary(_native.MapOp_kLessEqual)
-    __ge__ = _binary(_native.MapOp_kLessEqual, swap=True)
-    __iadd__ = _in_place(_native.MapOp_kAdd)
-    __isub__ = _in_place(_native.MapOp_kSubtract)
-    __imul__ = _in_place(_native.MapOp_kMultiply)
-    __itruediv__ = _in_place(_native.MapOp_kDivide)
-    __ipow__ = _in_place(_native.MapOp_kPow)
-    __hash__ = None  # type: ignore[assignment]
-
-    def __eq__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
-        return _binary(_native.MapOp_kEqual)(self, other) if _is_numeric(other) else NotImplemented
-
-    def __ne__(self, other: TensorLike) -> Tensor:  # type: ignore[override]
-        return 1 - (self == other) if _is_numeric(other) else NotImplemented
-
-    def __neg__(self) -> Tensor:
-        return self * -1
-
-    def __matmul__(self, other: TensorLike) -> Tensor:
-        right = other if isinstance(other, Tensor) else Tensor(other, device=self.device)
-        return Tensor._of(_arithmetic.matmul(self._native, right._native))
-
-    def __rmatmul__(self, other: TensorLike) -> Tensor:
-        return Tensor(other, device=self.device) @ self
-
-    abs = __abs__ = _unary(_native.MapOp_kAbs, "|x|")
-    sign = _unary(_native.MapOp_kSign, "−1, 0 or 1; NaN passes.")
-    sqrt = _unary(_native.MapOp_kSqrt, "The square root.")
-    exp = _unary(_native.MapOp_kExp, "e to the power of x.")
-    log = _unary(_native.MapOp_kLog, "The natural logarithm.")
-    sigmoid = _unary(_native.MapOp_kSigmoid, "1/(1 + exp(−x))")
-    tanh = _unary(_native.MapOp_kTanh, "The hyperbolic tangent.")
-    relu = _unary(_native.MapOp_kRelu, "x above 0, else 0; NaN passes.")
-    maximum = _binary(_native.MapOp_kMaximum, doc="The larger of each pair; NaN if either is.")
-    minimum = _binary(_native.MapOp_kMinimum, doc="The smaller of each pair; NaN if either is.")
-    sum = _reduction(_native.ReduceOp_kSum, "The sum over some axes or all, taken in float64.")
-    max = _reduction(_native.ReduceOp_kMax, "The largest over some axes or all; NaN if one is.")
-    min = _reduction(_native.ReduceOp_kMin, "The smallest over some axes or all; NaN if one is.")
-
-    def clip(self, low: TensorLike = None, high: TensorLike = None) -> Tensor:
-        """The values held within [low, high]. A bound of None does not hold."""
-        raised = self.copy() if low is None else self.maximum(low)
-        return raised if high is None else raised.minimum(high)
-
-    def mean(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-        """The mean over some axes or all; float32 for integers."""
-        if self.dtype.kind != "f":
-            return self.astype("float64").mean(axis, keepdims=keepdims).astype("float32")
-        count = math.prod(self.shape[i] for i in _arithmetic.axes_of(axis, self.ndim))
-        return self.sum(axis, keepdims=keepdims) / count
-
-    def argmax(self, axis: int | None = None) -> Tensor:
-        """The position of the first maximum along an axis, or among all values."""
-        if axis is None:
-            return self.reshape(self.size).argmax(0)
-        return _reduction(_native.ReduceOp_kArgMax, "")(self, axis)
-
-    def __bool__(self) -> bool:
+    def __bool__(self) -> builtins.bool:
         return bool(self.item())
 
-    def __int__(self) -> int:
+    def __int__(self) -> builtins.int:
         return int(self.item())
 
-    def __float__(self) -> float:
+    def __float__(self) -> builtins.float:
         return float(self.item())
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
-        text = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
+        text = np.array2string(self.detach().numpy(), separator=", ", prefix="Tensor(")
         shape = f", shape={self.shape}" if self.size == 0 or "..." in text else ""
-        device = "" if self.device.is_host else f", device={self.device.name!r}"
-        return f"Tensor({text}{shape}, dtype={self.dtype}{device})"
+        device = "" if self._on_host else f", device={self.device.name!r}"
+        tracked = ", requires_grad=True" if self.requires_grad else ""
+        return f"Tensor({text}{shape}, dtype={self.dtype}{device}{tracked})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (self.numpy().copy("K"), None, None if self.device.is_host else self.device)
+        if not self.is_leaf:
+            raise TypeError(
+                "the result of a recorded operation cannot be copied or pickled; use detach()"
+            )
+        values = self.detach().numpy().copy("K")
+        arguments = values, values.dtype, None if self._on_host else self.device
+        return Tensor, arguments, (None, {"requires_grad": self.requires_grad})
+
+    # PyTorch's names for conversions. They come last, since they hide Python's types.
+
+    def float(self) -> Tensor:
+        return self.astype("float32")
+
+    def double(self) -> Tensor:
+        return self.astype("float64")
+
+    def int(self) -> Tensor:
+        return self.astype("int32")
+
+    def long(self) -> Tensor:
+        return self.astype("int64")
+
+    def bool(self) -> Tensor:
+        return self.astype("bool")
 
 
-def _index(key: Any) -> tuple[Any, ...]:
-    keys = key if isinstance(key, tuple) else (key,)
-    if any(isinstance(each, Tensor) and each.dtype != "int32" for each in keys):
-        raise IndexError("a tensor of indices holds int32; for a mask, use mask.numpy() != 0")
-    return tuple(each.numpy() if isinstance(each, Tensor) else each for each in keys)
+def _with_access(tensor: Tensor, readonly: bool) -> Tensor:
+    return _native.TensorBase.__new__(Tensor, tensor, readonly)
 
 
-def _is_numeric(value: object) -> bool:
-    return isinstance(value, int | float | list | tuple) or hasattr(value, "__array__")
+def read_only(tensor: Tensor) -> Tensor:
+    return _with_access(tensor, readonly=True)
 
 
-def as_handle(values: TensorLike) -> Handle:
-    """The library's tensor, to be read only: it may be the caller's memory."""
-    return (values if isinstance(values, Tensor) else Tensor(values))._native
+def as_tensor(values: TensorLike) -> Tensor:
+    """A tensor that is only to be read: it may be the caller's memory."""
+    return values if isinstance(values, Tensor) else Tensor(values)
+
+
+def keeping_type(values: TensorLike) -> Tensor:
+    """As `as_tensor`, but int64, bool and float16 stay as they are."""
+    if isinstance(values, Tensor) or not (
+        hasattr(values, "__array__") or isinstance(values, list | tuple | int)
+    ):
+        return as_tensor(values)
+    _arrays.require_on_host(values)
+    dtype = _arrays.as_array(values).dtype
+    return Tensor(values, dtype if dtype in ("int64", "bool", "float16") else None)
+
+
+def _as_operand(value: TensorLike) -> Any:
+    return (
+        value.item()
+        if isinstance(value, np.number | np.bool_)
+        and value.itemsize <= 8
+        and value.dtype.kind != "c"
+        else Tensor(value)
+    )
+
+
+def _as_index(key: Any) -> Tensor | int:
+    if isinstance(key, int | np.integer) and not isinstance(key, bool):
+        return operator.index(key)
+    array = np.asarray(key)
+    if array.dtype.kind not in "biu" and array.size > 0:
+        raise IndexError(
+            "an index is a whole number, a slice, None, ..., or an array of integers or booleans, "
+            f"got {array.dtype}"
+        )
+    return Tensor(array, "bool" if array.dtype.kind == "b" else "int64")
 
 
 def from_dlpack(source: Any) -> Tensor:
@@ -306,3 +261,6 @@ def from_dlpack(source: Any) -> Tensor:
         return Tensor(source)
     _arrays.require_on_host(source)
     return Tensor(np.from_dlpack(source))
+
+
+_native.register_tensor_class(Tensor, _as_operand, _as_index)

@@ -44,6 +44,27 @@ def distance(a, b):
     return max(np.abs(value - b.params()[name]).max() for name, value in a.params().items())
 
 
+class Rows(sl.Module):
+    """It makes two rows of each sample, for a batch norm among its children."""
+
+    def __init__(self):
+        super().__init__()
+        self.inner = sl.Sequential(Dense(3), BatchNorm(), Dropout(0.2))
+
+    def forward(self, x):
+        return x + self.inner(x.reshape(2 * len(x), 3)).reshape(x.shape)
+
+
+def modules(world):
+    together, alone = new_net(Rows()), new_net(Rows())
+    together.set_group(world)
+    for count in 41, 7:
+        mine = world.share(count)
+        together.train_on_batch(X[mine], Y[mine])
+        alone.train_on_batch(X[:count], Y[:count])
+    assert distance(together, alone) < 1e-12
+
+
 def is_last(world):
     return world.rank == world.size - 1
 

@@ -44,7 +44,9 @@ def launch(folder, processes, *cases):
 @pytest.mark.parametrize("processes", [2, 3])
 def test_processes_train_one_model_and_survive_failures(tmp_path, processes):
     failures = "caught_failures", "caught_interrupt"
-    done = launch(tmp_path, processes, *failures, "collectives", "fit", "own_loop", "job")
+    done = launch(
+        tmp_path, processes, *failures, "collectives", "fit", "own_loop", "job", "modules"
+    )
     assert done.returncode == 0, done.stderr
     assert all(f"passed in {rank}." in done.stdout for rank in range(processes))
     assert done.stderr.count(f", in {processes} processes") == done.stderr.count("epoch 2:") == 1

@@ -1,6 +1,5 @@
 import inspect
 import pickle
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +41,9 @@ def test_there_is_a_class_for_each_type():
     assert {"BatchNorm", "ReLU", "PReLU", "LRN", "RNN", "DiffDense", "Add"} < set(NAMES)
 
 
-def test_the_generated_files_are_current():
-    script = runpy.run_path(str(Path(__file__).parents[1] / "generate_stubs.py"))
-    for path, text in script["generate"]().items():
-        assert path.read_text(encoding="utf-8") == text, "run python/generate_stubs.py"
+def test_the_build_writes_stubs_and_docstrings():
+    assert "num_output: int" in (Path(layers.__file__).parent / "layers.pyi").read_text()
+    assert all("Args:" in getattr(layers, name).__doc__ for name in NAMES)
 
 
 @pytest.mark.parametrize("name", NAMES)

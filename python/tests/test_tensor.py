@@ -73,15 +73,15 @@ def test_labels_fit_up_to_the_limits_of_int32():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: sl.Tensor([2**31]),
-        lambda: sl.Tensor(np.array([2**32 - 1], "uint32")),
+        lambda: sl.Tensor([2**31], "int32"),
+        lambda: sl.Tensor(np.array([2**64 - 1], "uint64")),
         lambda: sl.Tensor([2**70]),
         lambda: sl.Tensor([1j]),
         lambda: sl.Tensor(["1"]),
         lambda: sl.Tensor(None),
         lambda: sl.Tensor(np.ma.array([1.0, 2.0], mask=[0, 1])),
         lambda: sl.Tensor([-1], "uint8"),
-        lambda: sl.Tensor([1], "int64"),
+        lambda: sl.Tensor([1], "int16"),
         lambda: sl.Tensor([np.nan]).astype("int32"),
         lambda: sl.Tensor([256.0]).astype("uint8"),
         lambda: sl.Tensor([2**30]) * 2,
@@ -215,7 +215,9 @@ def test_indexing(key):
 def test_a_mask_is_never_taken_for_indices():
     labels = sl.Tensor([1, 0])
     assert labels[labels].tolist() == [0, 1]
-    for key in (labels == 1, sl.Tensor([True, False]), 2):
+    for mask in labels == 1, sl.Tensor([True, False]):
+        assert labels[mask].tolist() == [1]
+    for key in sl.Tensor([0.5, 1]), sl.Tensor([2, 0], "uint8"), [0.0, 1.0], 2:
         with pytest.raises(IndexError):
             labels[key]
 

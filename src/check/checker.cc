@@ -1,5 +1,7 @@
 #include "check/checker.h"
 
+#include "check/composed_device.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,6 +23,7 @@ struct Allowance {
 Allowance AllowanceFor(Rounding rounding, const Mode& mode) {
   if (rounding == Rounding::kNone) return {0, 1};
   const double floor = rounding == Rounding::kFew ? 0.05 : 1;
+  if (rounding == Rounding::kDerivatives && mode.type == kFloat64) return {1e-11, floor};
   if (mode.type == kFloat64) return {rounding == Rounding::kTraining ? 1e-10 : 1e-12, floor};
   if (rounding == Rounding::kFew) return {2e-5, floor};
   // These round each operand to 11 and 8 bits. A GPU's tf32 may truncate, which doubles the error.
@@ -68,6 +71,7 @@ bool SameBytes(const Tensor& a, const Tensor& b) {
 Checker::Checker(std::shared_ptr<Device> device, const Mode& mode)
     : device_(std::move(device)),
       reference_(std::make_shared<CppCPU>(DeviceOptions{.threads = 1})),
+      composed_(NewComposedDevice()),
       mode_(mode) {}
 
 std::vector<Tensor> Checker::RunOnDevice(const OpCase& op_case) const {
@@ -75,15 +79,15 @@ std::vector<Tensor> Checker::RunOnDevice(const OpCase& op_case) const {
   constexpr size_t kSpoiled = size_t{1} << 14U;
   Tensor::From({kSpoiled}, std::vector(kSpoiled, std::bit_cast<float>(~uint32_t{0})), device_);
   Operands make(device_, mode_.type);
-  std::vector<Tensor> results = op_case.run(make);
+  std::vector<Tensor> results = RunCase(op_case, make).All();
   for (Tensor& result : results) result = Contiguous(result.ToHost());
   return results;
 }
 
 std::string Checker::Check(const OpCase& op_case) {
   try {
-    Operands make(reference_, kFloat64);
-    const std::vector<Tensor> wanted = op_case.run(make);
+    Operands make(op_case.large ? reference_ : composed_, kFloat64);
+    const std::vector<Tensor> wanted = RunCase(op_case, make).All();
     device_->StartProfile();  // A profile waits for each operation, and records no graph.
     const std::vector<Tensor> first = RunOnDevice(op_case);
     for (const OpTime& time : device_->StopProfile()) reached_.insert(time.op);

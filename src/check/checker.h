@@ -20,7 +20,8 @@ inline constexpr std::array<Mode, 4> kModes = {{{"float64", kFloat64, Precision:
                                                 {"tf32", kFloat32, Precision::kTf32},
                                                 {"bfloat16", kFloat32, Precision::kBfloat16}}};
 
-/// Runs cases on a device, beside one thread of the CPU in float64.
+/// Runs cases on a device, beside one thread of the CPU in float64. There, all but the large cases
+/// use no fused kernel, but each operation's composition from the core ones.
 class Checker {
  public:
   /// `device` was created with the mode's precision.
@@ -39,7 +40,7 @@ class Checker {
  private:
   std::vector<Tensor> RunOnDevice(const OpCase& op_case) const;
 
-  std::shared_ptr<Device> device_, reference_;
+  std::shared_ptr<Device> device_, reference_, composed_;
   Mode mode_;
   std::set<std::string> reached_;
 };

@@ -47,54 +47,12 @@ void AddCopies(const Shape& shape, std::vector<OpCase>& cases) {
                    }});
 }
 
-// In the order of MapOp.
-constexpr const char* kMapNames[] = {"add",
-                                     "subtract",
-                                     "multiply",
-                                     "divide",
-                                     "pow",
-                                     "maximum",
-                                     "minimum",
-                                     "less",
-                                     "less or equal",
-                                     "equal",
-                                     "not equal",
-                                     "axpby",
-                                     "abs",
-                                     "sign",
-                                     "sqrt",
-                                     "exp",
-                                     "log",
-                                     "sin",
-                                     "cos",
-                                     "tan",
-                                     "asin",
-                                     "acos",
-                                     "atan",
-                                     "sinh",
-                                     "cosh",
-                                     "asinh",
-                                     "acosh",
-                                     "atanh",
-                                     "sigmoid",
-                                     "tanh",
-                                     "swish",
-                                     "relu",
-                                     "clip",
-                                     "relu gradient",
-                                     "sigmoid gradient",
-                                     "tanh gradient",
-                                     "swish gradient",
-                                     "clip gradient"};
-static_assert(std::size(kMapNames) == static_cast<size_t>(MapOp::kClipGradient) + 1);
-
 void AddMaps(MapOp op, std::vector<OpCase>& cases) {
   const auto add = [&](const std::string& shape, auto operands) {
-    cases.push_back(
-        {kMapNames[static_cast<size_t>(op)], shape, Rounding::kFew, [=](Operands& make) {
-           const auto [x, y] = operands(make);
-           return std::vector{Map(op, x, y, -0.5, 0.75)};
-         }});
+    cases.push_back({Name(op), shape, Rounding::kFew, [=](Operands& make) {
+                       const auto [x, y] = operands(make);
+                       return std::vector{Map(op, x, y, -0.5, 0.75)};
+                     }});
   };
   using Pair = std::pair<Operand, Operand>;
   for (const size_t size : {7, 260}) {
@@ -116,7 +74,7 @@ void AddMaps(MapOp op, std::vector<OpCase>& cases) {
 void AddElementCases(std::vector<OpCase>& cases) {
   for (const Shape& shape : {Shape{2}, {5, 257}, {3, 8, 4}, {5, 3, 2, 7}, {3, 33, 25, 24}})
     AddCopies(shape, cases);
-  for (int op = 0; op <= static_cast<int>(MapOp::kClipGradient); ++op)
+  for (int op = 0; op < static_cast<int>(MapOp::kCount); ++op)
     AddMaps(static_cast<MapOp>(op), cases);
   cases.push_back({"element-wise function in place", "[331, 308] and [308]", Rounding::kFew,
                    [](Operands& make) {

@@ -6,7 +6,50 @@
 #include <random>
 #include <utility>
 
+#include "singa-like/core/autograd.h"
+#include "singa-like/core/tensor_index.h"
+
 namespace singa::check {
+namespace {
+
+// The squares give even a linear operation a second derivative.
+Tensor WeightedSum(const std::vector<Tensor>& tensors, Operands& make) {
+  Tensor sum({}, make.device(), make.type());
+  for (const Tensor& y : tensors) {
+    if (y.requires_grad()) sum = sum + Sum(make.Random(y.shape()) * (y + Square(y) / 4), {});
+  }
+  return sum;
+}
+
+std::vector<Tensor> GradientsOf(const Tensor& sum, const Operands& make, bool create_graph) {
+  std::vector<Tensor> gradients(make.variables().size());
+  if (sum.requires_grad())
+    gradients = Grad(sum, make.variables(), {.create_graph = create_graph, .allow_unused = true});
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].empty()) gradients[i] = FullLike(make.variables()[i], 0);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+std::vector<Tensor> Outcome::All() const {
+  std::vector<Tensor> all;
+  for (const auto* part : {&results, &first, &second}) {
+    for (const Tensor& x : *part) all.push_back(x.Detach());
+  }
+  return all;
+}
+
+Outcome RunCase(const OpCase& op_case, Operands& make) {
+  Outcome outcome = {op_case.run(make)};
+  if (make.variables().empty()) return outcome;
+  outcome.first_sum = WeightedSum(outcome.results, make);
+  outcome.first = GradientsOf(outcome.first_sum, make, true);
+  outcome.second_sum = WeightedSum(outcome.first, make);
+  outcome.second = GradientsOf(outcome.second_sum, make, false);
+  return outcome;
+}
 
 Operands::Operands(std::shared_ptr<Device> device, DataType type)
     : device_(std::move(device)), type_(type) {}
@@ -29,6 +72,13 @@ Tensor Operands::Random(const Shape& shape, double low, double high) {
   return Of(shape, Draw(Product(shape), low, high));
 }
 
+Tensor Operands::Variable(const Shape& shape, double low, double high) {
+  Tensor x = Random(shape, low, high);
+  const Tensor& direction = directions_.emplace_back(Random(shape));
+  if (step_ != 0) x += step_ * direction;
+  return variables_.emplace_back(x.set_requires_grad());
+}
+
 Tensor Operands::Coarse(const Shape& shape) {
   std::vector<double> values = Draw(Product(shape), -64, 64);
   for (double& value : values) value = std::floor(value) / 64;
@@ -44,8 +94,8 @@ Tensor Operands::Indices(const Shape& shape, size_t count) {
 const std::vector<OpCase>& AllCases() {
   static const std::vector<OpCase> all = [] {
     std::vector<OpCase> cases;
-    for (const auto add : {AddElementCases, AddProductCases, AddImageCases, AddLearningCases,
-                           AddLargeCases, AddNetCases}) {
+    for (const auto add : {AddElementCases, AddTensorCases, AddProductCases, AddImageCases,
+                           AddLearningCases, AddLargeCases, AddNetCases}) {
       add(cases);
     }
     std::map<std::string, size_t> first_use;

@@ -24,6 +24,12 @@ class Operands {
   /// Multiples of 1/64 from [−1, 1). They tie often, and what is computed from them is never so
   /// near a threshold that rounding could decide a comparison.
   Tensor Coarse(const Shape& shape);
+  /// Random values, as a leaf by which the case's results are differentiated.
+  Tensor Variable(const Shape& shape, double low = -1, double high = 1);
+  const std::vector<Tensor>& variables() const { return variables_; }
+  /// For numerical derivatives: later variables lie `step` along their directions().
+  void set_step(double step) { step_ = step; }
+  const std::vector<Tensor>& directions() const { return directions_; }
   /// int32 values from [0, count).
   Tensor Indices(const Shape& shape, size_t count);
 
@@ -33,14 +39,17 @@ class Operands {
   std::shared_ptr<Device> device_;
   DataType type_;
   unsigned calls_ = 0;
+  double step_ = 0;
+  std::vector<Tensor> variables_, directions_;
 };
 
 /// How far rounding may move a case's results.
 enum class Rounding {
-  kNone,      ///< It only moves or compares values.
-  kFew,       ///< A few roundings of the type.
-  kProducts,  ///< Sums of products, whose operands tf32 and bfloat16 round further.
-  kTraining,  ///< Several steps, each of which starts from the errors of the one before.
+  kNone,         ///< It only moves or compares values.
+  kFew,          ///< A few roundings of the type.
+  kProducts,     ///< Sums of products, whose operands tf32 and bfloat16 round further.
+  kDerivatives,  ///< Chains of those, as in a second derivative.
+  kTraining,     ///< Several steps, each of which starts from the errors of the one before.
 };
 
 struct OpCase {
@@ -53,13 +62,29 @@ struct OpCase {
   bool large = false;
 };
 
+/// A case's results and, if it has variables, their first and second derivatives.
+struct Outcome {
+  /// All of them, for a comparison.
+  std::vector<Tensor> All() const;
+
+  std::vector<Tensor> results;
+  /// A weighted sum over the results, and its gradient for each variable.
+  Tensor first_sum = {};
+  std::vector<Tensor> first = {};
+  /// The same over those gradients.
+  Tensor second_sum = {};
+  std::vector<Tensor> second = {};
+};
+Outcome RunCase(const OpCase& op_case, Operands& make);
+
 /// The cases of every device operation, op by op, and then a few nets' training steps. `devices
-/// --check` and the device tests both run this list, so a new operation needs only a row in one of
-/// its parts.
+/// --check`, the device tests and the numerical check of derivatives all run this list, so a new
+/// operation needs only a row in one of its parts.
 const std::vector<OpCase>& AllCases();
 
 // The parts, one in each file of this folder.
 void AddElementCases(std::vector<OpCase>& cases);
+void AddTensorCases(std::vector<OpCase>& cases);
 void AddProductCases(std::vector<OpCase>& cases);
 void AddImageCases(std::vector<OpCase>& cases);
 void AddLearningCases(std::vector<OpCase>& cases);

@@ -12,6 +12,7 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "io/file.h"
+#include "io/proto_text.h"
 #include "job/net.h"
 #include "singa-like/io/model_file.h"
 #include "singa-like/model/lipschitz.h"
@@ -37,6 +38,7 @@ struct SummaryArguments {
   bool json = false;
   bool norms = false;
   bool no_norms = false;
+  bool settings = false;
 };
 
 /// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
@@ -75,6 +77,10 @@ bool WantsNorms(const SummaryArguments& arguments, const Net& net) {
 
 void RunSummary(const SummaryArguments& arguments) {
   const bool model = IsModelFile(arguments.job.path);
+  if (arguments.settings) {
+    Require(!model, "--settings is for a job, but {} is a model", arguments.job.path);
+    return fmt::print("{}", ToProtoText(arguments.job.Load().conf()));
+  }
   const Net net = model ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
   Require(model || !arguments.norms,
           "--norms needs weights, but {} is a job; drop it, or name a trained model",
@@ -84,20 +90,24 @@ void RunSummary(const SummaryArguments& arguments) {
   const Shape input_shape = net.input_shape();
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  // An axis that varies becomes -1.
+  const auto sizes = [](const Shape& shape) {
+    return std::vector<int64_t>(shape.begin(), shape.end());
+  };
   if (arguments.json) {
     Json layers = Json::array();
     for (const NetSummary::Row& row : summary.layers) {
       layers.push_back({{"name", row.name},
                         {"type", row.type},
-                        {"output_shape", row.output_shape},
+                        {"output_shape", sizes(row.output_shape)},
                         {"parameters", row.parameters},
                         {"flops", row.flops}});
       if (bounded) layers.back()["operator_norm"] = or_null(bounds.layers[layers.size() - 1]);
     }
     Json all = {{"parameters", summary.parameters},
                 {"flops", summary.flops},
-                {"input_shape", input_shape},
-                {"output_shape", net.output_shape()},
+                {"input_shape", sizes(input_shape)},
+                {"output_shape", sizes(net.output_shape())},
                 {"layers", layers}};
     if (bounded) {
       all["norm"] = fmt::format("{}", bounds.p);
@@ -143,6 +153,10 @@ void AddSummary(CLI::App* program) {
                                          "Add a model's operator norms and Lipschitz bound");
   command->add_flag("--no-norms", arguments->no_norms, "Skip them, in the JSON too")
       ->excludes(norms);
+  command
+      ->add_flag("--settings", arguments->settings,
+                 "Print the job's fields instead, as read and after --set")
+      ->excludes(norms, "--json");
   command->callback([arguments] { RunSummary(*arguments); });
 }
 

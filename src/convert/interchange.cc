@@ -181,6 +181,9 @@ void Export(const Net& net, const ModelInfo& info, const std::string& path,
   const ForeignFormat& format = FindType(kExportFormats, name, "format");
   Require(!net.layers().empty(), "the net has no layers");
   RequireSuits(info, net);
+  Require(format.name != "onnx" || (std::ranges::none_of(net.input_shapes(), Varies) &&
+                                    std::ranges::all_of(net.input_types(), IsFloating)),
+          "a net cannot be exported to ONNX if an input holds integers or has an axis that varies");
   if (format.name == "onnx") return WriteOnnx(net, info, path);
   if (!format.bare) return WriteFile(path, JobText(net, info, path, options.weights));
 

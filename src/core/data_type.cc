@@ -1,14 +1,17 @@
 #include "singa-like/core/data_type.h"
 
+#include "singa-like/core/error.h"
+
 namespace singa {
 
-const char* Name(DataType type) {
-  if (IsFloating(type)) return type == kFloat32 ? "float32" : "float64";
-  return type == kInt ? "int32" : "uint8";
-}
+static_assert(kDataTypeOf<Feature> == kFeature && kFeature + 1 == kTypeTraits.size());
 
-size_t SizeOf(DataType type) {
-  return Visit(type, [](auto value) { return sizeof(value); });
+const char* Name(DataType type) { return kTypeTraits.at(type).name; }
+
+size_t SizeOf(DataType type) { return kTypeTraits.at(type).size; }
+
+void internal::RejectType(DataType type) {
+  Reject("this operation does not take a tensor of {}", Name(type));
 }
 
 }  // namespace singa

@@ -11,8 +11,10 @@ std::vector<Tensor> SampleSource::ReadAugmented(Rows rows, const Augmentation& a
 }
 
 std::shared_ptr<const SampleSource> SampleSource::For(const Net& net) const {
-  Require(Product(sample_shape()) == Product(net.input_shape()),
-          "its samples have the shape {}, but the net takes {}", sample_shape(), net.input_shape());
+  const Shape taken = net.input_shape();
+  Require(
+      Varies(taken) ? Matches(sample_shape(), taken) : Product(sample_shape()) == Product(taken),
+      "its samples have the shape {}, but the net takes {}", sample_shape(), net.input_shape());
   return nullptr;
 }
 

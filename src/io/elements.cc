@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/device/conversion.h"
+
 namespace singa {
 namespace {
 
@@ -33,19 +35,6 @@ void ForPieces(size_t count, bool big_endian, const ByteReader& read, const Use&
     use(piece, first);
   }
 }
-
-float FromHalf(uint16_t bits) {
-  const uint32_t exponent = (bits >> 10U) & 0x1FU;
-  const uint32_t fraction = bits & 0x3FFU;
-  // The exponent's bias goes from 15 to 127; all ones stay all ones.
-  const uint32_t wide_exponent = exponent == 0x1FU ? 0xFFU : exponent + 112;
-  const float magnitude = exponent == 0
-                              ? static_cast<float>(fraction) * 0x1p-24F
-                              : std::bit_cast<float>((wide_exponent << 23U) | (fraction << 13U));
-  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
-}
-
-float FromBrainFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 
 struct ElementDecoder {
   const Shape& shape;
@@ -100,9 +89,12 @@ struct ElementDecoder {
 }  // namespace
 
 ElementFormat FormatOf(DataType type) {
-  using enum ElementFormat::Kind;
-  if (IsFloating(type)) return {kFloat, SizeOf(type)};
-  return {type == kInt ? kSigned : kUnsigned, SizeOf(type)};
+  const TypeKind kind = KindOf(type);
+  Require(kind != TypeKind::kSparse, "sparse rows cannot be written as an array");
+  if (type == kBfloat16) return {ElementFormat::kBrainFloat, SizeOf(type)};
+  constexpr std::array kKinds = {ElementFormat::kBool, ElementFormat::kUnsigned,
+                                 ElementFormat::kSigned, ElementFormat::kFloat};
+  return {kKinds.at(static_cast<size_t>(kind)), SizeOf(type)};
 }
 
 std::string Name(const ElementFormat& format) {
@@ -150,12 +142,12 @@ Tensor ReadElements(const Shape& shape, const ElementFormat& format, const ByteR
       if (size == 2) return decode.Converted<int16_t, int32_t>();
       return size == 4 ? decode.Direct<int32_t>() : decode.Wide<int64_t>();
     case ElementFormat::kFloat:
-      if (size == 2) return decode.Converted<uint16_t, float>(FromHalf);
+      if (size == 2) return decode.Converted<Float16, float>(Convert<float, Float16>);
       return size == 4 ? decode.Direct<float>() : decode.Direct<double>();
     case ElementFormat::kBrainFloat:
       break;
   }
-  return decode.Converted<uint16_t, float>(FromBrainFloat);
+  return decode.Converted<Bfloat16, float>(Convert<float, Bfloat16>);
 }
 
 void ForRowRuns(const Tensor& tensor, const std::function<void(Tensor)>& use) {

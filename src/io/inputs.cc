@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "core/tensor/access.h"
 #include "core/tensor/sparse_ops.h"
 #include "io/image_settings.h"
 #include "io/table_layout.h"
@@ -31,7 +32,14 @@ bool SuitsChannels(size_t count, const Shape& sample) {
 
 void RequireUsable(const Preprocessing& preprocessing, const Net& net) {
   RequireFinite(preprocessing);
+  if (!Normalizes(preprocessing)) return;
+  for (const DataType type : net.input_types())
+    Require(IsFloating(type), "an input of {} cannot be normalised; set normalize to \"none\"",
+            Name(type));
   const Shape sample = net.input_shape();
+  Require(ChannelCount(sample) != kVaries ||
+              std::max(preprocessing.mean_size(), preprocessing.std_size()) == 1,
+          "the columns of the input {} vary, so it takes one mean and one std for all", sample);
   const auto require_count = [&](const char* name, size_t count) {
     Require(SuitsChannels(count, sample),
             "{} has {} values, but the input {} has {} {}; give one for each, or one for all", name,
@@ -59,7 +67,10 @@ Tensor FitSamples(const Tensor& x, const Shape& sample) {
   Require(x.nDim() > 0, "expected a batch of samples of shape {}, but got {}", sample,
           x.empty() ? "no tensor" : "a single number");
   const Shape stored = SampleShape(x.shape());
-  if (stored == sample || IsSparse(x)) return x;
+  if (Matches(stored, sample) || IsSparse(x)) return x;
+  Require(!Varies(sample),
+          "expected samples of shape {}, where -1 is any size, but the array is {}", sample,
+          x.shape());
   const Shape from = Squeezed(stored);
   const Shape to = Squeezed(sample);
   const Shape batch = WithBatch(x.shape(0), sample);
@@ -89,7 +100,7 @@ Tensor FitSamples(const Tensor& x, const Shape& sample) {
 Tensor FitTargets(const Tensor& targets, const Net& net) {
   Require(targets.nDim() > 0, "expected a target for each sample, but got {}",
           targets.empty() ? "no tensor" : "a single number");
-  const Shape output = net.output_shape();
+  const Shape output = OutputSampleFor(net.output_shape(), targets);
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
   const LossType* loss = TypeOf(net.loss().get());
@@ -131,6 +142,7 @@ Metrics InTargetUnits(Metrics metrics, const ModelInfo& info) {
 
 void RequireFiniteValues(const Tensor& x) {
   if (!IsFloating(x.data_type())) return;
+  if (!IsComputing(x.data_type())) return RequireFiniteValues(x.AsType(kFloat32));
   VisitFloating(x.data_type(), [&]<class T>(T) {
     const T* values = x.data<T>();
     const T* bad = std::find_if(values, values + x.Size(), [](T v) { return !std::isfinite(v); });
@@ -164,11 +176,14 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
 }
 
 Preprocessor::Preprocessor(const Preprocessing& preprocessing, const Net& net)
-    : device_(net.device()), type_(net.data_type()), sample_(net.input_shape()) {
+    : device_(net.device()), type_(net.data_type()) {
   RequireUsable(preprocessing, net);
+  const std::vector<Shape> shapes = net.input_shapes();
+  if (std::ranges::none_of(shapes, Varies)) sample_ = net.input_shape();
+  if (!std::ranges::all_of(net.input_types(), IsFloating)) type_.reset();
   wide_ = {AlongChannels(preprocessing.mean(), net), AlongChannels(preprocessing.std(), net)};
-  if (!wide_.mean.empty()) narrow_.mean = wide_.mean.AsType(type_);
-  if (!wide_.deviation.empty()) narrow_.deviation = wide_.deviation.AsType(type_);
+  if (!wide_.mean.empty()) narrow_.mean = wide_.mean.AsType(net.data_type());
+  if (!wide_.deviation.empty()) narrow_.deviation = wide_.deviation.AsType(net.data_type());
 }
 
 Tensor Preprocessor::operator()(const Tensor& stored) const {
@@ -178,20 +193,22 @@ Tensor Preprocessor::operator()(const Tensor& stored) const {
     return stored;
   }
   // What float32 would round, such as timestamps, is centred first.
-  const bool wide = stored.data_type() == kFloat64 || stored.data_type() == kInt;
+  const bool wide =
+      stored.data_type() == kFloat64 || KindOf(stored.data_type()) == TypeKind::kSigned;
   const Scaling& scaling = wide ? wide_ : narrow_;
-  Tensor x = Reshape(stored, WithBatch(stored.shape(0), sample_))
-                 .To(device_)
-                 .AsType(wide ? kFloat64 : type_);
+  Tensor x = sample_ ? Reshape(stored, WithBatch(stored.shape(0), *sample_)) : stored;
+  if (!type_) return x;
+  x = x.To(device_).AsType(wide ? kFloat64 : *type_);
   const auto apply = [&](MapOp op, const Tensor& operand) {
     if (operand.empty()) return;
+    if (IsTracked(x)) return void(x = Map(op, x, operand));
     Tensor out = x.SharesMemoryWith(stored) ? Tensor::UninitializedLike(x) : x;
     MapInto(&out, op, x, operand);
     x = out;
   };
   apply(MapOp::kSubtract, scaling.mean);
   apply(MapOp::kDivide, scaling.deviation);
-  return x.AsType(type_);
+  return x.AsType(*type_);
 }
 
 }  // namespace singa

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "singa-like/model/net.h"
@@ -65,8 +66,8 @@ class Preprocessor {
   };
 
   std::shared_ptr<Device> device_;
-  DataType type_;
-  Shape sample_;
+  std::optional<DataType> type_;  // None where the net converts integers itself.
+  std::optional<Shape> sample_;   // None where an axis varies.
   // In the net's type and in float64; empty where there is nothing to do.
   Scaling narrow_;
   Scaling wide_;

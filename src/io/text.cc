@@ -1,9 +1,9 @@
 #include "io/text.h"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
@@ -45,18 +45,10 @@ std::optional<std::string> ConvertToUtf8(std::string& bytes, const char* encodin
 
 /// The bytes of the UTF-8 character at the start of `text`; 0 for a control character or for none.
 size_t PrintableLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > std::min<size_t>(text.size(), 4)) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const unsigned char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (byte & 0x3FU);
-  }
-  constexpr uint32_t kLeast[] = {0xA0, 0x800, 0x10000};  // For each length.
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= kLeast[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+  utf8proc_int32_t code = 0;
+  const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                       std::ssize(text), &code);
+  return length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC ? length : 0;
 }
 
 size_t LineAt(std::string_view text, size_t position) {

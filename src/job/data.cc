@@ -119,8 +119,15 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               classes, net.output_shape(), std::max<size_t>(outputs, 2));
 }
 
-void ChoosePreprocessing(const DataConf& conf, const Dataset& train, ModelInfo* info) {
-  if (auto stated = StatedPreprocessing(conf, train.sample_shape())) {
+void ChoosePreprocessing(const DataConf& conf, const Dataset& train, const Net& net,
+                         ModelInfo* info) {
+  // Ids have no scale, and columns that come and go have none of their own.
+  const Shape sample = net.input_shape();
+  const bool scalable =
+      std::ranges::all_of(net.input_types(), IsFloating) && sample[ChannelAxis(sample)] != kVaries;
+  if (!scalable && !conf.has_normalize() && conf.mean().empty()) {
+    info->mutable_preprocessing()->Clear();
+  } else if (auto stated = StatedPreprocessing(conf, train.sample_shape())) {
     *info->mutable_preprocessing() = std::move(*stated);
     CheckUnits(conf, train);
   } else if (!info->has_preprocessing()) {
@@ -234,7 +241,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
   if (!fitted.split.validation.empty()) data.validation = all.Subset(fitted.split.validation);
   job.At("data.augment", [&] { return Augments(conf.augment(), all.sample_shape()); });
   job.At("data", [&] {
-    ChoosePreprocessing(conf, data.train, &data.info);
+    ChoosePreprocessing(conf, data.train, *net, &data.info);
     RequireSuits(data.info, *net);
   });
   WarnOfBlackBorders(conf.augment(), data.info.preprocessing());

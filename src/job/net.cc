@@ -169,7 +169,7 @@ void CheckSettings(const Job& job) {
               "input_shape and input both give the net's input; keep one");
   const Shape shape = GivenInputShape(job);
   job.At("input_shape", [&] {
-    Require(shape.size() < kMaxRank && Product(shape) > 0,
+    Require(shape.size() < kMaxRank && Product(WithVarying(shape, 1)) > 0,
             "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
   });
   FindPrecision(job);

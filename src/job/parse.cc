@@ -13,6 +13,7 @@
 #include "io/first_error.h"
 #include "io/proto_text.h"
 #include "job/syntax.h"
+#include "model/net/footprint.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"
 
@@ -119,10 +120,39 @@ std::pair<int, std::string> Explain(const std::string& text, const Descriptor& r
   return {error.line, error.message};
 }
 
-/// Parses `text` into `block`. Returns the first fault, with its line counted from 0.
-std::optional<std::pair<int, std::string>> ParseBlock(const std::string& text,
+/// The place in `text` where a token begins. The tokenizer has a tab stop every eight columns.
+size_t OffsetOf(const std::string& text, const Token& token) {
+  size_t at = 0;
+  for (int line = 0; line < token.line; ++line) at = text.find('\n', at) + 1;
+  for (int column = 0; column < token.column; ++at)
+    column += text[at] == '\t' ? 8 - (column % 8) : 1;
+  return at;
+}
+
+/// An input's sizes are unsigned, so each -1 among them is written out as kVaries.
+std::string WithVaryingAxes(std::string text) {
+  if (text.find("-1") == std::string::npos) return text;
+  std::vector<size_t> places;
+  bool in_shape = false;
+  Token before;
+  ForEachToken(text, [&](const Token& token) {
+    if (token.type == Tokenizer::TYPE_IDENTIFIER) in_shape = IsInputShape(token.text);
+    if (in_shape && before.text == "-" && token.text == "1" && token.line == before.line &&
+        token.column == before.end_column)
+      places.push_back(OffsetOf(text, before));
+    before = token;
+    return places.size() < kMaxLayers;
+  });
+  for (; !places.empty(); places.pop_back())
+    text.replace(places.back(), 2, std::to_string(kVaries));
+  return text;
+}
+
+/// Parses `written` into `block`. Returns the first fault, with its line counted from 0.
+std::optional<std::pair<int, std::string>> ParseBlock(const std::string& written,
                                                       google::protobuf::Message* block,
                                                       TextFormat::ParseInfoTree* tree) {
+  const std::string text = WithVaryingAxes(written);
   TextFormat::Parser parser;
   FirstError error;
   parser.RecordErrorsTo(&error);

@@ -16,6 +16,11 @@ namespace singa {
 /// Parses a file, and gives the line of each field by its path.
 std::map<std::string, int> ParseJob(const std::string& file, JobConf* conf);
 
+/// Whether a field of this name may hold -1, for an axis that varies.
+inline bool IsInputShape(std::string_view field) {
+  return field == "shape" || field == "input_shape";
+}
+
 /// Adds the fields of `text` to `block`.
 void MergeText(const std::string& text, google::protobuf::Message* block);
 

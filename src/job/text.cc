@@ -45,6 +45,13 @@ std::string DataBlock(const ModelInfo& info) {
   return text + "}\n";
 }
 
+std::string WithMinusOne(std::string text) {
+  const std::string varies = std::to_string(kVaries);
+  for (size_t at = text.find(varies); at != std::string::npos; at = text.find(varies, at))
+    text.replace(at, varies.size(), "-1");
+  return text;
+}
+
 }  // namespace
 
 std::string OneLine(const google::protobuf::Message& conf) {
@@ -62,10 +69,12 @@ std::string JobText(const Net& net, const ModelInfo& info, const std::string& pa
   const auto line = [](const auto& set) { return LineOf<JobConf>("", set); };
   const NetConf conf = net.conf();
   std::string text = DataBlock(info) + '\n';
-  if (conf.input_size() == 1 && conf.input(0).name() == "data") {
+  if (conf.input_size() == 1 && conf.input(0).name() == "data" && !conf.input(0).has_type() &&
+      !Varies(net.input_shape())) {
     text += line([&](JobConf& job) { *job.mutable_input_shape() = conf.input(0).shape(); });
   } else {
-    for (const InputConf& input : conf.input()) text += "input { " + OneLine(input) + " }\n";
+    for (const InputConf& input : conf.input())
+      text += "input { " + WithMinusOne(OneLine(input)) + " }\n";
   }
   for (const LayerConf& layer : conf.layer()) text += "layer { " + OneLine(layer) + " }\n";
   text += '\n' + line([&](JobConf& job) { *job.mutable_freeze() = conf.freeze(); });

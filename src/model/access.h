@@ -1,30 +1,39 @@
-// What a Net does with its layers and optimizers, and their users do not.
+// What the library does with layers and optimizers, and their users do not.
 #pragma once
 
-#include <optional>
+#include <utility>
+#include <vector>
 
-#include "core/tensor/norm_ops.h"
-#include "singa-like/core/nn_ops.h"
-#include "singa-like/core/tensor_math.h"
-#include "singa-like/model/layer/batch_norm.h"
+#include "singa-like/model/layer.h"
 #include "singa-like/model/optimizer.h"
 
 namespace singa {
 
 using internal::ParamGradient;
 
-/// What follows batch norm in the same pass, in this order. A sum is followed by a ReLU at most,
-/// and the pooling takes the maximum.
-struct BatchNormTail {
-  bool add = false;
-  Limits limits = {};
-  std::optional<PoolingSpec> pooling = {};
-};
+/// The layer's traits, as far as they hold for its class.
+LayerTraits TraitsOf(const Layer& layer);
+
+/// Rejects an axis that varies, unless the layer takes those.
+void RequireFixedUnlessTaken(const Layer& layer, const Shape& sample);
+
+/// The only one of the tensors. `what` is their name, in the singular.
+const Tensor& Only(const std::vector<Tensor>& tensors, const char* what);
 
 struct LayerAccess {
   static void SetContext(Layer& layer, LayerContext context) {
     layer.set_context(std::move(context));
   }
+  static void SwapContext(Layer& layer, LayerContext& context, uint32_t& random_calls) {
+    std::swap(layer.context_, context);
+    std::swap(layer.random_calls_, random_calls);
+  }
+  /// The settings that its constructor chose, if it is not set up yet.
+  static LayerConf Preset(const Layer& layer) { return layer.set_up_ ? LayerConf() : layer.conf_; }
+  static void SetPreset(Layer& layer, const LayerConf& conf) {
+    if (!layer.set_up_) layer.conf_ = conf;
+  }
+  static bool IsSetUp(const Layer& layer) { return layer.set_up_; }
   static void Setup(Layer& layer, const std::vector<Shape>& in_samples, const LayerConf& conf,
                     bool blank) {
     layer.blank_ = blank;
@@ -34,28 +43,39 @@ struct LayerAccess {
   static std::vector<StatisticUpdate> TakeStatisticUpdates(Layer& layer) {
     return layer.TakeStatisticUpdates();
   }
-  static void ShareParams(Layer& layer, Layer& owner) { layer.ShareParams(owner); }
-  /// Forward and Backward of a Dense or a Convolution together with the ReLU after it.
-  template <class Linear>
-  static Tensor ForwardRectified(Linear& layer, const Tensor& x) {
-    Tensor y = layer.Apply(kTrain, x, true);
-    layer.Save(y);
-    return y;
+  static std::vector<Tensor> Leaves(Layer& layer) { return layer.Leaves(); }
+  static void Bind(Layer& layer, size_t param, const Tensor& leaf) { layer.Bind(param, leaf); }
+};
+
+/// Gives a layer a context for one call, so that it behaves as ever when it is called directly.
+class ContextScope {
+ public:
+  ContextScope(Layer& layer, LayerContext context) : layer_(layer), other_(std::move(context)) {
+    LayerAccess::SwapContext(layer_, other_, random_calls_);
   }
-  static MultiGradients BackwardRectified(Layer& layer, const Tensor& dy) {
-    const Tensor y = layer.Restore();
-    Tensor before = Tensor::UninitializedLike(y);
-    MapInto(&before, MapOp::kReluGradient, dy, y);
-    return layer.Backward(kTrain, std::vector{before});
-  }
-  static Tensor ForwardFused(BatchNorm& layer, int flag, const std::vector<Tensor>& inputs,
-                             const BatchNormTail& tail) {
-    return layer.ForwardFused(flag, inputs, tail);
-  }
-  static MultiGradients BackwardFused(BatchNorm& layer, const Tensor& dy,
-                                      const BatchNormTail& tail) {
-    return layer.BackwardFused(dy, tail);
-  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() { LayerAccess::SwapContext(layer_, other_, random_calls_); }
+
+ private:
+  Layer& layer_;
+  LayerContext other_;
+  uint32_t random_calls_ = 0;
+};
+
+/// Drops what the layer saves while this lives.
+class SavedMark {
+ public:
+  explicit SavedMark(Layer& layer) : layer_(layer), count_(layer.saved_count()) {}
+  SavedMark(const SavedMark&) = delete;
+  SavedMark& operator=(const SavedMark&) = delete;
+  ~SavedMark() { layer_.Layer::ClearSaved(count_); }
+
+  size_t count() const { return count_; }
+
+ private:
+  Layer& layer_;
+  size_t count_;
 };
 
 struct OptimizerAccess {

@@ -1,9 +1,12 @@
 #include "singa-like/model/layer.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
+#include "model/access.h"
 #include "model/built_in.h"
+#include "model/call.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "model/statistics.h"
@@ -30,15 +33,31 @@ class Delegation {
   const Layer* outer_;
 };
 
+}  // namespace
+
 const Tensor& Only(const std::vector<Tensor>& tensors, const char* what) {
   Require(tensors.size() == 1, "expected one {}, got {}", what, tensors.size());
   return tensors[0];
 }
 
-}  // namespace
+void RequireFixedUnlessTaken(const Layer& layer, const Shape& sample) {
+  Require(!Varies(sample) || TraitsOf(layer).takes_varying_axes,
+          "needs samples of a fixed shape, got {}, where -1 is an axis that varies; a sample's "
+          "shape leaves out the batch's axis",
+          sample);
+}
+
+LayerTraits TraitsOf(const Layer& layer) {
+  LayerTraits traits = layer.traits();
+  if (traits.stated_by == nullptr || *traits.stated_by == typeid(layer)) return traits;
+  return {.linear_part = std::move(traits.linear_part)};
+}
 
 // Outside a Net, layers differ in their random values by the order of their construction.
-Layer::Layer(std::string type) : type_(std::move(type)), device_(Platform::GetDefaultDevice()) {
+Layer::Layer(std::string type)
+    : type_(std::move(type)),
+      device_(Platform::GetDefaultDevice()),
+      tracking_(std::make_shared<Tracking>()) {
   static std::atomic<uint64_t> constructed = 0;
   context_.key.seed = constructed++;
 }
@@ -47,26 +66,32 @@ const std::string Layer::layer_type() const {
   return type_.empty() ? ToLower(conf_.type()) : type_;
 }
 
-void Layer::Reset(const Shape& in_sample, const LayerConf& conf) {
+void Layer::Configure(const Shape& in_sample, const LayerConf& conf) {
   RequireFinite(conf);
   if (IsBuiltIn(*this)) RequireOwnSettings(type_.empty() ? conf.type() : layer_type(), conf);
-  Require(Product(in_sample) > 0, "the input's shape {} has no values", in_sample);
+  Require(Product(WithVarying(in_sample, 1)) > 0, "the input's shape {} has no values", in_sample);
+  RequireFixedUnlessTaken(*this, in_sample);
   conf_ = conf;
   name_ = conf.name();
   in_sample_shape_ = out_sample_shape_ = in_sample;
+  set_up_ = true;
+}
+
+void Layer::Reset(const Shape& in_sample, const LayerConf& conf) {
+  Configure(in_sample, conf);
   params_.clear();
   param_infos_.clear();
   param_specs_.clear();
   saved_.clear();
   statistic_updates_.clear();
-  set_up_ = true;
+  tracking_ = std::make_shared<Tracking>();
 }
 
 void Layer::Setup(const Shape& in_sample, const LayerConf& conf) { Reset(in_sample, conf); }
 
 void Layer::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
   Require(!in_samples.empty(), "a layer needs an input");
-  Require(in_samples.size() == 1 || !TakesOneInput(*this), "takes one input, got {}",
+  Require(in_samples.size() == 1 || !TraitsOf(*this).one_input, "takes one input, got {}",
           in_samples.size());
   Reset(in_samples[0], conf);
   if (in_samples.size() == 1) Setup(in_samples[0], conf);
@@ -133,7 +158,7 @@ void Layer::ToDevice(std::shared_ptr<Device> device) {
 }
 
 void Layer::AsType(DataType dtype) {
-  Require(IsFloating(dtype), "a layer computes in float32 or float64, not {}", Name(dtype));
+  Require(IsComputing(dtype), "a layer computes in float32 or float64, not {}", Name(dtype));
   for (Tensor& value : params_) value = value.AsType(dtype);
   if (dtype != data_type_) saved_.clear();
   data_type_ = dtype;
@@ -159,6 +184,8 @@ std::vector<StatisticUpdate> Layer::TakeStatisticUpdates() {
 
 void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
                      const Strides& strides) {
+  Require(!Varies(shape), "the {} would have the shape {}, in which an axis varies", info.role,
+          shape);
   const auto i = static_cast<int>(params_.size());
   const bool given = i < conf_.param_size() && conf_.param(i).has_filler();
   const Tensor value = Tensor::Uninitialized(shape, device_, data_type_, strides);
@@ -172,37 +199,39 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
 const Tensor& Layer::param(size_t i) const {
   static const Tensor none;
   RequireSetUp();
-  return i < params_.size() ? params_[i] : none;
+  if (i >= params_.size()) return none;
+  const RunningLayer* running = RunningLayer::Innermost();
+  const bool called = running != nullptr && &running->layer() == this;
+  return called && i < running->params().size() ? running->params()[i] : params_[i];
+}
+
+const Tensor& Layer::param(const std::string& role) const {
+  const auto found = std::ranges::find(param_infos_, role, &ParamInfo::role);
+  Require(found != param_infos_.end(), "the layer has no parameter \"{}\"", role);
+  return param(found - param_infos_.begin());
 }
 
 void Layer::SetParam(size_t i, const Tensor& value) {
   Require(!param(i).empty(), "the layer has no parameter {}", i);
   Require(value.shape() == params_[i].shape(), "the {} has the shape {}, got {}",
           param_infos_[i].role, params_[i].shape(), value.shape());
-  params_[i].CopyData(value);
+  params_[i].CopyData(value.Detach());
 }
 
-void Layer::ShareParams(Layer& owner) {
-  const std::vector<Tensor> shared = owner.param_values();
-  Require(!shared.empty(), "cannot share \"{}\", which has no parameters", owner.name());
-  Require(params_.size() == param_values().size(),
+void Layer::Bind(size_t i, const Tensor& leaf) {
+  Require(i < params_.size() && param_values()[i].SharesMemoryWith(params_[i]),
           "only parameters that AddParam made can be shared");
-  Require(shared.size() == params_.size(), "has {} parameters, but \"{}\", which it shares, has {}",
-          params_.size(), owner.name(), shared.size());
-  for (size_t i = 0; i < shared.size(); ++i) {
-    const ParamInfo info = owner.param_info(i);
-    Require(shared[i].shape() == params_[i].shape() && info.role == param_infos_[i].role &&
-                info.transposed == param_infos_[i].transposed,
-            "its {} {} is not like the {} {} of \"{}\", which it shares", param_infos_[i].role,
-            params_[i].shape(), info.role, shared[i].shape(), owner.name());
-  }
-  params_ = shared;
+  params_[i] = leaf.Detach();
+  const std::lock_guard lock(tracking_->mutex);
+  tracking_->leaves.resize(std::max(tracking_->leaves.size(), params_.size()));
+  tracking_->leaves[i] = leaf;
 }
 
 void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
   std::vector<StatisticUpdate> now;
   for (StatisticUpdate& update : updates) {
     if (context_.frozen) continue;
+    update.batch.set_requires_grad(false);
     (context_.in_net || update.deferred ? statistic_updates_ : now).push_back(std::move(update));
   }
   ApplyStatisticUpdates(now);
@@ -211,10 +240,12 @@ void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
 void Layer::CommitStatistics() { ApplyStatisticUpdates(TakeStatisticUpdates()); }
 
 void Layer::Save(const Tensor& tensor) {
-  Require(context_.in_net || !(conf_.has_max_gain() || conf_.has_lipschitz() || conf_.has_share() ||
-                               conf_.has_optimizer()),
-          "max_gain, lipschitz, share and optimizer take effect only when a Net trains the layer; "
-          "add it to one, or remove them");
+  Require(
+      context_.in_net ||
+          !(conf_.has_max_gain() || conf_.has_lipschitz() || conf_.has_share() ||
+            conf_.has_optimizer() || std::ranges::any_of(conf_.param(), &ParamSpec::has_tie)),
+      "tie, max_gain, lipschitz, share and optimizer take effect only when a Net trains the layer; "
+      "add it to one, or remove them");
   saved_.emplace_back(tensor, tensor.version());
 }
 

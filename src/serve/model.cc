@@ -18,10 +18,12 @@
 
 namespace singa {
 size_t PartSize(const Net& net) {
+  constexpr size_t kUsualLength = 256;  // Of an axis that varies.
   size_t widest = 1;
-  for (const Shape& shape : net.input_shapes()) widest = std::max(widest, Product(shape));
+  for (const Shape& shape : net.input_shapes())
+    widest = std::max(widest, Product(WithVarying(shape, kUsualLength)));
   for (const auto& layer : net.layers()) {
-    widest = std::max(widest, Product(layer->GetOutputSampleShape()));
+    widest = std::max(widest, Product(WithVarying(layer->GetOutputSampleShape(), kUsualLength)));
   }
   const size_t elements = size_t{1} << (net.device()->is_host() ? 22U : 26U);
   return std::bit_floor(std::clamp<size_t>(elements / widest, 1, 4096));
@@ -50,7 +52,7 @@ Metrics EvaluateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs
       objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}), false);
   RequireFiniteScores(y, score.losses);
   if (output != nullptr) *output = y;
-  return objective.ToMetrics(score, Product(net.output_shape()));
+  return objective.ToMetrics(score, Product(SampleShape(y.shape())));
 }
 
 }  // namespace

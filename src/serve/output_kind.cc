@@ -44,7 +44,7 @@ void WarnUnlessDistributions(const LossType& loss, const Tensor& targets) {
 OutputKind OutputKindOf(const Net& net, const ModelInfo& info) {
   const LossType& reading = ReadingOf(net, EvidenceIn(info, Classes::kUnknown));
   if (reading.reads == LossType::kValues) return OutputKind::kValues;
-  if (!reading.is_binary() || Product(net.output_shape()) == 1) return OutputKind::kClasses;
+  if (!reading.is_binary() || HasOneOutput(net)) return OutputKind::kClasses;
   // These formats give each sample one class.
   const bool usually = !info.has_table() && !info.has_resize() && !info.has_libsvm();
   const bool several = info.has_multi_label() ? info.multi_label() : usually;
@@ -70,7 +70,7 @@ std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, cons
 
 void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info) {
   const LossType* loss = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
-  if (Product(net.output_shape()) == 1) return;
+  if (HasOneOutput(net)) return;
   if (loss != nullptr && loss->is_binary()) {
     // A further fit on samples that happen to have one label each changes nothing.
     info->set_multi_label(info->multi_label() || !HaveOneClassEach(targets));

@@ -25,8 +25,12 @@ class Workload {
     net_.SetGroup(group, job.conf().local_batchnorm());
     const size_t batch = group->ShareOf(job.conf().batch_size()).size();
     const Shape shape = WithBatch(batch, net_.input_shape());
+    Require(!Varies(shape), "an axis of the input {} varies; set the size to time in input_shape",
+            net_.input_shape());
     x_ = Tensor::Uninitialized(shape, device(), net_.data_type(), ChannelsLastStrides(shape));
     Gaussian(0, 1, &x_, {.seed = job.conf().seed()});
+    if (!std::ranges::all_of(net_.input_types(), IsFloating))
+      x_.SetValue(0);  // Which is a valid id.
     std::vector<int32_t> labels = Permutation(job.conf().batch_size(), job.conf().seed(), 0);
     const size_t classes = Product(net_.output_shape());
     for (int32_t& label : labels) label = static_cast<int32_t>(label % classes);

@@ -27,6 +27,34 @@ TEST_P(OpCases, AgreeWithTheCpuInFloat64) {
   }
 }
 
+TEST(Checker, DerivativesAgreeWithCentralDifferences) {
+  constexpr double kStep = 1e-6;
+  size_t checked = 0;
+  for (const OpCase& each : check::AllCases()) {
+    if (each.rounding != Rounding::kDerivatives) continue;
+    SCOPED_TRACE(each.op + ", " + each.shape);
+    const auto at = [&](double step) {
+      Operands make(Platform::GetDefaultDevice(), kFloat64);
+      make.set_step(step);
+      return std::pair(RunCase(each, make), make.directions());
+    };
+    const auto [here, directions] = at(0);
+    const check::Outcome before = at(-kStep).first;
+    const check::Outcome after = at(kStep).first;
+    const auto expect = [&](const std::vector<Tensor>& gradients, const Tensor& low,
+                            const Tensor& high) {
+      double slope = 0;
+      for (size_t i = 0; i < gradients.size(); ++i) slope += Sum(gradients[i] * directions[i]);
+      EXPECT_NEAR(slope, (high.Item() - low.Item()) / (2 * kStep),
+                  1e-6 * std::max(1.0, std::abs(slope)));
+    };
+    expect(here.first, before.first_sum, after.first_sum);
+    expect(here.second, before.second_sum, after.second_sum);
+    ++checked;
+  }
+  EXPECT_GT(checked, 100);
+}
+
 /// The names that op functions give their work in a profile, as their source has them.
 std::set<std::string> OpsInTheSource() {
   std::set<std::string> names;

@@ -1,43 +1,130 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 
 namespace singa {
 
-/// Nets compute in the two floating types. kInt (32 bits) holds labels and indices, and kUChar
-/// holds images as they are stored.
-enum DataType { kFloat32, kFloat64, kInt, kUChar, kDouble = kFloat64 };
+/// Nets compute in float32 and float64. kInt (32 bits) and kInt64 hold labels and indices, kUChar
+/// images as they are stored, and kBool masks. The 16-bit floating types are for storage, and their
+/// arithmetic passes through float32. A tensor of kFeature holds packed SparseRows.
+enum DataType {
+  kFloat32,
+  kFloat64,
+  kInt,
+  kUChar,
+  kInt64,
+  kBool,
+  kBfloat16,
+  kFloat16,
+  kFeature,
+  kDouble = kFloat64
+};
 
-/// "float32", "float64", "int32" or "uint8".
-const char* Name(DataType type);
+struct Bfloat16 {
+  uint16_t bits;
+};
+struct Float16 {
+  uint16_t bits;
+};
 
-size_t SizeOf(DataType type);
+/// One input that is not 0, or a change to one: its place in the flattened sample, and its value.
+struct Feature {
+  int32_t index = 0;
+  double value = 1;
+};
 
-constexpr bool IsFloating(DataType type) { return type == kFloat32 || type == kFloat64; }
+enum class TypeKind { kBoolean, kUnsigned, kSigned, kFloating, kSparse };
+
+struct TypeTraits {
+  const char* name;
+  size_t size;
+  TypeKind kind;
+};
+
+namespace internal {
 
 template <class T>
-concept Element = std::is_same_v<T, float> || std::is_same_v<T, double> ||
-                  std::is_same_v<T, int32_t> || std::is_same_v<T, uint8_t>;
+struct TypeRow {
+  using Type = T;
+  const char* name;
+  TypeKind kind;
+};
 
-template <Element T>
-inline constexpr DataType kDataTypeOf = std::is_same_v<T, float>     ? kFloat32
-                                        : std::is_same_v<T, double>  ? kFloat64
-                                        : std::is_same_v<T, int32_t> ? kInt
-                                                                     : kUChar;
+/// The one table of types, in the order of DataType.
+inline constexpr std::tuple kTypeRows = {TypeRow<float>{"float32", TypeKind::kFloating},
+                                         TypeRow<double>{"float64", TypeKind::kFloating},
+                                         TypeRow<int32_t>{"int32", TypeKind::kSigned},
+                                         TypeRow<uint8_t>{"uint8", TypeKind::kUnsigned},
+                                         TypeRow<int64_t>{"int64", TypeKind::kSigned},
+                                         TypeRow<bool>{"bool", TypeKind::kBoolean},
+                                         TypeRow<Bfloat16>{"bfloat16", TypeKind::kFloating},
+                                         TypeRow<Float16>{"float16", TypeKind::kFloating},
+                                         TypeRow<Feature>{"sparse rows", TypeKind::kSparse}};
 
-/// Calls visit(T{}) with the C++ type of a floating `type`.
-template <class Visitor>
-decltype(auto) VisitFloating(DataType type, const Visitor& visit) {
-  return type == kFloat64 ? visit(double{}) : visit(float{});
+template <class... Types>
+constexpr auto TraitsOfRows(const std::tuple<TypeRow<Types>...>& rows) {
+  return std::array{TypeTraits{std::get<TypeRow<Types>>(rows).name, sizeof(Types),
+                               std::get<TypeRow<Types>>(rows).kind}...};
 }
 
-/// Calls visit(T{}) with the C++ type of `type`.
+/// The number of rows if T has none.
+template <class T, class... Types>
+constexpr size_t RowOf(const std::tuple<TypeRow<Types>...>& /*rows*/) {
+  size_t row = 0;
+  std::ignore = (... || (std::is_same_v<T, Types> || (++row, false)));
+  return row;
+}
+
+[[noreturn]] void RejectType(DataType type);
+
+}  // namespace internal
+
+inline constexpr auto kTypeTraits = internal::TraitsOfRows(internal::kTypeRows);
+
+/// "float32", "int64" and so on.
+const char* Name(DataType type);
+size_t SizeOf(DataType type);
+
+constexpr TypeKind KindOf(DataType type) { return kTypeTraits.at(type).kind; }
+constexpr bool IsFloating(DataType type) { return KindOf(type) == TypeKind::kFloating; }
+/// Whether it is float32 or float64, the floating types that kernels compute in.
+constexpr bool IsComputing(DataType type) { return type == kFloat32 || type == kFloat64; }
+
+template <class T>
+concept Element = internal::RowOf<T>(internal::kTypeRows) < kTypeTraits.size();
+
+template <Element T>
+inline constexpr auto kDataTypeOf = static_cast<DataType>(internal::RowOf<T>(internal::kTypeRows));
+
+/// Calls visit(T{}) with the C++ type of `type`. Throws an InputError if that is not listed.
+template <Element First, Element... Others, class Visitor>
+decltype(auto) VisitAmong(DataType type, const Visitor& visit) {
+  if constexpr (sizeof...(Others) > 0) {
+    return type == kDataTypeOf<First> ? visit(First{}) : VisitAmong<Others...>(type, visit);
+  } else {
+    if (type != kDataTypeOf<First>) internal::RejectType(type);
+    return visit(First{});
+  }
+}
+
+template <class Visitor>
+decltype(auto) VisitFloating(DataType type, const Visitor& visit) {
+  return VisitAmong<float, double>(type, visit);
+}
+
 template <class Visitor>
 decltype(auto) Visit(DataType type, const Visitor& visit) {
-  if (IsFloating(type)) return VisitFloating(type, visit);
-  return type == kInt ? visit(int32_t{}) : visit(uint8_t{});
+  return VisitAmong<float, double, int32_t, uint8_t>(type, visit);
+}
+
+/// For every type but kFeature.
+template <class Visitor>
+decltype(auto) VisitNumbers(DataType type, const Visitor& visit) {
+  return VisitAmong<float, double, int32_t, uint8_t, int64_t, bool, Bfloat16, Float16>(type, visit);
 }
 
 }  // namespace singa

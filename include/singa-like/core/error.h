@@ -27,6 +27,12 @@ class InputError : public Error {
   using Error::Error;
 };
 
+/// An index that is outside its axis, or is no index at all.
+class IndexError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 namespace internal {
 
 // A Shape is a standard type, so it is not ours to give it a formatter.

@@ -1,7 +1,9 @@
 // The operations of layers. Images are [N, C, H, W] with any strides; results are channels-last.
+// All of these can be differentiated, to any order.
 #pragma once
 
 #include <array>
+#include <cstdint>
 
 #include "singa-like/core/tensor.h"
 
@@ -30,6 +32,10 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weig
 Tensor ConvolveInputGradient(const ConvolutionSpec& spec, const Tensor& dy, const Tensor& weight,
                              const Shape& x_shape);
 Tensor ConvolveWeightGradient(const ConvolutionSpec& spec, const Tensor& x, const Tensor& dy);
+/// The transpose of a convolution, which enlarges images. The weight is [C, K / groups, kernel
+/// height, kernel width], and `extra` adds rows and columns at the output's end.
+Tensor ConvolveTransposed(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias = {}, std::array<size_t, 2> extra = {0, 0});
 
 /// The maximum passes NaN, and its gradient goes to the first of equal values. The average counts
 /// padding, but not what hangs over it. The window has no dilation.
@@ -49,5 +55,32 @@ Tensor PoolGradient(const PoolingSpec& spec, const Tensor& dy, const Tensor& cho
 /// Softmax over axis 1, and its input's gradient from its output y.
 Tensor SoftMax(const Tensor& x);
 Tensor SoftMaxGradient(const Tensor& y, const Tensor& dy);
+/// Softmax along any one axis, and its logarithm. A negative axis counts from the end.
+Tensor SoftmaxAlong(const Tensor& x, int64_t axis);
+Tensor LogSoftmax(const Tensor& x, int64_t axis);
+
+/// x·Φ(x), with the normal distribution's Φ or its approximation by tanh.
+Tensor Gelu(const Tensor& x, bool by_tanh = false);
+
+// Normalisations. Each ends with y = x̂·scale + bias, and either of those may be empty.
+
+struct BatchNormOptions {
+  /// Whether to normalise by the batch's statistics, and to move the running ones towards them.
+  bool training = true;
+  double momentum = 0.1;  ///< The batch's share in the running statistics.
+  double epsilon = 1e-5;
+};
+/// For each channel of [N, C, ...]. In training, the running statistics may be empty.
+Tensor BatchNormalize(const Tensor& x, const Tensor& scale, const Tensor& bias, Tensor running_mean,
+                      Tensor running_variance, const BatchNormOptions& options = {});
+/// Over the last axes, which have the shape `over`, as `scale` and `bias` do.
+Tensor LayerNormalize(const Tensor& x, const Shape& over, const Tensor& scale = {},
+                      const Tensor& bias = {}, double epsilon = 1e-5);
+/// The same by the root of the mean square, without centring.
+Tensor RmsNormalize(const Tensor& x, const Shape& over, const Tensor& scale = {},
+                    double epsilon = 1e-6);
+/// Over each of `groups` runs of the channels of a sample of [N, C, ...].
+Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale = {},
+                      const Tensor& bias = {}, double epsilon = 1e-5);
 
 }  // namespace singa

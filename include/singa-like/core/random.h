@@ -20,6 +20,9 @@ struct RandomKey {
   uint64_t first_sample = 0;
 };
 
+/// The next key of the sequence that SetRandSeed starts.
+RandomKey NextGlobalKey();
+
 /// Fills `out` from [low, high).
 void Uniform(double low, double high, Tensor* out, const RandomKey& key);
 void Gaussian(double mean, double deviation, Tensor* out, const RandomKey& key);

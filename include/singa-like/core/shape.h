@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,10 @@ using Strides = std::vector<size_t>;
 
 inline constexpr size_t kMaxRank = 8;
 
+/// In the shape of a net's samples, the size of an axis that varies from call to call. It is
+/// written and printed as -1.
+inline constexpr size_t kVaries = SIZE_MAX;
+
 /// The number of elements: 1 for no axes. Throws where it does not fit a size_t.
 size_t Product(const Shape& shape);
 
@@ -24,6 +29,18 @@ Shape WithBatch(size_t batch, const Shape& sample);
 
 /// `shape` without its first axis.
 Shape SampleShape(const Shape& shape);
+
+/// The shape to which two broadcast, by NumPy's rule.
+Shape BroadcastShape(const Shape& x, const Shape& y);
+
+/// Whether an axis of `sample` is kVaries.
+bool Varies(const Shape& sample);
+/// `sample` with `size` for each axis that varies.
+Shape WithVarying(Shape sample, size_t size);
+/// The sizes that two shapes of one rank share, and kVaries where they differ.
+Shape WhereAlike(Shape a, const Shape& b);
+/// Whether `shape` equals `sample` in every axis that does not vary.
+bool Matches(const Shape& shape, const Shape& sample);
 
 Strides RowMajorStrides(const Shape& shape);
 

@@ -9,12 +9,6 @@
 
 namespace singa {
 
-/// One input that is not 0, or a change to one: its place in the flattened sample, and its value.
-struct Feature {
-  int32_t index = 0;
-  double value = 1;
-};
-
 /// A batch of samples, each given by its inputs that are not 0. Their order is free, and the values
 /// of an index that comes twice add up.
 ///
@@ -37,9 +31,9 @@ class SparseRows {
   size_t size() const { return ends_.size(); }
   std::span<const Feature> row(size_t i) const;
 
-  /// The rows packed into a host tensor, whose first axis is the batch and whose other axes are the
-  /// library's own. Each row takes the room of the longest. Keep the tensor to pack only once:
-  /// SliceRows and GatherRows cut batches from it.
+  /// The rows packed into a host tensor of kFeature, whose first axis is the batch. Each row takes
+  /// the room of the longest. Keep the tensor to pack only once: SliceRows and GatherRows cut
+  /// batches from it.
   operator Tensor() const;  // NOLINT(*-explicit-*)
 
  private:

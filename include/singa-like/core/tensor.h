@@ -12,12 +12,17 @@
 namespace singa {
 
 class Block;
+namespace autograd {
+struct Node;
+}
 
 /// A shape, strides and a data type over a shared block of a device's memory.
 ///
 /// Copying a Tensor shares the block; Clone copies it. Whatever the strides, elements are counted
 /// in row-major order of the shape (NCHW for images). Members that return Tensor& rebind this
 /// handle and leave its copies as they were; the free functions return a new handle instead.
+///
+/// A handle may also be tracked for automatic differentiation; see autograd.h.
 class Tensor {
  public:
   /// No tensor at all: empty(), with no elements and no device.
@@ -33,7 +38,12 @@ class Tensor {
     Tensor tensor = Uninitialized(shape, std::move(device), kDataTypeOf<T>);
     Require(values.size() == tensor.Size(), "{} values do not fill the shape {}", values.size(),
             shape);
-    tensor.CopyDataFromHostPtr(values.data(), values.size());
+    if constexpr (std::is_same_v<T, bool>) {  // A vector<bool> is no array.
+      tensor.CopyDataFromHostPtr(std::vector<uint8_t>(values.begin(), values.end()).data(),
+                                 values.size());
+    } else {
+      tensor.CopyDataFromHostPtr(values.data(), values.size());
+    }
     return tensor;
   }
   /// A tensor whose values are yet to be written. `strides` must leave no gaps; none is row-major.
@@ -78,9 +88,14 @@ class Tensor {
   /// The elements converted to T, from any layout and device.
   template <Element T>
   std::vector<T> ToVector() const {
-    std::vector<T> values(size_);
-    GetValue(values.data(), size_);
-    return values;
+    if constexpr (std::is_same_v<T, bool>) {
+      const std::vector<uint8_t> bytes = AsType(kBool).ToVector<uint8_t>();
+      return {bytes.begin(), bytes.end()};
+    } else {
+      std::vector<T> values(size_);
+      GetValue(values.data(), size_);
+      return values;
+    }
   }
   /// The only element.
   double Item() const;
@@ -102,7 +117,7 @@ class Tensor {
   /// A copy with the same order in memory, on this device unless another is given.
   Tensor Clone(std::shared_ptr<Device> device = nullptr) const;
   /// These values in another type, or on another device: this tensor if nothing changes. Conversion
-  /// to an integer rounds towards 0 and saturates, and NaN gives 0.
+  /// to an integer rounds towards 0 and saturates, and NaN gives 0. All but 0 is true.
   [[nodiscard]] Tensor AsType(DataType type) const;
   [[nodiscard]] Tensor To(const std::shared_ptr<Device>& device) const;
 
@@ -117,8 +132,23 @@ class Tensor {
   [[nodiscard]] Tensor Contiguous() const { return Tensor(*this).Contiguous(); }
   [[nodiscard]] Tensor Reshape(const Shape& shape) const { return Tensor(*this).Reshape(shape); }
 
+  /// Whether operations on this handle are recorded, so that Backward and Grad can reach it.
+  bool requires_grad() const { return node_ != nullptr; }
+  /// Makes this handle, and the copies taken from it later, a leaf whose gradient is wanted.
+  Tensor& set_requires_grad(bool wanted = true);
+  /// Whether it is not the result of a recorded operation.
+  bool is_leaf() const;
+  /// The sum of the gradients that Backward has found for a leaf, or an empty tensor.
+  Tensor grad() const;
+  /// Replaces that sum. An empty tensor drops it.
+  void set_grad(const Tensor& gradient) const;
+  /// Has Backward keep the gradient of a result too.
+  Tensor& RetainGrad();
+  /// The same memory, without its history: no gradient flows through the result.
+  [[nodiscard]] Tensor Detach() const;
+
   /// Another view of the block, from `offset` elements after this one's first. It is checked to
-  /// stay inside the block.
+  /// stay inside the block. It has no derivative, so it refuses a tensor that is being tracked.
   Tensor View(const Shape& shape, const Strides& strides, size_t offset = 0) const;
 
   /// The first element in the device's memory, for kernels. The second form raises the version.
@@ -126,6 +156,8 @@ class Tensor {
   void* mutable_address();
 
  private:
+  friend struct TensorAccess;
+
   void RequireHostArray(DataType type) const;
   void Read(void* values, DataType type, size_t count) const;
   void Write(const void* values, DataType type, size_t count, size_t offset);
@@ -136,6 +168,8 @@ class Tensor {
   size_t offset_ = 0;
   size_t size_ = 0;
   DataType type_ = kFloat32;
+  uint32_t output_ = 0;  // Which of the node's outputs this is.
+  std::shared_ptr<autograd::Node> node_;
 };
 
 // Views share the block. Where "if it can" stands, they copy otherwise.

@@ -147,7 +147,8 @@ inline Tensor ConcatenateRows(const std::vector<Tensor>& parts) { return ConcatR
 inline Tensor ConcatenateColumns(const std::vector<Tensor>& parts) { return ConcatColumns(parts); }
 
 // Random fills without a RandomKey. The values depend on the seed, which starts as 0, and on the
-// number of these calls in the process since it was set. Nets and layers do not use it.
+// number of these calls in the process since it was set. A Module that is in no net takes its
+// seed from here too; nets and other layers do not.
 
 void SetRandSeed(uint64_t seed);
 void Uniform(double low, double high, Tensor* out);

@@ -9,6 +9,7 @@
 #include "singa-like/core/group.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor.h"
+#include "singa-like/model/layer_traits.h"
 #include "singa-like/proto/layer.pb.h"
 
 namespace singa {
@@ -64,11 +65,16 @@ struct LayerContext {
   /// taken over that part alone.
   Share share = {};
   bool local_statistics = false;
+  /// Whether a Forward with kTrain is to compute what one with kEval does. That is how a call in
+  /// evaluation is differentiated.
+  bool evaluating = false;
+  /// For Setup: the type of each input. Without any, they have the layer's floating type.
+  std::vector<DataType> input_types = {};
 };
 
 /// A function of one or several batches, with parameters. To write one, override Setup, Forward and
 /// Backward, in their forms for one tensor or for several. A Net calls the latter, which default to
-/// the former.
+/// the former. To write only the forward function, derive from Module.
 ///
 /// Forward(kTrain) saves what Backward needs. Forwards stack up and Backwards undo them last first,
 /// so a layer can be applied several times. Forward(kEval) changes nothing, so threads can share a
@@ -105,6 +111,17 @@ class Layer {
   virtual const Gradients Backward(int flag, const Tensor& grad);
   virtual const MultiGradients Backward(int flag, const std::vector<Tensor>& grads);
 
+  /// The layer as a differentiable function of its inputs and its parameters(). A layer that is not
+  /// set up yet takes its shapes from the inputs. Calls need no Backward, and come in any order.
+  std::vector<Tensor> Call(int flag, const std::vector<Tensor>& inputs);
+  /// Call, in the mode of the Module that is running. Outside one it is kTrain while operations are
+  /// recorded, and kEval under NoGrad.
+  Tensor operator()(const Tensor& x);
+  std::vector<Tensor> operator()(const std::vector<Tensor>& inputs);
+  /// The parameters that learn, as leaves that receive their gradients from calls. They share the
+  /// memory of param_values(), so take them again after ToDevice or AsType.
+  std::vector<Tensor> parameters();
+
   /// Live views of the parameters, running statistics included. Default: those of AddParam.
   virtual const std::vector<Tensor> param_values();
   /// For a parameter that AddParam did not make: learnable, with the role "param<i>".
@@ -121,6 +138,7 @@ class Layer {
   /// The settings from which Setup makes this layer again.
   virtual void ToProto(LayerConf* conf) const;
 
+  virtual LayerTraits traits() const { return {}; }
   /// The multiplications and additions of Forward's products, for one sample.
   virtual double flops() const { return 0; }
 
@@ -139,12 +157,17 @@ class Layer {
   const LayerContext& context() const { return context_; }
 
  protected:
+  /// Only a layer that is not set up yet can be moved.
+  Layer(Layer&&) = default;
+
   /// Creates the next parameter, filled by its ParamSpec's filler or else by `filler`. Fillers
   /// take the shape on disk as [outputs, inputs, ...].
   void AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
                 const Strides& strides = {});
   /// Parameter i, or an empty tensor if there are not that many.
   const Tensor& param(size_t i) const;
+  /// The parameter that AddParam made with this role.
+  const Tensor& param(const std::string& role) const;
   /// Copies `value` into parameter i.
   void SetParam(size_t i, const Tensor& value);
   void UpdateStatistics(std::vector<StatisticUpdate> updates);
@@ -158,6 +181,8 @@ class Layer {
   RandomKey NextRandomKey();
 
   const LayerConf& conf() const { return conf_; }
+  /// For a constructor: the settings with which a call or a Net will set the layer up.
+  LayerConf& preset() { return conf_; }
   /// Throws unless Setup was called.
   void RequireSetUp() const;
 
@@ -167,13 +192,27 @@ class Layer {
   std::vector<ParamSpec> param_specs_;
 
  private:
+  friend class LayerCall;
+  friend class Module;
   friend struct LayerAccess;
+  struct Tracking;
 
+  /// Takes the settings and the input's shape. Reset also drops the parameters.
+  void Configure(const Shape& in_sample, const LayerConf& conf);
   void Reset(const Shape& in_sample, const LayerConf& conf);
   void set_context(LayerContext context);
   std::vector<StatisticUpdate> TakeStatisticUpdates();
-  /// Uses the very tensors of `owner`, a layer like this one, as its parameters.
-  void ShareParams(Layer& owner);
+
+  /// param_values(), with a leaf in place of each one that learns.
+  virtual std::vector<Tensor> Leaves();
+  /// The same for the first of them, which are those that the layer holds itself.
+  std::vector<Tensor> LeavesOf(const std::vector<Tensor>& values);
+  /// Makes parameter i the memory of `leaf`, which is another layer's or a view of that.
+  virtual void Bind(size_t i, const Tensor& leaf);
+  /// The parts of Call that a Module does in its own way.
+  virtual void SetUpForCall(const std::vector<Shape>& in_samples);
+  virtual std::vector<Tensor> Trace(int flag, const std::vector<Tensor>& inputs,
+                                    const std::shared_ptr<void>& owner);
 
   std::string type_;
   LayerConf conf_;
@@ -185,8 +224,10 @@ class Layer {
   std::vector<std::pair<Tensor, uint64_t>> saved_;  // Each with its version then.
   std::vector<StatisticUpdate> statistic_updates_;
   LayerContext context_;
+  std::shared_ptr<Tracking> tracking_;
   uint32_t random_calls_ = 0;
   bool set_up_ = false;
+  bool is_child_ = false;
   bool blank_ = false;  // Whether AddParam gives zeros, whatever the filler.
 };
 

@@ -9,7 +9,8 @@
 
 namespace singa {
 
-/// How far a batch of predictions is from its targets. To write one, override Forward and Backward.
+/// How far a batch of predictions is from its targets. To write one, override Forward and Backward,
+/// or derive from LossModule.
 class Loss {
  public:
   virtual ~Loss() = default;
@@ -23,9 +24,24 @@ class Loss {
   virtual Tensor Backward() = 0;
   /// The mean of Forward over the samples that are not ignored.
   double Evaluate(int flag, const Tensor& prediction, const Tensor& target);
+  /// One value a sample, as a differentiable function of the prediction.
+  Tensor operator()(const Tensor& prediction, const Tensor& target);
 
  protected:
   LossConf conf_;
+};
+
+/// A loss whose author writes only the forward function, in tensor operations.
+class LossModule : public Loss {
+ public:
+  /// One value a sample.
+  virtual Tensor Compute(const Tensor& prediction, const Tensor& target) = 0;
+
+  Tensor Forward(int flag, const Tensor& prediction, const Tensor& target) final;
+  Tensor Backward() final;
+
+ private:
+  std::vector<Tensor> gradients_;
 };
 
 class ClassWeights;

@@ -69,8 +69,10 @@ class Net {
   const NetOptions& options() const;
   const std::shared_ptr<Device>& device() const { return options().device; }
   DataType data_type() const { return options().data_type; }
-  /// Shapes of one sample.
+  /// Shapes of one sample. An axis that varies from batch to batch is kVaries.
   std::vector<Shape> input_shapes() const;
+  /// The net's own type, or the integer or boolean one that an InputConf names.
+  std::vector<DataType> input_types() const;
   /// That of the only input. With several, one batch can feed them all: each of its rows, of this
   /// shape, holds their values one after another.
   Shape input_shape() const;
@@ -129,6 +131,16 @@ class Net {
   void SetGroup(std::shared_ptr<Group> group, bool local_batchnorm = false);
   /// Null, unless SetGroup gave it other processes.
   const std::shared_ptr<Group>& group() const;
+
+  // Training in a loop of your own, by automatic differentiation.
+
+  /// The net as a differentiable function of its inputs and its parameters(); see Layer::Call.
+  Tensor Call(int flag, const std::vector<Tensor>& inputs);
+  Tensor operator()(const Tensor& x);
+  Tensor operator()(const std::vector<Tensor>& inputs);
+  /// The parameters that learn, as leaves. Their gradients count among those held, so Update
+  /// applies them, with all of the net's settings. Optimizer::Step also takes them.
+  std::vector<Tensor> parameters() const;
 
   // Training in three separate parts.
 

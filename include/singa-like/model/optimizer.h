@@ -49,6 +49,11 @@ class Optimizer {
   /// The same at the rate that GetLearningRate gives.
   void Apply(int epoch, const std::string& name, Tensor& grad, Tensor& value, int step = -1);
 
+  /// One step for all those of the leaves that have a grad(), which it leaves as it is. Each one's
+  /// state is kept under its KeyOf.
+  void Step(const std::vector<Tensor>& leaves, const Progress& progress = {});
+  static std::string KeyOf(const Tensor& leaf);
+
   /// Rebinds `grad` to itself with the parameter's regularizer added and its constraint applied. An
   /// Apply of your own calls this first.
   void ApplyRegularizerConstraint(int epoch, const std::string& name, const Tensor& value,
@@ -57,12 +62,14 @@ class Optimizer {
   /// Live views of what it keeps for a parameter, by name. They start as
   /// zeros and follow the parameter's device and type. A checkpoint stores them.
   virtual std::map<std::string, Tensor> State(const std::string& name, const Tensor& value);
-  /// The steps taken for a Net.
+  /// The steps taken, by Step or for a Net.
   uint64_t steps() const { return steps_; }
   void set_steps(uint64_t steps) { steps_ = steps; }
 
  protected:
   const ParamSpec& spec(const std::string& name) const;
+  /// In an Apply that has a `step`: its `lr`, before that was rounded to a float.
+  double step_rate() const { return step_rate_; }
 
   OptimizerConf conf_;
 

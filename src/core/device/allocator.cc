@@ -40,11 +40,23 @@ std::byte* Allocator::Allocate(size_t bytes) {
   Require(bytes < std::numeric_limits<size_t>::max() / 2, "a tensor of {} bytes is too large",
           bytes);
   const size_t size = RoundUp(std::max<size_t>(bytes, 1) + kGuardBytes, kPieceAlignment);
-  const bool small = size <= kSmallPiece;
   // The back end's lock comes first: its operations allocate scratch memory while they hold it.
   const std::lock_guard device_lock(*backend_);
   const std::lock_guard lock(ledger_->mutex);
 
+  const size_t kind = (size / kPieceAlignment) - 1;
+  const bool spare = kind < spares_.size() && spares_[kind].count > 0;
+  std::byte* const memory = spare ? spares_[kind].pieces[--spares_[kind].count] : Cut(size);
+  backend_->NoteLent(memory, bytes);
+  ++live_;
+  MemoryUse& use = ledger_->use;
+  use.in_use += size;
+  use.peak = std::max(use.peak, use.in_use);
+  return memory;
+}
+
+std::byte* Allocator::Cut(size_t size) {
+  const bool small = size <= kSmallPiece;
   FreeList& free = free_[small];
   if (free.empty() || free.rbegin()->first < size) Grow(size, small);
   const auto best = free.lower_bound({size, nullptr});
@@ -57,12 +69,6 @@ std::byte* Allocator::Allocate(size_t bytes) {
   free.erase(best);
   piece.size = size;
   piece.free = false;
-
-  backend_->NoteLent(memory, bytes);
-  ++live_;
-  MemoryUse& use = ledger_->use;
-  use.in_use += size;
-  use.peak = std::max(use.peak, use.in_use);
   return memory;
 }
 
@@ -72,8 +78,15 @@ void Allocator::Release(std::byte* memory) noexcept {
   backend_->NoteReturned(memory, piece->second.size);
   --live_;
   ledger_->use.in_use -= piece->second.size;
+  const size_t kind = (piece->second.size / kPieceAlignment) - 1;
+  if (kind >= spares_.size() || spares_[kind].count == spares_[kind].pieces.size())
+    return Free(piece);
+  spares_[kind].pieces[spares_[kind].count++] = memory;
+}
+
+void Allocator::Free(Pieces::iterator piece) {
   piece->second.free = true;
-  free_[piece->second.small].emplace(piece->second.size, memory);
+  free_[piece->second.small].emplace(piece->second.size, piece->first);
   JoinWithNext(piece);
   if (piece != pieces_.begin()) JoinWithNext(std::prev(piece));
 }
@@ -128,6 +141,9 @@ void Allocator::ReleaseSegments(bool small) {
 void Allocator::Trim() {
   const std::lock_guard device_lock(*backend_);
   const std::lock_guard lock(ledger_->mutex);
+  for (Spares& spares : spares_) {
+    while (spares.count > 0) Free(pieces_.find(spares.pieces[--spares.count]));
+  }
   ReleaseSegments(false);
   ReleaseSegments(true);
 }

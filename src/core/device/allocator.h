@@ -63,6 +63,9 @@ class Allocator {
   using Pieces = std::map<std::byte*, Piece>;
   using FreeList = std::set<std::pair<size_t, std::byte*>>;
 
+  /// Takes a piece of exactly this size from the free lists.
+  std::byte* Cut(size_t size);
+  void Free(Pieces::iterator piece);
   void Grow(size_t size, bool small);
   void ReleaseSegments(bool small);
   void JoinWithNext(Pieces::iterator piece);
@@ -72,6 +75,12 @@ class Allocator {
   std::map<std::byte*, size_t> segments_;
   Pieces pieces_;
   std::array<FreeList, 2> free_;  // By Piece::small.
+  // The last few of the smallest pieces that were released. Their next user saves a cut and a join.
+  struct Spares {
+    std::array<std::byte*, 16> pieces;
+    size_t count = 0;
+  };
+  std::array<Spares, 4> spares_ = {};  // By size, in units of the alignment.
   size_t live_ = 0;
   bool is_arena_ = false;
 };

@@ -31,6 +31,10 @@ class Recording {
 ///
 /// Operations run in the order of their calls and may return before they are done. Scratch memory
 /// is a tensor of the call's own. Their meanings stand with the op functions.
+///
+/// Eleven core operations are required. Every other one has a default, beside its op function,
+/// which composes it of those. A back end overrides it with a fused kernel, and may still call the
+/// default for a case that it declines.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -38,6 +42,8 @@ class Backend {
   virtual const std::string& name() const = 0;
   virtual std::string description() const = 0;
   virtual bool is_host() const = 0;
+  /// A dry device only counts memory, and none of its operations is ever called.
+  virtual bool is_dry() const { return false; }
   virtual size_t available_bytes() = 0;
 
   /// Called around each of the calls below, and may nest: a back end that serves one thread at a
@@ -59,6 +65,8 @@ class Backend {
 
   /// Whether replaying saves time on this device.
   virtual bool can_record() const { return false; }
+  /// Whether Record is running, so that the host cannot read any result.
+  virtual bool is_capturing() const { return false; }
   /// Records the operations that `work` calls, without running them. It may neither allocate from
   /// the system nor touch the host's memory.
   virtual std::unique_ptr<Recording> Record(const std::function<void()>& /*work*/) { return {}; }
@@ -72,85 +80,97 @@ class Backend {
     return {};
   }
 
-  // These take any strides, and operands of the shape of `out`. Copy and Fill take any types.
+  // The core. Its first five take any strides, and operands of the shape of `out`.
+
+  /// Between any two types of numbers, or within any type.
   virtual void Copy(const Tensor& x, Tensor& out) = 0;
-  virtual void Fill(double value, Tensor& out) = 0;
+  /// `value` holds the bytes of one element.
+  virtual void Fill(const void* value, Tensor& out) = 0;
   virtual void Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
                    Tensor& out) = 0;
-
+  /// Map for int64, where HasIntegerForm(op). A result that does not fit saturates, and sets the
+  /// one kBool of `overflowed`.
+  virtual void MapIntegers(MapOp op, const Operand& x, const Operand& y, Tensor& out,
+                           Tensor& overflowed) = 0;
+  /// out = mask ? x : y, for a kBool mask and any type.
+  virtual void Select(const Tensor& mask, const Tensor& x, const Tensor& y, Tensor& out) = 0;
   /// The first element has the index `first`.
   virtual void Random(Distribution distribution, double a, double b, const RandomKey& key,
                       uint64_t first, Tensor& out) = 0;
-  /// x is of any type. The rows are valid.
-  virtual void GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) = 0;
   /// x and out are read as their memory lies.
   virtual void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) = 0;
   /// c = alpha·a·b + beta·c + bias. a and b are row-major or column-major, and c is row-major; the
   /// other stride of each is at least the length of that axis. With a bias, beta is 0.
   virtual void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                       double beta, Tensor& c) = 0;
-  /// c = a·b with an epilogue, for a c without gaps. A back end may decline by returning false.
-  virtual bool MatMulAndFinish(const Tensor& /*a*/, const Tensor& /*b*/,
-                               const Epilogue& /*epilogue*/, Tensor& /*c*/) {
-    return false;
-  }
+  /// out[o, j, i] = x[o, indices[o, j, i], i], for any type. The indices are int64 with any
+  /// strides, and on the host they are valid.
+  virtual void Gather(const Tensor& x, const Tensor& indices, Tensor& out) = 0;
+  /// The reverse, in the order of j. It writes values of any type, or adds floating ones.
+  virtual void Scatter(const Tensor& values, const Tensor& indices, bool add, Tensor& out) = 0;
+  /// For each row of a floating or int64 matrix, the places of its first values in SortsBefore's
+  /// order. `places` is int64, and may have fewer columns.
+  virtual void SortRows(const Tensor& x, bool descending, Tensor& places) = 0;
+
+  // The optional operations.
+
+  /// Running sums along the middle axis of [outer, length, inner].
+  virtual void CumSum(const Tensor& x, Tensor& out);
+  /// c[i] = a[i]·b[i], for matrices as MatMul takes them.
+  virtual void MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c);
+  /// c = a·b with an epilogue, for a c without gaps.
+  virtual void MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
+                               Tensor& c);
   /// See core/tensor/sparse_ops.h. On the host the indices are valid.
   virtual void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
-                             Tensor& y) = 0;
-  virtual void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) = 0;
+                             Tensor& y);
+  virtual void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight);
 
   // Weights are channels-last too.
-  virtual void Convolve(const Geometry& geometry, const Tensor& x, const FilterBank& filters,
-                        const Epilogue& epilogue, Tensor& y) = 0;
-  virtual void ConvolveInputGradient(const Geometry& geometry, const Tensor& dy,
-                                     const Tensor& weight, Tensor& dx) = 0;
-  virtual void ConvolveWeightGradient(const Geometry& geometry, const Tensor& x, const Tensor& dy,
-                                      Tensor& dweight) = 0;
-  virtual void ConvolveGradients(const Geometry& geometry, const Tensor& x, const Tensor& dy,
-                                 const Tensor& weight, Tensor& dx, Tensor& dweight) {
-    ConvolveWeightGradient(geometry, x, dy, dweight);
-    ConvolveInputGradient(geometry, dy, weight, dx);
-  }
+  virtual void Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,
+                        const Epilogue& epilogue, Tensor& y);
+  virtual void ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
+                                     Tensor& dx);
+  virtual void ConvolveWeightGradient(const Geometry& g, const Tensor& x, const Tensor& dy,
+                                      Tensor& dweight);
+  virtual void ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor& dy,
+                                 const Tensor& weight, Tensor& dx, Tensor& dweight);
 
   /// `choice`, if not empty, is like y and receives row·kernel_w + column within the window.
-  virtual void Pool(const Geometry& geometry, bool maximum, const Tensor& x, Tensor& y,
-                    Tensor& choice) = 0;
+  virtual void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice);
   /// An empty `choice` stands for the average.
-  virtual void PoolGradient(const Geometry& geometry, const Tensor& dy, const Tensor& choice,
-                            Tensor& dx) = 0;
+  virtual void PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice, Tensor& dx);
 
-  virtual void ChannelMoments(const Tensor& x, Moments& moments) = 0;
+  virtual void ChannelMoments(const Tensor& x, Moments& moments);
   virtual void Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual,
-                         Tensor& y) = 0;
+                         Tensor& y);
   /// `y` and `masked` are both empty or both given.
   virtual void NormalizeGradientSums(const Normalization& norm, const Tensor& x, const Tensor& dy,
-                                     const Tensor& y, Tensor& masked, NormalizationSums& sums) = 0;
+                                     const Tensor& y, Tensor& masked, NormalizationSums& sums);
   virtual void NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
-                                 const NormalizationSums& sums, size_t count, Tensor& dx) = 0;
+                                 const NormalizationSums& sums, size_t count, Tensor& dx);
   /// See core/tensor/pooling_ops.h. `choice` and `chosen` are both empty or both like y.
-  virtual void NormalizeAndPool(const Normalization& norm, const Geometry& geometry,
-                                const Tensor& x, Tensor& y, Tensor& choice, Tensor& chosen) = 0;
-  virtual void NormalizeAndPoolGradient(const Normalization& norm, const Geometry& geometry,
+  virtual void NormalizeAndPool(const Normalization& norm, const Geometry& g, const Tensor& x,
+                                Tensor& y, Tensor& choice, Tensor& chosen);
+  virtual void NormalizeAndPoolGradient(const Normalization& norm, const Geometry& g,
                                         const Tensor& x, const Tensor& dy, const Tensor& choice,
-                                        const NormalizationSums& sums, size_t count,
-                                        Tensor& dx) = 0;
+                                        const NormalizationSums& sums, size_t count, Tensor& dx);
 
-  virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) = 0;
-  virtual void StepCellGradient(const CellStep& step, const Tensor& dh,
-                                CellGradients& gradients) = 0;
+  virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h);
+  virtual void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients);
 
   /// Over axis 1, which is innermost.
-  virtual void SoftMax(const Tensor& x, Tensor& y) = 0;
-  virtual void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) = 0;
+  virtual void SoftMax(const Tensor& x, bool logarithm, Tensor& y);
+  virtual void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx);
 
   virtual void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target,
-                           Tensor& losses, Tensor& gradient) = 0;
-  virtual void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) = 0;
+                           Tensor& losses, Tensor& gradient);
+  virtual void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits);
   virtual void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
-                     Tensor& totals) = 0;
+                     Tensor& totals);
   /// Each item's tensors are laid out alike, and no two items share memory.
   virtual void Update(const UpdateSettings& settings, std::span<UpdateItem> items,
-                      const Tensor& clock, const Tensor& halted) = 0;
+                      const Tensor& clock, const Tensor& halted);
 };
 
 /// A device's parts, which are the library's own.
@@ -161,6 +181,21 @@ struct DeviceAccess {
   }
   static Profiler& ProfilerOf(const Device& device) { return *device.profiler_; }
 };
+
+struct TwoWords {
+  uint64_t first, second;
+};
+
+/// Calls visit(Word{}) with a type that can carry an element of `type`, for kernels that only move
+/// values.
+template <class Visitor>
+void VisitWords(DataType type, const Visitor& visit) {
+  const size_t size = SizeOf(type);
+  if (size == 1) return visit(uint8_t{});
+  if (size == 2) return visit(uint16_t{});
+  if (size == 4) return visit(uint32_t{});
+  size == 8 ? visit(uint64_t{}) : visit(TwoWords{});
+}
 
 /// A kernel's view of a tensor that it reads, or writes. Null for an empty one.
 template <class T>

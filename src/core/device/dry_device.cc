@@ -1,6 +1,6 @@
 #include "core/device/dry_device.h"
 
-#include <cstring>
+#include <utility>
 
 #include "core/device/backend.h"
 
@@ -12,6 +12,7 @@ class DryBackend final : public Backend {
   const std::string& name() const override { return name_; }
   std::string description() const override { return "a device that only counts bytes"; }
   bool is_host() const override { return false; }
+  bool is_dry() const override { return true; }
   size_t available_bytes() override { return kEnd - next_; }
 
   // Addresses that differ, and that nothing reads.
@@ -22,44 +23,20 @@ class DryBackend final : public Backend {
   void Synchronize() override {}
 
   // NOLINTBEGIN(readability-named-parameter)
-  void Download(const void*, void* host, size_t bytes) override { std::memset(host, 0, bytes); }
+  void Download(const void*, void*, size_t) override {}
   void Free(void*, size_t) noexcept override {}
   void Upload(const void*, void*, size_t) override {}
   void Copy(const Tensor&, Tensor&) override {}
-  void Fill(double, Tensor&) override {}
+  void Fill(const void*, Tensor&) override {}
   void Map(MapOp, const Operand&, const Operand&, double, double, Tensor&) override {}
+  void MapIntegers(MapOp, const Operand&, const Operand&, Tensor&, Tensor&) override {}
+  void Select(const Tensor&, const Tensor&, const Tensor&, Tensor&) override {}
   void Random(Distribution, double, double, const RandomKey&, uint64_t, Tensor&) override {}
-  void GatherRows(const Tensor&, const Tensor&, Tensor&) override {}
   void Reduce(ReduceOp, const AxisSplit&, const Tensor&, Tensor&) override {}
   void MatMul(double, const Tensor&, const Tensor&, const Tensor&, double, Tensor&) override {}
-  void SparseProduct(const Tensor&, const Tensor&, const Tensor&, Tensor&) override {}
-  void SparseWeightGradient(const Tensor&, const Tensor&, Tensor&) override {}
-  void Convolve(const Geometry&, const Tensor&, const FilterBank&, const Epilogue&,
-                Tensor&) override {}
-  void ConvolveInputGradient(const Geometry&, const Tensor&, const Tensor&, Tensor&) override {}
-  void ConvolveWeightGradient(const Geometry&, const Tensor&, const Tensor&, Tensor&) override {}
-  void Pool(const Geometry&, bool, const Tensor&, Tensor&, Tensor&) override {}
-  void PoolGradient(const Geometry&, const Tensor&, const Tensor&, Tensor&) override {}
-  void ChannelMoments(const Tensor&, Moments&) override {}
-  void Normalize(const Normalization&, const Tensor&, const Tensor&, Tensor&) override {}
-  void NormalizeGradientSums(const Normalization&, const Tensor&, const Tensor&, const Tensor&,
-                             Tensor&, NormalizationSums&) override {}
-  void NormalizeGradient(const Normalization&, const Tensor&, const Tensor&,
-                         const NormalizationSums&, size_t, Tensor&) override {}
-  void NormalizeAndPool(const Normalization&, const Geometry&, const Tensor&, Tensor&, Tensor&,
-                        Tensor&) override {}
-  void NormalizeAndPoolGradient(const Normalization&, const Geometry&, const Tensor&, const Tensor&,
-                                const Tensor&, const NormalizationSums&, size_t, Tensor&) override {
-  }
-  void StepCell(const Tensor&, CellStep&, Tensor&) override {}
-  void StepCellGradient(const CellStep&, const Tensor&, CellGradients&) override {}
-  void SoftMax(const Tensor&, Tensor&) override {}
-  void SoftMaxGradient(const Tensor&, const Tensor&, Tensor&) override {}
-  void ComputeLoss(const LossSpec&, const Tensor&, const Tensor&, Tensor&, Tensor&) override {}
-  void ComputeHits(const Tensor&, const Tensor&, size_t, Tensor&) override {}
-  void Tally(const Tensor&, const Tensor&, const Tensor&, Tensor&) override {}
-  void Update(const UpdateSettings&, std::span<UpdateItem>, const Tensor&, const Tensor&) override {
-  }
+  void Gather(const Tensor&, const Tensor&, Tensor&) override {}
+  void Scatter(const Tensor&, const Tensor&, bool, Tensor&) override {}
+  void SortRows(const Tensor&, bool, Tensor&) override {}
   // NOLINTEND(readability-named-parameter)
 
  private:
@@ -77,6 +54,6 @@ struct DryDevice final : Device {
 
 std::shared_ptr<Device> NewDryDevice() { return std::make_shared<DryDevice>(); }
 
-bool IsDry(const Device& device) { return typeid(device) == typeid(DryDevice); }
+bool IsDry(const Device& device) { return DeviceAccess::BackendOf(device).is_dry(); }
 
 }  // namespace singa

@@ -3,7 +3,8 @@
 // V is a number in a CUDA kernel and a vector on the CPU. A back end includes this file inside a
 // namespace of its own (the CPU once for each instruction set, hence no include guard), after
 // backend.h, and after defining SINGA_FORMULA and, for its V: arithmetic and comparisons, Where,
-// IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Pow, MulAdd and EachLane.
+// IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Erf, Sin, Cos, Floor, Round, Pow, MulAdd and EachLane.
+// With a tensor for V they are also the compositions of the fused kernels (core/tensor/formulas.h).
 
 // Both tests below are false for NaN, which therefore passes.
 template <class V>
@@ -35,6 +36,19 @@ SINGA_FORMULA V Larger(V x, V y) {
   return Where(IsNan(y), y, Where(x < y, y, x));
 }
 
+template <class V>
+SINGA_FORMULA V Clamped(V x, V low, V high) {
+  return Where(x < low, low, Where(high < x, high, x));
+}
+
+/// It has the sign of y.
+template <class V>
+SINGA_FORMULA V Modulo(V x, V y) {
+  const V rest = EachLane(x, y, [](auto a, auto b) { return std::fmod(a, b); });
+  return Where(rest < V(0), Where(V(0) < y, rest + y, rest),
+               Where(V(0) < rest, Where(y < V(0), rest + y, rest), rest));
+}
+
 template <MapOp kOp, class V>
 SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
   const V zero(0);
@@ -58,8 +72,8 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kSqrt: return Sqrt(x);
     case MapOp::kExp: return Exp(x);
     case MapOp::kLog: return Log(x);
-    case MapOp::kSin: return EachLane(x, [](auto v) { return std::sin(v); });
-    case MapOp::kCos: return EachLane(x, [](auto v) { return std::cos(v); });
+    case MapOp::kSin: return Sin(x);
+    case MapOp::kCos: return Cos(x);
     case MapOp::kTan: return EachLane(x, [](auto v) { return std::tan(v); });
     case MapOp::kAsin: return EachLane(x, [](auto v) { return std::asin(v); });
     case MapOp::kAcos: return EachLane(x, [](auto v) { return std::acos(v); });
@@ -73,10 +87,18 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kTanh: return Tanh(x);
     case MapOp::kSwish: return x * Logistic(x);
     case MapOp::kRelu: return Where(x < zero, Where(y == zero, zero, x * y), x);
-    case MapOp::kClip: return Where(x < a, a, Where(b < x, b, x));
+    case MapOp::kClip: return Clamped(x, a, b);
     case MapOp::kReluGradient: return Where(y <= zero, Where(a == zero, zero, x * a), x);
     case MapOp::kSigmoidGradient: return ThroughLogistic(x, y);
     case MapOp::kTanhGradient: return ThroughTanh(x, y);
+    case MapOp::kLog1p: return Log1p(x);
+    case MapOp::kRsqrt: return one / Sqrt(x);
+    case MapOp::kErf: return Erf(x);
+    case MapOp::kFloor: return Floor(x);
+    case MapOp::kRound: return Round(x);
+    case MapOp::kFloorDivide: return Where(y == zero, x / y, Round((x - Modulo(x, y)) / y));
+    case MapOp::kRemainder: return Modulo(x, y);
+    case MapOp::kCount: break;
     // clang-format on
     case MapOp::kSwishGradient: {
       const V s = Logistic(y);
@@ -87,7 +109,7 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
   }
   return x;
 }
-inline constexpr MapOp kLastMapOp = MapOp::kClipGradient;
+inline constexpr auto kLastMapOp = static_cast<MapOp>(static_cast<int>(MapOp::kCount) - 1);
 
 template <class V>
 SINGA_FORMULA V InverseDeviation(V variance, V epsilon) {
@@ -100,7 +122,7 @@ struct Limiter {
   V low, high;
   bool passes_at_low;
 
-  SINGA_FORMULA V Output(V x) const { return MapValue<MapOp::kClip>(x, x, low, high); }
+  SINGA_FORMULA V Output(V x) const { return Clamped(x, low, high); }
   SINGA_FORMULA V Gradient(V dy, V x) const {
     return Where(passes_at_low ? x < low : x <= low, V(0), Where(high < x, V(0), dy));
   }
@@ -172,7 +194,7 @@ struct Cell {
 
   /// The gradient of a GRU's from_state[k].
   SINGA_FORMULA V StateGradient(const V* slope, int k) const {
-    return k == 2 ? slope[k] * gate[0] : slope[k];
+    return kKind == CellKind::kGru && k == 2 ? slope[k] * gate[0] : slope[k];
   }
 };
 inline constexpr CellKind kLastCellKind = CellKind::kGru;

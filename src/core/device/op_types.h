@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "singa-like/core/error.h"
+
 #ifdef __CUDACC__
 #define SINGA_HOST_DEVICE __host__ __device__
 #else
@@ -21,7 +23,11 @@ template <auto kLast, class Visitor>
 void VisitEnum(decltype(kLast) value, const Visitor& visit) {
   using Enum = decltype(kLast);
   if (value == kLast) return visit.template operator()<kLast>();
-  if constexpr (kLast != Enum{}) VisitEnum<Enum(static_cast<int>(kLast) - 1)>(value, visit);
+  if constexpr (kLast != Enum{}) {
+    VisitEnum<Enum(static_cast<int>(kLast) - 1)>(value, visit);
+  } else {
+    Reject("no kernel is compiled for the enumerator {}", static_cast<int>(value));
+  }
 }
 
 enum class Distribution {

@@ -5,22 +5,18 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/device/conversion.h"
 #include "core/device/op_types.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
 
-/// Conversion to an integer rounds towards 0 and saturates, and NaN gives 0.
-template <class To, class From>
-SINGA_HOST_DEVICE To Convert(From value) {
-  if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, From>) {
-    return static_cast<To>(value);
-  } else {
-    constexpr double kLow = std::is_same_v<To, uint8_t> ? 0 : INT32_MIN;
-    constexpr double kHigh = std::is_same_v<To, uint8_t> ? UINT8_MAX : INT32_MAX;
-    const auto x = static_cast<double>(value);
-    return static_cast<To>(x >= kHigh ? kHigh : x >= kLow ? x : x < kLow ? kLow : 0);
-  }
+/// A value's place in a sorted row: NaN is the largest, and equal values keep their order.
+template <class T>
+SINGA_HOST_DEVICE bool SortsBefore(T a, int64_t a_place, T b, int64_t b_place, bool descending) {
+  const bool less = a < b || (a == a && b != b);
+  const bool greater = b < a || (b == b && a != a);
+  return less == greater ? a_place < b_place : less != descending;
 }
 
 struct RandomWords {

@@ -30,6 +30,7 @@ class Block {
   }
 
   const std::shared_ptr<Device>& device() const { return device_; }
+  bool is_wrapped() const { return allocator_ == nullptr; }
   size_t bytes() const { return bytes_; }
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   const std::byte* memory() const { return memory_; }

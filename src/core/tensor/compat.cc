@@ -22,15 +22,9 @@ void CombineLines(MapOp op, size_t axis, const Tensor& v, Tensor* m, double a = 
   MapInto(m, op, *m, Reshape(v, shape), a, b);
 }
 
-size_t CountedFromStart(int axis, const Tensor& x) {
-  const auto rank = static_cast<int>(x.nDim());
-  Require(-rank <= axis && axis < rank, "the shape {} has no axis {}", x.shape(), axis);
-  return axis < 0 ? axis + rank : axis;
-}
-
 // x as a matrix whose rows hold the axes from `axis` on.
 Tensor FoldedAt(int axis, const Tensor& x) {
-  const auto cut = x.shape().begin() + CountedFromStart(axis, x);
+  const auto cut = x.shape().begin() + static_cast<ptrdiff_t>(AxisIn(axis, x.nDim()));
   return Reshape(x, {Product(Shape(x.shape().begin(), cut)), Product(Shape(cut, x.shape().end()))});
 }
 
@@ -84,30 +78,20 @@ void Axpy(const Operand& alpha, const Tensor& x, Tensor* out) {
   *out += x * Reshape(alpha.tensor, {});
 }
 
-// From `whole` on, the type holds only whole numbers, so adding it rounds to the nearest even one.
-Tensor RoundE(const Tensor& x) {
-  if (!IsFloating(x.data_type())) return x.Clone();
-  const double whole = x.data_type() == kFloat32 ? 0x1p23 : 0x1p52;
-  const Tensor size = Minimum(Abs(x), whole);
-  return x + Sign(x) * (((size + whole) - whole) - size);
-}
-
-Tensor Floor(const Tensor& x) {
-  const Tensor nearest = RoundE(x);
-  return nearest - (nearest > x);
-}
-
-Tensor Ceil(const Tensor& x) {
-  const Tensor nearest = RoundE(x);
-  return nearest + (nearest < x);
-}
+Tensor RoundE(const Tensor& x) { return Map(MapOp::kRound, x); }
+Tensor Floor(const Tensor& x) { return Map(MapOp::kFloor, x); }
+Tensor Ceil(const Tensor& x) { return IsFloating(x.data_type()) ? -Floor(-x) : x.Clone(); }
 
 Tensor Round(const Tensor& x) {
   const Tensor nearest = RoundE(x);
   return nearest + Sign(x) * ((x - nearest) * Sign(x) == 0.5);
 }
 
-Tensor SoftPlus(const Tensor& x) { return Maximum(x, 0) + Log(1 + Exp(-Abs(x))); }
+// The sign is a constant that is never 0, so every derivative is right at 0 too.
+Tensor SoftPlus(const Tensor& x) {
+  const Tensor positive = x > 0;
+  return Where(positive, x, 0) + Log1p(Exp(Where(positive, -x, x)));
+}
 Tensor SoftSign(const Tensor& x) { return x / (1 + Abs(x)); }
 
 Tensor Transform(const Tensor& x) { return x.is_contiguous() ? x.Clone() : Contiguous(x); }
@@ -147,44 +131,19 @@ Tensor SoftMaxBackward(const Tensor& dy, int axis, const Tensor& y) {
   return Reshape(SoftMaxGradient(FoldedAt(axis, y), FoldedAt(axis, dy)), y.shape());
 }
 
-Tensor ConcatOn(const std::vector<Tensor>& parts, int axis) {
-  Require(!parts.empty(), "ConcatOn needs at least one tensor");
-  const size_t along = CountedFromStart(axis, parts[0]);
-  Shape shape = parts[0].shape();
-  size_t length = 0;
-  for (const Tensor& part : parts) {
-    RequireAlike("ConcatOn", {{"the first tensor", parts[0]}, {"another", part}});
-    shape[along] = part.nDim() == shape.size() ? part.shape(along) : 0;
-    Require(part.shape() == shape, "ConcatOn: shapes may differ only on axis {}, got {} and {}",
-            along, parts[0].shape(), part.shape());
-    Require(!__builtin_add_overflow(length, shape[along], &length),
-            "ConcatOn: the result is too long");
-  }
-  shape[along] = length;
-  const bool channels_last =
-      shape.size() > 2 && parts[0].stride()[1] == 1 && !parts[0].is_contiguous();
-  Tensor joined = channels_last ? NewImage(parts[0], shape) : NewResult(parts[0], shape);
-  size_t end = 0;
-  for (const Tensor& part : parts) {
-    const size_t begin = std::exchange(end, end + part.shape(along));
-    SliceOn(joined, begin, end, along).CopyData(part);
-  }
-  return joined;
-}
+RandomKey NextGlobalKey() { return KeySequence::Get().Next(); }
 
 void SetRandSeed(uint64_t seed) { KeySequence::Get().Restart(seed); }
 
-void Uniform(double low, double high, Tensor* out) {
-  Uniform(low, high, out, KeySequence::Get().Next());
-}
+void Uniform(double low, double high, Tensor* out) { Uniform(low, high, out, NextGlobalKey()); }
 
 void Gaussian(double mean, double deviation, Tensor* out) {
-  Gaussian(mean, deviation, out, KeySequence::Get().Next());
+  Gaussian(mean, deviation, out, NextGlobalKey());
 }
 
 void Bernoulli(double p, Tensor* out) {
   RequireWritable("Bernoulli", out);
-  out->CopyData(BernoulliLike(*out, p, KeySequence::Get().Next()));
+  out->CopyData(BernoulliLike(*out, p, NextGlobalKey()));
 }
 
 }  // namespace singa

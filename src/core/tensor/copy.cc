@@ -1,5 +1,9 @@
 // Every way in which elements get from one place to another.
 
+#include <cstring>
+
+#include "core/device/conversion.h"
+#include "core/device/dry_device.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "singa-like/core/tensor.h"
@@ -12,6 +16,8 @@ void Transfer(const Tensor& from, Tensor& to) {
   if (from.device()->is_host()) {
     Run("upload", to,
         [&](Backend& b) { b.Upload(from.address(), to.mutable_address(), to.MemSize()); });
+  } else if (IsDry(*from.device())) {
+    to.CopyData(Tensor(to.shape(), to.data_type()));
   } else if (to.device()->is_host()) {
     Run("download", from,
         [&](Backend& b) { b.Download(from.address(), to.mutable_address(), to.MemSize()); });
@@ -25,6 +31,22 @@ Tensor ElementRange(const Tensor& x, size_t begin, size_t count) {
   return Contiguous(x).View({count}, {1}, begin);
 }
 
+void FillWith(const Operand& number, Tensor* out) {
+  RequireWritable("SetValue", out);
+  VisitNumbers(out->data_type(), [&]<class T>(T) {
+    const T value = number.is_integer ? Convert<T>(number.integer) : Convert<T>(number.number);
+    Run("fill", *out, [&](Backend& backend) { backend.Fill(&value, *out); });
+  });
+}
+
+// The derivative need not move or convert, for the backward pass does that.
+Tensor CopyOf(const char* name, const Tensor& x, std::shared_ptr<Device> device, DataType type) {
+  Operation op(name, {x});
+  Tensor copy = Tensor::Uninitialized(x.shape(), std::move(device), type, DenseStrides(x));
+  copy.CopyData(x);
+  return op.Result(std::move(copy), std::identity());
+}
+
 void RequireRange(const char* role, const Tensor& x, size_t offset, size_t count) {
   Require(offset <= x.Size() && count <= x.Size() - offset,
           "cannot copy {} elements at offset {}: the {} has {}", count, offset, role, x.Size());
@@ -36,8 +58,12 @@ void Tensor::CopyData(const Tensor& source) {
   Require(source.size_ == size_, "CopyData: the source has {} elements, {}, but this tensor {}, {}",
           source.size_, source.shape_, size_, shape_);
   if (size_ == 0) return;
+  if (IsTracked(source) && IsFloating(type_))
+    return Overwrite("CopyData", this, 0, [&] { return singa::Reshape(source, shape_).Clone(); });
   RequireWritable("CopyData", this);
-  Tensor x = singa::Reshape(source, shape_);
+  if (source.type_ != type_ && (source.type_ == kFeature || type_ == kFeature))
+    internal::RejectType(kFeature);
+  Tensor x = singa::Reshape(source.Detach(), shape_);
   if (!SameMemorySpace(*x.device(), *device())) {
     if (!IsDense(x)) x = x.Clone();
     if (x.type_ == type_ && has_strides(x.strides_)) return Transfer(x, *this);
@@ -47,24 +73,23 @@ void Tensor::CopyData(const Tensor& source) {
   Run("copy", *this, [&](Backend& backend) { backend.Copy(x, *this); });
 }
 
-void Tensor::SetValue(double value) {
-  RequireWritable("SetValue", this);
-  Run("fill", *this, [&](Backend& backend) { backend.Fill(value, *this); });
+void Tensor::SetValue(double value) { FillWith(value, this); }
+
+Tensor Full(const Shape& shape, const Operand& number, std::shared_ptr<Device> device,
+            DataType type) {
+  Require(!number.is_tensor, "Full: expected a number, got a tensor");
+  Tensor full = Tensor::Uninitialized(shape, std::move(device), type);
+  FillWith(number, &full);
+  return full;
 }
 
 Tensor Tensor::Clone(std::shared_ptr<Device> device) const {
-  if (empty()) return {};
-  if (!device) device = this->device();
-  Tensor copy = Uninitialized(shape_, std::move(device), type_, DenseStrides(*this));
-  copy.CopyData(*this);
-  return copy;
+  return empty() ? Tensor()
+                 : CopyOf("Clone", *this, device ? std::move(device) : this->device(), type_);
 }
 
 Tensor Tensor::AsType(DataType type) const {
-  if (empty() || type == type_) return *this;
-  Tensor converted = Uninitialized(shape_, device(), type, DenseStrides(*this));
-  converted.CopyData(*this);
-  return converted;
+  return empty() || type == type_ ? *this : CopyOf("AsType", *this, device(), type);
 }
 
 Tensor Tensor::To(const std::shared_ptr<Device>& device) const {
@@ -75,7 +100,8 @@ Tensor Tensor::To(const std::shared_ptr<Device>& device) const {
 void Tensor::Read(void* values, DataType type, size_t count) const {
   RequireRange("tensor", *this, 0, count);
   if (count == 0) return;
-  const Tensor x = ElementRange(*this, 0, count).AsType(type);
+  const Tensor x = ElementRange(Detach(), 0, count).AsType(type);
+  if (IsDry(*device())) std::memset(values, 0, x.MemSize());
   Run("download", x, [&](Backend& backend) { backend.Download(x.address(), values, x.MemSize()); });
 }
 
@@ -83,6 +109,7 @@ void Tensor::Write(const void* values, DataType type, size_t count, size_t offse
   RequireRange("tensor", *this, offset, count);
   if (count == 0) return;
   Require(values != nullptr, "CopyDataFromHostPtr: the pointer is null");
+  RequireWritable("CopyDataFromHostPtr", this);
   const bool direct = type == type_ && is_contiguous();
   Tensor x = direct ? ElementRange(*this, offset, count) : Uninitialized({count}, device(), type);
   Run("upload", x, [&](Backend& b) { b.Upload(values, x.mutable_address(), x.MemSize()); });
@@ -95,29 +122,13 @@ void CopyDataToFrom(Tensor* destination, const Tensor& source, size_t count,
   RequireRange("destination", *destination, destination_offset, count);
   RequireRange("source", source, source_offset, count);
   if (count == 0) return;
+  Require(!IsTracked(source),
+          "CopyDataToFrom has no derivative; use IndexAssign, or detach the source (Detach)");
   const Tensor x = count == source.Size() ? source : ElementRange(source, source_offset, count);
   if (count == destination->Size()) return destination->CopyData(x);
   const Tensor row_major = Contiguous(*destination);
   ElementRange(row_major, destination_offset, count).CopyData(x);
   if (!row_major.SharesMemoryWith(*destination)) destination->CopyData(row_major);
-}
-
-Tensor GatherRows(const Tensor& x, const Tensor& rows) {
-  RequireSameDevice("GatherRows", {{"x", x}, {"rows", rows}});
-  Require(rows.data_type() == kInt && rows.nDim() == 1,
-          "GatherRows: rows must be a vector of int32, got {} of {}", rows.shape(),
-          Name(rows.data_type()));
-  const Tensor indices = Contiguous(rows);
-  Tensor out = NewResult(x, WithBatch(rows.Size(), SampleShape(x.shape())));
-  if (indices.device()->is_host()) {
-    for (const int32_t row : std::span(indices.data<int32_t>(), indices.Size())) {
-      Require(row >= 0 && static_cast<size_t>(row) < x.shape(0),
-              "GatherRows: there is no row {} among {}", row, x.shape(0));
-    }
-  }
-  const Tensor source = Contiguous(x);
-  Run("gather rows", out, [&](Backend& backend) { backend.GatherRows(source, indices, out); });
-  return out;
 }
 
 }  // namespace singa

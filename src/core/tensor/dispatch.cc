@@ -1,5 +1,7 @@
 #include "core/tensor/dispatch.h"
 
+#include <algorithm>
+
 #include "core/tensor/layout.h"
 
 namespace singa {
@@ -11,8 +13,12 @@ void RequireSameDevice(const char* op, std::initializer_list<Argument> arguments
       Require(other.optional, "{}: {} is an empty tensor", op, other.name);
       continue;
     }
+    Require(!IsTracked(other.tensor),
+            "{}: this form has no derivative, but {} requires a gradient; detach it (Detach)", op,
+            other.name);
     const Device& a = *first.tensor.device();
     const Device& b = *other.tensor.device();
+    if (&a == &b) continue;
     Require(SameMemorySpace(a, b), "{}: {} is on {} but {} is on {}{}; move one with ToDevice", op,
             first.name, a.name(), other.name, a.name() == b.name() ? "another Device for " : "",
             b.name());
@@ -23,16 +29,16 @@ void RequireAlike(const char* op, std::initializer_list<Argument> arguments) {
   RequireSameDevice(op, arguments);
   const Argument& first = *arguments.begin();
   for (const Argument& other : arguments) {
-    Require(other.tensor.empty() || other.tensor.data_type() == first.tensor.data_type(),
-            "{}: {} is {} but {} is {}; convert one with AsType", op, first.name,
-            Name(first.tensor.data_type()), other.name, Name(other.tensor.data_type()));
+    if (other.tensor.empty() || other.tensor.data_type() == first.tensor.data_type()) continue;
+    Reject("{}: {} is {} but {} is {}; convert one with AsType", op, first.name,
+           Name(first.tensor.data_type()), other.name, Name(other.tensor.data_type()));
   }
 }
 
 void RequireFloating(const char* op, std::initializer_list<Argument> arguments) {
   RequireAlike(op, arguments);
   const Argument& first = *arguments.begin();
-  Require(IsFloating(first.tensor.data_type()),
+  Require(IsComputing(first.tensor.data_type()),
           "{}: {} must be float32 or float64, got {}; convert it with AsType", op, first.name,
           Name(first.tensor.data_type()));
 }
@@ -46,6 +52,48 @@ void RequireShape(const char* op, const Argument& argument, const Shape& shape) 
 void RequireWritable(const char* op, const Tensor* out) {
   Require(out != nullptr && !out->empty(), "{}: the destination is an empty tensor", op);
   Require(!IsBroadcast(*out), "{}: cannot write to a broadcast view; Clone it first", op);
+  Require(!IsTracked(*out),
+          "{}: cannot write to a tensor that requires a gradient; detach it (Detach), or write "
+          "without recording (NoGrad)",
+          op);
+}
+
+void Overwrite(const char* op, Tensor* out, size_t own_handles,
+               const std::function<Tensor()>& compute) {
+  if (out->is_leaf() || IsBroadcast(*out)) RequireWritable(op, out);
+  Require(
+      TensorAccess::HandleCount(*out) <= 1 + own_handles,
+      "{}: this write in place cannot be differentiated, because the tensor shares its memory with "
+      "a view or with a value that a derivative needs; compute a new tensor instead, or detach "
+      "the operands (Detach)",
+      op);
+  const Tensor result =
+      WithStrides(compute().To(out->device()).AsType(out->data_type()), DenseStrides(*out));
+  if (TensorAccess::IsWrapped(*out)) out->Detach().CopyData(result.Detach());
+  *out = result;
+}
+
+size_t AxisIn(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  Require(-count <= axis && axis < count, "a tensor with {} axes has no axis {}", rank, axis);
+  return axis < 0 ? axis + count : axis;
+}
+
+std::vector<size_t> Axes::In(size_t rank) const {
+  std::vector<size_t> axes;
+  for (size_t axis = 0; all_ && axis < rank; ++axis) axes.push_back(axis);
+  for (const int64_t given : axes_) {
+    if (rank == 0 && (given == 0 || given == -1)) continue;  // As in PyTorch.
+    const size_t axis = AxisIn(given, rank);
+    Require(std::ranges::count(axes, axis) == 0, "axis {} is named twice", axis);
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Shape AroundAxis(const Shape& shape, size_t axis) {
+  const auto at = shape.begin() + static_cast<ptrdiff_t>(axis);
+  return {Product({shape.begin(), at}), *at, Product({at + 1, shape.end()})};
 }
 
 }  // namespace singa

@@ -1,22 +1,25 @@
 // What op functions share: checks of their operands, and the one way down to a back end.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <mutex>
 
 #include "core/device/backend.h"
 #include "core/device/profiler.h"
-#include "singa-like/core/tensor.h"
+#include "core/tensor/access.h"
+#include "singa-like/core/tensor_index.h"
 
 namespace singa {
 
-/// Calls work(backend) on the device of `result`, unless that has no elements. `op` is its row in a
-/// profile.
+/// Calls work(backend) on the device of `result`, unless that has no elements or is dry. `op` is
+/// its row in a profile.
 template <class Work>
 void Run(const char* op, const Tensor& result, const Work& work) {
   if (result.Size() == 0) return;
   const Device& device = *result.device();
   Backend& backend = DeviceAccess::BackendOf(device);
+  if (backend.is_dry()) return;
   const std::lock_guard lock(backend);
   if (DeviceAccess::ProfilerOf(device).active()) {
     DeviceAccess::ProfilerOf(device).Time(backend, op, [&] { work(backend); });
@@ -37,16 +40,35 @@ struct Argument {
 };
 inline constexpr bool kOptional = true;
 
-/// Each argument is given and can be combined with the first.
+/// Each argument is given and can be combined with the first. None is being tracked: an op that has
+/// a derivative has paused the recording by now.
 void RequireSameDevice(const char* op, std::initializer_list<Argument> arguments);
 /// They also have the first one's type.
 void RequireAlike(const char* op, std::initializer_list<Argument> arguments);
-/// And that type is a floating one.
+/// And that type is float32 or float64.
 void RequireFloating(const char* op, std::initializer_list<Argument> arguments);
 /// An optional argument may be empty.
 void RequireShape(const char* op, const Argument& argument, const Shape& shape);
-/// `out` is a tensor whose elements can be written one by one.
+/// `out` is a tensor whose elements can be written one by one, and which is not being tracked.
 void RequireWritable(const char* op, const Tensor* out);
+/// For a write in place that is to be recorded: `out` becomes compute(), which has new memory.
+/// `own_handles` of those that share out's memory are the caller's temporaries. Any other would not
+/// see the write, so it is refused then.
+void Overwrite(const char* op, Tensor* out, size_t own_handles,
+               const std::function<Tensor()>& compute);
+
+/// Counted from 0. A negative axis counts from the end.
+size_t AxisIn(int64_t axis, size_t rank);
+/// x's shape as [before the axis, the axis, after it].
+Shape AroundAxis(const Shape& shape, size_t axis);
+/// Whether the host may wait for x's values, which it may not while a GPU records a step.
+inline bool CanRead(const Tensor& x) {
+  return !DeviceAccess::BackendOf(*x.device()).is_capturing();
+}
+/// A number as a tensor of this shape that takes no memory, with the device and type of `like`.
+inline Tensor Repeated(const Operand& number, const Shape& shape, const Tensor& like) {
+  return Broadcast(Full({}, number, like.device(), like.data_type()), shape);
+}
 
 /// An uninitialised tensor with the device and type of `like`.
 inline Tensor NewResult(const Tensor& like, const Shape& shape, Strides strides = {}) {

@@ -12,28 +12,48 @@ bool IsBroadcast(const Tensor& x) {
   return false;
 }
 
-std::vector<size_t> MemoryOrder(const Tensor& x) {
-  std::vector<size_t> order(x.nDim());
+AxisOrder OrderInMemory(const Tensor& x) {
+  AxisOrder order;
   std::iota(order.begin(), order.end(), 0);
   if (IsBroadcast(x)) return order;
-  std::ranges::sort(order, [&](size_t a, size_t b) {
-    return x.stride()[a] != x.stride()[b] ? x.stride()[a] > x.stride()[b] : a < b;
-  });
+  for (size_t next = 1; next < x.nDim(); ++next) {  // An insertion sort, which is stable.
+    for (size_t i = next; i > 0 && x.stride()[order[i - 1]] < x.stride()[order[i]]; --i)
+      std::swap(order[i - 1], order[i]);
+  }
   return order;
 }
 
+std::vector<size_t> MemoryOrder(const Tensor& x) {
+  const AxisOrder order = OrderInMemory(x);
+  return {order.begin(), order.begin() + static_cast<ptrdiff_t>(x.nDim())};
+}
+
 Strides DenseStrides(const Tensor& x) {
-  const std::vector<size_t> order = MemoryOrder(x);
+  const AxisOrder order = OrderInMemory(x);
   Strides strides(x.nDim());
   size_t stride = 1;
-  for (size_t i = order.size(); i-- > 0;) {
+  for (size_t i = x.nDim(); i-- > 0;) {
     strides[order[i]] = stride;
     stride *= std::max<size_t>(x.shape()[order[i]], 1);
   }
   return strides;
 }
 
-bool IsDense(const Tensor& x) { return x.has_strides(DenseStrides(x)); }
+Strides StridesLike(const Shape& shape, std::initializer_list<const Tensor*> operands) {
+  for (const Tensor* x : operands) {
+    if (!x->empty() && x->shape() == shape && !IsBroadcast(*x)) return DenseStrides(*x);
+  }
+  return {};
+}
+
+bool IsDense(const Tensor& x) {
+  const AxisOrder order = OrderInMemory(x);
+  size_t stride = 1;
+  for (size_t i = x.nDim(); i-- > 0 && x.Size() > 0; stride *= x.shape()[order[i]]) {
+    if (x.shape()[order[i]] != 1 && x.stride()[order[i]] != stride) return false;
+  }
+  return true;
+}
 
 Tensor SafeToRead(const Tensor& x, const Tensor& out) {
   if (!x.SharesMemoryWith(out)) return x;

@@ -12,7 +12,7 @@ constexpr size_t kPrintedEdge = 3;
 void PrintValues(std::ostream& out, const Tensor& x, size_t depth, bool shorten) {
   if (x.nDim() == 0) {
     out << (IsFloating(x.data_type()) ? fmt::format("{:.6g}", x.Item())
-                                      : fmt::format("{:.0f}", x.Item()));
+                                      : std::to_string(x.ToVector<int64_t>()[0]));
     return;
   }
   const std::string separator = x.nDim() == 1 ? ", " : ",\n" + std::string(depth + 1, ' ');
@@ -34,10 +34,10 @@ void PrintValues(std::ostream& out, const Tensor& x, size_t depth, bool shorten)
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (tensor.empty()) return out << "(empty tensor)";
-  if (tensor.Size() == 0) {
-    out << "[]";
+  if (tensor.Size() == 0 || tensor.data_type() == kFeature) {
+    out << (tensor.Size() == 0 ? "[]" : "[...]");
   } else {
-    PrintValues(out, tensor, 0, tensor.Size() > kPrintedWhole);
+    PrintValues(out, tensor.Detach(), 0, tensor.Size() > kPrintedWhole);
   }
   return out << fmt::format(" (shape {}, {}, {})", ToString(tensor.shape()),
                             Name(tensor.data_type()), tensor.device()->name());

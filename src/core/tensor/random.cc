@@ -47,7 +47,7 @@ void Gaussian(double mean, double deviation, Tensor* out, const RandomKey& key) 
 }
 
 Tensor BernoulliLike(const Tensor& x, double p, const RandomKey& key, double value) {
-  RequireFloating("BernoulliLike", {{"x", x}});
+  RequireFloating("BernoulliLike", {{"x", x.Detach()}});
   Require(0 <= p && p <= 1, "BernoulliLike: the probability must be in [0, 1], got {}", p);
   Tensor out = Tensor::UninitializedLike(x);
   FillRandom(Distribution::kBernoulli, p, value, key, &out);

@@ -1,6 +1,9 @@
 #include "core/tensor/recurrent_ops.h"
 
+#include <array>
+
 #include "core/tensor/dispatch.h"
+#include "core/tensor/formulas.h"
 
 namespace singa {
 namespace {
@@ -25,7 +28,45 @@ void RequireCellStep(const CellStep& step, const Tensor& h) {
   RequireCellRows(h, {"memory", step.memory}, HasMemory(step.kind) ? 1 : 0);
 }
 
+template <CellKind kKind>
+std::vector<Tensor> GatesOf(const Tensor& rows) {
+  return SplitOn(rows, Shape(GateCount(kKind), rows.shape(1) / GateCount(kKind)), 1);
+}
+
+template <CellKind kKind>
+composed::Cell<kKind, composed::Value> CellOf(const CellStep& step) {
+  composed::Cell<kKind, composed::Value> cell = {{}, step.previous, step.memory};
+  std::ranges::copy(GatesOf<kKind>(step.gates), cell.gate);
+  return cell;
+}
+
 }  // namespace
+
+void Backend::StepCell(const Tensor& from_state, CellStep& step, Tensor& h) {
+  VisitEnum<composed::kLastCellKind>(step.kind, [&]<CellKind kKind>() {
+    auto cell = CellOf<kKind>(step);
+    const std::vector<Tensor> shares = GatesOf<kKind>(from_state);
+    h.CopyData(cell.Step(std::vector<composed::Value>(shares.begin(), shares.end()).data()).tensor);
+    if (HasMemory(kKind)) step.memory.CopyData(cell.memory.tensor);
+    for (int k = 0; Tensor & gate : GatesOf<kKind>(step.gates))
+      gate.CopyData(cell.gate[k++].tensor);
+  });
+}
+
+void Backend::StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) {
+  VisitEnum<composed::kLastCellKind>(step.kind, [&]<CellKind kKind>() {
+    const auto cell = CellOf<kKind>(step);
+    composed::Value carried = gradients.carried;
+    std::array<composed::Value, GateCount(kKind)> slopes;
+    cell.Gradient(dh, &carried, slopes.data());
+    if (HasMemory(kKind)) gradients.carried.CopyData(carried.tensor);
+    for (int k = 0; Tensor & gate : GatesOf<kKind>(gradients.from_input))
+      gate.CopyData(slopes[k++].tensor);
+    if (gradients.from_state.empty()) return;
+    for (int k = 0; Tensor & gate : GatesOf<kKind>(gradients.from_state))
+      gate.CopyData(cell.StateGradient(slopes.data(), k++).tensor);
+  });
+}
 
 void StepCell(const Tensor& from_state, CellStep* step, Tensor* h) {
   RequireCellStep(*step, *h);

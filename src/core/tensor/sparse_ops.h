@@ -1,6 +1,5 @@
-// Products with packed SparseRows. Those are int32 of the shape [N, slots, 1, 1, 1, 4], which is
-// how they are told from a dense batch. Each four words are a Feature, so indices and values are
-// exact. A row's features come first, and the slots after them have the index kNoFeature.
+// Products with packed SparseRows, which are [N, slots] of kFeature. A row's features come first,
+// and the slots after them have the index kNoFeature.
 #pragma once
 
 #include <span>
@@ -11,7 +10,7 @@ namespace singa {
 
 inline constexpr int32_t kNoFeature = -1;
 
-bool IsSparse(const Tensor& x);
+inline bool IsSparse(const Tensor& x) { return x.data_type() == kFeature; }
 
 /// Rejects an index that is not among `inputs`.
 void RequireIndices(std::span<const Feature> features, size_t inputs);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <utility>
 
 #include "core/tensor/dispatch.h"
 #include "core/tensor/sparse_ops.h"
@@ -9,16 +11,20 @@
 namespace singa {
 namespace {
 
-constexpr size_t kFeatureWords = sizeof(Feature) / sizeof(int32_t);
-
-Shape SparseShape(size_t batch, size_t slots) { return {batch, slots, 1, 1, 1, kFeatureWords}; }
+// The indices and the values of row-major rows, each [N, slots]. An empty slot counts 0 times input
+// 0.
+std::pair<Tensor, Tensor> Unpacked(const Tensor& rows, DataType type) {
+  static_assert(offsetof(Feature, index) == 0 && offsetof(Feature, value) == sizeof(double));
+  return {Maximum(Index(TensorAccess::Reinterpret(rows, kInt), {Ellipsis{}, 0}), 0),
+          Index(TensorAccess::Reinterpret(rows, kFloat64), {Ellipsis{}, 1}).AsType(type)};
+}
 
 // The rows as kernels take them.
 Tensor ForSparseKernel(const char* op, const Tensor& rows, const Argument& matrix, size_t inputs) {
   RequireFloating(op, {matrix});
   RequireSameDevice(op, {matrix, {"the rows", rows}});
-  Require(IsSparse(rows), "{}: expected SparseRows, got a tensor of the shape {}", op,
-          rows.shape());
+  Require(IsSparse(rows) && rows.nDim() == 2,
+          "{}: expected SparseRows, got a tensor of the shape {}", op, rows.shape());
   Require(matrix.tensor.nDim() == 2, "{}: {} must be a matrix, got {}", op, matrix.name,
           matrix.tensor.shape());
   Tensor packed = Contiguous(rows);
@@ -27,6 +33,19 @@ Tensor ForSparseKernel(const char* op, const Tensor& rows, const Argument& matri
 }
 
 }  // namespace
+
+void Backend::SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
+                            Tensor& y) {
+  const auto [indices, values] = Unpacked(rows, weight.data_type());
+  y.CopyData(Einsum("ns,nsk->nk", {values, IndexSelect(weight, 0, indices)}));
+  if (!start.empty()) y += start;
+}
+
+void Backend::SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) {
+  const auto [indices, values] = Unpacked(rows, dy.data_type());
+  const Tensor terms = FlattenAxes(Unsqueeze(values, 2) * Unsqueeze(dy, 1), 0, 1);
+  dweight.CopyData(IndexAdd(Repeated(0, dweight.shape(), dy), 0, indices, terms));
+}
 
 SparseRows::SparseRows(std::initializer_list<std::vector<Feature>> rows) {
   for (const std::vector<Feature>& features : rows) AddRow(features);
@@ -57,7 +76,7 @@ SparseRows::operator Tensor() const {
   for (size_t n = 0; n < size(); ++n) longest = std::max(longest, row(n).size());
   // A recorded training step serves one shape, so batches should come in few.
   const size_t slots = std::bit_ceil(std::max<size_t>(longest, 4));
-  Tensor packed(SparseShape(size(), slots), kInt);
+  Tensor packed({size(), slots}, kFeature);
   auto* to = Out<Feature>(packed);
   for (size_t n = 0; n < size(); ++n) {
     const std::span<const Feature> features = row(n);
@@ -67,11 +86,6 @@ SparseRows::operator Tensor() const {
     }
   }
   return packed;
-}
-
-bool IsSparse(const Tensor& x) {
-  return x.data_type() == kInt && x.nDim() > 1 && x.shape(1) > 0 &&
-         x.shape() == SparseShape(x.shape(0), x.shape(1));
 }
 
 std::span<const Feature> FeaturesOf(const Tensor& rows, size_t n) {
@@ -116,7 +130,7 @@ Tensor SparseWeightGradient(const Tensor& rows, const Tensor& dy, size_t inputs)
   const char* op = "sparse weight gradient";
   const Tensor packed = ForSparseKernel(op, rows, {"the gradient", dy}, inputs);
   RequireShape(op, {"the gradient", dy}, {rows.shape(0), dy.shape(1)});
-  Require(rows.Size() / kFeatureWords <= UINT32_MAX,
+  Require(rows.Size() <= UINT32_MAX,
           "{}: {} rows with room for {} features each are too many; use smaller batches", op,
           rows.shape(0), rows.shape(1));
   if (dy.Size() == 0) return {Shape{inputs, dy.shape(1)}, dy.device(), dy.data_type()};

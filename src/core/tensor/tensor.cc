@@ -1,5 +1,6 @@
 #include "singa-like/core/tensor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/tensor/block.h"
@@ -22,7 +23,8 @@ Tensor::Tensor(const Shape& shape, DataType type) : Tensor(shape, nullptr, type)
 
 Tensor::Tensor(const Shape& shape, std::shared_ptr<Device> device, DataType type)
     : Tensor(Uninitialized(shape, std::move(device), type)) {
-  SetValue(0);
+  const TwoWords zero = {};
+  Run("fill", *this, [&](Backend& backend) { backend.Fill(&zero, *this); });
 }
 
 Tensor Tensor::Uninitialized(const Shape& shape, std::shared_ptr<Device> device, DataType type,
@@ -49,7 +51,8 @@ Tensor Tensor::Wrap(void* first, const Shape& shape, const Strides& strides, Dat
   if (Product(shape) == 0) return Tensor(shape, type);
   Require(strides.size() == shape.size(), "Wrap: the strides {} do not fit the shape {}", strides,
           shape);
-  Require(first != nullptr && reinterpret_cast<uintptr_t>(first) % SizeOf(type) == 0,
+  Require(first != nullptr &&
+              reinterpret_cast<uintptr_t>(first) % std::min(SizeOf(type), alignof(TwoWords)) == 0,
           "Wrap: the memory must be aligned for {}", Name(type));
   size_t count = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis)
@@ -97,6 +100,8 @@ void* Tensor::mutable_address() {
 
 void Tensor::RequireHostArray(DataType type) const {
   Require(!empty(), "data: the tensor is empty");
+  Require(!IsTracked(*this),
+          "data: no gradient would flow through a pointer; detach the tensor (Detach)");
   Require(type == type_, "data: the tensor holds {}, not {}; convert it with AsType", Name(type_),
           Name(type));
   Require(
@@ -113,8 +118,13 @@ double Tensor::Item() const {
 
 Tensor Tensor::View(const Shape& shape, const Strides& strides, size_t offset) const {
   Require(!empty(), "cannot take a view of an empty tensor");
+  Require(!IsTracked(*this),
+          "View has no derivative; use Reshape or Index, or detach the tensor (Detach)");
   RequireRank(shape, strides);
-  Tensor view = *this;
+  Tensor view;
+  view.block_ = block_;
+  view.offset_ = offset_;
+  view.type_ = type_;
   view.shape_ = shape;
   view.strides_ = strides;
   view.size_ = Product(shape);
@@ -130,6 +140,19 @@ Tensor Tensor::View(const Shape& shape, const Strides& strides, size_t offset) c
   Require(!overflow && last < block_->bytes() / SizeOf(type_),
           "a view of shape {} and strides {} at {} leaves its tensor's memory", shape, strides,
           offset);
+  return view;
+}
+
+bool TensorAccess::IsWrapped(const Tensor& x) { return x.block_ && x.block_->is_wrapped(); }
+
+Tensor TensorAccess::Reinterpret(const Tensor& x, DataType type) {
+  const size_t parts = SizeOf(x.type_) / SizeOf(type);
+  Tensor view = x.Detach();
+  view.shape_.push_back(parts);
+  view.strides_ = RowMajorStrides(view.shape_);
+  view.offset_ *= parts;
+  view.size_ *= parts;
+  view.type_ = type;
   return view;
 }
 

@@ -1,9 +1,13 @@
 #include "core/tensor/training_ops.h"
 
+#include <algorithm>
+#include <array>
 #include <unordered_set>
 #include <vector>
 
+#include "core/device/scalar_formulas.h"
 #include "core/tensor/dispatch.h"
+#include "core/tensor/formulas.h"
 #include "core/tensor/layout.h"
 
 namespace singa {
@@ -38,7 +42,68 @@ void Conform(UpdateItem& item, int states) {
   }
 }
 
+// [N, K], with a 1 at each label. The row of a label that is no class has none.
+Tensor MarksOf(const Tensor& labels, const Tensor& x) {
+  return Equal(Unsqueeze(labels, 1), Arange(x.shape(1), x.device())).AsType(x.data_type());
+}
+
 }  // namespace
+
+void Backend::ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target,
+                          Tensor& losses, Tensor& gradient) {
+  using composed::Value;
+  const bool labelled = target.data_type() == kInt;
+  const Tensor wanted = labelled ? MarksOf(target, x) : target;
+  const Tensor largest = Max(x, 1, kKeepAxes);
+  const Tensor total = Sum(wanted, 1, kKeepAxes);
+  const composed::SoftmaxRow<Value> row = {largest, Log(Sum(Exp(x - largest), 1, kKeepAxes)),
+                                           total};
+  Value slopes;
+  Tensor terms;
+  VisitEnum<composed::kLastLossKind>(spec.kind, [&]<LossKind kKind>() {
+    terms = composed::LossTerm<kKind, Value>(x, wanted, row, &slopes).tensor;
+  });
+  const auto usable = [&](const Tensor& values) {
+    if (!labelled) return values;
+    const Tensor known = Where(total, values, NAN);
+    return spec.ignore_label ? Where(Unsqueeze(target, 1) == *spec.ignore_label, 0, known) : known;
+  };
+  losses.CopyData(usable(Sum(terms, 1, kKeepAxes)));
+  if (!gradient.empty()) gradient.CopyData(usable(slopes.tensor * spec.gradient_scale));
+}
+
+void Backend::ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) {
+  const Tensor marks = MarksOf(labels, x);
+  const Tensor own = Sum(Where(marks, x, 0), 1, kKeepAxes);
+  const Tensor earlier = singa::CumSum(marks, 1) == 0;
+  const Tensor rank = Sum(Where(x != x, HUGE_VAL, (x > own) + (x == own) * earlier), 1);
+  hits.CopyData((rank < top_k) * Sum(marks, 1));
+}
+
+void Backend::Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
+                    Tensor& totals) {
+  std::vector<double> entries = totals.ToVector<double>();
+  TallyStep(Sum(losses), hits.empty() ? 0 : Sum(hits),
+            counted.empty() ? losses.Size() : counted.Item(), entries.data());
+  totals.CopyDataFromHostPtr(entries.data(), entries.size());
+}
+
+void Backend::Update(const UpdateSettings& settings, std::span<UpdateItem> items,
+                     const Tensor& clock, const Tensor& halted) {
+  if (!halted.empty() && halted.Item() != 0) return;
+  const std::vector<double> now =
+      clock.empty() ? std::vector<double>(kClockEntries, 1) : clock.ToVector<double>();
+  VisitEnum<composed::kLastUpdateRule>(settings.rule, [&]<UpdateRule kRule>() {
+    for (UpdateItem& item : items) {
+      const composed::Updater<kRule, composed::Value> update(
+          settings, now[kClockStep], now[kClockRate] * item.rate, item.decay, item.gradient_scale);
+      std::array<composed::Value, kMaxStates> state;
+      std::ranges::copy(item.state, state.begin());
+      item.value.CopyData(update(item.value, item.gradient, state.data()).tensor);
+      for (int k = 0; k < StateCount(kRule); ++k) item.state[k].CopyData(state[k].tensor);
+    }
+  });
+}
 
 Tensor ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor* gradient) {
   RequireScores("loss", x, target);

@@ -3,7 +3,8 @@
 #include <optional>
 
 #include "core/tensor/dispatch.h"
-#include "singa-like/core/tensor.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/selection.h"
 
 namespace singa {
 namespace {
@@ -29,23 +30,50 @@ std::optional<Strides> StridesForReshape(const Tensor& x, const Shape& shape) {
   return strides;
 }
 
-}  // namespace
-
-Tensor Reshape(const Tensor& x, const Shape& shape) {
-  if (shape == x.shape()) return x;
-  Require(Product(shape) == x.Size(), "cannot reshape {} to {}", x.shape(), shape);
+Tensor Reshaped(const Tensor& x, const Shape& shape) {
   if (x.Size() > 0) {
     if (const auto strides = StridesForReshape(x, shape)) return x.View(shape, *strides);
   }
   return Contiguous(x).View(shape, RowMajorStrides(shape));
 }
 
+}  // namespace
+
+Tensor Selected(const char* op, const Tensor& x, const Selector& select) {
+  Operation operation(op, {x});
+  return operation.Result(select(x), [op, select, shape = x.shape()](const Tensor& dy) {
+    return Replaced(op, Repeated(0, shape, dy), select, dy);
+  });
+}
+
+Tensor Replaced(const char* op, const Tensor& x, const Selector& select, const Tensor& values) {
+  Operation operation(op, {x, values});
+  // An image stays channels-last when it is padded.
+  const bool as_image = IsBroadcast(x) && x.nDim() == 4 && values.nDim() == 4 &&
+                        !values.is_contiguous() && values.stride()[1] == 1;
+  Tensor y = as_image ? NewImage(x, x.shape()) : Tensor::UninitializedLike(x);
+  y.CopyData(x);
+  select(y).CopyData(values);
+  return operation.Result(y, [op, select, part = values.shape()](const Tensor& dy, size_t input) {
+    return input == 1 ? Selected(op, dy, select) : Replaced(op, dy, select, Repeated(0, part, dy));
+  });
+}
+
+Tensor Reshape(const Tensor& x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  Require(Product(shape) == x.Size(), "cannot reshape {} to {}", x.shape(), shape);
+  Operation op("Reshape", {x});
+  return op.Result(Reshaped(x, shape),
+                   [before = x.shape()](const Tensor& dy) { return Reshape(dy, before); });
+}
+
 Tensor WithStrides(const Tensor& x, const Strides& strides) {
   if (x.empty() || x.stride() == strides) return x;
-  if (x.has_strides(strides)) return x.View(x.shape(), strides);
+  Operation op("WithStrides", {x});
+  if (x.has_strides(strides)) return op.Result(x.View(x.shape(), strides), std::identity());
   Tensor copy = NewResult(x, x.shape(), strides);
   copy.CopyData(x);
-  return copy;
+  return op.Result(copy, std::identity());
 }
 
 Tensor Contiguous(const Tensor& x) { return WithStrides(x, RowMajorStrides(x.shape())); }
@@ -63,16 +91,26 @@ Tensor Transpose(const Tensor& x, const std::vector<size_t>& axes) {
     shape.push_back(x.shape()[axis]);
     strides.push_back(x.stride()[axis]);
   }
-  return x.View(shape, strides);
+  Operation op("Transpose", {x});
+  return op.Result(x.View(shape, strides), [axes](const Tensor& dy) {
+    std::vector<size_t> back(axes.size());
+    for (size_t i = 0; i < axes.size(); ++i) back[axes[i]] = i;
+    return Transpose(dy, back);
+  });
 }
 
 Tensor Transpose(const Tensor& x) {
-  return x.View({x.shape().rbegin(), x.shape().rend()}, {x.stride().rbegin(), x.stride().rend()});
+  Operation op("Transpose", {x});
+  return op.Result(
+      x.View({x.shape().rbegin(), x.shape().rend()}, {x.stride().rbegin(), x.stride().rend()}),
+      [](const Tensor& dy) { return Transpose(dy); });
 }
 
 Tensor SliceOn(const Tensor& x, size_t begin, size_t end, size_t axis) {
   Require(begin <= end && end <= x.shape(axis), "cannot slice [{}, {}) from axis {} of {}", begin,
           end, axis, x.shape());
+  if (IsTracked(x))
+    return Selected("SliceOn", x, [=](const Tensor& t) { return SliceOn(t, begin, end, axis); });
   Shape shape = x.shape();
   shape[axis] = end - begin;
   return x.View(shape, x.stride(), begin * x.stride()[axis]);
@@ -90,7 +128,9 @@ Tensor Broadcast(const Tensor& x, const Shape& shape) {
       Require(x.shape()[axis] == 1, "cannot broadcast {} to {}", x.shape(), shape);
     }
   }
-  return x.View(shape, strides);
+  Operation op("Broadcast", {x});
+  return op.Result(x.View(shape, strides),
+                   [before = x.shape()](const Tensor& dy) { return SumTo(dy, before); });
 }
 
 }  // namespace singa

@@ -32,7 +32,7 @@ class ArraySamples : public SampleSource {
 
   // From the stored shape, as Model::Predict does it.
   std::shared_ptr<const SampleSource> For(const Net& net) const override {
-    const bool fits = net.input_shape() == sample_shape() || IsSparse(samples_);
+    const bool fits = Matches(sample_shape(), net.input_shape()) || IsSparse(samples_);
     return fits ? nullptr : SamplesOf(stored_, net.input_shape());
   }
 

@@ -151,11 +151,6 @@ Categories::Categories(const TextColumn& column, const MissingWords& missing, bo
 }
 
 void Categories::WarnOfSpellings(const std::string& place) const {
-  const auto warn = [&](std::string_view first, std::string_view second, const char* how) {
-    Warn(fmt::format(
-        "{} has both {} and {}{}, which count as two values; if they are one, spell them alike",
-        place, InQuotes(first), InQuotes(second), how));
-  };
   if (merged) {
     Warn(fmt::format(
         "{} has both {} and {}, which count as one number; if they are two codes, list the column "
@@ -165,18 +160,17 @@ void Categories::WarnOfSpellings(const std::string& place) const {
   std::map<std::wstring, std::string_view> seen;
   for (const std::string& name : names) {
     const auto [entry, added] = seen.try_emplace(CodeSpelling(name), name);
-    if (!added) return warn(entry->second, name, "");
-  }
-  if (names.size() > kMaxCategories) return;
-  std::vector<std::wstring> folded(names.size());
-  std::ranges::transform(names, folded.begin(), FoldCase);
-  for (size_t i = 0; i < names.size(); ++i) {
+    if (added) continue;
     // In UTF-8, an accent of its own starts with one of these bytes.
-    if (names[i].find_first_of("\xCC\xCD") == std::string::npos) continue;
-    for (size_t j = 0; j < names.size(); ++j) {
-      if (DiffersInAccentEncoding(folded[i], folded[j]))
-        return warn(names[i], names[j], " (accents encoded apart from their letters, and joined)");
-    }
+    const auto apart = [](std::string_view text) {
+      return text.find_first_of("\xCC\xCD") != std::string_view::npos;
+    };
+    return Warn(fmt::format(
+        "{} has both {} and {}{}, which count as two values; if they are one, spell them alike",
+        place, InQuotes(entry->second), InQuotes(name),
+        apart(name) != apart(entry->second)
+            ? " (accents encoded apart from their letters, and joined)"
+            : ""));
   }
 }
 

@@ -1,9 +1,9 @@
 #include "data/table/spelling.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
-#include <cwctype>
+#include <array>
 
 namespace singa {
 
@@ -23,23 +23,20 @@ std::string_view TrimSpace(std::string_view text) {
 }
 
 std::wstring FoldCase(std::string_view text) {
-  // Where the system lacks this locale, it is null, and uselocale changes nothing.
-  static auto* const unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  constexpr auto kOptions = static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE);
   std::wstring folded;
   folded.reserve(text.size());
-  auto* const previous = uselocale(unicode);
   while (!text.empty()) {
-    std::mbstate_t state{};
-    wchar_t letter = 0;
-    size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
-    if (length == 0 || length > text.size()) {  // Not UTF-8: the byte stands for itself.
-      letter = static_cast<unsigned char>(text.front());
-      length = 1;
-    }
-    folded += static_cast<wchar_t>(std::towlower(letter));
-    text.remove_prefix(length);
+    utf8proc_int32_t letter = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                         std::ssize(text), &letter);
+    if (length < 1) letter = static_cast<unsigned char>(text.front());  // It stands for itself.
+    std::array<utf8proc_int32_t, 8> parts{};
+    const auto count =
+        utf8proc_decompose_char(letter, parts.data(), parts.size(), kOptions, nullptr);
+    folded.append(parts.begin(), parts.begin() + std::clamp<ptrdiff_t>(count, 0, parts.size()));
+    text.remove_prefix(std::max<ptrdiff_t>(length, 1));
   }
-  uselocale(previous);
   return folded;
 }
 
@@ -53,18 +50,6 @@ std::wstring LooseSpelling(std::string_view text) {
   });
   if (loose.size() > 1 && loose.back() == L'.') loose.pop_back();
   return loose;
-}
-
-bool DiffersInAccentEncoding(std::wstring_view apart, std::wstring_view joined) {
-  const auto accent = [](wchar_t letter) { return letter >= L'\u0300' && letter <= L'\u036F'; };
-  const auto* next = apart.begin();
-  for (const wchar_t letter : joined) {
-    if (next == apart.end()) return false;
-    const auto* end = std::find_if_not(next + 1, apart.end(), accent);
-    if (end == next + 1 ? letter != *next : letter < L'\u00C0') return false;
-    next = end;
-  }
-  return next == apart.end() && apart.size() > joined.size();
 }
 
 }  // namespace singa

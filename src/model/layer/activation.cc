@@ -1,9 +1,12 @@
 #include "singa-like/model/layer/activation.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "model/built_in.h"
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/loss_types.h"
 #include "model/settings.h"
@@ -16,13 +19,14 @@ struct ActivationType {
   std::string_view name;
   MapOp function, gradient;
   bool from_output;  // Whether the gradient follows from the output, which is kept anyway.
+  double steepest = 1;
 };
 
 constexpr std::array<ActivationType, 5> kActivationTypes = {{
     {"relu", MapOp::kRelu, MapOp::kReluGradient, true},
-    {"sigmoid", MapOp::kSigmoid, MapOp::kSigmoidGradient, true},
+    {"sigmoid", MapOp::kSigmoid, MapOp::kSigmoidGradient, true, 0.25},
     {"tanh", MapOp::kTanh, MapOp::kTanhGradient, true},
-    {"swish", MapOp::kSwish, MapOp::kSwishGradient, false},
+    {"swish", MapOp::kSwish, MapOp::kSwishGradient, false, 1.09984},
     {"identity", {}, {}, false},
 }};
 
@@ -58,6 +62,18 @@ const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
   Tensor dx = Tensor::UninitializedLike(saved);
   MapInto(&dx, FindActivation(mode_).gradient, dy, saved, Negative_slope());
   return {dx, {}};
+}
+
+LayerTraits Activation::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.lipschitz = [this](double /*p*/) {
+    return std::max(FindActivation(mode_).steepest, std::abs(Negative_slope()));
+  };
+  traits.on_sample = [this](SampleSteps& s) {
+    if (mode_ == "identity") return PassSample(s);
+    s.outputs = {s.Map(FindActivation(mode_).function, s.inputs[0], s.Constant(Negative_slope()))};
+  };
+  return traits;
 }
 
 }  // namespace singa

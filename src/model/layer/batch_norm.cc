@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "core/tensor/pooling_ops.h"
-#include "model/access.h"
+#include "model/layer/built_in_traits.h"
+#include "model/layer/fused.h"
 #include "model/layer/shared_statistics.h"
+#include "model/optimizer/operator_norm.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
@@ -165,6 +167,28 @@ void BatchNorm::WarnIfUntrained() {
                     "which were never updated; use a larger batch, or load trained ones",
                     name()));
   }
+}
+
+LayerTraits BatchNorm::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.traceable = false;
+  traits.linear_part = [this]() -> LinearPart {
+    return {[this](double /*p*/) { return Max(Abs(bnScale()) / Sqrt(runningVariance() + 1e-6)); },
+            [this](const Tensor& x, const Tensor& /*y*/) {
+              return Mult(SquaresFrom(2, x), Square(bnScale()) / (runningVariance() + epsilon()));
+            }};
+  };
+  traits.lipschitz = [this](double p) { return NormOfLinearPart(*this, bnScale(), p); };
+  traits.on_sample = [this](SampleSteps& s) {
+    using enum MapOp;
+    const auto deviation =
+        s.Map(kSqrt, s.Map(kAdd, s.Constant(epsilon()), s.Channels(runningVariance())));
+    const auto normal =
+        s.Map(kDivide, s.Map(kSubtract, s.inputs[0], s.Channels(runningMean())), deviation);
+    s.outputs = {
+        s.Map(kAdd, s.Map(kMultiply, normal, s.Channels(bnScale())), s.Channels(bnBias()))};
+  };
+  return traits;
 }
 
 }  // namespace singa

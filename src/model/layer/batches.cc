@@ -18,6 +18,7 @@ void RequireCount(const std::vector<Tensor>& tensors, size_t count, const char* 
 
 size_t ChannelsOf(const Shape& sample) {
   Require(!sample.empty(), "needs samples with channels, [C, ...], got {}", sample);
+  Require(sample[0] != kVaries, "the number of channels cannot vary, got samples {}", sample);
   return sample[0];
 }
 
@@ -35,6 +36,13 @@ Tensor SumOfEachChannel(const Tensor& x) {
   return Reduce(ReduceOp::kSum, x, axes);
 }
 
+Shape OutputSample(const Shape& sample, const std::function<Shape(const Shape&)>& of_batch) {
+  const auto at = [&](size_t size) {
+    return SampleShape(of_batch(WithBatch(1, WithVarying(sample, size))));
+  };
+  return Varies(sample) ? WhereAlike(at(1U << 10U), at(1U << 12U)) : at(0);
+}
+
 size_t BatchAxis(int axis, const Shape& sample) {
   const auto last = static_cast<int>(sample.size());
   Require(-last <= axis && axis <= last, "axis must be in [{}, {}] for samples {}, got {}", -last,
@@ -50,7 +58,11 @@ Shape JoinedShape(const std::vector<Shape>& pieces, size_t axis) {
     const size_t length = axis < rest.size() ? std::exchange(rest[axis], joined[axis]) : 0;
     Require(rest == joined, "cannot join {} and {}: they may differ only along the axis", pieces[0],
             pieces[k]);
-    Require(length <= std::numeric_limits<size_t>::max() - joined[axis],
+    if (length == kVaries || joined[axis] == kVaries) {
+      joined[axis] = kVaries;
+      continue;
+    }
+    Require(length < std::numeric_limits<size_t>::max() - joined[axis],
             "cannot join {} and {}: the result is too large", joined, pieces[k]);
     joined[axis] += length;
   }

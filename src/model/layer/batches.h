@@ -1,6 +1,7 @@
 // What several layers do with a batch: work on its channels, or on pieces along one axis.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "singa-like/core/tensor.h"
@@ -17,6 +18,10 @@ size_t ChannelsOf(const Shape& sample);
 Tensor AlongChannels(const Tensor& values, const Tensor& x);
 /// [C] from [N, C, ...].
 Tensor SumOfEachChannel(const Tensor& x);
+
+/// The shape of an output sample, from a function of a batch's shape. Its axes that depend on a
+/// varying one vary too.
+Shape OutputSample(const Shape& sample, const std::function<Shape(const Shape&)>& of_batch);
 
 /// The axis of a batch of such samples that a setting means. A negative one counts from the end.
 size_t BatchAxis(int axis, const Shape& sample);

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/bias.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
@@ -20,6 +21,14 @@ const Tensor Bias::Forward(int flag, const Tensor& x) {
 const Gradients Bias::Backward(int /*flag*/, const Tensor& dy) {
   RequireGradientShape(dy, Restore().shape());
   return {dy, {context().param_gradients ? SumOfEachChannel(dy) : Tensor()}};
+}
+
+LayerTraits Bias::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = [this](SampleSteps& s) {
+    s.outputs = {s.Map(MapOp::kAdd, s.inputs[0], s.Channels(bias()))};
+  };
+  return traits;
 }
 
 }  // namespace singa

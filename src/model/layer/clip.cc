@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -33,6 +34,14 @@ const Gradients Clipping::Backward(int /*flag*/, const Tensor& dy) {
   const Tensor x = Restore();
   RequireGradientShape(dy, x.shape());
   return {Map(MapOp::kClipGradient, dy, x, min(), max()), {}};
+}
+
+LayerTraits Clipping::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = [this](SampleSteps& s) {
+    s.outputs = {s.Map(MapOp::kClip, s.inputs[0], s.inputs[0], min(), max())};
+  };
+  return traits;
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/concat.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {
@@ -43,6 +44,14 @@ const MultiGradients Concat::Backward(int /*flag*/, const std::vector<Tensor>& g
   for (size_t k = num_inputs_; k-- > 0;) bounds[k] = bounds[k + 1] - Restore().shape(axis_);
   RequireGradientShape(grads[0], y_shape);
   return {Cut(grads[0], bounds, axis_), {}};
+}
+
+LayerTraits Concat::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.one_input = false;
+  traits.joins_inputs = true;
+  traits.on_sample = [](SampleSteps& s) { s.outputs = {s.Join(s.inputs)}; };
+  return traits;
 }
 
 }  // namespace singa

@@ -3,11 +3,25 @@
 #include <tuple>
 
 #include "core/tensor/convolution_ops.h"
+#include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "model/layer/sides.h"
+#include "model/optimizer/operator_norm.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
+
+Convolution::Convolution(uint32_t outputs, uint32_t kernel, uint32_t stride, uint32_t pad,
+                         bool bias)
+    : Convolution() {
+  ConvolutionConf& c = *preset().mutable_convolution_conf();
+  c.set_num_output(outputs);
+  c.add_kernel_size(kernel);
+  c.add_stride(stride);
+  c.add_pad(pad);
+  c.set_bias_term(bias);
+}
 
 void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
@@ -27,8 +41,9 @@ void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   const auto [height, width] = spec_.window.kernel;
   Require(height > 0 && width > 0, "needs convolution_conf.kernel_size above 0");
 
-  const Shape shape = {c.num_output(), in_sample[0] / c.group(), height, width};
-  out_sample_shape_ = SampleShape(ConvolutionShape(spec_, WithBatch(1, in_sample), shape));
+  const Shape shape = {c.num_output(), ChannelsOf(in_sample) / c.group(), height, width};
+  out_sample_shape_ =
+      OutputSample(in_sample, [&](const Shape& x) { return ConvolutionShape(spec_, x, shape); });
   AddParam({"weight"}, shape, c.has_weight_filler() ? c.weight_filler() : MsraFiller(),
            ChannelsLastStrides(shape));
   if (c.bias_term()) AddParam({"bias"}, {c.num_output()}, c.bias_filler());
@@ -38,8 +53,8 @@ const Tensor Convolution::Forward(int flag, const Tensor& x) { return Apply(flag
 
 Tensor Convolution::Apply(int flag, const Tensor& x, bool rectified) {
   const Tensor images = ChannelsLast(x);  // Once, for both directions.
-  Tensor y = Convolve(spec_, images, FilterBank(weight()),
-                      {.bias = bias(), .low = rectified ? 0 : -HUGE_VAL});
+  Tensor y = rectified ? Convolve(spec_, images, FilterBank(weight()), {.bias = bias(), .low = 0})
+                       : Convolve(spec_, images, weight(), bias());
   if (flag == kTrain) Save(images);
   return y;
 }
@@ -62,7 +77,31 @@ const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
 }
 
 double Convolution::flops() const {
-  return 2.0 * weight().Size() * out_sample_shape_[1] * out_sample_shape_[2];
+  return 2.0 * weight().Size() * Product(SampleShape(WithVarying(out_sample_shape_, 1)));
+}
+
+LayerTraits Convolution::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.linear_part = [this]() -> LinearPart {
+    Require(!Varies(in_sample_shape()), "its operator norm needs images of a fixed size, got {}",
+            in_sample_shape());
+    const Shape image = WithBatch(1, in_sample_shape());
+    const auto norm = [this](double p) {
+      const Shape& w = weight().shape();
+      const Tensor grouped =
+          Reshape(weight(), {spec_.groups, w[0] / spec_.groups, w[1], w[2], w[3]});
+      return Max(Reduce(ReduceOp::kSumAbs, grouped, {p == 1 ? 1U : 2U, 3, 4}));
+    };
+    return {norm,
+            [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },
+            {image, [this](const Tensor& v) { return Convolve(spec_, v, weight()); },
+             [this, image](const Tensor& u) {
+               return ConvolveInputGradient(spec_, u, weight(), image);
+             }}};
+  };
+  if (!Varies(in_sample_shape()))
+    traits.lipschitz = [this](double p) { return NormOfLinearPart(*this, weight(), p); };
+  return traits;
 }
 
 }  // namespace singa

@@ -1,10 +1,18 @@
 #include "singa-like/model/layer/dense.h"
 
 #include "core/tensor/product_ops.h"
+#include "model/layer/built_in_traits.h"
+#include "model/optimizer/operator_norm.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
+
+Dense::Dense(size_t outputs, bool bias) : Dense() {
+  Require(outputs <= UINT32_MAX, "a dense layer cannot have {} outputs", outputs);
+  preset().mutable_dense_conf()->set_num_output(outputs);
+  preset().mutable_dense_conf()->set_bias_term(bias);
+}
 
 void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
@@ -41,6 +49,22 @@ const Gradients Dense::Backward(int /*flag*/, const Tensor& dy) {
     if (!bias().empty()) result.second[1] = Sum(dy, 0);
   }
   return result;
+}
+
+LayerTraits Dense::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.takes_varying_axes = false;
+  traits.linear_part = [this]() -> LinearPart {
+    return {
+        [this](double p) { return Max(Reduce(ReduceOp::kSumAbs, weight(), {p == 1 ? 1U : 0U})); },
+        [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },
+        AsLinearMap(weight())};
+  };
+  traits.lipschitz = [this](double p) { return NormOfLinearPart(*this, weight(), p); };
+  traits.on_sample = [this](SampleSteps& s) {
+    s.outputs = {s.Affine(s.inputs[0], weight(), bias())};
+  };
+  return traits;
 }
 
 }  // namespace singa

@@ -83,4 +83,11 @@ Accumulator DiffDense::Accumulate(const Tensor& start, const Tensor& x) const {
   return result;
 }
 
+LayerTraits DiffDense::traits() const {
+  LayerTraits traits = Dense::traits();
+  traits.stated_by = &typeid(DiffDense);
+  traits.traceable = false;
+  return traits;
+}
+
 }  // namespace singa

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/dropout.h"
 
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -19,5 +20,11 @@ const Tensor Dropout::Forward(int flag, const Tensor& x) {
 }
 
 const Gradients Dropout::Backward(int /*flag*/, const Tensor& dy) { return {Restore() * dy, {}}; }
+
+LayerTraits Dropout::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = PassSample;
+  return traits;
+}
 
 }  // namespace singa

@@ -1,10 +1,12 @@
 #include "singa-like/model/layer/flatten.h"
 
+#include "model/layer/built_in_traits.h"
+
 namespace singa {
 
 void Flatten::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
-  out_sample_shape_ = {Product(in_sample)};
+  out_sample_shape_ = {Varies(in_sample) ? kVaries : Product(in_sample)};
 }
 
 const Tensor Flatten::Forward(int flag, const Tensor& x) {
@@ -15,6 +17,12 @@ const Tensor Flatten::Forward(int flag, const Tensor& x) {
 
 const Gradients Flatten::Backward(int /*flag*/, const Tensor& dy) {
   return {Reshape(dy, Restore().shape()), {}};
+}
+
+LayerTraits Flatten::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = PassSample;
+  return traits;
 }
 
 }  // namespace singa

@@ -19,18 +19,16 @@ std::vector<BuiltInLayerType> BuiltInLayerTypes();
 /// A type's name in lower case, without SINGA's prefix, and with an alias resolved.
 std::string PlainLayerType(const std::string& type);
 
-/// Whether it is a built-in layer that cannot take several.
-bool TakesOneInput(const Layer& layer);
-
 /// Rejects a net that its settings would not make again: one with a subclass of a registered layer
 /// under that layer's type.
 void RequireRecreatable(const Net& net);
 
-bool IsBuiltInType(const std::string& type);
+/// Whether CreateLayer knows it.
+bool IsRegistered(const std::string& type);
 
 /// Rejects another type's settings, if `type` is built in.
 void RequireOwnSettings(const std::string& type, const LayerConf& conf);
-/// For a net's layer: rejects those, several inputs where the type takes one, and the batch's axis.
+/// For a net's layer: rejects those, and the batch's axis.
 void RequireFitsType(const LayerConf& conf);
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/lrn.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -58,6 +59,12 @@ const Gradients LRN::Backward(int /*flag*/, const Tensor& dy) {
   shares = MeanOfNeighbours(shares /= base, local_size(), true);
   MapInto(&dx, MapOp::kAxpby, dx, shares *= x, 1, -2 * alpha() * beta());
   return {dx, {}};
+}
+
+LayerTraits LRN::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.traceable = false;
+  return traits;
 }
 
 }  // namespace singa

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/merge.h"
 
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -27,6 +28,17 @@ const std::vector<Tensor> Merge::Forward(int flag, const std::vector<Tensor>& in
 const MultiGradients Merge::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
   Require(grads.size() == 1, "expected one gradient, got {}", grads.size());
   return {std::vector(Restore().Size(), grads[0]), {}};
+}
+
+LayerTraits Merge::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.one_input = false;
+  traits.on_sample = [](SampleSteps& s) {
+    s.outputs = {s.inputs[0]};
+    for (size_t i = 1; i < s.inputs.size(); ++i)
+      s.outputs[0] = s.Map(MapOp::kAdd, s.outputs[0], s.inputs[i]);
+  };
+  return traits;
 }
 
 }  // namespace singa

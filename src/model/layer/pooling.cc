@@ -1,9 +1,34 @@
 #include "singa-like/model/layer/pooling.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "core/device/op_types.h"
+#include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "model/layer/sides.h"
 #include "model/settings.h"
 
 namespace singa {
+namespace {
+
+// An input reaches at most `overlap` outputs: whole in a maximum, and divided in an average.
+double PoolingBound(const Pooling& layer, double p) {
+  const PoolingSpec spec = layer.SpecFor(WithBatch(1, layer.in_sample_shape()));
+  const Shape out = layer.GetOutputSampleShape();
+  double overlap = 1;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const size_t kernel = spec.window.kernel[axis];
+    const size_t stride = spec.window.stride[axis];
+    const size_t padded = layer.in_sample_shape()[1 + axis] + 2 * spec.window.pad[axis];
+    overlap *= static_cast<double>(std::min(DivideUp(kernel, stride), out[1 + axis]));
+    if (!spec.maximum)
+      overlap /= static_cast<double>(std::min(kernel, padded - (out[1 + axis] - 1) * stride));
+  }
+  return std::pow(overlap, 1 / p);
+}
+
+}  // namespace
 
 void Pooling::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
@@ -21,8 +46,8 @@ void Pooling::Setup(const Shape& in_sample, const LayerConf& conf) {
            c.ceil()};
   Require(c.global_pooling() || (spec_.window.kernel[0] > 0 && spec_.window.kernel[1] > 0),
           "needs pooling_conf.kernel_size above 0, or global_pooling");
-  const Shape x = WithBatch(1, in_sample);
-  out_sample_shape_ = SampleShape(PoolingShape(SpecFor(x), x));
+  out_sample_shape_ =
+      OutputSample(in_sample, [&](const Shape& x) { return PoolingShape(SpecFor(x), x); });
 }
 
 PoolingSpec Pooling::SpecFor(const Shape& x) const {
@@ -44,6 +69,13 @@ const Tensor Pooling::Forward(int flag, const Tensor& x) {
 const Gradients Pooling::Backward(int /*flag*/, const Tensor& dy) {
   const Shape x_shape = Restore().shape();
   return {PoolGradient(SpecFor(x_shape), dy, Restore(), x_shape), {}};
+}
+
+LayerTraits Pooling::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  if (!Varies(in_sample_shape()))
+    traits.lipschitz = [this](double p) { return PoolingBound(*this, p); };
+  return traits;
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/prelu.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "model/settings.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
@@ -42,6 +43,15 @@ const Gradients PReLU::Backward(int /*flag*/, const Tensor& dy) {
         Channel_shared() ? Reshape(Reduce(ReduceOp::kSum, below), {1}) : SumOfEachChannel(below);
   }
   return result;
+}
+
+LayerTraits PReLU::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.lipschitz = [this](double /*p*/) { return std::max(1.0, Max(Abs(A())).Item()); };
+  traits.on_sample = [this](SampleSteps& s) {
+    s.outputs = {s.Map(MapOp::kRelu, s.inputs[0], s.Channels(A()))};
+  };
+  return traits;
 }
 
 }  // namespace singa

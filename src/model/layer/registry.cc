@@ -36,29 +36,24 @@ namespace {
 struct LayerType {
   std::string_view name;
   std::string_view settings;  // Its field of LayerConf.
-  bool several_inputs;
   const std::type_info* type;
   std::shared_ptr<Layer> (*create)(const std::string& name);
 };
 
-constexpr bool kSeveralInputs = true;
-
 template <class T>
-constexpr LayerType Row(std::string_view name, std::string_view settings = "",
-                        bool several = false) {
-  return {name, settings, several, &typeid(T),
-          [](const std::string& type) -> std::shared_ptr<Layer> {
+constexpr LayerType Row(std::string_view name, std::string_view settings = "") {
+  return {name, settings, &typeid(T), [](const std::string& type) -> std::shared_ptr<Layer> {
             if constexpr (std::is_same_v<T, Activation>) return std::make_shared<Activation>(type);
             return std::make_shared<T>();
           }};
 }
 
 constexpr std::array kLayerTypes = {
-    Row<Merge>("add", "", kSeveralInputs),
+    Row<Merge>("add"),
     Row<BatchNorm>("batchnorm", "batchnorm_conf"),
     Row<Bias>("bias"),
     Row<Clipping>("clip", "clip_conf"),
-    Row<Concat>("concat", "concat_conf", kSeveralInputs),
+    Row<Concat>("concat", "concat_conf"),
     Row<Convolution>("convolution", "convolution_conf"),
     Row<Dense>("dense", "dense_conf"),
     Row<DiffDense>("diff_dense", "dense_conf"),
@@ -118,13 +113,12 @@ bool IsBuiltIn(const Layer& layer) {
                              [&](const auto& row) { return *row.type == typeid(layer); });
 }
 
-bool TakesOneInput(const Layer& layer) {
-  return std::ranges::any_of(kLayerTypes, [&](const auto& row) {
-    return *row.type == typeid(layer) && !row.several_inputs;
-  });
+bool IsRegistered(const std::string& type) {
+  if (FindBuiltIn(type) != nullptr) return true;
+  UserLayers& user = UserLayers::Get();
+  const std::lock_guard lock(user.mutex);
+  return user.creators.contains(PlainLayerType(type));
 }
-
-bool IsBuiltInType(const std::string& type) { return FindBuiltIn(type) != nullptr; }
 
 void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(type);
@@ -139,18 +133,15 @@ void RequireFitsType(const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(conf.type());
   if (row == nullptr) return;
   RequireOwnSettings(conf.type(), conf);
-  Require(row->several_inputs || conf.input_size() <= 1, "takes one input, got {}",
-          conf.input_size());
   Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,
           "axis 0 is the batch, which keeps its size throughout a net; choose an axis from 1 on");
 }
 
 void RequireRecreatable(const Net& net) {
   const NetConf conf = net.conf();
-  const std::vector<std::string> known = GetRegisteredLayers(false);
   for (int i = 0; const auto& layer : net.layers()) {
     const LayerConf& own = conf.layer(i++);
-    if (std::ranges::count(known, PlainLayerType(own.type())) == 0) continue;  // Loading says so.
+    if (!IsRegistered(own.type())) continue;  // Loading says so.
     const std::shared_ptr<Layer> again = CreateLayer(own.type());
     const Layer& made = *again;
     const Layer& given = *layer;

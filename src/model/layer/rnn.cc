@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "model/layer/recurrence.h"
 #include "model/settings.h"
 #include "singa-like/core/tensor_compat.h"
@@ -43,7 +44,8 @@ Recurrence RecurrenceOf(const RNN& rnn, size_t stack, bool reverse) {
 }
 
 bool IsSequence(const Shape& sample) {
-  return (sample.size() == 2 || (sample.size() == 3 && sample[0] == 1)) && Product(sample) > 0;
+  return (sample.size() == 2 || (sample.size() == 3 && sample[0] == 1)) &&
+         Product(WithVarying(sample, 1)) > 0 && sample.back() != kVaries;
 }
 
 // Between [N, T, K] and [T, N, K].
@@ -95,7 +97,7 @@ const Tensor RNN::Forward(int flag, const Tensor& x) {
   const size_t steps = x.shape(x.nDim() - 2);
   Tensor values = Contiguous(SwapTime(Reshape(x, {x.shape(0), steps, features})));
   for (size_t stack = 0; stack < num_stacks(); ++stack) {
-    if (stack > 0 && dropout() > 0 && flag == kTrain) {
+    if (stack > 0 && dropout() > 0 && flag == kTrain && !context().evaluating) {
       // Drawn with the batch first, so that a sample's mask depends only on its place in it.
       const double kept = 1 - dropout();
       const Tensor mask =
@@ -118,7 +120,7 @@ const Gradients RNN::Backward(int /*flag*/, const Tensor& dy) {
   Gradients result = {{}, std::vector<Tensor>(num_stacks() * num_directions_ * kRecurrenceParams)};
   for (size_t stack = num_stacks(); stack-- > 0;) {
     gradient = BackwardStack(stack, gradient, &result.second);
-    if (stack > 0 && dropout() > 0) gradient *= Restore();
+    if (stack > 0 && dropout() > 0 && !context().evaluating) gradient *= Restore();
   }
   if (context().input_gradient) result.first = Reshape(Contiguous(SwapTime(gradient)), x_shape);
   return result;
@@ -173,7 +175,8 @@ double RNN::flops() const {
   for (size_t stack = 0; stack < num_stacks(); ++stack) {
     weights += static_cast<double>(weight_ih(stack).Size() + weight_hh(stack).Size());
   }
-  return 2 * weights * static_cast<double>(num_directions_ * in_sample_shape().end()[-2]);
+  return 2 * weights *
+         static_cast<double>(num_directions_ * WithVarying(in_sample_shape(), 1).end()[-2]);
 }
 
 const Tensor& RNN::weight_ih(size_t stack, bool reverse) const {
@@ -199,6 +202,12 @@ size_t RNN::FirstParam(size_t stack, bool reverse) const {
 Shape RNN::OutputShape(size_t batch, size_t steps) const {
   const size_t width = num_directions_ * hidden_size();
   return return_sequences() ? Shape{batch, steps, width} : Shape{batch, width};
+}
+
+LayerTraits RNN::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.traceable = false;
+  return traits;
 }
 
 }  // namespace singa

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/scale.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 
@@ -24,6 +25,15 @@ const Gradients Scale::Backward(int /*flag*/, const Tensor& dy) {
   if (context().param_gradients) result.second[0] = SumOfEachChannel(x * dy);
   if (context().input_gradient) result.first = dy * AlongChannels(weight(), dy);
   return result;
+}
+
+LayerTraits Scale::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.lipschitz = [this](double /*p*/) { return Max(Abs(weight())).Item(); };
+  traits.on_sample = [this](SampleSteps& s) {
+    s.outputs = {s.Map(MapOp::kMultiply, s.inputs[0], s.Channels(weight()))};
+  };
+  return traits;
 }
 
 }  // namespace singa

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {
@@ -39,7 +40,7 @@ const Shape Slice::GetOutputSampleShape(int k) {
   Shape shape = in_sample_shape();
   if (axis_ == 0) return shape;
   const std::vector<size_t> bounds = BoundsWithin(shape[axis_ - 1]);
-  shape[axis_ - 1] = bounds[k + 1] - bounds[k];
+  shape[axis_ - 1] = bounds[k + 1] == kVaries ? kVaries : bounds[k + 1] - bounds[k];
   return shape;
 }
 
@@ -61,6 +62,16 @@ const MultiGradients Slice::Backward(int /*flag*/, const std::vector<Tensor>& gr
     RequireGradientShape(grads[k], shape);
   }
   return {{context().input_gradient ? ConcatOn(grads, static_cast<int>(axis_)) : Tensor()}, {}};
+}
+
+LayerTraits Slice::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = [this](SampleSteps& s) {
+    const std::vector<size_t> bounds = BoundsWithin(s.inputs[0].size);
+    for (size_t k = 0; k < output_count(); ++k)
+      s.outputs.push_back(s.Part(s.inputs[0], bounds[k], bounds[k + 1]));
+  };
+  return traits;
 }
 
 }  // namespace singa

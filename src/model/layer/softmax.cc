@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/softmax.h"
 
 #include "model/built_in.h"
+#include "model/layer/built_in_traits.h"
 #include "model/loss/loss_types.h"
 #include "singa-like/core/nn_ops.h"
 
@@ -18,6 +19,13 @@ bool Softmax::IsCanonicalLinkOf(const Loss& loss) const {
 
 const Gradients Softmax::Backward(int /*flag*/, const Tensor& dy) {
   return {SoftMaxGradient(Restore(), dy), {}};
+}
+
+LayerTraits Softmax::traits() const {
+  // A row of the Jacobian has the absolute sum 2·y·(1 − y).
+  LayerTraits traits = UsualTraits(this, 0.5);
+  traits.on_sample = [](SampleSteps& s) { s.outputs = {s.Softmax(s.inputs[0])}; };
+  return traits;
 }
 
 }  // namespace singa

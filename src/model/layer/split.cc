@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/split.h"
 
 #include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -31,6 +32,12 @@ const MultiGradients Split::Backward(int /*flag*/, const std::vector<Tensor>& gr
     if (context().input_gradient) sum = sum.empty() ? dy : sum + dy;
   }
   return {{sum}, {}};
+}
+
+LayerTraits Split::traits() const {
+  LayerTraits traits = UsualTraits(this, 1);
+  traits.on_sample = [this](SampleSteps& s) { s.outputs.assign(output_size_, s.inputs[0]); };
+  return traits;
 }
 
 }  // namespace singa

@@ -9,9 +9,20 @@
 #include "model/loss/objective.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/autograd.h"
+#include "singa-like/core/tensor_index.h"
 
 namespace singa {
+namespace {
+
+Tensor TakeLast(std::vector<Tensor>* gradients) {
+  Require(!gradients->empty(), "the loss's Backward needs an earlier Forward with kTrain");
+  Tensor last = std::move(gradients->back());
+  gradients->pop_back();
+  return last;
+}
+
+}  // namespace
 
 const LossType& FindLoss(const std::string& name) {
   static constexpr std::array<LossType, 5> kTypes = {{
@@ -44,6 +55,33 @@ double Loss::Evaluate(int flag, const Tensor& prediction, const Tensor& target) 
   return count == 0 ? 0 : Sum(losses) / count;
 }
 
+Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) {
+  if (auto* module = dynamic_cast<LossModule*>(this)) return module->Compute(prediction, target);
+  Operation op("the loss", {prediction, target});
+  if (!op) return Forward(kEval, prediction.Detach(), target.Detach());
+  Require(!op.wants(1),
+          "the target requires a gradient, which this loss has not; detach it (Detach), or write "
+          "the loss in tensor operations");
+  op.FirstOrderOnly();
+  const Tensor losses = Forward(kTrain, prediction.Detach(), target.Detach());
+  return op.Result(losses, [gradient = Backward()](const Tensor& dy) {
+    Shape each(gradient.nDim(), 1);
+    if (gradient.nDim() > 0) each[0] = dy.Size();
+    return gradient * Reshape(dy, each);
+  });
+}
+
+Tensor LossModule::Forward(int flag, const Tensor& prediction, const Tensor& target) {
+  const GradMode mode(flag == kTrain);
+  const Tensor x = prediction.Detach().set_requires_grad(flag == kTrain);
+  const Tensor losses = Compute(x, target.Detach());
+  if (flag == kTrain)
+    gradients_.push_back(Grad(losses, x, {.output_gradients = {FullLike(losses, 1)}}));
+  return losses.Detach();
+}
+
+Tensor LossModule::Backward() { return TakeLast(&gradients_); }
+
 BuiltInLoss::BuiltInLoss(const std::string& type) : type_(&FindLoss(type)) {
   conf_.set_type(std::string(type_->name));
 }
@@ -75,12 +113,7 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
   return losses;
 }
 
-Tensor BuiltInLoss::Backward() {
-  Require(!gradients_.empty(), "the loss's Backward needs an earlier Forward with kTrain");
-  Tensor last = std::move(gradients_.back());
-  gradients_.pop_back();
-  return last;
-}
+Tensor BuiltInLoss::Backward() { return TakeLast(&gradients_); }
 
 bool IsBuiltIn(const Loss& loss) {
   return IsExactly<BuiltInLoss, AssumedLoss, SoftmaxCrossEntropy, SigmoidCrossEntropy, CrossEntropy,

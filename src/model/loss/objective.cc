@@ -123,7 +123,7 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
   return score;
 }
 
-Metrics Objective::ToMetrics(std::span<const double> totals, size_t outputs, bool with_hits) const {
+Metrics Objective::ToMetrics(std::span<const double> totals, double outputs, bool with_hits) const {
   const double samples = std::max(totals[kSampleCount], 1.0);
   Metrics metrics = {static_cast<size_t>(totals[kSampleCount]), totals[kLossSum] / samples};
   if (with_hits) {

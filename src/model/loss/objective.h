@@ -35,8 +35,8 @@ class Objective {
   Tensor Conform(const Tensor& target, const TargetForm& form) const;
   /// For one of our losses this neither waits for the device nor touches the host's memory.
   Score Rate(const Tensor& output, const Tensor& target, bool with_gradient) const;
-  /// `totals` are Tally's, of samples with `outputs` values each.
-  Metrics ToMetrics(std::span<const double> totals, size_t outputs, bool with_hits) const;
+  /// `totals` are Tally's, of samples with `outputs` values on average.
+  Metrics ToMetrics(std::span<const double> totals, double outputs, bool with_hits) const;
   Metrics ToMetrics(const Score& score, size_t outputs) const;
   /// Whether Rate counts hits for this target.
   bool Classifies(const Tensor& target, size_t outputs) const;

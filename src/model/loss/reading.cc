@@ -44,7 +44,7 @@ std::string FinalLayerType(const Net& net) {
 
 bool HasSoftmaxLossOfOne(const Net& net) {
   const LossType* type = TypeOf(net.loss().get());
-  return type != nullptr && type->outputs_are_classes() && Product(net.output_shape()) == 1;
+  return type != nullptr && type->outputs_are_classes() && HasOneOutput(net);
 }
 
 std::shared_ptr<Loss> AssumeLoss(const Net& net) {
@@ -64,7 +64,7 @@ bool HasRecordableLoss(const Net& net) {
 
 const LossType& ReadingOf(const Net& net, Classes classes) {
   const LossType* chosen = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
-  const bool constant = Product(net.output_shape()) == 1 && FinalLayerType(net) == "softmax";
+  const bool constant = HasOneOutput(net) && FinalLayerType(net) == "softmax";
   return chosen != nullptr && !constant ? *chosen : ReadingByLastLayer(net, classes);
 }
 

@@ -42,4 +42,9 @@ const LossType& ReadingOf(const Net& net, Classes classes);
 /// Each class's probability, [N, classes], from the net's `output`. Values are refused.
 Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output);
 
+/// Whether a sample's output is always a single value.
+inline bool HasOneOutput(const Net& net) {
+  return Product(WithVarying(net.output_shape(), 2)) == 1;
+}
+
 }  // namespace singa

@@ -34,6 +34,14 @@ void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
          (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
 }
 
+Shape OutputSampleFor(const Shape& output, const Tensor& target) {
+  if (!Varies(output)) return output;
+  Require(target.nDim() > 0 && Matches(SampleShape(target.shape()), output),
+          "the net's output {} varies, so the target must be a batch of that shape, got {}", output,
+          target.shape());
+  return SampleShape(target.shape());
+}
+
 Tensor PlaceTarget(const Tensor& target, const TargetForm& form) {
   Require(!target.empty(), "the target is an empty tensor");
   return target.To(form.device).AsType(IsFloating(target.data_type()) ? form.type : kInt);

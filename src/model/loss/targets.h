@@ -41,4 +41,7 @@ Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossCon
 Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k,
                  std::optional<double> threshold);
 
+/// The shape of a net's output samples, with the target's sizes for the axes that vary.
+Shape OutputSampleFor(const Shape& output, const Tensor& target);
+
 }  // namespace singa

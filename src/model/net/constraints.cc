@@ -15,8 +15,9 @@ void RaiseGain(size_t param, const Tensor& gain, Gains* gains) {
 
 void RequireValidConstraints(const LayerConf& conf, const Layer& layer) {
   if (!conf.has_max_gain() && !conf.has_lipschitz()) return;
-  Require(OperatorNorm::Has(layer),
+  Require(layer.traits().linear_part != nullptr,
           "max_gain and lipschitz are for dense, convolution and batchnorm layers");
+  layer.traits().linear_part();  // Which may refuse the input's shape.
   Require(!conf.has_max_gain() || conf.max_gain() > 0, "max_gain must be above 0, got {}",
           conf.max_gain());
   if (!conf.has_lipschitz()) return;

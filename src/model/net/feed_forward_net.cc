@@ -283,8 +283,9 @@ std::vector<ParamSpec> FeedForwardNet::GetParamSpecs() const {
   std::vector<ParamSpec> specs;
   for (const LayerConf& layer : conf.layer()) {
     if (layer.has_share()) continue;
-    for (ParamSpec& spec : net().layer(layer.name()).param_specs())
-      specs.push_back(std::move(spec));
+    for (ParamSpec& spec : net().layer(layer.name()).param_specs()) {
+      if (!spec.has_tie()) specs.push_back(std::move(spec));
+    }
   }
   return specs;
 }

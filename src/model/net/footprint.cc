@@ -1,20 +1,25 @@
 #include "model/net/footprint.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/device/dry_device.h"
 #include "core/memory.h"
+#include "model/access.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
+#include "singa-like/model/registry.h"
 
 namespace singa {
 namespace {
 
 // Within a small factor, which tells the nets that need no closer look.
-double RoughStepBytes(const Net& net, size_t batch) {
+double RoughStepBytes(const Net& net, const Tensor& x) {
+  const size_t longest = std::ranges::max(x.shape());
   double values = 0;
   for (const auto& layer : net.layers()) {
-    values += static_cast<double>(batch) * Product(layer->GetOutputSampleShape());
+    values += static_cast<double>(x.shape(0)) *
+              Product(WithVarying(layer->GetOutputSampleShape(), longest));
     for (const Tensor& param : layer->param_values()) values += param.Size();
   }
   return 4 * values * SizeOf(net.data_type());
@@ -28,7 +33,11 @@ void RequireLayerCount(size_t count) {
 }
 
 bool CanSketch(const google::protobuf::RepeatedPtrField<LayerConf>& layers) {
-  return std::ranges::all_of(layers, IsBuiltInType, &LayerConf::type);
+  std::set<std::string> types;
+  for (const LayerConf& layer : layers) types.insert(layer.type());
+  return std::ranges::all_of(types, [](const std::string& type) {
+    return IsRegistered(type) && TraitsOf(*CreateLayer(type)).recordable;
+  });
 }
 
 std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options) {
@@ -44,9 +53,10 @@ void RequireRoomForParams(const Net& sketch, const Device& device) {
 
 void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target) {
   const size_t batch = inputs[0].shape(0);
-  const auto built_in = [](const auto& part) { return IsBuiltIn(*part); };
-  if (IsDry(*net.device()) || RoughStepBytes(net, batch) < kNotableBytes || !built_in(net.loss()) ||
-      !built_in(net.optimizer()) || !std::ranges::all_of(net.layers(), built_in)) {
+  const auto recordable = [](const auto& layer) { return TraitsOf(*layer).recordable; };
+  if (IsDry(*net.device()) || RoughStepBytes(net, inputs[0]) < kNotableBytes ||
+      !IsBuiltIn(*net.loss()) || !IsBuiltIn(*net.optimizer()) ||
+      !std::ranges::all_of(net.layers(), recordable)) {
     return;
   }
   std::optional<Net> sketch = Sketch(net.conf(), net.options());

@@ -1,6 +1,6 @@
 #include <optional>
 
-#include "model/access.h"
+#include "model/layer/fused.h"
 #include "model/net/chains.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
@@ -15,6 +15,7 @@ std::optional<PoolingSpec> TakeMaxPooling(const Chains& chains, std::vector<size
   const std::optional<size_t> next = chains.OnlyReader(chain->back());
   const auto* layer = chains.As<Pooling>(next);
   if (!next || layer == nullptr) return std::nullopt;
+  if (Varies(layer->in_sample_shape())) return std::nullopt;  // A global window would vary too.
   const PoolingSpec spec = layer->SpecFor(WithBatch(1, layer->in_sample_shape()));
   if (!spec.maximum) return std::nullopt;
   chain->push_back(*next);
@@ -42,10 +43,10 @@ void FuseBatchNorm(size_t first, Chains* chains) {
   if (chain.size() == 1) return;
 
   fused.forward = [=](int flag, const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return {LayerAccess::ForwardFused(*norm, flag, x, tail)};
+    return {FusedPass::Forward(*norm, flag, x, tail)};
   };
   fused.backward = [=](const std::vector<Tensor>& dy) {
-    return LayerAccess::BackwardFused(*norm, dy[0], tail);
+    return FusedPass::Backward(*norm, dy[0], tail);
   };
   chains->Replace(chain, std::move(fused));
 }
@@ -60,10 +61,10 @@ void FuseRelu(const Graph& graph, size_t first, Chains* chains) {
   if (!chains->TakeRelu(&chain)) return;
   Stage fused = chains->stage(first);
   fused.forward = [=](int /*flag*/, const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return {LayerAccess::ForwardRectified(*layer, x[0])};
+    return {FusedPass::ForwardRectified(*layer, x[0])};
   };
   fused.backward = [=](const std::vector<Tensor>& dy) {
-    return LayerAccess::BackwardRectified(*layer, dy[0]);
+    return FusedPass::BackwardRectified(*layer, dy[0]);
   };
   chains->Replace(chain, std::move(fused));
 }

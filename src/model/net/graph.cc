@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "model/access.h"
@@ -10,6 +11,7 @@
 #include "model/net/constraints.h"
 #include "model/optimizer/param_rules.h"
 #include "model/settings.h"
+#include "singa-like/core/autograd.h"
 #include "singa-like/model/registry.h"
 
 namespace singa {
@@ -45,6 +47,16 @@ void RequireOnlyShares(const LayerConf& conf, const LayerConf& owner) {
   }
 }
 
+std::optional<DataType> InputType(const InputConf& conf) {
+  struct Row {
+    std::string_view name;
+    std::optional<DataType> type;
+  };
+  static constexpr auto kTypes = std::to_array<Row>(
+      {{"float", {}}, {"int32", kInt}, {"int64", kInt64}, {"uint8", kUChar}, {"bool", kBool}});
+  return FindType(kTypes, conf.type(), "input").type;
+}
+
 }  // namespace
 
 RandomKey KeyOfLayer(uint64_t seed, size_t node) {
@@ -53,12 +65,13 @@ RandomKey KeyOfLayer(uint64_t seed, size_t node) {
 
 void Graph::AddInput(const InputConf& conf) {
   const Shape shape(conf.shape().begin(), conf.shape().end());
-  Require(!shape.empty() && shape.size() < kMaxRank && Product(shape) > 0,
+  Require(!shape.empty() && shape.size() < kMaxRank && Product(WithVarying(shape, 1)) > 0,
           "input \"{}\" needs a shape of 1 to {} sizes above 0, got {}", conf.name(), kMaxRank - 1,
           shape);
+  const std::optional<DataType> type = InputType(conf);
   Require(value_by_name_.emplace(conf.name(), values_.size()).second, "two inputs are named \"{}\"",
           conf.name());
-  values_.push_back({conf.name(), shape});
+  values_.push_back({conf.name(), shape, type});
   ++input_count_;
 }
 
@@ -72,6 +85,11 @@ std::string DefaultLayerName(const std::string& type, const std::vector<std::str
 
 Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options,
                   bool blank) {
+  if (layer) {
+    LayerConf preset = LayerAccess::Preset(*layer);
+    preset.MergeFrom(conf);
+    conf = std::move(preset);
+  }
   if (conf.type().empty() && layer)
     conf.set_type(layer->layer_type().empty() ? "layer" : layer->layer_type());
   Require(!conf.type().empty(), "layer {} needs a type",
@@ -101,8 +119,16 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       Require(!nodes_.empty() || input_count_ == 1, "needs `input`: the net has several");
       node.inputs = {nodes_.empty() ? 0 : output()};
     }
-    shapes.reserve(node.inputs.size());
-    for (const size_t input : node.inputs) shapes.push_back(values_[input].shape);
+    LayerContext context = {.key = KeyOfLayer(options.seed, nodes_.size())};
+    for (const size_t input : node.inputs) {
+      const Value& value = values_[input];
+      RequireFixedUnlessTaken(added, value.shape);
+      Require(!value.type || TraitsOf(added).takes_integers,
+              "cannot read the input \"{}\", which holds {}; remove its type to have it converted",
+              value.name, Name(value.type.value_or(kInt)));
+      shapes.push_back(value.shape);
+      context.input_types.push_back(value.type.value_or(options.data_type));
+    }
 
     // Before Setup for our layers, and after it for those that create their own tensors.
     const auto place = [&] {
@@ -110,7 +136,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       added.ToDevice(options.device);
     };
     place();
-    LayerAccess::SetContext(added, {KeyOfLayer(options.seed, nodes_.size())});
+    LayerAccess::SetContext(added, std::move(context));
     LayerAccess::Setup(added, shapes, conf, blank);
     place();
     Require(std::cmp_less_equal(conf.param_size(), added.param_values().size()),
@@ -136,13 +162,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
 void Graph::AddParams(Node* node) {
   Layer& layer = *node->layer;
   const LayerConf& conf = node->conf;
-  if (conf.has_share()) {
-    node->owner = nodes_[FindNode(conf.share())].owner;
-    RequireOnlyShares(conf, nodes_[node->owner].conf);
-    LayerAccess::ShareParams(layer, *nodes_[node->owner].layer);
-    node->params = nodes_[node->owner].params;
-    return;
-  }
+  if (conf.has_share()) return ShareParams(node);
   node->owner = nodes_.size();
   const std::vector<ParamSpec> specs = layer.param_specs();
   for (size_t i = 0; i < specs.size(); ++i) {
@@ -160,23 +180,92 @@ void Graph::AddParams(Node* node) {
     Require(!specs.empty(), "has no parameters for its optimizer; remove it");
     CreateOptimizer(conf.optimizer());
   }
+  std::vector<Param> added;
   for (size_t i = 0; i < specs.size(); ++i) {
     const ParamInfo info = layer.param_info(i);
-    node->params.push_back(params_.size());
-    params_.push_back({node->conf.name() + "." + info.role, nodes_.size(), i,
+    Require(specs[i].has_tie() || !specs[i].has_tie_transposed(), "tie_transposed needs tie");
+    const auto [place, transposed] = specs[i].has_tie()
+                                         ? FindTie(layer, i, specs[i])
+                                         : std::pair(params_.size() + added.size(), false);
+    node->params.push_back(place);
+    node->transposed.push_back(transposed);
+    if (specs[i].has_tie()) {
+      Require(i > 0 || (!conf.has_max_gain() && !conf.has_lipschitz()),
+              "its weight is tied to \"{}\"; set max_gain and lipschitz there", specs[i].tie());
+    } else {
+      added.push_back({conf.name() + "." + info.role, nodes_.size(), i,
                        info.learnable && specs[i].lr_mult() > 0});
+    }
+  }
+  BindParams(*node, nodes_.size());
+  params_.insert(params_.end(), added.begin(), added.end());
+}
+
+void Graph::ShareParams(Node* node) const {
+  const Node& owner = nodes_[nodes_[FindNode(node->conf.share())].owner];
+  RequireOnlyShares(node->conf, owner.conf);
+  const std::vector<Tensor> own = node->layer->param_values();
+  const std::vector<Tensor> shared = owner.layer->param_values();
+  const std::string& name = owner.conf.name();
+  Require(!shared.empty(), "cannot share \"{}\", which has no parameters", name);
+  Require(shared.size() == own.size(), "has {} parameters, but \"{}\", which it shares, has {}",
+          own.size(), name, shared.size());
+  for (size_t i = 0; i < shared.size(); ++i) {
+    const ParamInfo mine = node->layer->param_info(i);
+    const ParamInfo theirs = owner.layer->param_info(i);
+    Require(shared[i].shape() == own[i].shape() && theirs.role == mine.role &&
+                theirs.transposed == mine.transposed,
+            "its {} {} is not like the {} {} of \"{}\", which it shares", mine.role, own[i].shape(),
+            theirs.role, shared[i].shape(), name);
+  }
+  node->owner = owner.owner;
+  node->params = owner.params;
+  node->transposed = owner.transposed;
+  BindParams(*node, nodes_.size());
+}
+
+std::pair<size_t, bool> Graph::FindTie(Layer& layer, size_t i, const ParamSpec& spec) const {
+  RequireOnly(spec, {"name", "tie", "tie_transposed"}, "a tied parameter; set it on the other one");
+  const size_t place = FindParam(spec.tie());
+  Layer& owner = *nodes_[params_[place].node].layer;
+  const ParamInfo mine = layer.param_info(i);
+  const ParamInfo theirs = owner.param_info(params_[place].index);
+  const Tensor other = theirs.OnDisk(owner.param_values()[params_[place].index]);
+  const Shape own = mine.OnDisk(layer.param_values()[i]).shape();
+  Require(!spec.tie_transposed() || other.nDim() == 2,
+          "tie_transposed needs a matrix, but \"{}\" is {}", spec.tie(), other.shape());
+  Require(own == (spec.tie_transposed() ? Transpose(other) : other).shape() &&
+              mine.learnable == theirs.learnable,
+          "its {} {} cannot be tied to {}\"{}\" {}", mine.role, own,
+          spec.tie_transposed() ? "the transpose of " : "", spec.tie(), other.shape());
+  return {place, (mine.transposed != theirs.transposed) != spec.tie_transposed()};
+}
+
+void Graph::BindParams(const Node& node, size_t index) const {
+  const GradMode tracked(true);
+  for (size_t i = 0; i < node.params.size(); ++i) {
+    if (node.params[i] >= params_.size() || params_[node.params[i]].node == index) continue;
+    const Param& param = params_[node.params[i]];
+    const Tensor leaf = LayerAccess::Leaves(*nodes_[param.node].layer).at(param.index);
+    LayerAccess::Bind(*node.layer, i, node.transposed[i] ? Transpose(leaf) : leaf);
   }
 }
 
-std::vector<Tensor> Graph::ParamValues() const {
-  std::vector<Tensor> values(params_.size());
-  for (const Node& node : nodes_) {
-    if (node.params.empty() || node.conf.has_share()) continue;
-    const std::vector<Tensor> own = node.layer->param_values();
-    for (size_t i = 0; i < node.params.size(); ++i) values[node.params[i]] = own.at(i);
+std::vector<Tensor> Graph::OfParams(
+    const std::function<std::vector<Tensor>(Layer&)>& of_layer) const {
+  std::vector<Tensor> all;
+  all.reserve(params_.size());
+  std::vector<Tensor> own;
+  for (size_t i = 0; i < params_.size(); ++i) {
+    const Param& param = params_[i];
+    if (i == 0 || param.node != params_[i - 1].node) own = of_layer(*nodes_[param.node].layer);
+    all.push_back(std::move(own.at(param.index)));
   }
-  return values;
+  return all;
 }
+
+std::vector<Tensor> Graph::ParamValues() const { return OfParams(&Layer::param_values); }
+std::vector<Tensor> Graph::ParamLeaves() const { return OfParams(LayerAccess::Leaves); }
 
 void Graph::Freeze(const std::string& pattern) {
   std::vector<std::string> names;
@@ -192,9 +281,7 @@ void Graph::Freeze(const std::string& pattern) {
 }
 
 void Graph::Reshare() {
-  for (const Node& node : nodes_) {
-    if (node.conf.has_share()) LayerAccess::ShareParams(*node.layer, *nodes_[node.owner].layer);
-  }
+  for (size_t i = 0; i < nodes_.size(); ++i) BindParams(nodes_[i], i);
 }
 
 std::vector<std::string> Graph::FrozenPatterns() const {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,9 @@ class Graph {
  public:
   struct Value {
     std::string name;  ///< An input's or a layer's; "layer:k" for a layer's further outputs.
-    Shape shape;       ///< Of one sample.
+    Shape shape;       ///< Of one sample. Axes may be kVaries.
+    /// For an input of integers or booleans. All other values have the net's floating type.
+    std::optional<DataType> type = {};
   };
   struct Node {
     std::shared_ptr<Layer> layer;
@@ -27,6 +30,8 @@ class Graph {
     std::vector<size_t> inputs, outputs;
     /// For each of the layer's parameters, its place in params().
     std::vector<size_t> params;
+    /// And whether it is the transpose of what is there.
+    std::vector<bool> transposed = {};
     /// The node that has the parameters: itself, unless it shares another's.
     size_t owner = 0;
     bool frozen = false;
@@ -56,6 +61,8 @@ class Graph {
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Param>& params() const { return params_; }
   std::vector<Tensor> ParamValues() const;
+  /// The same as leaves, which receive the gradients of calls in a trace.
+  std::vector<Tensor> ParamLeaves() const;
   /// The last layer's (first) output.
   size_t output() const;
   size_t FindValue(const std::string& name) const;
@@ -64,6 +71,12 @@ class Graph {
 
  private:
   void AddParams(Node* node);
+  void ShareParams(Node* node) const;
+  /// The parameter that `spec` ties the layer's i-th to, and whether it is that one's transpose.
+  std::pair<size_t, bool> FindTie(Layer& layer, size_t i, const ParamSpec& spec) const;
+  /// Gives node number `index` the memory of those of its parameters that are an earlier one's.
+  void BindParams(const Node& node, size_t index) const;
+  std::vector<Tensor> OfParams(const std::function<std::vector<Tensor>(Layer&)>& of_layer) const;
 
   std::vector<Value> values_;
   std::map<std::string, size_t> value_by_name_;

@@ -37,7 +37,7 @@ std::vector<Tensor> RemainingInputs(const Graph& graph, const std::vector<Tensor
   std::vector<Tensor> inputs;
   size_t used = 0;
   for (size_t i = 0; i < graph.input_count(); ++i) {
-    const auto& [name, sample] = graph.values()[i];
+    const auto& [name, sample, type] = graph.values()[i];
     if (!read[i]) {
       inputs.push_back(Broadcast(unread, WithBatch(like.shape(0), sample)));
       continue;
@@ -110,8 +110,8 @@ Tensor Net::PredictFrom(const std::vector<Accumulator>& accumulators,
               first.shape(0));
     });
   }
-  return parts_->PlanFor(graph.output())
-      .Evaluate(parts_->Conform(RemainingInputs(graph, inputs, first)), known);
+  return parts_->predictor.PlanFor(graph.output())
+      .Evaluate(parts_->predictor.Conform(RemainingInputs(graph, inputs, first)), known);
 }
 
 }  // namespace singa

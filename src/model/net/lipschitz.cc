@@ -4,54 +4,9 @@
 #include <cmath>
 #include <map>
 
-#include "core/device/op_types.h"
-#include "model/built_in.h"
-#include "model/optimizer/operator_norm.h"
-#include "singa-like/core/tensor_math.h"
-#include "singa-like/model/layer/activation.h"
-#include "singa-like/model/layer/pooling.h"
+#include "model/access.h"
 
 namespace singa {
-namespace {
-
-// An input reaches at most `overlap` outputs: whole in a maximum, and divided in an average.
-double PoolingBound(const Pooling& layer, double p) {
-  const PoolingSpec spec = layer.SpecFor(WithBatch(1, layer.in_sample_shape()));
-  const Shape out = layer.GetOutputSampleShape();
-  double overlap = 1;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    const size_t kernel = spec.window.kernel[axis];
-    const size_t stride = spec.window.stride[axis];
-    const size_t padded = layer.in_sample_shape()[1 + axis] + 2 * spec.window.pad[axis];
-    overlap *= static_cast<double>(std::min(DivideUp(kernel, stride), out[1 + axis]));
-    if (!spec.maximum)
-      overlap /= static_cast<double>(std::min(kernel, padded - (out[1 + axis] - 1) * stride));
-  }
-  return std::pow(overlap, 1 / p);
-}
-
-std::optional<double> LayerBound(Layer& layer, double p) {
-  if (!IsBuiltIn(layer)) return std::nullopt;
-  if (OperatorNorm::Has(layer)) return OperatorNorm(layer, p).Compute();
-  if (const auto* pooling = dynamic_cast<Pooling*>(&layer)) return PoolingBound(*pooling, p);
-  const std::string type = layer.layer_type();
-  if (type == "scale" || type == "prelu") {
-    const double largest = Reduce(ReduceOp::kMax, Abs(layer.param_values()[0])).Item();
-    return type == "scale" ? largest : std::max(1.0, largest);
-  }
-  if (const auto* activation = dynamic_cast<Activation*>(&layer); type == "relu") {
-    return std::max(1.0, std::abs(activation->Negative_slope()));
-  }
-  // The steepest slopes. A row of softmax's Jacobian has the absolute sum 2·y·(1 − y).
-  static const std::map<std::string, double> fixed = {
-      {"add", 1},     {"bias", 1},        {"clip", 1},       {"concat", 1}, {"dropout", 1},
-      {"flatten", 1}, {"identity", 1},    {"sigmoid", 0.25}, {"slice", 1},  {"softmax", 0.5},
-      {"split", 1},   {"swish", 1.09984}, {"tanh", 1}};
-  const auto found = fixed.find(type);
-  return found == fixed.end() ? std::nullopt : std::optional(found->second);
-}
-
-}  // namespace
 
 LipschitzBounds BoundLipschitz(const Net& net, std::optional<double> p) {
   const NetConf conf = net.conf();
@@ -67,10 +22,11 @@ LipschitzBounds BoundLipschitz(const Net& net, std::optional<double> p) {
   double last = 1;
   for (int i = 0; const auto& layer : net.layers()) {
     const LayerConf& own = conf.layer(i++);
+    const LayerTraits traits = TraitsOf(*layer);
     double in = own.input().empty() ? last : 0;
     for (const std::string& name : own.input()) {
       const double more = so_far.at(so_far.contains(name) ? name : name.substr(0, name.rfind(':')));
-      if (layer->layer_type() != "concat") {
+      if (!traits.joins_inputs) {
         in += more;
       } else if (bounds.p == HUGE_VAL) {
         in = std::isnan(more) ? more : std::max(in, more);
@@ -78,8 +34,9 @@ LipschitzBounds BoundLipschitz(const Net& net, std::optional<double> p) {
         in = bounds.p == 1 ? in + more : std::hypot(in, more);
       }
     }
-    last = so_far[own.name()] =
-        in * bounds.layers.emplace_back(LayerBound(*layer, bounds.p)).value_or(NAN);
+    std::optional<double>& bound = bounds.layers.emplace_back();
+    if (traits.lipschitz) bound = traits.lipschitz(bounds.p);
+    last = so_far[own.name()] = in * bound.value_or(NAN);
   }
   if (!std::isnan(last)) bounds.net = last;
   return bounds;

@@ -3,24 +3,20 @@
 #include <utility>
 
 #include "core/device/dry_device.h"
-#include "core/tensor/sparse_ops.h"
-#include "core/tensor/training_ops.h"
+#include "model/call.h"
 #include "model/layer/layer_types.h"
-#include "model/loss/not_finite.h"
-#include "model/loss/objective.h"
 #include "model/loss/reading.h"
 #include "model/net/access.h"
+#include "model/net/data_parallel.h"
 #include "model/net/footprint.h"
-#include "model/net/incremental.h"
 #include "model/net/parts.h"
 #include "singa-like/core/platform.h"
-#include "singa-like/core/tensor_math.h"
 
 namespace singa {
 namespace {
 
 void RequireNetType(DataType type) {
-  Require(IsFloating(type), "a net computes in float32 or float64, not {}", Name(type));
+  Require(IsComputing(type), "a net computes in float32 or float64, not {}", Name(type));
 }
 
 NetConf WithOneInput(const Shape& shape) {
@@ -29,86 +25,10 @@ NetConf WithOneInput(const Shape& shape) {
   return conf;
 }
 
-Shape JoinedShape(const Graph& graph) {
-  size_t total = 0;
-  for (size_t i = 0; i < graph.input_count(); ++i) total += Product(graph.values()[i].shape);
-  return graph.input_count() == 1 ? graph.values()[0].shape : Shape{total};
-}
-
-std::vector<Tensor> CutIntoInputs(const Graph& graph, const Tensor& joined,
-                                  const NetOptions& options) {
-  Require(joined.nDim() == 2 && SampleShape(joined.shape()) == JoinedShape(graph),
-          "the net has {} inputs, got 1 of shape {}; pass one batch for each, or rows of all their "
-          "{} values",
-          graph.input_count(), joined.shape(), JoinedShape(graph)[0]);
-  const Tensor rows = joined.To(options.device);
-  std::vector<Tensor> inputs;
-  for (size_t column = 0; inputs.size() < graph.input_count();) {
-    const Shape& sample = graph.values()[inputs.size()].shape;
-    const size_t begin = std::exchange(column, column + Product(sample));
-    inputs.push_back(Reshape(SliceOn(rows, begin, column, 1), WithBatch(rows.shape(0), sample)));
-  }
-  return inputs;
-}
-
 }  // namespace
 
-const Plan& Net::Parts::PlanFor(size_t value) const {
-  const std::lock_guard lock(plans_mutex);
-  return plans.try_emplace(value, graph, value, options.fuse).first->second;
-}
-
-std::vector<Tensor> Net::Parts::Conform(const std::vector<Tensor>& inputs) const {
-  if (inputs.size() == 1 && graph.input_count() > 1)
-    return Conform(CutIntoInputs(graph, inputs[0], options));
-  Require(inputs.size() == graph.input_count(), "the net has {} inputs, got {}",
-          graph.input_count(), inputs.size());
-  std::vector<Tensor> conformed;
-  for (const Tensor& x : inputs) {
-    const auto& [name, sample] = graph.values()[conformed.size()];
-    const bool sparse = IsSparse(x);
-    if (sparse) RequireSparseReaders(graph, conformed.size(), x);
-    Require(sparse || (x.nDim() > 0 && SampleShape(x.shape()) == sample),
-            "input \"{}\" takes a batch of samples of shape {}, got the shape {}", name, sample,
-            x.shape());
-    Require(x.shape(0) == inputs[0].shape(0), "input \"{}\" has {} samples, but the first has {}",
-            name, x.shape(0), inputs[0].shape(0));
-    conformed.push_back(x.To(options.device).AsType(sparse ? kInt : options.data_type));
-  }
-  return conformed;
-}
-
-Loss& Net::Parts::RequireLoss() const {
-  Require(loss != nullptr, "the net has no loss; call Compile first");
-  return *loss;
-}
-
-Layer* Net::Parts::Link() const {
-  if (!loss || graph.nodes().empty()) return nullptr;
-  const Graph::Node& last = graph.nodes().back();
-  const bool plain = last.inputs.size() == 1 && last.params.empty();
-  return plain && last.layer->IsCanonicalLinkOf(*loss) ? last.layer.get() : nullptr;
-}
-
-const Plan& Net::Parts::PlanForLoss() const {
-  return PlanFor(Link() != nullptr ? graph.nodes().back().inputs[0] : graph.output());
-}
-
-Score Net::Parts::Rate(const std::vector<Tensor>& inputs, const Tensor& target,
-                       Tensor* prediction) const {
-  const Objective objective(RequireLoss(), Link());
-  const Tensor output = PlanForLoss().Evaluate(Conform(inputs));
-  if (prediction != nullptr)
-    *prediction = Link() != nullptr ? Link()->Forward(kEval, std::vector{output}).at(0) : output;
-  Score score = objective.Rate(
-      output, objective.Conform(target, {output.shape(), options.data_type, options.device}),
-      false);
-  RequireFiniteScores(output, score.losses);
-  return score;
-}
-
 Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank) {
-  RequireNoTapes("add a layer");
+  gradients.RequireNoForwards("add a layer");
   RequireLayerCount(graph.nodes().size() + 1);
   const size_t first_param = graph.params().size();
   Layer& added = graph.Add(std::move(layer), conf, options, blank);
@@ -118,12 +38,9 @@ Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool
 }
 
 void Net::Parts::Invalidate() {
-  for (; !tapes.empty(); tapes.pop_back()) PlanFor(graph.output()).Discard(tapes.back());
-  gradients.reset();
-  pending = {};
-  plans.clear();
-  replayer.reset();
-  largest_batch = 0;
+  gradients.Reset();
+  predictor.DropPlans();
+  steps.Invalidate();
 }
 
 Net::Net(const Shape& input_shape, const NetOptions& options)
@@ -160,9 +77,10 @@ NetConf Net::conf() const {
   NetConf conf;
   const Graph& graph = parts_->graph;
   for (size_t i = 0; i < graph.input_count(); ++i) {
-    const auto& [name, shape] = graph.values()[i];
+    const auto& [name, shape, type] = graph.values()[i];
     InputConf& input = *conf.add_input();
     input.set_name(name);
+    if (type) input.set_type(Name(*type));
     input.mutable_shape()->Add(shape.begin(), shape.end());
   }
   for (const Graph::Node& node : graph.nodes()) *conf.add_layer() = node.conf;
@@ -178,9 +96,16 @@ std::vector<Shape> Net::input_shapes() const {
   return shapes;
 }
 
-Shape Net::input_shape() const { return JoinedShape(parts_->graph); }
+std::vector<DataType> Net::input_types() const {
+  std::vector<DataType> types(parts_->graph.input_count());
+  for (size_t i = 0; i < types.size(); ++i)
+    types[i] = parts_->graph.values()[i].type.value_or(data_type());
+  return types;
+}
 
-Layer* Net::canonical_link() const { return parts_->Link(); }
+Shape Net::input_shape() const { return parts_->predictor.JoinedShape(); }
+
+Layer* Net::canonical_link() const { return parts_->predictor.Link(); }
 
 Shape Net::output_shape() const { return parts_->graph.values()[parts_->graph.output()].shape; }
 
@@ -211,7 +136,6 @@ void Net::ToDevice(const std::shared_ptr<Device>& device) {
   parts_->Invalidate();
   for (const auto& layer : layers()) layer->ToDevice(device);
   parts_->graph.Reshare();
-  parts_->totals.ToDevice(device);
   parts_->options.device = device;
 }
 
@@ -241,8 +165,9 @@ Tensor Net::Predict(const Tensor& x, const std::string& layer) const {
 
 Tensor Net::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
   const Graph& graph = parts_->graph;
-  const Plan& plan = parts_->PlanFor(layer.empty() ? graph.output() : graph.FindValue(layer));
-  return plan.Evaluate(parts_->Conform(inputs));
+  const Plan& plan =
+      parts_->predictor.PlanFor(layer.empty() ? graph.output() : graph.FindValue(layer));
+  return plan.Evaluate(parts_->predictor.Conform(inputs));
 }
 
 Metrics Net::Evaluate(const Tensor& x, const Tensor& target) const {
@@ -254,18 +179,103 @@ Metrics Net::Evaluate(const std::vector<Tensor>& inputs, const Tensor& target,
   Require(!HasSoftmaxLossOfOne(*this),
           "the net has one output, and a softmax over one output is always 1; use the loss mse for "
           "a value, or sigmoid_cross_entropy for two classes");
-  const Score score = parts_->Rate(inputs, target, output);
-  return Objective(*parts_->loss).ToMetrics(score, Product(output_shape()));
+  const Score score = parts_->predictor.Rate(inputs, target, output);
+  return Objective(*loss()).ToMetrics(score, Product(OutputSampleFor(output_shape(), target)));
 }
 
 std::pair<Tensor, Tensor> Net::EvaluateSamples(const std::vector<Tensor>& inputs,
                                                const Tensor& target) const {
-  const Score score = parts_->Rate(inputs, target);
+  const Score score = parts_->predictor.Rate(inputs, target);
   return {score.losses, score.hits};
 }
 
 Tensor Net::Probabilities(const Tensor& output) const {
   return ReadProbabilities(*this, Classes::kWanted, output);
+}
+
+void Net::Compile(std::shared_ptr<Optimizer> optimizer, std::shared_ptr<Loss> loss) {
+  parts_->updater.SetOptimizer(std::move(optimizer));
+  parts_->predictor.set_loss(std::move(loss));
+  parts_->steps.Invalidate();
+}
+
+const std::shared_ptr<Optimizer>& Net::optimizer() const { return parts_->updater.optimizer(); }
+const std::shared_ptr<Loss>& Net::loss() const { return parts_->predictor.loss(); }
+std::map<std::string, Tensor> Net::TrainingState() const { return parts_->updater.State(); }
+uint64_t Net::steps() const { return parts_->clock.steps(); }
+void Net::set_steps(uint64_t steps) { parts_->clock.set_steps(steps); }
+const std::shared_ptr<Group>& Net::group() const { return parts_->clock.group(); }
+
+void Net::Freeze(const std::string& pattern) {
+  parts_->gradients.RequireNoForwards("freeze layers");
+  parts_->graph.Freeze(pattern);
+  parts_->Invalidate();
+}
+
+void Net::SetProjection(const std::string& param, std::function<void(Tensor&)> projection) {
+  const size_t index = parts_->graph.FindParam(param);
+  Require(parts_->graph.params()[index].learns, "\"{}\" does not learn, so it is never projected",
+          param);
+  parts_->updater.SetProjection(index, std::move(projection));
+}
+
+void Net::SetGroup(std::shared_ptr<Group> group, bool local_batchnorm) {
+  parts_->gradients.RequireNoForwards("change the group");
+  if (group && group->size() == 1) group = nullptr;
+  if (group) CopyFromFirstProcess(*group, this, &parts_->options.seed);
+  parts_->clock.SetGroup(std::move(group), local_batchnorm);
+}
+
+Tensor Net::Call(int flag, const std::vector<Tensor>& inputs) {
+  return parts_->gradients.Call(flag, inputs);
+}
+Tensor Net::operator()(const std::vector<Tensor>& inputs) {
+  return Call(DefaultCallFlag(), inputs);
+}
+Tensor Net::operator()(const Tensor& x) { return (*this)(std::vector{x}); }
+
+std::vector<Tensor> Net::parameters() const {
+  std::vector<Tensor> learning;
+  for (size_t i = 0; Tensor & leaf : parts_->graph.ParamLeaves()) {
+    if (parts_->graph.params()[i++].learns) learning.push_back(std::move(leaf));
+  }
+  return learning;
+}
+
+Tensor Net::Forward(int flag, const Tensor& x) { return Forward(flag, std::vector{x}); }
+
+Tensor Net::Forward(int flag, const std::vector<Tensor>& inputs) {
+  Require(flag == kTrain || flag == kEval, "Forward's flag is kTrain or kEval, got {}", flag);
+  return flag == kEval ? Predict(inputs) : parts_->gradients.Forward(inputs);
+}
+
+std::vector<Tensor> Net::Backward(const Tensor& dy, bool input_gradients) {
+  return parts_->gradients.Backward(dy, input_gradients);
+}
+
+std::vector<Tensor> Net::gradients() const { return parts_->gradients.Gradients(); }
+std::vector<Tensor> Net::TakeGradients() { return parts_->gradients.TakeGradients(); }
+void Net::Update(const Progress& progress) { parts_->gradients.Update(progress); }
+
+void Net::ClearSaved() {
+  parts_->gradients.Clear();
+  for (const auto& layer : layers()) layer->ClearSaved();
+}
+
+void Net::Step(const Tensor& x, const Tensor& target, const Progress& progress) {
+  Step(std::vector{x}, target, progress);
+}
+
+void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress) {
+  parts_->steps.Step(*this, inputs, target, progress);
+}
+
+Metrics Net::TakeMetrics() { return parts_->steps.TakeMetrics(); }
+
+Metrics Net::TrainOnBatch(const Tensor& x, const Tensor& target, const Progress& progress) {
+  // On the host its labels are checked. This call waits for the device anyway.
+  Step(x, target.data_type() == kInt ? target.ToHost() : target, progress);
+  return TakeMetrics();
 }
 
 }  // namespace singa

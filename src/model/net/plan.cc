@@ -6,32 +6,18 @@
 #include <optional>
 #include <utility>
 
+#include "core/tensor/sparse_ops.h"
 #include "model/access.h"
-#include "model/built_in.h"
+#include "model/call.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
 namespace {
 
-// Gives a layer a context for one call, so that it behaves as ever when called directly.
-class ContextScope {
- public:
-  ContextScope(Layer& layer, LayerContext context) : layer_(layer), before_(layer.context()) {
-    LayerAccess::SetContext(layer, std::move(context));
-  }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() { LayerAccess::SetContext(layer_, std::move(before_)); }
-
- private:
-  Layer& layer_;
-  LayerContext before_;
-};
-
 void RequireShapeOf(const char* what, const Tensor& tensor, const Shape& expected) {
-  Require(tensor.shape() == expected, "{} has the shape {}, expected {}", what, tensor.shape(),
-          expected);
+  Require(Matches(tensor.shape(), expected), "{} has the shape {}, expected {}", what,
+          tensor.shape(), expected);
 }
 
 }  // namespace
@@ -54,7 +40,7 @@ Plan::Plan(const Graph& graph, size_t output, bool fuse) : graph_(graph), output
          [layer](const std::vector<Tensor>& dy) { return layer->Backward(kTrain, dy); }});
   }
   std::ranges::reverse(stages_);
-  evaluation_ = stages_;
+  unfused_ = evaluation_ = stages_;
   if (!fuse) return;
   Fuse(graph, output, kTrain, &stages_);
   Fuse(graph, output, kEval, &evaluation_);
@@ -101,6 +87,10 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
   const Share& share = tape->share;
   // By node. Fusion may run a layer after a later one that shares its statistics.
   std::map<size_t, std::vector<StatisticUpdate>> statistics;
+  const auto note_shape = [&](size_t value, const Tensor& x) {
+    if (Varies(graph_.values()[value].shape)) tape->shapes[value] = x.shape();
+  };
+  for (size_t value = 0; value < inputs.size(); ++value) note_shape(value, inputs[value]);
   try {
     Tensor output = Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];
@@ -120,9 +110,10 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       if (auto updates = LayerAccess::TakeStatisticUpdates(layer); !updates.empty()) {
         statistics[stage.node] = std::move(updates);
       }
+      for (size_t k = 0; k < std::min(y.size(), stage.outputs.size()); ++k)
+        note_shape(stage.outputs[k], y[k]);
       if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && share.total > 0) {
-        Require(x[0].shape() == WithBatch(share.size(), layer.in_sample_shape()),
-                "max_gain needs dense inputs");
+        Require(!IsSparse(x[0]), "max_gain needs dense inputs");
         RaiseGain(node.params[0],
                   share.size() > 0 ? BatchGain(layer, x[0], y[0])
                                    : Tensor({}, y[0].device(), y[0].data_type()),
@@ -141,6 +132,30 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
   }
 }
 
+Tensor Plan::Trace(int flag, const std::vector<Tensor>& inputs, const RandomKey& key,
+                   Pending* pending) const {
+  return Run(unfused_, inputs, [&](const Stage& stage, const auto& x) {
+    const Graph::Node& node = graph_.nodes()[stage.node];
+    const Graph::Node& owner = graph_.nodes()[node.owner];
+    Require(flag == kEval || owner.frozen || !owner.conf.has_max_gain(),
+            "max_gain is not measured in a trace; train the net with Step, or use lipschitz");
+    LayerContext context = {.key = key, .in_net = true, .frozen = owner.frozen};
+    context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
+    const ContextScope scope(*node.layer, context);
+    LayerAccess::TakeStatisticUpdates(*node.layer);  // Those of a call that threw.
+    std::vector<Tensor> y = LayerCall::Run(*node.layer, flag, x, node.layer);
+    std::ranges::move(LayerAccess::TakeStatisticUpdates(*node.layer),
+                      std::back_inserter(pending->statistics));
+    return y;
+  });
+}
+
+Shape Plan::ShapeIn(const Tape& tape, size_t value) const {
+  const auto found = tape.shapes.find(value);
+  return found != tape.shapes.end() ? found->second
+                                    : WithBatch(tape.share.size(), graph_.values()[value].shape);
+}
+
 void Plan::Discard(const Tape& tape) const {
   for (size_t i = 0; i < tape.saved_before.size(); ++i) {
     graph_.nodes()[stages_[i].node].layer->ClearSaved(tape.saved_before[i]);
@@ -154,7 +169,8 @@ bool Plan::Learns(const Stage& stage) const {
 
 std::vector<bool> Plan::WantedGradients(bool input_gradients) const {
   std::vector<bool> wanted(graph_.values().size());
-  std::fill_n(wanted.begin(), graph_.input_count(), input_gradients);
+  for (size_t i = 0; i < graph_.input_count(); ++i)
+    wanted[i] = input_gradients && !graph_.values()[i].type;
   for (const Stage& stage : stages_) {
     const bool any =
         Learns(stage) || std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
@@ -178,9 +194,7 @@ std::vector<std::vector<size_t>> Plan::FirstUses() const {
 MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const {
   std::vector<Tensor> of_params(graph_.params().size());
   const std::vector<bool> wanted = WantedGradients(input_gradients);
-  const auto shape_of = [&](size_t value) {
-    return WithBatch(tape.share.size(), graph_.values()[value].shape);
-  };
+  const auto shape_of = [&](size_t value) { return ShapeIn(tape, value); };
   std::vector<Tensor> gradients(graph_.values().size());
   const auto take = [&](size_t value) {  // What nothing read has the gradient 0.
     Tensor gradient = std::exchange(gradients[value], {});
@@ -209,7 +223,8 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
       if (!graph_.params()[node.params[k]].learns) continue;
       Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
               node.params.size());
-      AddGradient(dparams[k], &of_params[node.params[k]]);
+      const bool turned = node.transposed[k] && !dparams[k].empty();
+      AddGradient(turned ? Transpose(dparams[k]) : dparams[k], &of_params[node.params[k]]);
     }
   };
 
@@ -220,8 +235,8 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
     const auto first_uses = buckets ? FirstUses() : decltype(FirstUses())();
     for (size_t i = stages_.size(); i-- > 0;) {
       const Graph::Node& node = graph_.nodes()[stages_[i].node];
-      // A user's layer may keep a stack of its own, which only its Backward pops.
-      if (wanted[stages_[i].outputs[0]] || !IsBuiltIn(*node.layer)) {
+      // A layer may keep a stack of its own, which only its Backward pops.
+      if (wanted[stages_[i].outputs[0]] || !TraitsOf(*node.layer).self_contained) {
         At(node.place, [&] { undo(stages_[i], node); });
       }
       node.layer->ClearSaved(tape.saved_before[i]);
@@ -234,7 +249,7 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
   }
   std::vector<Tensor> of_inputs;
   for (size_t value = 0; input_gradients && value < graph_.input_count(); ++value) {
-    of_inputs.push_back(take(value));
+    of_inputs.push_back(wanted[value] ? take(value) : Tensor());
   }
   return {std::move(of_inputs), std::move(of_params)};
 }

@@ -30,6 +30,8 @@ struct Tape {
   bool local_statistics = false;
   /// For each stage that began, how much its layer had saved before.
   std::vector<size_t> saved_before = {};
+  /// The shape of each value that has one which varies.
+  std::map<size_t, Shape> shapes = {};
   Pending pending = {};
   uint64_t steps = 0;  ///< The net's, at the Forward.
 };
@@ -49,6 +51,12 @@ class Plan {
   /// Gives the gradients of the graph's parameters, summed over the tape's processes, and on
   /// request those of the inputs first. Whether or not it throws, what the Forward saved is gone.
   MultiGradients Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const;
+  /// Calls the layers one by one, so that the thread's trace records them. With kTrain, `pending`
+  /// receives the changes to running statistics.
+  Tensor Trace(int flag, const std::vector<Tensor>& inputs, const RandomKey& key,
+               Pending* pending) const;
+  /// The shape that a value had in the tape's Forward.
+  Shape ShapeIn(const Tape& tape, size_t value) const;
   /// Drops what the Forward saved.
   void Discard(const Tape& tape) const;
 
@@ -66,7 +74,7 @@ class Plan {
 
   const Graph& graph_;
   size_t output_;
-  std::vector<Stage> stages_;
+  std::vector<Stage> unfused_, stages_;
   std::vector<Stage> evaluation_;  // Fused further, since nothing is saved and no weight changes.
 };
 

@@ -8,22 +8,21 @@
 
 #include "core/device/cpu/host_backend.h"
 #include "core/device/cpu/sample_kernels.h"
-#include "model/built_in.h"
-#include "model/layer/layer_types.h"
+#include "model/access.h"
+#include "model/layer/built_in_traits.h"
 #include "model/net/incremental.h"
 #include "singa-like/model/evaluator.h"
 
 namespace singa {
 namespace {
 
-// All that follows a diff_dense layer is a plain vector, whose channels are its values.
 template <class T>
-class TypedSampleProgram final : public SampleProgram {
+class TypedSampleProgram final : public SampleProgram, private SampleSteps {
  public:
   TypedSampleProgram(const Graph& graph, const cpu::SampleKernelsOf<T>& kernels)
       : kernels_(kernels), values_(graph.values().size()) {
     for (const Graph::Node& node : graph.nodes()) At(node.place, [&] { AddNode(graph, node); });
-    output_ = values_[graph.output()];
+    output_ = ValuesOf(values_[graph.output()]);
   }
 
   void SumRows(std::span<const Feature> features, const void* weight, size_t width,
@@ -31,15 +30,14 @@ class TypedSampleProgram final : public SampleProgram {
     kernels_.sparse_product(features, static_cast<const T*>(weight), width,
                             static_cast<const T*>(start), static_cast<T*>(out));
   }
-  void* Slot(const Graph::Node& node) const override { return values_[node.outputs[0]].data(); }
-  void Run(std::span<double> outputs) override {
+  void* Slot(const Graph::Node& node) const override { return values_[node.outputs[0]].data; }
+  void Run(std::span<double> results) override {
     for (const std::function<void()>& step : steps_) step();
-    std::ranges::copy(output_, outputs.begin());
+    std::ranges::copy(output_, results.begin());
   }
 
  private:
-  // Each of the members below adds steps, and returns where they leave their result.
-  using Vector = std::span<T>;
+  static std::span<T> ValuesOf(Vector x) { return {static_cast<T*>(x.data), x.size}; }
 
   void AddNode(const Graph& graph, const Graph::Node& node) {
     const auto size_of = [&](size_t value) { return Product(graph.values()[value].shape); };
@@ -47,7 +45,8 @@ class TypedSampleProgram final : public SampleProgram {
       values_[node.outputs[0]] = NewVector(size_of(node.outputs[0]));
       return;
     }
-    std::vector<Vector> inputs;
+    inputs.clear();
+    outputs.clear();
     for (const size_t value : node.inputs) {
       Require(value >= graph.input_count(),
               "reads the input \"{}\", which in an Evaluator only diff_dense can; use "
@@ -55,118 +54,87 @@ class TypedSampleProgram final : public SampleProgram {
               graph.values()[value].name);
       inputs.push_back(values_[value]);
     }
-    const std::string type = IsBuiltIn(*node.layer) ? PlainLayerType(node.layer->layer_type()) : "";
-    const Vector y = Apply(type, node, inputs);
-    size_t offset = 0;
-    for (const size_t value : node.outputs) {
-      const size_t size = size_of(value);
-      Require(type == "slice" ? offset + size <= y.size() : size == y.size(),
+    const LayerTraits traits = TraitsOf(*node.layer);
+    Require(traits.on_sample != nullptr, "an Evaluator cannot run {}; use Net::PredictFrom",
+            traits.stated_by == nullptr ? "a layer of your own" : "this type of layer");
+    traits.on_sample(*this);
+    for (size_t k = 0; k < node.outputs.size(); ++k) {
+      Require(outputs.at(k).size == size_of(node.outputs[k]),
               "works across a batch, but an Evaluator has one sample");
-      values_[value] = y.subspan(offset, size);
-      if (type == "slice") offset += size;
+      values_[node.outputs[k]] = outputs[k];
     }
-  }
-
-  Vector Apply(const std::string& type, const Graph::Node& node,
-               const std::vector<Vector>& inputs) {
-    const LayerConf& conf = node.conf;
-    const std::vector<Tensor> params = node.layer->param_values();
-    const Vector x = inputs[0];
-    const auto channels = [&](size_t i) { return PerChannel(params[i], x.size()); };
-
-    if (type == "identity" || type == "flatten" || type == "dropout") return x;
-    if (type == "slice" || type == "split") return x;
-    if (type == "dense" || type == "diff_dense") return Multiply(x, params);
-    if (type == "concat") return Join(inputs);
-    if (type == "softmax") return Softmax(x);
-    if (type == "sigmoid") return Map(MapOp::kSigmoid, x, x.data());
-    if (type == "tanh") return Map(MapOp::kTanh, x, x.data());
-    if (type == "swish") return Map(MapOp::kSwish, x, x.data());
-    if (type == "prelu") return Map(MapOp::kRelu, x, channels(0));
-    if (type == "bias") return Map(MapOp::kAdd, x, channels(0));
-    if (type == "scale") return Map(MapOp::kMultiply, x, channels(0));
-    if (type == "relu") {
-      return Map(MapOp::kRelu, x, Constant(conf.relu_conf().negative_slope(), x.size()));
-    }
-    if (type == "clip") {
-      const ClipConf& clip = conf.clip_conf();
-      return Map(MapOp::kClip, x, x.data(), clip.has_min() ? clip.min() : -HUGE_VAL,
-                 clip.has_max() ? clip.max() : HUGE_VAL);
-    }
-    if (type == "add") {
-      return std::accumulate(inputs.begin() + 1, inputs.end(), x, [&](Vector sum, Vector term) {
-        return Map(MapOp::kAdd, sum, term.data());
-      });
-    }
-    if (type == "batchnorm") {
-      const Vector epsilon = {Constant(conf.batchnorm_conf().epsilon(), x.size()), x.size()};
-      const Vector deviation = Map(MapOp::kSqrt, Map(MapOp::kAdd, epsilon, channels(3)), x.data());
-      const Vector normal =
-          Map(MapOp::kDivide, Map(MapOp::kSubtract, x, channels(2)), deviation.data());
-      return Map(MapOp::kAdd, Map(MapOp::kMultiply, normal, channels(0)), channels(1));
-    }
-    Reject("an Evaluator cannot run {}; use Net::PredictFrom",
-           type.empty() ? "a layer of your own" : "this type of layer");
   }
 
   Vector NewVector(size_t size) {
-    auto& lines = memory_.emplace_back(DivideUp(size * sizeof(T), sizeof(internal::CacheLine)));
-    return {reinterpret_cast<T*>(lines.data()), size};
+    return {memory_.emplace_back(DivideUp(size * sizeof(T), sizeof(internal::CacheLine))).data(),
+            size};
   }
 
-  T* Constant(double value, size_t size) {
-    const Vector constant = NewVector(size);
-    std::ranges::fill(constant, static_cast<T>(value));
-    return constant.data();
+  const T* Keep(const Tensor& param) {
+    Require(param.is_contiguous(),
+            "an Evaluator cannot run a transposed tie; use Net::PredictFrom");
+    return params_.emplace_back(param).template data<T>();
   }
 
-  const T* Keep(const Tensor& param) { return params_.emplace_back(param).template data<T>(); }
+  Vector Constant(double value) override {
+    const Vector constant = NewVector(inputs[0].size);
+    std::ranges::fill(ValuesOf(constant), static_cast<T>(value));
+    return constant;
+  }
 
-  // A parameter that has a value for each channel, or one for all.
-  const T* PerChannel(const Tensor& param, size_t size) {
+  Vector Channels(const Tensor& param) override {
     const T* values = Keep(param);
-    if (param.Size() == size) return values;
-    const Vector repeated = NewVector(size);
-    steps_.emplace_back([=] { std::ranges::fill(repeated, *values); });
-    return repeated.data();
+    // No step writes to a vector that it did not make.
+    if (param.Size() == inputs[0].size) return {const_cast<T*>(values), param.Size()};
+    const Vector repeated = NewVector(inputs[0].size);
+    steps_.emplace_back([=] { std::ranges::fill(ValuesOf(repeated), *values); });
+    return repeated;
   }
 
-  Vector Map(MapOp op, Vector x, const T* y, double a = 0, double b = 0) {
-    const Vector out = NewVector(x.size());
+  using SampleSteps::Map;
+  Vector Map(MapOp op, Vector x, Vector y, double a, double b) override {
+    const Vector out = NewVector(x.size);
     steps_.emplace_back([=, kernel = kernels_.find_map(op)] {
-      kernel(x.data(), y, static_cast<T>(a), static_cast<T>(b), out.data(), x.size());
+      kernel(ValuesOf(x).data(), ValuesOf(y).data(), static_cast<T>(a), static_cast<T>(b),
+             ValuesOf(out).data(), x.size);
     });
     return out;
   }
 
-  Vector Multiply(Vector x, const std::vector<Tensor>& params) {
-    const T* weight = Keep(params[0]);
-    const T* bias = params.size() > 1 ? Keep(params[1]) : nullptr;
-    const Vector out = NewVector(params[0].shape(1));
-    steps_.emplace_back(
-        [=, kernel = kernels_.dense_product] { kernel(x, weight, out.size(), bias, out.data()); });
+  Vector Affine(Vector x, const Tensor& weight, const Tensor& bias) override {
+    const Vector out = NewVector(weight.shape(1));
+    steps_.emplace_back([=, kernel = kernels_.dense_product, matrix = Keep(weight),
+                         start = bias.empty() ? nullptr : Keep(bias)] {
+      kernel(ValuesOf(x), matrix, out.size, start, ValuesOf(out).data());
+    });
     return out;
   }
 
-  Vector Join(const std::vector<Vector>& pieces) {
+  Vector Join(const std::vector<Vector>& pieces) override {
     size_t size = 0;
-    for (const Vector piece : pieces) size += piece.size();
+    for (const Vector piece : pieces) size += piece.size;
     const Vector out = NewVector(size);
     steps_.emplace_back([=] {
-      auto to = out.begin();
-      for (const Vector piece : pieces) to = std::copy(piece.begin(), piece.end(), to);
+      T* to = ValuesOf(out).data();
+      for (const Vector piece : pieces) to = std::ranges::copy(ValuesOf(piece), to).out;
     });
     return out;
   }
 
-  Vector Softmax(Vector x) {
-    const Vector repeated = NewVector(x.size());
-    steps_.emplace_back([=] { std::ranges::fill(repeated, std::ranges::max(x)); });
-    const Vector powers = Map(MapOp::kExp, Map(MapOp::kSubtract, x, repeated.data()), x.data());
-    steps_.emplace_back([=] {
-      std::ranges::fill(repeated, static_cast<T>(std::reduce(powers.begin(), powers.end(), 0.0)));
+  Vector Part(Vector x, size_t begin, size_t end) override {
+    return {ValuesOf(x).data() + begin, end - begin};
+  }
+
+  Vector Softmax(Vector x) override {
+    const Vector repeated = NewVector(x.size);
+    steps_.emplace_back(
+        [=] { std::ranges::fill(ValuesOf(repeated), std::ranges::max(ValuesOf(x))); });
+    const Vector powers = Map(MapOp::kExp, Map(MapOp::kSubtract, x, repeated));
+    steps_.emplace_back([=, terms = ValuesOf(powers)] {
+      std::ranges::fill(ValuesOf(repeated),
+                        static_cast<T>(std::reduce(terms.begin(), terms.end(), 0.0)));
     });
-    return Map(MapOp::kDivide, powers, repeated.data());
+    return Map(MapOp::kDivide, powers, repeated);
   }
 
   cpu::SampleKernelsOf<T> kernels_;
@@ -174,7 +142,7 @@ class TypedSampleProgram final : public SampleProgram {
   std::vector<Tensor> params_;
   std::vector<Vector> values_;  // By the graph's numbers.
   std::vector<std::function<void()>> steps_;
-  Vector output_;
+  std::span<T> output_;
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
-// The size of a dense, convolution or batch norm layer's linear map. Results that are tensors stay
-// on the device, and have no axes.
+// The size of a layer's LinearPart. Results that are tensors stay on the device, and have no axes.
 #pragma once
 
 #include "model/optimizer/power_iteration.h"
@@ -7,30 +6,31 @@
 
 namespace singa {
 
+/// The norm that the p-norm of vectors induces, on the host. `like` has the layer's device and
+/// type.
+double NormOfLinearPart(const Layer& layer, const Tensor& like, double p);
+
+/// The same for each step of training, where an iteration goes on from the last measurement.
 class OperatorNorm {
  public:
-  static bool Has(const Layer& layer);
-  OperatorNorm(Layer& layer, double p);
+  OperatorNorm(Layer& layer, double p) : layer_(&layer), p_(p) {}
 
-  /// The norm that the p-norm of vectors induces, on the host.
-  double Compute() const;
-  /// The same for each step of training, where an iteration goes on from the last measurement.
   Tensor Measure(const Tensor& halted);
   /// What is kept between measurements, or an empty tensor.
   Tensor Kept();
 
  private:
-  LinearMap Map() const;
-  bool Iterates() const;
-  Tensor InClosedForm() const;
-
   Layer* layer_;
   double p_;
   PowerIteration iteration_;
 };
 
-/// The batch's largest √((‖y‖² + 1e-8)/(‖x‖² + 1e-8)), where y is the layer's `output` less its
-/// bias. For batch norm y is γ·x/√(running σ² + ε), and `output` is not read.
-Tensor BatchGain(Layer& layer, const Tensor& x, const Tensor& output);
+/// The batch's largest √((‖Wx‖² + 1e-8)/(‖x‖² + 1e-8)), from the layer's `output` for x.
+Tensor BatchGain(const Layer& layer, const Tensor& x, const Tensor& output);
+
+/// Σx² over the axes from `first` on.
+Tensor SquaresFrom(size_t first, const Tensor& x);
+/// Each sample's Σ(y − bias)², for a bias of each channel or an empty one.
+Tensor SquaresBeforeBias(const Tensor& y, const Tensor& bias);
 
 }  // namespace singa

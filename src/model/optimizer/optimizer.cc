@@ -1,8 +1,10 @@
 #include "singa-like/model/optimizer.h"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
+#include "core/autograd/node.h"
 #include "model/optimizer/param_rules.h"
 #include "model/settings.h"
 
@@ -43,6 +45,36 @@ double Optimizer::GetLearningRate(int epoch) const {
 
 void Optimizer::Apply(int epoch, const std::string& name, Tensor& grad, Tensor& value, int step) {
   Apply(epoch, static_cast<float>(GetLearningRate(epoch)), name, grad, value, step);
+}
+
+std::string Optimizer::KeyOf(const Tensor& leaf) {
+  Require(leaf.requires_grad() && leaf.is_leaf(),
+          "an optimizer takes leaves that require a gradient, got {}",
+          leaf.requires_grad() ? "the result of an operation" : "a tensor that requires none");
+  return fmt::format("leaf {}", autograd::IdentityOf(leaf));
+}
+
+void Optimizer::Step(const std::vector<Tensor>& leaves, const Progress& progress) {
+  const NoGrad untracked;
+  std::vector<ParamGradient> params;
+  std::set<std::string> seen;
+  for (const Tensor& leaf : leaves) {
+    const Tensor gradient = leaf.grad().Detach();
+    if (leaf.requires_grad() && !seen.insert(KeyOf(leaf)).second) continue;
+    if (!gradient.empty()) params.push_back({KeyOf(leaf), leaf.Detach(), gradient});
+  }
+  Require(!params.empty(),
+          "none of the {} tensors has a gradient; differentiate the loss first, and take a "
+          "model's parameters after moving or converting it",
+          leaves.size());
+  const uint64_t before = steps_;
+  try {
+    BeginStep(progress, params[0].value.device());
+    FinishStep(params, {});
+  } catch (...) {
+    steps_ = before;
+    throw;
+  }
 }
 
 const RegularizerConf* Optimizer::RegularizerOf(const std::string& name) const {

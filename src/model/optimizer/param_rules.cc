@@ -69,9 +69,10 @@ void LimitNorm(std::span<ParamGradient> params, double limit, double slack) {
     squares = squares.empty() ? own : squares + own;
   }
   if (squares.empty()) return;
-  const Tensor factor =
-      Minimum(limit / (Sqrt(squares) + slack), 1).AsType(params[0].gradient.data_type());
-  for (ParamGradient& param : params) param.gradient = param.gradient * factor;
+  const Tensor wide = Minimum(limit / (Sqrt(squares) + slack), 1);
+  const Tensor narrow = wide.AsType(kFloat32);
+  for (ParamGradient& param : params)
+    param.gradient = param.gradient * (param.gradient.data_type() == kFloat64 ? wide : narrow);
 }
 
 Tensor Project(const ProjectionConf& conf, const Tensor& value, size_t output_axis) {

@@ -1,16 +1,8 @@
 #pragma once
 
-#include <functional>
-
-#include "singa-like/core/tensor.h"
+#include "singa-like/model/layer_traits.h"
 
 namespace singa {
-
-/// A linear map of vectors that have one shape, and its transpose.
-struct LinearMap {
-  Shape input;
-  std::function<Tensor(const Tensor&)> apply, transpose;
-};
 
 /// A weight as the matrix [first axis, all others].
 LinearMap AsLinearMap(const Tensor& weight);

@@ -57,6 +57,14 @@ double MapReference(MapOp op, double x, double y) {
     case kTanhGradient: return x * (1 - y * y);
     case kSwishGradient: return x * Logistic(y) * (1 + y * Logistic(-y));
     case kClipGradient: return a <= y && y <= b ? x : 0;
+    case kLog1p: return std::log1p(x);
+    case kRsqrt: return 1 / std::sqrt(x);
+    case kErf: return std::erf(x);
+    case kFloor: return std::floor(x);
+    case kRound: return std::nearbyint(x);
+    case kFloorDivide: return std::floor(x / y);
+    case kRemainder: return x - y * std::floor(x / y);
+    case kCount: break;
   }
   // clang-format on
   return kNaN;
@@ -70,7 +78,7 @@ std::vector<MapOp> MapOpsFrom(MapOp first, MapOp last) {
   return ops;
 }
 
-std::vector<MapOp> AllMapOps() { return MapOpsFrom(MapOp::kAdd, MapOp::kClipGradient); }
+std::vector<MapOp> AllMapOps() { return MapOpsFrom(MapOp::kAdd, MapOp::kRemainder); }
 
 // Where exponentials overflow or vanish in either type, and the ends of float32.
 Values FiniteExtremes() {
@@ -155,6 +163,8 @@ TEST_P(Maps, FunctionsHoldAtExtremes) {
   for (const MapOp op : MapOpsFrom(MapOp::kAbs, MapOp::kClip)) {
     CheckEveryPair(op, Extremes(), {0.25});
   }
+  for (const MapOp op : MapOpsFrom(MapOp::kLog1p, MapOp::kRound))
+    CheckEveryPair(op, Extremes(), {0});
   EXPECT_TRUE(Near(ReLU(Make({5}, {-kInf, -1, 2, kInf, kNaN})), {0, 0, 2, kInf, kNaN}));
 }
 

@@ -201,6 +201,24 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t op_a,
   });
 }
 
+cublasStatus_t cublasGemmStridedBatchedEx_64(
+    cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int64_t m, int64_t n,
+    int64_t k, const void* alpha, const void* a, cudaDataType a_type, int64_t lda, long long a_step,
+    const void* b, cudaDataType b_type, int64_t ldb, long long b_step, const void* beta, void* c,
+    cudaDataType c_type, int64_t ldc, long long c_step, int64_t count, cublasComputeType_t compute,
+    cublasGemmAlgo_t algorithm) {
+  if (count > 1 && c_step < ((n - 1) * ldc) + m) return CUBLAS_STATUS_INVALID_VALUE;
+  const auto size = static_cast<int64_t>(BytesOf(FormatOf(c_type)));
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int64_t i = 0; i < count && status == CUBLAS_STATUS_SUCCESS; ++i) {
+    status = cublasGemmEx_64(
+        handle, op_a, op_b, m, n, k, alpha, static_cast<const char*>(a) + i * a_step * size, a_type,
+        lda, static_cast<const char*>(b) + i * b_step * size, b_type, ldb, beta,
+        static_cast<char*>(c) + i * c_step * size, c_type, ldc, compute, algorithm);
+  }
+  return status;
+}
+
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t compute,
                                         cudaDataType_t scalars) {
   return Description::Create(product,

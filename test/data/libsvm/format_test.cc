@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/tensor/access.h"
 #include "core/tensor/sparse_ops.h"
 #include "data/formats.h"
 #include "data/libsvm/rows.h"
@@ -178,7 +179,8 @@ TEST_F(Libsvm, FeedsEachInputSparseOrDense) {
     const auto batch = data.samples.source().For(net)->Read(std::vector<int32_t>{1, 0});
     ASSERT_EQ(batch.size(), 2);
     EXPECT_TRUE(IsSparse(batch[0]));
-    EXPECT_TRUE(Near(batch[0], Tensor(a)));
+    EXPECT_TRUE(
+        Near(TensorAccess::Reinterpret(batch[0], kInt), TensorAccess::Reinterpret(a, kInt)));
     EXPECT_TRUE(Near(batch[1], Tensor::From({2, 1, 2}, b)));
   };
   const std::string rows = "0 1:1 3:3 4:4\n1 2:2 5:5";

@@ -21,6 +21,7 @@ class BatchNorm : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   /// The new batch's share in the running statistics: 1 − momentum.
   float factor() const { return static_cast<float>(factor_); }
@@ -39,7 +40,7 @@ class BatchNorm : public Layer {
   void set_runningVariance(const Tensor& value) { SetParam(3, value); }
 
  private:
-  friend struct LayerAccess;
+  friend struct FusedPass;
   using Tail = BatchNormTail;
 
   /// The inputs are x and, for a sum, its other term.

@@ -14,6 +14,7 @@ class Bias : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   const Tensor& bias() const { return param(0); }
   void set_bias(const Tensor& value) { SetParam(0, value); }

@@ -15,6 +15,7 @@ class Clipping : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   /// A bound that was not given is infinite.
   double min() const;

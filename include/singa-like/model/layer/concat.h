@@ -17,6 +17,7 @@ class Concat : public Layer {
   void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) override;
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
+  LayerTraits traits() const override;
 
   /// Counted from the batch's axis, also where the settings count from the end.
   size_t axis() const { return axis_; }

@@ -10,12 +10,15 @@ namespace singa {
 class Convolution : public Layer {
  public:
   Convolution() : Layer("convolution") {}
+  Convolution(uint32_t outputs, uint32_t kernel, uint32_t stride = 1, uint32_t pad = 0,
+              bool bias = true);
 
   using Layer::Backward;
   using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
   double flops() const override;
 
   const ConvolutionSpec& spec() const { return spec_; }
@@ -25,7 +28,7 @@ class Convolution : public Layer {
   void set_bias(const Tensor& value) { SetParam(1, value); }
 
  private:
-  friend struct LayerAccess;
+  friend struct FusedPass;
   /// Forward, and if `rectified` a ReLU in the same pass.
   Tensor Apply(int flag, const Tensor& x, bool rectified);
 

@@ -8,12 +8,14 @@ namespace singa {
 class Dense : public Layer {
  public:
   Dense() : Layer("dense") {}
+  explicit Dense(size_t outputs, bool bias = true);
 
   using Layer::Backward;
   using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
   double flops() const override { return 2.0 * weight().Size(); }
 
   size_t num_input() const { return weight().shape(0); }
@@ -24,7 +26,7 @@ class Dense : public Layer {
   void set_bias(const Tensor& value) { SetParam(1, value); }
 
  private:
-  friend struct LayerAccess;
+  friend struct FusedPass;
   /// Forward, and if `rectified` a ReLU in the same pass.
   Tensor Apply(int flag, const Tensor& x, bool rectified);
 };

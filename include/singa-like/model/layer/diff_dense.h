@@ -63,6 +63,7 @@ class DiffDense final : public Dense {
   using Layer::Forward;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   // These move x and the changes, which are dense or sparse, to the layer's device and type.
 

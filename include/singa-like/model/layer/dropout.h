@@ -8,12 +8,16 @@ namespace singa {
 class Dropout : public Layer {
  public:
   Dropout() : Layer("dropout") {}
+  explicit Dropout(double ratio) : Dropout() {
+    preset().mutable_dropout_conf()->set_dropout_ratio(ratio);
+  }
 
   using Layer::Backward;
   using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   double dropout_ratio() const { return conf().dropout_conf().dropout_ratio(); }
 };

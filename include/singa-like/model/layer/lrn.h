@@ -15,6 +15,7 @@ class LRN : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   size_t local_size() const { return conf().lrn_conf().local_size(); }
   double alpha() const { return conf().lrn_conf().alpha(); }

@@ -16,6 +16,7 @@ class Merge : public Layer {
   void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) override;
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
+  LayerTraits traits() const override;
 };
 
 }  // namespace singa

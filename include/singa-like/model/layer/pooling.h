@@ -15,6 +15,7 @@ class Pooling : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   /// How it pools a batch of this shape.
   PoolingSpec SpecFor(const Shape& x) const;

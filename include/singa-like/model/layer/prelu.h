@@ -14,6 +14,7 @@ class PReLU : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   bool Channel_shared() const { return conf().prelu_conf().channel_shared(); }
   const std::string& Format() const { return conf().prelu_conf().format(); }

@@ -22,6 +22,7 @@ class RNN : public Layer {
   /// T may differ from that of Setup.
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
   double flops() const override;
 
   size_t input_size() const { return weight_ih().shape(1); }

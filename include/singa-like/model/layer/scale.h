@@ -14,6 +14,7 @@ class Scale : public Layer {
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
 
   const Tensor& weight() const { return param(0); }
   void set_weight(const Tensor& value) { SetParam(0, value); }

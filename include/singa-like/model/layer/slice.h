@@ -20,6 +20,7 @@ class Slice : public Layer {
   size_t output_count() const override { return conf().slice_conf().slice_point_size() + 1; }
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
+  LayerTraits traits() const override;
 
   /// Counted from the batch's axis, also where the settings count from the end.
   size_t axis() const { return axis_; }

@@ -13,6 +13,7 @@ class Softmax : public Layer {
   using Layer::Forward;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
+  LayerTraits traits() const override;
   bool IsCanonicalLinkOf(const Loss& loss) const override;
 };
 

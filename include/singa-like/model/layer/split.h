@@ -18,6 +18,7 @@ class Split : public Layer {
   size_t output_count() const override { return output_size(); }
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
+  LayerTraits traits() const override;
 
   size_t output_size() const { return output_size_; }
 

@@ -7,7 +7,6 @@
 #include <numeric>
 #include <utility>
 
-#include "core/device/cpu/runs.h"
 #include "core/device/host_limits.h"
 #include "core/device/scalar_formulas.h"
 #include "core/memory.h"
@@ -34,15 +33,6 @@ std::string ProcessorName() {
     if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
   }
   return "CPU";
-}
-
-template <class From, class To>
-void CopyRun(const From* from, size_t from_stride, To* to, size_t to_stride, size_t length) {
-  if (from_stride == 1 && to_stride == 1) {
-    for (size_t i = 0; i < length; ++i) to[i] = Convert<To>(from[i]);
-  } else {
-    for (size_t i = 0; i < length; ++i) to[i * to_stride] = Convert<To>(from[i * from_stride]);
-  }
 }
 
 }  // namespace
@@ -104,30 +94,6 @@ void HostBackend::Download(const void* memory, void* host, size_t bytes) {
   std::memmove(host, memory, bytes);
 }
 
-void HostBackend::Copy(const Tensor& x, Tensor& out) {
-  const StridedWalk walk = StridedWalk::Over(out, x, {});
-  Visit(x.data_type(), [&]<class From>(From) {
-    Visit(out.data_type(), [&]<class To>(To) {
-      const From* from = In<From>(x);
-      To* to = Out<To>(out);
-      ForEachRun(team_, walk, out.Size(), [&](StridedWalk::Offsets at, size_t length) {
-        CopyRun(from + at.x, walk.stride[0].x, to + at.out, walk.stride[0].out, length);
-      });
-    });
-  });
-}
-
-void HostBackend::Fill(double value, Tensor& out) {
-  const StridedWalk walk = StridedWalk::Over(out, {}, {});
-  Visit(out.data_type(), [&]<class T>(T) {
-    T* to = Out<T>(out);
-    ForEachRun(team_, walk, out.Size(), [&](StridedWalk::Offsets at, size_t length) {
-      const T converted = Convert<T>(value);
-      for (size_t i = 0; i < length; ++i) to[at.out + i * walk.stride[0].out] = converted;
-    });
-  });
-}
-
 void HostBackend::Random(Distribution distribution, double a, double b, const RandomKey& key,
                          uint64_t first, Tensor& out) {
   const RandomFill fill = {distribution,         a,     b,         key.seed, key.stream,
@@ -137,16 +103,6 @@ void HostBackend::Random(Distribution distribution, double a, double b, const Ra
     team_.For(fill.groups(), 32, [&](Part part) {
       for (size_t i = part.begin; i < part.end; ++i) fill.FillGroup(i, values);
     });
-  });
-}
-
-void HostBackend::GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) {
-  const size_t bytes = out.MemSize() / rows.Size();
-  auto* to = Out<std::byte>(out);
-  team_.For(rows.Size(), bytes / sizeof(float), [&](Part part) {
-    for (size_t i = part.begin; i < part.end; ++i) {
-      std::memcpy(to + i * bytes, In<std::byte>(x) + In<int32_t>(rows)[i] * bytes, bytes);
-    }
   });
 }
 

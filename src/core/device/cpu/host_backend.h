@@ -29,11 +29,12 @@ class HostBackend : public Backend {
   void Download(const void* memory, void* host, size_t bytes) override;
   void Synchronize() override {}
 
-  void Copy(const Tensor& x, Tensor& out) override;
-  void Fill(double value, Tensor& out) override;
   void Random(Distribution distribution, double a, double b, const RandomKey& key, uint64_t first,
               Tensor& out) override;
-  void GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) override;
+  void Gather(const Tensor& x, const Tensor& indices, Tensor& out) override;
+  void Scatter(const Tensor& values, const Tensor& indices, bool add, Tensor& out) override;
+  void SortRows(const Tensor& x, bool descending, Tensor& places) override;
+  void CumSum(const Tensor& x, Tensor& out) override;
   void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
   void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
              Tensor& totals) override;

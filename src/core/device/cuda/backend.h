@@ -42,6 +42,7 @@ class CudaBackend : public Backend {
   void Download(const void* memory, void* host, size_t bytes) override;
   void Synchronize() override;
   bool can_record() const override { return true; }
+  bool is_capturing() const override { return recording_; }
   std::unique_ptr<Recording> Record(const std::function<void()>& work) override;
 
   std::string link_identity() override;
@@ -49,15 +50,21 @@ class CudaBackend : public Backend {
   std::unique_ptr<DeviceLink> Link(const std::string& token, size_t rank, size_t size) override;
 
   void Copy(const Tensor& x, Tensor& out) override;
-  void Fill(double value, Tensor& out) override;
+  void Fill(const void* value, Tensor& out) override;
   void Map(MapOp op, const Operand& x, const Operand& y, double a, double b, Tensor& out) override;
   void Random(Distribution distribution, double a, double b, const RandomKey& key, uint64_t first,
               Tensor& out) override;
-  void GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) override;
+  void MapIntegers(MapOp op, const Operand& x, const Operand& y, Tensor& out,
+                   Tensor& overflowed) override;
+  void Select(const Tensor& mask, const Tensor& x, const Tensor& y, Tensor& out) override;
+  void Gather(const Tensor& x, const Tensor& indices, Tensor& out) override;
+  void Scatter(const Tensor& values, const Tensor& indices, bool add, Tensor& out) override;
+  void SortRows(const Tensor& x, bool descending, Tensor& places) override;
   void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
   void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
               Tensor& c) override;
-  bool MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
+  void MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) override;
+  void MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
                        Tensor& c) override;
   void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                      Tensor& y) override;
@@ -89,7 +96,7 @@ class CudaBackend : public Backend {
   void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
   void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;
 
-  void SoftMax(const Tensor& x, Tensor& y) override;
+  void SoftMax(const Tensor& x, bool logarithm, Tensor& y) override;
   void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
   void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,
                    Tensor& gradient) override;

@@ -26,16 +26,12 @@ SINGA_KERNEL RandomKernel(RandomFill fill, T* out) {
   for (size_t i = FirstItem(); i < fill.groups(); i += ItemStep()) fill.FillGroup(i, out);
 }
 
-// The host has not seen these rows, so one that does not exist gives all bits set.
 template <class Word>
-SINGA_KERNEL GatherKernel(const Word* x, size_t x_rows, const int32_t* rows, Divisor<size_t> width,
-                          size_t count, Word* out) {
+SINGA_KERNEL SelectKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, const bool* mask,
+                          const Word* x, const Word* y, Word* out) {
   for (size_t i = FirstItem(); i < count; i += ItemStep()) {
-    const auto row = static_cast<size_t>(rows[i / width]);
-    Word word;
-    std::memset(&word, 0xFF, sizeof(word));
-    if (row < x_rows) word = x[row * width.value() + i % width];
-    out[i] = word;
+    const StridedWalk::Offsets at = walk.At(i);
+    out[at.out] = mask[at.z] ? x[at.x] : y[at.y];
   }
 }
 
@@ -98,18 +94,28 @@ void CudaBackend::Copy(const Tensor& x, Tensor& out) {
                   cudaMemcpyDeviceToDevice, stream());
     return;
   }
-  Visit(x.data_type(), [&]<class From>(From) {
-    Visit(out.data_type(), [&]<class To>(To) {
-      Launch(*this, CopyKernel<From, To>, ForItems(out.Size()), walk, out.Size(), In<From>(x),
-             Out<To>(out));
-    });
+  const auto copy = [&]<class From, class To>(From, To) {
+    Launch(*this, CopyKernel<From, To>, ForItems(out.Size()), walk, out.Size(), In<From>(x),
+           Out<To>(out));
+  };
+  if (x.data_type() == out.data_type())
+    return VisitWords(x.data_type(), [&](auto word) { copy(word, word); });
+  VisitNumbers(x.data_type(),
+               [&](auto from) { VisitNumbers(out.data_type(), [&](auto to) { copy(from, to); }); });
+}
+
+void CudaBackend::Fill(const void* value, Tensor& out) {
+  VisitWords(out.data_type(), [&]<class Word>(Word word) {
+    std::memcpy(&word, value, sizeof word);
+    Launch(*this, FillKernel<Word>, ForItems(out.Size()), Walk(out, {}, {}), out.Size(), word,
+           Out<Word>(out));
   });
 }
 
-void CudaBackend::Fill(double value, Tensor& out) {
-  Visit(out.data_type(), [&]<class T>(T) {
-    Launch(*this, FillKernel<T>, ForItems(out.Size()), Walk(out, {}, {}), out.Size(),
-           Convert<T>(value), Out<T>(out));
+void CudaBackend::Select(const Tensor& mask, const Tensor& x, const Tensor& y, Tensor& out) {
+  VisitWords(out.data_type(), [&]<class Word>(Word) {
+    Launch(*this, SelectKernel<Word>, ForItems(out.Size()), Walk(out, x, y, mask), out.Size(),
+           In<bool>(mask), In<Word>(x), In<Word>(y), Out<Word>(out));
   });
 }
 
@@ -120,17 +126,6 @@ void CudaBackend::Random(Distribution distribution, double a, double b, const Ra
   VisitFloating(out.data_type(), [&]<class T>(T) {
     Launch(*this, RandomKernel<T>, ForItems(fill.groups()), fill, Out<T>(out));
   });
-}
-
-void CudaBackend::GatherRows(const Tensor& x, const Tensor& rows, Tensor& out) {
-  const size_t bytes = out.MemSize() / rows.Size();
-  const auto gather = [&]<class Word>(Word) {
-    const size_t count = out.MemSize() / sizeof(Word);
-    Launch(*this, GatherKernel<Word>, ForItems(count), In<Word>(x), x.shape(0), In<int32_t>(rows),
-           Divisor(bytes / sizeof(Word)), count, Out<Word>(out));
-  };
-  if (Packable<uint8_t>(bytes, {x.address(), out.address()})) return gather(Pack<uint32_t, 4>());
-  x.data_type() == kUChar ? gather(uint8_t{}) : gather(uint32_t{});
 }
 
 Tensor NewBfloat16(const Tensor& like) {

@@ -31,11 +31,10 @@ void CudaBackend::Finish(const Epilogue& epilogue, Tensor& y) const {
 }
 
 // cuBLAS could add the bias and rectify as it writes, but does not promise that NaN then passes.
-bool CudaBackend::MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
+void CudaBackend::MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
                                   Tensor& c) {
   MatMul(1, a, b, {}, 0, c);
   Finish(epilogue, c);
-  return true;
 }
 
 }  // namespace singa::cuda

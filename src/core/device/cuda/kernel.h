@@ -177,9 +177,15 @@ template <class T> SINGA_FORMULA T Exp(T x) { return std::exp(x); }
 template <class T> SINGA_FORMULA T Log(T x) { return std::log(x); }
 template <class T> SINGA_FORMULA T Log1p(T x) { return std::log1p(x); }
 template <class T> SINGA_FORMULA T Tanh(T x) { return std::tanh(x); }
+template <class T> SINGA_FORMULA T Erf(T x) { return std::erf(x); }
+template <class T> SINGA_FORMULA T Sin(T x) { return std::sin(x); }
+template <class T> SINGA_FORMULA T Cos(T x) { return std::cos(x); }
+template <class T> SINGA_FORMULA T Floor(T x) { return std::floor(x); }
+template <class T> SINGA_FORMULA T Round(T x) { return std::rint(x); }
 template <class T> SINGA_FORMULA T Pow(T x, T y) { return std::pow(x, y); }
 template <class T> SINGA_FORMULA T MulAdd(T x, T y, T z) { return std::fma(x, y, z); }
 template <class T, class F> SINGA_FORMULA T EachLane(T x, F function) { return function(x); }
+template <class T, class F> SINGA_FORMULA T EachLane(T x, T y, F function) { return function(x, y); }
 // clang-format on
 
 #include "core/device/formulas-inl.h"

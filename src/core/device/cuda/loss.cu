@@ -36,13 +36,14 @@ void LaunchOnRows(const CudaBackend& gpu, Kernel* kernel, const Tensor& x, const
 }
 
 template <class T>
-SINGA_KERNEL SoftMaxKernel(Rows rows, const T* x, T* y) {
+SINGA_KERNEL SoftMaxKernel(Rows rows, const T* x, bool logarithm, T* y) {
   for (size_t row = Rows::First(); row < rows.count; row += Rows::Step()) {
     const T* in = x + row * rows.size;
     const T max = rows.Maximum(in);
     const auto sum = static_cast<T>(rows.Sum([&](size_t i) { return Exp(in[i] - max); }));
+    const T log_sum = Log(sum);
     for (size_t i = threadIdx.x; i < rows.size; i += kWarp)
-      y[row * rows.size + i] = Exp(in[i] - max) / sum;
+      y[row * rows.size + i] = logarithm ? (in[i] - max) - log_sum : Exp(in[i] - max) / sum;
   }
 }
 
@@ -106,9 +107,10 @@ SINGA_KERNEL HitsKernel(Rows rows, const T* x, const int32_t* labels, double top
 
 }  // namespace
 
-void CudaBackend::SoftMax(const Tensor& x, Tensor& y) {
-  VisitFloating(x.data_type(),
-                [&]<class T>(T) { LaunchOnRows(*this, SoftMaxKernel<T>, x, In<T>(x), Out<T>(y)); });
+void CudaBackend::SoftMax(const Tensor& x, bool logarithm, Tensor& y) {
+  VisitFloating(x.data_type(), [&]<class T>(T) {
+    LaunchOnRows(*this, SoftMaxKernel<T>, x, In<T>(x), logarithm, Out<T>(y));
+  });
 }
 
 void CudaBackend::SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) {

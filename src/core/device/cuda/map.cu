@@ -1,5 +1,6 @@
 #include "core/device/cuda/kernel.h"
 #include "core/device/cuda/walk.h"
+#include "core/device/integer_formulas.h"
 
 namespace singa::cuda {
 namespace {
@@ -30,6 +31,18 @@ SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, MapOperand
   }
 }
 
+// Every thread that sets the flag writes the same value.
+SINGA_KERNEL MapIntegersKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, MapOp op,
+                               MapOperand<int64_t> x, MapOperand<int64_t> y, int64_t* out,
+                               bool* overflowed) {
+  for (size_t i = FirstItem(); i < count; i += ItemStep()) {
+    const StridedWalk::Offsets at = walk.At(i);
+    const IntegerResult result = IntegerValue(op, x.Read<1>(at.x, 0)[0], y.Read<1>(at.y, 0)[0]);
+    out[at.out] = result.value;
+    if (result.overflowed) *overflowed = true;
+  }
+}
+
 // A number that a pack's width must divide: the bits of the runs' length and of every distance
 // between runs. Where a run has gaps, that is 1.
 size_t PackUnit(const StridedWalk& walk) {
@@ -56,6 +69,14 @@ void CudaBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, do
                         out.Size(), left, right, static_cast<T>(a), static_cast<T>(b), Out<T>(out));
                });
              });
+}
+
+void CudaBackend::MapIntegers(MapOp op, const Operand& x, const Operand& y, Tensor& out,
+                              Tensor& overflowed) {
+  Launch(*this, MapIntegersKernel, ForItems(out.Size()), Walk(out, x.tensor, y.tensor), out.Size(),
+         op, MapOperand<int64_t>{In<int64_t>(x.tensor), x.integer},
+         MapOperand<int64_t>{In<int64_t>(y.tensor), y.integer}, Out<int64_t>(out),
+         Out<bool>(overflowed));
 }
 
 }  // namespace singa::cuda

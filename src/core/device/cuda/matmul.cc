@@ -12,10 +12,13 @@ namespace {
 
 // cuBLAS is column-major, so it sees a row-major matrix transposed. It computes Cᵀ = Bᵀ·Aᵀ.
 struct BlasOperand {
+  /// The matrix is m's last two axes.
   explicit BlasOperand(const Tensor& m) {
-    const bool row_major = m.stride()[1] == 1 && m.stride()[0] >= m.shape(1);
+    const size_t row_stride = m.stride()[m.nDim() - 2];
+    const size_t column_stride = m.stride().back();
+    const bool row_major = column_stride == 1 && row_stride >= m.shape().back();
     operation = row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
-    leading = static_cast<int64_t>(m.stride()[row_major ? 0 : 1]);
+    leading = static_cast<int64_t>(row_major ? row_stride : column_stride);
   }
   cublasOperation_t operation;
   int64_t leading;
@@ -26,6 +29,22 @@ cublasComputeType_t ComputeType(DataType type, Precision precision) {
   if (precision == Precision::kStrict) return CUBLAS_COMPUTE_32F;
   return precision == Precision::kTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                        : CUBLAS_COMPUTE_32F_FAST_16BF;
+}
+
+ProductForm FormOf(const Tensor& a, const Tensor& b, const Tensor& c, Precision precision) {
+  const BlasOperand left(b);
+  const BlasOperand right(a);
+  const auto length = [](size_t size) { return static_cast<int64_t>(size); };
+  return {left.operation,
+          right.operation,
+          length(c.shape().back()),
+          length(c.shape(c.nDim() - 2)),
+          length(a.shape().back()),
+          left.leading,
+          right.leading,
+          length(c.stride()[c.nDim() - 2]),
+          c.data_type() == kFloat64 ? CUDA_R_64F : CUDA_R_32F,
+          ComputeType(c.data_type(), precision)};
 }
 
 }  // namespace
@@ -70,19 +89,7 @@ Blas& CudaBackend::blas() {
 
 void CudaBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                          double beta, Tensor& c) {
-  const BlasOperand left(b);
-  const BlasOperand right(a);
-  const auto length = [](size_t size) { return static_cast<int64_t>(size); };
-  const ProductForm f = {left.operation,
-                         right.operation,
-                         length(c.shape(1)),
-                         length(c.shape(0)),
-                         length(a.shape(1)),
-                         left.leading,
-                         right.leading,
-                         length(c.stride()[0]),
-                         c.data_type() == kFloat64 ? CUDA_R_64F : CUDA_R_32F,
-                         ComputeType(c.data_type(), options_.precision)};
+  const ProductForm f = FormOf(a, b, c, options_.precision);
   VisitFloating(c.data_type(), [&]<class T>(T) {
     const auto times = static_cast<T>(alpha);
     auto keep = static_cast<T>(beta);
@@ -96,6 +103,17 @@ void CudaBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const T
     SINGA_CHECKED(cublasGemmEx_64, blas().handle(), f.op_a, f.op_b, f.m, f.n, f.k, &times,
                   b.address(), f.type, f.lda, a.address(), f.type, f.ldb, &keep,
                   c.mutable_address(), f.type, f.ldc, f.compute, CUBLAS_GEMM_DEFAULT);
+  });
+}
+
+void CudaBackend::MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) {
+  const ProductForm f = FormOf(a, b, c, options_.precision);
+  VisitFloating(c.data_type(), [&]<class T>(T zero) {
+    const T one = 1;
+    SINGA_CHECKED(cublasGemmStridedBatchedEx_64, blas().handle(), f.op_a, f.op_b, f.m, f.n, f.k,
+                  &one, b.address(), f.type, f.lda, b.stride()[0], a.address(), f.type, f.ldb,
+                  a.stride()[0], &zero, c.mutable_address(), f.type, f.ldc, c.stride()[0],
+                  c.shape(0), f.compute, CUBLAS_GEMM_DEFAULT);
   });
 }
 

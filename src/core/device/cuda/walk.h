@@ -7,7 +7,8 @@ namespace singa::cuda {
 
 /// A StridedWalk that needs no division.
 struct Walk : StridedWalk {
-  Walk(const Tensor& out, const Tensor& x, const Tensor& y) : StridedWalk(Over(out, x, y)) {
+  Walk(const Tensor& out, const Tensor& x, const Tensor& y, const Tensor& z = {})
+      : StridedWalk(Over(out, x, y, z)) {
     for (size_t axis = 0; axis < rank; ++axis) divisors[axis] = Divisor(size[axis]);
   }
   SINGA_HOST_DEVICE Offsets At(size_t index) const { return StridedWalk::At(index, divisors); }

@@ -15,10 +15,16 @@ class VectorBackend final : public HostBackend {
  public:
   explicit VectorBackend(const DeviceOptions& options);
 
+  void Copy(const Tensor& x, Tensor& out) override;
+  void Fill(const void* value, Tensor& out) override;
   void Map(MapOp op, const Operand& x, const Operand& y, double a, double b, Tensor& out) override;
+  void MapIntegers(MapOp op, const Operand& x, const Operand& y, Tensor& out,
+                   Tensor& overflowed) override;
+  void Select(const Tensor& mask, const Tensor& x, const Tensor& y, Tensor& out) override;
   void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
   void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,
               Tensor& c) override;
+  void MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) override;
   void SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                      Tensor& y) override;
   void SparseWeightGradient(const Tensor& rows, const Tensor& dy, Tensor& dweight) override;
@@ -52,7 +58,7 @@ class VectorBackend final : public HostBackend {
   void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
   void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;
 
-  void SoftMax(const Tensor& x, Tensor& y) override;
+  void SoftMax(const Tensor& x, bool logarithm, Tensor& y) override;
   void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
   void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,
                    Tensor& gradient) override;

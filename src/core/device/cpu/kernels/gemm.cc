@@ -204,5 +204,27 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
   });
 }
 
+// A thread takes whole products, unless they are too few to share out evenly.
+void VectorBackend::MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) {
+  const size_t count = c.shape(0);
+  const size_t work = c.Size() / count * a.shape(2) / 8;
+  const bool uneven = count < 4 * team_.threads() && count % team_.threads() != 0;
+  if ((bfloat16_ && c.data_type() == kFloat32) || (uneven && work > 4 * Team::kGrain))
+    return Backend::MatMulBatch(a, b, c);
+  VisitFloating(c.data_type(), [&]<class T>(T) {
+    const size_t parts = team_.Parts(count, work + 64);
+    const Scratch<T> scratch(c, Product<T>::ScratchSize(), parts);
+    const auto matrix = [](const Tensor& m, size_t i) {
+      return Matrix<T>{In<T>(m) + i * m.stride()[0], m.stride()[1], m.stride()[2]};
+    };
+    team_.Deal(count, parts, [&, out = Out<T>(c)](size_t thread, size_t i) {
+      Product<T>{c.shape(1),   c.shape(2),   a.shape(2),
+                 matrix(a, i), matrix(b, i), out + i * c.stride()[0],
+                 c.stride()[1]}
+          .Run(scratch[thread]);
+    });
+  });
+}
+
 }  // namespace singa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

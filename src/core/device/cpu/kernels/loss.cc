@@ -75,15 +75,20 @@ void ForEachRow(const Team& team, const Tensor& x, const Visitor& visit) {
 
 }  // namespace
 
-void VectorBackend::SoftMax(const Tensor& x, Tensor& y) {
+void VectorBackend::SoftMax(const Tensor& x, bool logarithm, Tensor& y) {
   VisitFloating(x.data_type(), [&]<class T>(T) {
-    ForEachRow(team_, x, [in = In<T>(x), out = Out<T>(y)](size_t at, size_t size) {
+    ForEachRow(team_, x, [=, in = In<T>(x), out = Out<T>(y)](size_t at, size_t size) {
       const Vec<T> max = RowMaximum(in + at, size);
       const Vec<T> sum(SumOver<T>(size, [&](size_t i, size_t n) {
         const Vec<T> value = Exp(Load(in + at + i, n) - max);
         Store(value, out + at + i, n);
         return value;
       }));
+      if (logarithm) {
+        return ForVectors<T>(size, [=, log_sum = Log(sum)](size_t i, size_t n) {
+          Store((Load(in + at + i, n) - max) - log_sum, out + at + i, n);
+        });
+      }
       ForVectors<T>(
           size, [=](size_t i, size_t n) { Store(Load(out + at + i, n) / sum, out + at + i, n); });
     });

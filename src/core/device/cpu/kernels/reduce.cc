@@ -39,10 +39,56 @@ struct Columns {
   size_t index[kWidth];
 };
 
+// The extreme of x[0], x[step], ... in each of `lanes` lanes, or NaN if there is one.
+template <ReduceOp kOp, class T>
+HWY_INLINE Vec<T> ExtremeOfLanes(const T* x, size_t count, size_t step, size_t lanes) {
+  constexpr MapOp kPair = kOp == ReduceOp::kMin ? MapOp::kMinimum : MapOp::kMaximum;
+  const auto better = [](Vec<T> a, Vec<T> b) { return MapValue<kPair>(a, b, a, a); };
+  Vec<T> best[4];  // Several, so that none waits for its own last result.
+  std::fill_n(best, 4, Load(x, lanes));
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (size_t k = 0; k < 4; ++k) best[k] = better(best[k], Load(x + (i + k) * step, lanes));
+  }
+  for (; i < count; ++i) best[0] = better(best[0], Load(x + i * step, lanes));
+  return better(better(best[0], best[1]), better(best[2], best[3]));
+}
+
+// ReduceColumns for the extreme of a row, and for its place, which a second pass finds.
+template <ReduceOp kOp, class T>
+Partial<kOp> ExtremeOfRow(const T* x, Part along) {
+  Partial<kOp> result;
+  const size_t vectors = (along.end - along.begin) / kLanes<T>;
+  if (vectors > 0) {
+    for (const T lane : Lanes(ExtremeOfLanes<kOp>(x + along.begin, vectors, kLanes<T>, kLanes<T>)))
+      result.Take(lane, along.begin);
+  }
+  for (size_t i = along.begin + vectors * kLanes<T>; i < along.end; ++i) result.Take(x[i], i);
+  if (kOp != ReduceOp::kArgMax) return result;
+  const Vec<T> sought(result.value);
+  for (size_t i = along.begin; i < along.end; i += kLanes<T>) {
+    const Vec<T> values = Load(x + i, along.end - i);
+    const intptr_t lane =
+        hn::FindFirstTrue(typename Vec<T>::Tag(), hn::Or(values == sought, IsNan(values)));
+    if (lane >= 0) return {result.value, i + lane};
+  }
+  return result;
+}
+
 // Reduces places `along` of `width` columns that start at x into results[0, width).
 template <ReduceOp kOp, class T>
 void ReduceColumns(const T* x, size_t inner, size_t width, Part along, Partial<kOp>* results) {
   constexpr size_t kFold = 16;  // A lone column is folded into this many.
+  if constexpr (!Partial<kOp>::kSums) {
+    if (inner == 1) return void(results[0] = ExtremeOfRow<kOp>(x, along));
+    if (kOp != ReduceOp::kArgMax) {
+      return ForVectors<T>(width, [&](size_t i, size_t n) {
+        const auto lanes = Lanes(
+            ExtremeOfLanes<kOp>(x + along.begin * inner + i, along.end - along.begin, inner, n));
+        for (size_t k = 0; k < n; ++k) results[i + k] = {lanes[k], along.begin};
+      });
+    }
+  }
   Columns<kOp> columns(inner == 1 ? kFold : width);
   if (inner > 1) {
     for (size_t i = along.begin; i < along.end; ++i) columns.Take(x + i * inner, width, i, 0);
@@ -63,19 +109,23 @@ void ReduceAxis(const Team& team, const AxisSplit& s, const Tensor& x, Tensor& o
   const size_t across = DivideUp(s.inner, kWidth);
   const size_t strips = s.outer * across;
   const size_t slices = strips < team.threads() ? team.Parts(s.length, out.Size()) : 1;
-  const Scratch<Partial<kOp>> partials(x, out.Size(), slices);
-  team.For(slices * strips, x.Size() / (slices * strips), [&](Part part) {
+  const Scratch<Partial<kOp>> partials(x, slices > 1 ? out.Size() : 0, slices);
+  void* const results = out.mutable_address();
+  team.For(slices * strips, x.Size() / (slices * strips), [&, values = In<T>(x)](Part part) {
+    Partial<kOp> own[kWidth];
     for (size_t task = part.begin; task < part.end; ++task) {
       const size_t slice = task / strips;
       const size_t outer = task % strips / across;
       const size_t column = task % across * kWidth;
-      ReduceColumns(In<T>(x) + outer * s.length * s.inner + column, s.inner,
-                    std::min(kWidth, s.inner - column), Part::Of(s.length, slices, slice),
-                    partials[slice] + outer * s.inner + column);
+      const size_t first = outer * s.inner + column;
+      const size_t width = std::min(kWidth, s.inner - column);
+      ReduceColumns(values + outer * s.length * s.inner + column, s.inner, width,
+                    Part::Of(s.length, slices, slice), slices > 1 ? partials[slice] + first : own);
+      for (size_t i = 0; i < width && slices == 1; ++i)
+        own[i].template Store<T>(results, first + i);
     }
   });
-  void* results = out.mutable_address();
-  for (size_t i = 0; i < out.Size(); ++i) {
+  for (size_t i = 0; i < out.Size() && slices > 1; ++i) {
     for (size_t slice = 1; slice < slices; ++slice) partials[0][i].Combine(partials[slice][i]);
     partials[0][i].template Store<T>(results, i);
   }

@@ -112,6 +112,8 @@ template <class T> HWY_INLINE auto operator==(Vec<T> x, Vec<T> y) { return hn::E
 template <class T> HWY_INLINE auto IsNan(Vec<T> x) { return hn::Not(hn::Eq(x.raw, x.raw)); }
 template <class T> HWY_INLINE Vec<T> Abs(Vec<T> x) { return hn::Abs(x.raw); }
 template <class T> HWY_INLINE Vec<T> Sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }
+template <class T> HWY_INLINE Vec<T> Floor(Vec<T> x) { return hn::Floor(x.raw); }
+template <class T> HWY_INLINE Vec<T> Round(Vec<T> x) { return hn::Round(x.raw); }
 // clang-format on
 
 template <class T>
@@ -173,7 +175,7 @@ template <class T>
 HWY_INLINE Vec<T> Log1p(Vec<T> x) {
   const Vec<T> one(1);
   const Vec<T> sum = one + x;
-  return Where(sum == one, x, Log(sum) * (x / (sum - one)));
+  return Where(sum == one, x, Where(sum == Vec<T>(HUGE_VAL), sum, Log(sum) * (x / (sum - one))));
 }
 
 template <class T>
@@ -182,20 +184,70 @@ HWY_INLINE Vec<T> Tanh(Vec<T> x) {
   return Where(IsNan(x), x, V(hn::Tanh(typename V::Tag(), Where(IsNan(x), V(0), x).raw)));
 }
 
-template <class T>
-HWY_INLINE Vec<T> Pow(Vec<T> x, Vec<T> y) {
-  auto bases = Lanes(x);
-  const auto exponents = Lanes(y);
-  for (size_t i = 0; i < kLanes<T>; ++i) bases[i] = std::pow(bases[i], exponents[i]);
-  return Load(bases.data());
-}
-
 /// For a function that is too rare to be worth vector code.
 template <class T, class Function>
 HWY_INLINE Vec<T> EachLane(Vec<T> x, Function function) {
   auto lanes = Lanes(x);
   for (T& lane : lanes) lane = function(lane);
   return Load(lanes.data());
+}
+template <class T, class Function>
+HWY_INLINE Vec<T> EachLane(Vec<T> x, Vec<T> y, Function function) {
+  auto lanes = Lanes(x);
+  const auto others = Lanes(y);
+  for (size_t i = 0; i < kLanes<T>; ++i) lanes[i] = function(lanes[i], others[i]);
+  return Load(lanes.data());
+}
+
+/// `quick` where `served` is true, and otherwise slow(), which is only called if a lane needs it.
+template <class T, class Slow>
+HWY_INLINE Vec<T> QuickOr(typename Vec<T>::Mask served, Vec<T> quick, const Slow& slow) {
+  return hn::AllTrue(typename Vec<T>::Tag(), served) ? quick : Where(served, quick, slow());
+}
+
+/// Squares and cubes are products.
+template <class T>
+HWY_INLINE Vec<T> Pow(Vec<T> x, Vec<T> y) {
+  using V = Vec<T>;
+  const V square = x * x;
+  const V quick = Where(y == V(3), square * x, Where(y == V(2), square, Where(y == V(1), x, V(1))));
+  const auto served = hn::And(y == Floor(y), hn::And(V(0) <= y, y <= V(3)));
+  return QuickOr(served, quick,
+                 [&] { return EachLane(x, y, [](T a, T b) { return std::pow(a, b); }); });
+}
+
+// Highway's sine and cosine hold up to 39,000.
+template <class T>
+HWY_INLINE Vec<T> Sin(Vec<T> x) {
+  const auto served = Abs(x) < Vec<T>(39000);
+  return QuickOr(served, Vec<T>(hn::Sin(typename Vec<T>::Tag(), Where(served, x, Vec<T>(0)).raw)),
+                 [&] { return EachLane(x, [](T v) { return std::sin(v); }); });
+}
+template <class T>
+HWY_INLINE Vec<T> Cos(Vec<T> x) {
+  const auto served = Abs(x) < Vec<T>(39000);
+  return QuickOr(served, Vec<T>(hn::Cos(typename Vec<T>::Tag(), Where(served, x, Vec<T>(0)).raw)),
+                 [&] { return EachLane(x, [](T v) { return std::cos(v); }); });
+}
+
+/// In float32, two Chebyshev interpolants: of erf(x)/x in x² up to 1, and of log erfc(x) in x − 1
+/// up to 4, beyond which erf rounds to 1. The relative error is below 2e-7.
+template <class T>
+HWY_INLINE Vec<T> Erf(Vec<T> x) {
+  using V = Vec<T>;
+  if constexpr (sizeof(T) == 8) return EachLane(x, [](T v) { return std::erf(v); });
+  const auto polynomial = [](V at, auto first, auto... rest) {
+    V sum(first);
+    ((sum = MulAdd(sum, at, V(rest))), ...);
+    return sum;
+  };
+  const V size = Clamp(Abs(x), V(0), V(4));
+  const V near = x * polynomial(x * x, 7.87587508e-05, -0.000801686429, 0.00518908742, -0.026854212,
+                                0.112835947, -0.376126267, 1.12837917);
+  const V far = V(1) - Exp(polynomial(size - V(1), 1.63715145e-06, -3.29608318e-05, 0.000320239568,
+                                      -0.00205430096, 0.010077808, -0.0415757404, -0.843104742,
+                                      -2.6389677, -1.84960551));
+  return Where(V(1) <= size, V(hn::CopySign(far.raw, x.raw)), near);
 }
 
 #include "core/device/formulas-inl.h"

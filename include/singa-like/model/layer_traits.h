@@ -1,0 +1,60 @@
+// What a layer says about itself, so that nets can do more with it than call Forward and Backward.
+#pragma once
+
+#include <functional>
+#include <typeinfo>
+
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+
+class SampleSteps;
+
+/// A linear map of vectors that have one shape, and its transpose.
+struct LinearMap {
+  Shape input;
+  std::function<Tensor(const Tensor&)> apply, transpose;
+};
+
+/// The part of a layer that is linear in its input and in its first parameter. The `max_gain` and
+/// `lipschitz` settings hold it in check by scaling that parameter.
+struct LinearPart {
+  /// The operator norm for p = 1 or p = ∞, and also for p = 2 if there is no `map`.
+  std::function<Tensor(double p)> norm;
+  /// Each sample's ‖Wx‖², from a batch and the layer's output for it.
+  std::function<Tensor(const Tensor& x, const Tensor& y)> squared_image;
+  LinearMap map = {};
+};
+
+/// The defaults promise nothing, so every layer works without stating any of these.
+struct LayerTraits {
+  /// The class that makes these claims. If it is given, a subclass inherits only `linear_part`,
+  /// because it may compute something else.
+  const std::type_info* stated_by = nullptr;
+
+  /// It refuses more than one input.
+  bool one_input = false;
+  /// It can read a net's integer and boolean inputs.
+  bool takes_integers = false;
+  /// Setup accepts kVaries in a shape, and marks the output's axes that vary with it.
+  bool takes_varying_axes = false;
+
+  /// All that Backward needs goes through Save. So a Backward may be skipped or repeated.
+  bool self_contained = false;
+  /// It only calls tensor operations, and never reads a value on the host. So a GPU can record its
+  /// training step as a graph, and its memory can be counted before any is allocated.
+  bool recordable = false;
+  /// Forward is written in operations that have derivatives, on param(). So a call in a trace can
+  /// be differentiated to any order.
+  bool traceable = false;
+
+  /// An upper bound of its Lipschitz constant in the p-norm, for the sum of its inputs.
+  std::function<double(double p)> lipschitz = nullptr;
+  /// The bound is for its inputs put end to end instead.
+  bool joins_inputs = false;
+  std::function<LinearPart()> linear_part = nullptr;
+  /// Describes its evaluation of one sample to an Evaluator. Only the library's layers can.
+  std::function<void(SampleSteps&)> on_sample = nullptr;
+};
+
+}  // namespace singa

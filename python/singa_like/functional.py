@@ -1,0 +1,186 @@
+"""The operations of layers as functions of tensors, with PyTorch's arguments.
+
+Images are [N, C, H, W], and a size is one number or (height, width).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import _native
+from ._schema import suggest
+from ._tensor import Tensor, TensorLike, as_tensor
+from ._tensor_methods import MAPS, Sizes, sizes
+
+__all__ = [
+    "avg_pool2d",
+    "batch_norm",
+    "conv2d",
+    "conv_transpose2d",
+    "embedding",
+    "gelu",
+    "group_norm",
+    "layer_norm",
+    "leaky_relu",
+    "linear",
+    "log_softmax",
+    "max_pool2d",
+    "one_hot",
+    "pad",
+    "relu",
+    "rms_norm",
+    "silu",
+    "softmax",
+    "softplus",
+]
+
+_PAD_MODES = ["constant", "reflect", "replicate", "circular"]
+
+relu, silu, softmax, log_softmax = Tensor.relu, Tensor.silu, Tensor.softmax, Tensor.log_softmax
+
+
+def _pair(size: Sizes) -> Sequence[int]:
+    given = tuple(sizes([size]))
+    return given * 2 if len(given) == 1 else given
+
+
+def _choice(name: str, choices: list[str], what: str) -> int:
+    if name not in choices:
+        raise _native.InputError(f"unknown {what} {name!r}; {suggest(name, choices)}")
+    return choices.index(name)
+
+
+def leaky_relu(x: TensorLike, negative_slope: float = 0.01) -> Tensor:
+    return _native.map(MAPS["relu"], x, negative_slope)
+
+
+def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
+    """x·Φ(x), with the normal distribution's Φ, or its approximation by "tanh"."""
+    return _native.gelu(x, _choice(approximate, ["none", "tanh"], "approximation"))
+
+
+def softplus(x: TensorLike) -> Tensor:
+    """log(1 + exp(x))"""
+    return _native.softplus(x)
+
+
+def linear(x: TensorLike, weight: TensorLike, bias: TensorLike = None) -> Tensor:
+    """x·weightᵀ + bias along the last axis, for a weight [outputs, inputs]."""
+    y = _native.matmul(x, as_tensor(weight).T)
+    return y if bias is None else y + bias
+
+
+def embedding(ids: TensorLike, weight: TensorLike) -> Tensor:
+    """The weight's row for each id."""
+    return _native.index_select(weight, 0, ids)
+
+
+def one_hot(labels: TensorLike, num_classes: int) -> Tensor:
+    return _native.one_hot(labels, num_classes)
+
+
+def pad(
+    x: TensorLike, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """`pad` holds what to add before and after the last axis, then the axis before it, and so on.
+    The other modes are "reflect", "replicate" and "circular"."""
+    return _native.pad(x, pad, _choice(mode, _PAD_MODES, "mode"), value or 0)
+
+
+def conv2d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlation with a weight [outputs, C / groups, height, width]."""
+    return _native.convolve(x, weight, bias, _pair(stride), _pair(padding), _pair(dilation), groups)
+
+
+def conv_transpose2d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> Tensor:
+    """The transpose of `conv2d`, with a weight [C, outputs / groups, height, width]."""
+    window = _pair(stride), _pair(padding), _pair(dilation)
+    return _native.convolve_transposed(x, weight, bias, *window, groups, _pair(output_padding))
+
+
+def max_pool2d(
+    x: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    *,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """The stride is the kernel's size unless it is given."""
+    window = _pair(kernel_size), _pair(kernel_size if stride is None else stride), _pair(padding)
+    return _native.pool(x, *window, True, ceil_mode)
+
+
+def avg_pool2d(
+    x: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """As `max_pool2d`. The average counts the padding."""
+    window = _pair(kernel_size), _pair(kernel_size if stride is None else stride), _pair(padding)
+    return _native.pool(x, *window, False, ceil_mode)
+
+
+def batch_norm(
+    x: TensorLike,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: TensorLike = None,
+    bias: TensorLike = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """For each channel of [N, C, ...]. Training moves the running statistics, in place."""
+    if training and any(
+        each is not None and as_tensor(each).readonly for each in (running_mean, running_var)
+    ):
+        raise _native.InputError("training changes the running statistics, which are read-only")
+    return _native.batch_norm(x, weight, bias, running_mean, running_var, training, momentum, eps)
+
+
+def layer_norm(
+    x: TensorLike,
+    normalized_shape: Sizes,
+    weight: TensorLike = None,
+    bias: TensorLike = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Over the last axes, which have that shape."""
+    return _native.layer_norm(x, sizes([normalized_shape]), weight, bias, eps)
+
+
+def rms_norm(
+    x: TensorLike, normalized_shape: Sizes, weight: TensorLike = None, eps: float = 1e-6
+) -> Tensor:
+    """As `layer_norm`, by the root of the mean square and without centring."""
+    return _native.rms_norm(x, sizes([normalized_shape]), weight, eps)
+
+
+def group_norm(
+    x: TensorLike,
+    num_groups: int,
+    weight: TensorLike = None,
+    bias: TensorLike = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    return _native.group_norm(x, num_groups, weight, bias, eps)

@@ -1,0 +1,340 @@
+import copy
+import gc
+import pickle
+import runpy
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import singa_like as sl
+from singa_like import layers
+from singa_like.layers import BatchNorm, Convolution, Dense, Dropout, Pooling, ReLU, Tanh
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(64, 4))
+Y = X[:, :3].argmax(1)
+
+
+class Gated(sl.Module):
+    def __init__(self, width=8, **settings):
+        super().__init__(**settings)
+        self.branches = [Dense(width), sl.Sequential(Dense(width), BatchNorm(), Dropout(0.1))]
+        self.gain = sl.ones(width, requires_grad=True)
+        self.offset = sl.randn(width)
+
+    def setup(self, shape):
+        self.add_param("shift", shape, 0.5)
+
+    def forward(self, x):
+        a, b = (branch(x + self.params["shift"]) for branch in self.branches)
+        return a * b.sigmoid() * self.gain + self.offset
+
+
+NAMES = ["shift", "gain", "offset", "branches.0.weight", "branches.0.bias"]
+NAMES += [
+    f"branches.1.{name}"
+    for name in ("0.weight", "0.bias", "1.weight", "1.bias", "1.running_mean", "1.running_var")
+]
+
+
+def train(model, steps=60):
+    optimizer, loss = sl.optimizers.Adam(model.parameters(), 0.03), sl.losses.SoftmaxCrossEntropy()
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss(model(X), Y).mean().backward()
+        optimizer.step()
+    return model
+
+
+def outputs(model):
+    with sl.no_grad():
+        return model.eval()(X).numpy()
+
+
+def test_a_module_is_a_model_by_itself():
+    model = train(Gated(3))
+    assert (outputs(model).argmax(1) == Y).mean() > 0.9
+    assert list(model.state_dict()) == NAMES
+    assert model.state_dict()["branches.0.weight"].shape == (3, 4)
+    assert [name for name, _ in model.named_parameters()] == [
+        n for n in NAMES if "running" not in n and n != "offset"
+    ]
+    fresh = Gated(3)
+    fresh.load_state_dict(model.state_dict())
+    for twin in fresh, copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
+        assert_array_equal(outputs(twin), outputs(model))
+    assert_allclose(sl.Net([model], 4).predict(X), outputs(fresh), atol=1e-5)
+
+
+def test_a_module_is_a_layer_of_nets_files_and_jobs(tmp_path):
+    net = sl.Net(
+        [Gated(name="g"), sl.Sequential(ReLU(), Dense(3))],
+        4,
+        optimizer=sl.optimizers.Adam(0.03),
+        dtype="float64",
+    )
+    assert list(net.params())[: len(NAMES)] == [f"g.{name}" for name in NAMES]
+    before = net.state_dict()
+    net.fit(X, Y, epochs=30, batch_size=32, progress=False)
+    assert net.evaluate(X, Y).accuracy > 0.9
+    assert [
+        name for name, value in net.state_dict().items() if np.array_equal(value, before[name])
+    ] == ["g.offset"]
+
+    net.save(tmp_path / "net.safetensors", optimizer=True)
+    model, resumed = (
+        sl.load(tmp_path / "net.safetensors"),
+        sl.Net.load(tmp_path / "net.safetensors"),
+    )
+    with ThreadPoolExecutor(4) as pool:
+        for scores in pool.map(model.predict, [X] * 8):
+            assert_array_equal(scores, net.predict(X))
+    assert resumed.train_on_batch(X, Y).loss == net.train_on_batch(X, Y).loss
+
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", Y)
+    data = {"train": {"path": tmp_path / "x.npy", "labels": tmp_path / "y.npy"}}
+    job = {
+        "data": data,
+        "layer": [{"type": "gated", "custom_conf": [{"key": "width", "value": "3"}]}],
+    }
+    result = sl.train(
+        job, epochs=80, optimizer={"type": "adam", "learning_rate": 0.03}, progress=False
+    )
+    assert result.train.accuracy > 0.8
+
+
+class Pair(sl.Module):
+    def __init__(self, **settings):
+        super().__init__(**settings)
+        self.shared = self.again = Dense(2)
+
+    def forward(self, a, b):
+        return self.shared(a) * self.again(b), (a - b).sum(1, keepdim=True)
+
+
+def test_several_inputs_and_outputs():
+    pair = Pair()
+    product, difference = pair(X, b=2 * X)
+    assert (product.shape, product.requires_grad, len(pair.parameters())) == ((64, 2), True, 2)
+    members = [
+        pair.__class__(name="pair", input=["a", "b"]),
+        layers.Concat(input=["pair", "pair:1"]),
+    ]
+    net = sl.Net(members, inputs={"a": 4, "b": 4}, loss="mse")
+    assert_allclose(net.predict((X, 2 * X))[:, 2:], difference, atol=1e-5)
+    assert net.train_on_batch((X, X), X[:, :3]).loss > net.train_on_batch((X, X), X[:, :3]).loss
+
+
+EVERY_LAYER = {
+    "Convolution": (2, 3),
+    "Dense": (3,),
+    "DiffDense": (3,),
+    "Pooling": (2,),
+    "RNN": (3,),
+    "Clip": (-0.5, 0.5),
+}
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(
+    "name", sorted(set(layers.__all__) - {"Layer", "Dropout", "Add", "Concat"})
+)
+def test_every_layer_can_be_called_in_a_trace(name, training):
+    settings = {"slice_point": 2, "axis": 2} if name == "Slice" else {}
+    layer = getattr(layers, name)(
+        *(() if settings else EVERY_LAYER.get(name, ())), **settings
+    ).astype("float64")
+    x = sl.Tensor(RNG.normal(size=(3, 1, 4, 4)), requires_grad=True)
+
+    def total():
+        y = layer(x, train=training)
+        return sum(each.sin().sum() for each in (y if isinstance(y, list) else [y]))
+
+    total()
+    tensors = [x, *layer.parameters()]
+    for tensor, gradient in zip(tensors, sl.grad(total(), tensors), strict=True):
+        step = 1e-6 * RNG.normal(size=tensor.shape)
+        with sl.no_grad():
+            tensor.copy_(tensor + step)
+            high = total().item()
+            tensor.copy_(tensor - 2 * step)
+            assert_allclose(
+                high - total().item(), 2 * (gradient * step).sum().item(), rtol=1e-5, atol=1e-13
+            )
+            tensor.copy_(tensor + step)
+
+
+def test_two_nets_train_against_each_other():
+    maker = sl.Net([Dense(1)], 1, optimizer=sl.optimizers.SGD(0.05))
+    judge = sl.Net([Dense(4), Tanh(), Dense(1)], 1, optimizer=sl.optimizers.Adam(0.01))
+    noise, real = sl.zeros(8, 1), sl.full((8, 1), 2.0, requires_grad=True)
+    for _ in range(300):
+        judge.zero_grad()
+        score = judge(real).mean()
+        (slope,) = sl.grad(score, real, create_graph=True)
+        (judge(maker(noise).detach()).mean() - score + 100 * slope.square().sum()).backward()
+        judge.update()
+        (-judge(maker(noise)).mean()).backward()
+        maker.update()
+    assert abs(maker.predict(noise)[0, 0] - 2) < 0.3
+
+
+def test_the_gan_example_learns_its_distribution():
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples/python/gan.py"))
+    assert_allclose(names["drawn"].mean(0), names["wanted"].mean(0), atol=0.15)
+    assert_allclose(np.cov(names["drawn"].T), np.cov(names["wanted"].T), atol=0.25)
+
+
+def test_dropout_follows_the_mode_and_the_seed():
+    def masks():
+        sl.manual_seed(1)
+        model = sl.Sequential(Dropout(0.5))
+        return model, [model(sl.ones(2, 50)).tolist() for _ in range(2)]
+
+    model, (first, second) = masks()
+    assert first != second
+    assert masks()[1] == [first, second]
+    assert model.eval()(sl.ones(2, 50)).min().item() == 1
+
+
+def test_fine_tuning_freezes_a_part_and_replaces_another():
+    model = train(sl.Sequential(sl.Sequential(Dense(8), ReLU()), Dense(3)), 1)
+    for param in model[0].parameters():
+        param.requires_grad = False
+    setattr(model, "1", Dense(5))
+    before = model[0].state_dict()
+    train(model, 3)
+    assert model.state_dict()["1.weight"].shape == (5, 8)
+    assert_array_equal(model.state_dict()["0.0.weight"], before["0.weight"])
+    with pytest.raises(sl.InputError, match="lr_mult"):
+        sl.Net([model], 4)
+    for param in model[0].parameters():
+        param.requires_grad = True
+    assert not np.array_equal(train(model, 1).state_dict()["0.0.weight"], before["0.weight"])
+
+
+def test_parameters_follow_a_conversion():
+    model = Gated(3)
+    model(X)
+    params = list(model.parameters())
+    model.astype("float64")(X).sum().backward()
+    assert all(each.grad.dtype == "float64" for each in params)
+
+
+def test_mistakes_are_named():
+    class Forgetful(sl.Module):
+        def forward(self, x):
+            return Dense(2)(ReLU()(x))
+
+    class Pooled(sl.Module):
+        def forward(self, x):
+            return x.sum(0)
+
+    for call, message in [
+        (lambda: Forgetful()(X), "nothing would train"),
+        (lambda: sl.Net([Pooled()], 4), "a row for each sample"),
+        (lambda: list(Gated().parameters()), "first call"),
+        (lambda: train(Gated(3), 1).load_state_dict({}), "lacks"),
+        (lambda: sl.Net([Dense(2)], (-1, 4)), "fixed shape"),
+        (lambda: sl.Net([Dense(2)], 4, input_types="int64"), "holds int64"),
+        (
+            lambda: sl.Net([Dense(2)], 4).predict(sl.ones(1, 4, requires_grad=True)),
+            "requires a gradient",
+        ),
+        (lambda: sl.losses.MSE()(X, sl.Tensor(X, requires_grad=True)), "target requires"),
+    ]:
+        with pytest.raises(sl.InputError, match=message):
+            call()
+
+
+def test_a_module_and_its_net_are_freed():
+    model = train(Gated(3), 1)
+    net = sl.Net([model], 4)
+    net.forward(X, train=True)
+    alive = weakref.ref(model), weakref.ref(model.branches[0])
+    del model, net
+    gc.collect()
+    assert [each() for each in alive] == [None, None]
+
+
+def test_a_loss_needs_only_its_forward():
+    class Halved(sl.Loss):
+        def forward(self, prediction, target):
+            return (prediction - target).square().sum(1) / 2
+
+    own, ours = (sl.Net([Dense(4)], 4, loss=loss, dtype="float64") for loss in (Halved(), "mse"))
+    for _ in range(3):
+        assert_allclose(own.train_on_batch(X, X).loss, ours.train_on_batch(X, X).loss, rtol=1e-12)
+    x = sl.Tensor(X, requires_grad=True)
+    assert_allclose(sl.grad(Halved()(x, 0 * X).sum(), x)[0], X)
+
+
+class Bag(sl.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = sl.zeros(5, 2, requires_grad=True)
+
+    def forward(self, ids):
+        return self.table[ids]
+
+
+def test_integer_inputs_of_any_length(tmp_path):
+    class Mean(sl.Module):
+        def forward(self, x):
+            return x.mean(1)
+
+    net = sl.Net([Bag(), Mean()], (-1,), input_types="int64", optimizer=sl.optimizers.Adam(0.1))
+    assert (net.input_shapes, net.layers[0].output_shape) == ({"data": (-1,)}, (-1, 2))
+    ids = RNG.integers(0, 2, (32, 1)) * 3 + RNG.integers(0, 2, (32, 6))
+    net.fit(ids, ids[:, 0] // 3, epochs=10, progress=False)
+    net.save(tmp_path / "net.safetensors")
+    assert sl.load(tmp_path / "net.safetensors").classify([[4, 3], [0, 1]]).tolist() == [1, 0]
+
+    np.save(tmp_path / "x.npy", ids)
+    np.save(tmp_path / "y.npy", ids[:, 0] // 3)
+    (tmp_path / "job.prototxt").write_text("""
+        data { train { path: "x.npy" labels: "y.npy" } }
+        input { name: "ids"\tshape: [-1] type: "int64" }
+        layer { type: "bag" } layer { type: "mean" }
+        optimizer { type: "adam" learning_rate: 0.1 }""")
+    result = sl.train(tmp_path / "job.prototxt", epochs=5, out=tmp_path / "run", progress=False)
+    assert result.model.classify([[3]]).tolist() == [1]
+
+
+def test_images_of_any_size():
+    def new_net(shape):
+        members = [
+            Convolution(4, 3, stride=2),
+            BatchNorm(),
+            ReLU(),
+            Pooling(global_pooling=True),
+            Dense(2),
+        ]
+        return sl.Net(members, shape, dtype="float64")
+
+    for size in (5, 6), (9, 7):
+        x = RNG.normal(size=(3, 2, *size))
+        fixed, free = new_net((2, *size)), new_net((2, -1, -1))
+        for net in fixed, free:
+            net.train_on_batch(x, [0, 1, 0])
+        assert_allclose(free.predict(x), fixed.predict(x), rtol=1e-10)
+
+
+def test_one_parameter_can_be_tied():
+    tied = {"tie": "encoder.weight", "tie_transposed": True}
+    members = [Dense(2, name="encoder", bias_term=False), Dense(4, name="decoder", param=tied)]
+    net = sl.Net(members, 4, loss="mse", optimizer=sl.optimizers.SGD(0.1), dtype="float64")
+    assert list(net.params()) == ["encoder.weight", "decoder.bias"]
+    traced = copy.deepcopy(net)
+    w = sl.Tensor(net.params()["encoder.weight"], requires_grad=True)
+    ((X @ w @ w.T - X).square().sum(1).mean() / 2).backward()
+    net.train_on_batch(X, X)
+    sl.losses.MSE()(traced(X), X).mean().backward()
+    traced.update()
+    for each in net, traced:
+        assert_allclose(each.params()["encoder.weight"], w.detach() - 0.1 * w.grad)

@@ -1,0 +1,89 @@
+// Softmax, and activations that are composed of element-wise functions.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/tensor/dispatch.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/promotion.h"
+#include "singa-like/core/nn_ops.h"
+
+namespace singa {
+namespace {
+
+void RequireChannels(const Tensor& x) {
+  RequireFloating("softmax", {{"x", x}});
+  Require(x.nDim() >= 2, "softmax: expected a batch [N, C, ...], got {}", x.shape());
+}
+
+Tensor SoftMaxOfChannels(const Tensor& x, bool logarithm) {
+  Operation op("softmax", {x});
+  RequireChannels(x);
+  Tensor y = NewImage(x, x.shape());
+  Run("softmax", y, [&](Backend& backend) { backend.SoftMax(ChannelsLast(x), logarithm, y); });
+  return op.Result(y, [logarithm, y = op.SaveOutput(y)](const Tensor& dy) {
+    return logarithm ? dy - Exp(*y) * Sum(dy, 1, kKeepAxes) : SoftMaxGradient(*y, dy);
+  });
+}
+
+// The kernel wants the axis innermost. The others keep their order in memory.
+Tensor SoftMaxOfAxis(const Tensor& x, int64_t axis, bool logarithm) {
+  if (x.nDim() == 0) return Reshape(SoftMaxOfAxis(Reshape(x, {1}), axis, logarithm), {});
+  if (!IsComputing(x.data_type()))
+    return AsResultOf(
+        x, SoftMaxOfAxis(x.AsType(kFloat64), axis, logarithm).AsType(AsReal(x).data_type()));
+  std::vector<size_t> order = MemoryOrder(x);
+  const auto along = std::ranges::find(order, AxisIn(axis, x.nDim()));
+  std::rotate(along, along + 1, order.end());
+  std::vector<size_t> back(order.size());
+  for (size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
+  const Tensor lines = Transpose(x, order);
+  const Shape around = AroundAxis(lines.shape(), x.nDim() - 1);
+  return Transpose(
+      Reshape(SoftMaxOfChannels(Reshape(lines, {around[0], around[1]}), logarithm), lines.shape()),
+      back);
+}
+
+// dx = y·(dy − Σ dy·y)
+Tensor ThroughSoftMax(const Tensor& y, const Tensor& dy) {
+  return y * (dy - Sum(dy * y, 1, kKeepAxes));
+}
+
+}  // namespace
+
+void Backend::SoftMax(const Tensor& x, bool logarithm, Tensor& y) {
+  const Tensor shifted = x - Max(x, 1, kKeepAxes);
+  const Tensor sum = Sum(Exp(shifted), 1, kKeepAxes);
+  y.CopyData(logarithm ? shifted - Log(sum) : Exp(shifted) / sum);
+}
+
+void Backend::SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) {
+  dx.CopyData(ThroughSoftMax(y, dy));
+}
+
+Tensor SoftMax(const Tensor& x) {
+  return x.nDim() == 1 ? SoftmaxAlong(x, 0) : SoftMaxOfChannels(x, false);
+}
+Tensor SoftmaxAlong(const Tensor& x, int64_t axis) { return SoftMaxOfAxis(x, axis, false); }
+Tensor LogSoftmax(const Tensor& x, int64_t axis) { return SoftMaxOfAxis(x, axis, true); }
+
+Tensor SoftMaxGradient(const Tensor& y, const Tensor& dy) {
+  RequireShape("softmax", {"the gradient", dy}, y.shape());
+  if (IsTracked(y) || IsTracked(dy)) return ThroughSoftMax(y, dy);
+  RequireChannels(y);
+  RequireAlike("softmax", {{"x", y}, {"the gradient", dy}});
+  Tensor dx = NewImage(y, y.shape());
+  Run("softmax gradient", dx,
+      [&](Backend& b) { b.SoftMaxGradient(ChannelsLast(y), ChannelsLast(dy), dx); });
+  return dx;
+}
+
+Tensor Gelu(const Tensor& x, bool by_tanh) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  const Tensor real = AsReal(x);
+  const Tensor odd =
+      by_tanh ? Tanh(sqrt2 * inv_sqrtpi * (real + 0.044715 * Pow(real, 3))) : Erf(real / sqrt2);
+  return AsResultOf(x, 0.5 * real * (1 + odd));
+}
+
+}  // namespace singa

@@ -1,0 +1,57 @@
+#include "core/tensor/integers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/tensor/dispatch.h"
+
+namespace singa {
+namespace {
+
+/// The first number above the type's values.
+double LimitOf(DataType type) {
+  const bool is_signed = KindOf(type) == TypeKind::kSigned;
+  return std::ldexp(1, static_cast<int>(8 * SizeOf(type)) - (is_signed ? 1 : 0));
+}
+
+}  // namespace
+
+std::pair<double, double> RangeOf(const Tensor& x) {
+  const Tensor wide = x.Detach().AsType(kFloat64);
+  return {Reduce(ReduceOp::kMin, wide).Item(), Reduce(ReduceOp::kMax, wide).Item()};
+}
+
+double MagnitudeBound(const Tensor& x) {
+  if (x.Size() == 0 || !CanRead(x)) return LimitOf(x.data_type());
+  const auto [low, high] = RangeOf(x);
+  return std::max(-low, high);
+}
+
+void RequireFits(double low, double high, DataType type) {
+  const double lowest = KindOf(type) == TypeKind::kSigned ? -LimitOf(type) : 0;
+  Require(std::trunc(low) >= lowest && high < LimitOf(type),
+          "values from {} to {} do not fit {}; convert them to {}", low, high, Name(type),
+          type == kInt64 ? "float64" : "int64 or float64");
+}
+
+Tensor ExactSums(const Tensor& x, size_t terms,
+                 const std::function<Tensor(const Tensor&)>& add_up) {
+  const auto sums_of = [&](const Tensor& part) {
+    return add_up(part.AsType(kFloat64)).AsType(kInt64);
+  };
+  const auto is_exact = [&](double bound) { return bound * static_cast<double>(terms) < 0x1p53; };
+  if (is_exact(LimitOf(x.data_type())) || is_exact(MagnitudeBound(x))) return sums_of(x);
+
+  // In three digits of 21 bits, with carries, so that only the true sum can overflow.
+  constexpr int64_t kBase = int64_t{1} << 21U;
+  const auto digit = [](const Tensor& t) { return Map(MapOp::kRemainder, t, kBase); };
+  const auto carry = [](const Tensor& t) { return Map(MapOp::kFloorDivide, t, kBase); };
+  const Tensor wide = x.AsType(kInt64);
+  const Tensor low = sums_of(digit(wide));
+  const Tensor middle = sums_of(digit(carry(wide))) + carry(low);
+  const Tensor high = sums_of(carry(carry(wide))) + carry(middle);
+  return At("a sum of integers",
+            [&] { return (high * kBase + digit(middle)) * kBase + digit(low); });
+}
+
+}  // namespace singa

@@ -1,0 +1,132 @@
+#include "model/net/step_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/device/backend.h"
+#include "core/device/profiler.h"
+#include "core/tensor/access.h"
+#include "core/tensor/training_ops.h"
+#include "model/access.h"
+#include "model/built_in.h"
+#include "model/net/data_parallel.h"
+#include "model/net/footprint.h"
+#include "singa-like/core/log.h"
+
+namespace singa {
+
+void StepRunner::Invalidate() {
+  replayer_.reset();
+  largest_input_ = 0;
+}
+
+void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target, const Shape& expected,
+                     const RandomKey& key) {
+  const Plan& plan = predictor_.PlanForLoss();
+  Tape tape = clock_.NewTape(inputs[0].shape(0));
+  const Tensor output = plan.Train(inputs, key, &tape);
+  Score score;
+  try {
+    Require(output.Size() == Product(expected), "the output has the shape {}, but the target {}",
+            output.shape(), expected);
+    score = Objective(*predictor_.loss(), predictor_.Link(), tape.share).Rate(output, target, true);
+    if (clock_.group()) StartSumOfScores(*clock_.group(), &score);
+  } catch (...) {
+    plan.Discard(tape);
+    throw;
+  }
+  const std::vector<Tensor> gradients = plan.Backward(tape, score.gradient, false).second;
+
+  // Nothing has changed so far, and nothing will if the loss is not finite.
+  Tensor updated_totals = totals_.Clone();
+  Tally(score.losses, score.hits, score.counted, &updated_totals);
+  const Tensor halted = SliceRows(updated_totals, kHalted, kHalted + 1);
+  updater_.Apply(gradients, tape.pending, halted);
+  totals_.CopyData(updated_totals);
+}
+
+std::string StepRunner::UnrecordablePart() const {
+  for (const Graph::Node& node : predictor_.graph().nodes()) {
+    if (!TraitsOf(*node.layer).recordable) return node.place;
+  }
+  return IsBuiltIn(*predictor_.loss()) ? updater_.UsersPart() : "the loss";
+}
+
+void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target, const Shape& output) {
+  const RandomKey random = clock_.NextKey();
+  const std::shared_ptr<Device>& device = predictor_.options().device;
+  // NCCL would need every process to record at the same step.
+  if (clock_.group() || !DeviceAccess::BackendOf(*device).can_record() ||
+      DeviceAccess::ProfilerOf(*device).active())
+    return Run(inputs, target, output, random);
+  if (const std::string part = UnrecordablePart(); !part.empty()) {
+    if (!std::exchange(said_eager_, true)) {
+      Warn(fmt::format(
+          "{} is your own code, so training steps on {} run eagerly and not as one graph", part,
+          device->name()));
+    }
+    return Run(inputs, target, output, random);
+  }
+
+  if (!replayer_ || recorded_revision_ != updater_.revision()) {
+    updater_.State();  // What outlives a step is created outside it.
+    recorded_revision_ = updater_.revision();
+    replayer_.reset();
+    replayer_ = std::make_unique<Replayer>(device);
+  }
+  // A replay writes the parameters behind their blocks' backs, so their versions are raised here.
+  std::vector<uint64_t> key = {
+      random.stream, std::hash<std::string>()(predictor_.loss()->conf().SerializeAsString())};
+  for (Tensor& value : predictor_.graph().ParamValues())
+    key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
+  inputs.push_back(target);
+  replayer_->Run(std::move(key), inputs, [&](const std::vector<Tensor>& fixed) {
+    Run({fixed.begin(), fixed.end() - 1}, fixed.back(), output, random);
+  });
+}
+
+void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
+                      const Progress& progress) {
+  updater_.RequireOptimizer();
+  const Objective objective(predictor_.RequireLoss());
+  const std::vector<Tensor> x = predictor_.Conform(inputs);
+  Require(!IsTracked(target),
+          "the target requires a gradient, which a step would not give it; detach it (Detach)");
+  const Shape sample = OutputSampleFor(net.output_shape(), target);
+  const Shape output = WithBatch(x[0].shape(0), sample);
+  const Tensor t = objective.Conform(
+      target.Detach(),
+      {.prediction = output, .type = net.data_type(), .device = net.device(), .may_wait = false});
+  if (x[0].Size() > largest_input_) {
+    RequireRoomForStep(net, x, t);
+    largest_input_ = x[0].Size();
+  }
+  totals_ =
+      totals_.empty() ? Tensor({kTotalsEntries}, net.device(), kFloat64) : totals_.To(net.device());
+
+  clock_.Advance(updater_, progress, [&] { Queue(x, t, output); });
+  with_hits_ = objective.Classifies(t, Product(sample));
+  const double weight = std::max<double>(static_cast<double>(x[0].shape(0)), 1);
+  samples_ += weight;
+  outputs_ += weight * static_cast<double>(Product(sample));
+  ++queued_;
+}
+
+Metrics StepRunner::TakeMetrics() {
+  if (queued_ == 0) return {};
+  const std::vector<double> totals = totals_.ToVector<double>();
+  totals_.SetValue(0);
+  const double outputs = std::exchange(outputs_, 0) / std::exchange(samples_, 0);
+  const uint64_t skipped = std::exchange(queued_, 0) - static_cast<uint64_t>(totals[kStepCount]);
+  if (skipped > 0) {
+    clock_.set_steps(clock_.steps() - std::min(skipped, clock_.steps()));
+    if (Optimizer* optimizer = updater_.optimizer().get())
+      optimizer->set_steps(optimizer->steps() - std::min(skipped, optimizer->steps()));
+    throw DivergenceError(
+        fmt::format("the loss is not finite at step {}; lower the learning rate, or check the data",
+                    clock_.steps() + 1));
+  }
+  return Objective(predictor_.RequireLoss()).ToMetrics(totals, outputs, with_hits_);
+}
+
+}  // namespace singa

@@ -1,0 +1,191 @@
+#include "singa-like/model/module.h"
+
+#include <google/protobuf/text_format.h>
+
+#include <stack>
+
+#include "singa-like/singa.h"
+#include "support/models.h"
+
+namespace singa::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+template <class Conf>
+Conf FromText(const std::string& text) {
+  Conf conf;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &conf));
+  return conf;
+}
+
+class ResidualBlock : public Module {
+ public:
+  LayerTraits traits() const override {
+    LayerTraits traits = Module::traits();
+    traits.recordable = true;
+    return traits;
+  }
+
+ private:
+  void Build(const Shape& in) override {
+    inner_ = Child("inner", Dense(in[0]));
+    norm_ = Child("norm", BatchNorm());
+  }
+  Tensor Compute(const Tensor& x) override { return x + Tanh(norm_(inner_(x))); }
+  ChildLayer inner_, norm_;
+};
+
+class Modules : public DeviceTest {
+ protected:
+  Net Make(const std::string& layers) const {
+    RegisterLayer<ResidualBlock>("residual_block");
+    Net net(
+        FromText<NetConf>("input { shape: 5 } " + layers +
+                          R"(layer { name: "out" type: "dense" dense_conf { num_output: 3 } })"),
+        {.device = device(), .data_type = type()});
+    net.Compile(
+        CreateOptimizer(FromText<OptimizerConf>(R"(type: "sgd" learning_rate: 0.1 momentum: 0.9)")),
+        CreateLoss());
+    return net;
+  }
+  Net OfModule() const { return Make(R"(layer { name: "b" type: "residual_block" })"); }
+  /// The same net of plain layers, with the same parameters.
+  Net TwinOf(const Net& net) const {
+    Net twin = Make(R"(layer { name: "b.inner" type: "dense" dense_conf { num_output: 5 } }
+                       layer { name: "b.norm" type: "batchnorm" } layer { name: "t" type: "tanh" }
+                       layer { type: "add" input: ["data", "t"] })");
+    for (size_t i = 0; NetParam & param : twin.params())
+      param.value.CopyData(net.params()[i++].value);
+    return twin;
+  }
+  static void ExpectSameParams(const Net& a, const Net& b) {
+    ASSERT_EQ(a.params().size(), b.params().size());
+    for (size_t i = 0; const NetParam& param : a.params()) {
+      const NetParam other = b.params()[i++];
+      EXPECT_EQ(param.name, other.name);
+      EXPECT_TRUE(Near(param.value, other.value, 10 * tolerance())) << param.name;
+    }
+  }
+};
+SINGA_DEVICE_SUITE(Modules);
+
+TEST_P(Modules, TrainAsTheSameLayersDoInANet) {
+  Net net = OfModule();
+  Net twin = TwinOf(net);
+  const Warnings warnings;
+  for (int step = 0; step < 6; ++step) {  // Enough for a GPU to replay a graph.
+    const Tensor x = Random({4, 5});
+    for (Net* each : {&net, &twin}) each->Step(x, Labels({0, 2, 1, 1}));
+  }
+  ExpectSameParams(net, twin);
+  EXPECT_THAT(warnings.messages(), testing::IsEmpty());
+  const Tensor x = Random({2, 5});
+  EXPECT_TRUE(Near(net.Predict(x), twin.Predict(x), 10 * tolerance()));
+  EXPECT_TRUE(Near(LoadNetFromBytes(SaveNetToBytes(net), {.device = device()}).net.Predict(x),
+                   net.Predict(x)));
+  EXPECT_EQ(net.layer("b").saved_count(), 0);
+}
+
+TEST_P(Modules, ATracedNetTrainsAsItsStepDoes) {
+  Net stepped = OfModule();
+  Net updated = TwinOf(stepped);
+  Net optimized = stepped.Clone();
+  const auto optimizer = CreateOptimizer(stepped.optimizer()->conf());
+  SoftmaxCrossEntropy loss;
+  for (int step = 0; step < 3; ++step) {
+    const Tensor x = Random({4, 5});
+    const Tensor labels = Labels({0, 2, 1, 1});
+    stepped.Step(x, labels);
+    Backward(Mean(loss(updated(x), labels)));
+    updated.Update();
+    ZeroGrad(optimized.parameters());
+    Backward(Mean(loss(optimized(x), labels)));
+    optimizer->Step(optimized.parameters());
+  }
+  ExpectSameParams(stepped, updated);
+  ExpectSameParams(stepped, optimized);
+}
+
+// It keeps its inputs on a stack of its own, as SINGA's layers do.
+class StackedSquare : public Layer {
+ public:
+  const Tensor Forward(int flag, const Tensor& x) override {
+    if (flag == kTrain) inputs.push(x);
+    return x * x;
+  }
+  const Gradients Backward(int /*flag*/, const Tensor& dy) override {
+    const Tensor x = inputs.top();
+    inputs.pop();
+    return {2 * x * dy, {}};
+  }
+  std::stack<Tensor> inputs;
+};
+
+TEST(LayerCalls, ALayerWithAStackOfItsOwnIsUndoneInOrder) {
+  StackedSquare square;
+  const Tensor x = Tensor::From<float>({1, 1}, {3}).set_requires_grad();
+  const Tensor fourth = square(square(x));
+  const Tensor unused = square(x + 1);
+  EXPECT_EQ(Grad(fourth, x).Item(), 108);
+  EXPECT_TRUE(square.inputs.empty());
+  EXPECT_THAT(Rejection([&] { Grad(unused, x); }), HasSubstr("later calls first"));
+
+  for (int call = 0; call < 5; ++call) square(x);
+  EXPECT_EQ(square.inputs.size(), 1);
+  EXPECT_EQ(Grad(square.Call(kEval, {x})[0], x).Item(), 6);
+  EXPECT_THAT(Rejection([&] { Grad(Grad(square(x), x, {.create_graph = true}), x); }),
+              HasSubstr("only its first derivative"));
+}
+
+TEST(LayerCalls, ADestroyedLayerIsAnError) {
+  const Tensor x = Tensor::From<float>({1, 1}, {3}).set_requires_grad();
+  const Tensor y = StackedSquare()(x);
+  EXPECT_THAT(Rejection([&] { Backward(y); }), HasSubstr("has been destroyed"));
+}
+
+// Looks up each id, and takes the mean over the sequence.
+class BagOfIds : public Module {
+  void Build(const Shape& /*in*/) override { AddParam({"table"}, {7, 2}, MsraFiller()); }
+  Tensor Compute(const Tensor& ids) override {
+    return Mean(IndexSelect(param("table"), 0, ids), 1);
+  }
+};
+
+TEST(TypedInputs, IntegersStayIntegersAlongAnAxisThatVaries) {
+  NetConf conf = FromText<NetConf>(R"(input { name: "ids" type: "int64" })");
+  conf.mutable_input(0)->add_shape(kVaries);
+  Net net(conf);
+  EXPECT_THAT(Rejection([&] { net.Add(FromText<LayerConf>(R"(type: "relu")")); }),
+              HasSubstr("which holds int64"));
+  net.Add(std::make_shared<BagOfIds>(), FromText<LayerConf>(R"(name: "bag")"));
+  EXPECT_THAT(net.output_shape(), ElementsAre(2));
+  net.Compile(CreateOptimizer(FromText<OptimizerConf>(R"(type: "adam" learning_rate: 0.1)")),
+              CreateLoss());
+  for (size_t step = 0; step < 30; ++step) {
+    const size_t length = 1 + (step % 3);
+    net.TrainOnBatch(
+        Concatenate({Full({1, length}, 2, nullptr, kInt), Full({1, length}, 6, nullptr, kInt)}),
+        Tensor::From<int>({2}, {0, 1}));
+  }
+  EXPECT_EQ(ArgMax(net.Predict(Full({1, 9}, 6, nullptr, kInt64))).Item(), 1);
+  EXPECT_THAT(Rejection([&] { net.Predict(Full({1, 2}, 1.5)); }), HasSubstr("not a whole number"));
+  EXPECT_THAT(Rejection([&] { net.Predict(Full({1, 2}, 7)); }), HasSubstr("index 7 is outside"));
+}
+
+class AbsoluteError : public LossModule {
+  Tensor Compute(const Tensor& prediction, const Tensor& target) override {
+    return Sum(Abs(prediction - target), 1);
+  }
+};
+
+TEST(LossModule, NeedsOnlyItsForward) {
+  AbsoluteError loss;
+  EXPECT_TRUE(Near(
+      loss.Forward(kTrain, Tensor::From<float>({2, 2}, {1, -2, 3, 4}), Full({2, 2}, 2)), {5, 3}));
+  EXPECT_TRUE(Near(loss.Backward(), {-1, -1, 1, 1}));
+}
+
+}  // namespace
+}  // namespace singa::test
