@@ -61,6 +61,7 @@ class Layer {
       auto* module = dynamic_cast<PythonModule*>($self);
       return module != nullptr ? module->OwnLeaves() : LayerAccess::Leaves(*$self);
     }
+    Tensors all_leaves() { return LayerAccess::Leaves(*$self); }
     std::string role_of(size_t i) const { return $self->param_info(i).role; }
     // As files hold them.
     Tensors tensors_on_disk() {
@@ -107,6 +108,11 @@ class Layer {
     }
 
     // Only a module has these.
+    void fill_random(const Tensor& x, bool normal) {
+      Tensor out = x;
+      const RandomKey key = Half<PythonModule>($self).NextRandomKey();
+      normal ? Gaussian(0, 1, &out, key) : Uniform(0, 1, &out, key);
+    }
     bool sealed() { return Half<PythonModule>($self).sealed(); }
     void forget_parts(size_t kept) { Half<PythonModule>($self).ForgetParts(kept); }
     void adopt_param(const std::string& role, const Tensor& tensor) {
@@ -182,7 +188,6 @@ class Optimizer {
   const OptimizerConf& conf() const;
   void Register(const std::string& name, const ParamSpec& spec);
   size_t steps() const;
-  void set_steps(size_t steps);
   %extend {
     void step(const Tensors& leaves) { $self->Step(leaves); }
     NamedTensors state_of(const Tensor& leaf) { return $self->State(Optimizer::KeyOf(leaf), leaf.Detach()); }

@@ -2,6 +2,7 @@
 
 #include "core/autograd/node.h"
 #include "core/tensor/access.h"
+#include "core/tensor/integers.h"
 #include "model/call.h"
 #include "native/tensor_object.h"
 #include "singa-like/singa.h"
@@ -34,6 +35,7 @@ std::vector<Tensor> Record(const std::string& name, Ts inputs, Ts outputs, Ts sa
   Operation op(name, inputs);
   if (first_order_only) op.FirstOrderOnly();
   std::vector<SavedTensor> kept;
+  kept.reserve(saved.size());
   for (size_t i = 0; i < saved.size(); ++i)
     kept.push_back(places.at(i) < 0 ? op.Save(saved[i])
                                     : op.SaveOutput(saved[i].Detach(), places[i]));
@@ -96,7 +98,6 @@ void AddOperations(PyObject* module) {
     Define("clone", [](T x) { return x.Clone(); }),
     Define("to_host", [](T x) { return x.ToHost(); }),
     Define("convert", [](T x, DataType type) { return AsTypeChecked(x, type); }),
-    Define("full_like", [](T x, O number) { return FullLike(x, number); }),
     Define("follow", [](TensorObject* x, T leaf) { Follow(x, leaf); }),
     Define("keep_exported", [](TensorObject* x) { KeepExported(x); }),
     Define("words_of_rows", [](T rows) { return TensorAccess::Reinterpret(rows, kInt); }),
@@ -153,6 +154,10 @@ void AddOperations(PyObject* module) {
     Define("triu", [](T x, int64_t diagonal) { return Triu(x, diagonal); }),
     Define("pad", [](T x, Ints amounts, PadMode mode, O value) { return Pad(x, amounts, mode, value); }),
     Define("index_select", [](T x, int64_t axis, T indices) { return IndexSelect(x, axis, indices); }),
+    Define("embedding", [](T ids, T weight) {
+      if (ids.Size() > 0 && RangeOf(ids).first < 0) throw IndexError("an id is negative");
+      return IndexSelect(weight, 0, ids);
+    }),
     Define("index_add", [](T x, int64_t axis, T indices, T values) { return IndexAdd(x, axis, indices, values); }),
     Define("gather", [](T x, int64_t axis, T indices) { return Gather(x, axis, indices); }),
     Define("scatter", [](T x, int64_t axis, T indices, O values) { return Scatter(x, axis, indices, values); }),

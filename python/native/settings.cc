@@ -107,7 +107,7 @@ void ReadText(const Object& value, Message* conf) {
 }
 
 void Describe(const Descriptor& type, std::map<std::string, Object>* messages) {
-  const std::string name(type.name());
+  const std::string name = std::string(type.name());
   if (messages->contains(name)) return;
   const Object fields = (*messages)[name] = Own(PyDict_New());  // In the schema's order.
   const Message& blank =

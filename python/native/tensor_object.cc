@@ -292,6 +292,7 @@ void AddTensorType(PyObject* module) {
       Property(
           "grad", "The sum of the gradients that backward has found for a leaf, or None.",
           [](T x) { return x.tensor.grad(); }, SetGrad),
+      Property("_frozen", nullptr, [](T x) { return !x.frozen.empty(); }),
       Property("_type", nullptr, [](T x) { return static_cast<int>(x.tensor.data_type()); }),
       Property("_on_host", nullptr, [](T x) { return x.tensor.device()->is_host(); }),
       Property("_tracked", nullptr, [](T x) { return IsTracked(x.tensor); }),

@@ -27,8 +27,10 @@ from ._functions import (
     ones_like,
     rand,
     rand_like,
+    randint,
     randn,
     randn_like,
+    randperm,
     stack,
     tensor,
     where,
@@ -54,6 +56,7 @@ from .optimizers import Optimizer
 __version__ = _native.version()
 
 cat = concat
+float32, float64, int32, int64 = "float32", "float64", "int32", "int64"
 # These methods are functions too: exp(x) is x.exp().
 abs = Tensor.abs
 amax = Tensor.amax
@@ -139,6 +142,8 @@ __all__ = [
     "exp",
     "eye",
     "flip",
+    "float32",
+    "float64",
     "from_dlpack",
     "full",
     "full_like",
@@ -146,6 +151,8 @@ __all__ = [
     "gather",
     "grad",
     "import_net",
+    "int32",
+    "int64",
     "is_grad_enabled",
     "layers",
     "linspace",
@@ -166,8 +173,10 @@ __all__ = [
     "optimizers",
     "rand",
     "rand_like",
+    "randint",
     "randn",
     "randn_like",
+    "randperm",
     "relu",
     "rsqrt",
     "sigmoid",

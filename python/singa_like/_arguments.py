@@ -96,6 +96,8 @@ def construct(init: Callable[..., None], texts: Mapping[str, str]) -> None:
     own = [p.name for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     bound, others = signature.bind_partial(), {}
     for name, text in texts.items():
+        if text == LOST:
+            decode(name, text)
         if name in own:
             bound.arguments[name] = decode(name, text)
         elif len(own) < len(signature.parameters):

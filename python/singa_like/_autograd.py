@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._hooks import found_in
 from ._tensor import Tensor, TensorLike, as_tensor
 
 
@@ -105,14 +106,10 @@ class Function:
     @classmethod
     def apply(cls, *args: Any) -> Any:
         inputs = [each if isinstance(each, Tensor) else None for each in args]
-        if any(
-            isinstance(x, Tensor) and x._tracked
-            for each in args
-            if isinstance(each, list | tuple)
-            for x in each
-        ):
+        within = found_in([each for each in args if not isinstance(each, Tensor)], Tensor)
+        if any(x._tracked for _, x in within):
             raise _native.InputError(
-                f"{cls.__name__}: no gradient reaches a tensor within a list; pass each by itself"
+                f"{cls.__name__}: no gradient reaches a tensor in a list or dict; pass it by itself"
             )
         ctx = Context()
         ctx.needs_input_grad = tuple(each is not None and each._tracked for each in inputs)
@@ -126,7 +123,7 @@ class Function:
             vars(ctx).values()
         )
         # What forward computed on the way has no history, so a second derivative would miss it.
-        once = any(isinstance(x, Tensor | np.ndarray) and _place(x, args) < 0 for x in kept)
+        once = any(_place(x, args) < 0 for _, x in found_in(kept, Tensor | np.ndarray))
 
         def derivative(restored: list[Tensor], dy: list[Tensor], wanted: list[bool]) -> Any:
             ctx.saved_tensors, ctx.needs_input_grad = tuple(restored), tuple(wanted)

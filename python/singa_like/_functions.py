@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _hooks, _native
 from ._device import Device, device_handle
 from ._tensor import Tensor, TensorLike, as_tensor, keeping_type
 from ._tensor_methods import Sizes, pytorch_keywords, sizes
@@ -50,16 +50,25 @@ def ones(
     return full(sizes(shape), 1, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
-def full_like(x: TensorLike, fill_value: float) -> Tensor:
-    return _native.full_like(x, fill_value)
+def full_like(
+    x: TensorLike, fill_value: float, *, dtype: Any = None, requires_grad: bool = False
+) -> Tensor:
+    x = as_tensor(x)
+    return full(
+        x.shape,
+        fill_value,
+        dtype=x.dtype if dtype is None else dtype,
+        device=x.device,
+        requires_grad=requires_grad,
+    )
 
 
-def zeros_like(x: TensorLike) -> Tensor:
-    return _native.full_like(x, 0)
+def zeros_like(x: TensorLike, **options: Any) -> Tensor:
+    return full_like(x, 0, **options)
 
 
-def ones_like(x: TensorLike) -> Tensor:
-    return _native.full_like(x, 1)
+def ones_like(x: TensorLike, **options: Any) -> Tensor:
+    return full_like(x, 1, **options)
 
 
 def arange(*bounds: float, dtype: Any = None, device: Place = None) -> Tensor:
@@ -67,7 +76,10 @@ def arange(*bounds: float, dtype: Any = None, device: Place = None) -> Tensor:
     if len(bounds) == 1 and isinstance(bounds[0], int):  # It needs nothing from the host.
         made = _native.arange(max(bounds[0], 0), device_handle(device))
         return made if dtype is None else made.astype(dtype)
-    return tensor(np.arange(*bounds).tolist(), dtype, device)
+    values = np.arange(*bounds)
+    return tensor(
+        values, "float32" if dtype is None and values.dtype.kind == "f" else dtype, device
+    )
 
 
 def linspace(
@@ -87,16 +99,26 @@ def eye(n: int, m: int | None = None, *, dtype: Any = "float32", device: Place =
 
 
 def manual_seed(seed: int) -> None:
-    """Restarts the random values of `rand` and `randn`, and of the Modules made from now on."""
+    """Restarts the random values of `rand` and `randn`, and of the Modules made from now on. A Net
+    has a `seed` of its own."""
     _native.manual_seed(seed)
+
+
+def _drawn(made: Tensor, normal: bool) -> Tensor:
+    """While a net trains, the values follow its seed and step, so a resumed run repeats them."""
+    running = _hooks.running_modules()
+    if _hooks.in_a_net() and running[-1].train:
+        running[-1].module._native.fill_random(made, normal)
+    else:
+        (_native.gaussian if normal else _native.uniform)(made, 0, 1)
+    return made
 
 
 def rand(
     *shape: Sizes, dtype: Any = "float32", device: Place = None, requires_grad: bool = False
 ) -> Tensor:
     """Uniform values from [0, 1). A seed gives the same ones on every device."""
-    made = zeros(*shape, dtype=dtype, device=device)
-    _native.uniform(made, 0, 1)
+    made = _drawn(zeros(*shape, dtype=dtype, device=device), normal=False)
     return made.requires_grad_(requires_grad)
 
 
@@ -104,9 +126,20 @@ def randn(
     *shape: Sizes, dtype: Any = "float32", device: Place = None, requires_grad: bool = False
 ) -> Tensor:
     """Values from the standard normal distribution."""
-    made = zeros(*shape, dtype=dtype, device=device)
-    _native.gaussian(made, 0, 1)
+    made = _drawn(zeros(*shape, dtype=dtype, device=device), normal=True)
     return made.requires_grad_(requires_grad)
+
+
+def randint(low: int, high: int, size: Sizes, *, device: Place = None) -> Tensor:
+    """int64 values from [low, high)."""
+    if not 0 < high - low <= 2**32:
+        raise _native.InputError(f"randint needs from 1 to 2**32 values, got [{low}, {high})")
+    return (rand(size, dtype="float64", device=device) * (high - low)).long() + low
+
+
+def randperm(n: int, *, device: Place = None) -> Tensor:
+    """0 to n − 1 in a random order."""
+    return _native.sort(rand(n, dtype="float64", device=device), 0, False)[1]
 
 
 def rand_like(x: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native
 from ._tensor import Tensor, TensorLike
@@ -29,11 +29,28 @@ class Call:
     saved: list[Any] = field(default_factory=list)
 
 
+class ModuleCall(NamedTuple):
+    """A module whose forward is running."""
+
+    module: Any
+    train: bool
+    arguments: Sequence[Any]
+
+
+class _Unsaid(int):
+    """A default that equals False, and can be told from a False that the caller gave."""
+
+    def __repr__(self) -> str:
+        return "False"
+
+
+UNSAID: Any = _Unsaid()
+
+
 class _Running(threading.local):
     def __init__(self) -> None:
         self.calls: dict[int, Call] = {}
-        # The modules whose forward is running, outermost first, and whether each is training.
-        self.modules: list[tuple[Any, bool]] = []
+        self.modules: list[ModuleCall] = []  # Outermost first.
 
 
 _running = _Running()
@@ -44,15 +61,20 @@ def current(owner: object) -> Call | None:
     return _running.calls.get(id(owner))
 
 
-def running_modules() -> list[tuple[Any, bool]]:
+def running_modules() -> list[ModuleCall]:
     return _running.modules
+
+
+def in_a_net() -> bool:
+    """Whether the running module is a net's, which has fixed its parts."""
+    return bool(_running.modules) and _running.modules[0].module._is_in_a_net()
 
 
 def mode(train: bool | None, otherwise: bool) -> bool:
     """Whether a call trains: as it says, or else as the module does that makes it."""
-    if train is not None:
-        return train
-    return _running.modules[-1][1] if _running.modules else otherwise
+    if train is not None and train is not UNSAID:
+        return bool(train)
+    return _running.modules[-1].train if _running.modules else otherwise
 
 
 @contextlib.contextmanager
@@ -97,6 +119,18 @@ def call_forward(owner: Any, arguments: Sequence[Any], train: bool) -> Any:
     if "train" in names:
         return owner.forward(*arguments, train=train)
     return owner.forward(*arguments, *([train] if len(names) > len(arguments) else []))
+
+
+def found_in(
+    value: object, kinds: Any, name: str = "", depth: int = 0
+) -> Iterator[tuple[str, Any]]:
+    """The objects of these kinds within lists, tuples and dicts, each with its dotted path."""
+    if isinstance(value, kinds):
+        yield name, value
+    elif depth < 4 and isinstance(value, list | tuple | dict):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(each, float | int | str):
+                yield from found_in(each, kinds, f"{name}.{key}", depth + 1)
 
 
 def require_shape(value: TensorLike, shape: Sequence[int], what: str) -> None:

@@ -5,18 +5,19 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from . import _arrays, _hooks, _native, _schema
+from ._autograd import no_grad
 from ._device import Device, device_handle
 from ._native import InputError
 from ._native import Layer as NativeLayer
 from ._optimizer import Optimizer
-from ._parameters import Trainable
+from ._parameters import Trainable, copies_between
 from ._sparse import SparseRows
 from ._tensor import Tensor, TensorLike, as_tensor, read_only
 
@@ -83,6 +84,9 @@ class LayerBase(Trainable):
     _lock: contextlib.AbstractContextManager[Any]
     _serial: int  # Tells its parameters from all others.
     _in_net: bool
+    _owning_module: Callable[[], Any] | None = None  # A weak reference to the one that holds it.
+    _training_mode: bool | None = None  # None follows the module that calls or holds it.
+    _awaited_state: tuple[dict[str, Tensor], bool] | None = None  # For when it has been set up.
 
     def _attach(self, native: NativeLayer) -> None:
         self._native, self._settings, self._shapes, self._pending = native, {}, [], []
@@ -151,6 +155,7 @@ class LayerBase(Trainable):
     def _set_up(self, shapes: Sequence[Sequence[int]], conf: dict[str, Any]) -> None:
         self._shapes, self._pending, self._serial = [], [], next(_serials)
         self._native.setup(shapes, conf)
+        self._load_awaited()
         if self._leaves:
             self._named_leaves()
         count, entries = len(self._native.param_values()), len(conf.get("param", ()))
@@ -158,7 +163,7 @@ class LayerBase(Trainable):
             raise InputError(f"the layer has {count} parameters, but {entries} `param` entries")
         self._shapes = [tuple(map(int, shape)) for shape in shapes]
 
-    def forward(self, x: TensorLike, train: bool = False) -> Any:
+    def forward(self, x: TensorLike, train: bool = _hooks.UNSAID) -> Any:
         """The output for a batch, as a Tensor. Several inputs or outputs are lists.
 
         The batch is converted to the parameters' type and device. A layer that is not set up yet
@@ -168,14 +173,14 @@ class LayerBase(Trainable):
         Within a Module, for an input that requires a gradient, and once `parameters` has been asked
         for, the call is recorded instead. Then `Tensor.backward` finds its gradients.
         """
-        return self._run(x, train or None)
+        return self._run(x, train)
 
     def _run(self, x: TensorLike, train: bool | None) -> Any:
         if _hooks.current(self) is not None:
             raise NotImplementedError(f"{type(self).__name__} has no forward")
-        if _hooks.running_modules():
-            return self._trace(x, _hooks.mode(train, False))
-        train = bool(train)
+        train = self._mode_of_call(train)
+        if _hooks.running_modules() or (self._owner() is not None and not self._in_net):
+            return self._trace(x, train)
         with self._alone("train") if train else self._lock:
             inputs = self._inputs(x)
             if not (self._shapes or self._in_net):
@@ -197,6 +202,30 @@ class LayerBase(Trainable):
                 self._pending.append(place)
             return one_or_list(_detached(outputs, [*given, *params], copy=train))
 
+    def _owner(self) -> Any:
+        return self._owning_module() if self._owning_module else None
+
+    def _is_training(self) -> bool:
+        """In a call that says nothing, outside any module."""
+        if self._training_mode is None:
+            return (owner := self._owner()) is not None and owner._is_training()
+        return self._training_mode
+
+    def _mode_of_call(self, train: bool | None) -> bool:
+        if not _hooks.running_modules():
+            return _hooks.mode(train, self._is_training())
+        unsaid = train is None or train is _hooks.UNSAID
+        own = unsaid and self._training_mode is not None and not _hooks.in_a_net()
+        return _hooks.mode(self._training_mode if own else train, False)
+
+    def train(self: _Self, mode: bool = True) -> _Self:
+        """Says whether its calls train, unless they say so themselves. A Net decides by itself."""
+        self._training_mode = mode
+        return self
+
+    def eval(self: _Self) -> _Self:
+        return self.train(False)
+
     def _inputs(self, x: TensorLike) -> list[Tensor]:
         if isinstance(x, SparseRows):
             if not (self._shapes or self._in_net):
@@ -210,12 +239,10 @@ class LayerBase(Trainable):
 
     def _trace(self, x: TensorLike, train: bool) -> Any:
         inputs = self._inputs(x)
-        first = not (self._shapes or self._in_net)
-        if first:  # Only a module calls a layer that is not set up.
-            self._native.preset(self._conf_for_call())
-            _hooks.running_modules()[0][0]._gather()
+        if not (self._shapes or self._in_net) or self._awaited_state:
+            self._prepare_first_call(inputs)
         outputs = self._native.call(train, inputs, self)
-        if first:
+        if not (self._shapes or self._in_net):
             self._shapes = [each.shape[1:] for each in inputs]
         readonly = [each for each in inputs if each.readonly]
         if readonly:
@@ -224,6 +251,35 @@ class LayerBase(Trainable):
                 for y in outputs
             ]
         return one_or_list(outputs)
+
+    def _prepare_first_call(self, inputs: list[Tensor]) -> None:
+        with self._lock:
+            self._native.preset(self._conf_for_call())
+            running = _hooks.running_modules()
+            (running[0].module if running else self._owner())._gather()
+            if self._awaited_state:
+                with no_grad():
+                    self._native.call(False, inputs, self)
+                self._load_awaited()
+
+    def _copies_for(
+        self, state: dict[str, Tensor], strict: bool, prefix: str = ""
+    ) -> list[Callable[[], None]]:
+        """Checks a state that is as files hold it, and gives the steps that load it."""
+        if not self._native.is_set_up():
+            return [lambda: setattr(self, "_awaited_state", (state, strict))]
+        own = dict(zip(self._native.param_roles(), self._native.tensors_on_disk(), strict=True))
+        return [
+            *copies_between(state, own, strict, prefix),
+            lambda: setattr(self, "_awaited_state", None),
+        ]
+
+    def _load_awaited(self) -> None:
+        if self._awaited_state:
+            for step in self._copies_for(
+                *self._awaited_state, f"{self.name}." if self.name else ""
+            ):
+                step()
 
     def _named_leaves(self, complete: bool = True) -> dict[str, Tensor]:
         if complete and not self._native.is_set_up():
@@ -282,16 +338,26 @@ class LayerBase(Trainable):
 
     @property
     def params(self) -> Mapping[str, Tensor]:
-        """`param_values()` by their names within the layer, such as "weight"."""
+        """`param_values()` by their names within the layer, such as "weight". Wherever its calls
+        are recorded, these carry gradients too."""
+        held = _hooks.running_modules() or (self._owner() is not None and not self._in_net)
+        if (held or self._traces) and _hooks.current(self) is None:
+            return self._by_role(self._native.all_leaves())
+        return self._params()
+
+    def _params(self) -> Mapping[str, Tensor]:
         with self._guarded():
-            roles, values = self._native.param_roles(), self._native.param_values()
-        views = (read_only(each) for each in values)
-        return MappingProxyType(dict(zip(roles, views, strict=True)))
+            return self._by_role(self._native.param_values())
+
+    def _by_role(self, values: list[Tensor]) -> Mapping[str, Tensor]:
+        return MappingProxyType(
+            {self._native.role_of(i): read_only(x) for i, x in enumerate(values)}
+        )
 
     def set_param(self, name: str, values: TensorLike) -> None:
         """Copies values of the same shape, or one number, into one of `params`."""
         with self._guarded():
-            params = self.params
+            params = self._params()
             if name not in params:
                 remedy = _schema.suggest(name, params) if params else "it has none, or needs setup"
                 raise InputError(f"the layer has no parameter {name!r}; {remedy}")
@@ -327,7 +393,7 @@ class LayerBase(Trainable):
     ) -> Iterator[list[tuple[str, dict[str, Any], Tensor, Tensor]]]:
         """For an optimizer: each parameter's key, ParamSpec, value and gradient."""
         with self._alone("step"):
-            params, specs = self.params, self._settings.get("param", [])
+            params, specs = self._params(), self._settings.get("param", [])
             if not isinstance(gradients, list | tuple) or len(gradients) != len(params):
                 raise InputError(f"expected a list with the gradients of {list(params)}")
             steps = []
@@ -346,7 +412,10 @@ class LayerBase(Trainable):
         """A copy stands alone, with the same parameters."""
         with self._guarded():
             state = {name: value for name, value in vars(self).items() if name not in _UNPICKLED}
-            state["_values"] = {name: value.numpy().copy() for name, value in self.params.items()}
+            state["_values"] = {
+                name: value.numpy().copy() for name, value in self._params().items()
+            }
+            state["_frozen"] = [name for name, x in self._leaves.items() if not x.requires_grad]
             if self._in_net and not self._shapes and state["_values"]:
                 state["_shapes"] = [self._native.in_sample_shape()]
             if self._in_net:
@@ -355,7 +424,7 @@ class LayerBase(Trainable):
             return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        values = state.pop("_values")
+        values, frozen = state.pop("_values"), state.pop("_frozen", ())
         vars(self).update(state)
         for value in itertools.islice(values.values(), 1):
             self._native.as_type(_arrays.type_code(value.dtype))
@@ -364,6 +433,8 @@ class LayerBase(Trainable):
         vars(self).update(state)  # What a subclass's setup has just started afresh.
         for name, value in values.items():
             self.set_param(name, value)
+        for name in frozen:
+            self._named_leaves()[name].requires_grad = False
 
 
-_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net", "_leaves")
+_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net", "_leaves", "_owning_module")

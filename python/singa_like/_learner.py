@@ -223,7 +223,7 @@ class Learner(Predictor, Trainable):
         with self._changing():
             return self._net.call(train, self._prepared(inputs[0] if len(inputs) == 1 else inputs))
 
-    def forward(self, x: Inputs, train: bool = False) -> Tensor:
+    def forward(self, x: Inputs, train: bool = _hooks.UNSAID) -> Tensor:
         """The last layer's output, on the net's device. With `train` it saves what `backward`
         needs: such calls stack up, and `backward` undoes them last first. For an input that
         requires a gradient, and once `parameters` has been asked for, it is `net(x)` instead."""
@@ -233,7 +233,8 @@ class Learner(Predictor, Trainable):
             or _hooks.running_modules()
             or any(isinstance(each, Tensor) and each._tracked for each in given)
         ):
-            return self(x, train=_hooks.mode(train or None, False))
+            return self(x, train=_hooks.mode(train, False))
+        train = bool(train)
 
         def run() -> Tensor:
             # The caller may write to either before `backward`, which reads them again.
@@ -251,6 +252,11 @@ class Learner(Predictor, Trainable):
         input, after normalisation: None for sparse rows."""
 
         def run() -> list[Tensor | None]:
+            if self._traces:
+                raise _native.InputError(
+                    "since parameters() was asked for, the net's calls are recorded; "
+                    "call backward on a result instead"
+                )
             found = self._net.backward(as_tensor(dy), input_gradients)
             return [None if each is None else each.copy() for each in found]
 

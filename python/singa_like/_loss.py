@@ -48,14 +48,14 @@ class Loss(_hooks.Saving):
             raise NotImplementedError(f"{type(self).__name__} has no forward")
         x = _floating(prediction)
         t = as_tensor(target).to(x.device) if not x._on_host else as_tensor(target)
-        if x._tracked or t._tracked:
+        automatic = type(self).backward is Loss.backward
+        if x._tracked or t._tracked or (automatic and not train):
             return self._native.call(x, t)
-        if type(self).backward is not Loss.backward:
+        if not automatic:
             return self._on_forward(bool(train), x.detach().copy(), t.detach().copy())
         native = self._native
-        losses = native.forward(bool(train), x, t)
-        if train:
-            self._gradient = native.backward()
+        losses = native.forward(True, x, t)
+        self._gradient = native.backward()
         return losses
 
     def backward(self) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from . import _native, _schema
-from ._parameters import Parameters
+from ._parameters import Parameters, copies_between
 from ._tensor import Tensor, TensorLike
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Optimizer:
 
     _types: ClassVar[dict[str, type[Optimizer]]] = {}
     _type: ClassVar[str]
+    _awaited_state: Mapping[str, Any] | None = None
     __signature__: ClassVar[inspect.Signature]
 
     def __init_subclass__(
@@ -70,8 +71,11 @@ class Optimizer:
         params = kwargs.pop("params", None)
         if args and isinstance(args[0], Iterable) and not isinstance(args[0], str | np.ndarray):
             params, args = args[0], args[1:]
-        if "lr" in kwargs and "learning_rate" not in kwargs:
-            kwargs["learning_rate"] = kwargs.pop("lr")
+        for theirs, ours in ("lr", "learning_rate"), ("eps", "delta"):  # PyTorch's names.
+            if theirs in kwargs and ours not in kwargs:
+                kwargs[ours] = kwargs.pop(theirs)
+        if "betas" in kwargs and not kwargs.keys() & {"beta_1", "beta_2"}:
+            kwargs["beta_1"], kwargs["beta_2"] = kwargs.pop("betas")
         if hasattr(self, "_type"):
             given = _schema.bind(type(self).__name__, self.__signature__, args, kwargs)
             self._native = _native.create_optimizer({"type": self._type, **given})
@@ -112,6 +116,10 @@ class Optimizer:
         """The tensors that it was given."""
         return list(self._params)
 
+    @params.setter
+    def params(self, tensors: Iterable[Tensor]) -> None:
+        self._params = Parameters.of(tensors)
+
     @property
     def learning_rate(self) -> float:
         """Setting it keeps the optimizer's state."""
@@ -121,9 +129,13 @@ class Optimizer:
     def learning_rate(self, rate: float) -> None:
         self._native.setup({**self._native.conf(), "learning_rate": float(rate)})
 
+    lr = learning_rate
+
     def step(self, params: Iterable[Tensor] | None = None) -> None:
         """Updates those of its tensors, or of `params`, that have a `grad`."""
         with self._lock:
+            if self._awaited_state is not None:
+                self.load_state_dict(self._awaited_state)
             self._native.step(list(self._params if params is None else Parameters.of(params)))
 
     def zero_grad(self) -> None:
@@ -141,20 +153,22 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """Copies of what it keeps for its tensors, as arrays named "<place in the list>/<role>"."""
-        state = {name: each.numpy().copy(order="C") for name, each in self._state().items()}
-        return state | {"steps": np.array([self._native.steps()])}
+        if self._awaited_state is not None:
+            return dict(self._awaited_state)
+        return {name: each.numpy().copy(order="C") for name, each in self._state().items()}
 
     def load_state_dict(self, state: Mapping[str, TensorLike]) -> None:
-        """Takes over what `state_dict` gave for the same list of tensors."""
-        own = self._state()
-        given = {name: Tensor(values) for name, values in state.items() if name != "steps"}
-        if "steps" not in state or {k: x.shape for k, x in given.items()} != {
-            k: x.shape for k, x in own.items()
-        }:
-            raise _native.InputError("this state is of another optimizer, or of other tensors")
-        for name, each in own.items():
-            each.copy_(given[name])
-        self._native.set_steps(int(Tensor(state["steps"]).item()))
+        """Takes over what `state_dict` gave for the same list of tensors. If a model has yet to
+        create those, the first step does."""
+        given = {name: Tensor(values).copy() for name, values in state.items()}
+        try:
+            own = self._state()
+        except _native.InputError:
+            self._awaited_state = {name: each.numpy() for name, each in given.items()}
+            return
+        for step in copies_between(given, own, strict=True, prefix=""):
+            step()
+        self._awaited_state = None
 
     def init_state(self, param: Tensor) -> dict[str, Tensor]:
         """The tensors that `update` keeps for a parameter, as they start. Checkpoints hold them."""
@@ -175,15 +189,14 @@ class Optimizer:
     ) -> None:
         state: dict[str, Any] = {**kept, "step": step}
         value = self.update(param, grad, state, rate)
-        if value is not None and value is not param:
-            param.copy_(value)
         if state.keys() - {"step"} != kept.keys():
             raise _native.InputError(
                 f"the state holds {list(kept)}; create any further entry in init_state"
             )
-        for name, each in kept.items():
-            if state[name] is not each:
-                each.copy_(state[name])
+        # A new value may be the memory of another that is about to change.
+        pairs = [(param, param if value is None else value), *((kept[k], state[k]) for k in kept)]
+        for old, new in [(old, Tensor(new).copy()) for old, new in pairs if new is not old]:
+            old.copy_(new)
 
     def apply(
         self,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _native
+from ._schema import brief
 from ._tensor import Tensor
 
 
@@ -51,6 +53,27 @@ class Parameters(Sequence[Tensor]):
 
     def __repr__(self) -> str:
         return repr([*self._find(True)])
+
+
+def copies_between(
+    state: Mapping[str, Tensor], own: Mapping[str, Tensor], strict: bool, prefix: str
+) -> list[Callable[[], None]]:
+    """Checks that a state fits these tensors, and gives the steps that copy it into them."""
+    given = {name for name in state if name in own or name != "num_batches_tracked"}
+    for fault, names in ("lacks", own.keys() - given), ("has no place for", given - own.keys()):
+        if strict and names:
+            subject = "the state" if fault == "lacks" else "the model"
+            raise _native.InputError(
+                f"{subject} {fault} {brief(sorted(prefix + name for name in names))}"
+            )
+    for name in given & own.keys():
+        if state[name].shape != own[name].shape:
+            raise _native.InputError(
+                f"{prefix}{name} has the shape {own[name].shape}, got {state[name].shape}"
+            )
+    return [
+        functools.partial(_native.copy_data, own[name], state[name]) for name in given & own.keys()
+    ]
 
 
 class Trainable:

@@ -168,8 +168,8 @@ class Layer(LayerBase, _hooks.Saving):
             learnable: False for a statistic that the layer changes itself, with `set_param`.
         """
         specs = self._call("setup", "add_param").saved
-        index = len(self.params)
-        if not name or name in self.params:
+        index = len(self._params())
+        if not name or name in self._params():
             raise InputError(f"each parameter needs a name of its own, got {name!r}")
         filler = {"type": filler} if isinstance(filler, str) else filler
         conf = dict(filler) if isinstance(filler, Mapping) else None

@@ -49,6 +49,8 @@ class Tensor(Methods):
             tensor = values if dtype is None else values.astype(dtype)
         else:
             tensor = _with_access(*_arrays.wrap(_arrays.to_array(values, dtype)))
+            if isinstance(values, list | tuple | int | float):  # There is no array to share.
+                tensor = tensor.copy()
         if device is not None:
             tensor = tensor.to(device)
         if requires_grad:
@@ -77,6 +79,12 @@ class Tensor(Methods):
     def astype(self, dtype: Any) -> Tensor:
         """These values in a type; not a copy if they have it. Integers round towards 0."""
         return _native.convert(self, _arrays.type_code(dtype))
+
+    def cpu(self) -> Tensor:
+        return _native.to_host(self)
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return self.astype(other.dtype)
 
     def copy(self) -> Tensor:
         """These values in new, writable memory."""
@@ -153,6 +161,24 @@ class Tensor(Methods):
     def zero_(self) -> Tensor:
         return self.copy_(0)
 
+    def add_(self, other: TensorLike, *, alpha: builtins.float = 1) -> Tensor:
+        self += other if alpha == 1 else alpha * as_tensor(other)
+        return self
+
+    def sub_(self, other: TensorLike, *, alpha: builtins.float = 1) -> Tensor:
+        return self.add_(other, alpha=-alpha)
+
+    def mul_(self, other: TensorLike) -> Tensor:
+        self *= other
+        return self
+
+    def div_(self, other: TensorLike) -> Tensor:
+        self /= other
+        return self
+
+    def clamp_(self, *bounds: TensorLike, **named: TensorLike) -> Tensor:
+        return self.copy_(self.clip(*bounds, **named))
+
     # Python's protocols.
 
     def __len__(self) -> builtins.int:
@@ -168,6 +194,14 @@ class Tensor(Methods):
 
     def __int__(self) -> builtins.int:
         return int(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.ndim > 0 or self.dtype.kind not in "iu":
+            raise TypeError("only a tensor of one integer, without axes, stands for an index")
+        return int(self.item())
+
+    def __pos__(self) -> Tensor:
+        return self
 
     def __float__(self) -> builtins.float:
         return float(self.item())

@@ -30,6 +30,8 @@ _PYTORCH_KEYWORDS = {
     "keepdim": "keepdims",
     "min": "low",
     "max": "high",
+    "value": "src",
+    "split_size": "size",
 }
 
 
@@ -209,6 +211,9 @@ class Methods(Exchange):
     def isnan(self) -> Tensor:
         return self.ne(self)
 
+    def isinf(self) -> Tensor:
+        return self.abs().eq(math.inf)
+
     def isfinite(self) -> Tensor:
         return self.abs().lt(math.inf)
 
@@ -281,6 +286,11 @@ class Methods(Exchange):
         """The product over the last two axes, with the others broadcast."""
         return _native.matmul(self, other)
 
+    mm = bmm = dot = matmul
+
+    def outer(self, other: TensorLike) -> Tensor:
+        return _native.einsum("i,j->ij", (self, other))
+
     # Shapes. These give views where the layout allows, and otherwise copies.
 
     def reshape(self, *shape: Sizes) -> Tensor:
@@ -313,6 +323,12 @@ class Methods(Exchange):
                 stacklevel=2,
             )
         return _native.permute(self, order)
+
+    def t(self) -> Tensor:
+        return self.T
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return self.reshape(other.shape)
 
     def swapaxes(self, first: int, second: int) -> Tensor:
         return _native.swapaxes(self, first, second)

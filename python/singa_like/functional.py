@@ -29,14 +29,17 @@ __all__ = [
     "pad",
     "relu",
     "rms_norm",
+    "sigmoid",
     "silu",
     "softmax",
     "softplus",
+    "tanh",
 ]
 
 _PAD_MODES = ["constant", "reflect", "replicate", "circular"]
 
-relu, silu, softmax, log_softmax = Tensor.relu, Tensor.silu, Tensor.softmax, Tensor.log_softmax
+relu, silu, sigmoid, tanh = Tensor.relu, Tensor.silu, Tensor.sigmoid, Tensor.tanh
+softmax, log_softmax = Tensor.softmax, Tensor.log_softmax
 
 
 def _pair(size: Sizes) -> Sequence[int]:
@@ -72,7 +75,7 @@ def linear(x: TensorLike, weight: TensorLike, bias: TensorLike = None) -> Tensor
 
 def embedding(ids: TensorLike, weight: TensorLike) -> Tensor:
     """The weight's row for each id."""
-    return _native.index_select(weight, 0, ids)
+    return _native.embedding(ids, weight)
 
 
 def one_hot(labels: TensorLike, num_classes: int) -> Tensor:

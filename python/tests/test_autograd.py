@@ -211,3 +211,26 @@ def test_a_step_without_gradients_is_an_error():
         sl.optimizers.SGD([leaf(1)]).step()
     with pytest.raises(sl.InputError, match="result of an operation"):
         sl.optimizers.SGD([leaf(1) * 2])
+
+
+def test_each_tensor_counts_its_own_steps():
+    early, late = leaf(0), leaf(0)
+    optimizer = sl.optimizers.Adam([early, late], lr=0.1)
+    for used in [early] * 50 + [late]:
+        optimizer.zero_grad()
+        used.sum().backward()
+        optimizer.step()
+    assert_allclose(late.item(), -0.1)
+
+
+def test_an_optimizers_entries_may_change_places():
+    class Delayed(sl.Optimizer):
+        def init_state(self, param):
+            return {"last": sl.zeros_like(param), "before": sl.zeros_like(param)}
+
+        def update(self, param, grad, state, learning_rate):
+            state["last"], state["before"] = param, state["last"]
+            return param + 1
+
+    state = descend(Delayed, 3)[1].state_dict()
+    assert (state["0/last"].tolist(), state["0/before"].tolist()) == ([3, 0], [2, -1])

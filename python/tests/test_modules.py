@@ -19,6 +19,11 @@ X = RNG.normal(size=(64, 4))
 Y = X[:, :3].argmax(1)
 
 
+@pytest.fixture(autouse=True)
+def _the_same_starting_weights_in_any_order():
+    sl.manual_seed(0)
+
+
 class Gated(sl.Module):
     def __init__(self, width=8, **settings):
         super().__init__(**settings)
@@ -56,7 +61,7 @@ def outputs(model):
 
 
 def test_a_module_is_a_model_by_itself():
-    model = train(Gated(3))
+    model = train(Gated(3), steps=200)
     assert (outputs(model).argmax(1) == Y).mean() > 0.9
     assert list(model.state_dict()) == NAMES
     assert model.state_dict()["branches.0.weight"].shape == (3, 4)
@@ -338,3 +343,156 @@ def test_one_parameter_can_be_tied():
     traced.update()
     for each in net, traced:
         assert_allclose(each.params()["encoder.weight"], w.detach() - 0.1 * w.grad)
+
+
+class Coder(sl.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.drop = Dense(2, bias_term=False), Dropout(0.5)
+        self.gain = sl.ones(4, requires_grad=True)
+        self.constants = {"order": sl.randperm(4), "shift": [sl.randn(4)]}
+
+    def decode(self, code):
+        return code @ self.encoder.params["weight"].T * self.gain
+
+    def forward(self, x):
+        self.last_input = x
+        shifted = x[:, self.constants["order"]] + self.constants["shift"][0]
+        return self.decode(self.drop(self.encoder(shifted)))
+
+
+def test_children_are_recorded_in_any_method_and_through_their_params():
+    model = Coder().astype("float64")
+    model.decode(model.encoder(X)).sum().backward()
+    weight = dict(model.named_parameters())["encoder.weight"]
+    w = sl.Tensor(weight, requires_grad=True)
+    assert_allclose(weight.grad, sl.grad((X @ w @ w.T).sum(), w)[0])
+    assert model.drop(sl.ones(2, 50)).min().item() == 0
+    assert model.eval().drop(sl.ones(2, 50)).min().item() == 1
+
+
+def test_a_stashed_input_is_no_parameter():
+    model = Coder()
+    model(sl.Tensor(X, requires_grad=True))
+    assert [name for name, _ in model.named_parameters()] == ["gain", "encoder.weight"]
+
+
+def test_all_tensors_are_saved_or_the_net_warns(tmp_path):
+    net = sl.Net([Coder()], 4)
+    net.save(tmp_path / "net.safetensors")
+    assert_array_equal(sl.load(tmp_path / "net.safetensors").predict(X), net.predict(X))
+    altered = sl.Sequential(ReLU())
+    setattr(altered, "0", Tanh())
+    with pytest.warns(UserWarning, match="replaced child"):
+        net = sl.Net([altered], 4)
+    with pytest.raises(sl.InputError, match="cannot be made again"):
+        copy.deepcopy(net)
+
+
+def test_a_state_that_is_loaded_early_holds_on_every_path():
+    model = train(Gated(3), 2)
+    state = model.state_dict()
+    for use in (
+        lambda m: m.setup(4),
+        lambda m: m.forward(X, train=False),
+        lambda m: sl.Net([m], 4),
+        lambda m: None,
+    ):
+        fresh = Gated(3)
+        fresh.load_state_dict({name: 0 * value for name, value in state.items()})
+        fresh.load_state_dict(state)
+        use(fresh)
+        assert all(np.array_equal(value, state[name]) for name, value in fresh.state_dict().items())
+
+
+def test_a_run_resumes_from_two_states():
+    def step(model, optimizer):
+        optimizer.zero_grad()
+        model(X).square().mean().backward()
+        optimizer.step()
+
+    models = [sl.Sequential(Dense(3), BatchNorm(), Dense(1)) for _ in range(2)]
+    runs = [(model, sl.optimizers.Adam(model.parameters(), betas=(0.5, 0.9))) for model in models]
+    step(*runs[0])
+    for first, second in zip(*runs, strict=True):
+        second.load_state_dict(first.state_dict())
+    for run in runs:
+        step(*run)
+    assert_array_equal(*map(outputs, models))
+
+
+def test_freezing_survives_a_copy_and_can_be_undone():
+    model = Coder()
+    model.gain.requires_grad = False
+    model(X)
+    for param in model.parameters():
+        param.requires_grad = False
+    twin = copy.deepcopy(model)
+    assert [param.requires_grad for param in twin.parameters()] == [False, False]
+    twin.load_state_dict(model.state_dict())
+    for each in model, twin:
+        for param in each.parameters():
+            param.requires_grad = True
+        each(X).sum().backward()
+        assert [param.grad is None for param in each.parameters()] == [False, False]
+
+
+def test_a_mode_that_is_stated_wins():
+    class Noisy(sl.Module):
+        def __init__(self):
+            super().__init__()
+            self.drop = Dropout(0.5)
+
+        def forward(self, x):
+            return self.drop(x), self.drop.forward(x, train=False)
+
+    model, x = Noisy(), sl.ones(2, 50)
+    assert [y.min().item() for y in model(x)] == [0, 1]
+    model.eval().drop.train()
+    assert [y.min().item() for y in model(x)] == [0, 1]
+
+
+def test_noise_in_a_net_follows_its_seed():
+    class Jitter(sl.Module):
+        def forward(self, x):
+            return x + sl.randn_like(x)
+
+    losses = [
+        sl.Net([Jitter(), Dense(3)], 4, seed=seed).train_on_batch(X, Y).loss for seed in (1, 1, 2)
+    ]
+    assert losses[0] == losses[1] != losses[2]
+
+
+def test_threads_take_turns_with_a_module_that_trains():
+    model = sl.Sequential(Dense(64), BatchNorm(), Tanh(), Dense(2))
+    expected = sl.grad(model(X).square().sum(), model.parameters())[0]
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(
+            lambda _: sl.grad(model(X).square().sum(), model.parameters())[0], range(300)
+        ):
+            assert_array_equal(found, expected)
+
+
+def test_a_tensor_that_could_not_learn_is_an_error():
+    class Scaled(sl.Module):
+        def __init__(self):
+            super().__init__()
+            self.w = sl.randn(4, requires_grad=True) * 0.1
+
+    class Penalised(sl.Loss):
+        def forward(self, prediction, target):
+            return prediction.sum(1) + outside.sum()
+
+    outside = sl.ones(2, requires_grad=True)
+    with pytest.raises(sl.InputError, match="result of an operation"):
+        Scaled()(X)
+    with pytest.raises(sl.InputError, match="would not train it"):
+        sl.Net([Dense(4)], 4, loss=Penalised()).train_on_batch(X, X)
+    assert Penalised()(X, X).requires_grad
+
+
+def test_a_net_whose_output_varies_can_be_fitted():
+    net = sl.Net([Convolution(1, 1)], (1, -1, -1), loss="mse", optimizer=sl.optimizers.SGD(0.02))
+    x = RNG.normal(size=(16, 1, 3, 5))
+    net.fit(x, 2 * x, epochs=40, progress=False)
+    assert_allclose(net.predict(np.ones((1, 1, 2, 2))), 2, atol=0.01)

@@ -139,7 +139,7 @@ def test_type_names():
         type("Mine", (Layer,), {"layer_type": "dense"})
     first, _ = (type("Twin", (Layer,), {"__module__": module}) for module in "ab")
     with pytest.raises(sl.InputError, match="layer_type of its own"):
-        first().setup(1)
+        sl.Net([first()], 1)
 
 
 def test_an_exception_keeps_its_traceback():

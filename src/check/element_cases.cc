@@ -12,7 +12,7 @@ namespace singa::check {
 namespace {
 
 void AddCopies(const Shape& shape, std::vector<OpCase>& cases) {
-  const auto add = [&](const char* op, auto run) {
+  const auto add = [&](const char* op, const auto& run) {
     cases.push_back({op, ToString(shape), Rounding::kNone, run});
   };
   add("copy", [=](Operands& make) {

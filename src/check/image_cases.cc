@@ -50,7 +50,7 @@ std::vector<Tensor> NormalizeBothWays(const Shape& shape, bool with_residual, Op
 void AddImageCases(std::vector<OpCase>& cases) {
   for (bool ceil = false; const PoolingSize& size : PoolingSizes()) {
     ceil = !ceil;
-    const auto add = [&](const char* op, bool maximum, auto run) {
+    const auto add = [&](const char* op, bool maximum, const auto& run) {
       cases.push_back(
           {op, size.Text() + (ceil ? ", rounded up" : ""), Rounding::kFew,
            [=](Operands& make) { return run({size.window, maximum, ceil}, size.x, make); }});
@@ -64,7 +64,7 @@ void AddImageCases(std::vector<OpCase>& cases) {
                                              make.Of({1, 1, 2, 4}, {1, NAN, 2, 3, 0, 1, 4, 2}))};
                    }});
   for (const Shape& shape : NormalizationSizes()) {
-    const auto add = [&](const char* op, auto run) {
+    const auto add = [&](const char* op, const auto& run) {
       cases.push_back({op, ToString(shape), Rounding::kFew, run});
     };
     add("batch norm's moments", [=](Operands& make) {

@@ -73,7 +73,7 @@ std::vector<Tensor> Updates(UpdateRule rule, const std::vector<size_t>& sizes, O
 }  // namespace
 
 void AddLearningCases(std::vector<OpCase>& cases) {
-  const auto add = [&](std::string op, std::string shape, auto run) {
+  const auto add = [&](std::string op, std::string shape, const auto& run) {
     cases.push_back({std::move(op), std::move(shape), Rounding::kFew, run});
   };
   for (const Shape& shape : ScoreSizes()) {

@@ -68,7 +68,8 @@ class Child {
  public:
   Child(const std::string& name, Turn first) {
     int ends[2];
-    if (pipe(ends) != 0 || (id_ = fork()) < 0)
+    id_ = pipe(ends) == 0 ? fork() : -1;
+    if (id_ < 0)
       throw Error(fmt::format("cannot start a process for the check: {}", std::strerror(errno)));
     close(ends[id_ == 0 ? 0 : 1]);
     stream_ = id_ == 0 ? fdopen(ends[1], "w") : fdopen(ends[0], "r");

@@ -92,7 +92,7 @@ DataFormat CheckFormats(const Job& job) {
 /// Says which layer to change, before a label is found to be out of range.
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
-  const size_t outputs = Product(net.output_shape());
+  const size_t outputs = Product(WithVarying(net.output_shape(), 2));
   const bool constant = outputs == 1 && FinalLayerType(net) == "softmax";
   job.Require(last, !constant,
               "the net ends in a softmax over one output, which is always 1; remove that layer, or "

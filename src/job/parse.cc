@@ -109,7 +109,8 @@ std::pair<int, std::string> Explain(const std::string& text, const Descriptor& r
                         says("Expected integer") || says("Expected double");
   if (field != nullptr && (read_value || at_value)) {
     const std::string& got = read_value ? before.text : at.text;
-    return {field_line, fmt::format("{} takes {}, got {}", field->name(), ExpectedValue(*field),
+    return {field_line, fmt::format("{} takes {}{}, got {}", field->name(), ExpectedValue(*field),
+                                    IsInputShape(field->name()) ? ", or -1" : "",
                                     got.empty() ? "nothing" : got)};
   }
   if (says("Expected identifier")) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/autograd/node.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "model/access.h"
@@ -20,14 +21,6 @@ std::string PlaceOf(const Layer& layer) {
                      type.empty() ? "" : " (" + type + ")");
 }
 
-// SplitMix64's step, which sends neighbouring numbers far apart.
-uint64_t MixedSeed(uint64_t seed, uint64_t more) {
-  uint64_t z = seed + ((more + 1) * 0x9E3779B97F4A7C15U);
-  z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9U;
-  z = (z ^ (z >> 27U)) * 0x94D049BB133111EBU;
-  return z ^ (z >> 31U);
-}
-
 std::vector<Tensor> Detached(std::vector<Tensor> tensors) {
   for (Tensor& x : tensors) x.set_requires_grad(false);
   return tensors;
@@ -35,7 +28,7 @@ std::vector<Tensor> Detached(std::vector<Tensor> tensors) {
 
 // x with the device and type of a layer's parameters. Without any, only integers are converted.
 Tensor ForLayer(const Tensor& x, const std::vector<Tensor>& params, DataType type, bool integers) {
-  const Tensor moved = params.empty() ? x : x.To(params[0].device());
+  Tensor moved = params.empty() ? x : x.To(params[0].device());
   const TypeKind kind = KindOf(x.data_type());
   if (kind == TypeKind::kSparse || (kind != TypeKind::kFloating && integers)) return moved;
   if (!params.empty()) return moved.AsType(params[0].data_type());
@@ -57,6 +50,28 @@ RunningLayer::RunningLayer(Layer& layer, int flag, std::vector<Tensor> params)
 RunningLayer::~RunningLayer() { innermost_layer = outer_; }
 
 const RunningLayer* RunningLayer::Innermost() { return innermost_layer; }
+
+OutsideModules::OutsideModules() : running_(std::exchange(innermost_layer, nullptr)) {}
+
+OutsideModules::~OutsideModules() { innermost_layer = running_; }
+
+void RequireNoOtherLeaves(const std::vector<Tensor>& outputs, const std::vector<Tensor>& known) {
+  const auto expected = autograd::LeavesBehind(known);
+  for (const autograd::Node* leaf : autograd::LeavesBehind(outputs)) {
+    Require(
+        expected.contains(leaf),
+        "it uses a tensor of the shape {} that requires a gradient, but is neither its input nor "
+        "its parameter, so a net would not train it; make it a parameter, or detach it (Detach)",
+        leaf->outputs[0].shape);
+  }
+}
+
+uint64_t MixedSeed(uint64_t seed, uint64_t more) {
+  uint64_t z = seed + ((more + 1) * 0x9E3779B97F4A7C15U);
+  z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9U;
+  z = (z ^ (z >> 27U)) * 0x94D049BB133111EBU;
+  return z ^ (z >> 31U);
+}
 
 int DefaultCallFlag() {
   if (innermost_layer != nullptr) return innermost_layer->flag();
@@ -132,10 +147,16 @@ void LayerCall::Within(Layer& layer, int flag, const std::vector<Shape>& in_samp
                        const std::function<void()>& work) try {
   Require(flag == kTrain || flag == kEval, "the flag is kTrain or kEval, got {}", flag);
   // Evaluation changes nothing, so that threads can share the layers.
-  if (innermost_layer == nullptr || (layer.set_up_ && flag == kEval && !IsRecording())) {
+  if (layer.set_up_ && flag == kEval && !IsRecording()) return work();
+  const std::lock_guard turn(*layer.turn_);
+  if (innermost_layer == nullptr) {
     if (!layer.set_up_) SetUp(layer, in_samples);
-    return work();
+    work();
+    // No step of a net will come for those that defer_stats puts off.
+    if (!layer.context_.in_net && !layer.statistic_updates_.empty()) layer.CommitStatistics();
+    return;
   }
+  if (layer.set_up_ && !layer.is_child_) RequireTrainable(layer, false);
   Layer& parent = innermost_layer->layer();
   const ContextScope scope(layer, ContextOfChild(parent, layer, batch));
   if (!layer.set_up_) SetUp(layer, in_samples);
@@ -153,23 +174,29 @@ void LayerCall::SetUp(Layer& layer, const std::vector<Shape>& in_samples) try {
     const NoGrad untracked;
     layer.SetUpForCall(in_samples);
   }
-  if (layer.param_values().empty()) return;
-  const Layer* inner = &layer;
-  for (const RunningLayer* outer = innermost_layer; outer != nullptr; outer = outer->outer()) {
-    Require(inner->is_child_,
-            "a {} with parameters is first called by a module whose child it is not, so nothing "
-            "would train or save them; create it once, when the module is built",
-            PlaceOf(*inner));
-    inner = &outer->layer();
-    const auto* module = dynamic_cast<const Module*>(inner);
-    Require(module == nullptr || !module->sealed_,
-            "it was not called when its module was set up, on a batch of zeros, so its parameters "
-            "come too late; call it whatever the input's values are");
-  }
+  RequireTrainable(layer, true);
 } catch (...) {
   layer.set_up_ = false;
   if (dynamic_cast<Module*>(&layer) == nullptr) layer.params_.clear();
   throw;
+}
+
+// A module by itself may call any layer that exists already, whose owner then trains it.
+void LayerCall::RequireTrainable(Layer& layer, bool is_new) {
+  if (layer.param_values().empty()) return;
+  const Layer* inner = &layer;
+  for (const RunningLayer* outer = innermost_layer; outer != nullptr; outer = outer->outer()) {
+    const auto* module = dynamic_cast<const Module*>(&outer->layer());
+    const bool sealed = module != nullptr && module->sealed_;
+    Require(is_new ? inner->is_child_ : !sealed,
+            "a {} with parameters is called by a module whose child it is not, so nothing would "
+            "train or save them; make it a child once, when the module is built",
+            PlaceOf(*inner));
+    Require(!sealed,
+            "it was not called when its module was set up, on a batch of zeros, so its parameters "
+            "come too late; call it whatever the input's values are");
+    if (is_new) inner = &outer->layer();
+  }
 }
 
 LayerContext LayerCall::ContextOfChild(Layer& parent, Layer& child, size_t batch) {
@@ -237,6 +264,7 @@ std::vector<Tensor> LayerCall::AsOperation(Layer& layer, int flag,
                      y = save(y, !forward)](std::vector<Tensor> dy,
                                             const std::vector<bool>& wanted) {
     Require(!alive.expired(), "the layer has been destroyed or set up anew since it was called");
+    const std::lock_guard turn(*layer.turn_);
     const auto restored = [](const std::vector<SavedTensor>& saved) {
       std::vector<Tensor> tensors(saved.size());
       std::ranges::transform(saved, tensors.begin(), &SavedTensor::operator*);

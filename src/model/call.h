@@ -48,6 +48,27 @@ class RunningLayer {
   const RunningLayer* outer_;
 };
 
+/// While it lives, the layers that this thread calls belong to no module. A Net's are its own.
+class OutsideModules {
+ public:
+  OutsideModules();
+  OutsideModules(const OutsideModules&) = delete;
+  OutsideModules& operator=(const OutsideModules&) = delete;
+  ~OutsideModules();
+
+  /// Whether the module that was running is frozen.
+  bool frozen() const { return running_ != nullptr && running_->layer().context().frozen; }
+
+ private:
+  const RunningLayer* running_;
+};
+
+/// Rejects a trace that depends on a leaf which is none of `known`, for its gradient would be lost.
+void RequireNoOtherLeaves(const std::vector<Tensor>& outputs, const std::vector<Tensor>& known);
+
+/// SplitMix64's step, which sends neighbouring numbers far apart.
+uint64_t MixedSeed(uint64_t seed, uint64_t more);
+
 /// The flag of a call that names none.
 int DefaultCallFlag();
 
@@ -65,6 +86,7 @@ class LayerCall {
   friend class Layer;
 
   static void SetUp(Layer& layer, const std::vector<Shape>& in_samples);
+  static void RequireTrainable(Layer& layer, bool is_new);
   static LayerContext ContextOfChild(Layer& parent, Layer& child, size_t batch);
 
   // For a layer that is not traceable, a call is one recorded operation.

@@ -10,6 +10,7 @@
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "model/statistics.h"
+#include "singa-like/core/autograd.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/model/filler.h"
 
@@ -159,7 +160,9 @@ void Layer::ToDevice(std::shared_ptr<Device> device) {
 
 void Layer::AsType(DataType dtype) {
   Require(IsComputing(dtype), "a layer computes in float32 or float64, not {}", Name(dtype));
-  for (Tensor& value : params_) value = value.AsType(dtype);
+  for (Tensor& value : params_) {
+    if (IsFloating(value.data_type())) value = value.AsType(dtype);
+  }
   if (dtype != data_type_) saved_.clear();
   data_type_ = dtype;
 }
@@ -201,8 +204,12 @@ const Tensor& Layer::param(size_t i) const {
   RequireSetUp();
   if (i >= params_.size()) return none;
   const RunningLayer* running = RunningLayer::Innermost();
-  const bool called = running != nullptr && &running->layer() == this;
-  return called && i < running->params().size() ? running->params()[i] : params_[i];
+  if (running == nullptr) return params_[i];
+  if (&running->layer() == this)
+    return i < running->params().size() ? running->params()[i] : params_[i];
+  if (!is_child_ || !IsRecording() || running->layer().context_.frozen) return params_[i];
+  const_cast<Layer*>(this)->LeavesOf(params_);  // A module uses its child's weight by itself.
+  return tracking_->leaves[i];
 }
 
 const Tensor& Layer::param(const std::string& role) const {
@@ -215,7 +222,7 @@ void Layer::SetParam(size_t i, const Tensor& value) {
   Require(!param(i).empty(), "the layer has no parameter {}", i);
   Require(value.shape() == params_[i].shape(), "the {} has the shape {}, got {}",
           param_infos_[i].role, params_[i].shape(), value.shape());
-  params_[i].CopyData(value.Detach());
+  param(i).Detach().CopyData(value.Detach());
 }
 
 void Layer::Bind(size_t i, const Tensor& leaf) {
@@ -232,6 +239,11 @@ void Layer::UpdateStatistics(std::vector<StatisticUpdate> updates) {
   for (StatisticUpdate& update : updates) {
     if (context_.frozen) continue;
     update.batch.set_requires_grad(false);
+    for (size_t i = 0; i < params_.size(); ++i) {  // A module's Compute sees copies of them.
+      if (!param_infos_[i].learnable && param(i).SharesMemoryWith(update.value) &&
+          !params_[i].SharesMemoryWith(update.value))
+        update.value = params_[i];
+    }
     (context_.in_net || update.deferred ? statistic_updates_ : now).push_back(std::move(update));
   }
   ApplyStatisticUpdates(now);
@@ -246,6 +258,10 @@ void Layer::Save(const Tensor& tensor) {
             conf_.has_optimizer() || std::ranges::any_of(conf_.param(), &ParamSpec::has_tie)),
       "tie, max_gain, lipschitz, share and optimizer take effect only when a Net trains the layer; "
       "add it to one, or remove them");
+  const RunningLayer* running = is_child_ ? RunningLayer::Innermost() : nullptr;
+  Require(running == nullptr || &running->layer() == this || !IsRecording(),
+          "a module calls its child \"{}\" as a function, child(x), and not through Forward",
+          name_);
   saved_.emplace_back(tensor, tensor.version());
 }
 

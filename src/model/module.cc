@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <exception>
+#include <set>
 
 #include "model/access.h"
 #include "model/call.h"
 #include "singa-like/core/autograd.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/model/filler.h"
 #include "singa-like/model/registry.h"
@@ -51,6 +53,7 @@ ChildLayer Module::Child(const std::string& name, std::shared_ptr<Layer> layer,
   if (!layer->set_up_) {
     layer->conf_ = own;
     layer->conf_.set_name(layer->name_ = name);
+    layer->context_.key.seed = MixedSeed(context_.key.seed, children_.size());
   }
   if (typed_) layer->AsType(data_type_);
   if (placed_) layer->ToDevice(device_);
@@ -60,12 +63,12 @@ ChildLayer Module::Child(const std::string& name, std::shared_ptr<Layer> layer,
 
 void Module::AdoptParam(const std::string& role, const Tensor& tensor) {
   Require(!sealed_, "the parameter \"{}\" comes after Setup; add it in Build", role);
-  Require(
-      tensor.is_leaf() && IsComputing(tensor.data_type()),
-      "the parameter \"{}\" must be float32 or float64, and not the result of a recorded operation",
-      role);
+  Require(tensor.is_leaf() && (IsComputing(tensor.data_type()) || !tensor.requires_grad()),
+          "the parameter \"{}\" must be a leaf of float32 or float64, or require no gradient",
+          role);
   OwnLeaves();
-  const Tensor value = typed_ ? tensor.Detach().AsType(data_type_) : tensor.Detach();
+  const Tensor value = typed_ && IsFloating(tensor.data_type()) ? tensor.Detach().AsType(data_type_)
+                                                                : tensor.Detach();
   params_.push_back(placed_ ? value.To(device_) : value);
   param_infos_.push_back({role, tensor.requires_grad()});
   tracking_->leaves.push_back(tensor);
@@ -112,14 +115,21 @@ void Module::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) 
   sealed_ = false;
   saved_.clear();
   input_count_ = in_samples.size();
+  out_types_.clear();
   out_samples_ = FindOutputShapes(in_samples);
   out_sample_shape_ = out_samples_[0];
   slots_ = FindSlots();
   sealed_ = true;
   GatherParamSpecs();
 
-  // AddParam has used the fillers for its own parameters.
   const std::vector<Tensor> values = param_values();
+  std::set<const void*> seen;
+  for (size_t i = 0; i < values.size(); ++i) {
+    Require(seen.insert(values[i].address()).second || values[i].Size() == 0,
+            "its parameter \"{}\" is an earlier one too; add a child once, and call it twice",
+            param_info(i).role);
+  }
+  // AddParam has used the fillers for its own parameters.
   for (size_t i = params_.size(); fresh && i < values.size(); ++i) {
     const auto entry = static_cast<int>(i);
     if (entry >= conf.param_size() || !conf.param(entry).has_filler()) continue;
@@ -167,27 +177,37 @@ std::vector<Shape> Module::Probe(int flag, const std::vector<Shape>& in_samples,
             "a layer's output has a row for each sample, but {} samples gave the shape {}",
             kSamples, y.shape());
     shapes.push_back(SampleShape(y.shape()));
+    if (IsFloating(y.data_type())) continue;
+    out_types_.resize(outputs.size());
+    out_types_[shapes.size() - 1] = y.data_type();
   }
   return shapes;
 }
 
 std::vector<Shape> Module::FindOutputShapes(const std::vector<Shape>& in_samples) {
-  // An axis of an output varies if it differs between two lengths.
-  const auto from = [&](size_t length) {
-    std::vector<Shape> shapes = Probe(kEval, in_samples, length);
-    if (HasIdleChild()) Probe(kTrain, in_samples, length);
-    if (std::ranges::none_of(in_samples, Varies)) return shapes;
-    const std::vector<Shape> longer = Probe(kEval, in_samples, 2 * length);
-    for (size_t k = 0; k < shapes.size(); ++k) shapes[k] = WhereAlike(shapes[k], longer.at(k));
-    return shapes;
-  };
-  if (std::ranges::none_of(in_samples, Varies)) return from(0);
-  // Short ones suit a table of positions, and only long ones a stack of convolutions.
-  try {
-    return from(4);
-  } catch (const std::exception&) {
-    return from(64);
+  size_t varying = 0;
+  for (const Shape& sample : in_samples)
+    varying = std::max<size_t>(varying, std::ranges::count(sample, kVaries));
+
+  // An axis of an output varies if it differs between lengths. Only short ones suit a table of
+  // positions, and only long ones outlast many strides, so some may fail.
+  const size_t longest = varying > 2 ? 32 : 128;
+  std::vector<Shape> shapes;
+  size_t passed = 0;
+  std::exception_ptr failure;
+  for (const size_t length : varying == 0 ? Shape{0} : Shape{4, 8, longest, longest * 3 / 4}) {
+    if (passed == 3) break;
+    try {
+      const std::vector<Shape> found = Probe(kEval, in_samples, length);
+      if (passed == 0 && HasIdleChild()) Probe(kTrain, in_samples, length);
+      if (passed++ == 0) shapes = found;
+      for (size_t k = 0; k < shapes.size(); ++k) shapes[k] = WhereAlike(shapes[k], found.at(k));
+    } catch (const std::exception&) {
+      if (!failure) failure = std::current_exception();
+    }
   }
+  if (passed < (varying == 0 ? 1 : 2)) std::rethrow_exception(failure);
+  return shapes;
 }
 
 bool Module::HasIdleChild() const {
@@ -213,9 +233,22 @@ bool Module::training() const {
 }
 
 void Module::Enter(int flag, const std::function<void()>& compute) {
-  const bool tracks = IsRecording() && !context_.frozen && !params_.empty();
-  const RunningLayer running(*this, flag, tracks ? OwnLeaves() : std::vector<Tensor>());
+  std::vector<Tensor> seen =
+      IsRecording() && !context_.frozen && !params_.empty() ? OwnLeaves() : params_;
+  // A net must be able to refuse a change to a statistic, so Compute gets copies to write to.
+  std::vector<std::pair<size_t, uint64_t>> copies;
+  for (size_t i = 0; i < seen.size() && flag == kTrain && (context_.in_net || context_.frozen);
+       ++i) {
+    if (param_infos_[i].learnable || !IsComputing(seen[i].data_type())) continue;
+    seen[i] = seen[i].Clone();
+    copies.emplace_back(i, seen[i].version());
+  }
+  const RunningLayer running(*this, flag, std::move(seen));
   compute();
+  for (const auto& [i, version] : copies) {
+    if (running.params()[i].version() != version)
+      UpdateStatistics({{params_[i], running.params()[i], 1}});
+  }
 }
 
 std::vector<Tensor> Module::Trace(int flag, const std::vector<Tensor>& inputs,
@@ -243,7 +276,7 @@ const std::vector<Tensor> Module::Forward(int flag, const std::vector<Tensor>& i
   Require(y.size() == output_count(), "the module gave {} output(s), but {} when it was set up",
           y.size(), output_count());
   for (Tensor& each : y) {
-    if (context_.in_net || !IsFloating(each.data_type())) each = each.AsType(data_type_);
+    if (typed_ && IsFloating(each.data_type())) each = each.AsType(data_type_);
   }
   for (size_t i = 0; i < x.size() + y.size() && flag == kTrain; ++i)
     Save(i < x.size() ? x[i] : y[i - x.size()]);
@@ -265,6 +298,10 @@ const MultiGradients Module::Backward(int /*flag*/, const std::vector<Tensor>& g
   MultiGradients result = {std::vector<Tensor>(input_count_), Leaves()};
   auto& [of_inputs, of_params] = result;
   for (size_t i = input_count_; i-- > 0;) of_inputs[i] = Restore();
+  const std::vector<Tensor> leaves = of_params;
+  std::vector<Tensor> known = of_inputs;
+  known.insert(known.end(), leaves.begin(), leaves.end());
+  RequireNoOtherLeaves(outputs, known);
 
   // Each tensor whose gradient is wanted is replaced by that, and the others are dropped.
   std::vector<Tensor> targets;
@@ -286,7 +323,20 @@ const MultiGradients Module::Backward(int /*flag*/, const std::vector<Tensor>& g
   for (Tensor& param : of_params) {
     if (!param.empty()) param = *next++;
   }
+  if (context_.param_gradients) WarnOfUnused(leaves, of_params);
   return result;
+}
+
+void Module::WarnOfUnused(const std::vector<Tensor>& leaves, const std::vector<Tensor>& gradients) {
+  if (std::exchange(checked_use_, true)) return;
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (!leaves[i].requires_grad() || !gradients[i].empty() || param_specs_[i].lr_mult() == 0)
+      continue;
+    return Warn(
+        fmt::format("layer \"{}\": no gradient reached its parameter \"{}\" in the first step; "
+                    "if it is to learn, use it in the forward function, and keep no copy of it",
+                    name(), param_info(i).role));
+  }
 }
 
 std::vector<Module::Slot> Module::FindSlots() const {
@@ -351,6 +401,7 @@ void Module::AsType(DataType dtype) {
 
 LayerTraits Module::traits() const {
   return {.takes_integers = true,
+          .output_types = out_types_,
           .takes_varying_axes = true,
           .self_contained = true,
           .traceable = true};

@@ -44,7 +44,8 @@ TEST(Checker, DerivativesAgreeWithCentralDifferences) {
     const auto expect = [&](const std::vector<Tensor>& gradients, const Tensor& low,
                             const Tensor& high) {
       double slope = 0;
-      for (size_t i = 0; i < gradients.size(); ++i) slope += Sum(gradients[i] * directions[i]);
+      for (size_t i = 0; i < gradients.size(); ++i)
+        slope += Sum(gradients[i].Detach() * directions[i]);
       EXPECT_NEAR(slope, (high.Item() - low.Item()) / (2 * kStep),
                   1e-6 * std::max(1.0, std::abs(slope)));
     };

@@ -53,6 +53,8 @@ TEST(Autograd, NoGradientVanishesInSilence) {
   EXPECT_THAT(Rejection([&] { Backward(w * 2); }), HasSubstr("reduce it to one value"));
   EXPECT_THAT(Rejection([&] { Grad(Sum(w, {}), Leaf({1})); }), HasSubstr("allow_unused"));
 
+  EXPECT_THAT(Rejection([&] { Sum(w * w); }), HasSubstr("Sum(x, {})"));
+
   Tensor factor = Tensor::From<double>({2}, {3, 4});
   const Tensor changed = Sum(w * factor, {});
   factor += 1;
@@ -76,6 +78,17 @@ TEST(Autograd, AFunctionWithItsOwnDerivative) {
   const Tensor slope = Grad(Cube(x, true), x, {.create_graph = true});
   EXPECT_EQ(slope.Item(), 12);
   EXPECT_THAT(Rejection([&] { Grad(slope, x); }), HasSubstr("Cube: only its first derivative"));
+}
+
+TEST(Autograd, AGuardWithinAnOperationDoesNotOutlastIt) {
+  const Tensor x = Leaf({2});
+  const auto twice = [&] {
+    Operation op("twice", {x});
+    const NoGrad guard;
+    return op.Result(x * 2, [](const Tensor& dy) { return dy * 2; });
+  };
+  const Tensor y = twice();
+  EXPECT_EQ(Grad(y * x, x).Item(), 8);
 }
 
 TEST(Autograd, AMillionOperationsDeepNeitherOverflowsNorLeaks) {

@@ -174,6 +174,143 @@ TEST(TypedInputs, IntegersStayIntegersAlongAnAxisThatVaries) {
   EXPECT_THAT(Rejection([&] { net.Predict(Full({1, 2}, 7)); }), HasSubstr("index 7 is outside"));
 }
 
+// Its integers are large enough to need memory of their own when a GPU records the step.
+class RecordableBag : public Module {
+ public:
+  explicit RecordableBag(bool unkeyed) : unkeyed_(unkeyed) {}
+  LayerTraits traits() const override {
+    LayerTraits traits = Module::traits();
+    traits.recordable = true;
+    return traits;
+  }
+
+ private:
+  void Build(const Shape& /*in*/) override { AddParam({"table"}, {7, 2}, ConstantFiller(0)); }
+  Tensor Compute(const Tensor& ids) override {
+    Tensor noise({1}, ids.device(), param(0).data_type());
+    if (training() && unkeyed_) Gaussian(0, 1, &noise);
+    return Mean(IndexSelect(param(0), 0, CumSum(ids, 1)), 1) + noise;
+  }
+  bool unkeyed_;
+};
+
+TEST_P(Modules, ARecordedStepTakesIndicesAndRefusesNoiseThatWouldRepeat) {
+  for (const bool unkeyed : {false, true}) {
+    Net net(FromText<NetConf>(R"(input { shape: 5 type: "int64" })"),
+            {.device = device(), .data_type = type()});
+    net.Add(std::make_shared<RecordableBag>(unkeyed), {});
+    net.Compile(CreateOptimizer(), CreateLoss());
+    const auto step = [&] {
+      return net.TrainOnBatch(Full({3400, 5}, 1, nullptr, kInt64), Tensor({3400}, kInt)).loss;
+    };
+    if (!unkeyed) {
+      double last = HUGE_VAL;
+      for (int i = 0; i < 5; ++i) {
+        const double before = std::exchange(last, step());
+        EXPECT_LT(last, before);
+      }
+    } else if (!device()->is_host()) {
+      EXPECT_THAT(Rejection(step), HasSubstr("the same random values"));
+    }
+  }
+}
+
+// Its Compute is whatever a test says, with a dense child, a gain and running statistics.
+class Improvised : public Module {
+ public:
+  using Body = std::function<Tensor(Improvised&, const Tensor&)>;
+  explicit Improvised(Body body) : body_(std::move(body)) {}
+  using Module::param;
+  using Module::training;
+  ChildLayer dense = Child("dense", Dense(2, false));
+
+ private:
+  void Build(const Shape& /*in*/) override {
+    AddParam({"gain"}, {2}, ConstantFiller(1));
+    AddParam({.role = "mean", .learnable = false}, {2}, ConstantFiller(0));
+    AddParam({.role = "variance", .learnable = false}, {2}, ConstantFiller(1));
+  }
+  Tensor Compute(const Tensor& x) override { return body_(*this, x); }
+  Body body_;
+};
+
+Net NetAround(const Improvised::Body& body) {
+  Net net(Shape{2}, {.data_type = kFloat64});
+  net.Add(std::make_shared<Improvised>(body), FromText<LayerConf>(R"(name: "m")"));
+  net.Compile(CreateOptimizer(), std::make_shared<MSE>());
+  return net;
+}
+
+Tensor TwoRows() { return Tensor::From<double>({2, 2}, {1, 2, 3, 5}); }
+
+TEST(ModuleMistakes, NoParameterMissesItsGradientInSilence) {
+  const Warnings warnings;
+  Net reused = NetAround([](Improvised& m, const Tensor& x) {
+    const Tensor hidden = m.dense(x);
+    return Mult(hidden, m.dense->parameters()[0]);
+  });
+  Net through_child = NetAround([](Improvised& m, const Tensor& x) {
+    const Tensor hidden = m.dense(x);
+    return Mult(hidden, dynamic_cast<Dense&>(*m.dense).weight());
+  });
+  for (Net* net : {&reused, &through_child}) net->Backward(net->Forward(kTrain, TwoRows()));
+  EXPECT_TRUE(Near(through_child.gradients()[3], reused.gradients()[3]));
+  EXPECT_THAT(warnings.messages(),
+              testing::Each(HasSubstr("no gradient reached its parameter \"gain\"")));
+  EXPECT_EQ(warnings.messages().size(), 2);
+
+  const Tensor foreign = Full({2}, 1, nullptr, kFloat64).set_requires_grad();
+  Dense stranger(2);
+  stranger(TwoRows());
+  const auto fault = [](const Improvised::Body& body) {
+    return Rejection([&] { NetAround(body).TrainOnBatch(TwoRows(), TwoRows()); });
+  };
+  EXPECT_THAT(fault([&](Improvised& /*m*/, const Tensor& x) { return x * foreign; }),
+              HasSubstr("would not train it"));
+  EXPECT_THAT(fault([&](Improvised& /*m*/, const Tensor& x) { return stranger(x); }),
+              HasSubstr("whose child it is not"));
+  EXPECT_THAT(fault([](Improvised& m, const Tensor& x) {
+                return m.dense->Forward(m.training() ? kTrain : kEval, m.dense(x));
+              }),
+              HasSubstr("child(x)"));
+}
+
+TEST(ModuleMistakes, StatisticsObeyFreezingAndFailedSteps) {
+  Net net = NetAround([](Improvised& m, const Tensor& x) {
+    return m.dense(BatchNormalize(x, m.param("gain"), {}, m.param("mean"), m.param("variance"),
+                                  {.training = m.training()}));
+  });
+  net.TrainOnBatch(TwoRows(), TwoRows());
+  EXPECT_THROW(net.TrainOnBatch(TwoRows() * NAN, TwoRows()), DivergenceError);
+  net.Freeze("m");
+  net.Forward(kTrain, TwoRows());
+  EXPECT_TRUE(Near(net.params()[1].value, {0.2, 0.35}, 1e-12));
+
+  Net backbone(FromText<NetConf>(R"(input { shape: 2 } layer { type: "batchnorm" } freeze: "*")"));
+  Improvised model([&](Improvised& /*m*/, const Tensor& x) { return backbone(x); });
+  EXPECT_TRUE(Near(model(TwoRows()), backbone.Predict(TwoRows()), 1e-6));
+}
+
+class Shrinking : public Module {
+  std::vector<Tensor> Compute(const std::vector<Tensor>& x) override {
+    return {Index(x[0], {Range{}, Range{{}, {}, 16}}) + 1, Mean(x[0], 1, kKeepAxes)};
+  }
+};
+
+TEST(TypedInputs, AModulesOutputsHaveTypesAndAxesThatVary) {
+  NetConf conf = FromText<NetConf>(R"(input { type: "int64" })");
+  conf.mutable_input(0)->add_shape(kVaries);
+  Net net(conf, {.data_type = kFloat64});
+  net.Add(std::make_shared<Shrinking>(), FromText<LayerConf>(R"(name: "s")"));
+  EXPECT_THAT(Rejection([&] { net.Add(std::make_shared<Dropout>(), {}); }),
+              HasSubstr("holds int64"));
+  net.Add(std::make_shared<Dense>(1), FromText<LayerConf>(R"(input: "s:1")"));
+  const int64_t large = int64_t{1} << 60;
+  const Tensor x = Full({1, 17}, large, nullptr, kInt64);
+  EXPECT_THAT(net.Predict(x, "s").ToVector<int64_t>(), ElementsAre(large + 1, large + 1));
+  EXPECT_EQ(net.Predict(x).data_type(), kFloat64);
+}
+
 class AbsoluteError : public LossModule {
   Tensor Compute(const Tensor& prediction, const Tensor& target) override {
     return Sum(Abs(prediction - target), 1);

@@ -34,7 +34,10 @@ class GradMode {
   ~GradMode();
 
  private:
+  friend class Operation;
+
   bool before_;
+  GradMode* outer_;
 };
 
 class NoGrad : public GradMode {
@@ -171,6 +174,7 @@ class Operation {
   void End();
 
   std::shared_ptr<autograd::Node> node_;
+  const GradMode* outer_guard_ = nullptr;
 };
 
 }  // namespace singa

@@ -247,9 +247,13 @@ Tensor CumSum(const Tensor& x, int64_t axis);
 Tensor SumTo(const Tensor& x, const Shape& shape);
 /// The mean along an axis; float32 for integers.
 Tensor Average(const Tensor& x, size_t axis);
-/// The sum of all elements, on the host.
+namespace internal {
+void RequireUntrackedSum(const Tensor& x);
+}
+/// The sum of all elements, on the host. For one that can be differentiated, use Sum(x, {}).
 template <class T = double>
 T Sum(const Tensor& x) {
+  internal::RequireUntrackedSum(x);
   if constexpr (std::is_same_v<T, int64_t>) {
     if (x.data_type() == kInt64) return Reduce(ReduceOp::kSum, x).ToVector<T>()[0];
   }

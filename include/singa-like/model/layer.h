@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <stack>  // Layers written for SINGA expect it.
 #include <string>
 #include <utility>
@@ -113,6 +114,7 @@ class Layer {
 
   /// The layer as a differentiable function of its inputs and its parameters(). A layer that is not
   /// set up yet takes its shapes from the inputs. Calls need no Backward, and come in any order.
+  /// Threads take turns with those that train or are recorded.
   std::vector<Tensor> Call(int flag, const std::vector<Tensor>& inputs);
   /// Call, in the mode of the Module that is running. Outside one it is kTrain while operations are
   /// recorded, and kEval under NoGrad.
@@ -164,7 +166,8 @@ class Layer {
   /// take the shape on disk as [outputs, inputs, ...].
   void AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
                 const Strides& strides = {});
-  /// Parameter i, or an empty tensor if there are not that many.
+  /// Parameter i, or an empty tensor if there are not that many. It carries gradients only while a
+  /// call is running, so ask for it there and do not keep it.
   const Tensor& param(size_t i) const;
   /// The parameter that AddParam made with this role.
   const Tensor& param(const std::string& role) const;
@@ -225,6 +228,7 @@ class Layer {
   std::vector<StatisticUpdate> statistic_updates_;
   LayerContext context_;
   std::shared_ptr<Tracking> tracking_;
+  std::unique_ptr<std::recursive_mutex> turn_ = std::make_unique<std::recursive_mutex>();
   uint32_t random_calls_ = 0;
   bool set_up_ = false;
   bool is_child_ = false;

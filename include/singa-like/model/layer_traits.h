@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <typeinfo>
+#include <vector>
 
 #include "singa-like/core/tensor.h"
 
@@ -34,15 +36,18 @@ struct LayerTraits {
 
   /// It refuses more than one input.
   bool one_input = false;
-  /// It can read a net's integer and boolean inputs.
+  /// It can read values that hold integers or booleans.
   bool takes_integers = false;
+  /// The type of each output that holds integers or booleans. Empty if none does.
+  std::vector<std::optional<DataType>> output_types = {};
   /// Setup accepts kVaries in a shape, and marks the output's axes that vary with it.
   bool takes_varying_axes = false;
 
   /// All that Backward needs goes through Save. So a Backward may be skipped or repeated.
   bool self_contained = false;
-  /// It only calls tensor operations, and never reads a value on the host. So a GPU can record its
-  /// training step as a graph, and its memory can be counted before any is allocated.
+  /// It only calls operations on tensors of its device, and draws from NextRandomKey. It neither
+  /// reads values on the host, as Item, Nonzero and a mask's indexing do, nor brings any from
+  /// there. So a GPU can record its training step as a graph.
   bool recordable = false;
   /// Forward is written in operations that have derivatives, on param(). So a call in a trace can
   /// be differentiated to any order.

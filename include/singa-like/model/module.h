@@ -92,6 +92,7 @@ class Module : public Layer {
     return Child(name, std::make_shared<T>(std::move(layer)));
   }
   /// Makes a tensor of your own the next parameter, without a copy. It learns if it is a leaf.
+  /// Compute still takes it from param(role), since a net may move or convert it.
   void AdoptParam(const std::string& role, const Tensor& tensor);
   /// Drops the children, and all but the first `kept` of its own parameters.
   void ForgetParts(size_t kept);
@@ -121,8 +122,11 @@ class Module : public Layer {
   void BuildOnce(const std::vector<Shape>& in_samples, const LayerConf& conf);
   /// Runs `compute` as this module's forward function.
   void Enter(int flag, const std::function<void()>& compute);
-  /// The shapes of the outputs' samples, for zeros whose varying axes have the size `length`.
+  /// The shapes of the outputs' samples, for zeros whose varying axes have the size `length`. It
+  /// notes their types too.
   std::vector<Shape> Probe(int flag, const std::vector<Shape>& in_samples, size_t length);
+  /// Warns once of the parameters that learn and have no gradient.
+  void WarnOfUnused(const std::vector<Tensor>& leaves, const std::vector<Tensor>& gradients);
   std::vector<Shape> FindOutputShapes(const std::vector<Shape>& in_samples);
   void GatherParamSpecs();
   bool HasIdleChild() const;
@@ -131,9 +135,11 @@ class Module : public Layer {
 
   std::vector<std::pair<std::string, std::shared_ptr<Layer>>> children_;
   std::vector<Shape> out_samples_ = {{}};
+  std::vector<std::optional<DataType>> out_types_;
   size_t input_count_ = 1;
   std::vector<Slot> slots_;  // Once it is sealed.
   bool built_ = false;
+  bool checked_use_ = false;
   bool sealed_ = false;
   bool typed_ = false, placed_ = false;  // Whether AsType and ToDevice have spoken for all parts.
 };

@@ -50,7 +50,7 @@ class Optimizer {
   void Apply(int epoch, const std::string& name, Tensor& grad, Tensor& value, int step = -1);
 
   /// One step for all those of the leaves that have a grad(), which it leaves as it is. Each one's
-  /// state is kept under its KeyOf.
+  /// state and count of steps are kept under its KeyOf.
   void Step(const std::vector<Tensor>& leaves, const Progress& progress = {});
   static std::string KeyOf(const Tensor& leaf);
 
@@ -91,9 +91,13 @@ class Optimizer {
   /// The parameter's own or else the optimizer's, or null.
   const RegularizerConf* RegularizerOf(const std::string& name) const;
   PowerIteration& IterationOf(const std::string& name);
+  /// The number of this step for the parameter, from 1.
+  uint64_t StepOf(const std::string& name) const;
+  Tensor& LeafSteps(const std::string& key);
 
   std::map<std::string, ParamSpec> specs_;
   std::map<std::string, std::shared_ptr<PowerIteration>> iterations_;
+  std::map<std::string, Tensor> leaf_steps_;  // A float64 on the host, for State to give out.
   std::function<double(int)> generator_;
   uint64_t revision_ = 0;  // Changes whenever a recording of FinishStep would go stale.
   uint64_t steps_ = 0;

@@ -200,6 +200,20 @@ Tensor Owned(Tensor gradient, const Strides& strides) {
 
 }  // namespace
 
+std::unordered_set<const Node*> autograd::LeavesBehind(const std::vector<Tensor>& tensors) {
+  std::unordered_set<const Node*> seen;
+  std::vector<const Node*> waiting(tensors.size());
+  std::ranges::transform(tensors, waiting.begin(), TensorAccess::NodeOf);
+  while (!waiting.empty()) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    if (node == nullptr || !seen.insert(node).second) continue;
+    for (const Edge& input : node->inputs) waiting.push_back(input.node.get());
+  }
+  std::erase_if(seen, [](const Node* node) { return !node->inputs.empty(); });
+  return seen;
+}
+
 void Backward(const Tensor& y, const GradOptions& options) {
   const GradMode mode(options.create_graph);
   BackwardPass pass({y}, 0, options);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "singa-like/core/autograd.h"
@@ -54,6 +55,9 @@ struct Node : std::enable_shared_from_this<Node> {
 bool SetRecording(bool record);
 
 Edge EdgeOf(const Tensor& x);
+
+/// The leaves on which any of the tensors depends.
+std::unordered_set<const Node*> LeavesBehind(const std::vector<Tensor>& tensors);
 
 /// A number that tells this leaf from all others, in the whole life of the process.
 uint64_t IdentityOf(const Tensor& leaf);

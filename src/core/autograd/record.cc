@@ -14,6 +14,7 @@ using autograd::Node;
 namespace {
 
 thread_local bool is_recording = true;
+thread_local GradMode* innermost_guard = nullptr;
 
 // These have no destructors, so a static tensor may outlive the thread's other variables.
 thread_local Node* waiting_nodes = nullptr;
@@ -38,9 +39,13 @@ bool IsRecording() { return is_recording; }
 
 bool autograd::SetRecording(bool record) { return std::exchange(is_recording, record); }
 
-GradMode::GradMode(bool record) : before_(std::exchange(is_recording, record)) {}
+GradMode::GradMode(bool record)
+    : before_(std::exchange(is_recording, record)), outer_(std::exchange(innermost_guard, this)) {}
 
-GradMode::~GradMode() { is_recording = before_; }
+GradMode::~GradMode() {
+  is_recording = before_;
+  innermost_guard = outer_;
+}
 
 std::shared_ptr<Node> Node::New(std::string_view name) {
   static std::atomic<uint64_t> created = 0;
@@ -139,6 +144,7 @@ bool Operation::Begin(std::string_view name, size_t inputs) {
   node->inputs.reserve(inputs);
   node_ = std::move(node);
   is_recording = false;
+  outer_guard_ = innermost_guard;
   return true;
 }
 
@@ -146,7 +152,12 @@ void Operation::AddInput(const Tensor& x) { node_->inputs.push_back(autograd::Ed
 
 void Operation::End() {
   node_.reset();
-  is_recording = true;
+  // If guards that began during the pause still live, the recording resumes when they end.
+  bool* resumed = &is_recording;
+  for (GradMode* guard = innermost_guard; guard != nullptr && guard != outer_guard_;
+       guard = guard->outer_)
+    resumed = &guard->before_;
+  *resumed = true;
 }
 
 bool Operation::wants(size_t input) const { return node_ && node_->inputs.at(input).node; }

@@ -173,6 +173,8 @@ bool Allocator::idle() const {
 Allocator::Scope::Scope(std::shared_ptr<Allocator> arena)
     : outer_(std::exchange(current_arena, std::move(arena))) {}
 
+bool Allocator::Scope::active() { return current_arena != nullptr; }
+
 Allocator::Scope::~Scope() { current_arena = std::move(outer_); }
 
 const std::shared_ptr<Allocator>& Allocator::For(const Device& device) {

@@ -43,6 +43,8 @@ class Allocator {
     Scope& operator=(const Scope&) = delete;
     ~Scope();
 
+    static bool active();
+
    private:
     std::shared_ptr<Allocator> outer_;
   };

@@ -65,8 +65,6 @@ class Backend {
 
   /// Whether replaying saves time on this device.
   virtual bool can_record() const { return false; }
-  /// Whether Record is running, so that the host cannot read any result.
-  virtual bool is_capturing() const { return false; }
   /// Records the operations that `work` calls, without running them. It may neither allocate from
   /// the system nor touch the host's memory.
   virtual std::unique_ptr<Recording> Record(const std::function<void()>& /*work*/) { return {}; }
@@ -114,6 +112,8 @@ class Backend {
 
   // The optional operations.
 
+  /// 0, 1, 2 and so on, into a float64 vector.
+  virtual void Count(Tensor& out);
   /// Running sums along the middle axis of [outer, length, inner].
   virtual void CumSum(const Tensor& x, Tensor& out);
   /// c[i] = a[i]·b[i], for matrices as MatMul takes them.

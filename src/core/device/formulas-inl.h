@@ -6,6 +6,8 @@
 // IsNan, Abs, Sqrt, Exp, Log, Log1p, Tanh, Erf, Sin, Cos, Floor, Round, Pow, MulAdd and EachLane.
 // With a tensor for V they are also the compositions of the fused kernels (core/tensor/formulas.h).
 
+// NOLINTBEGIN(performance-unnecessary-value-param): V is a register in the kernels.
+
 // Both tests below are false for NaN, which therefore passes.
 template <class V>
 SINGA_FORMULA V Rectify(V x) {
@@ -292,3 +294,5 @@ class Updater {
       delta_;
 };
 inline constexpr UpdateRule kLastUpdateRule = UpdateRule::kBlend;
+
+// NOLINTEND(performance-unnecessary-value-param)

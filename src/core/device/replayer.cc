@@ -9,6 +9,8 @@
 
 namespace singa {
 
+bool InReplayedWork() { return Allocator::Scope::active(); }
+
 Replayer::Replayer(std::shared_ptr<Device> device)
     : device_(std::move(device)), arena_(DeviceAccess::AllocatorOf(*device_)->NewArena()) {
   device_->ReleaseMemory();

@@ -11,6 +11,10 @@ namespace singa {
 
 class Recording;
 
+/// Whether this thread is in a Replayer's work. That must go the same way before and while it is
+/// recorded, so it may never depend on values that the host reads or draws.
+bool InReplayedWork();
+
 /// Runs the same work again and again on new inputs, by recording it once and replaying that.
 ///
 /// A recording is tied to addresses and may not allocate from the system. So the inputs are copied

@@ -131,7 +131,12 @@ Tensor SoftMaxBackward(const Tensor& dy, int axis, const Tensor& y) {
   return Reshape(SoftMaxGradient(FoldedAt(axis, y), FoldedAt(axis, dy)), y.shape());
 }
 
-RandomKey NextGlobalKey() { return KeySequence::Get().Next(); }
+RandomKey NextGlobalKey() {
+  Require(!InReplayedWork(),
+          "a recorded step would draw the same random values every time; pass the layer's "
+          "NextRandomKey(), or drop its trait recordable");
+  return KeySequence::Get().Next();
+}
 
 void SetRandSeed(uint64_t seed) { KeySequence::Get().Restart(seed); }
 

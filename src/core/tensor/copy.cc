@@ -84,8 +84,9 @@ Tensor Full(const Shape& shape, const Operand& number, std::shared_ptr<Device> d
 }
 
 Tensor Tensor::Clone(std::shared_ptr<Device> device) const {
-  return empty() ? Tensor()
-                 : CopyOf("Clone", *this, device ? std::move(device) : this->device(), type_);
+  if (empty()) return {};
+  if (!device) device = this->device();
+  return CopyOf("Clone", *this, std::move(device), type_);
 }
 
 Tensor Tensor::AsType(DataType type) const {

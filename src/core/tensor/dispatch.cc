@@ -61,16 +61,12 @@ void RequireWritable(const char* op, const Tensor* out) {
 void Overwrite(const char* op, Tensor* out, size_t own_handles,
                const std::function<Tensor()>& compute) {
   if (out->is_leaf() || IsBroadcast(*out)) RequireWritable(op, out);
-  Require(
-      TensorAccess::HandleCount(*out) <= 1 + own_handles,
-      "{}: this write in place cannot be differentiated, because the tensor shares its memory with "
-      "a view or with a value that a derivative needs; compute a new tensor instead, or detach "
-      "the operands (Detach)",
-      op);
-  const Tensor result =
-      WithStrides(compute().To(out->device()).AsType(out->data_type()), DenseStrides(*out));
-  if (TensorAccess::IsWrapped(*out)) out->Detach().CopyData(result.Detach());
-  *out = result;
+  Require(TensorAccess::HandleCount(*out) <= 1 + own_handles && !TensorAccess::IsWrapped(*out),
+          "{}: this write in place cannot be differentiated, because the tensor shares its memory "
+          "with a view, an array or a value that a derivative needs; compute a new tensor instead, "
+          "as in y[i] = y[i] + x, write to a copy, or detach the operands (Detach)",
+          op);
+  *out = WithStrides(compute().To(out->device()).AsType(out->data_type()), DenseStrides(*out));
 }
 
 size_t AxisIn(int64_t axis, size_t rank) {

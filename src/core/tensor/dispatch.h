@@ -7,6 +7,7 @@
 
 #include "core/device/backend.h"
 #include "core/device/profiler.h"
+#include "core/device/replayer.h"
 #include "core/tensor/access.h"
 #include "singa-like/core/tensor_index.h"
 
@@ -61,10 +62,8 @@ void Overwrite(const char* op, Tensor* out, size_t own_handles,
 size_t AxisIn(int64_t axis, size_t rank);
 /// x's shape as [before the axis, the axis, after it].
 Shape AroundAxis(const Shape& shape, size_t axis);
-/// Whether the host may wait for x's values, which it may not while a GPU records a step.
-inline bool CanRead(const Tensor& x) {
-  return !DeviceAccess::BackendOf(*x.device()).is_capturing();
-}
+/// Whether the host may wait for x's values, which it may not in a step that a GPU records.
+inline bool CanRead(const Tensor& x) { return x.device()->is_host() || !InReplayedWork(); }
 /// A number as a tensor of this shape that takes no memory, with the device and type of `like`.
 inline Tensor Repeated(const Operand& number, const Shape& shape, const Tensor& like) {
   return Broadcast(Full({}, number, like.device(), like.data_type()), shape);

@@ -149,7 +149,12 @@ class Picking {
     }
     indices = ValidIndices(indices, Product(sizes), x_);
     try {
+      const bool unchecked = !places_.empty() && !CanRead(indices);
       places_ = places_.empty() ? indices : places_ * Product(sizes) + indices;
+      // An index beyond its axis must not reach into the next row.
+      if (unchecked)
+        places_ =
+            Where(LogicalAnd(LessEqual(0, indices), Less(indices, Product(sizes))), places_, -1);
     } catch (const InputError& error) {
       throw IndexError(fmt::format("the index tensors do not go together: {}", error.what()));
     }

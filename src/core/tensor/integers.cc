@@ -18,7 +18,11 @@ double LimitOf(DataType type) {
 
 std::pair<double, double> RangeOf(const Tensor& x) {
   const Tensor wide = x.Detach().AsType(kFloat64);
-  return {Reduce(ReduceOp::kMin, wide).Item(), Reduce(ReduceOp::kMax, wide).Item()};
+  const Tensor low = Reduce(ReduceOp::kMin, wide);
+  const Tensor high = Reduce(ReduceOp::kMax, wide);
+  if (x.device()->is_host()) return {low.Item(), high.Item()};
+  const std::vector<double> both = Stack({low, high}).ToVector<double>();  // One wait.
+  return {both[0], both[1]};
 }
 
 double MagnitudeBound(const Tensor& x) {

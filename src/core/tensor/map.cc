@@ -20,7 +20,7 @@ Operand Converted(const Operand& x, DataType type) {
 // x as a kernel reads it beside `out`. If it is not that already, the result is kept in `changed`.
 const Operand& Spread(const Operand& x, const Tensor& out, std::optional<Operand>& changed) {
   if (!x.is_tensor || (x.tensor.shape() == out.shape() && !x.tensor.SharesMemoryWith(out)))
-    return x;
+    return x;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass named operands.
   return changed.emplace(Broadcast(SafeToRead(x.tensor, out), out.shape()));
 }
 

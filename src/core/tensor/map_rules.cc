@@ -136,15 +136,13 @@ constexpr auto kMapRules = [] { using enum MapOp; return std::to_array<MapRule>(
 // clang-format on
 #undef SINGA_SLOPE
 
-static_assert(
-    kMapRules.size() == static_cast<size_t>(MapOp::kCount) &&
-        [] {
-          for (size_t i = 0; i < kMapRules.size(); ++i) {
-            if (kMapRules[i].op != static_cast<MapOp>(i)) return false;
-          }
-          return true;
-        }(),
-    "each MapOp needs a row, in their order");
+consteval bool RowsAreInOrder() {
+  for (size_t i = 0; i < kMapRules.size(); ++i) {
+    if (kMapRules[i].op != static_cast<MapOp>(i)) return false;
+  }
+  return kMapRules.size() == static_cast<size_t>(MapOp::kCount);
+}
+static_assert(RowsAreInOrder(), "each MapOp needs a row, in their order");
 
 const MapRule& RuleOf(MapOp op) {
   const auto row = static_cast<size_t>(op);

@@ -32,8 +32,14 @@ Tensor CumSum(const Tensor& x, int64_t axis) {
                    [axis](const Tensor& dy) { return Flip(CumSum(Flip(dy, axis), axis), axis); });
 }
 
+void Backend::Count(Tensor& out) { out.CopyData(singa::CumSum(FullLike(out, 1), 0) - 1); }
+
 Tensor Arange(size_t count, std::shared_ptr<Device> device, DataType type) {
-  return AsTypeChecked(CumSum(Full({count}, 1, std::move(device), kFloat64), 0) - 1, type);
+  if (!IsFloating(type) && type != kBool && count > 0)
+    RequireFits(0, static_cast<double>(count - 1), type);
+  Tensor numbers = Tensor::Uninitialized({count}, std::move(device), kFloat64);
+  Run("count", numbers, [&](Backend& backend) { backend.Count(numbers); });
+  return numbers.AsType(type);
 }
 
 std::pair<Tensor, Tensor> TopK(const Tensor& x, size_t k, int64_t axis, bool largest) {

@@ -40,7 +40,7 @@ std::vector<Tensor> Promoted(std::vector<Tensor> tensors) {
 
 Tensor AsTensor(const Operand& x, DataType type, const std::shared_ptr<Device>& device) {
   if (x.is_tensor) return AsTypeChecked(x.tensor, type);
-  if (!IsFloating(type) && type != kBool && !(type == kInt64 && x.is_integer))
+  if (!IsFloating(type) && type != kBool && (type != kInt64 || !x.is_integer))
     RequireFits(x.number, x.number, type);
   return Full({}, x, device, type);
 }

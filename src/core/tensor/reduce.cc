@@ -45,9 +45,8 @@ Tensor ReduceIntegers(ReduceOp op, const Tensor& x, const std::vector<size_t>& a
     const Tensor terms = op == ReduceOp::kSum      ? x
                          : op == ReduceOp::kSumAbs ? Abs(x.AsType(kInt64))
                                                    : Square(x.AsType(kInt64));
-    const Tensor sums = ExactSums(terms, CountAlong(x, axes), [&](const Tensor& wide) {
-      return Reduce(ReduceOp::kSum, wide, axes);
-    });
+    Tensor sums = ExactSums(terms, CountAlong(x, axes),
+                            [&](const Tensor& wide) { return Reduce(ReduceOp::kSum, wide, axes); });
     if (type == kInt64 || type == kBool) return sums;
     return At("Reduce: a sum of these integers does not fit int32",
               [&] { return AsTypeChecked(sums, kInt); });
@@ -192,6 +191,12 @@ Tensor Prod(const Tensor& x, const Axes& axes, bool keep) {
 
 Tensor Mean(const Tensor& x, const Axes& axes, bool keep) {
   return AsResultOf(x, Sum(AsReal(x), axes, keep) / CountAlong(x, axes.In(x.nDim())));
+}
+
+void internal::RequireUntrackedSum(const Tensor& x) {
+  Require(!IsTracked(x),
+          "Sum(x) is a number on the host, through which no gradient flows; use Sum(x, {{}}) for a "
+          "tensor, or detach x (Detach)");
 }
 
 Tensor Average(const Tensor& x, size_t axis) { return Mean(x, axis); }

@@ -76,6 +76,7 @@ void Backend::ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, T
   const Tensor marks = MarksOf(labels, x);
   const Tensor own = Sum(Where(marks, x, 0), 1, kKeepAxes);
   const Tensor earlier = singa::CumSum(marks, 1) == 0;
+  // NOLINTNEXTLINE(misc-redundant-expression): true of NaN.
   const Tensor rank = Sum(Where(x != x, HUGE_VAL, (x > own) + (x == own) * earlier), 1);
   hits.CopyData((rank < top_k) * Sum(marks, 1));
 }

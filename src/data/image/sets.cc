@@ -158,7 +158,7 @@ std::optional<Branch> ClassOfClasses(const ImageListing& listing) {
         return std::pair(counts[i], RoleOfName(listing.classes[i]) == SetRole::kTrain);
       });
   const std::filesystem::path folder = root / listing.classes[label];
-  const Branch largest = Branch(folder).Unwrapped();
+  Branch largest = Branch(folder).Unwrapped();
   const auto is_own = [&](const std::filesystem::path& file) {
     return file.parent_path() == folder;
   };

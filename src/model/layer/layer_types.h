@@ -23,8 +23,7 @@ std::string PlainLayerType(const std::string& type);
 /// under that layer's type.
 void RequireRecreatable(const Net& net);
 
-/// Whether CreateLayer knows it.
-bool IsRegistered(const std::string& type);
+bool IsBuiltInType(const std::string& type);
 
 /// Rejects another type's settings, if `type` is built in.
 void RequireOwnSettings(const std::string& type, const LayerConf& conf);

@@ -113,12 +113,7 @@ bool IsBuiltIn(const Layer& layer) {
                              [&](const auto& row) { return *row.type == typeid(layer); });
 }
 
-bool IsRegistered(const std::string& type) {
-  if (FindBuiltIn(type) != nullptr) return true;
-  UserLayers& user = UserLayers::Get();
-  const std::lock_guard lock(user.mutex);
-  return user.creators.contains(PlainLayerType(type));
-}
+bool IsBuiltInType(const std::string& type) { return FindBuiltIn(type) != nullptr; }
 
 void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(type);
@@ -139,9 +134,10 @@ void RequireFitsType(const LayerConf& conf) {
 
 void RequireRecreatable(const Net& net) {
   const NetConf conf = net.conf();
+  const std::vector<std::string> known = GetRegisteredLayers(false);
   for (int i = 0; const auto& layer : net.layers()) {
     const LayerConf& own = conf.layer(i++);
-    if (!IsRegistered(own.type())) continue;  // Loading says so.
+    if (std::ranges::count(known, PlainLayerType(own.type())) == 0) continue;  // Loading says so.
     const std::shared_ptr<Layer> again = CreateLayer(own.type());
     const Layer& made = *again;
     const Layer& given = *layer;

@@ -4,6 +4,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
+#include "model/call.h"
 #include "model/loss/class_weights.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/objective.h"
@@ -75,6 +76,7 @@ Tensor LossModule::Forward(int flag, const Tensor& prediction, const Tensor& tar
   const GradMode mode(flag == kTrain);
   const Tensor x = prediction.Detach().set_requires_grad(flag == kTrain);
   const Tensor losses = Compute(x, target.Detach());
+  if (flag == kTrain) At("the loss", [&] { RequireNoOtherLeaves({losses}, {x}); });
   if (flag == kTrain)
     gradients_.push_back(Grad(losses, x, {.output_gradients = {FullLike(losses, 1)}}));
   return losses.Detach();

@@ -1,14 +1,12 @@
 #include "model/net/footprint.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/device/dry_device.h"
 #include "core/memory.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"
-#include "singa-like/model/registry.h"
 
 namespace singa {
 namespace {
@@ -33,11 +31,7 @@ void RequireLayerCount(size_t count) {
 }
 
 bool CanSketch(const google::protobuf::RepeatedPtrField<LayerConf>& layers) {
-  std::set<std::string> types;
-  for (const LayerConf& layer : layers) types.insert(layer.type());
-  return std::ranges::all_of(types, [](const std::string& type) {
-    return IsRegistered(type) && TraitsOf(*CreateLayer(type)).recordable;
-  });
+  return std::ranges::all_of(layers, IsBuiltInType, &LayerConf::type);
 }
 
 std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options) {

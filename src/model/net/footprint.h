@@ -12,8 +12,8 @@ inline constexpr size_t kMaxLayers = 10'000;
 /// Rejects more layers, or more inputs, than kMaxLayers.
 void RequireLayerCount(size_t count);
 
-/// Whether a net of these layers can be tried on a dry device, which only a recordable layer
-/// expects.
+/// Whether a net of these layers can be tried on a dry device. That would construct a user's
+/// layer twice.
 bool CanSketch(const google::protobuf::RepeatedPtrField<LayerConf>& layers);
 /// The net on a dry device, where that is possible. It has shapes, but no values.
 std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options);

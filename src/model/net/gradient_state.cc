@@ -58,6 +58,7 @@ Tensor GradientState::Call(int flag, const std::vector<Tensor>& inputs) {
           "with Forward and Backward");
   Pending due;
   Tensor output = plan.Trace(flag, predictor_.Conform(inputs, true), clock_.NextKey(), &due);
+  for (StatisticUpdate& update : due.statistics) update.deferred = false;  // No Update need come.
   if (flag == kTrain) Settle(due);
   return output;
 }

@@ -124,8 +124,8 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       const Value& value = values_[input];
       RequireFixedUnlessTaken(added, value.shape);
       Require(!value.type || TraitsOf(added).takes_integers,
-              "cannot read the input \"{}\", which holds {}; remove its type to have it converted",
-              value.name, Name(value.type.value_or(kInt)));
+              "cannot read \"{}\", which holds {}; it needs floating values", value.name,
+              Name(value.type.value_or(kInt)));
       shapes.push_back(value.shape);
       context.input_types.push_back(value.type.value_or(options.data_type));
     }
@@ -143,11 +143,13 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
             "has {} parameters, but {} `param` entries", added.param_values().size(),
             conf.param_size());
 
+    const auto types = TraitsOf(added).output_types;
     for (size_t k = 0; k < added.output_count(); ++k) {
       const std::string name = k == 0 ? conf.name() : fmt::format("{}:{}", conf.name(), k);
       Require(!value_by_name_.contains(name), "the name \"{}\" is taken; give each layer its own",
               name);
       outputs.push_back({name, added.GetOutputSampleShape(static_cast<int>(k))});
+      if (k < types.size()) outputs.back().type = types[k];
     }
     AddParams(&node);
   });
@@ -187,6 +189,8 @@ void Graph::AddParams(Node* node) {
     const auto [place, transposed] = specs[i].has_tie()
                                          ? FindTie(layer, i, specs[i])
                                          : std::pair(params_.size() + added.size(), false);
+    Require(std::ranges::count(node->params, place) == 0,
+            "two of its parameters are tied to \"{}\"; tie one, and use it twice", specs[i].tie());
     node->params.push_back(place);
     node->transposed.push_back(transposed);
     if (specs[i].has_tie()) {

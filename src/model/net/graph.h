@@ -20,7 +20,7 @@ class Graph {
   struct Value {
     std::string name;  ///< An input's or a layer's; "layer:k" for a layer's further outputs.
     Shape shape;       ///< Of one sample. Axes may be kVaries.
-    /// For an input of integers or booleans. All other values have the net's floating type.
+    /// For integers or booleans. All other values have the net's floating type.
     std::optional<DataType> type = {};
   };
   struct Node {

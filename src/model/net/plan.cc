@@ -134,12 +134,13 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
 
 Tensor Plan::Trace(int flag, const std::vector<Tensor>& inputs, const RandomKey& key,
                    Pending* pending) const {
+  const OutsideModules outside;
   return Run(unfused_, inputs, [&](const Stage& stage, const auto& x) {
     const Graph::Node& node = graph_.nodes()[stage.node];
     const Graph::Node& owner = graph_.nodes()[node.owner];
     Require(flag == kEval || owner.frozen || !owner.conf.has_max_gain(),
             "max_gain is not measured in a trace; train the net with Step, or use lipschitz");
-    LayerContext context = {.key = key, .in_net = true, .frozen = owner.frozen};
+    LayerContext context = {.key = key, .in_net = true, .frozen = owner.frozen || outside.frozen()};
     context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
     const ContextScope scope(*node.layer, context);
     LayerAccess::TakeStatisticUpdates(*node.layer);  // Those of a call that threw.
@@ -174,7 +175,7 @@ std::vector<bool> Plan::WantedGradients(bool input_gradients) const {
   for (const Stage& stage : stages_) {
     const bool any =
         Learns(stage) || std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
-    for (const size_t value : stage.outputs) wanted[value] = any;
+    for (const size_t value : stage.outputs) wanted[value] = any && !graph_.values()[value].type;
   }
   return wanted;
 }
@@ -236,7 +237,8 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
     for (size_t i = stages_.size(); i-- > 0;) {
       const Graph::Node& node = graph_.nodes()[stages_[i].node];
       // A layer may keep a stack of its own, which only its Backward pops.
-      if (wanted[stages_[i].outputs[0]] || !TraitsOf(*node.layer).self_contained) {
+      if (std::ranges::any_of(stages_[i].outputs, [&](size_t v) { return wanted[v]; }) ||
+          !TraitsOf(*node.layer).self_contained) {
         At(node.place, [&] { undo(stages_[i], node); });
       }
       node.layer->ClearSaved(tape.saved_before[i]);

@@ -26,7 +26,7 @@ class StepRunner {
 
  private:
   /// A step's work on the device.
-  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const Shape& output,
+  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const Shape& expected,
            const RandomKey& key);
   /// Run, through a recording where the device and the net allow one.
   void Queue(std::vector<Tensor> inputs, const Tensor& target, const Shape& output);

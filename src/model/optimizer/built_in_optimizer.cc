@@ -114,15 +114,18 @@ void BuiltInOptimizer::UpdateAll(std::span<ParamGradient> params, const Tensor& 
   for (ParamGradient& param : params) Regularize(&param, halted);
   ClipGradients(params);
   const bool usual_decay = conf_.type() == "adamw" && !conf_.has_weight_decay();
-  std::vector<UpdateItem> items;
-  items.reserve(params.size());
+  std::map<uint64_t, std::vector<UpdateItem>> by_step;  // A leaf may have missed some.
   for (const auto& [name, value, gradient] : params) {
-    UpdateItem& item = items.emplace_back(UpdateItem{value, gradient});
+    UpdateItem& item = by_step[StepOf(name)].emplace_back(UpdateItem{value, gradient});
     std::ranges::copy(KeptFor(name, value).state, item.state.begin());
     item.rate = spec(name).lr_mult();
     item.decay = (usual_decay ? 0.01 : conf_.weight_decay()) * spec(name).decay_mult();
   }
-  Update(SettingsOf(conf_), items, clock, halted);
+  for (auto& [step, items] : by_step) {
+    Tensor own_clock;
+    if (step != steps()) SetClock(step, step_rate_, items[0].value.device(), &own_clock);
+    Update(SettingsOf(conf_), items, step == steps() ? clock : own_clock, halted);
+  }
 }
 
 void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, Tensor& grad,

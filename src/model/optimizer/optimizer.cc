@@ -9,6 +9,11 @@
 #include "model/settings.h"
 
 namespace singa {
+namespace {
+
+constexpr std::string_view kLeafPrefix = "<leaf> ";
+
+}  // namespace
 
 void Optimizer::Setup(const OptimizerConf& conf) {
   RequireFinite(conf);
@@ -51,7 +56,7 @@ std::string Optimizer::KeyOf(const Tensor& leaf) {
   Require(leaf.requires_grad() && leaf.is_leaf(),
           "an optimizer takes leaves that require a gradient, got {}",
           leaf.requires_grad() ? "the result of an operation" : "a tensor that requires none");
-  return fmt::format("leaf {}", autograd::IdentityOf(leaf));
+  return fmt::format("{}{}", kLeafPrefix, autograd::IdentityOf(leaf));
 }
 
 void Optimizer::Step(const std::vector<Tensor>& leaves, const Progress& progress) {
@@ -70,11 +75,25 @@ void Optimizer::Step(const std::vector<Tensor>& leaves, const Progress& progress
   const uint64_t before = steps_;
   try {
     BeginStep(progress, params[0].value.device());
+    for (const ParamGradient& param : params) LeafSteps(param.name);
     FinishStep(params, {});
+    for (const ParamGradient& param : params) ++*LeafSteps(param.name).mutable_data<double>();
   } catch (...) {
     steps_ = before;
     throw;
   }
+}
+
+Tensor& Optimizer::LeafSteps(const std::string& key) {
+  Tensor& count = leaf_steps_[key];
+  if (count.empty()) count = Tensor({1}, kFloat64);
+  return count;
+}
+
+uint64_t Optimizer::StepOf(const std::string& name) const {
+  const auto found = leaf_steps_.find(name);
+  return found == leaf_steps_.end() ? steps_
+                                    : static_cast<uint64_t>(*found->second.data<double>()) + 1;
 }
 
 const RegularizerConf* Optimizer::RegularizerOf(const std::string& name) const {
@@ -112,9 +131,12 @@ void Optimizer::ApplyRegularizerConstraint(int /*epoch*/, const std::string& nam
 }
 
 std::map<std::string, Tensor> Optimizer::State(const std::string& name, const Tensor& value) {
+  std::map<std::string, Tensor> state;
+  if (name.starts_with(kLeafPrefix)) state["step"] = LeafSteps(name);
   const RegularizerConf* regularizer = RegularizerOf(name);
-  if (regularizer == nullptr || !IsSpectral(*regularizer)) return {};
-  return {{"spectral_vector", IterationOf(name).Vector(AsLinearMap(value).input, value)}};
+  if (regularizer != nullptr && IsSpectral(*regularizer))
+    state["spectral_vector"] = IterationOf(name).Vector(AsLinearMap(value).input, value);
+  return state;
 }
 
 void Optimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& /*device*/) {
@@ -133,7 +155,7 @@ void Optimizer::FinishStep(std::span<ParamGradient> params, const Tensor& halted
     Tensor updated = value;
     Tensor own_gradient = gradient.Clone();  // Apply may write to it, and layers may share one.
     Apply(step_epoch_, static_cast<float>(step_rate_), name, own_gradient, updated,
-          static_cast<int>(steps_ - 1));
+          static_cast<int>(StepOf(name) - 1));
     if (!updated.SharesMemoryWith(value)) value.CopyData(updated);  // As after w = w − lr·g.
   }
 }

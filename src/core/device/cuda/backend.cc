@@ -148,7 +148,11 @@ size_t CudaBackend::ResidentBlocks(const void* kernel, unsigned threads) const {
 }
 
 void CudaBackend::RequireNotRecording(const char* action) const {
-  if (recording_) throw Error(fmt::format("{} cannot {} while it records a step", name_, action));
+  if (!recording_) return;
+  throw Error(fmt::format(
+      "{} cannot {} while it records a step; a recordable layer keeps its constants and indices on "
+      "the device, and uses Where in place of a mask's indexing",
+      name_, action));
 }
 
 void* CudaBackend::Allocate(size_t bytes) {

@@ -42,7 +42,6 @@ class CudaBackend : public Backend {
   void Download(const void* memory, void* host, size_t bytes) override;
   void Synchronize() override;
   bool can_record() const override { return true; }
-  bool is_capturing() const override { return recording_; }
   std::unique_ptr<Recording> Record(const std::function<void()>& work) override;
 
   std::string link_identity() override;
@@ -59,6 +58,7 @@ class CudaBackend : public Backend {
   void Select(const Tensor& mask, const Tensor& x, const Tensor& y, Tensor& out) override;
   void Gather(const Tensor& x, const Tensor& indices, Tensor& out) override;
   void Scatter(const Tensor& values, const Tensor& indices, bool add, Tensor& out) override;
+  void Count(Tensor& out) override;
   void SortRows(const Tensor& x, bool descending, Tensor& places) override;
   void Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, Tensor& out) override;
   void MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias, double beta,

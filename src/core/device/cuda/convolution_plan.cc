@@ -138,7 +138,7 @@ std::vector<ConvolutionPlan::Algorithm> ConvolutionPlan::Ranked(cudnnHandle_t ha
       const bool exact_enough = result.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION &&
                                 (result.mathType != CUDNN_TENSOR_OP_MATH || may_round) &&
                                 id != kinds.inexact &&
-                                !(form_.direct && std::ranges::count(kinds.transforming, id) > 0);
+                                (!form_.direct || std::ranges::count(kinds.transforming, id) == 0);
       if (result.status == CUDNN_STATUS_SUCCESS && result.determinism == CUDNN_DETERMINISTIC &&
           exact_enough) {
         ranked.push_back({id, may_round ? result.mathType : form_.math});

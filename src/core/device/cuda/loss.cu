@@ -108,6 +108,8 @@ SINGA_KERNEL HitsKernel(Rows rows, const T* x, const int32_t* labels, double top
 }  // namespace
 
 void CudaBackend::SoftMax(const Tensor& x, bool logarithm, Tensor& y) {
+  // The kernel gives a row to one warp, which leaves the GPU idle for a few long ones.
+  if (x.shape(1) >= 8192 && x.Size() / x.shape(1) < 256) return Backend::SoftMax(x, logarithm, y);
   VisitFloating(x.data_type(), [&]<class T>(T) {
     LaunchOnRows(*this, SoftMaxKernel<T>, x, In<T>(x), logarithm, Out<T>(y));
   });
