@@ -15,6 +15,8 @@ from prototxt import BUILT_PROGRAM, PROGRAM_VARIABLE, JobError
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
 JOBS = ["mlp", "cnn", "resnet20", "resnet18", "vgg", "mobilenet"]
+# Timed too, unless other jobs are named. The last has odd sizes throughout.
+TRANSFORMER_JOBS = ["gpt_tiny", "gpt_small", "gpt2", "gpt_odd"]
 
 # One workload's measurements, as they are saved in JSON.
 Result = dict[str, Any]

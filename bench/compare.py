@@ -1,9 +1,9 @@
 """Times training steps of singa-like against PyTorch at its best.
 
-A step is forward, loss, backward and update. PyTorch runs in the fastest of its modes, with its
-fused optimizer and with glibc keeping freed memory. Each program has its own process and the same
-threads, and they take turns, because a machine's speed drifts. The speed-up is the median of the
-rounds' ratios. Run nothing else meanwhile.
+A step is forward, loss, backward and update. PyTorch runs in the fastest of its modes and of its
+two builds, with its fused optimizer and with glibc keeping freed memory. Each program has its own
+process and the same threads, and they take turns, because a machine's speed drifts. The speed-up is
+the median of the rounds' ratios. Run nothing else meanwhile.
 
 ./dev help lists the other benchmarks.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 import measure
 import peer
 import results
-from common import JOBS, Result, exit_with, note
+from common import JOBS, TRANSFORMER_JOBS, Result, exit_with, note
 from measure import Conditions, Rounds
 from peak import Peak, step_flops
 
@@ -50,7 +50,7 @@ def compare(job: Path, conditions: Conditions, peak: Peak, args: argparse.Namesp
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = measure.argument_parser("./dev bench", __doc__, JOBS)
+    parser = measure.argument_parser("./dev bench", __doc__, [*JOBS, *TRANSFORMER_JOBS])
     add = parser.add_argument
     add("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     add("--precision", default="float32", choices=["float32", "float64", "tf32", "bfloat16"])

@@ -34,7 +34,7 @@ def main() -> int:
     for batch in args.batches:
         folder = args.folder / str(batch)
         folder.mkdir()
-        x = torch.randn(batch, *net.input_shape)
+        x = torch.randn(batch, *net.shapes["data"])
         numpy.save(folder / "x.npy", x.numpy())
         numpy.save(folder / "y.npy", net(x).numpy())
         names = {"input_names": ["x"], "output_names": ["y"]}

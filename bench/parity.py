@@ -39,10 +39,12 @@ OPTIMIZERS = {
     "adamw": 'type: "adamw" learning_rate: 0.0001 weight_decay: 0.5 delta: 0.001',
     "clip_norm": 'type: "sgd" learning_rate: 0.01 momentum: 0.9 weight_decay: 0.05 clip_norm: 0.1',
 }
-# The timed jobs are large, so by default they meet only these.
+# By default most jobs meet only these.
 MAIN_OPTIMIZERS = ["sgd", "nesterov", "adam"]
 # Small nets of the layers that the timed jobs lack.
 LAYER_JOBS = ["rnn", "prelu_lrn"]
+# Small transformers, with each variant of attention.
+ATTENTION_JOBS = ["causal", "grouped_rotary", "padded", "packed", "cross"]
 
 
 class Trial:
@@ -57,18 +59,21 @@ class Trial:
         self._folder = folder
         self._job = folder / "job.prototxt"
         settings = f"optimizer {{ {OPTIMIZERS[optimizer]} }}\n"
-        self._job.write_text(original.text("input_shape", "layer") + settings)
+        self._job.write_text(original.text("input_shape", "input", "layer", "loss") + settings)
 
         # Moved off 0 and 1, where a mishandled scale, shift or statistic would not show.
         self.start: Tensors = {
             name: tensor + 0.2 * torch.rand_like(tensor) if tensor.dim() == 1 else tensor
             for name, tensor in net.tensors().items()
         }
-        self._batch_size = max(2, min(16, 2**19 // math.prod(net.input_shape)))
-        self._x = torch.randn(steps * self._batch_size, *net.input_shape)
-        self._labels = torch.randint(net.classes, (len(self._x),))
-        save_file(self.start, folder / "start.safetensors")
-        numpy.save(folder / "x.npy", self._x.numpy())
+        self._batch_size = max(2, min(16, 2**19 // sum(map(math.prod, net.shapes.values()))))
+        self._x, self._labels = net.random_batch(steps * self._batch_size)
+        rows = self._x[0] if len(self._x) == 1 else torch.cat([x.flatten(1) for x in self._x], 1)
+        save_file(
+            {name: tensor.clone() for name, tensor in self.start.items()},
+            folder / "start.safetensors",
+        )
+        numpy.save(folder / "x.npy", rows.numpy())
         numpy.save(folder / "labels.npy", self._labels.numpy())
 
     def pytorch(self, dtype: torch.dtype, jitter: float = 0) -> Tensors:
@@ -76,12 +81,14 @@ class Trial:
         net, optimizer = torch_net.build(prototxt.read(self._job), fused=False, dtype=dtype)
         for name, tensor in net.tensors().items():
             tensor.copy_(self.start[name])
-        inputs = (self._x * (1 + jitter * torch.randn_like(self._x))).to(dtype)
-        for x, labels in zip(
-            inputs.split(self._batch_size), self._labels.split(self._batch_size), strict=True
-        ):
+        inputs = [
+            (x * (1 + jitter * torch.randn_like(x))).to(dtype) if x.is_floating_point() else x
+            for x in self._x
+        ]
+        batches = (each.split(self._batch_size) for each in (*inputs, self._labels))
+        for *x, labels in zip(*batches, strict=True):
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(net(x), labels).backward()
+            net.loss(x, labels).backward()
             optimizer.step()
         return net.tensors()
 
@@ -144,12 +151,12 @@ def judge(trial: Trial, program: Path, device: str) -> Iterator[dict[str, str]]:
 
 
 def main() -> int:
-    parser = argument_parser("./dev bench parity", __doc__, [*JOBS, *LAYER_JOBS])
+    parser = argument_parser("./dev bench parity", __doc__, [*JOBS, *LAYER_JOBS, *ATTENTION_JOBS])
     parser.add_argument(
         "--optimizer",
         action="append",
         choices=OPTIMIZERS,
-        help=f"default: all, but {', '.join(MAIN_OPTIMIZERS)} for {', '.join(JOBS)}",
+        help=f"default: {', '.join(MAIN_OPTIMIZERS)}, but all for {', '.join(LAYER_JOBS)}",
     )
     parser.add_argument("--steps", type=count, default=3, help="default: 3")
     parser.add_argument("--device", default="cpu", help="ours: cpu (default), cuda or cuda:N")
@@ -157,7 +164,8 @@ def main() -> int:
 
     rows: list[dict[str, str]] = []
     for job in args.jobs:
-        for optimizer in args.optimizer or (MAIN_OPTIMIZERS if job.stem in JOBS else OPTIMIZERS):
+        usual = OPTIMIZERS if job.stem in LAYER_JOBS else MAIN_OPTIMIZERS
+        for optimizer in args.optimizer or usual:
             note(f"{job.stem}: {optimizer}")
             with tempfile.TemporaryDirectory() as folder:
                 trial = Trial(job, optimizer, args.steps, Path(folder))

@@ -43,4 +43,5 @@ def step_flops(program: Path, job: Path, training: bool) -> float:
     summary, _ = run_ours([program, "summary", job], {})
     forward = [float(layer["flops"]) for layer in summary["layers"] if layer["flops"]]
     # Each of a layer's two gradients costs a forward pass, and the first layer needs only one.
-    return 3 * sum(forward) - sum(forward[:1]) if training else sum(forward)
+    spared = forward[:1] if summary["layers"][0]["type"] != "embedding" else []
+    return 3 * sum(forward) - sum(spared) if training else sum(forward)

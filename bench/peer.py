@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import importlib.metadata
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,9 @@ from measure import Conditions
 # A compiled net is channels-last too. "graph" replays the whole step as one CUDA graph.
 CPU_MODES = ["eager", "channels-last", "compile"]
 GPU_MODES = [*CPU_MODES, "graph", "channels-last+graph", "compile+graph"]
+# A Python whose PyTorch multiplies with OpenBLAS, which on some processors is twice as fast as MKL.
+OPENBLAS_PYTHON = os.environ.get("SINGA_OPENBLAS_PYTHON")
+WITH_OPENBLAS = ", OpenBLAS"
 CHOICES = BUILD / "bench-modes"
 TRIAL_ROUNDS = 5
 TRIAL_SECONDS = 0.5
@@ -96,7 +100,12 @@ class TorchWorker(Worker):
         self, job: Path, mode: str, conditions: Conditions, keep_freed_memory: bool = True
     ) -> None:
         self.mode = mode
-        command = script("torch_worker", job, mode=mode, **conditions.settings())
+        plain = mode.removesuffix(WITH_OPENBLAS)
+        command = script("torch_worker", job, mode=plain, **conditions.settings())
+        if plain != mode:  # These variables would keep OpenBLAS from its best kernels.
+            held = ["OPENBLAS_CORETYPE=Haswell"] if conditions.avx2 else []
+            unset = ["-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE"]
+            command[:1] = ["env", *unset, *held, str(OPENBLAS_PYTHON)]
         if keep_freed_memory:
             command.append("--keep-freed-memory")
         super().__init__(f"PyTorch ({mode})", command)
@@ -108,6 +117,8 @@ def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> To
         # Without images there is no layout to choose.
         plain = [mode.removeprefix("channels-last").lstrip("+") or "eager" for mode in modes]
         modes = list(dict.fromkeys(plain))
+    if OPENBLAS_PYTHON and conditions.device == "cpu":
+        modes = [*modes, *(mode + WITH_OPENBLAS for mode in modes)]
     if len(modes) == 1:
         return TorchWorker(job, modes[0], conditions)
 
@@ -117,31 +128,33 @@ def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> To
     if choice.exists() and choice.read_text() in modes:
         return TorchWorker(job, choice.read_text(), conditions)
 
-    with ExitStack() as started:
-        workers = []
-        for mode in modes:
-            note(f"{job.stem}: preparing PyTorch ({mode})")
-            try:
-                workers.append(started.enter_context(TorchWorker(job, mode, conditions)))
-            except RunError as error:
-                # Leaving a mode out in silence would flatter us.
-                raise RunError(f"{error}; --modes can leave this mode out") from None
-        # The modes take turns too, so that the machine's drift does not pick the winner.
-        rounds = [[worker.time(TRIAL_SECONDS) for worker in workers] for _ in range(TRIAL_ROUNDS)]
-        slowness = [
-            statistics.median(times[i] / min(times) for times in rounds) for i in range(len(modes))
-        ]
-        times = ", ".join(
-            f"{mode} {ratio:.2f}" for mode, ratio in zip(modes, slowness, strict=True)
-        )
-        note(f"{job.stem}: PyTorch's relative times: {times}")
-        fastest = workers.pop(slowness.index(min(slowness)))
-        CHOICES.mkdir(parents=True, exist_ok=True)
-        choice.write_text(fastest.mode)
-        started.pop_all()
-    for worker in workers:
-        worker.close()
+    # Each mode challenges the fastest so far, so that only two of them are in memory.
+    fastest = _prepared(job, modes[0], conditions)
+    for mode in modes[1:]:
+        with ExitStack() as started:
+            pair = [started.enter_context(fastest)]
+            pair.append(started.enter_context(_prepared(job, mode, conditions)))
+            # They take turns too, so that the machine's drift does not pick the winner.
+            ratio = statistics.median(
+                pair[1].time(TRIAL_SECONDS) / pair[0].time(TRIAL_SECONDS)
+                for _ in range(TRIAL_ROUNDS)
+            )
+            note(f"{job.stem}: ({mode}) takes {ratio:.2f} times as long as ({fastest.mode})")
+            started.pop_all()
+        fastest = pair.pop(ratio < 1)
+        pair[0].close()
+    CHOICES.mkdir(parents=True, exist_ok=True)
+    choice.write_text(fastest.mode)
     return fastest
+
+
+def _prepared(job: Path, mode: str, conditions: Conditions) -> TorchWorker:
+    note(f"{job.stem}: preparing PyTorch ({mode})")
+    try:
+        return TorchWorker(job, mode, conditions)
+    except RunError as error:
+        # Leaving a mode out in silence would flatter us.
+        raise RunError(f"{error}; --modes can leave this mode out") from None
 
 
 def frugal_peak_bytes(job: Path, mode: str, conditions: Conditions) -> int:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import tables
-from common import BUILD, JOBS, Result, RunError, note
+from common import BUILD, JOBS, TRANSFORMER_JOBS, Result, RunError, note
 from measure import Conditions
 
 FOLDER = BUILD / "bench-results"
@@ -42,7 +42,7 @@ def load(folder: Path) -> list[Result]:
         try:
             result = json.loads(path.read_text())
             kind = list(tables.KINDS).index(result["kind"])
-            job = [*JOBS, result["job"]].index(result["job"])
+            job = [*JOBS, *TRANSFORMER_JOBS, result["job"]].index(result["job"])
         except (KeyError, OSError, TypeError, ValueError) as error:
             raise RunError(f"{path} is not a result of ./dev bench: {error!r}") from None
         ordered.append(((kind, job, result["job"], result.get("batch", 0), path), result))

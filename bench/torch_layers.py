@@ -7,9 +7,9 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+import torch_transformer as tokens
 from prototxt import Message
-
-Shape = tuple[int, ...]
+from torch_transformer import Shape
 
 
 class Dense(nn.Linear):
@@ -59,6 +59,10 @@ def _sides(conf: Message, name: str, default: int) -> tuple[int, int]:
 def _dense(layer: Message, shape: Shape) -> nn.Module:
     conf = layer.message("dense_conf")
     conf.ignore("weight_filler", "bias_filler")
+    if conf.get("axis", 1) == -1:
+        return nn.Linear(shape[-1], conf.get("num_output", 0), bias=conf.get("bias_term", True))
+    if conf.get("axis", 1) != 1:
+        raise conf.error("the axis must be 1 or -1")
     return Dense(math.prod(shape), conf.get("num_output", 0), bias=conf.get("bias_term", True))
 
 
@@ -149,27 +153,47 @@ def _rnn(layer: Message, shape: Shape) -> nn.Module:
     return Recurrent(cells, conf.get("return_sequences", True))
 
 
-# Each makes a module from a layer's settings and the shape of its (first) input's samples.
-LAYERS: dict[str, Callable[[Message, Shape], nn.Module]] = {
+def _norm(kind: str, layer: Message, shape: Shape) -> nn.Module:
+    return tokens.norm(kind, layer.message(f"{kind}_conf"), shape[-1])
+
+
+def _attention(layer: Message, *shapes: Shape) -> nn.Module:
+    return tokens.Attention(layer.message("attention_conf"), *tokens.widths(*shapes))
+
+
+def _transformer(layer: Message, *shapes: Shape) -> nn.Module:
+    return tokens.Transformer(layer.message("transformer_conf"), *tokens.widths(*shapes))
+
+
+# Each makes a module from a layer's settings and the shapes of its inputs' samples.
+LAYERS: dict[str, Callable[..., nn.Module]] = {
     "add": lambda *_: Add(),
+    "attention": _attention,
     "batchnorm": _batchnorm,
     "clip": _clip,
-    "concat": lambda layer, _: Concat(layer.message("concat_conf").get("axis", 1)),
+    "concat": lambda layer, *_: Concat(layer.message("concat_conf").get("axis", 1)),
     "convolution": _convolution,
     "dense": _dense,
     "dropout": lambda layer, _: nn.Dropout(layer.message("dropout_conf").get("dropout_ratio", 0.5)),
+    "embedding": lambda layer, *_: tokens.Embedding(layer.message("embedding_conf")),
     "flatten": lambda *_: nn.Flatten(),
+    "gelu": lambda layer, _: nn.GELU(layer.message("gelu_conf").get("approximate", "none")),
     "identity": lambda *_: nn.Identity(),
+    "layernorm": functools.partial(_norm, "layernorm"),
     "lrn": _lrn,
     "merge": lambda *_: Add(),
+    "multiply": lambda *_: tokens.Multiply(),
     "pooling": _pooling,
     "prelu": _prelu,
     "relu": _relu,
+    "rmsnorm": functools.partial(_norm, "rmsnorm"),
     "rnn": _rnn,
     "sigmoid": lambda *_: nn.Sigmoid(),
     "softmax": lambda *_: nn.Softmax(dim=1),
     "swish": lambda *_: nn.SiLU(),
     "tanh": lambda *_: nn.Tanh(),
+    "token_pooling": lambda *_: tokens.MeanOfTokens(),
+    "transformer": _transformer,
 }
 # The backward pass does not read these modules' outputs, so their only reader may overwrite them.
 OVERWRITABLE = (Add, Dense, nn.BatchNorm1d, nn.BatchNorm2d, nn.Conv2d)

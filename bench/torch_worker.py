@@ -44,14 +44,11 @@ class Training:
 
         to = {"device": device, "dtype": dtype, "memory_format": memory_format(job, mode)}
         self._net, self._optimizer = net, optimizer = torch_net.build(job, fused=True, **to)
-        batch_size = job.get("batch_size", 128)
-        x = torch.randn(batch_size, *net.input_shape).to(**to)
-        labels = torch.randint(net.classes, (batch_size,), device=device)
+        inputs, labels = net.random_batch(job.get("batch_size", 128))
+        x = [each.to(**to) if each.is_floating_point() else each.to(device) for each in inputs]
+        labels = labels.to(device)
 
-        def loss(x: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-            return torch.nn.functional.cross_entropy(net(x), labels)
-
-        forward = torch.compile(loss) if "compile" in features else loss
+        forward = torch.compile(net.loss) if "compile" in features else net.loss
         if precision == "bfloat16":
             forward = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)(
                 forward

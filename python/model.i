@@ -3,6 +3,13 @@
 enum class OutputKind { kValues, kClasses, kLabels };
 %constant double kLabelThreshold = kLabelThreshold;
 
+%{
+std::vector<int32_t> IdsIn(const Tensor& ids) {
+  Require(ids.nDim() == 1, "expected one row of ids, got the shape {}", ids.shape());
+  return At("the row of ids", [&] { return AsExactly(ids, kInt); }).ToVector<int32_t>();
+}
+%}
+
 %shared_ptr(Model)
 %nodefaultctor Model;
 class Model {
@@ -38,6 +45,11 @@ class Model {
     Tensor probabilities_of(const Tensor& outputs) const {
       return ProbabilitiesOf($self->net(), $self->info(), outputs).ToHost();
     }
+    Tensor tokenize(const std::string& text) const {
+      const std::vector<int32_t> ids = $self->Tokenize(text);
+      return Tensor::From({ids.size()}, ids);
+    }
+    std::string detokenize(const Tensor& ids) const { return $self->Detokenize(IdsIn(ids)); }
     OutputKind output_kind() const { return OutputKindOf($self->net(), $self->info()); }
     Metrics evaluate_source(const SourceConf& source, const DataConf& conf) const {
       return singa::Evaluate(*$self, ReadData({source, $self->info(), $self->net(), true, conf}));
@@ -68,6 +80,28 @@ Object find_names(const Strings& names, const Strings& texts) {
 // Keep the net for as long as the view.
 std::shared_ptr<Model> view(std::shared_ptr<Net> net, const ModelInfo& info) {
   return Shared(Model::View(Given(net), info));
+}
+%}
+
+%shared_ptr(TokenStream)
+%nodefaultctor TokenStream;
+class TokenStream {
+ public:
+  %extend {
+    // -1 at the end.
+    int next_id() { return $self->Next().value_or(-1); }
+  }
+};
+
+%inline %{
+// `end_token` counts only if `has_end_token`.
+std::shared_ptr<TokenStream> stream(std::shared_ptr<Model> model, const Tensor& prompt, size_t tokens,
+                                    double temperature, size_t top_k, double top_p, uint64_t seed,
+                                    bool has_end_token, int end_token, size_t slide, bool cache) {
+  return std::make_shared<TokenStream>(
+      *model, IdsIn(prompt),
+      GenerateOptions{tokens, temperature, top_k, top_p, seed,
+                      has_end_token ? std::optional(end_token) : std::nullopt, slide, cache});
 }
 %}
 
@@ -110,14 +144,17 @@ std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const S
   return run;
 }
 // The run's model is a view of the net.
-std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensor& x, const Tensor& targets,
-                         const Tensor& validation_x, const Tensor& validation_targets,
+std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensors& x, const Tensor& targets,
+                         const Tensors& validation_x, const Tensor& validation_targets,
                          const JobConf& settings, const ModelInfo& known, const std::string& out,
                          bool overwrite, std::shared_ptr<Group> group, const Object& observer) {
   const TrainOptions given = {.out = out, .overwrite = overwrite, .group = group};
+  const auto samples = [](const Tensors& inputs, const Tensor& answers) {
+    return inputs.size() == 1 ? Samples{inputs[0], answers} : Samples{{}, answers, inputs};
+  };
   return std::make_shared<Run>(Observe(given, observer, [&](const auto& options) {
-    return Fit(net.get(), {x, targets}, settings, options, {validation_x, validation_targets},
-               known);
+    return Fit(net.get(), samples(x, targets), settings, options,
+               samples(validation_x, validation_targets), known);
   }));
 }
 %}

@@ -8,6 +8,7 @@
 #include <google/protobuf/text_format.h>
 
 #include "core/group/launch.h"
+#include "core/tensor/integers.h"
 #include "io/init_from.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"

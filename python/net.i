@@ -89,6 +89,8 @@ class Net {
       }
       return names;
     }
+    size_t parts_of_step() const { return $self->accumulate(); }
+    void set_parts_of_step(size_t parts) { $self->set_accumulate(parts); }
     void update() { $self->Update(); }
     // From stored units to what the net takes.
     Tensor preprocess(const Tensor& x, const ModelInfo& info) const {

@@ -33,7 +33,8 @@ Object ToPython(const Metrics& metrics) {
   return Dict({{"samples", metrics.samples},
                {"loss", metrics.loss},
                {"accuracy", metrics.accuracy},
-               {"rmse", metrics.rmse}});
+               {"rmse", metrics.rmse},
+               {"perplexity", metrics.perplexity()}});
 }
 
 Object Dict(std::initializer_list<Entry> entries) {

@@ -154,10 +154,7 @@ void AddOperations(PyObject* module) {
     Define("triu", [](T x, int64_t diagonal) { return Triu(x, diagonal); }),
     Define("pad", [](T x, Ints amounts, PadMode mode, O value) { return Pad(x, amounts, mode, value); }),
     Define("index_select", [](T x, int64_t axis, T indices) { return IndexSelect(x, axis, indices); }),
-    Define("embedding", [](T ids, T weight) {
-      if (ids.Size() > 0 && RangeOf(ids).first < 0) throw IndexError("an id is negative");
-      return IndexSelect(weight, 0, ids);
-    }),
+    Define("embedding", [](T ids, T weight) { return Embed(ids, weight); }),
     Define("index_add", [](T x, int64_t axis, T indices, T values) { return IndexAdd(x, axis, indices, values); }),
     Define("gather", [](T x, int64_t axis, T indices) { return Gather(x, axis, indices); }),
     Define("scatter", [](T x, int64_t axis, T indices, O values) { return Scatter(x, axis, indices, values); }),
@@ -180,6 +177,10 @@ void AddOperations(PyObject* module) {
     }),
     Define("layer_norm", [](T x, S over, T scale, T bias, double epsilon) { return LayerNormalize(x, over, scale, bias, epsilon); }),
     Define("rms_norm", [](T x, S over, T scale, double epsilon) { return RmsNormalize(x, over, scale, epsilon); }),
+    Define("attend", [](T q, T k, T v, bool causal, T query_mask, T key_mask, double scale) {
+      return Attend(q, k, v, {causal, query_mask, key_mask, scale});
+    }),
+    Define("rotate_positions", [](T x, size_t first, double base) { return RotatePositions(x, first, base); }),
     Define("group_norm", [](T x, size_t groups, T scale, T bias, double epsilon) { return GroupNormalize(x, groups, scale, bias, epsilon); }),
 
     // Automatic differentiation.

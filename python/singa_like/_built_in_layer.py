@@ -23,8 +23,12 @@ _POSITIONAL: dict[str, list[str]] = {
     "batchnorm": [],
     "clip": ["min", "max"],
     "convolution": ["num_output", "kernel_size"],
+    "embedding": ["vocabulary", "num_output"],
     "pooling": ["kernel_size", "stride"],
     "prelu": [],
+    "layernorm": [],
+    "rmsnorm": [],
+    "transformer": ["num_layers", "num_heads"],
 }
 
 

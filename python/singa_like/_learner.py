@@ -113,6 +113,17 @@ class Learner(Predictor, Trainable):
         with self._reading():  # It moves nothing, so an epoch's callback may do it.
             self._optimizer.setup({**self._optimizer.conf(), "learning_rate": float(rate)})
 
+    @property
+    def accumulate(self) -> int:
+        """The parts in which each training step works through its batch, to save memory."""
+        with self._reading():
+            return self._net.parts_of_step()
+
+    @accumulate.setter
+    def accumulate(self, parts: int) -> None:
+        with self._changing():
+            self._net.set_parts_of_step(parts)
+
     def compile(self, optimizer: OptimizerLike | None = None, loss: LossLike | None = None) -> None:
         """Replaces the optimizer, whose state starts afresh, or the loss, or both."""
         given = None if optimizer is None else _optimizer.resolve(optimizer)
@@ -181,8 +192,7 @@ class Learner(Predictor, Trainable):
         shapes = [tuple(shape) for shape in self._net.input_shapes()]
         if any(-1 in shape for shape in shapes):
             raise _native.InputError(
-                "fit takes an axis that varies only for a net with one input; "
-                "call train_on_batch in a loop"
+                "inputs with an axis that varies cannot be normalised together"
             )
         count = arrays[0].shape[:1]
         if [array.shape for array in arrays] != [count + shape for shape in shapes]:
@@ -192,6 +202,10 @@ class Learner(Predictor, Trainable):
             )
         rows = [each.reshape(len(each), int(np.prod(each.shape[1:]))) for each in arrays]
         return as_tensor(np.concatenate(rows, axis=1))
+
+    def _for_fit(self, x: Inputs) -> list[Tensor]:
+        varies = any(-1 in shape for shape in self._net.input_shapes())
+        return self._samples(x) if varies else [self._joined(x)]
 
     def _prepared(self, x: Inputs) -> list[Tensor]:
         if len(self._input_names) > 1 and not (

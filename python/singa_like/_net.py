@@ -105,12 +105,13 @@ class Net(Learner):
         progress: bool = True,
         group: Group | None = None,
         local_batchnorm: bool | None = None,
+        accumulate: int | None = None,
     ) -> History:
         """Trains on samples in memory, as a job does, from the weights that the net has now.
 
         Args:
             x: After a DataFrame, the net finds the columns of all later ones by name.
-            targets: Labels from 0, rows of values, or class names.
+            targets: Labels from 0, rows of values, class names, or labels [N, tokens].
             validation: (x, targets) to evaluate after each epoch.
             validation_fraction: In its place, the share of `x` to set aside.
             schedule: "linear" or "cosine", or a job's block: {"type": "linear", "warmup": 0.2}.
@@ -132,6 +133,8 @@ class Net(Learner):
                 shows progress and writes to `out`.
             local_batchnorm: Whether batch norm takes each process's share by itself, which is
                 faster. Default: as `set_group` was told, or else not.
+            accumulate: Works through each batch in this many parts, to save memory. It sets the
+                net's `accumulate`.
 
         The net keeps what it has learnt when an error or Ctrl-C ends the run.
         """
@@ -171,12 +174,13 @@ class Net(Learner):
                     "keep": keep,
                     "monitor": monitor,
                     "local_batchnorm": local_batchnorm,
+                    "accumulate": accumulate,
                 }
                 names = settings["class_name"] or self.class_names
-                train = self._joined(x), self._labels(targets, names)
-                held: tuple[Any, Any] = None, None
+                train = self._for_fit(x), self._labels(targets, names)
+                held: tuple[Any, Any] = [], None
                 if validation:
-                    held = self._joined(validation[0]), self._labels(validation[1], names)
+                    held = self._for_fit(validation[0]), self._labels(validation[1], names)
                 folder = run_folder(out, overwrite)
                 return _native.fit(
                     self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
@@ -292,6 +296,7 @@ class Net(Learner):
                 "learning_rate": self.learning_rate,
                 "projections": dict(self._projections),
                 "target_names": self._target_names,
+                "accumulate": self._net.parts_of_step(),
             }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -304,6 +309,7 @@ class Net(Learner):
         if own:  # The file holds the learning rate, and the object does not.
             self.learning_rate = state["learning_rate"]
         self._target_names = state.get("target_names", ())
+        self._net.set_parts_of_step(state.get("accumulate", 1))
         for param, project in state["projections"].items():
             self.set_projection(param, project)
 

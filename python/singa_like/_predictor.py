@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import abc
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -20,6 +18,7 @@ from ._rows import as_row, is_frame, names_columns, table_samples
 from ._sparse import SparseRows
 from ._targets import as_labels, in_order
 from ._tensor import Tensor, as_tensor
+from ._writer import Writer
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
@@ -64,7 +63,7 @@ def _all_are(x: object, kinds: Any) -> bool:
     return isinstance(x, list | tuple) and bool(x) and all(isinstance(each, kinds) for each in x)
 
 
-class Predictor(abc.ABC):
+class Predictor(Writer):
     """Inputs are in stored units, and are normalised here as in training. They may be
 
     - an array or Tensor [N, sample...] of any type, or SparseRows;
@@ -85,14 +84,6 @@ class Predictor(abc.ABC):
     _own_loss: Loss | None = None
     # The columns of the first DataFrame of targets that it learnt from. A file does not hold them.
     _target_names: Sequence[str] = ()
-
-    @abc.abstractmethod
-    def _reading(self) -> AbstractContextManager[object]:
-        """Keeps the net as it is."""
-
-    @abc.abstractmethod
-    def _as_model(self) -> _native.Model:
-        """Valid while reading."""
 
     def _adopt(
         self, net: _native.Net, info: dict[str, Any], device_options: dict[str, Any]

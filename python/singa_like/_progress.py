@@ -150,7 +150,9 @@ class Observer:
             f"epoch {status['epoch']}/{status['epochs']}",
             share,
             f"{int(100 * share):3}%  loss {status['train']['loss']:#.4g}  "
-            f"{status['samples_per_second']:,.0f} samples/s  {minutes}:{seconds:02} left",
+            f"{status['samples_per_second']:,.0f} "
+            f"{'samples' if status['train']['perplexity'] is None else 'tokens'}/s  "
+            f"{minutes}:{seconds:02} left",
         )
 
     def on_epoch(self, values: Mapping[str, Any]) -> None:

@@ -10,15 +10,20 @@ from typing import Any, overload
 
 @dataclass(frozen=True)
 class Metrics:
-    """Means over samples. A classifier has an `accuracy`, and a regression an `rmse`."""
+    """Means over samples. A classifier has an `accuracy`, and a regression an `rmse`. With a label
+    for each token they are means over tokens, which `samples` counts, and there is a `perplexity`.
+    """
 
     samples: int
     loss: float
     accuracy: float | None = None
     rmse: float | None = None
+    perplexity: float | None = None
 
     def __str__(self) -> str:
         text = f"loss {self.loss:#.4g}"
+        if self.perplexity is not None:
+            text += f", perplexity {self.perplexity:#.4g}"
         if self.accuracy is not None:
             text += f", accuracy {self.accuracy:.2%}"
         return text if self.rmse is None else f"{text}, rmse {self.rmse:#.4g}"

@@ -28,6 +28,8 @@ __all__ = [
     "one_hot",
     "pad",
     "relu",
+    "rotate_positions",
+    "scaled_dot_product_attention",
     "rms_norm",
     "sigmoid",
     "silu",
@@ -187,3 +189,40 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     return _native.group_norm(x, num_groups, weight, bias, eps)
+
+
+def scaled_dot_product_attention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    *,
+    is_causal: bool = False,
+    scale: float | None = None,
+    query_mask: TensorLike = None,
+    key_mask: TensorLike = None,
+) -> Tensor:
+    """For [N, heads, tokens, size]. Keys and values may have fewer heads than the queries.
+
+    Args:
+        is_causal: A query sees only the keys up to its own position. Unlike in PyTorch, the last
+            query is at the last key, as it is with a key-value cache.
+        scale: The factor of the scores. Default: 1/sqrt(size).
+        key_mask: [N, keys], with 1 for a token and 0 for padding, or with 1, 2, 3 and so on for
+            texts that are packed into one row.
+        query_mask: The same for the queries. A query then sees only the keys of its own text.
+    """
+    q, k, v = map(_by_token, (query, key, value))
+    factor = max(q.shape[3], 1) ** -0.5 if scale is None else scale
+    return _by_token(_native.attend(q, k, v, is_causal, query_mask, key_mask, factor))
+
+
+def rotate_positions(x: TensorLike, first: int = 0, base: float = 10000.0) -> Tensor:
+    """Rotary positions, as Llama has them, for [N, heads, tokens, size] from position `first`."""
+    return _by_token(_native.rotate_positions(_by_token(x), first, base))
+
+
+def _by_token(x: TensorLike) -> Tensor:
+    tensor = as_tensor(x)
+    if tensor.ndim != 4:
+        raise _native.InputError(f"expected [N, heads, tokens, size], got the shape {tensor.shape}")
+    return _native.swapaxes(tensor, 1, 2)

@@ -31,6 +31,13 @@ constexpr SmallNet kSmallNets[] = {
        input { name: "data" shape: [4, 6] }
        layer { type: "rnn" rnn_conf { hidden_size: 9 rnn_mode: "lstm" } }
        layer { type: "dense" dense_conf { num_output: 5 } })"},
+    {"a transformer", R"(
+       input { name: "data" shape: 7 }
+       layer { name: "tokens" type: "embedding"
+               embedding_conf { vocabulary: 5 num_output: 8 positions: 7 } }
+       layer { type: "transformer" transformer_conf { num_layers: 1 num_heads: 2 num_kv_heads: 1
+               causal: true rotary: true dropout: 0.25 epsilon: 0.01 weight_std: 0.2 } }
+       layer { type: "dense" dense_conf { axis: -1 tie: "tokens" } })"},
 };
 
 template <class Conf>
@@ -50,12 +57,17 @@ std::vector<Tensor> Steps(const SmallNet& small, Operands& make) {
       CreateOptimizer(Parsed<OptimizerConf>(R"(type: "sgd" learning_rate: 0.1 momentum: 0.9)")),
       CreateLoss(LossConf()));
   const Shape batch = WithBatch(kBatch, net.input_shape());
+  const size_t classes = net.output_shape().back();
+  Shape labels = WithBatch(kBatch, net.output_shape());
+  labels.pop_back();
+  const auto draw = [&] {
+    return IsFloating(net.input_types()[0]) ? make.Random(batch) : make.Indices(batch, classes);
+  };
   for (int step = 0; step < kSteps; ++step) {
-    const Tensor x = make.Random(batch);
-    net.Step(x, make.Indices({kBatch}, Product(net.output_shape())));
+    const Tensor x = draw();
+    net.Step(x, make.Indices(labels, classes));
   }
-  std::vector<Tensor> results = {make.Of({1}, {net.TakeMetrics().loss}),
-                                 net.Predict(make.Random(batch))};
+  std::vector<Tensor> results = {make.Of({1}, {net.TakeMetrics().loss}), net.Predict(draw())};
   for (const NetParam& param : net.params()) results.push_back(param.value);
   return results;
 }

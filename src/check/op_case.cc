@@ -95,7 +95,7 @@ const std::vector<OpCase>& AllCases() {
   static const std::vector<OpCase> all = [] {
     std::vector<OpCase> cases;
     for (const auto add : {AddElementCases, AddTensorCases, AddProductCases, AddImageCases,
-                           AddLearningCases, AddLargeCases, AddNetCases}) {
+                           AddLearningCases, AddTokenCases, AddLargeCases, AddNetCases}) {
       add(cases);
     }
     std::map<std::string, size_t> first_use;

@@ -88,6 +88,7 @@ void AddTensorCases(std::vector<OpCase>& cases);
 void AddProductCases(std::vector<OpCase>& cases);
 void AddImageCases(std::vector<OpCase>& cases);
 void AddLearningCases(std::vector<OpCase>& cases);
+void AddTokenCases(std::vector<OpCase>& cases);
 void AddLargeCases(std::vector<OpCase>& cases);
 void AddNetCases(std::vector<OpCase>& cases);
 

@@ -108,7 +108,8 @@ std::string StandardInputForDash(const std::string& path) {
 }
 
 void DataArguments::AddTo(CLI::App* command) {
-  command->add_option("--format", format, "table, libsvm, array or images; default: by content")
+  command
+      ->add_option("--format", format, "table, libsvm, array, images or text; default: by content")
       ->type_name("NAME")
       ->check(NotEmpty);
   command->add_flag("--skip-bad-images", skip_bad_images, "Skip damaged images, and count them");
@@ -123,6 +124,7 @@ SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info)
   std::error_code left_to_the_reader;
   if (format.empty() && std::filesystem::is_fifo(path, left_to_the_reader)) {
     source.set_format(info.has_table()    ? "table"
+                      : info.has_text()   ? "text"
                       : info.has_libsvm() ? "libsvm"
                       : info.has_resize() ? "images"
                                           : "array");

@@ -20,6 +20,7 @@ void AddInit(CLI::App* program);
 void AddTrain(CLI::App* program);
 void AddEval(CLI::App* program);
 void AddPredict(CLI::App* program);
+void AddGenerate(CLI::App* program);
 void AddImport(CLI::App* program);
 void AddExport(CLI::App* program);
 void AddSummary(CLI::App* program);

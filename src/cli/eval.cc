@@ -9,6 +9,7 @@
 #include "cli/processes.h"
 #include "serve/prediction.h"
 #include "train/agreement.h"
+#include "train/report/summary.h"
 
 namespace singa::cli {
 namespace {
@@ -48,8 +49,8 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   const Metrics metrics = Evaluate(model, data, group, match ? &predictions : nullptr);
   if (group.rank() > 0) return;
   Json json = ToJson(metrics);
-  std::string line = fmt::format("{} samples  {}", Grouped(static_cast<double>(metrics.samples)),
-                                 Describe(metrics));
+  std::string line = fmt::format("{} {}s  {}", Grouped(static_cast<double>(metrics.samples)),
+                                 CountedThing(metrics), Describe(metrics));
   if (match && metrics.accuracy) {
     const double share = ExactMatch(model, predictions, data.targets());
     json["exact_match"] = share;
@@ -73,7 +74,7 @@ void AddEval(CLI::App* program) {
   arguments->model.AddTo(command);
   command
       ->add_option("DATA", arguments->data,
-                   "A table, a folder of images by class, LIBSVM rows or an array")
+                   "A table, a folder of images by class, text, LIBSVM rows or an array")
       ->required()
       ->type_name("")
       ->transform(StandardInputForDash);

@@ -18,12 +18,14 @@ namespace singa::cli {
 namespace {
 
 constexpr const char* kInitHelp =
-    R"(DATA is a table (CSV or TSV), LIBSVM rows, or a folder that has a folder of
-images for each class, or has train/, val/ and test/ folders of that kind.
+    R"(DATA is a table (CSV or TSV), plain text, LIBSVM rows, or a folder that has a
+folder of images for each class, or has train/, val/ and test/ folders of that
+kind.
 
 Examples:
   singa-like init penguins.csv --target species
   singa-like init survey.csv --set data.table.missing=n/a --set epochs=50
+  singa-like init notes.txt
   singa-like init photos --out photos.prototxt
   singa-like train photos.prototxt)";
 
@@ -68,7 +70,7 @@ void AddInit(CLI::App* program) {
   StarterRequest& request = arguments->request;
   CLI::App* command = AddCommand(program, "init", "Look at your data, and write a job for it",
                                  kInitHelp, &arguments->json);
-  arguments->data.AddTo(command, "DATA", "A table, a folder of images or LIBSVM rows");
+  arguments->data.AddTo(command, "DATA", "A table, a folder of images, text or LIBSVM rows");
   command->get_option("DATA")->check(NotEmpty);
   command->add_option("--target", request.target, "A table's column to predict; default: a guess")
       ->type_name("COLUMN")

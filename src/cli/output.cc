@@ -62,6 +62,7 @@ std::string Figure(double value) {
 
 std::string Describe(const Metrics& metrics) {
   std::string text = "loss " + Figure(metrics.loss);
+  if (const auto perplexity = metrics.perplexity()) text += "  perplexity " + Figure(*perplexity);
   if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
   if (metrics.rmse) text += "  rmse " + Figure(*metrics.rmse);
   return text;
@@ -71,6 +72,7 @@ Json ToJson(const Metrics& metrics) {
   Json json = {{"samples", metrics.samples}, {"loss", metrics.loss}};
   if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
   if (metrics.rmse) json["rmse"] = *metrics.rmse;
+  if (const auto perplexity = metrics.perplexity()) json["perplexity"] = *perplexity;
   return json;
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "cli/output.h"
+#include "train/report/summary.h"
 
 namespace singa::cli {
 namespace {
@@ -41,9 +42,10 @@ ProgressDisplay::~ProgressDisplay() {
 void ProgressDisplay::Show(const TrainStatus& status) {
   const double share = static_cast<double>(status.steps_done) / static_cast<double>(status.steps);
   const std::string epoch = fmt::format("epoch {}/{}", status.epoch, status.epochs);
-  const std::string figures = fmt::format(
-      "{:3}%  loss {}  {} samples/s  {} left", static_cast<int>(100 * share),
-      Figure(status.train.loss), Grouped(status.samples_per_second), Duration(status.seconds_left));
+  const std::string figures =
+      fmt::format("{:3}%  loss {}  {} {}s/s  {} left", static_cast<int>(100 * share),
+                  Figure(status.train.loss), Grouped(status.samples_per_second),
+                  CountedThing(status.train), Duration(status.seconds_left));
   if (!terminal_) {
     if (since_line_.seconds() >= kSecondsBetweenLines) Line(epoch + " " + figures);
     return;

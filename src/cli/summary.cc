@@ -57,7 +57,7 @@ bool IsModelFile(const std::string& path) {
 Net NetOfJob(const JobArguments& job) {
   Net net = SketchNet(job.Load());
   job.WarnOfUnused("summary", {"name", "optimizer", "batch_size", "seed", "device", "precision",
-                               "threads", "winograd", "local_batchnorm"});
+                               "threads", "winograd", "local_batchnorm", "accumulate"});
   return net;
 }
 
@@ -87,7 +87,9 @@ void RunSummary(const SummaryArguments& arguments) {
           arguments.job.path);
   const bool bounded = model && WantsNorms(arguments, net);
   const NetSummary summary = Summarize(net);
-  const Shape input_shape = net.input_shape();
+  const bool apart =
+      net.input_shapes().size() > 1 && std::ranges::any_of(net.input_shapes(), Varies);
+  const Shape input_shape = apart ? Shape{kVaries} : net.input_shape();
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   // An axis that varies becomes -1.
@@ -119,7 +121,7 @@ void RunSummary(const SummaryArguments& arguments) {
 
   const auto cell = [](auto count) { return count > 0 ? Grouped(static_cast<double>(count)) : ""; };
   std::vector<std::vector<std::string>> rows = {{"layer", "type", "output", "parameters", "FLOPs"},
-                                                {"data", "", ToString(input_shape)}};
+                                                {"data", "", DescribeInputs(net)}};
   for (const NetSummary::Row& row : summary.layers) {
     rows.push_back(
         {row.name, row.type, ToString(row.output_shape), cell(row.parameters), cell(row.flops)});
@@ -135,6 +137,8 @@ void RunSummary(const SummaryArguments& arguments) {
       rows[2 + i].push_back(number(bounds.layers[i]));
   }
   Print(Table(rows, 3));
+  if (Varies(input_shape))
+    Print("\n-1 is an axis that varies. The FLOPs count one position along it.\n");
   if (bounds.net) {
     Print(fmt::format("\nLipschitz bound (p={}), from the normalised input: {:.6g}\n", bounds.p,
                       *bounds.net));

@@ -71,7 +71,7 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
   text += fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
                       conf.name(), summary.layers.size(), count(summary.parameters),
                       start.net.device()->name(), start.net.device()->description(),
-                      ToString(start.net.input_shape()), count(start.train_samples));
+                      DescribeInputs(start.net), count(start.train_samples));
   if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
   if (start.processes > 1)
@@ -96,8 +96,10 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
         metrics->rmse ? "  val rmse " + Figure(*metrics->rmse) : "  val " + Figure(metrics->loss);
     if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
   }
-  return fmt::format("epoch {}/{}  {}{}  {} samples/s", epoch.epoch, conf.epochs(),
-                     Describe(epoch.train), validation, Grouped(epoch.samples_per_second));
+  Metrics train = epoch.train;
+  train.of_tokens = false;
+  return fmt::format("epoch {}/{}  {}{}  {} {}s/s", epoch.epoch, conf.epochs(), Describe(train),
+                     validation, Grouped(epoch.samples_per_second), CountedThing(epoch.train));
 }
 
 TrainResult TrainInView(const Job& job, TrainOptions options, const Group& group) {

@@ -20,7 +20,7 @@ Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
       device_(net.device()),
       targets_(ScaleTargets(data_.targets(), info)) {
   Require(options.size > 0, "batch_size must be above 0");
-  Require(!targets_.empty(), "{}: there are no targets to train on", data.name());
+  Require(!data_.ReadTargets(0, 1).empty(), "{}: there are no targets to train on", data.name());
   if (device_->is_host() || augments_) return;
   // Half of the memory is left for the net.
   const Tensor samples = data_.source().tensor();
@@ -48,7 +48,8 @@ void Batches::BeginEpoch(uint32_t epoch) {
   rows_.resize(data_.size());
   std::iota(rows_.begin(), rows_.end(), 0);
   if (options_.shuffle) rows_ = Permutation(data_.size(), options_.seed, epoch);
-  ordered_targets_ = GatherRows(targets_, Tensor::From({rows_.size()}, rows_));
+  if (!targets_.empty())
+    ordered_targets_ = GatherRows(targets_, Tensor::From({rows_.size()}, rows_));
   for (int32_t& row : rows_) row = data_.rows()[row];
   if (resident_.empty()) {
     const bool ahead = data_.source().slow() || !device_->is_host();
@@ -102,10 +103,11 @@ Batch Batches::Get(uint32_t epoch, size_t index) {
   Require(index < count(), "there is no batch {}: an epoch has {}", index, count());
   if (epoch != epoch_) BeginEpoch(epoch);
   const auto [begin, end] = OwnRange(index);
-  Batch batch = {reader_
-                     ? reader_->Get(index)
-                     : std::vector{GatherRows(resident_, SliceRows(resident_rows_, begin, end))},
-                 SliceRows(ordered_targets_, begin, end).To(device_)};
+  Batch batch = {
+      reader_ ? reader_->Get(index)
+              : std::vector{GatherRows(resident_, SliceRows(resident_rows_, begin, end))},
+      targets_.empty() ? data_.source().ReadTargets(Rows(rows_).subspan(begin, end - begin))
+                       : SliceRows(ordered_targets_, begin, end).To(device_)};
   if (data_.source().holders() == group_.get()) batch.inputs[0] = Trade(index, batch.inputs[0]);
   if (batch.inputs.size() == 1) batch.inputs[0] = preprocess_(batch.inputs[0]);
   return batch;

@@ -89,6 +89,11 @@ std::vector<Tensor> Dataset::Read(size_t begin, size_t end) const {
   return source_->Read(rows().subspan(begin, end - begin));
 }
 
+Tensor Dataset::ReadTargets(size_t begin, size_t end) const {
+  return targets_.empty() ? source_->ReadTargets(rows().subspan(begin, end - begin))
+                          : SliceRows(targets_, begin, end);
+}
+
 void Dataset::ForEachPart(
     const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use) const {
   // A power of two, as a Model's own parts are, so that the two cut alike.

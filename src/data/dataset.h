@@ -34,8 +34,10 @@ class Dataset {
   const SampleSource& source() const { return *source_; }
   /// Each sample's place in the source.
   Rows rows() const { return *rows_; }
-  /// One for each sample of this set.
+  /// One for each sample of this set. Empty where there are none, or where the source reads them.
   const Tensor& targets() const { return targets_; }
+  /// Those of the samples [begin, end), wherever they come from.
+  Tensor ReadTargets(size_t begin, size_t end) const;
   /// Samples [begin, end) of this set, as SampleSource::Read gives them.
   std::vector<Tensor> Read(size_t begin, size_t end) const;
   /// Calls use(Read(begin, end), begin, end) for parts of bounded size, in order.

@@ -22,11 +22,12 @@ struct FormatRow {
 };
 
 // In the order of DataFormat.
-constexpr std::array<FormatRow, 4> kFormats = {{
+constexpr std::array<FormatRow, 5> kFormats = {{
     {"array", "an array", FitArrays, ReadArrays},
     {"table", "a table", FitTable, ReadTable},
     {"images", "images", FitImages, ReadImages},
     {"libsvm", "LIBSVM rows", FitLibsvm, ReadLibsvm},
+    {"text", "text", FitText, ReadText},
 }};
 
 const FormatRow& CheckedFormat(const SourceConf& source, DataFormat format) {
@@ -80,6 +81,12 @@ DataFormat FormatOf(const SourceConf& source) {
   return format == DataFormat::kTable ? FormatOfName(path).value_or(format) : format;
 }
 
+DataFormat FormatOf(const SourceConf& source, bool of_text) {
+  const DataFormat format = FormatOf(source);
+  const bool lines = format == DataFormat::kTable || format == DataFormat::kLibsvm;
+  return of_text && lines && !source.has_format() ? DataFormat::kText : format;
+}
+
 const char* Describe(DataFormat format) {
   return kFormats[static_cast<size_t>(format)].description;
 }
@@ -89,7 +96,9 @@ FittedData FitData(const FitRequest& request, DataFormat format) {
 }
 
 Dataset ReadData(const ReadRequest& request) {
-  return CheckedFormat(request.source, FormatOf(request.source)).read(request).For(request.net);
+  return CheckedFormat(request.source, FormatOf(request.source, request.info.has_text()))
+      .read(request)
+      .For(request.net);
 }
 
 }  // namespace singa

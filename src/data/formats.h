@@ -11,10 +11,13 @@
 
 namespace singa {
 
-enum class DataFormat { kArray, kTable, kImages, kLibsvm };
+enum class DataFormat { kArray, kTable, kImages, kLibsvm, kText };
 
 /// The source's `format`, or else what its content shows. A folder or an image file is kImages.
 DataFormat FormatOf(const SourceConf& source);
+/// The same for a job or a model that is `of_text`, which takes for text whatever is neither an
+/// array nor images.
+DataFormat FormatOf(const SourceConf& source, bool of_text);
 /// "a table"
 const char* Describe(DataFormat format);
 
@@ -46,6 +49,8 @@ struct FitRequest {
   Group* group = Group::Alone().get();
   /// Those that decode images; 0 for the cores allowed.
   size_t threads = 0;
+  /// For text: the vocabulary to use, or null to find one.
+  const TextLayout* vocabulary = nullptr;
 };
 
 struct FittedData {
@@ -91,5 +96,8 @@ Dataset ReadImages(const ReadRequest& request);
 
 FittedData FitLibsvm(const FitRequest& request);
 Dataset ReadLibsvm(const ReadRequest& request);
+
+FittedData FitText(const FitRequest& request);
+Dataset ReadText(const ReadRequest& request);
 
 }  // namespace singa

@@ -25,7 +25,10 @@ class SampleSource {
   /// These samples in stored units, on the host: one batch [rows, sample shape...], or one for each
   /// of the inputs of the net that For was given.
   virtual std::vector<Tensor> Read(Rows rows) const = 0;
-  /// The same with random changes. Default: Augment on what Read gives.
+  /// Their targets, for a source whose Dataset holds none because they are as large as the samples.
+  /// Default: an empty tensor.
+  virtual Tensor ReadTargets(Rows /*rows*/) const { return {}; }
+  /// Read with random changes. Default: Augment on what Read gives.
   virtual std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const;
 
   /// These samples as `net` takes them, or null if they are so already. Default: null, after making

@@ -8,7 +8,7 @@
 #include "core/tensor/sparse_ops.h"
 #include "io/image_settings.h"
 #include "io/table_layout.h"
-#include "model/loss/loss_types.h"
+#include "model/loss/reading.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
@@ -101,6 +101,14 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   Require(targets.nDim() > 0, "expected a target for each sample, but got {}",
           targets.empty() ? "no tensor" : "a single number");
   const Shape output = OutputSampleFor(net.output_shape(), targets);
+  if (PredictsTokens(net)) {
+    Require(LabelsTokens(WithBatch(targets.shape(0), output), targets.shape()),
+            "the net's output {} has scores for each token, so it needs labels [samples, tokens], "
+            "but their shape is {}",
+            output, targets.shape());
+    RequireLabels(targets, output[1], net.loss()->conf());
+    return Contiguous(targets.AsType(kInt));
+  }
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
   const LossType* loss = TypeOf(net.loss().get());
@@ -165,12 +173,16 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
   Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
   if (info.has_resize()) RequireResize(info.resize());
   RequireImageConf(info.image());
-  Require(!info.has_table() || SampleWidth(info.table()) == Product(net.input_shape()),
-          "the table's columns do not give the values of the net's input {}", net.input_shape());
+  if (info.has_table()) {
+    Require(SampleWidth(info.table()) == Product(net.input_shape()),
+            "the table's columns do not give the values of the net's input {}", net.input_shape());
+  }
+  Require(!info.has_text() || (info.text().context() > 0 && info.text().token_size() > 0),
+          "its settings for text lack a context or a vocabulary");
   const size_t names = info.class_name_size();
   if (names == 0) return;
   // A single output tells two classes apart.
-  const size_t classes = std::max<size_t>(Product(net.output_shape()), 2);
+  const size_t classes = std::max<size_t>(ScoreCount(net), 2);
   Require(names == classes, "there are {} class names, but the net's output {} has {} classes",
           names, net.output_shape(), classes);
 }

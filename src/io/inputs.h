@@ -15,8 +15,8 @@ namespace singa {
 /// a flat one can be folded, and [H, W, C] becomes [C, H, W]. All else is refused.
 Tensor FitSamples(const Tensor& x, const Shape& sample);
 
-/// `targets` as the net's loss takes them: kInt labels [N], or rows shaped like its output. Names
-/// the first row whose label is out of range.
+/// `targets` as the net's loss takes them: kInt labels [N] or [N, tokens], or rows shaped like its
+/// output. Names the first row whose label is out of range.
 Tensor FitTargets(const Tensor& targets, const Net& net);
 
 /// Each sample's class: its label, or the place of its row's largest value.

@@ -97,6 +97,17 @@ DecodedText DecodeBytes(std::string bytes) {
   Reject("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8");
 }
 
+}  // namespace
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+bool StartsAsWideText(std::string_view bytes) {
+  return MarkedEncoding(bytes) != nullptr && WithoutByteOrderMark(bytes).size() == bytes.size();
+}
+
 void UnifyLineEnds(std::string& text) {
   size_t out = text.find('\r');
   if (out == std::string::npos) return;
@@ -108,17 +119,6 @@ void UnifyLineEnds(std::string& text) {
     }
   }
   text.resize(out);
-}
-
-}  // namespace
-
-std::string_view WithoutByteOrderMark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
-}
-
-bool StartsAsWideText(std::string_view bytes) {
-  return MarkedEncoding(bytes) != nullptr && WithoutByteOrderMark(bytes).size() == bytes.size();
 }
 
 DecodedText DecodeText(std::string bytes) {

@@ -23,6 +23,9 @@ struct DecodedText {
 /// is an error, not Windows-1252. Errors leave it to the caller to name the file.
 DecodedText DecodeText(std::string bytes);
 
+/// Makes "\n" of each "\r\n" and "\r".
+void UnifyLineEnds(std::string& text);
+
 /// Users' text for a message: valid UTF-8 on one line, cut if it is long. The second adds quotes.
 std::string Excerpt(std::string_view text);
 std::string InQuotes(std::string_view text);

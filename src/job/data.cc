@@ -10,6 +10,7 @@
 #include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/table_layout.h"
+#include "job/language.h"
 #include "job/net.h"
 #include "job/starting_point.h"
 #include "model/loss/not_finite.h"
@@ -67,7 +68,12 @@ DataFormat CheckFormats(const Job& job) {
   for (const JobSource& source : SourcesOf(conf)) {
     job.Require(source.field, !source.conf.path().empty(),
                 "{} needs a path: the file or folder of samples", source.field);
-    formats.push_back(AtSource(job, source, [&] { return FormatOf(source.conf); }));
+    formats.push_back(
+        AtSource(job, source, [&] { return FormatOf(source.conf, conf.has_text()); }));
+    job.Require(source.field, conf.has_text() == (formats.back() == DataFormat::kText), "{}",
+                conf.has_text()
+                    ? fmt::format("data.text is for text, but this is {}", Describe(formats.back()))
+                    : "text needs its settings; add data.text { context: 64 }");
   }
   const auto require = [&](const char* field, bool set, DataFormat format) {
     job.Require(fmt::format("data.{}", field), !set || formats[0] == format,
@@ -92,7 +98,14 @@ DataFormat CheckFormats(const Job& job) {
 /// Says which layer to change, before a label is found to be out of range.
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
-  const size_t outputs = Product(WithVarying(net.output_shape(), 2));
+  const size_t outputs = ScoreCount(net);
+  job.Require(last,
+              !info.has_text() || (PredictsTokens(net) &&
+                                   Matches({info.text().context()}, {net.output_shape()[0]}) &&
+                                   std::cmp_greater_equal(outputs, info.text().token_size())),
+              "text needs a score for each of the {} tokens at each position, but the net's output "
+              "is {}; end it with a dense layer that has `axis: -1`",
+              info.text().token_size(), net.output_shape());
   const bool constant = outputs == 1 && FinalLayerType(net) == "softmax";
   job.Require(last, !constant,
               "the net ends in a softmax over one output, which is always 1; remove that layer, or "
@@ -122,9 +135,10 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
 void ChoosePreprocessing(const DataConf& conf, const Dataset& train, const Net& net,
                          ModelInfo* info) {
   // Ids have no scale, and columns that come and go have none of their own.
-  const Shape sample = net.input_shape();
-  const bool scalable =
-      std::ranges::all_of(net.input_types(), IsFloating) && sample[ChannelAxis(sample)] != kVaries;
+  const std::vector<Shape> shapes = net.input_shapes();
+  const bool scalable = std::ranges::all_of(net.input_types(), IsFloating) && !info->has_text() &&
+                        (shapes.size() > 1 ? std::ranges::none_of(shapes, Varies)
+                                           : shapes[0][ChannelAxis(shapes[0])] != kVaries);
   if (!scalable && !conf.has_normalize() && conf.mean().empty()) {
     info->mutable_preprocessing()->Clear();
   } else if (auto stated = StatedPreprocessing(conf, train.sample_shape())) {
@@ -152,9 +166,11 @@ void WarnOfBlackBorders(const AugmentConf& conf, const Preprocessing& scaling) {
 /// Each class that occurs weighs the same in all, and a sample weighs 1 on average.
 void BalanceClasses(const Dataset& train, Net* net) {
   LossConf conf = net->loss()->conf();
-  std::vector<double> counts(std::max<size_t>(Product(net->output_shape()), 2));
+  std::vector<double> counts(std::max<size_t>(ScoreCount(*net), 2));
   double total = 0;
-  for (const double label : ClassesOf(train.targets())) {
+  const Tensor& targets = train.targets();
+  for (const double label :
+       PredictsTokens(*net) ? targets.ToVector<double>() : ClassesOf(targets)) {
     if (conf.has_ignore_label() && label == conf.ignore_label()) continue;
     ++counts.at(std::lround(label));
     ++total;
@@ -211,8 +227,13 @@ FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<Mod
   job.Require("data.train", job.conf().data().has_train(),
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
   const DataFormat format = CheckFormats(job);
-  const FitRequest request = FitRequestOf(job, group);
+  FitRequest request = FitRequestOf(job, group);
   const JobSource source = SourcesOf(request.conf)[0];
+  if (format == DataFormat::kText) {
+    const std::optional<TextLayout> known = resumed ? resumed->text() : InheritedVocabulary(job);
+    if (known) request.vocabulary = &*known;
+    return AtSource(job, source, [&] { return FitData(request, format); });
+  }
   const std::optional<ModelInfo> inherited =
       resumed || format != DataFormat::kTable ? resumed : InheritedTable(job);
   return AtSource(job, source, [&]() -> FittedData {
@@ -261,7 +282,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
     std::vector<Tensor> sample = data.train.Read(0, 1);
     if (sample.size() == 1) sample[0] = Preprocessor(data.info.preprocessing(), *net)(sample[0]);
     try {
-      net->Evaluate(sample, SliceRows(data.train.targets(), 0, 1));
+      net->Evaluate(sample, data.train.ReadTargets(0, 1));
     } catch (const NotFiniteError&) {
       return;  // The weights may yet be replaced, and training reports a loss that is not finite.
     }

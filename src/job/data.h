@@ -23,8 +23,8 @@ struct JobData {
 /// The checks of `data`, and of what is done with it, that need no net and no other file.
 void CheckDataSettings(const Job& job);
 
-/// All of data.train. It comes before the net, whose input it may shape. A table is not fitted if
-/// `resumed` says how to read it.
+/// All of data.train. It comes before the net, whose input it may shape. A table or a text is not
+/// fitted if `resumed` says how to read it.
 FittedData LoadTrainingSet(const Job& job, Group& group = *Group::Alone(),
                            const std::optional<ModelInfo>& resumed = {});
 

@@ -11,6 +11,7 @@
 
 #include "core/device/dry_device.h"
 #include "job/data.h"
+#include "job/language.h"
 #include "model/loss/loss_types.h"
 #include "model/net/footprint.h"
 #include "model/settings.h"
@@ -63,13 +64,27 @@ NetOptions OpenJobDevice(const Job& job) {
   return {.device = device, .data_type = word.type, .seed = conf.seed()};
 }
 
-Net WithLayers(const Job& job, const Shape& input_shape, const NetOptions& options) {
+/// What a job's net takes from its data.
+struct DataSizes {
+  Shape input_shape;
+  size_t vocabulary = 0;  ///< Of a text.
+};
+
+DataSizes SizesOf(const Job& job, const FittedData& data) {
+  const Shape given = GivenInputShape(job);
+  return {given.empty() ? data.samples.sample_shape() : given,
+          static_cast<size_t>(data.info.text().token_size())};
+}
+
+Net WithLayers(const Job& job, const DataSizes& sizes, const NetOptions& options) {
   const JobConf& conf = job.conf();
   Net net = job.At("input_shape", [&] {
-    return conf.input().empty() ? Net(input_shape, options) : Net(InputsOf(job), options);
+    return conf.input().empty() ? Net(sizes.input_shape, options) : Net(InputsOf(job), options);
   });
   for (int i = 0; i < conf.layer_size(); ++i) {
-    job.At(fmt::format("layer[{}]", i), [&] { net.Add(conf.layer(i)); });
+    job.At(fmt::format("layer[{}]", i), [&] {
+      net.Add(sizes.vocabulary > 0 ? LayerForVocabulary(conf, i, sizes.vocabulary) : conf.layer(i));
+    });
   }
   for (int i = 0; i < conf.freeze_size(); ++i) {
     job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
@@ -107,16 +122,27 @@ Net Compiled(const Job& job, Net net) {
         "layer, or use the loss cross_entropy");
   }
   WarnOfUnreadLayers(net.conf());
+  net.set_accumulate(conf.accumulate());
   return net;
 }
 
-/// Checks the settings, and reads the data only if the input's shape comes from there.
-Shape CheckedInputShape(const Job& job) {
+/// Checks the settings, and reads the data only if a size comes from there.
+DataSizes CheckedSizes(const Job& job) {
   CheckSettings(job);
   const Shape given = GivenInputShape(job);
   job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
               "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
-  return given.empty() ? LoadTrainingSet(job).samples.sample_shape() : given;
+  if (!given.empty() && !job.conf().data().has_text()) return {given};
+  return SizesOf(job, LoadTrainingSet(job));
+}
+
+Net BuildNet(const Job& job, const DataSizes& sizes) {
+  const NetOptions options = OpenJobDevice(job);
+  if (CanSketch(job.conf().layer())) {
+    const Net sketch = WithLayers(job, sizes, {NewDryDevice(), options.data_type});
+    job.At("layer", [&] { RequireRoomForParams(sketch, *options.device); });
+  }
+  return Compiled(job, WithLayers(job, sizes, options));
 }
 
 }  // namespace
@@ -126,6 +152,9 @@ void CheckRunSettings(const Job& job) {
   job.Require("epochs", conf.epochs() > 0 && conf.epochs() <= INT_MAX,
               "epochs must be from 1 to {}, got {}", INT_MAX, conf.epochs());
   job.Require("batch_size", conf.batch_size() > 0, "batch_size must be above 0");
+  job.Require("accumulate", conf.accumulate() > 0 && conf.accumulate() <= conf.batch_size(),
+              "accumulate splits each batch, so it must be from 1 to the batch_size {}, got {}",
+              conf.batch_size(), conf.accumulate());
   job.At("schedule", [&] { return Schedule(conf.schedule(), conf.epochs(), 1); });
   CheckDataSettings(job);
   const std::string keep = ToLower(conf.keep());
@@ -174,6 +203,7 @@ void CheckSettings(const Job& job) {
   });
   FindPrecision(job);
   CheckRunSettings(job);
+  if (conf.data().has_text()) CheckTextSettings(job);
 }
 
 bool PredictsValues(const Job& job) {
@@ -188,20 +218,26 @@ Shape GivenInputShape(const Job& job) {
 }
 
 Net BuildNet(const Job& job, const Shape& input_shape) {
-  const NetOptions options = OpenJobDevice(job);
-  if (CanSketch(job.conf().layer())) {
-    const Net sketch = WithLayers(job, input_shape, {NewDryDevice(), options.data_type});
-    job.At("layer", [&] { RequireRoomForParams(sketch, *options.device); });
-  }
-  return Compiled(job, WithLayers(job, input_shape, options));
+  return BuildNet(job, DataSizes{input_shape});
 }
 
-Net BuildNet(const Job& job) { return BuildNet(job, CheckedInputShape(job)); }
+// A model of text is to take any length, if its layers can.
+Net BuildNet(const Job& job, const FittedData& data) {
+  const DataSizes sizes = SizesOf(job, data);
+  if (sizes.vocabulary == 0) return BuildNet(job, sizes);
+  try {
+    return BuildNet(job, DataSizes{{kVaries}, sizes.vocabulary});
+  } catch (const InputError&) {
+    return BuildNet(job, sizes);
+  }
+}
+
+Net BuildNet(const Job& job) { return BuildNet(job, CheckedSizes(job)); }
 
 Net SketchNet(const Job& job) {
   if (!CanSketch(job.conf().layer())) return BuildNet(job);
-  const Shape input_shape = CheckedInputShape(job);
-  return Compiled(job, WithLayers(job, input_shape, {NewDryDevice(), FindPrecision(job).type}));
+  const DataSizes sizes = CheckedSizes(job);
+  return Compiled(job, WithLayers(job, sizes, {NewDryDevice(), FindPrecision(job).type}));
 }
 
 }  // namespace singa

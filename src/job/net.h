@@ -6,6 +6,8 @@
 
 namespace singa {
 
+struct FittedData;
+
 /// More threads than this are a typing mistake, and OpenMP ends a process that cannot start them.
 inline constexpr int kMaxJobThreads = 1024;
 
@@ -22,8 +24,10 @@ Shape GivenInputShape(const Job& job);
 
 /// The job's net on the job's device, with its starting weights, its optimizer and its loss.
 Net BuildNet(const Job& job, const Shape& input_shape);
+/// The same with the sizes that the job leaves to its data.
+Net BuildNet(const Job& job, const FittedData& data);
 
-/// The same for callers that want no data: it is read only if the input's shape comes from there.
+/// The same for callers that want no data: it is read only if a size comes from there.
 Net BuildNet(const Job& job);
 
 /// That net without its values, where its layers allow, so that it needs no memory and no device.

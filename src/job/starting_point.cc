@@ -182,7 +182,9 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
                     path));
     return report;
   }
-  if (conf.has_normalize() || !conf.mean().empty() || info->has_libsvm()) return report;
+  const bool takes_ids = !std::ranges::all_of(net->input_types(), IsFloating) || info->has_text();
+  if (conf.has_normalize() || !conf.mean().empty() || info->has_libsvm() || takes_ids)
+    return report;
   if (theirs.has_preprocessing() && SameColumns(theirs, *info) &&
       Suits(theirs.preprocessing(), net->input_shape())) {
     InheritScaling(theirs.preprocessing(), info->mutable_preprocessing());

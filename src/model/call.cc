@@ -205,17 +205,20 @@ LayerContext LayerCall::ContextOfChild(Layer& parent, Layer& child, size_t batch
   key.seed = MixedSeed(MixedSeed(key.seed, std::exchange(key.stream, 0)), parent.random_calls_++);
   context.input_gradient = context.param_gradients = context.in_net = true;
   context.input_types.clear();
+  context.sink = nullptr;
 
   // The module may have made several rows of each sample.
   Share& share = context.share;
-  if (share.group == nullptr || batch == share.size() || batch == 0) return context;
+  if (batch == share.size() || batch == 0) return context;
   if (share.size() > 0 && batch % share.size() == 0) {
     const size_t rows = batch / share.size();
     share.total *= rows;
+    share.begin *= rows;
     share.end *= rows;
-    key.first_sample = share.begin *= rows;
+    key.first_sample *= rows;
     return context;
   }
+  if (share.group == nullptr) return context;
   for (size_t i = 0; i < child.params_.size() && !context.local_statistics; ++i) {
     Require(child.param_info(i).learnable,
             "its statistics span several processes, so it needs the same number of rows for each "

@@ -65,6 +65,13 @@ FillerConf ConstantFiller(double value) {
   return conf;
 }
 
+FillerConf GaussianFiller(double deviation) {
+  FillerConf conf;
+  conf.set_type("gaussian");
+  conf.set_std(deviation);
+  return conf;
+}
+
 FillerConf MsraFiller() {
   FillerConf conf;
   conf.set_type("msra");

@@ -194,7 +194,11 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
   const Tensor value = Tensor::Uninitialized(shape, device_, data_type_, strides);
   Tensor on_disk = info.OnDisk(value);
   const FillerConf& chosen = given ? conf_.param(i).filler() : filler;
-  Fill(blank_ ? ConstantFiller(0) : chosen, NextRandomKey(), &on_disk);
+  const RandomKey key = NextRandomKey();
+  // A net is about to replace a tied one.
+  const bool replaced =
+      !context_.input_types.empty() && i < conf_.param_size() && conf_.param(i).has_tie();
+  if (!replaced) Fill(blank_ ? ConstantFiller(0) : chosen, key, &on_disk);
   params_.push_back(value);
   param_infos_.push_back(std::move(info));
 }

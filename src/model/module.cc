@@ -4,8 +4,11 @@
 #include <exception>
 #include <set>
 
+#include "core/autograd/node.h"
+#include "core/tensor/layout.h"
 #include "model/access.h"
 #include "model/call.h"
+#include "model/gradient_sink.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_index.h"
@@ -34,6 +37,13 @@ Module::Module(std::string type) : Layer(std::move(type)) {
 
 ChildLayer Module::Child(const std::string& name, const LayerConf& conf) {
   return Child(name, CreateLayer(conf.type()), conf);
+}
+
+ChildLayer Module::Child(const std::string& name, const LayerConf& conf,
+                         const std::vector<Shape>& in) {
+  ChildLayer child = Child(name, conf);
+  LayerAccess::Setup(*child, in, LayerConf(child->conf_), blank_);
+  return child;
 }
 
 ChildLayer Module::Child(const std::string& name, std::shared_ptr<Layer> layer,
@@ -105,7 +115,7 @@ void Module::SetUpForCall(const std::vector<Shape>& in_samples) {
 }
 
 void Module::Setup(const Shape& in_sample, const LayerConf& conf) {
-  Setup(std::vector{in_sample}, conf);
+  Setup(std::vector<Shape>{in_sample}, conf);
 }
 
 void Module::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
@@ -185,6 +195,7 @@ std::vector<Shape> Module::Probe(int flag, const std::vector<Shape>& in_samples,
 }
 
 std::vector<Shape> Module::FindOutputShapes(const std::vector<Shape>& in_samples) {
+  if (const std::optional<Shape> stated = OutputShape(in_samples)) return {*stated};
   size_t varying = 0;
   for (const Shape& sample : in_samples)
     varying = std::max<size_t>(varying, std::ranges::count(sample, kVaries));
@@ -288,50 +299,55 @@ const MultiGradients Module::Backward(int /*flag*/, const std::vector<Tensor>& g
   Require(grads.size() == output_count(), "expected {} gradient(s), got {}", output_count(),
           grads.size());
   std::vector<Tensor> outputs;
-  GradOptions options = {.allow_unused = true};
+  GradOptions options;
   for (size_t k = grads.size(); k-- > 0;) {
     Tensor y = Restore();
     if (!y.requires_grad()) continue;
     outputs.push_back(std::move(y));
     options.output_gradients.push_back(grads[k]);
   }
-  MultiGradients result = {std::vector<Tensor>(input_count_), Leaves()};
-  auto& [of_inputs, of_params] = result;
-  for (size_t i = input_count_; i-- > 0;) of_inputs[i] = Restore();
-  const std::vector<Tensor> leaves = of_params;
-  std::vector<Tensor> known = of_inputs;
-  known.insert(known.end(), leaves.begin(), leaves.end());
+  std::vector<Tensor> known(input_count_);  // The inputs, and then the parameters.
+  for (size_t i = input_count_; i-- > 0;) known[i] = Restore();
+  std::ranges::move(Leaves(), std::back_inserter(known));
   RequireNoOtherLeaves(outputs, known);
 
-  // Each tensor whose gradient is wanted is replaced by that, and the others are dropped.
   std::vector<Tensor> targets;
-  const auto choose = [&](std::vector<Tensor>& tensors, bool wanted) {
-    for (Tensor& x : tensors) {
-      if (!wanted || !x.requires_grad()) x = {};
-      if (!x.empty()) targets.push_back(x);
+  std::vector<size_t> places;
+  std::vector<bool> unreached(known.size());
+  for (size_t i = 0; i < known.size(); ++i) {
+    const bool wanted = i < input_count_ ? context_.input_gradient : context_.param_gradients;
+    if (!wanted || !known[i].requires_grad()) continue;
+    targets.push_back(known[i]);
+    places.push_back(i);
+    unreached[i] = true;
+  }
+  MultiGradients result = {std::vector<Tensor>(input_count_),
+                           std::vector<Tensor>(known.size() - input_count_)};
+  autograd::GradInTurn(outputs, targets, options, [&](size_t target, Tensor gradient) {
+    const size_t i = places[target];
+    unreached[i] = false;
+    gradient.set_requires_grad(false);
+    if (!IsDense(gradient)) gradient = gradient.Clone();
+    if (i < input_count_) {
+      result.first[i] = std::move(gradient);
+    } else if (context_.sink != nullptr) {
+      context_.sink->give(i - input_count_, std::move(gradient));
+    } else {
+      result.second[i - input_count_] = std::move(gradient);
     }
-  };
-  choose(of_inputs, context_.input_gradient);
-  choose(of_params, context_.param_gradients);
-  const std::vector<Tensor> found = Grad(outputs, targets, options);
-  auto next = found.begin();
-  for (Tensor& x : of_inputs) {
-    if (x.empty()) continue;
-    const Tensor& dx = *next++;
-    x = dx.empty() ? FullLike(x, 0) : dx;
+  });
+  for (size_t i = 0; i < input_count_; ++i) {
+    if (unreached[i]) result.first[i] = FullLike(known[i], 0);
   }
-  for (Tensor& param : of_params) {
-    if (!param.empty()) param = *next++;
-  }
-  if (context_.param_gradients) WarnOfUnused(leaves, of_params);
+  if (context_.param_gradients)
+    WarnOfUnused({unreached.begin() + static_cast<ptrdiff_t>(input_count_), unreached.end()});
   return result;
 }
 
-void Module::WarnOfUnused(const std::vector<Tensor>& leaves, const std::vector<Tensor>& gradients) {
+void Module::WarnOfUnused(const std::vector<bool>& unreached) {
   if (std::exchange(checked_use_, true)) return;
-  for (size_t i = 0; i < leaves.size(); ++i) {
-    if (!leaves[i].requires_grad() || !gradients[i].empty() || param_specs_[i].lr_mult() == 0)
-      continue;
+  for (size_t i = 0; i < unreached.size(); ++i) {
+    if (!unreached[i] || param_specs_[i].lr_mult() == 0) continue;
     return Warn(
         fmt::format("layer \"{}\": no gradient reached its parameter \"{}\" in the first step; "
                     "if it is to learn, use it in the forward function, and keep no copy of it",

@@ -6,6 +6,7 @@
 
 #include "data/image/sample.h"
 #include "data/table/row.h"
+#include "data/text/tokenizer.h"
 #include "io/inputs.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
@@ -49,7 +50,7 @@ Metrics EvaluateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs
   const Tensor y = net.Predict(inputs);
   const Objective objective(loss);
   const Score score =
-      objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}), false);
+      objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}));
   RequireFiniteScores(y, score.losses);
   if (output != nullptr) *output = y;
   return objective.ToMetrics(score, Product(SampleShape(y.shape())));
@@ -65,7 +66,14 @@ struct Model::Parts {
         class_names(info.class_name().begin(), info.class_name().end()),
         input_shapes(net.input_shapes()),
         preprocess(info.preprocessing(), net),
-        part_size(PartSize(net)) {}
+        part_size(PartSize(net)) {
+    if (info.has_text()) tokenizer.emplace(info.text());
+  }
+
+  const Tokenizer& TokenizerOrError() const {
+    if (!tokenizer) Reject("this model was not trained on text, so it has no vocabulary");
+    return *tokenizer;
+  }
 
   std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
     if (inputs.size() == 1) return {FitSamples(inputs[0], net.input_shape())};
@@ -135,6 +143,7 @@ struct Model::Parts {
   std::vector<Shape> input_shapes;
   Preprocessor preprocess;
   size_t part_size;
+  std::optional<Tokenizer> tokenizer;
 };
 
 Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
@@ -226,6 +235,14 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
       parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
   });
   return InTargetUnits(metrics, info());
+}
+
+std::vector<int32_t> Model::Tokenize(std::string_view text) const {
+  return parts_->TokenizerOrError().Encode(text);
+}
+
+std::string Model::Detokenize(const std::vector<int32_t>& ids) const {
+  return parts_->TokenizerOrError().Decode(ids);
 }
 
 const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }

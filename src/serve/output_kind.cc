@@ -43,7 +43,7 @@ void WarnUnlessDistributions(const LossType& loss, const Tensor& targets) {
 
 OutputKind OutputKindOf(const Net& net, const ModelInfo& info) {
   const LossType& reading = ReadingOf(net, EvidenceIn(info, Classes::kUnknown));
-  if (reading.reads == LossType::kValues) return OutputKind::kValues;
+  if (reading.reads == LossType::kValues || PredictsTokens(net)) return OutputKind::kValues;
   if (!reading.is_binary() || HasOneOutput(net)) return OutputKind::kClasses;
   // These formats give each sample one class.
   const bool usually = !info.has_table() && !info.has_resize() && !info.has_libsvm();
@@ -52,7 +52,7 @@ OutputKind OutputKindOf(const Net& net, const ModelInfo& info) {
 }
 
 bool MayBeClassifier(const Net& net, const ModelInfo& info) {
-  return OutputKindOf(net, info) == OutputKind::kValues &&
+  return OutputKindOf(net, info) == OutputKind::kValues && !PredictsTokens(net) &&
          ReadingOf(net, Classes::kWanted).reads != LossType::kValues;
 }
 
@@ -70,7 +70,7 @@ std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, cons
 
 void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info) {
   const LossType* loss = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
-  if (HasOneOutput(net)) return;
+  if (HasOneOutput(net) || PredictsTokens(net)) return;
   if (loss != nullptr && loss->is_binary()) {
     // A further fit on samples that happen to have one label each changes nothing.
     info->set_multi_label(info->multi_label() || !HaveOneClassEach(targets));

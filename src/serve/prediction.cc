@@ -37,7 +37,7 @@ Evaluation EvaluateAlone(const Model& model, const Dataset& set, Tensor* predict
     set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
       done = begin;
       Tensor outputs;
-      const Metrics part = model.Evaluate(inputs, SliceRows(set.targets(), begin, end),
+      const Metrics part = model.Evaluate(inputs, set.ReadTargets(begin, end),
                                           predictions != nullptr ? &outputs : nullptr);
       metrics += part;
       if (predictions == nullptr) return;
@@ -86,7 +86,8 @@ Evaluation EvaluateTogether(const Model& model, const Dataset& set, Tensor* pred
   } else if (mine.not_finite) {
     mine.not_finite = own[*mine.not_finite];
   }
-  const Evaluation all = JoinEvaluations(group, mine);
+  Evaluation all = JoinEvaluations(group, mine);
+  all.metrics.of_tokens = PredictsTokens(model.net());
   if (predictions != nullptr && !all.not_finite) {
     *predictions = Tensor({set.size(), rows.shape(1)}, rows.data_type());
     for (size_t i = 0; i < own.size(); ++i)
@@ -167,6 +168,7 @@ Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Gr
 }
 
 bool NeedsExactMatch(const Model& model, const Tensor& targets) {
+  if (PredictsTokens(model.net())) return false;
   const OutputKind kind = OutputKindOf(model.net(), model.info());
   return kind == OutputKind::kLabels || (targets.Size() > targets.shape(0) &&
                                          ReadingOf(model.net(), Classes::kWanted).is_binary());

@@ -5,8 +5,10 @@
 
 #include "io/inputs.h"
 #include "job/net.h"
+#include "model/loss/reading.h"
 #include "singa-like/core/random.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/tensor_index.h"
+#include "singa-like/model/layer/embedding.h"
 #include "train/stopwatch.h"
 
 namespace singa {
@@ -30,12 +32,17 @@ class Workload {
     x_ = Tensor::Uninitialized(shape, device(), net_.data_type(), ChannelsLastStrides(shape));
     Gaussian(0, 1, &x_, {.seed = job.conf().seed()});
     if (!std::ranges::all_of(net_.input_types(), IsFloating))
-      x_.SetValue(0);  // Which is a valid id.
-    std::vector<int32_t> labels = Permutation(job.conf().batch_size(), job.conf().seed(), 0);
-    const size_t classes = Product(net_.output_shape());
-    for (int32_t& label : labels) label = static_cast<int32_t>(label % classes);
+      x_ = RandomWholeNumbers(shape, job).To(device());
+
+    const size_t tokens = PredictsTokens(net_) ? net_.output_shape()[0] : 1;
+    std::vector<int32_t> labels =
+        Permutation(job.conf().batch_size() * tokens, job.conf().seed(), 0);
+    for (int32_t& label : labels) label = static_cast<int32_t>(label % ScoreCount(net_));
+    const Tensor all = Tensor::From({job.conf().batch_size(), tokens}, labels);
     labels_ =
-        SliceRows(FitTargets(Tensor::From({labels.size()}, labels), net_), 0, batch).To(device());
+        SliceRows(FitTargets(PredictsTokens(net_) ? all : Reshape(all, {labels.size()}), net_), 0,
+                  batch)
+            .To(device());
   }
 
   const std::shared_ptr<Device>& device() const { return net_.device(); }
@@ -59,6 +66,17 @@ class Workload {
   }
 
  private:
+  /// Ids from the first layer's vocabulary, or else ones, which suit both ids and masks.
+  Tensor RandomWholeNumbers(const Shape& shape, const Job& job) const {
+    const auto* embedding = dynamic_cast<const Embedding*>(net_.layers().front().get());
+    const DataType type = net_.input_types().size() == 1 ? net_.input_types()[0] : net_.data_type();
+    if (embedding == nullptr || net_.input_types().size() > 1) return Full(shape, 1, nullptr, type);
+    Tensor ids(shape, kFloat64);
+    Uniform(0, static_cast<double>(embedding->weight().shape(0)), &ids,
+            {.seed = job.conf().seed()});
+    return ids.AsType(type);
+  }
+
   Net net_;
   bool inference_;
   Group& group_;

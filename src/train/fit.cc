@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
+#include "data/array/several.h"
+#include "io/inputs.h"
 #include "job/net.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
@@ -12,6 +14,17 @@
 namespace singa {
 namespace {
 
+bool IsGiven(const Samples& samples) { return !samples.x.empty() || !samples.inputs.empty(); }
+
+Dataset DatasetOf(const Samples& samples, const Net& net, const std::string& which) {
+  const std::string name = "the " + which + "samples";
+  const std::string targets_name = "the " + which + "targets";
+  if (samples.inputs.empty())
+    return {samples.x, samples.targets, net.input_shape(), name, targets_name};
+  Require(samples.x.empty(), "{} have both x and inputs; give one of the two", name);
+  return DatasetOfInputs(samples.inputs, samples.targets, net, name, targets_name);
+}
+
 TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& train,
                   const JobConf& settings, const TrainOptions& options, const Samples& validation,
                   const ModelInfo& known) {
@@ -20,13 +33,13 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
   RequireOnly(settings,
               {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
-               "early_stopping", "checkpoint_minutes", "local_batchnorm"},
+               "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate"},
               "fitting a net");
   RequireOnly(
       settings.data(),
       {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name", "augment"},
       "samples in memory");
-  Require(!train.targets.empty() && validation.x.empty() == validation.targets.empty(),
+  Require(!train.targets.empty() && IsGiven(validation) != validation.targets.empty(),
           "samples to fit or validate on need their targets");
 
   // Training with an imported net's assumed loss makes it the net's own.
@@ -35,14 +48,14 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
 
   JobConf conf = settings;
   *conf.mutable_loss() = net->loss()->conf();
-  if (!validation.x.empty()) conf.mutable_data()->mutable_validation();
+  if (IsGiven(validation)) conf.mutable_data()->mutable_validation();
   CheckRunSettings(conf);
   conf.mutable_data()->clear_validation();
   RequireSameJob(*group, conf, options);
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, *group);
 
-  const Dataset samples(train.x, train.targets, net->input_shape());
+  const Dataset samples = DatasetOf(train, *net, "");
   const bool classifies = ReadingOf(*net, Classes::kKnown).reads != LossType::kValues &&
                           (HasRecordableLoss(*net) || samples.targets().data_type() == kInt);
   FittedData fitted = {
@@ -50,17 +63,18 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   fitted.info = known;
   if (!conf.data().class_name().empty())
     *fitted.info.mutable_class_name() = conf.data().class_name();
-  if (IsSparse(train.x)) fitted.info.mutable_preprocessing();  // There is nothing to fit.
+  // For these there is nothing to fit.
+  if (IsSparse(train.x) || !train.inputs.empty()) fitted.info.mutable_preprocessing();
   JobData data = PrepareData(conf, std::move(fitted), net, *group);
-  if (!validation.x.empty()) {
-    data.validation = Dataset(validation.x, validation.targets, net->input_shape(),
-                              "the validation samples", "the validation targets")
-                          .For(*net);
-  }
+  if (IsGiven(validation)) data.validation = DatasetOf(validation, *net, "validation ").For(*net);
 
+  Require(
+      !Normalizes(data.info.preprocessing()) || (train.inputs.empty() && validation.inputs.empty()),
+      "separate inputs cannot be normalised; join them into rows, or set normalize to \"none\"");
   RequireSameData(*group, data);
 
   if (folder) folder->Open(IdentityOf(conf, data));
+  if (settings.has_accumulate()) net->set_accumulate(conf.accumulate());
   if (!net->group() || settings.has_local_batchnorm()) net->SetGroup(group, conf.local_batchnorm());
   conf.set_seed(conf.seed() + net->steps());  // A later fit has the same split, in new orders.
   return RunTrainer(conf, options, data, net, folder, {}, {});

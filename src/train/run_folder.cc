@@ -80,9 +80,10 @@ RunFolder::RunFolder(const TrainOptions& options, Group& group)
   group.Any(false);  // The others need not read their data to learn of a refusal.
 }
 
-std::optional<ModelInfo> RunFolder::EarlierTable() const {
+std::optional<ModelInfo> RunFolder::EarlierLayout() const {
   if (!resume_ || group_.Any(writes() && Has(kReplacement))) return std::nullopt;
   const std::optional<LoadedNet> found = Load(kCheckpoint, nullptr);
+  if (found && found->info.has_text()) return found->info;
   if (!found || !found->info.has_table() || found->info.table().has_file_separator())
     return std::nullopt;
   return found->info;
@@ -242,6 +243,7 @@ void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* 
       add_cell(set, "loss", metrics.loss, measured);
       add_cell(set, "accuracy", metrics.accuracy, measured);
       add_cell(set, "rmse", metrics.rmse, measured);
+      add_cell(set, "perplexity", metrics.perplexity(), measured);
     };
     rows += fmt::format("{},{:.9g}", epoch.epoch, epoch.learning_rate);
     add_set("train", epoch.train, true);

@@ -27,9 +27,9 @@ class RunFolder {
   /// a run changes.
   RunFolder(const TrainOptions& options, Group& group);
 
-  /// For a resumed run that version 0.1.0 began on a table: how it read that. Fitting the table
-  /// again would give other categories than its weights have learnt.
-  std::optional<ModelInfo> EarlierTable() const;
+  /// For a resumed run on text, or one that version 0.1.0 began on a table: how it read that.
+  /// Fitting the data again could give other tokens or categories than its weights have learnt.
+  std::optional<ModelInfo> EarlierLayout() const;
 
   /// Creates the folder if need be, for the run of this `identity`. It comes before all below.
   void Open(RunRecord identity);

@@ -21,12 +21,14 @@ void Record(const Metrics& metrics, MetricsRecord* record) {
   record->set_loss(metrics.loss);
   if (metrics.accuracy) record->set_accuracy(*metrics.accuracy);
   if (metrics.rmse) record->set_rmse(*metrics.rmse);
+  if (metrics.of_tokens) record->set_of_tokens(true);
 }
 
 Metrics Recall(const MetricsRecord& record) {
   Metrics metrics = {record.samples(), record.loss()};
   if (record.has_accuracy()) metrics.accuracy = record.accuracy();
   if (record.has_rmse()) metrics.rmse = record.rmse();
+  metrics.of_tokens = record.of_tokens();
   return metrics;
 }
 
@@ -86,7 +88,8 @@ void RequireSameSchedule(const RunRecord& record, const JobConf& now) {
 
 bool IsBetter(const Metrics& a, const Metrics& b, const JobConf& job) {
   const bool weighted = job.loss().balanced() || !job.loss().class_weight().empty();
-  const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy" : !weighted;
+  const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy"
+                                             : !weighted && !job.data().has_text();
   const auto rank = [&](const Metrics& metrics) {
     return std::pair(by_accuracy ? -metrics.accuracy.value_or(0) : 0, metrics.loss);
   };
@@ -105,10 +108,9 @@ std::string FirstDifferenceOf(const JobConf& a, const JobConf& b) {
 }
 
 void RunState::EndEpoch(const EpochResult& epoch, const JobConf& job) {
-  const std::optional<Metrics> best =
-      best_epoch > 0 ? epochs[best_epoch - 1].validation : std::nullopt;
   epochs.push_back(epoch);
-  if (!best || !epoch.validation || IsBetter(*epoch.validation, *best, job))
+  const std::optional<Metrics>& best = epochs[std::max<size_t>(best_epoch, 1) - 1].validation;
+  if (best_epoch == 0 || !best || !epoch.validation || IsBetter(*epoch.validation, *best, job))
     best_epoch = epochs.size();
   batches = 0;
   partial = {};
@@ -147,6 +149,7 @@ RunRecord IdentityOf(const JobConf& job, const JobData& data) {
   ModelInfo names;
   *names.mutable_table() = data.info.table();
   *names.mutable_class_name() = data.info.class_name();
+  if (data.info.has_text()) *names.mutable_text() = data.info.text();
   const std::string text = names.SerializeAsString();
   checksums["training"] = ExtendChecksum(data.train.Checksum(), text.data(), text.size());
   checksums["validation"] = data.validation ? data.validation->Checksum() : 0;

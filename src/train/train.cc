@@ -22,10 +22,11 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   if (!options.out.empty()) folder.emplace(options, *group);
 
   const bool may_resume_table = folder && job.conf().data().has_target();
-  FittedData fitted =
-      LoadTrainingSet(job, *group, may_resume_table ? folder->EarlierTable() : std::nullopt);
-  const Shape given = GivenInputShape(job);
-  Net net = BuildNet(job, given.empty() ? fitted.samples.sample_shape() : given);
+  // A text's vocabulary may have come from an init_from that is gone.
+  const bool may_resume_text = folder && job.conf().data().has_text() && job.conf().has_init_from();
+  FittedData fitted = LoadTrainingSet(
+      job, *group, may_resume_table || may_resume_text ? folder->EarlierLayout() : std::nullopt);
+  Net net = BuildNet(job, fitted);
   JobData data = PrepareData(job, std::move(fitted), &net, *group);
   RequireSameData(*group, data);
   RunRecord identity = folder ? IdentityOf(job.conf(), data) : RunRecord();
@@ -47,6 +48,7 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
       start_afresh();
     }
   }
+  net.set_accumulate(job.conf().accumulate());
   net.SetGroup(group, job.conf().local_batchnorm());
   TrainResult result = RunTrainer(job.conf(), options, data, &net, folder, std::move(state), init);
   result.model = Model::Snapshot(net, data.info);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "model/loss/reading.h"
 #include "serve/prediction.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/save_policy.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr double kSecondsBetweenReports = 0.1;
 /// Without other data, the report is of this many training samples.
 constexpr size_t kReportedSamples = 1000;
+constexpr size_t kReportedWindows = 32;
 
 /// Taking metrics waits for the device, so on a GPU it is rare. It goes by the count of steps and
 /// never by the clock, or sums would be grouped differently from run to run. Processes
@@ -183,15 +185,17 @@ void Trainer::Pause(bool just_saved) {
 
 Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
-  findings.metrics =
-      Evaluate(model_, set, folder_ != nullptr ? &findings.predictions : nullptr, group_);
+  const bool predicts = folder_ != nullptr && !PredictsTokens(net_);
+  findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
+  if (writes() && data_.info.has_text()) findings.writing = SampleWriting(model_, set);
   return findings;
 }
 
 std::vector<Findings> Trainer::JudgeEpoch() const {
   if (data_.validation) return {Judge(*data_.validation, "validation")};
-  if (folder_ != nullptr) return {Judge(data_.train.Spread(kReportedSamples), "training")};
+  const size_t count = data_.info.has_text() ? kReportedWindows : kReportedSamples;
+  if (folder_ != nullptr) return {Judge(data_.train.Spread(count), "training")};
   return {};
 }
 

@@ -243,6 +243,12 @@ Net NetAround(const Improvised::Body& body) {
 
 Tensor TwoRows() { return Tensor::From<double>({2, 2}, {1, 2, 3, 5}); }
 
+TEST(ModuleByItself, IsSetUpFromOneShape) {
+  Improvised module([](Improvised& m, const Tensor& x) { return m.dense(x); });
+  module.Setup(Shape{5}, {});
+  EXPECT_EQ(module.GetOutputSampleShape(), Shape{2});
+}
+
 TEST(ModuleMistakes, NoParameterMissesItsGradientInSilence) {
   const Warnings warnings;
   Net reused = NetAround([](Improvised& m, const Tensor& x) {

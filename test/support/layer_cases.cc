@@ -12,6 +12,10 @@ std::vector<LayerCase> SpecialCases() {
   return {
       {"add", "", {{2, 3, 2, 2}, {2, 3, 2, 2}}},
       {"add", "", {{2, 5}, {2, 5}, {2, 5}}},
+      {"attention", "attention_conf { num_heads: 2 causal: true rotary: true }", {{2, 3, 4}}},
+      {"attention",
+       "attention_conf { num_heads: 2 num_kv_heads: 1 head_size: 3 dropout: 0.3 bias_term: false }",
+       {{2, 3, 2}, {2, 4, 3}}},
       {"batchnorm"},
       {"batchnorm", "batchnorm_conf { epsilon: 0.1 }", {{5, 3}}},
       {"batchnorm", "", {{1, 3}}},
@@ -30,9 +34,16 @@ std::vector<LayerCase> SpecialCases() {
        {{2, 4, 5, 4}}},
       {"dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
       {"dense", "dense_conf { num_output: 1 bias_term: false }", {{3, 7}}},
+      {"dense", "dense_conf { num_output: 4 axis: -1 }", {{2, 3, 2, 2}}},
+      {"dense", "dense_conf { num_output: 2 axis: 2 }", {{2, 3, 2, 2}}},
       {"diff_dense", "dense_conf { num_output: 4 }", {{2, 3, 2, 2}}},
+      {"embedding", "embedding_conf { vocabulary: 4 num_output: 3 positions: 6 }", {{2, 5}}, 4},
+      {"embedding", "embedding_conf { vocabulary: 3 num_output: 2 }", {{2, 2, 3}}, 3},
+      {"gelu"},
+      {"gelu", R"(gelu_conf { approximate: "tanh" })"},
       {"lrn", "", {{2, 7, 2, 3}}},
       {"lrn", "lrn_conf { local_size: 4 alpha: 2 beta: 0.6 k: 0.5 }", {{3, 6}}},
+      {"multiply", "", {{2, 3, 2, 2}, {2, 3, 1, 1}, {2, 3, 2, 2}}},
       {"pooling", "pooling_conf { kernel_size: 3 stride: 2 pad: 1 }"},
       {"pooling",
        "pooling_conf { pool: AVE kernel_h: 3 kernel_w: 2 stride: 2 pad_h: 1 ceil: true }"},
@@ -64,6 +75,17 @@ std::vector<LayerCase> SpecialCases() {
       {"softmax"},
       {"softmax", "", {{3, 7}}},
       {"split", "split_conf { output_size: 3 }", {{2, 3, 2}}},
+      {"token_pooling", "", {{2, 3, 2}}},
+      {"token_pooling", R"(token_pooling_conf { pool: "max" })", {{2, 3, 2}}},
+      {"token_pooling", R"(token_pooling_conf { pool: "last" })", {{2, 3, 2}}},
+      {"transformer",
+       "transformer_conf { num_layers: 1 num_heads: 1 hidden: 2 causal: true epsilon: 0.1 }",
+       {{2, 3, 3}}},
+      {"transformer",
+       R"(transformer_conf { num_layers: 1 num_heads: 1 hidden: 2 norm: "rmsnorm" epsilon: 0.1
+                             post_norm: true gated: true activation: "swish" bias_term: false
+                             dropout: 0.2 })",
+       {{2, 2, 2}, {2, 3, 1}}},
   };
 }
 

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "singa-like/core/random.h"
 #include "singa-like/core/tensor.h"
 
 namespace singa {
@@ -82,5 +84,34 @@ Tensor RmsNormalize(const Tensor& x, const Shape& over, const Tensor& scale = {}
 /// Over each of `groups` runs of the channels of a sample of [N, C, ...].
 Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale = {},
                       const Tensor& bias = {}, double epsilon = 1e-5);
+
+// Sequences of tokens.
+
+/// The rows of `table` [vocabulary, width] for ids of any shape. An id that has no row is an
+/// IndexError.
+Tensor Embed(const Tensor& ids, const Tensor& table);
+
+struct AttentionOptions {
+  /// Whether a query sees only the keys up to its own position. The last query is at the last key.
+  bool causal = false;
+  /// Masks [N, tokens] of any type, or empty. 0 marks padding and 1 a token. Where several texts
+  /// are packed into one row, their tokens are marked 1, 2, 3 and so on. No query sees padding, and
+  /// with both masks a query that belongs to a text sees only the keys of that text.
+  Tensor query_mask = {}, key_mask = {};
+  /// The factor of the scores. Default: 1/√(head size).
+  std::optional<double> scale = {};
+  /// The probability that a weight is zeroed, and what decides which ones are.
+  double dropout = 0;
+  RandomKey key = {};
+};
+/// Scaled dot-product attention, softmax(scale·q·kᵀ)·v. Operands and result are [N, tokens, heads,
+/// head size]. k and v may have fewer heads than q; each then serves a run of q's heads. A query
+/// that sees no key gives zeros. On the CPU its memory is linear in the number of tokens.
+Tensor Attend(const Tensor& q, const Tensor& k, const Tensor& v,
+              const AttentionOptions& options = {});
+
+/// Rotary positions for x [N, tokens, heads, size], whose first token is at the position `first`.
+/// At position p, values i and i + size/2 are turned by the angle p·base^(−2i/size).
+Tensor RotatePositions(const Tensor& x, size_t first = 0, double base = 10000);
 
 }  // namespace singa

@@ -65,7 +65,11 @@ enum class MapOp {
   kRound,        ///< Halves go to the even neighbour.
   kFloorDivide,  ///< Python's // and %.
   kRemainder,
-  kCount,  ///< No function, but the number of them.
+  kGelu,              ///< x·Φ(x), with the normal distribution's Φ.
+  kTanhGelu,          ///< The same with Φ approximated by tanh.
+  kGeluGradient,      ///< x is the gradient of the output, and y is the input.
+  kTanhGeluGradient,  ///< Likewise.
+  kCount,             ///< No function, but the number of them.
 };
 
 /// "add", "log1p" and so on.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +19,34 @@ struct ModelOptions {
   /// CPU threads; 0 takes the cores allowed.
   int threads = 0;
   Precision precision = Precision::kStrict;
+};
+
+struct GenerateOptions {
+  /// The most tokens to add.
+  size_t tokens = 200;
+  /// Divides the scores. 0 always takes the likeliest token.
+  double temperature = 1;
+  /// Draws among this many of the likeliest tokens; 0 for all.
+  size_t top_k = 0;
+  /// And among the fewest of those whose probabilities add up to this.
+  double top_p = 1;
+  /// The same seed gives the same text. Default: a new one each time.
+  std::optional<uint64_t> seed = {};
+  /// The id at which to stop, which is not given out. Default: the model's end token, if it has
+  /// one. A negative one never stops.
+  std::optional<int32_t> end_token = {};
+  /// When the text outgrows the model's context, this many of the oldest tokens are dropped, and
+  /// the rest is read again. Default: 1 for a context of up to 256, and otherwise a quarter of it.
+  size_t slide = 0;
+  /// Whether attention keeps the earlier tokens' keys and values. It changes only speed and
+  /// rounding.
+  bool cache = true;
+};
+
+/// What a model has added to a prompt.
+struct Generation {
+  std::string text;
+  std::vector<int32_t> tokens;
 };
 
 /// A trained net with its preprocessing and class names. It never changes, so any number of threads
@@ -61,6 +91,15 @@ class Model {
   Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
                    Tensor* outputs = nullptr) const;
 
+  // For a model that was trained on text.
+
+  /// A character that is not in the vocabulary is an error, and so is such an id.
+  std::vector<int32_t> Tokenize(std::string_view text) const;
+  std::string Detokenize(const std::vector<int32_t>& ids) const;
+  /// Continues the prompt. `on_text` receives each piece as it comes.
+  Generation Generate(std::string_view prompt, const GenerateOptions& options = {},
+                      const std::function<void(const std::string&)>& on_text = nullptr) const;
+
   /// One for each class, or none where they have no names.
   const std::vector<std::string>& class_names() const;
   const ModelInfo& info() const;
@@ -72,6 +111,24 @@ class Model {
   Model(std::shared_ptr<const Net> net, const ModelInfo& info);
 
   std::shared_ptr<const Parts> parts_;
+};
+
+/// Generates one id at a time, for any model that maps ids [tokens] to logits [tokens, ids].
+///
+///     for (TokenStream stream(model, {4, 8, 15}); const auto id = stream.Next();) Use(*id);
+class TokenStream {
+ public:
+  TokenStream(Model model, std::vector<int32_t> prompt, const GenerateOptions& options = {});
+  TokenStream(TokenStream&&) noexcept;
+  TokenStream& operator=(TokenStream&&) noexcept;
+  ~TokenStream();
+
+  /// Nothing, once it has reached the end token or its number of tokens.
+  std::optional<int32_t> Next();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace singa

@@ -9,6 +9,7 @@ namespace singa {
 void Fill(const FillerConf& conf, const RandomKey& key, Tensor* out);
 
 FillerConf ConstantFiller(double value);
+FillerConf GaussianFiller(double deviation);
 /// He's: gaussian with variance 2 / inputs.
 FillerConf MsraFiller();
 

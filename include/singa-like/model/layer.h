@@ -26,6 +26,7 @@ using Gradients = std::pair<Tensor, std::vector<Tensor>>;
 using MultiGradients = std::pair<std::vector<Tensor>, std::vector<Tensor>>;
 
 class Loss;
+struct GradientSink;
 
 /// What a parameter is, and how files hold it.
 struct ParamInfo {
@@ -71,6 +72,8 @@ struct LayerContext {
   bool evaluating = false;
   /// For Setup: the type of each input. Without any, they have the layer's floating type.
   std::vector<DataType> input_types = {};
+  /// For the Backward of the library's own layers.
+  const GradientSink* sink = nullptr;
 };
 
 /// A function of one or several batches, with parameters. To write one, override Setup, Forward and

@@ -38,10 +38,17 @@ struct LayerTraits {
   bool one_input = false;
   /// It can read values that hold integers or booleans.
   bool takes_integers = false;
+  /// Its first input holds ids. A net's input that only such a layer has read so far becomes int64.
+  bool takes_ids = false;
   /// The type of each output that holds integers or booleans. Empty if none does.
   std::vector<std::optional<DataType>> output_types = {};
   /// Setup accepts kVaries in a shape, and marks the output's axes that vary with it.
   bool takes_varying_axes = false;
+
+  /// In a sequence [tokens, ...] it treats each token by itself, so a model that generates text
+  /// need give it only the new ones. Causal attention says so too, because it keeps the earlier
+  /// tokens.
+  bool by_token = false;
 
   /// All that Backward needs goes through Save. So a Backward may be skipped or repeated.
   bool self_contained = false;

@@ -70,7 +70,8 @@ class BuiltInLoss : public Loss {
   std::vector<std::shared_ptr<const ClassWeights>> class_weights_;
 };
 
-/// −Σ t·log softmax(x), from the logits x.
+/// −Σ t·log softmax(x), from the logits x. For logits [N, tokens, classes] and labels [N, tokens]
+/// it gives a loss for each token, and a net's step takes their mean.
 class SoftmaxCrossEntropy : public BuiltInLoss {
  public:
   SoftmaxCrossEntropy() : BuiltInLoss("softmax_cross_entropy") {}

@@ -15,6 +15,11 @@ struct Metrics {
   std::optional<double> accuracy = {};
   /// For regression: the root of the mean squared error of an output.
   std::optional<double> rmse = {};
+  /// Whether the means are over tokens, which `samples` then counts.
+  bool of_tokens = false;
+
+  /// exp(loss), for tokens.
+  std::optional<double> perplexity() const;
 
   /// Takes in more samples, each with the same weight as these.
   Metrics& operator+=(const Metrics& more);

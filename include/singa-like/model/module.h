@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,7 +45,7 @@ class ChildLayer {
 /// Optimizer::Step.
 ///
 /// It is built once, by its first call or Setup, and a later Setup keeps its parameters. Setup
-/// finds the outputs' shapes by running Compute on two samples of zeros.
+/// finds the outputs' shapes by running Compute on two samples of zeros, unless OutputShape tells.
 class Module : public Layer {
  public:
   /// `type` is what layer_type() gives; without one, the type in the settings.
@@ -80,6 +81,8 @@ class Module : public Layer {
   /// it at once unless training().
   virtual Tensor Compute(const Tensor& x);
   virtual std::vector<Tensor> Compute(const std::vector<Tensor>& inputs);
+  /// Override it to state the shape of the only output's samples, if Build sets up all children.
+  virtual std::optional<Shape> OutputShape(const std::vector<Shape>& /*in*/) const { return {}; }
   /// In Compute: whether this is a training pass. The children follow it.
   bool training() const;
 
@@ -87,6 +90,8 @@ class Module : public Layer {
   ChildLayer Child(const std::string& name, const LayerConf& conf);
   ChildLayer Child(const std::string& name, std::shared_ptr<Layer> layer,
                    const LayerConf& conf = {});
+  /// Adds a child and sets it up at once, for samples of these shapes.
+  ChildLayer Child(const std::string& name, const LayerConf& conf, const std::vector<Shape>& in);
   template <std::derived_from<Layer> T>
   ChildLayer Child(const std::string& name, T layer) {
     return Child(name, std::make_shared<T>(std::move(layer)));
@@ -126,7 +131,7 @@ class Module : public Layer {
   /// notes their types too.
   std::vector<Shape> Probe(int flag, const std::vector<Shape>& in_samples, size_t length);
   /// Warns once of the parameters that learn and have no gradient.
-  void WarnOfUnused(const std::vector<Tensor>& leaves, const std::vector<Tensor>& gradients);
+  void WarnOfUnused(const std::vector<bool>& unreached);
   std::vector<Shape> FindOutputShapes(const std::vector<Shape>& in_samples);
   void GatherParamSpecs();
   bool HasIdleChild() const;

@@ -160,7 +160,13 @@ class Net {
   void ClearSaved();
 
   // Training in whole steps: forward, loss, backward and update. A step that throws, or whose loss
-  // is not finite, leaves the net and its optimizer as they were.
+  // is not finite, leaves the net and its optimizer as they were. The one exception is a large
+  // transformer that runs out of memory, since its weights are updated during the backward pass.
+
+  /// The parts in which a step works through its batch, to save memory. Their gradients are summed,
+  /// so the step is the same, except that batch norm normalises each part by itself.
+  size_t accumulate() const;
+  void set_accumulate(size_t parts);
 
   /// Queues a step and does not wait for it. After a loss that is not finite, steps change nothing
   /// until TakeMetrics has thrown.

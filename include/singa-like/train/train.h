@@ -110,6 +110,8 @@ TrainResult Train(const std::string& job_path, const TrainOptions& options = {})
 struct Samples {
   Tensor x = {};
   Tensor targets = {};
+  /// In place of x: one batch for each of the net's inputs, whose axes may then vary.
+  std::vector<Tensor> inputs = {};
 };
 
 /// Train, for a compiled net and samples in memory. `settings` says how, and has no layers, loss,

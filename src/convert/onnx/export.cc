@@ -13,6 +13,7 @@
 #include "io/inputs.h"
 #include "io/proto_binary.h"
 #include "io/proto_text.h"
+#include "model/built_in.h"
 #include "model/loss/reading.h"
 #include "singa-like/core/log.h"
 
@@ -196,7 +197,9 @@ void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path) {
   for (const auto& layer : net.layers()) {
     if (!onnx::CanWrite(*layer)) {
       obstacles.Add(fmt::format("layer \"{}\" ({})", layer->name(), layer->layer_type()),
-                    "ONNX has no op for a layer of your own; build it of the built-in ones");
+                    IsBuiltIn(*layer)
+                        ? "layers for tokens cannot be exported yet"
+                        : "ONNX has no op for a layer of your own; build it of the built-in ones");
     } else if (net.data_type() == kFloat64 && !onnx::RunsInDouble(*layer)) {
       narrowing.push_back(layer->name());
     }

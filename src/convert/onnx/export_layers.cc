@@ -7,6 +7,7 @@
 #include "model/built_in.h"
 #include "singa-like/model/layer/concat.h"
 #include "singa-like/model/layer/convolution.h"
+#include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/slice.h"
 
@@ -229,6 +230,8 @@ const LayerWriter* FindLayerWriter(const Layer& layer) {
 }  // namespace
 
 bool CanWrite(const Layer& layer) {
+  const auto* dense = dynamic_cast<const Dense*>(&layer);
+  if (dense != nullptr && !dense->flattens()) return false;
   return IsBuiltIn(layer) && FindLayerWriter(layer) != kLayerWriters.end();
 }
 

@@ -2,6 +2,7 @@
 // gradients have a fixed order, and no step of the pass is recursive.
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "core/autograd/node.h"
 #include "core/tensor/access.h"
@@ -82,33 +83,54 @@ class BackwardPass {
 
   /// The gradient of each target, or an empty tensor for one on which no output depends.
   std::vector<Tensor> Run(const std::vector<Edge>& targets) {
-    for (const Edge& target : targets) {
-      if (State* state = Find(target)) state->is_target = true;
+    std::vector<Tensor> results(targets.size());
+    Run(targets, [&](size_t i, Tensor gradient) { results[i] = std::move(gradient); });
+    return results;
+  }
+
+  /// Hands over each of those gradients once the last node that adds to it has run.
+  void Run(const std::vector<Edge>& targets, const std::function<void(size_t, Tensor)>& take) {
+    std::unordered_multimap<const Node*, size_t> places;
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (State* state = Find(targets[i])) state->is_target = true;
+      places.emplace(targets[i].node.get(), i);
     }
     for (auto each = order_.rbegin(); each != order_.rend(); ++each) {
-      (*each)->runs = std::ranges::any_of((*each)->node->inputs,
-                                          [&](const Edge& input) { return Wants(input); });
+      for (const Edge& input : (*each)->node->inputs) {
+        if (!Wants(input)) continue;
+        (*each)->runs = true;
+        ++Find(input)->readers;
+      }
     }
+    const auto hand_over = [&](State& state) {
+      if (!std::exchange(state.is_target, false)) return;
+      std::vector<Tensor> found = std::move(state.gradients);
+      found.resize(state.node->outputs.size());
+      for (auto [place, end] = places.equal_range(state.node); place != end;) {
+        const size_t i = place++->second;
+        Tensor& gradient = found[targets[i].output];
+        if (gradient.empty()) gradient = ZerosFor(state.node->outputs[targets[i].output]);
+        take(i, place == end ? std::move(gradient) : Tensor(gradient));
+      }
+    };
     Seed();
     for (State* state : order_) {
       if (state->runs && !state->gradients.empty()) Differentiate(*state);
-    }
-    std::vector<Tensor> results;
-    for (const Edge& target : targets) {
-      const State* state = Find(target);
-      Tensor& result = results.emplace_back();
-      if (state == nullptr) continue;
-      if (!state->gradients.empty()) result = state->gradients[target.output];
-      if (result.empty()) result = ZerosFor(target.node->outputs[target.output]);
+      hand_over(*state);
+      for (const Edge& input : state->node->inputs) {
+        State* source = state->runs ? Find(input) : nullptr;
+        if (source != nullptr && source->is_target && !source->runs && --source->readers == 0)
+          hand_over(*source);
+      }
     }
     states_.clear();
-    return results;
   }
 
  private:
   struct State {
     Node* node;
     std::vector<Tensor> gradients = {};  // Of its outputs, once the first has come.
+    uint32_t readers = 0;                // The edges to it from nodes that run.
     bool is_target = false;
     bool runs = false;  // Whether a target lies behind it.
   };
@@ -228,8 +250,9 @@ void Backward(const Tensor& y, const GradOptions& options) {
   }
 }
 
-std::vector<Tensor> Grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-                         const GradOptions& options) {
+void autograd::GradInTurn(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                          const GradOptions& options,
+                          const std::function<void(size_t, Tensor)>& take) {
   std::vector<Edge> targets;
   uint64_t oldest = UINT64_MAX;
   for (const Tensor& x : inputs) {
@@ -239,7 +262,15 @@ std::vector<Tensor> Grad(const std::vector<Tensor>& outputs, const std::vector<T
     oldest = std::min(oldest, targets.emplace_back(EdgeOf(x)).node->order);
   }
   const GradMode mode(options.create_graph);
-  std::vector<Tensor> gradients = BackwardPass(outputs, oldest, options).Run(targets);
+  BackwardPass(outputs, oldest, options).Run(targets, take);
+}
+
+std::vector<Tensor> Grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options) {
+  std::vector<Tensor> gradients(inputs.size());
+  autograd::GradInTurn(outputs, inputs, options,
+                       [&](size_t i, Tensor gradient) { gradients[i] = std::move(gradient); });
+  const GradMode mode(options.create_graph);
   for (size_t i = 0; i < gradients.size(); ++i) {
     Require(options.allow_unused || !gradients[i].empty(),
             "no output depends on input {}; set allow_unused if that is meant", i);

@@ -59,6 +59,11 @@ Edge EdgeOf(const Tensor& x);
 /// The leaves on which any of the tensors depends.
 std::unordered_set<const Node*> LeavesBehind(const std::vector<Tensor>& tensors);
 
+/// Grad, which calls take(i, gradient) as soon as that of inputs[i] is complete and no derivative
+/// that is still to come reads that input. An input on which no output depends gets no call.
+void GradInTurn(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                const GradOptions& options, const std::function<void(size_t, Tensor)>& take);
+
 /// A number that tells this leaf from all others, in the whole life of the process.
 uint64_t IdentityOf(const Tensor& leaf);
 

@@ -24,6 +24,11 @@ class Recording {
   virtual void Replay() = 0;
 };
 
+/// The operands of attention, or their gradients.
+struct Attended {
+  Tensor q, k, v;
+};
+
 /// What a kind of device implements. Op functions (core/tensor) check the arguments, bring them
 /// into the layout stated here, allocate the results and deal with empty work. So every tensor here
 /// has elements, unless it is optional and empty(). Images are channels-last, all else is
@@ -156,6 +161,23 @@ class Backend {
                                         const Tensor& x, const Tensor& dy, const Tensor& choice,
                                         const NormalizationSums& sums, size_t count, Tensor& dx);
 
+  /// Of each row of a matrix. `scale` and `bias` may be empty.
+  virtual void NormalizeRows(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                             const Tensor& bias, Tensor& y);
+  /// `sums` [2, width] receives the gradients of the scale and of the bias.
+  virtual void NormalizeRowsGradient(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                                     const Tensor& dy, Tensor& dx, Tensor& sums);
+
+  /// The options have a scale, and their masks are int32. In q, k and v only the last axis need be
+  /// unbroken. `notes` [N, heads, queries] holds whatever the back end wants for AttendGradient.
+  virtual void Attend(const AttentionOptions& options, const Attended& operands, Tensor& y,
+                      Tensor& notes);
+  virtual void AttendGradient(const AttentionOptions& options, const Attended& operands,
+                              const Tensor& y, const Tensor& notes, const Tensor& dy,
+                              Attended& gradients);
+  /// `cosines` and `sines` are [tokens, size/2].
+  virtual void Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y);
+
   virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h);
   virtual void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients);
 
@@ -163,6 +185,7 @@ class Backend {
   virtual void SoftMax(const Tensor& x, bool logarithm, Tensor& y);
   virtual void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx);
 
+  /// `gradient` may be x itself.
   virtual void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target,
                            Tensor& losses, Tensor& gradient);
   virtual void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits);

@@ -51,6 +51,17 @@ SINGA_FORMULA V Modulo(V x, V y) {
                Where(V(0) < rest, Where(y < V(0), rest + y, rest), rest));
 }
 
+/// The normal distribution's Φ.
+template <class V>
+SINGA_FORMULA V NormalShare(V x) {
+  return MulAdd(V(0.5), Erf(x * V(0.7071067811865476)), V(0.5));
+}
+/// Its approximation ½(1 + tanh(√(2/π)·(x + 0.044715·x³))), which is sigmoid(x·(a + b·x²)).
+template <class V>
+SINGA_FORMULA V TanhNormalShare(V x) {
+  return Logistic(x * MulAdd(x * x, V(kGeluCubic), V(kGeluLinear)));
+}
+
 template <MapOp kOp, class V>
 SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
   const V zero(0);
@@ -100,11 +111,19 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kRound: return Round(x);
     case MapOp::kFloorDivide: return Where(y == zero, x / y, Round((x - Modulo(x, y)) / y));
     case MapOp::kRemainder: return Modulo(x, y);
+    case MapOp::kGelu: return x * NormalShare(x);
+    case MapOp::kTanhGelu: return x * TanhNormalShare(x);
     case MapOp::kCount: break;
     // clang-format on
     case MapOp::kSwishGradient: {
       const V s = Logistic(y);
       return x * s * MulAdd(y, one - s, one);
+    }
+    case MapOp::kGeluGradient:
+      return x * MulAdd(y * V(kNormalPeak), Exp(V(-0.5) * y * y), NormalShare(y));
+    case MapOp::kTanhGeluGradient: {
+      const V s = TanhNormalShare(y);
+      return x * MulAdd(s * (one - s) * y, MulAdd(y * y, V(3 * kGeluCubic), V(kGeluLinear)), s);
     }
     case MapOp::kClipGradient:
       return Where(y < a, zero, Where(b < y, zero, x));

@@ -30,6 +30,12 @@ void VisitEnum(decltype(kLast) value, const Visitor& visit) {
   }
 }
 
+/// The standard normal density at 0, which is 1/√(2π).
+inline constexpr double kNormalPeak = 0.3989422804014327;
+/// The coefficients of x and x³ in the sigmoid that stands for Φ in GELU's tanh form.
+inline constexpr double kGeluLinear = 4 * kNormalPeak;
+inline constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+
 enum class Distribution {
   kUniform,    ///< From [a, b).
   kGaussian,   ///< With mean a and deviation b.
@@ -90,6 +96,12 @@ struct Geometry {
 };
 
 enum class Direction { kForward, kInputGradient, kWeightGradient };
+
+/// Layer normalisation of each row, or without `centred` RMS normalisation.
+struct RowNorm {
+  bool centred;
+  double epsilon;
+};
 
 /// A row-major [outer, length, inner] array whose middle axis is worked along.
 struct AxisSplit {

@@ -1,7 +1,5 @@
-// Softmax, and activations that are composed of element-wise functions.
+// Softmax and GELU.
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
@@ -79,11 +77,7 @@ Tensor SoftMaxGradient(const Tensor& y, const Tensor& dy) {
 }
 
 Tensor Gelu(const Tensor& x, bool by_tanh) {
-  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  const Tensor real = AsReal(x);
-  const Tensor odd =
-      by_tanh ? Tanh(sqrt2 * inv_sqrtpi * (real + 0.044715 * Pow(real, 3))) : Erf(real / sqrt2);
-  return AsResultOf(x, 0.5 * real * (1 + odd));
+  return AsResultOf(x, Map(by_tanh ? MapOp::kTanhGelu : MapOp::kGelu, AsReal(x)));
 }
 
 }  // namespace singa

@@ -62,8 +62,12 @@ void Overwrite(const char* op, Tensor* out, size_t own_handles,
 size_t AxisIn(int64_t axis, size_t rank);
 /// x's shape as [before the axis, the axis, after it].
 Shape AroundAxis(const Shape& shape, size_t axis);
-/// Whether the host may wait for x's values, which it may not in a step that a GPU records.
-inline bool CanRead(const Tensor& x) { return x.device()->is_host() || !InReplayedWork(); }
+/// Whether the host may wait for x's values. It may not in a step that a GPU records, and a dry
+/// device has none.
+inline bool CanRead(const Tensor& x) {
+  return !DeviceAccess::BackendOf(*x.device()).is_dry() &&
+         (x.device()->is_host() || !InReplayedWork());
+}
 /// A number as a tensor of this shape that takes no memory, with the device and type of `like`.
 inline Tensor Repeated(const Operand& number, const Shape& shape, const Tensor& like) {
   return Broadcast(Full({}, number, like.device(), like.data_type()), shape);

@@ -38,6 +38,16 @@ void RequireFits(double low, double high, DataType type) {
           type == kInt64 ? "float64" : "int64 or float64");
 }
 
+Tensor AsExactly(const Tensor& x, DataType type) {
+  if (x.data_type() == type) return x;
+  Tensor converted = AsTypeChecked(x.Detach(), type);
+  const bool may_differ = IsFloating(x.data_type()) || type == kBool;
+  Require(!may_differ || !CanRead(x) || Any(NotEqual(x, converted)).Item() == 0,
+          "it holds {}, but got {}", Name(type),
+          type == kBool ? "a value that is neither 0 nor 1" : "a value that is not a whole number");
+  return converted;
+}
+
 Tensor ExactSums(const Tensor& x, size_t terms,
                  const std::function<Tensor(const Tensor&)>& add_up) {
   const auto sums_of = [&](const Tensor& part) {

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <optional>
 
+#include "core/device/op_types.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {
@@ -71,6 +72,21 @@ Tensor CurvatureOfSwish(const MapPoint& p) {
   return Times(p.dz, p.x) * s * (1 - s) * (2 + p.Y() * (1 - 2 * s));
 }
 
+// The second derivative of x·Φ(x) is φ(x)·(2 − x²).
+Tensor CurvatureOfGelu(const MapPoint& p) {
+  const Tensor square = Square(p.Y());
+  return Times(p.dz, p.x) * kNormalPeak * Exp(-0.5 * square) * (2 - square);
+}
+
+// That of x·s(u), for u = a·x + b·x³, is s·(1 − s)·(2u′ + x·u″ + x·u′²·(1 − 2s)).
+Tensor CurvatureOfTanhGelu(const MapPoint& p) {
+  const Tensor cubic = kGeluCubic * Square(p.Y());
+  const Tensor s = Sigmoid(p.Y() * (kGeluLinear + cubic));
+  const Tensor slope = kGeluLinear + 3 * cubic;
+  return Times(p.dz, p.x) * s * (1 - s) *
+         (2 * slope + 6 * cubic + p.Y() * Square(slope) * (1 - 2 * s));
+}
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SINGA_SLOPE(reads, formula)                            \
   Slope {                                                      \
@@ -132,6 +148,12 @@ constexpr auto kMapRules = [] { using enum MapOp; return std::to_array<MapRule>(
   {kRound, "round"},
   {kFloorDivide, "floor divide"},
   {kRemainder, "remainder", SINGA_SLOPE(0, p.dz), SINGA_SLOPE(kReadsBoth, -p.dz * Map(kFloorDivide, p.x, p.y))},
+  {kGelu, "gelu", SINGA_SLOPE(kReadsX, Map(kGeluGradient, p.dz, p.x))},
+  {kTanhGelu, "gelu by tanh", SINGA_SLOPE(kReadsX, Map(kTanhGeluGradient, p.dz, p.x))},
+  {kGeluGradient, "gelu gradient", SINGA_SLOPE(kReadsY, Map(kGeluGradient, p.dz, p.y)),
+                                   {kReadsBoth, CurvatureOfGelu}},
+  {kTanhGeluGradient, "gelu by tanh gradient", SINGA_SLOPE(kReadsY, Map(kTanhGeluGradient, p.dz, p.y)),
+                                               {kReadsBoth, CurvatureOfTanhGelu}},
 }); }();
 // clang-format on
 #undef SINGA_SLOPE

@@ -143,6 +143,10 @@ void Backend::MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& 
 
 Tensor Mult(const Tensor& a, const Tensor& b) { return Affine(a, b, {}); }
 
+Tensor GradientOfRight(const Tensor& a, const Tensor& dc, bool transposed) {
+  return transposed ? Transpose(Mult(Transpose(dc), a)) : Mult(Transpose(a), dc);
+}
+
 Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias) {
   Operation op("Mult", {a, b, bias});
   Tensor c = NewAffineResult(a, b, bias);
@@ -152,10 +156,10 @@ Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias) {
   } else {
     Multiply(1, a, AsColumn(b), bias, 0, AsColumn(c));
   }
-  return op.Result(std::move(c), [a = op.Save(a, op.wants(1)), b = op.Save(b, op.wants(0))](
-                                     const Tensor& dc, size_t input) {
+  return op.Result(std::move(c), [a = op.Save(a, op.wants(1)), b = op.Save(b, op.wants(0)),
+                                  transposed = IsColumnMajor(b)](const Tensor& dc, size_t input) {
     if (input == 0) return Mult(AsColumn(dc), Transpose(AsColumn(*b)));
-    return input == 1 ? Mult(Transpose(*a), dc) : Sum(AsColumn(dc), 0);
+    return input == 1 ? GradientOfRight(*a, dc, transposed) : Sum(AsColumn(dc), 0);
   });
 }
 

@@ -1,4 +1,4 @@
-// Batch, layer and group normalisation.
+// Batch and group normalisation.
 #include "core/tensor/norm_ops.h"
 
 #include <algorithm>
@@ -93,18 +93,6 @@ Tensor ScaledAndShifted(Tensor x, const Tensor& scale, const Tensor& bias) {
 Tensor Standardized(const Tensor& x, const Axes& axes, double epsilon) {
   const Tensor centred = x - Mean(x, axes, kKeepAxes);
   return centred * Rsqrt(Mean(Square(centred), axes, kKeepAxes) + epsilon);
-}
-
-// The last axes of x, which must have the shape `over`, as must the others if they are given.
-std::vector<size_t> LastAxes(const char* op, const Tensor& x, const Shape& over,
-                             const Tensor& scale, const Tensor& bias) {
-  Require(over.size() <= x.nDim() && std::equal(over.rbegin(), over.rend(), x.shape().rbegin()),
-          "{}: the shape {} does not end in {}", op, x.shape(), over);
-  RequireShape(op, {"the scale", scale, kOptional}, over);
-  RequireShape(op, {"the bias", bias, kOptional}, over);
-  std::vector<size_t> axes = Axes().In(x.nDim());
-  axes.erase(axes.begin(), axes.end() - static_cast<ptrdiff_t>(over.size()));
-  return axes;
 }
 
 // The gradients of x, the scale and the bias in operations that can be differentiated again.
@@ -270,17 +258,6 @@ Tensor BatchNormalize(const Tensor& x, const Tensor& scale, const Tensor& bias, 
   });
 }
 
-Tensor LayerNormalize(const Tensor& x, const Shape& over, const Tensor& scale, const Tensor& bias,
-                      double epsilon) {
-  return ScaledAndShifted(Standardized(x, LastAxes("layer norm", x, over, scale, bias), epsilon),
-                          scale, bias);
-}
-
-Tensor RmsNormalize(const Tensor& x, const Shape& over, const Tensor& scale, double epsilon) {
-  const std::vector<size_t> axes = LastAxes("RMS norm", x, over, scale, {});
-  return ScaledAndShifted(x * Rsqrt(Mean(Square(x), axes, kKeepAxes) + epsilon), scale, {});
-}
-
 Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale, const Tensor& bias,
                       double epsilon) {
   const Shape channels = ChannelShape("group norm", x.Detach());
@@ -290,8 +267,10 @@ Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale, const
   RequireShape("group norm", {"the bias", bias, kOptional}, channels);
   const Tensor grouped =
       Reshape(x, {x.shape(0), groups, channels[0] / groups, AroundAxis(x.shape(), 1)[2]});
-  return ScaledAndShifted(Reshape(Standardized(grouped, {2, 3}, epsilon), x.shape()),
-                          ForChannels(scale, x), ForChannels(bias, x));
+  return ScaledAndShifted(
+      Reshape(LayerNormalize(grouped, {grouped.shape(2), grouped.shape(3)}, {}, {}, epsilon),
+              x.shape()),
+      ForChannels(scale, x), ForChannels(bias, x));
 }
 
 }  // namespace singa

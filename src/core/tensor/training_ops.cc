@@ -9,6 +9,7 @@
 #include "core/tensor/dispatch.h"
 #include "core/tensor/formulas.h"
 #include "core/tensor/layout.h"
+#include "core/tensor/product_ops.h"
 
 namespace singa {
 namespace {
@@ -115,6 +116,47 @@ Tensor ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, 
   });
   if (gradient != nullptr) *gradient = dx;
   return losses;
+}
+
+AffineLoss ComputeAffineLoss(const LossSpec& spec, const Tensor& x, const Tensor& weight,
+                             const Tensor& bias, const Tensor& labels, const Tensor& divisor,
+                             bool param_gradients) {
+  // Each block reads the weight twice and adds to its gradient, which this many rows pay for.
+  constexpr size_t kLeastRows = 256;
+  const size_t scores_at_once = size_t{1} << (x.device()->is_host() ? 21U : 27U);
+  const size_t rows = x.shape(0);
+  const size_t blocks =
+      std::max<size_t>(1, rows / std::max(kLeastRows, scores_at_once / weight.shape(1)));
+  const auto divided = [&](const Tensor& t) { return divisor.empty() ? t : t / divisor; };
+
+  AffineLoss result = {NewResult(x, {rows}), NewResult(x, {rows}), NewResult(x, x.shape())};
+  if (param_gradients) result.dweight = Tensor::UninitializedLike(weight);
+  for (size_t block = 0; block < blocks; ++block) {
+    const auto part = [&](const Tensor& t) {
+      return SliceRows(t, rows * block / blocks, rows * (block + 1) / blocks);
+    };
+    Tensor scores = Affine(part(x), weight, bias);
+    part(result.hits).CopyData(ComputeHits(scores, part(labels), 1));
+    Tensor losses = part(result.losses);
+    Run("loss", losses, [&](Backend& backend) {
+      backend.ComputeLoss(spec, scores, Contiguous(part(labels)), losses, scores);
+    });
+    const Tensor& dscores = scores;
+    part(result.dx).CopyData(divided(Mult(dscores, Transpose(weight))));
+    if (!param_gradients) continue;
+
+    const double earlier = block == 0 ? 0 : 1;
+    if (IsColumnMajor(weight)) {
+      Tensor turned = Transpose(result.dweight);
+      Mult(1, Transpose(dscores), divided(part(x)), earlier, &turned);
+    } else {
+      Mult(1, Transpose(divided(part(x))), dscores, earlier, &result.dweight);
+    }
+    if (bias.empty()) continue;
+    const Tensor dbias = divided(Sum(dscores, 0));
+    result.dbias = block == 0 ? dbias : result.dbias + dbias;
+  }
+  return result;
 }
 
 Tensor ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k) {

@@ -21,6 +21,17 @@ struct LossSpec {
 /// label out of range gives NaN. `gradient`, if given, receives gradient_scale·∂loss/∂x.
 Tensor ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor* gradient);
 
+struct AffineLoss {
+  Tensor losses, hits;
+  Tensor dx = {}, dweight = {}, dbias = {};
+};
+/// ComputeLoss and ComputeHits of the scores x·weight + bias for kInt labels, with the gradients,
+/// which are also divided by `divisor` unless that is empty. It takes a block of rows at a time,
+/// since the scores of a large vocabulary would be larger than the rest of the net.
+AffineLoss ComputeAffineLoss(const LossSpec& spec, const Tensor& x, const Tensor& weight,
+                             const Tensor& bias, const Tensor& labels, const Tensor& divisor,
+                             bool param_gradients);
+
 /// For x [N, K] and kInt labels [N]: 1 where the label is among the top_k scores, else 0. Of equal
 /// scores the first ranks higher. A row with a NaN, or a label out of range, gives 0.
 Tensor ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k);

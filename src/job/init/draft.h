@@ -49,6 +49,9 @@ struct Draft {
 void DraftForTable(Draft* draft);
 void DraftForLibsvm(Draft* draft);
 void DraftForImages(Draft* draft);
+void DraftForText(Draft* draft);
+/// Whether a file of lines is running text, and not a table.
+bool LooksLikeProse(const std::string& path);
 
 /// The user's assignments that bear on how the data is read and what is learnt from it.
 JobConf GivenSettings(const StarterRequest& request);

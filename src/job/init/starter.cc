@@ -79,11 +79,16 @@ Starter DraftStarter(const StarterRequest& request) {
           "{}: a job cannot read a pipe or a device again; save the data as a file", request.data);
   const JobConf given = GivenSettings(request);
   Draft draft{request, given};
-  const DataFormat format = FormatOf(draft.Data().train());
+  DataFormat format = FormatOf(draft.Data().train(), given.data().has_text());
+  const DataConf& data = given.data();
+  const bool names_columns = data.has_target() || data.has_table() || !data.ignore_column().empty();
+  if (format == DataFormat::kTable && !names_columns && !data.train().has_format() &&
+      At(request.data, [&] { return LooksLikeProse(request.data); }))
+    format = DataFormat::kText;
   Require(!given.data().train().has_path() || format == DataFormat::kImages,
           "{} is the training set; leave out --set data.train.path", request.data);
   Require(format != DataFormat::kArray,
-          "{}: expected a table, LIBSVM rows or a folder of images, but this is an array; "
+          "{}: expected a table, text, LIBSVM rows or a folder of images, but this is an array; "
           "write a job like that of \"singa-like train --help\", with\n"
           "  data {{ train {{ path: {} labels: \"LABELS_FILE\" }} }}",
           request.data, JobString(request.data));
@@ -98,6 +103,7 @@ Starter DraftStarter(const StarterRequest& request) {
     if (format == DataFormat::kTable) DraftForTable(&draft);
     if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
     if (format == DataFormat::kImages) DraftForImages(&draft);
+    if (format == DataFormat::kText) DraftForText(&draft);
   } catch (const InputError& error) {  // There is no job yet in which to follow its advice.
     const std::string_view message = error.what();
     const size_t start = message.find(" data.", message.rfind(';'));

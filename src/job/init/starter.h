@@ -8,7 +8,7 @@
 namespace singa {
 
 struct StarterRequest {
-  /// A table, LIBSVM rows or a folder of images.
+  /// A table, plain text, LIBSVM rows or a folder of images.
   std::string data;
   /// A table's column to predict. Empty: it is guessed.
   std::string target = {};
@@ -23,7 +23,7 @@ struct Starter {
   std::string text = {};
   /// What was found and chosen, in lines for the user.
   std::vector<std::string> choices = {};
-  /// table, libsvm or images.
+  /// table, text, libsvm or images.
   std::string format = {};
   /// For a table.
   std::string target = {};

@@ -22,11 +22,13 @@ struct ActivationType {
   double steepest = 1;
 };
 
-constexpr std::array<ActivationType, 5> kActivationTypes = {{
+constexpr std::array<ActivationType, 7> kActivationTypes = {{
     {"relu", MapOp::kRelu, MapOp::kReluGradient, true},
     {"sigmoid", MapOp::kSigmoid, MapOp::kSigmoidGradient, true, 0.25},
     {"tanh", MapOp::kTanh, MapOp::kTanhGradient, true},
     {"swish", MapOp::kSwish, MapOp::kSwishGradient, false, 1.09984},
+    {"gelu", MapOp::kGelu, MapOp::kGeluGradient, false, 1.12891},
+    {"gelu_tanh", MapOp::kTanhGelu, MapOp::kTanhGeluGradient, false, 1.129},
     {"identity", {}, {}, false},
 }};
 
@@ -39,6 +41,10 @@ const ActivationType& FindActivation(const std::string& name) {
 void Activation::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   mode_ = FindActivation(PlainLayerType(layer_type())).name;
+  const std::string approximate = ToLower(conf.gelu_conf().approximate());
+  Require(approximate == "none" || approximate == "tanh",
+          R"(approximate is "none" or "tanh", not "{}")", conf.gelu_conf().approximate());
+  if (mode_ == "gelu" && approximate == "tanh") mode_ = "gelu_tanh";
 }
 
 const Tensor Activation::Forward(int flag, const Tensor& x) {
@@ -66,6 +72,7 @@ const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
 
 LayerTraits Activation::traits() const {
   LayerTraits traits = UsualTraits(this);
+  traits.by_token = true;
   traits.lipschitz = [this](double /*p*/) {
     return std::max(FindActivation(mode_).steepest, std::abs(Negative_slope()));
   };

@@ -22,6 +22,15 @@ LayerTraits UsualTraits(const T* /*layer*/, double bound = 0) {
   return traits;
 }
 
+/// What holds for a Module of ours that takes a mask.
+template <class T>
+LayerTraits TraitsWithMask(const T* layer) {
+  LayerTraits traits = UsualTraits(layer);
+  traits.one_input = false;
+  traits.takes_integers = true;
+  return traits;
+}
+
 /// Builds the kernel calls with which an Evaluator runs a layer on one sample. A sample is a plain
 /// vector there, whose channels are its values. Each function adds calls, and returns where they
 /// will leave their result.

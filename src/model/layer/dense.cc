@@ -1,9 +1,11 @@
 #include "singa-like/model/layer/dense.h"
 
+#include <utility>
+
 #include "core/tensor/product_ops.h"
 #include "model/layer/built_in_traits.h"
 #include "model/optimizer/operator_norm.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
@@ -17,43 +19,73 @@ Dense::Dense(size_t outputs, bool bias) : Dense() {
 void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const DenseConf& dense = conf.dense_conf();
+  Require(!dense.has_tie() || (conf.param_size() > 0 && conf.param(0).has_tie()),
+          "tie takes effect only in a Net; in a Module, multiply by the embedding's weight");
   Require(dense.num_output() > 0, "needs dense_conf.num_output above 0");
   Require(dense.bias_term() || !dense.has_bias_filler(), "bias_filler needs bias_term: true");
-  out_sample_shape_ = {dense.num_output()};
-  AddParam({.role = "weight", .transposed = true}, {Product(in_sample), dense.num_output()},
+  const auto kept =
+      static_cast<ptrdiff_t>(dense.axis() == 1 ? 0 : FirstAxis(in_sample.size() + 1) - 1);
+  const Shape taken(in_sample.begin() + kept, in_sample.end());
+  Require(!Varies(taken),
+          "needs samples of a fixed shape, got {}, where -1 is an axis that varies; a sample's "
+          "shape leaves out the batch's axis, and `axis: -1` applies the layer to each token",
+          in_sample);
+  out_sample_shape_.assign(in_sample.begin(), in_sample.begin() + kept);
+  out_sample_shape_.push_back(dense.num_output());
+  AddParam({.role = "weight", .transposed = true}, {Product(taken), dense.num_output()},
            dense.has_weight_filler() ? dense.weight_filler() : MsraFiller());
-  if (dense.bias_term()) AddParam({"bias"}, out_sample_shape_, dense.bias_filler());
+  if (dense.bias_term()) AddParam({"bias"}, {dense.num_output()}, dense.bias_filler());
+}
+
+size_t Dense::FirstAxis(size_t rank) const {
+  const int64_t axis = conf().dense_conf().axis();
+  if (axis == 1) return 1;
+  const int64_t first = axis < 0 ? axis + static_cast<int64_t>(rank) : axis;
+  Require(first >= 1 && std::cmp_less(first, rank),
+          "a batch with {} axes has no axis {} within its samples", rank, axis);
+  return first;
 }
 
 const Tensor Dense::Forward(int flag, const Tensor& x) { return Apply(flag, x, false); }
 
 Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
-  Require(Product(SampleShape(x.shape())) == num_input(),
-          "expected a batch with {} values a sample, got {}", num_input(), x.shape());
-  const Tensor rows = Reshape(x, {x.shape(0), num_input()});
+  Require(x.nDim() > 0, "expected a batch, got {}", x.empty() ? "no tensor" : "a single number");
+  const auto first = x.shape().begin() + static_cast<ptrdiff_t>(FirstAxis(x.nDim()));
+  Require(Product({first, x.shape().end()}) == num_input(),
+          "expected a batch with {} values a {}, got {}", num_input(),
+          flattens() ? "sample" : "token", x.shape());
+  Shape shape(x.shape().begin(), first);
+  const Tensor rows = Reshape(x, {Product(shape), num_input()});
   Tensor y = rectified ? RectifiedAffine(rows, weight(), bias()) : Affine(rows, weight(), bias());
   if (flag == kTrain) {
     Save(rows);
     SaveShape(x.shape());
   }
-  return y;
+  shape.push_back(num_output());
+  return shape.size() == 2 ? y : Reshape(y, shape);
 }
 
-const Gradients Dense::Backward(int /*flag*/, const Tensor& dy) {
+const Gradients Dense::Backward(int /*flag*/, const Tensor& gradient) {
   const Shape x_shape = Restore().shape();
   const Tensor rows = Restore();
+  const Tensor dy = FirstAxis(x_shape.size()) > 1 ? FlattenAxes(gradient, 0, -2) : gradient;
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
   if (context().input_gradient) result.first = Reshape(Mult(dy, Transpose(weight())), x_shape);
   if (context().param_gradients) {
-    result.second[0] = Mult(Transpose(rows), dy);
+    result.second[0] = GradientOfRight(rows, dy, IsColumnMajor(weight()));
     if (!bias().empty()) result.second[1] = Sum(dy, 0);
   }
   return result;
 }
 
+double Dense::flops() const {
+  return 2.0 * static_cast<double>(num_input() * Product(WithVarying(out_sample_shape_, 1)));
+}
+
 LayerTraits Dense::traits() const {
   LayerTraits traits = UsualTraits(this);
-  traits.takes_varying_axes = false;
+  traits.by_token = out_sample_shape_.size() > 1;
+  if (!flattens()) return traits;
   traits.linear_part = [this]() -> LinearPart {
     return {
         [this](double p) { return Max(Reduce(ReduceOp::kSumAbs, weight(), {p == 1 ? 1U : 0U})); },

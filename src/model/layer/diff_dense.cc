@@ -30,6 +30,12 @@ void WeightStamp::RequireCurrent(const Dense& layer) const {
           "whole input");
 }
 
+void DiffDense::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Require(!conf.dense_conf().has_axis() && !conf.dense_conf().has_tie(),
+          "axis and tie are for the dense layer");
+  Dense::Setup(in_sample, conf);
+}
+
 const Tensor DiffDense::Forward(int flag, const Tensor& x) {
   if (!IsSparse(x)) return Dense::Forward(flag, x);
   Tensor y = Refresh(x).value();

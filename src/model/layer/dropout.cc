@@ -23,6 +23,7 @@ const Gradients Dropout::Backward(int /*flag*/, const Tensor& dy) { return {Rest
 
 LayerTraits Dropout::traits() const {
   LayerTraits traits = UsualTraits(this, 1);
+  traits.by_token = true;
   traits.on_sample = PassSample;
   return traits;
 }

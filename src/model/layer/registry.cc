@@ -10,6 +10,7 @@
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "singa-like/model/layer/activation.h"
+#include "singa-like/model/layer/attention.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/bias.h"
 #include "singa-like/model/layer/clip.h"
@@ -18,9 +19,12 @@
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/diff_dense.h"
 #include "singa-like/model/layer/dropout.h"
+#include "singa-like/model/layer/embedding.h"
 #include "singa-like/model/layer/flatten.h"
+#include "singa-like/model/layer/layer_norm.h"
 #include "singa-like/model/layer/lrn.h"
 #include "singa-like/model/layer/merge.h"
+#include "singa-like/model/layer/multiply.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/prelu.h"
 #include "singa-like/model/layer/rnn.h"
@@ -28,6 +32,8 @@
 #include "singa-like/model/layer/slice.h"
 #include "singa-like/model/layer/softmax.h"
 #include "singa-like/model/layer/split.h"
+#include "singa-like/model/layer/token_pooling.h"
+#include "singa-like/model/layer/transformer.h"
 #include "singa-like/model/net.h"
 
 namespace singa {
@@ -50,6 +56,7 @@ constexpr LayerType Row(std::string_view name, std::string_view settings = "") {
 
 constexpr std::array kLayerTypes = {
     Row<Merge>("add"),
+    Row<Attention>("attention", "attention_conf"),
     Row<BatchNorm>("batchnorm", "batchnorm_conf"),
     Row<Bias>("bias"),
     Row<Clipping>("clip", "clip_conf"),
@@ -58,12 +65,17 @@ constexpr std::array kLayerTypes = {
     Row<Dense>("dense", "dense_conf"),
     Row<DiffDense>("diff_dense", "dense_conf"),
     Row<Dropout>("dropout", "dropout_conf"),
+    Row<Embedding>("embedding", "embedding_conf"),
     Row<Flatten>("flatten"),
+    Row<Activation>("gelu", "gelu_conf"),
     Row<Activation>("identity"),
+    Row<LayerNorm>("layernorm", "layernorm_conf"),
     Row<LRN>("lrn", "lrn_conf"),
+    Row<Multiply>("multiply"),
     Row<Pooling>("pooling", "pooling_conf"),
     Row<PReLU>("prelu", "prelu_conf"),
     Row<Activation>("relu", "relu_conf"),
+    Row<RMSNorm>("rmsnorm", "rmsnorm_conf"),
     Row<RNN>("rnn", "rnn_conf"),
     Row<Scale>("scale"),
     Row<Activation>("sigmoid"),
@@ -72,6 +84,8 @@ constexpr std::array kLayerTypes = {
     Row<Split>("split", "split_conf"),
     Row<Activation>("swish"),
     Row<Activation>("tanh"),
+    Row<TokenPooling>("token_pooling", "token_pooling_conf"),
+    Row<Transformer>("transformer", "transformer_conf"),
 };
 
 constexpr std::array<std::string_view, 5> kPrefixes = {"singa_", "singacpp_", "singacuda_",

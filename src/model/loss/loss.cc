@@ -68,6 +68,7 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) {
   return op.Result(losses, [gradient = Backward()](const Tensor& dy) {
     Shape each(gradient.nDim(), 1);
     if (gradient.nDim() > 0) each[0] = dy.Size();
+    if (LabelsTokens(gradient.shape(), dy.shape())) each = {dy.shape(0), dy.shape(1), 1};
     return gradient * Reshape(dy, each);
   });
 }
@@ -102,17 +103,18 @@ void BuiltInLoss::Setup(const LossConf& conf) {
 }
 
 Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& target) {
-  const Tensor rows = AsRows(prediction);
-  const Shape& shape = prediction.nDim() == 1 ? rows.shape() : prediction.shape();
-  const Tensor conformed =
-      TargetFor(*type_, conf_, target, {shape, rows.data_type(), rows.device()});
+  const Shape shape = prediction.nDim() == 1 ? AsRows(prediction).shape() : prediction.shape();
+  const Tensor given =
+      TargetFor(*type_, conf_, target, {shape, prediction.data_type(), prediction.device()});
+  const Tensor rows = IsOfTokens(given) ? FlattenAxes(prediction, 0, 1) : AsRows(prediction);
+  const Tensor conformed = IsOfTokens(given) ? FlattenAxes(given) : given;
   Tensor gradient;
   Tensor losses = ComputeBuiltIn({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
                                  flag == kTrain ? &gradient : nullptr);
   if (const ClassWeights* weights = class_weights())
     weights->Apply(conformed, rows.shape(1), &losses, &gradient);
   if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
-  return losses;
+  return IsOfTokens(given) ? Reshape(losses, given.shape()) : losses;
 }
 
 Tensor BuiltInLoss::Backward() { return TakeLast(&gradients_); }

@@ -7,7 +7,12 @@
 
 namespace singa {
 
+std::optional<double> Metrics::perplexity() const {
+  return of_tokens ? std::optional(std::exp(loss)) : std::nullopt;
+}
+
 Metrics& Metrics::operator+=(const Metrics& more) {
+  of_tokens = of_tokens || more.of_tokens;
   if (more.samples == 0) return *this;
   if (samples == 0) return *this = more;
   const auto mean = [&](double mine, double theirs) {

@@ -7,7 +7,7 @@
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/loss/class_weights.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/tensor_index.h"
 
 namespace singa {
 
@@ -15,11 +15,15 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
                  TargetForm form) {
   form.outputs_are_classes = type.outputs_are_classes();
   const Shape sample = SampleShape(form.prediction);
+  const bool takes_tokens = type.reads == LossType::kClassLogits;
+  if (takes_tokens && !target.empty() && LabelsTokens(form.prediction, target.shape()))
+    return ConformLabels(target, sample[1], form, conf);
   Require(
       !form.outputs_are_classes || sample.empty() || sample[0] == Product(sample),
       "{} needs one score a class, got outputs of shape {}; end the net with a dense, flatten or "
-      "global pooling layer",
-      type.name, sample);
+      "global pooling layer{}",
+      type.name, sample,
+      sample.size() == 2 ? ", or give softmax_cross_entropy a label for each token" : "");
   Tensor conformed = ConformTarget(target, form, conf);
   const bool can_read = form.may_wait || target.device()->is_host();
   if (can_read && conformed.data_type() != kInt && type.is_binary()) {
@@ -39,23 +43,23 @@ Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& ta
   return losses * Reshape(counts, losses.shape());
 }
 
-Objective::Objective(Loss& loss, Layer* link, const Share& share)
+Objective::Objective(Loss& loss, Layer* link)
     : loss_(loss),
       link_(link),
-      share_(share),
       type_(IsBuiltIn(loss) ? static_cast<BuiltInLoss&>(loss).type_ : nullptr),
       weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
+  if (type_ == nullptr) return PlaceTarget(target, form);
+  const bool of_tokens = !target.empty() && LabelsTokens(form.prediction, target.shape());
   if (weights_ != nullptr) {
-    const size_t outputs = Product(SampleShape(form.prediction));
+    const size_t outputs = of_tokens ? form.prediction[2] : Product(SampleShape(form.prediction));
     Require(outputs == 1 || !type_->is_binary(),
             "class_weight needs one class a sample, but {} judges each of the {} outputs apart",
             type_->name, outputs);
     weights_->On(form.device, form.type, outputs);
   }
-  return type_ != nullptr ? TargetFor(*type_, loss_.conf(), target, form)
-                          : PlaceTarget(target, form);
+  return TargetFor(*type_, loss_.conf(), target, form);
 }
 
 bool Objective::Classifies(const Tensor& target, size_t outputs) const {
@@ -63,38 +67,63 @@ bool Objective::Classifies(const Tensor& target, size_t outputs) const {
   return type_ != nullptr ? labels || type_->reads != LossType::kValues : labels && outputs > 1;
 }
 
-Score Objective::Rate(const Tensor& output, const Tensor& target, bool with_gradient) const {
+bool Objective::JudgesTokens(const Tensor& target) const {
+  return type_ != nullptr && IsOfTokens(target);
+}
+
+// The processes' rows may differ in length, so they must count their tokens together.
+Averaging Objective::AveragingOver(const Tensor& target, const Share& share) const {
+  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
+  const bool of_tokens = JudgesTokens(target);
+  if (!ignored && (!of_tokens || share.group == nullptr))
+    return {1.0 /
+            static_cast<double>(std::max<size_t>(of_tokens ? target.Size() : share.total, 1))};
+  Tensor count = ignored ? Reduce(ReduceOp::kSum, target.AsType(kFloat64) != *ignored)
+                         : Full({}, target.Size(), target.device(), kFloat64);
+  if (share.group != nullptr) share.group->Sum(&count);
+  return {1, Maximum(count, 1)};
+}
+
+Score Objective::Rate(const Tensor& output, const Tensor& target,
+                      const Averaging* averaging) const {
+  if (JudgesTokens(target)) {
+    Score score = RateLoss(FlattenAxes(output, 0, 1), FlattenAxes(target), averaging);
+    score.losses = Reshape(score.losses, target.shape());
+    score.hits = Reshape(score.hits, target.shape());
+    if (averaging != nullptr) score.gradient = Reshape(score.gradient, output.shape());
+    return score;
+  }
   if (link_ == nullptr || (IsBuiltIn(*link_) && type_ != nullptr))
-    return RateLoss(output, target, with_gradient);
+    return RateLoss(output, target, averaging);
   // A link that a user declared: the gradient is that of the squared error of its output.
   const Tensor y = link_->Forward(kEval, std::vector{output}).at(0);
-  Score score = Objective(loss_).RateLoss(y, target, false);
-  if (!with_gradient) return score;
+  Score score = Objective(loss_).RateLoss(y, target, nullptr);
+  if (averaging == nullptr) return score;
   MSE difference;
   LossConf conf = loss_.conf();
   conf.clear_type();
   conf.clear_class_weight();
   difference.Setup(conf);
-  const Objective plain(difference, nullptr, share_);
+  const Objective plain(difference);
   const Tensor conformed = plain.Conform(target, {y.shape(), y.data_type(), y.device()});
-  score.gradient = Reshape(plain.RateLoss(y, conformed, true).gradient, output.shape());
+  score.gradient = Reshape(plain.RateLoss(y, conformed, averaging).gradient, output.shape());
   Tensor weighted_already = score.losses;
   if (weights_ != nullptr)
     weights_->Apply(target, AsRows(y).shape(1), &weighted_already, &score.gradient);
   return score;
 }
 
-Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_gradient) const {
+Score Objective::RateLoss(const Tensor& output, const Tensor& target,
+                          const Averaging* averaging) const {
   const size_t samples = output.shape(0);
   const Tensor rows = AsRows(output);
-  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
-  const size_t batch = share_.group != nullptr ? share_.total : samples;
-  const double scale = ignored ? 1 : 1.0 / std::max<size_t>(batch, 1);
+  const bool with_gradient = averaging != nullptr;
+  const double scale = with_gradient ? averaging->scale : 1;
   Score score;
   LossKind kind = LossKind::kSquaredError;
   if (type_ != nullptr) {
     kind = link_ != nullptr ? type_->through_link : type_->kind;
-    score.losses = ComputeBuiltIn({kind, ignored, scale}, rows, target,
+    score.losses = ComputeBuiltIn({kind, IgnoredLabel(loss_.conf()), scale}, rows, target,
                                   with_gradient ? &score.gradient : nullptr);
     if (weights_ != nullptr) weights_->Apply(target, rows.shape(1), &score.losses, &score.gradient);
   } else {
@@ -105,21 +134,39 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target, bool with_
     score.losses = Reshape(score.losses, {samples}).To(output.device()).AsType(output.data_type());
   }
   if (with_gradient) score.gradient = Reshape(score.gradient, output.shape());
+  if (with_gradient && !averaging->count.empty())
+    score.gradient /= averaging->count.AsType(rows.data_type());
   if (Classifies(target, rows.shape(1))) {
     const double threshold = kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5;
     const bool binary = type_ != nullptr && type_->is_binary();
     score.hits = CountHits(rows, target, 1, binary ? std::optional(threshold) : std::nullopt);
   }
-  if (ignored) {
-    const Tensor counts = Reshape(target, {samples}).AsType(kFloat64) != *ignored;
-    score.counted = Reduce(ReduceOp::kSum, counts);
-    if (!score.hits.empty()) score.hits *= counts.AsType(rows.data_type());
-    if (with_gradient) {
-      Tensor counted = score.counted.Clone();
-      if (share_.group != nullptr) share_.group->Sum(&counted);
-      score.gradient /= Maximum(counted, 1).AsType(rows.data_type());
-    }
-  }
+  CountScored(target, &score);
+  return score;
+}
+
+void Objective::CountScored(const Tensor& target, Score* score) const {
+  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
+  if (!ignored) return;
+  const Tensor counts = Reshape(target, score->losses.shape()).AsType(kFloat64) != *ignored;
+  score->counted = Reduce(ReduceOp::kSum, counts);
+  if (!score->hits.empty()) score->hits *= counts.AsType(score->hits.data_type());
+}
+
+bool Objective::FusesWithHead(const Tensor& target) const {
+  return JudgesTokens(target) && weights_ == nullptr;
+}
+
+Score Objective::RateThrough(const Dense& head, const Tensor& x, const Tensor& target,
+                             const Averaging& averaging, std::vector<Tensor>* of_params) const {
+  const Tensor divisor = averaging.count.empty() ? Tensor() : averaging.count.AsType(x.data_type());
+  const AffineLoss found =
+      ComputeAffineLoss({type_->kind, IgnoredLabel(loss_.conf()), averaging.scale},
+                        Reshape(x, {target.Size(), head.num_input()}), head.weight(), head.bias(),
+                        FlattenAxes(target), divisor, of_params != nullptr);
+  if (of_params != nullptr) *of_params = {found.dweight, found.dbias};
+  Score score = {found.losses, found.hits, {}, Reshape(found.dx, x.shape())};
+  CountScored(target, &score);
   return score;
 }
 
@@ -139,7 +186,9 @@ Metrics Objective::ToMetrics(const Score& score, size_t outputs) const {
   totals[kLossSum] = Sum(score.losses);
   totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
   totals[kSampleCount] = score.counted.empty() ? score.losses.Size() : score.counted.Item();
-  return ToMetrics(totals, outputs, !score.hits.empty());
+  Metrics metrics = ToMetrics(totals, outputs, !score.hits.empty());
+  metrics.of_tokens = score.losses.nDim() == 2;
+  return metrics;
 }
 
 }  // namespace singa

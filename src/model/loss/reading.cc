@@ -42,6 +42,17 @@ std::string FinalLayerType(const Net& net) {
   return "";
 }
 
+bool PredictsTokens(const Net& net) {
+  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const Shape output = net.output_shape();
+  return type != nullptr && type->reads == LossType::kClassLogits && output.size() == 2 &&
+         output[1] > 1 && output[1] != kVaries;
+}
+
+size_t ScoreCount(const Net& net) {
+  return PredictsTokens(net) ? net.output_shape()[1] : Product(WithVarying(net.output_shape(), 2));
+}
+
 bool HasSoftmaxLossOfOne(const Net& net) {
   const LossType* type = TypeOf(net.loss().get());
   return type != nullptr && type->outputs_are_classes() && HasOneOutput(net);
@@ -69,6 +80,7 @@ const LossType& ReadingOf(const Net& net, Classes classes) {
 }
 
 Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output) {
+  if (PredictsTokens(net)) return SoftmaxAlong(output, -1);
   const LossType& reading = ReadingOf(net, classes);
   if (reading.reads == LossType::kValues) {
     Require(!HasChosenLoss(net) || TypeOf(net.loss().get()) != &reading,

@@ -39,8 +39,15 @@ enum class Classes {
 /// and for a softmax over one output, the outputs are values.
 const LossType& ReadingOf(const Net& net, Classes classes);
 
-/// Each class's probability, [N, classes], from the net's `output`. Values are refused.
+/// Each class's probability, [N, classes] or [N, tokens, classes], from the net's `output`. Values
+/// are refused.
 Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output);
+
+/// Whether the net gives scores [tokens, classes], which its loss judges token by token.
+bool PredictsTokens(const Net& net);
+
+/// The values of a sample's output among which a label chooses. An axis that varies counts as 2.
+size_t ScoreCount(const Net& net);
 
 /// Whether a sample's output is always a single value.
 inline bool HasOneOutput(const Net& net) {

@@ -15,13 +15,16 @@ Tensor AsRows(const Tensor& batch) {
 }
 
 void RequireLabels(const Tensor& labels, size_t classes, const LossConf& conf) {
-  size_t row = 0;
-  for (const double label : labels.ToVector<double>()) {
-    ++row;
+  const size_t tokens = labels.nDim() == 2 ? labels.shape(1) : 1;
+  const std::vector<double> values = labels.ToVector<double>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double label = values[i];
     if (label == IgnoredLabel(conf)) continue;
-    Require(label >= 0 && label < static_cast<double>(classes) && label == std::floor(label),
-            "row {}: the label {} is out of range; {} outputs need a whole number from 0 to {}",
-            row, label, classes, classes - 1);
+    if (label >= 0 && label < static_cast<double>(classes) && label == std::floor(label)) continue;
+    Reject("row {}{}: the label {} is out of range; {} outputs need a whole number from 0 to {}{}",
+           (i / tokens) + 1, tokens > 1 ? fmt::format(", token {}", (i % tokens) + 1) : "", label,
+           classes, classes - 1,
+           tokens > 1 && label < 0 ? ", or the loss's ignore_label for a token to skip" : "");
   }
 }
 
@@ -36,6 +39,8 @@ void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
 
 Shape OutputSampleFor(const Shape& output, const Tensor& target) {
   if (!Varies(output)) return output;
+  if (target.nDim() == 2 && LabelsTokens(WithBatch(target.shape(0), output), target.shape()))
+    return {target.shape(1), output[1]};
   Require(target.nDim() > 0 && Matches(SampleShape(target.shape()), output),
           "the net's output {} varies, so the target must be a batch of that shape, got {}", output,
           target.shape());
@@ -45,6 +50,13 @@ Shape OutputSampleFor(const Shape& output, const Tensor& target) {
 Tensor PlaceTarget(const Tensor& target, const TargetForm& form) {
   Require(!target.empty(), "the target is an empty tensor");
   return target.To(form.device).AsType(IsFloating(target.data_type()) ? form.type : kInt);
+}
+
+Tensor ConformLabels(const Tensor& labels, size_t classes, const TargetForm& form,
+                     const LossConf& conf) {
+  if (form.may_wait || labels.device()->is_host() || labels.data_type() != kInt)
+    RequireLabels(labels, classes, conf);
+  return labels.AsType(kInt).To(form.device);
 }
 
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf) {
@@ -60,10 +72,7 @@ Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossCon
   Require(labels || outputs == 1 || !conf.has_ignore_label(),
           "ignore_label needs class labels, but the target {} holds values", target.shape());
   if (!labels) return Reshape(target, {samples, outputs}).To(form.device).AsType(form.type);
-  if (form.may_wait || target.device()->is_host() || target.data_type() != kInt) {
-    RequireLabels(target, outputs, conf);
-  }
-  return Reshape(target, {samples}).AsType(kInt).To(form.device);
+  return ConformLabels(Reshape(target, {samples}), outputs, form, conf);
 }
 
 Tensor CountHits(const Tensor& rows, const Tensor& target, size_t top_k,

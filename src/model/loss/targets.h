@@ -16,6 +16,12 @@ inline std::optional<int> IgnoredLabel(const LossConf& conf) {
 /// is not.
 void RequireProbabilities(const Tensor& targets, const LossConf& conf);
 
+/// Whether a target of this shape has a label for each token of the scores [N, tokens, classes].
+inline bool LabelsTokens(const Shape& scores, const Shape& target) {
+  return scores.size() == 3 && scores[2] > 1 && target.size() == 2 &&
+         Matches(target, {scores[0], scores[1]});
+}
+
 /// A batch as [N, K].
 Tensor AsRows(const Tensor& batch);
 
@@ -31,6 +37,10 @@ struct TargetForm {
 
 /// The target as a user's loss or metric gets it: on the form's device, as kInt or of its type.
 Tensor PlaceTarget(const Tensor& target, const TargetForm& form);
+
+/// Checked labels of any shape as kInt, on the form's device.
+Tensor ConformLabels(const Tensor& labels, size_t classes, const TargetForm& form,
+                     const LossConf& conf);
 
 /// Checked labels as kInt [N], or values as [N, K] of the form's type, on its device.
 Tensor ConformTarget(const Tensor& target, const TargetForm& form, const LossConf& conf);

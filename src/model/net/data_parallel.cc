@@ -125,7 +125,8 @@ void CopyFromFirstProcess(Group& group, Net* net, uint64_t* seed) {
   group.Together([&] {
     std::vector<Tensor> values;
     std::ostringstream design;
-    design << net->conf().SerializeAsString() << ' ' << Name(net->data_type());
+    design << net->conf().SerializeAsString() << ' ' << Name(net->data_type()) << ' '
+           << net->accumulate();
     if (net->loss()) design << ' ' << net->loss()->conf().SerializeAsString();
     if (net->optimizer()) design << ' ' << net->optimizer()->conf().SerializeAsString();
     const auto add = [&](const std::string& name, const Tensor& value) {

@@ -16,9 +16,11 @@ double RoughStepBytes(const Net& net, const Tensor& x) {
   const size_t longest = std::ranges::max(x.shape());
   double values = 0;
   for (const auto& layer : net.layers()) {
-    values += static_cast<double>(x.shape(0)) *
+    const std::vector<Tensor> params = layer->param_values();
+    // A layer with many parameters has about as many values within it.
+    values += static_cast<double>(x.shape(0) * std::max<size_t>(params.size(), 1)) *
               Product(WithVarying(layer->GetOutputSampleShape(), longest));
-    for (const Tensor& param : layer->param_values()) values += param.Size();
+    for (const Tensor& param : params) values += param.Size();
   }
   return 4 * values * SizeOf(net.data_type());
 }
@@ -56,6 +58,7 @@ void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const
   std::optional<Net> sketch = Sketch(net.conf(), net.options());
   if (!sketch) return;
   sketch->Compile(CreateOptimizer(net.optimizer()->conf()), CreateLoss(net.loss()->conf()));
+  sketch->set_accumulate(net.accumulate());
   if (net.optimizer()->steps() > 0) sketch->TrainingState();
   const auto twin = [&](const Tensor& x) {
     return Tensor(x.shape(), sketch->device(), x.data_type());
@@ -68,7 +71,7 @@ void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const
   for (int step = 0; step < 2; ++step) sketch->Step(twins, answers);
   RequireMemory(*net.device(), sketch->device()->memory_use().peak - held,
                 fmt::format("a training step on {} samples", batch),
-                "use a smaller batch_size or net");
+                "use a smaller batch_size or net, or raise accumulate");
 }
 
 }  // namespace singa

@@ -43,7 +43,7 @@ std::vector<Tensor> GradientState::Backward(const Tensor& dy, bool input_gradien
   const Tensor gradient = dy.Detach().To(options.device).AsType(options.data_type);
   const Tape tape = std::move(tapes_.back());
   tapes_.pop_back();
-  auto [dxs, sums] = plan.Backward(tape, gradient, input_gradients);
+  auto [dxs, sums] = plan.Backward(tape, gradient, {.input_gradients = input_gradients});
   for (size_t i = 0; gradients_ && i < sums.size(); ++i) AddGradient((*gradients_)[i], &sums[i]);
   gradients_ = std::move(sums);
   return dxs;

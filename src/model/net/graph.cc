@@ -12,6 +12,7 @@
 #include "model/optimizer/param_rules.h"
 #include "model/settings.h"
 #include "singa-like/core/autograd.h"
+#include "singa-like/model/layer/embedding.h"
 #include "singa-like/model/registry.h"
 
 namespace singa {
@@ -107,18 +108,21 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
                {},
                {}};
   std::vector<Value> outputs;
+  std::optional<size_t> ids;
   At(node.place, [&] {
     if (!node.layer) node.layer = CreateLayer(conf.type());
     Layer& added = *node.layer;
     Require(std::ranges::count(nodes_, node.layer, &Node::layer) == 0,
             "this object is in the net already");
     RequireFitsType(conf);
+    if (conf.dense_conf().has_tie()) node.conf = conf = WithTiedWeight(conf);
     std::vector<Shape> shapes;
     for (const std::string& name : conf.input()) node.inputs.push_back(FindValue(name));
     if (node.inputs.empty()) {
       Require(!nodes_.empty() || input_count_ == 1, "needs `input`: the net has several");
       node.inputs = {nodes_.empty() ? 0 : output()};
     }
+    if (TraitsOf(added).takes_ids && IsUnreadInput(node.inputs[0])) ids = node.inputs[0];
     LayerContext context = {.key = KeyOfLayer(options.seed, nodes_.size())};
     for (const size_t input : node.inputs) {
       const Value& value = values_[input];
@@ -153,12 +157,40 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
     }
     AddParams(&node);
   });
+  if (ids && !values_[*ids].type) values_[*ids].type = kInt64;
   for (Value& value : outputs) {
     node.outputs.push_back(value_by_name_[value.name] = values_.size());
     values_.push_back(std::move(value));
   }
   plain_types_.push_back(PlainLayerType(conf.type()));
   return *nodes_.emplace_back(std::move(node)).layer;
+}
+
+bool Graph::IsUnreadInput(size_t value) const {
+  return value < input_count_ &&
+         std::ranges::none_of(
+             nodes_, [&](const Node& node) { return std::ranges::count(node.inputs, value) > 0; });
+}
+
+LayerConf Graph::WithTiedWeight(LayerConf conf) const {
+  DenseConf& dense = *conf.mutable_dense_conf();
+  const auto* embedding = dynamic_cast<const Embedding*>(nodes_[FindNode(dense.tie())].layer.get());
+  if (embedding == nullptr) {
+    Reject(R"(tie needs an embedding layer, which "{}" is not; any other matrix is tied by )"
+           R"(param {{ tie: "LAYER.weight" }})",
+           dense.tie());
+  }
+  const size_t vocabulary = embedding->weight().shape(0);
+  Require(!dense.has_num_output() || dense.num_output() == vocabulary,
+          "num_output is {}, but \"{}\" has a vocabulary of {}; leave it out", dense.num_output(),
+          dense.tie(), vocabulary);
+  Require(!dense.has_weight_filler(), "its weight is that of \"{}\"; set weight_filler there",
+          dense.tie());
+  dense.set_num_output(vocabulary);
+  dense.set_bias_term(dense.has_bias_term() && dense.bias_term());
+  (conf.param().empty() ? conf.add_param() : conf.mutable_param(0))
+      ->set_tie(params_[nodes_[FindNode(dense.tie())].params[0]].name);
+  return conf;
 }
 
 void Graph::AddParams(Node* node) {

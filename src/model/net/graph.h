@@ -70,6 +70,9 @@ class Graph {
   size_t FindParam(const std::string& name) const;
 
  private:
+  bool IsUnreadInput(size_t value) const;
+  /// The settings of a dense layer, with its `tie` to an embedding spelt out.
+  LayerConf WithTiedWeight(LayerConf conf) const;
   void AddParams(Node* node);
   void ShareParams(Node* node) const;
   /// The parameter that `spec` ties the layer's i-th to, and whether it is that one's transpose.

@@ -270,6 +270,9 @@ void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Pr
   parts_->steps.Step(*this, inputs, target, progress);
 }
 
+size_t Net::accumulate() const { return parts_->steps.accumulate(); }
+void Net::set_accumulate(size_t parts) { parts_->steps.set_accumulate(parts); }
+
 Metrics Net::TakeMetrics() { return parts_->steps.TakeMetrics(); }
 
 Metrics Net::TrainOnBatch(const Tensor& x, const Tensor& target, const Progress& progress) {

@@ -6,9 +6,12 @@
 #include <optional>
 #include <utility>
 
+#include "core/tensor/access.h"
+#include "core/tensor/layout.h"
 #include "core/tensor/sparse_ops.h"
 #include "model/access.h"
 #include "model/call.h"
+#include "model/gradient_sink.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -20,10 +23,29 @@ void RequireShapeOf(const char* what, const Tensor& tensor, const Shape& expecte
           tensor.shape(), expected);
 }
 
+// The parameters that have a sum from elsewhere, and that no stage uses.
+std::vector<size_t> OnlyIn(std::vector<Tensor> sums, const std::vector<std::vector<size_t>>& uses) {
+  for (const std::vector<size_t>& params : uses) {
+    for (const size_t param : params) sums[param] = {};
+  }
+  std::vector<size_t> rest;
+  for (size_t param = 0; param < sums.size(); ++param) {
+    if (!sums[param].empty()) rest.push_back(param);
+  }
+  return rest;
+}
+
 }  // namespace
 
-void AddGradient(const Tensor& more, Tensor* sum) {
-  if (!more.empty()) *sum = sum->empty() ? more : *sum + more;
+void AddGradient(Tensor more, Tensor* sum) {
+  if (more.empty()) return;
+  if (sum->empty()) {
+    *sum = std::move(more);
+  } else if (TensorAccess::IsPrivate(*sum) && IsDense(*sum) && sum->shape() == more.shape()) {
+    *sum += more;
+  } else {
+    *sum = *sum + more;
+  }
 }
 
 Plan::Plan(const Graph& graph, size_t output, bool fuse) : graph_(graph), output_(output) {
@@ -101,7 +123,7 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
                               .frozen = owner.frozen,
                               .share = share,
                               .local_statistics = tape->local_statistics};
-      context.key.first_sample = share.begin;
+      context.key.first_sample = tape->first_sample;
       context.key.seed = KeyOfLayer(key.seed, stage.node).seed;
       const ContextScope scope(layer, context);
       tape->saved_before.push_back(layer.saved_count());
@@ -192,16 +214,35 @@ std::vector<std::vector<size_t>> Plan::FirstUses() const {
   return uses;
 }
 
-MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const {
-  std::vector<Tensor> of_params(graph_.params().size());
-  const std::vector<bool> wanted = WantedGradients(input_gradients);
+MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions options) const {
+  std::vector<Tensor> of_params = std::move(options.sums);
+  of_params.resize(graph_.params().size());
+  const std::vector<bool> wanted = WantedGradients(options.input_gradients);
   const auto shape_of = [&](size_t value) { return ShapeIn(tape, value); };
   std::vector<Tensor> gradients(graph_.values().size());
-  const auto take = [&](size_t value) {  // What nothing read has the gradient 0.
+  // What nothing read has the gradient 0.
+  const auto take = [&, device = dy.device(), type = dy.data_type()](size_t value) {
     Tensor gradient = std::exchange(gradients[value], {});
-    return gradient.empty() ? Tensor(shape_of(value), dy.device(), dy.data_type()) : gradient;
+    return gradient.empty() ? Tensor(shape_of(value), device, type) : gradient;
   };
-  const auto undo = [&](const Stage& stage, const Graph::Node& node) {
+  // No earlier stage uses the parameters that are `complete` with this one.
+  const auto undo = [&](const Stage& stage, const Graph::Node& node,
+                        const std::vector<size_t>& complete) {
+    const auto turned = [&](size_t k, Tensor x) {
+      return node.transposed[k] && !x.empty() ? Transpose(x) : std::move(x);
+    };
+    const auto add = [&](size_t k, Tensor gradient) {
+      if (graph_.params()[node.params[k]].learns)
+        AddGradient(turned(k, std::move(gradient)), &of_params[node.params[k]]);
+    };
+    const GradientSink sink = {
+        [&](size_t k) { return turned(k, std::exchange(of_params[node.params[k]], {})); },
+        [&](size_t k, Tensor gradient) {
+          add(k, std::move(gradient));
+          const size_t param = node.params[k];
+          if (options.early && std::ranges::count(complete, param) > 0)
+            options.early(param, std::exchange(of_params[param], {}));
+        }};
     std::vector<Tensor> dys;
     dys.reserve(stage.outputs.size());
     for (const size_t value : stage.outputs) dys.push_back(take(value));
@@ -212,8 +253,9 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
                                            .in_net = true,
                                            .frozen = graph_.nodes()[node.owner].frozen,
                                            .share = tape.share,
-                                           .local_statistics = tape.local_statistics});
-    const auto [dxs, dparams] = stage.backward(dys);
+                                           .local_statistics = tape.local_statistics,
+                                           .sink = &sink});
+    auto [dxs, dparams] = stage.backward(dys);
     for (size_t k = 0; k < stage.inputs.size(); ++k) {
       if (!wanted[stage.inputs[k]]) continue;
       Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
@@ -224,22 +266,24 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
       if (!graph_.params()[node.params[k]].learns) continue;
       Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
               node.params.size());
-      const bool turned = node.transposed[k] && !dparams[k].empty();
-      AddGradient(turned ? Transpose(dparams[k]) : dparams[k], &of_params[node.params[k]]);
+      add(k, std::move(dparams[k]));
     }
   };
 
-  gradients[output_] = dy;
+  gradients[output_] = std::move(dy);
   try {
     std::optional<GradientBuckets> buckets;
-    if (tape.share.group != nullptr) buckets.emplace(*tape.share.group, graph_, &of_params);
-    const auto first_uses = buckets ? FirstUses() : decltype(FirstUses())();
+    const auto first_uses = FirstUses();
+    if (tape.share.group != nullptr && options.over_group) {
+      buckets.emplace(*tape.share.group, graph_, &of_params);
+      buckets->Take(OnlyIn(of_params, first_uses));
+    }
     for (size_t i = stages_.size(); i-- > 0;) {
       const Graph::Node& node = graph_.nodes()[stages_[i].node];
       // A layer may keep a stack of its own, which only its Backward pops.
       if (std::ranges::any_of(stages_[i].outputs, [&](size_t v) { return wanted[v]; }) ||
           !TraitsOf(*node.layer).self_contained) {
-        At(node.place, [&] { undo(stages_[i], node); });
+        At(node.place, [&] { undo(stages_[i], node, first_uses[i]); });
       }
       node.layer->ClearSaved(tape.saved_before[i]);
       if (buckets) buckets->Take(first_uses[i]);
@@ -250,7 +294,7 @@ MultiGradients Plan::Backward(const Tape& tape, const Tensor& dy, bool input_gra
     throw;
   }
   std::vector<Tensor> of_inputs;
-  for (size_t value = 0; input_gradients && value < graph_.input_count(); ++value) {
+  for (size_t value = 0; options.input_gradients && value < graph_.input_count(); ++value) {
     of_inputs.push_back(wanted[value] ? take(value) : Tensor());
   }
   return {std::move(of_inputs), std::move(of_params)};

@@ -27,6 +27,8 @@ struct Pending {
 /// What a training Forward leaves for its Backward.
 struct Tape {
   Share share;
+  /// Where its first sample stands in the whole batch.
+  size_t first_sample = 0;
   bool local_statistics = false;
   /// For each stage that began, how much its layer had saved before.
   std::vector<size_t> saved_before = {};
@@ -34,6 +36,17 @@ struct Tape {
   std::map<size_t, Shape> shapes = {};
   Pending pending = {};
   uint64_t steps = 0;  ///< The net's, at the Forward.
+};
+
+struct BackwardOptions {
+  bool input_gradients = false;
+  /// What to add the parameters' gradients to. It is empty, or has a tensor for each parameter.
+  std::vector<Tensor> sums = {};
+  /// Whether to sum the result over the tape's processes.
+  bool over_group = true;
+  /// If given, it receives some gradients as soon as they are complete, and the result lacks those.
+  /// Their parameters are not read again.
+  std::function<void(size_t param, Tensor gradient)> early = nullptr;
 };
 
 /// The stages that compute one of a graph's values. It leaves the layers as they are, and is
@@ -48,9 +61,9 @@ class Plan {
   /// `key` holds the net's seed, and the tape is new but for its share. If it throws, the layers
   /// have saved nothing more.
   Tensor Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const;
-  /// Gives the gradients of the graph's parameters, summed over the tape's processes, and on
-  /// request those of the inputs first. Whether or not it throws, what the Forward saved is gone.
-  MultiGradients Backward(const Tape& tape, const Tensor& dy, bool input_gradients) const;
+  /// Gives the gradients of the graph's parameters, and on request those of the inputs first.
+  /// Whether or not it throws, what the Forward saved is gone.
+  MultiGradients Backward(const Tape& tape, Tensor dy, BackwardOptions options) const;
   /// Calls the layers one by one, so that the thread's trace records them. With kTrain, `pending`
   /// receives the changes to running statistics.
   Tensor Trace(int flag, const std::vector<Tensor>& inputs, const RandomKey& key,
@@ -78,8 +91,9 @@ class Plan {
   std::vector<Stage> evaluation_;  // Fused further, since nothing is saved and no weight changes.
 };
 
-/// Never in place: a layer may hand one tensor to several of its inputs. Either may be empty.
-void AddGradient(const Tensor& more, Tensor* sum);
+/// Either may be empty. It adds in place only where nothing else sees the sum's memory, since a
+/// layer may hand one tensor to several of its inputs.
+void AddGradient(Tensor more, Tensor* sum);
 
 /// Replaces runs of stages by one that does their work in fewer passes over memory. A value that
 /// has a second reader, or is the `output`, stays. `flag` is kTrain or kEval.

@@ -3,25 +3,12 @@
 #include <utility>
 
 #include "core/tensor/dispatch.h"
+#include "core/tensor/integers.h"
 #include "core/tensor/sparse_ops.h"
 #include "model/loss/not_finite.h"
 #include "model/net/incremental.h"
 
 namespace singa {
-namespace {
-
-// x in an integer or boolean type, without a change to any value.
-Tensor Exactly(const Tensor& x, DataType type) {
-  if (x.data_type() == type) return x;
-  Tensor converted = AsTypeChecked(x.Detach(), type);
-  const bool may_differ = IsFloating(x.data_type()) || type == kBool;
-  Require(!may_differ || !CanRead(x) || Any(NotEqual(x, converted)).Item() == 0,
-          "it holds {}, but got {}", Name(type),
-          type == kBool ? "a value that is neither 0 nor 1" : "a value that is not a whole number");
-  return converted;
-}
-
-}  // namespace
 
 Shape Predictor::JoinedShape() const {
   if (graph_.input_count() == 1) return graph_.values()[0].shape;
@@ -74,7 +61,7 @@ std::vector<Tensor> Predictor::Conform(const std::vector<Tensor>& inputs, bool t
     const Tensor given = traced ? x : x.Detach();
     if (input.type) {
       conformed.push_back(At("input \"" + input.name + '"', [&] {
-                            return Exactly(given, *input.type);
+                            return AsExactly(given, *input.type);
                           }).To(options_.device));
     } else {
       conformed.push_back(given.To(options_.device).AsType(sparse ? kFeature : options_.data_type));
@@ -115,8 +102,7 @@ Score Predictor::Rate(const std::vector<Tensor>& inputs, const Tensor& target,
           "the output has the shape {}, but the target {}", output.shape(), target.shape());
   Score score = objective.Rate(
       output,
-      objective.Conform(target.Detach(), {output.shape(), options_.data_type, options_.device}),
-      false);
+      objective.Conform(target.Detach(), {output.shape(), options_.data_type, options_.device}));
   RequireFiniteScores(output, score.losses);
   return score;
 }

@@ -9,7 +9,7 @@
 #include "core/tensor/training_ops.h"
 #include "model/access.h"
 #include "model/built_in.h"
-#include "model/net/data_parallel.h"
+#include "model/net/batch_gradients.h"
 #include "model/net/footprint.h"
 #include "singa-like/core/log.h"
 
@@ -20,28 +20,44 @@ void StepRunner::Invalidate() {
   largest_input_ = 0;
 }
 
-void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target, const Shape& expected,
+void StepRunner::set_accumulate(size_t parts) {
+  Require(parts > 0, "accumulate must be at least 1");
+  if (std::exchange(accumulate_, parts) != parts) Invalidate();
+}
+
+// In a group the gradients are summed first, and a user's layer may throw halfway.
+bool StepRunner::UpdatesEarly() const {
+  const auto& nodes = predictor_.graph().nodes();
+  const auto is_ours = [](const Graph::Node& node) { return IsBuiltIn(*node.layer); };
+  return !clock_.group() && updater_.CanUpdateEarly() && std::ranges::all_of(nodes, is_ours);
+}
+
+void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target,
                      const RandomKey& key) {
-  const Plan& plan = predictor_.PlanForLoss();
-  Tape tape = clock_.NewTape(inputs[0].shape(0));
-  const Tensor output = plan.Train(inputs, key, &tape);
-  Score score;
-  try {
-    Require(output.Size() == Product(expected), "the output has the shape {}, but the target {}",
-            output.shape(), expected);
-    score = Objective(*predictor_.loss(), predictor_.Link(), tape.share).Rate(output, target, true);
-    if (clock_.group()) StartSumOfScores(*clock_.group(), &score);
-  } catch (...) {
-    plan.Discard(tape);
-    throw;
+  const size_t samples = inputs[0].shape(0);
+  // All processes take equally many parts, even empty ones.
+  const size_t parts = clock_.group() ? accumulate_ : std::clamp<size_t>(samples, 1, accumulate_);
+  BatchGradients batch(predictor_, clock_, target, samples);
+  for (size_t part = 1; part < parts; ++part) {
+    batch.Forward(inputs, key, samples * part / parts, false);
+    batch.Backward(false, nullptr);
   }
-  const std::vector<Tensor> gradients = plan.Backward(tape, score.gradient, false).second;
+  batch.Forward(inputs, key, samples, parts == 1);
 
   // Nothing has changed so far, and nothing will if the loss is not finite.
   Tensor updated_totals = totals_.Clone();
-  Tally(score.losses, score.hits, score.counted, &updated_totals);
   const Tensor halted = SliceRows(updated_totals, kHalted, kHalted + 1);
-  updater_.Apply(gradients, tape.pending, halted);
+  const auto tally = [&] {
+    Tally(batch.score().losses, batch.score().hits, batch.score().counted, &updated_totals);
+  };
+  if (UpdatesEarly()) {
+    tally();
+    updater_.UpdateEarly(halted, [&](auto early) { batch.Backward(true, std::move(early)); });
+  } else {
+    batch.Backward(true, nullptr);
+    tally();
+  }
+  updater_.Apply(batch.sums(), batch.pending(), halted);
   totals_.CopyData(updated_totals);
 }
 
@@ -52,20 +68,20 @@ std::string StepRunner::UnrecordablePart() const {
   return IsBuiltIn(*predictor_.loss()) ? updater_.UsersPart() : "the loss";
 }
 
-void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target, const Shape& output) {
+void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target) {
   const RandomKey random = clock_.NextKey();
   const std::shared_ptr<Device>& device = predictor_.options().device;
   // NCCL would need every process to record at the same step.
   if (clock_.group() || !DeviceAccess::BackendOf(*device).can_record() ||
       DeviceAccess::ProfilerOf(*device).active())
-    return Run(inputs, target, output, random);
+    return Run(inputs, target, random);
   if (const std::string part = UnrecordablePart(); !part.empty()) {
     if (!std::exchange(said_eager_, true)) {
       Warn(fmt::format(
           "{} is your own code, so training steps on {} run eagerly and not as one graph", part,
           device->name()));
     }
-    return Run(inputs, target, output, random);
+    return Run(inputs, target, random);
   }
 
   if (!replayer_ || recorded_revision_ != updater_.revision()) {
@@ -81,7 +97,7 @@ void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target, const S
     key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
   inputs.push_back(target);
   replayer_->Run(std::move(key), inputs, [&](const std::vector<Tensor>& fixed) {
-    Run({fixed.begin(), fixed.end() - 1}, fixed.back(), output, random);
+    Run({fixed.begin(), fixed.end() - 1}, fixed.back(), random);
   });
 }
 
@@ -104,8 +120,9 @@ void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const T
   totals_ =
       totals_.empty() ? Tensor({kTotalsEntries}, net.device(), kFloat64) : totals_.To(net.device());
 
-  clock_.Advance(updater_, progress, [&] { Queue(x, t, output); });
+  clock_.Advance(updater_, progress, [&] { Queue(x, t); });
   with_hits_ = objective.Classifies(t, Product(sample));
+  of_tokens_ = objective.JudgesTokens(t);
   const double weight = std::max<double>(static_cast<double>(x[0].shape(0)), 1);
   samples_ += weight;
   outputs_ += weight * static_cast<double>(Product(sample));
@@ -126,7 +143,9 @@ Metrics StepRunner::TakeMetrics() {
         fmt::format("the loss is not finite at step {}; lower the learning rate, or check the data",
                     clock_.steps() + 1));
   }
-  return Objective(predictor_.RequireLoss()).ToMetrics(totals, outputs, with_hits_);
+  Metrics metrics = Objective(predictor_.RequireLoss()).ToMetrics(totals, outputs, with_hits_);
+  metrics.of_tokens = of_tokens_;
+  return metrics;
 }
 
 }  // namespace singa

@@ -21,15 +21,18 @@ class StepRunner {
   void Step(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
             const Progress& progress);
   Metrics TakeMetrics();
+  size_t accumulate() const { return accumulate_; }
+  void set_accumulate(size_t parts);
   /// For when the layers, the loss, the optimizer, the device or the type have changed.
   void Invalidate();
 
  private:
   /// A step's work on the device.
-  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const Shape& expected,
-           const RandomKey& key);
+  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
+  /// Whether parameters may be updated while the backward pass goes on.
+  bool UpdatesEarly() const;
   /// Run, through a recording where the device and the net allow one.
-  void Queue(std::vector<Tensor> inputs, const Tensor& target, const Shape& output);
+  void Queue(std::vector<Tensor> inputs, const Tensor& target);
   /// What keeps a step from being recorded, or nothing.
   std::string UnrecordablePart() const;
 
@@ -37,11 +40,12 @@ class StepRunner {
   Updater& updater_;
   TrainingClock& clock_;
 
+  size_t accumulate_ = 1;
   size_t largest_input_ = 0;  // In elements, for which a step is known to fit.
   Tensor totals_;             // Tally's, since TakeMetrics.
   uint64_t queued_ = 0;
   double samples_ = 0, outputs_ = 0;  // Of the queued steps.
-  bool with_hits_ = false;
+  bool with_hits_ = false, of_tokens_ = false;
   std::unique_ptr<Replayer> replayer_;
   uint64_t recorded_revision_ = 0;  // The updater's.
   bool said_eager_ = false;

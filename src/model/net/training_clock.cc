@@ -22,7 +22,11 @@ Tape TrainingClock::NewTape(size_t samples) {
   if (!group_) return {.share = {0, samples, samples}, .steps = steps_};
   if (connected_.lock() != options_.device) group_->Connect(options_.device);
   connected_ = options_.device;
-  return {.share = group_->Place(samples), .local_statistics = local_batchnorm_, .steps = steps_};
+  const Share share = group_->Place(samples);
+  return {.share = share,
+          .first_sample = share.begin,
+          .local_statistics = local_batchnorm_,
+          .steps = steps_};
 }
 
 void TrainingClock::Advance(Updater& updater, const Progress& progress,

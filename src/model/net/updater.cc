@@ -1,5 +1,6 @@
 #include "model/net/updater.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/access.h"
@@ -91,6 +92,54 @@ std::map<std::string, Tensor> Updater::State() {
   return state;
 }
 
+void Updater::Optimize(const std::vector<Tensor>& values, const std::vector<Tensor>& gradients,
+                       const Tensor& halted) {
+  for (Optimizer* each : Optimizers()) {
+    std::vector<ParamGradient> pairs;
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i].empty() || OptimizerOf(i) != each) continue;
+      pairs.push_back({graph_.params()[i].name, values[i], gradients[i]});
+    }
+    OptimizerAccess::FinishStep(*each, pairs, halted);
+  }
+}
+
+bool Updater::CanUpdateEarly() const {
+  constexpr size_t kManyValues = size_t{1} << 22U;
+  const auto clips = [](const Optimizer* each) { return each->conf().has_clip_norm(); };
+  if (!UsersPart().empty() || std::ranges::any_of(Optimizers(), clips)) return false;
+  size_t count = 0;
+  for (const Tensor& value : graph_.ParamValues()) count += value.Size();
+  return count >= kManyValues;
+}
+
+void Updater::UpdateEarly(
+    const Tensor& halted,
+    const std::function<void(std::function<void(size_t, Tensor)>)>& backward) {
+  // Small gradients wait for a large one. A GPU prefers a few long launches.
+  const size_t enough = size_t{1} << (halted.device()->is_host() ? 16U : 24U);
+  const std::vector<Tensor> values = graph_.ParamValues();
+  std::vector<Tensor> waiting(values.size());
+  size_t count = 0;
+  bool changed = false;
+  const auto update = [&] {
+    changed = changed || count > 0;
+    count = 0;
+    Optimize(values, std::exchange(waiting, std::vector<Tensor>(values.size())), halted);
+  };
+  try {
+    backward([&](size_t param, Tensor gradient) {
+      count += gradient.Size();
+      waiting[param] = std::move(gradient);
+      if (count >= enough) update();
+    });
+    update();
+  } catch (Error& error) {
+    if (changed) error.AddPlace("in a step that has updated some of the weights already");
+    throw;
+  }
+}
+
 void Updater::Apply(const std::vector<Tensor>& gradients, const Pending& due,
                     const Tensor& halted) {
   const std::vector<Tensor> values = graph_.ParamValues();
@@ -101,14 +150,7 @@ void Updater::Apply(const std::vector<Tensor>& gradients, const Pending& due,
     for (const auto& [name, state] : State()) backups.emplace_back(state, state.Clone());
   }
   try {
-    for (Optimizer* each : Optimizers()) {
-      std::vector<ParamGradient> pairs;
-      for (size_t i = 0; i < gradients.size(); ++i) {
-        if (gradients[i].empty() || OptimizerOf(i) != each) continue;
-        pairs.push_back({graph_.params()[i].name, values[i], gradients[i]});
-      }
-      OptimizerAccess::FinishStep(*each, pairs, halted);
-    }
+    Optimize(values, gradients, halted);
     ApplyStatisticUpdates(due.statistics, halted);
     constraints_.Apply(graph_, due.gains, halted);
   } catch (...) {

@@ -38,12 +38,22 @@ class Updater {
   /// Begins a step of the optimizers and runs `work`. The step counts unless that throws.
   void Advance(const Progress& progress, const std::shared_ptr<Device>& device,
                const std::function<void()>& work);
+  /// Whether UpdateEarly is possible and worth while: the parameters are many, the optimizers are
+  /// ours, and none of them needs all gradients at once.
+  bool CanUpdateEarly() const;
+  /// Calls backward(early), and updates the parameters whose gradients it gives to `early` as they
+  /// come. Such a gradient is still in the cache, and its memory is free for the next.
+  void UpdateEarly(const Tensor& halted,
+                   const std::function<void(std::function<void(size_t, Tensor)>)>& backward);
   /// The optimizers, then the running statistics, then the constraints. If it throws, or `halted`
   /// is set, nothing has changed.
   void Apply(const std::vector<Tensor>& gradients, const Pending& due, const Tensor& halted);
 
  private:
   std::vector<Optimizer*> Optimizers() const;
+  /// Each optimizer's step for those of its parameters that have a gradient.
+  void Optimize(const std::vector<Tensor>& values, const std::vector<Tensor>& gradients,
+                const Tensor& halted);
 
   const Graph& graph_;
   std::shared_ptr<Optimizer> optimizer_;

@@ -13,4 +13,7 @@ std::string ClassCards(const RunReport& run, const Findings& findings);
 /// Predicted against true, the spread of the errors, and the largest ones.
 std::string RegressionCards(const RunReport& run, const Findings& findings);
 
+/// A sample of what the model writes.
+std::string WritingCards(const Writing& writing);
+
 }  // namespace singa::html

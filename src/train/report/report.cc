@@ -49,8 +49,10 @@ std::string Tile(const std::string& title, const std::string& figure, const std:
 }
 
 std::string MetricsTile(const std::string& set, const Metrics& metrics, bool by_label) {
-  const std::string samples = Count(metrics.samples, "sample");
+  const std::string samples = Count(metrics.samples, CountedThing(metrics));
   const std::string note = fmt::format("loss {} · <span>{}</span>", Number(metrics.loss), samples);
+  if (const auto perplexity = metrics.perplexity())
+    return Tile(set + " perplexity", Number(*perplexity), note);
   const char* accuracy = by_label ? " accuracy per label" : " accuracy";
   if (metrics.accuracy) return Tile(set + accuracy, Percent(*metrics.accuracy, 2), note);
   if (metrics.rmse) return Tile(set + " RMSE", Number(*metrics.rmse), note);
@@ -59,8 +61,8 @@ std::string MetricsTile(const std::string& set, const Metrics& metrics, bool by_
 
 std::string Headline(const RunReport& run, const NetSummary& net) {
   const EpochResult& kept = run.epochs[run.kept_epoch - 1];
-  const bool by_label =
-      !run.findings.empty() && JudgesEachLabel(run.findings[0].data.targets(), run.job.loss());
+  const bool by_label = !run.findings.empty() && !kept.train.of_tokens &&
+                        JudgesEachLabel(run.findings[0].data.targets(), run.job.loss());
   std::string tiles;
   for (const Findings& findings : run.findings) {
     if (findings.set == "test") tiles += MetricsTile("Test", findings.metrics, by_label);
@@ -85,6 +87,10 @@ std::string Curves(const RunReport& run) {
     return CurvesCard(title, curves, scale, run.kept_epoch);
   };
   std::string cards = card("Loss", Axis::Magnitudes, [](const Metrics& m) { return m.loss; });
+  if (run.epochs.back().train.of_tokens) {
+    cards += card("Perplexity", Axis::Magnitudes,
+                  [](const Metrics& m) { return m.perplexity().value_or(NAN); });
+  }
   if (run.epochs.back().train.accuracy) {
     cards += card("Accuracy", Axis::Percentages,
                   [](const Metrics& m) { return m.accuracy.value_or(NAN); });
@@ -102,12 +108,14 @@ std::string FindingsSections(const RunReport& run) {
   std::string sections;
   for (size_t i = run.findings.size(); i-- > 0;) {
     const Findings& findings = run.findings[i];
-    const std::string cards =
-        findings.metrics.accuracy ? ClassCards(run, findings) : RegressionCards(run, findings);
+    if (findings.metrics.of_tokens && !findings.writing) continue;
+    const std::string cards = findings.writing            ? WritingCards(*findings.writing)
+                              : findings.metrics.accuracy ? ClassCards(run, findings)
+                                                          : RegressionCards(run, findings);
     const std::string title = fmt::format(
         "On {} <small>{}, by the model of epoch {}</small>",
         findings.set == "training" ? "training samples" : "the " + Escape(findings.set) + " set",
-        Count(findings.metrics.samples, "sample"), Grouped(run.kept_epoch));
+        Count(findings.metrics.samples, CountedThing(findings.metrics)), Grouped(run.kept_epoch));
     sections += sections.empty()
                     ? Section(title, cards)
                     : fmt::format("<details><summary>{}</summary>\n{}</details>\n", title, cards);
@@ -127,9 +135,9 @@ std::string DataCard(std::span<const std::string> description) {
   return Row(Card("Data", "What the run made of it.", "<pre>" + lines + "</pre>"));
 }
 
-std::string LayersCard(const NetSummary& net, const Shape& input) {
+std::string LayersCard(const NetSummary& net, const std::string& input) {
   const auto cell = [](double count) { return count > 0 ? Grouped(count) : ""; };
-  std::vector<Cells> rows = {{"input", "", ToString(input), "", ""}};
+  std::vector<Cells> rows = {{"input", "", input, "", ""}};
   for (size_t i = 0; i < std::min(net.layers.size(), kLinesShown); ++i) {
     const NetSummary::Row& layer = net.layers[i];
     rows.push_back({Escape(layer.name), Escape(layer.type), ToString(layer.output_shape),
@@ -139,7 +147,11 @@ std::string LayersCard(const NetSummary& net, const Shape& input) {
     rows.push_back(
         {"… and " + Count(net.layers.size() - kLinesShown, "more layer"), "", "", "", ""});
   }
-  return Row(Card("Layers", "Shapes and FLOPs are those of one sample's forward pass.",
+  return Row(Card("Layers",
+                  input.find("-1") == std::string::npos
+                      ? "Shapes and FLOPs are those of one sample's forward pass."
+                      : "Shapes are those of one sample. -1 is an axis that varies, for which the "
+                        "FLOPs count one position.",
                   Table({"Layer", "Type", "Output", "Parameters", "FLOPs"}, rows, 3,
                         {"Total", "", "", Grouped(net.parameters), Grouped(net.flops)})));
 }
@@ -158,7 +170,7 @@ std::string RenderReport(const RunReport& report) {
       html::FindingsSections(report) +
       html::Section(
           report.description.empty() ? "The net" : "The data and the net",
-          html::DataCard(report.description) + html::LayersCard(summary, net.input_shape()));
+          html::DataCard(report.description) + html::LayersCard(summary, DescribeInputs(net)));
   return html::Page(html::RunName(report), body, !report.finished);
 }
 

@@ -10,6 +10,12 @@
 
 namespace singa {
 
+/// How a model goes on from the start of a set of text.
+struct Writing {
+  std::string prompt, text;
+};
+Writing SampleWriting(const Model& model, const Dataset& set);
+
 /// What a model made of a set.
 struct Findings {
   /// "validation", "test" or "training": of the last, `data` is only a part.
@@ -18,7 +24,9 @@ struct Findings {
   Metrics metrics;
   /// On the host. Where the metrics have an accuracy: probabilities [samples, classes]. Else the
   /// outputs [samples, values], in the user's units.
+  /// Empty where the metrics are of tokens.
   Tensor predictions;
+  std::optional<Writing> writing = {};
 };
 
 struct RunReport {

@@ -1,5 +1,6 @@
 #include "train/report/summary.h"
 
+#include <algorithm>
 #include <set>
 
 #include "model/settings.h"
@@ -26,6 +27,14 @@ NetSummary Summarize(const Net& net) {
     summary.layers.push_back(row);
   }
   return summary;
+}
+
+std::string DescribeInputs(const Net& net) {
+  const std::vector<Shape> shapes = net.input_shapes();
+  if (std::ranges::none_of(shapes, Varies)) return ToString(net.input_shape());
+  std::string text;
+  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + ToString(shape);
+  return text;
 }
 
 }  // namespace singa

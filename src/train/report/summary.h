@@ -24,4 +24,11 @@ struct NetSummary {
 
 NetSummary Summarize(const Net& net);
 
+/// The shape of a sample, or those of the inputs where they cannot be joined into one.
+std::string DescribeInputs(const Net& net);
+/// What the metrics' `samples` counts, in the singular.
+inline const char* CountedThing(const Metrics& metrics) {
+  return metrics.of_tokens ? "token" : "sample";
+}
+
 }  // namespace singa

@@ -1,5 +1,6 @@
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "singa-like/core/tensor_math.h"
 #include "support/numeric.h"
@@ -11,6 +12,10 @@ constexpr double kSettingA = -0.5;
 constexpr double kSettingB = 0.75;
 
 double Logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double Normal(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+double TanhOfCubic(double x) {
+  return std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+}
 
 // NOLINTNEXTLINE(readability-function-cognitive-complexity): a table of formulas
 double MapReference(MapOp op, double x, double y) {
@@ -64,6 +69,12 @@ double MapReference(MapOp op, double x, double y) {
     case kRound: return std::nearbyint(x);
     case kFloorDivide: return std::floor(x / y);
     case kRemainder: return x - y * std::floor(x / y);
+    case kGelu: return x * Normal(x);
+    case kTanhGelu: return x * (1 + TanhOfCubic(x)) / 2;
+    case kGeluGradient: return x * (Normal(y) + y * std::exp(-y * y / 2) / std::sqrt(2 * std::numbers::pi));
+    case kTanhGeluGradient:
+      return x * (1 + TanhOfCubic(y)) / 2 *
+             (1 + y * (1 - TanhOfCubic(y)) * std::sqrt(2 / std::numbers::pi) * (1 + 0.134145 * y * y));
     case kCount: break;
   }
   // clang-format on

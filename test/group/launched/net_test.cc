@@ -27,6 +27,7 @@ std::string BatchNormWith(const std::string& settings) {
 TEST_F(Twins, EveryLayerTrainsAsInOneProcess) {
   const Warnings expected_for_single_samples;
   for (const LayerCase& c : AllLayerCases()) {
+    if (c.ids > 0) continue;  // The test of tokens has those.
     std::string net;
     std::string inputs;
     for (size_t i = 0; i < c.inputs.size(); ++i) {
@@ -38,6 +39,35 @@ TEST_F(Twins, EveryLayerTrainsAsInOneProcess) {
     }
     net += fmt::format("layer {{ type: '{}' {} {} }}", c.type, inputs, c.settings);
     ExpectSameTraining({net + kScores});
+  }
+}
+
+TEST_F(Twins, TheLossIsTheMeanOverAllProcessesTokensAndAllParts) {
+  constexpr size_t kTokens = 5;
+  const auto ids = [&](size_t rows, double count) {
+    return Map(MapOp::kFloor, (Random({rows, kTokens}) + 1) * (count / 2)).AsType(kInt);
+  };
+  for (const char* head : {"tie: 'tokens'", "num_output: 4"}) {
+    for (const char* loss : {"", "ignore_label: 2"}) {
+      for (const size_t parts : {1, 3}) {
+        Pair pair = PairOf({.net = std::string(R"(input { shape: 5 }
+            layer { name: 'tokens' type: 'embedding'
+                    embedding_conf { vocabulary: 4 num_output: 4 positions: 5 } }
+            layer { type: 'transformer' transformer_conf { num_layers: 1 num_heads: 2 causal: true
+                                                           dropout: 0.2 epsilon: 0.01 } }
+            layer { type: 'dense' dense_conf { axis: -1 )") +
+                                   head + " } }",
+                            .loss = loss});
+        pair.joined.set_accumulate(parts);
+        for (const Share& share : Shares()) {
+          const Tensor x = ids(share.total, 4);
+          const Tensor next = ids(share.total, 4);
+          const Metrics joined = pair.joined.TrainOnBatch(Part(x, share), Part(next, share));
+          ExpectNear(joined, pair.alone.TrainOnBatch(x, next));
+          ExpectAlike(pair);
+        }
+      }
+    }
   }
 }
 

@@ -69,10 +69,17 @@ class EveryLayer : public ModelTest {
       for (size_t i = 0; i < params.size(); ++i) {
         params[i].CopyData(Random(params[i].shape(), layer->param_info(i).learnable ? -1 : 0.5, 1));
       }
-      Batches inputs;
-      for (const Shape& shape : c.inputs) inputs.push_back(ChannelsLast(Random(shape)));
-      check(c, *layer, inputs);
+      check(c, *layer, InputsFor(c));
     }
+  }
+
+  Batches InputsFor(const LayerCase& c) {
+    Batches inputs;
+    for (const Shape& shape : c.inputs) {
+      inputs.push_back(ChannelsLast(
+          c.ids == 0 ? Random(shape) : Map(MapOp::kFloor, Random(shape, 0, c.ids - 0.01))));
+    }
+    return inputs;
   }
 
   Batches RandomLike(Batches tensors) {
@@ -103,7 +110,7 @@ class EveryLayer : public ModelTest {
     const Batches gradients = AllGradients(layer, dys);
     const Batches variables = Joined(twin_inputs, twin_params);
     ASSERT_EQ(gradients.size(), variables.size());
-    for (size_t i = 0; i < variables.size(); ++i) {
+    for (size_t i = c.ids > 0 ? inputs.size() : 0; i < variables.size(); ++i) {
       if (i >= inputs.size() && !layer.param_info(i - inputs.size()).learnable) {
         EXPECT_TRUE(gradients[i].empty()) << "variable " << i;
         continue;
@@ -163,8 +170,8 @@ TEST_P(EveryLayer, TakesAnyLayoutAndLeavesItsArgumentsAlone) {
 }
 
 TEST_P(EveryLayer, UndoesStackedForwardsLastFirst) {
-  ForEach([&](const LayerCase& /*c*/, Layer& layer, const Batches& first) {
-    const Batches second = RandomLike(first);
+  ForEach([&](const LayerCase& c, Layer& layer, const Batches& first) {
+    const Batches second = InputsFor(c);
     const Batches dys = RandomLike(TrainingForward(layer, first));
     const Batches of_first = AllGradients(layer, dys);
     TrainingForward(layer, second);
@@ -172,7 +179,7 @@ TEST_P(EveryLayer, UndoesStackedForwardsLastFirst) {
 
     TrainingForward(layer, first);
     TrainingForward(layer, second);
-    layer.Forward(kEval, RandomLike(first));
+    layer.Forward(kEval, InputsFor(c));
     EXPECT_TRUE(AllNear(AllGradients(layer, dys), of_second));
     EXPECT_TRUE(AllNear(AllGradients(layer, dys), of_first));
     EXPECT_EQ(layer.saved_count(), 0);

@@ -12,6 +12,7 @@ namespace singa {
 ///     sigmoid   1/(1 + exp(−x))
 ///     tanh
 ///     swish     x·sigmoid(x)
+///     gelu      x·Φ(x), with the normal distribution's Φ or its approximation by tanh
 ///     identity
 class Activation : public Layer {
  public:

@@ -4,7 +4,8 @@
 
 namespace singa {
 
-/// y = x·W + b over the flattened sample. W is [inputs, outputs] and b, if any, [outputs].
+/// y = x·W + b over the flattened sample, or with `axis: -1` for each token of a sequence. W is
+/// [inputs, outputs] and b, if any, [outputs].
 class Dense : public Layer {
  public:
   Dense() : Layer("dense") {}
@@ -14,10 +15,12 @@ class Dense : public Layer {
   using Layer::Forward;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
-  const Gradients Backward(int flag, const Tensor& dy) override;
+  const Gradients Backward(int flag, const Tensor& gradient) override;
   LayerTraits traits() const override;
-  double flops() const override { return 2.0 * weight().Size(); }
+  double flops() const override;
 
+  /// Whether a whole sample is one x, as it is by default.
+  bool flattens() const { return out_sample_shape_.size() <= 1; }
   size_t num_input() const { return weight().shape(0); }
   size_t num_output() const { return weight().shape(1); }
   const Tensor& weight() const { return param(0); }
@@ -27,6 +30,8 @@ class Dense : public Layer {
 
  private:
   friend struct FusedPass;
+  /// The first axis that goes into x, in a batch with this many.
+  size_t FirstAxis(size_t rank) const;
   /// Forward, and if `rectified` a ReLU in the same pass.
   Tensor Apply(int flag, const Tensor& x, bool rectified);
 };

@@ -61,6 +61,8 @@ class DiffDense final : public Dense {
 
   using Layer::Backward;
   using Layer::Forward;
+  using Layer::Setup;
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
   LayerTraits traits() const override;

@@ -106,23 +106,6 @@ void HostBackend::Random(Distribution distribution, double a, double b, const Ra
   });
 }
 
-void HostBackend::ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) {
-  const size_t classes = x.shape(1);
-  VisitFloating(x.data_type(), [&]<class T>(T) {
-    T* out = Out<T>(hits);
-    team_.For(hits.Size(), classes, [&](Part part) {
-      for (size_t row = part.begin; row < part.end; ++row) {
-        const T* scores = In<T>(x) + row * classes;
-        const auto label = static_cast<size_t>(In<int32_t>(labels)[row]);
-        double above = label < classes ? 0 : HUGE_VAL;
-        for (size_t k = 0; k < classes && label < classes; ++k)
-          above += RankShare(scores, k, label);
-        out[row] = above < static_cast<double>(top_k);
-      }
-    });
-  });
-}
-
 void HostBackend::Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
                         Tensor& totals) {
   VisitFloating(losses.data_type(), [&]<class T>(T) {

@@ -35,7 +35,6 @@ class HostBackend : public Backend {
   void Scatter(const Tensor& values, const Tensor& indices, bool add, Tensor& out) override;
   void SortRows(const Tensor& x, bool descending, Tensor& places) override;
   void CumSum(const Tensor& x, Tensor& out) override;
-  void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
   void Tally(const Tensor& losses, const Tensor& hits, const Tensor& counted,
              Tensor& totals) override;
 

@@ -55,6 +55,17 @@ class VectorBackend final : public HostBackend {
                                 const Tensor& dy, const Tensor& choice,
                                 const NormalizationSums& sums, size_t count, Tensor& dx) override;
 
+  void NormalizeRows(const RowNorm& norm, const Tensor& x, const Tensor& scale, const Tensor& bias,
+                     Tensor& y) override;
+  void NormalizeRowsGradient(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                             const Tensor& dy, Tensor& dx, Tensor& sums) override;
+
+  void Attend(const AttentionOptions& options, const Attended& operands, Tensor& y,
+              Tensor& notes) override;
+  void AttendGradient(const AttentionOptions& options, const Attended& operands, const Tensor& y,
+                      const Tensor& notes, const Tensor& dy, Attended& gradients) override;
+  void Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y) override;
+
   void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
   void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;
 
@@ -62,6 +73,7 @@ class VectorBackend final : public HostBackend {
   void SoftMaxGradient(const Tensor& y, const Tensor& dy, Tensor& dx) override;
   void ComputeLoss(const LossSpec& spec, const Tensor& x, const Tensor& target, Tensor& losses,
                    Tensor& gradient) override;
+  void ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) override;
 
   void Update(const UpdateSettings& settings, std::span<UpdateItem> items, const Tensor& clock,
               const Tensor& halted) override;

@@ -30,6 +30,24 @@ struct Matrix {
   size_t row_stride, column_stride;
 };
 
+/// A row-major and a column-major matrix. A tile reads them with fewer registers than a Matrix.
+template <class T>
+struct ByRows {
+  HWY_INLINE const T& operator()(size_t row, size_t k) const { return values[row * stride + k]; }
+  HWY_INLINE ByRows From(size_t row) const { return {values + row * stride, stride}; }
+
+  const T* values;
+  size_t stride;
+};
+template <class T>
+struct ByColumns {
+  HWY_INLINE const T& operator()(size_t row, size_t k) const { return values[k * stride + row]; }
+  HWY_INLINE ByColumns From(size_t row) const { return {values + row, stride}; }
+
+  const T* values;
+  size_t stride;
+};
+
 template <class T, size_t kRows, size_t kVectors>
 struct Tile {
   HWY_INLINE Tile() {

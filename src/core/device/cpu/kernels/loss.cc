@@ -11,27 +11,32 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
-// Σ term(i, count) over a row. Short runs are summed in lanes, and those sums in float64.
-template <class T, class Term>
-HWY_INLINE double SumOver(size_t size, const Term& term) {
-  constexpr size_t kRun = 32 * kLanes<T>;
-  double total = 0;
-  for (size_t begin = 0; begin < size; begin += kRun) {
-    Vec<T> sums(0);
-    for (size_t i = begin; i < std::min(size, begin + kRun); i += kLanes<T>) {
-      sums = sums + Vec<T>::First(size - i, term(i, size - i), Vec<T>(0));
-    }
-    total += SumOfLanes(sums);
-  }
-  return total;
-}
-
 template <class T>
 HWY_INLINE Vec<T> RowMaximum(const T* x, size_t size) {
   Vec<T> max(-HUGE_VAL);
   ForVectors<T>(
       size, [&](size_t i, size_t n) { max = Larger(max, Vec<T>::First(n, Load(x + i, n), max)); });
   return Vec<T>(std::ranges::max(Lanes(max)));  // A NaN that is lost here comes back with exp(x).
+}
+
+// Softmax cross-entropy for a label, with one exp for each class. `gradient` may be x, or null.
+template <class T>
+T LabelLoss(const T* x, size_t size, size_t label, T scale, T* gradient) {
+  const Vec<T> max = RowMaximum(x, size);
+  const T own = x[label] - Lanes(max)[0];
+  const double sum = SumOver<T>(size, [&](size_t i, size_t n) {
+    const Vec<T> value = ExpOrZero(Load(x + i, n) - max);
+    if (gradient != nullptr) Store(value, gradient + i, n);
+    return value;
+  });
+  if (gradient != nullptr) {
+    const double chance = gradient[label] / sum;
+    ForVectors<T>(size, [=, factor = Vec<T>(scale / sum)](size_t i, size_t n) {
+      Store(Load(gradient + i, n) * factor, gradient + i, n);
+    });
+    gradient[label] = static_cast<T>((chance - 1) * scale);
+  }
+  return static_cast<T>(std::log(sum) - own);
 }
 
 // `target` is null where there is a label; `gradient` may be null.
@@ -44,10 +49,11 @@ T RowLoss(const T* x, size_t size, const T* target, int64_t label, T scale, T* g
   };
   SoftmaxRow<V> row = {V(0), V(0), V(1)};
   if constexpr (kKind == LossKind::kSoftmaxCrossEntropy) {
+    if (target == nullptr) return LabelLoss(x, size, label, scale, gradient);
     row.max = RowMaximum(x, size);
     row.log_sum = V(std::log(
         SumOver<T>(size, [&](size_t i, size_t n) { return Exp(Load(x + i, n) - row.max); })));
-    if (target != nullptr) row.target_sum = V(SumOver<T>(size, target_at));
+    row.target_sum = V(SumOver<T>(size, target_at));
   }
   // In one loop with the gradient, the compiler could round the loss in two ways.
   const double loss = SumOver<T>(size, [&](size_t i, size_t n) {
@@ -126,6 +132,25 @@ void VectorBackend::ComputeLoss(const LossSpec& spec, const Tensor& x, const Ten
         out[row] = row_loss(In<T>(x) + at, size, labelled ? nullptr : In<T>(target) + at, label,
                             spec.gradient_scale, row_gradient);
       }
+    });
+  });
+}
+
+// The rank is RankShare's: earlier classes count from the label's score on, later ones above it.
+void VectorBackend::ComputeHits(const Tensor& x, const Tensor& labels, size_t top_k, Tensor& hits) {
+  VisitFloating(x.data_type(), [&]<class T>(T) {
+    using V = Vec<T>;
+    ForEachRow(team_, x, [&, out = Out<T>(hits)](size_t at, size_t size) {
+      const T* scores = In<T>(x) + at;
+      const auto label = static_cast<size_t>(In<int32_t>(labels)[at / size]);
+      if (label >= size) return void(out[at / size] = 0);
+      const V own(scores[label]);
+      const double rank = SumOver<T>(size, [&](size_t i, size_t n) {
+        const V score = Load(scores + i, n);
+        const V tie = V::First(label - std::min(label, i), V(1), V(0));
+        return Where(score == own, tie, Where(score < own, V(0), Where(own < score, V(1), V(NAN))));
+      });
+      out[at / size] = rank < static_cast<double>(top_k);
     });
   });
 }

@@ -18,7 +18,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
+#include <numbers>
 #include <numeric>
+#include <span>
 #include <utility>
 #include <vector>
 

@@ -151,6 +151,29 @@ HWY_INLINE double SumOfLanes(Vec<T> v) {
   return sum;
 }
 
+/// Σ term(i, count) over a row. Short runs are summed in lanes, and those sums in float64.
+template <class T, class Term>
+HWY_INLINE HWY_FLATTEN double SumOver(size_t size, const Term& term) {
+  constexpr size_t kRun = 32 * kLanes<T>;
+  double total = 0;
+  for (size_t begin = 0; begin < size; begin += kRun) {
+    Vec<T> sums(0);
+    ForVectors<T>(std::min(kRun, size - begin), [&](size_t i, size_t n) {
+      sums = sums + Vec<T>::First(n, term(begin + i, n), Vec<T>(0));
+    });
+    total += hn::GetLane(hn::SumOfLanes(typename Vec<T>::Tag(), sums.raw));
+  }
+  return total;
+}
+
+/// The polynomial with these coefficients, the highest first.
+template <class T>
+HWY_INLINE Vec<T> Polynomial(Vec<T> x, double first, auto... rest) {
+  Vec<T> sum(first);
+  ((sum = MulAdd(sum, x, Vec<T>(rest))), ...);
+  return sum;
+}
+
 // Highway's functions are exact to a few units in the last place within their domains. These add
 // the ends of those domains, and NaN.
 
@@ -159,8 +182,28 @@ HWY_INLINE Vec<T> Exp(Vec<T> x) {
   using V = Vec<T>;
   const V low(sizeof(T) == 4 ? -104 : -746);
   const V high(sizeof(T) == 4 ? 89 : 710);
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX3
+  // 2ⁿ·exp(r) for |r| ≤ ½·log 2, in half the instructions: one of them scales at both ends too.
+  if constexpr (sizeof(T) == 4) {
+    const V held = Clamp(x, low, high);
+    const V n = Round(held * V(std::numbers::log2e));
+    const V r = MulAdd(n, V(2.12194440e-4), MulAdd(n, V(-0.693359375), held));
+    const V y =
+        Polynomial(r, 0.00138146099, 0.00836871792, 0.041668388, 0.166665206, 0.499999934, 1, 1);
+    return typename V::Raw{_mm512_maskz_scalef_ps(0xFFFF, y.raw.raw, n.raw.raw)};
+  }
+#endif
   const V y = hn::Exp(typename V::Tag(), Where(low < x, Where(x < high, x, high), low).raw);
   return Where(low < x, y, Where(IsNan(x), x, V(0)));
+}
+
+/// A softmax's exp(x − max). What is far too small to count becomes 0, because it would turn into
+/// subnormal numbers, which slow every product that reads them.
+template <class T>
+HWY_INLINE Vec<T> ExpOrZero(Vec<T> x) {
+  const Vec<T> least(sizeof(T) == 4 ? -60 : -600);
+  const auto negligible = x < least;
+  return Where(negligible, Vec<T>(0), Exp(Where(negligible, least, x)));
 }
 
 template <class T>
@@ -236,15 +279,10 @@ template <class T>
 HWY_INLINE Vec<T> Erf(Vec<T> x) {
   using V = Vec<T>;
   if constexpr (sizeof(T) == 8) return EachLane(x, [](T v) { return std::erf(v); });
-  const auto polynomial = [](V at, auto first, auto... rest) {
-    V sum(first);
-    ((sum = MulAdd(sum, at, V(rest))), ...);
-    return sum;
-  };
   const V size = Clamp(Abs(x), V(0), V(4));
-  const V near = x * polynomial(x * x, 7.87587508e-05, -0.000801686429, 0.00518908742, -0.026854212,
+  const V near = x * Polynomial(x * x, 7.87587508e-05, -0.000801686429, 0.00518908742, -0.026854212,
                                 0.112835947, -0.376126267, 1.12837917);
-  const V far = V(1) - Exp(polynomial(size - V(1), 1.63715145e-06, -3.29608318e-05, 0.000320239568,
+  const V far = V(1) - Exp(Polynomial(size - V(1), 1.63715145e-06, -3.29608318e-05, 0.000320239568,
                                       -0.00205430096, 0.010077808, -0.0415757404, -0.843104742,
                                       -2.6389677, -1.84960551));
   return Where(V(1) <= size, V(hn::CopySign(far.raw, x.raw)), near);

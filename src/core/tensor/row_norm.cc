@@ -1,0 +1,99 @@
+// Layer and RMS normalisation. With x̂ = (x − μ)/σ for each row, where RMS normalisation takes μ =
+// 0, and with g = dy·scale, the gradient is
+//
+//     dx = (g − mean(g) − x̂·mean(g·x̂))/σ
+//
+// from which RMS normalisation drops mean(g). Both passes find μ and σ from x.
+#include <algorithm>
+
+#include "core/tensor/dispatch.h"
+
+namespace singa {
+namespace {
+
+struct StandardRows {
+  StandardRows(const RowNorm& norm, const Tensor& x) {
+    const Tensor centred = norm.centred ? x - Mean(x, 1, kKeepAxes) : x;
+    inverse_deviation = Rsqrt(Mean(Square(centred), 1, kKeepAxes) + norm.epsilon);
+    values = centred * inverse_deviation;
+  }
+
+  Tensor inverse_deviation, values;
+};
+
+// Those of x, the scale and the bias, in operations that can be differentiated again.
+std::vector<Tensor> RowNormGradients(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                                     const Tensor& dy) {
+  const StandardRows rows(norm, x);
+  const Tensor g = scale.empty() ? dy : dy * scale;
+  const Tensor rest = g - rows.values * Mean(g * rows.values, 1, kKeepAxes);
+  return {(norm.centred ? rest - Mean(g, 1, kKeepAxes) : rest) * rows.inverse_deviation,
+          Sum(dy * rows.values, 0), Sum(dy, 0)};
+}
+
+Tensor NormalizedRows(const char* name, const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                      const Tensor& bias) {
+  Operation op(name, {x, scale, bias});
+  RequireFloating(name, {{"x", x}, {"the scale", scale, kOptional}, {"the bias", bias, kOptional}});
+  Tensor y = NewResult(x, x.shape());
+  Run(name, y, [&](Backend& backend) {
+    backend.NormalizeRows(norm, Contiguous(x), Contiguous(scale), Contiguous(bias), y);
+  });
+  return op.Result(y, [norm, x = op.Save(x), scale = op.Save(scale)](
+                          const std::vector<Tensor>& dy, const std::vector<bool>& /*wanted*/) {
+    if (IsRecording() || dy[0].Size() == 0) return RowNormGradients(norm, *x, *scale, dy[0]);
+    Tensor dx = NewResult(dy[0], dy[0].shape());
+    Tensor sums = NewResult(dx, {2, dx.shape(1)});
+    Run(norm.centred ? "layer norm gradient" : "RMS norm gradient", dx, [&](Backend& backend) {
+      backend.NormalizeRowsGradient(norm, Contiguous(*x), Contiguous(*scale), Contiguous(dy[0]), dx,
+                                    sums);
+    });
+    return std::vector{dx, Index(sums, {0}), Index(sums, {1})};
+  });
+}
+
+Tensor NormalizedOver(const char* name, const RowNorm& norm, const Tensor& x, const Shape& over,
+                      const Tensor& scale, const Tensor& bias) {
+  Require(over.size() <= x.nDim() && std::equal(over.rbegin(), over.rend(), x.shape().rbegin()),
+          "{}: the shape {} does not end in {}", name, x.shape(), over);
+  RequireShape(name, {"the scale", scale, kOptional}, over);
+  RequireShape(name, {"the bias", bias, kOptional}, over);
+  const auto is_wide = [](const Tensor& t) { return !t.empty() && t.data_type() == kFloat64; };
+  const DataType type = is_wide(x) || is_wide(scale) || is_wide(bias) ? kFloat64 : kFloat32;
+  const size_t width = Product(over);
+  const size_t rows =
+      Product({x.shape().begin(), x.shape().end() - static_cast<ptrdiff_t>(over.size())});
+  const auto as_row = [&](const Tensor& t) {
+    return t.empty() ? t : Reshape(t.AsType(type), {width});
+  };
+  return Reshape(NormalizedRows(name, norm, Reshape(x.AsType(type), {rows, width}), as_row(scale),
+                                as_row(bias)),
+                 x.shape());
+}
+
+}  // namespace
+
+void Backend::NormalizeRows(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                            const Tensor& bias, Tensor& y) {
+  y.CopyData(StandardRows(norm, x).values);
+  if (!scale.empty()) y *= scale;
+  if (!bias.empty()) y += bias;
+}
+
+void Backend::NormalizeRowsGradient(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                                    const Tensor& dy, Tensor& dx, Tensor& sums) {
+  const std::vector<Tensor> found = RowNormGradients(norm, x, scale, dy);
+  dx.CopyData(found[0]);
+  sums.CopyData(Stack({found[1], found[2]}));
+}
+
+Tensor LayerNormalize(const Tensor& x, const Shape& over, const Tensor& scale, const Tensor& bias,
+                      double epsilon) {
+  return NormalizedOver("layer norm", {true, epsilon}, x, over, scale, bias);
+}
+
+Tensor RmsNormalize(const Tensor& x, const Shape& over, const Tensor& scale, double epsilon) {
+  return NormalizedOver("RMS norm", {false, epsilon}, x, over, scale, {});
+}
+
+}  // namespace singa

@@ -1,0 +1,20 @@
+// What layers need to work on sequences of tokens, beside the public operations.
+#pragma once
+
+#include "singa-like/core/tensor.h"
+
+namespace singa {
+
+/// `ids` as int64 on the device of `table`, after checking that each has a row there.
+Tensor ValidIds(const Tensor& ids, const Tensor& table);
+/// Adds each of `rows` [..., width] to the row of `table` that its valid id names, in place. It
+/// touches no other row.
+void AddToRows(const Tensor& ids, const Tensor& rows, Tensor* table);
+
+/// A mask for the tokens of x [N, tokens, ...], as AttentionOptions describes it. The result is
+/// row-major int32 on x's device, or empty if the mask is.
+Tensor ValidMask(const Tensor& mask, const Tensor& x);
+/// Each token's position within its own text, as int64, from a valid mask. Padding gets 0.
+Tensor PositionsIn(const Tensor& mask);
+
+}  // namespace singa

@@ -1,0 +1,124 @@
+#include "singa-like/model/layer/embedding.h"
+
+#include "core/tensor/dispatch.h"
+#include "core/tensor/gather.h"
+#include "core/tensor/integers.h"
+#include "core/tensor/token_ops.h"
+#include "model/gradient_sink.h"
+#include "model/key_value_cache.h"
+#include "model/layer/batches.h"
+#include "model/layer/built_in_traits.h"
+#include "singa-like/model/filler.h"
+
+namespace singa {
+namespace {
+
+void RequirePositions(size_t tokens, size_t positions) {
+  Require(tokens <= positions,
+          "a text has {} tokens, but there are only {} positions; cut the text, or raise "
+          "embedding_conf.positions",
+          tokens, positions);
+}
+
+}  // namespace
+
+Embedding::Embedding(size_t vocabulary, size_t width, size_t positions) : Embedding() {
+  Require(std::max({vocabulary, width, positions}) <= UINT32_MAX, "the embedding is too large");
+  EmbeddingConf& conf = *preset().mutable_embedding_conf();
+  conf.set_vocabulary(vocabulary);
+  conf.set_num_output(width);
+  conf.set_positions(positions);
+}
+
+void Embedding::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  const EmbeddingConf& own = conf.embedding_conf();
+  Require(own.vocabulary() > 0, "needs embedding_conf.vocabulary, the number of ids");
+  Require(own.num_output() > 0, "needs embedding_conf.num_output, the length of a vector");
+  const FillerConf filler = own.has_weight_filler() ? own.weight_filler() : GaussianFiller(0.02);
+  out_sample_shape_.push_back(own.num_output());
+  AddParam({"weight"}, {own.vocabulary(), own.num_output()}, filler);
+  if (own.positions() == 0) return;
+  Require(in_sample.size() == 1, "positions needs samples that are one row of ids, got {}",
+          in_sample);
+  AddParam({"positions"}, {own.positions(), own.num_output()}, filler);
+}
+
+void Embedding::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
+  Require(in_samples.size() == 1 || (in_samples.size() == 2 && in_samples[0] == in_samples[1]),
+          "takes ids, and perhaps a mask of the same shape");
+  Setup(in_samples[0], conf);
+  if (in_samples.size() == 1 && !positions().empty() && !Varies(in_samples[0]))
+    RequirePositions(in_samples[0][0], positions().shape(0));
+}
+
+Tensor Embedding::PositionsOf(const Tensor& ids, const Tensor& mask) const {
+  Require(ids.nDim() == 2, "positions needs a batch of ids [N, tokens], got {}", ids.shape());
+  if (mask.empty()) {
+    const KeyValueCache* cache = KeyValueCache::Active();
+    const size_t first = cache != nullptr ? cache->length() : 0;
+    RequirePositions(first + ids.shape(1), positions().shape(0));
+    const Tensor all = Arange(first + ids.shape(1), ids.device());
+    return SliceRows(all, first, all.Size());
+  }
+  Tensor places = PositionsIn(ValidMask(mask, ids));
+  if (places.Size() > 0 && CanRead(places))
+    RequirePositions(static_cast<size_t>(RangeOf(places).second) + 1, positions().shape(0));
+  return places;
+}
+
+const std::vector<Tensor> Embedding::Forward(int flag, const std::vector<Tensor>& inputs) {
+  Require(inputs.size() == 1 || inputs.size() == 2, "takes ids and perhaps a mask, got {} inputs",
+          inputs.size());
+  const Tensor ids = ValidIds(inputs[0], weight());
+  Tensor y = TakeAlong(weight(), 0, ids);
+  Tensor places;
+  if (!positions().empty()) {
+    places = PositionsOf(ids, inputs.size() == 2 ? inputs[1] : Tensor());
+    y = y + TakeAlong(positions(), 0, places);
+  }
+  if (flag == kTrain) {
+    Save(ids);
+    Save(places);
+    SaveShape({inputs.size()});
+  }
+  return {y};
+}
+
+// A tied layer has left a whole matrix, to which only these rows need be added.
+Tensor Embedding::GradientOfTable(size_t table, const Tensor& rows, const Tensor& dy) const {
+  Tensor sum = context().sink != nullptr ? context().sink->take_sum(table) : Tensor();
+  if (sum.empty()) sum = Full(param(table).shape(), 0, dy.device(), dy.data_type());
+  if (!sum.is_contiguous()) sum = Contiguous(sum);
+  if (!TensorAccess::IsPrivate(sum)) sum = sum.Clone();
+  AddToRows(Broadcast(rows, {dy.shape().begin(), dy.shape().end() - 1}), dy, &sum);
+  return sum;
+}
+
+const MultiGradients Embedding::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
+  RequireCount(grads, 1, "gradient");
+  const Tensor& dy = grads[0];
+  const size_t inputs = Restore().Size();
+  const Tensor places = Restore();
+  const Tensor ids = Restore();
+  Shape shape = ids.shape();
+  shape.push_back(weight().shape(1));
+  RequireGradientShape(dy, shape);
+
+  MultiGradients result = {{}, std::vector<Tensor>(places.empty() ? 1 : 2)};
+  if (context().input_gradient)
+    result.first.assign(inputs, Full(ids.shape(), 0, dy.device(), dy.data_type()));
+  if (!context().param_gradients) return result;
+  result.second[0] = GradientOfTable(0, ids, dy);
+  if (!places.empty()) result.second[1] = GradientOfTable(1, places, dy);
+  return result;
+}
+
+LayerTraits Embedding::traits() const {
+  LayerTraits traits = UsualTraits(this);
+  traits.one_input = false;
+  traits.takes_integers = traits.takes_ids = traits.by_token = true;
+  return traits;
+}
+
+}  // namespace singa
