@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 def test_the_examples_run_in_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
-    for page in ROOT / "docs/python.md", ROOT / "README.md", ROOT / "docs/autograd.md":
-        text = page.read_text()
+    for page in "docs/python.md", "README.md", "docs/autograd.md", "docs/text.md":
+        text = (ROOT / page).read_text()
         blocks = list(re.finditer(r"```python\n(.*?)```", text, re.DOTALL))
         assert blocks
         for block in blocks:

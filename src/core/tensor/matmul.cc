@@ -163,6 +163,20 @@ Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias) {
   });
 }
 
+Tensor AffineOfRows(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  Operation op("Mult", {a, b, bias});
+  Shape shape = a.shape();
+  shape.back() = b.shape(1);
+  return op.Result(Reshape(Affine(FlattenAxes(a, 0, -2), b, bias), shape),
+                   [a = op.Save(a, op.wants(1)), b = op.Save(b, op.wants(0)),
+                    transposed = IsColumnMajor(b)](const Tensor& dc, size_t input) {
+                     if (input == 0) return AffineOfRows(dc, Transpose(*b), {});
+                     const Tensor rows = FlattenAxes(dc, 0, -2);
+                     return input == 1 ? GradientOfRight(FlattenAxes(*a, 0, -2), rows, transposed)
+                                       : Sum(rows, 0);
+                   });
+}
+
 Tensor MatMul(const Tensor& a, const Tensor& b) {
   Require(
       a.nDim() > 0 && b.nDim() > 0 && a.shape().back() == b.shape(b.nDim() == 1 ? 0 : b.nDim() - 2),

@@ -31,24 +31,39 @@ std::vector<Tensor> RowNormGradients(const RowNorm& norm, const Tensor& x, const
           Sum(dy * rows.values, 0), Sum(dy, 0)};
 }
 
+std::vector<Tensor> FusedRowNormGradients(const RowNorm& norm, const Tensor& x, const Tensor& scale,
+                                          const Tensor& dy) {
+  Tensor dx = NewResult(x, x.shape());
+  Tensor sums = NewResult(x, {2, x.shape(1)});
+  Run(norm.centred ? "layer norm gradient" : "RMS norm gradient", dx, [&](Backend& backend) {
+    backend.NormalizeRowsGradient(norm, x, Contiguous(scale), dy, dx, sums);
+  });
+  return {dx, Index(sums, {0}), Index(sums, {1})};
+}
+
+Tensor RowsOf(const Tensor& x) {
+  return Contiguous(
+      Reshape(x, {Product({x.shape().begin(), x.shape().end() - 1}), x.shape().back()}));
+}
+
+// Along the last axis.
 Tensor NormalizedRows(const char* name, const RowNorm& norm, const Tensor& x, const Tensor& scale,
                       const Tensor& bias) {
   Operation op(name, {x, scale, bias});
   RequireFloating(name, {{"x", x}, {"the scale", scale, kOptional}, {"the bias", bias, kOptional}});
-  Tensor y = NewResult(x, x.shape());
+  const Tensor rows = RowsOf(x);
+  Tensor y = NewResult(x, rows.shape());
   Run(name, y, [&](Backend& backend) {
-    backend.NormalizeRows(norm, Contiguous(x), Contiguous(scale), Contiguous(bias), y);
+    backend.NormalizeRows(norm, rows, Contiguous(scale), Contiguous(bias), y);
   });
-  return op.Result(y, [norm, x = op.Save(x), scale = op.Save(scale)](
-                          const std::vector<Tensor>& dy, const std::vector<bool>& /*wanted*/) {
-    if (IsRecording() || dy[0].Size() == 0) return RowNormGradients(norm, *x, *scale, dy[0]);
-    Tensor dx = NewResult(dy[0], dy[0].shape());
-    Tensor sums = NewResult(dx, {2, dx.shape(1)});
-    Run(norm.centred ? "layer norm gradient" : "RMS norm gradient", dx, [&](Backend& backend) {
-      backend.NormalizeRowsGradient(norm, Contiguous(*x), Contiguous(*scale), Contiguous(dy[0]), dx,
-                                    sums);
-    });
-    return std::vector{dx, Index(sums, {0}), Index(sums, {1})};
+  return op.Result(Reshape(y, x.shape()), [norm, x = op.Save(x), scale = op.Save(scale)](
+                                              const std::vector<Tensor>& dy,
+                                              const std::vector<bool>& /*wanted*/) {
+    std::vector<Tensor> found =
+        (IsRecording() || dy[0].Size() == 0 ? RowNormGradients : FusedRowNormGradients)(
+            norm, RowsOf(*x), *scale, RowsOf(dy[0]));
+    found[0] = Reshape(found[0], dy[0].shape());
+    return found;
   });
 }
 
@@ -60,15 +75,14 @@ Tensor NormalizedOver(const char* name, const RowNorm& norm, const Tensor& x, co
   RequireShape(name, {"the bias", bias, kOptional}, over);
   const auto is_wide = [](const Tensor& t) { return !t.empty() && t.data_type() == kFloat64; };
   const DataType type = is_wide(x) || is_wide(scale) || is_wide(bias) ? kFloat64 : kFloat32;
-  const size_t width = Product(over);
-  const size_t rows =
-      Product({x.shape().begin(), x.shape().end() - static_cast<ptrdiff_t>(over.size())});
-  const auto as_row = [&](const Tensor& t) {
-    return t.empty() ? t : Reshape(t.AsType(type), {width});
+  const auto joined = [&](const Tensor& t) {
+    if (t.empty() || over.size() == 1) return t.AsType(type);
+    Shape shape(t.shape().begin(), t.shape().end() - static_cast<ptrdiff_t>(over.size()));
+    shape.push_back(Product(over));
+    return Reshape(t.AsType(type), shape);
   };
-  return Reshape(NormalizedRows(name, norm, Reshape(x.AsType(type), {rows, width}), as_row(scale),
-                                as_row(bias)),
-                 x.shape());
+  Tensor y = NormalizedRows(name, norm, joined(x), joined(scale), joined(bias));
+  return over.size() == 1 ? y : Reshape(y, x.shape());
 }
 
 }  // namespace

@@ -55,19 +55,22 @@ Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
           "expected a batch with {} values a {}, got {}", num_input(),
           flattens() ? "sample" : "token", x.shape());
   Shape shape(x.shape().begin(), first);
-  const Tensor rows = Reshape(x, {Product(shape), num_input()});
-  Tensor y = rectified ? RectifiedAffine(rows, weight(), bias()) : Affine(rows, weight(), bias());
+  shape.push_back(num_input());
+  const Tensor rows = x.shape() == shape ? x : Reshape(x, shape);
+  shape.back() = num_output();
+  Tensor y = rectified ? Reshape(RectifiedAffine(FlattenAxes(rows, 0, -2), weight(), bias()), shape)
+             : shape.size() == 2 ? Affine(rows, weight(), bias())
+                                 : AffineOfRows(rows, weight(), bias());
   if (flag == kTrain) {
     Save(rows);
     SaveShape(x.shape());
   }
-  shape.push_back(num_output());
-  return shape.size() == 2 ? y : Reshape(y, shape);
+  return y;
 }
 
 const Gradients Dense::Backward(int /*flag*/, const Tensor& gradient) {
   const Shape x_shape = Restore().shape();
-  const Tensor rows = Restore();
+  const Tensor rows = FlattenAxes(Restore(), 0, -2);
   const Tensor dy = FirstAxis(x_shape.size()) > 1 ? FlattenAxes(gradient, 0, -2) : gradient;
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
   if (context().input_gradient) result.first = Reshape(Mult(dy, Transpose(weight())), x_shape);

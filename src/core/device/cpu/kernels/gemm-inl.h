@@ -61,7 +61,9 @@ struct Tile {
                                          size_t stride = kTileColumns<T>) {
 #pragma GCC unroll 4
     for (size_t k = 0; k < depth; ++k, panel += stride) {
-      const Vec<T> b[2] = {Load(panel), Load(panel + (kVectors - 1) * kLanes<T>)};
+      Vec<T> b[kVectors];
+#pragma GCC unroll 4
+      for (size_t j = 0; j < kVectors; ++j) b[j] = Load(panel + j * kLanes<T>);
 #pragma GCC unroll 24
       for (size_t i = 0; i < kRows * kVectors; ++i) {
         sums[i] = MulAdd(Vec<T>(a(i / kVectors, k)), b[i % kVectors], sums[i]);
@@ -86,13 +88,13 @@ struct Tile {
 };
 
 /// Covers [0, rows) with calls of visit.operator()<kRows>(first): whole tiles, then shorter ones.
-template <class Visitor>
+template <size_t kMost = kTileRows, class Visitor>
 HWY_INLINE void ForTileRows(size_t rows, const Visitor& visit) {
   size_t row = 0;
   // Two tiles of four or three beat one of six and a short one, which waits on its own sums.
-  for (; row + kTileRows <= rows && (kTileRows != 6 || (rows - row != 7 && rows - row != 8));
-       row += kTileRows) {
-    visit.template operator()<kTileRows>(row);
+  for (; row + kMost <= rows && (kMost != 6 || (rows - row != 7 && rows - row != 8));
+       row += kMost) {
+    visit.template operator()<kMost>(row);
   }
   for (; row + 4 <= rows; row += 4) visit.template operator()<4>(row);
   if (rows - row == 3) visit.template operator()<3>(row);

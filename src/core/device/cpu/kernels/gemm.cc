@@ -1,5 +1,5 @@
-// The matrix product, blocked as Goto and van de Geijn describe: a panel of B stays in the
-// first-level cache while a block of A streams past it from the second.
+// The matrix product, blocked as Goto and van de Geijn describe: blocks of A and of packed B stay
+// in the second-level cache, and a tile of C in registers.
 #include "core/device/cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,13 +14,22 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr size_t kBlockDepth = 256;
-constexpr size_t kBlockRows = 144;
-constexpr size_t kBlockColumns = 256;
+// With 32 registers, six rows of four vectors take fewer loads for each multiplication than
+// kTileRows of two. Only a product that is too narrow for them keeps the tall tile.
+constexpr size_t kWideRows = 6;
+constexpr size_t kWideVectors = 2 * kTileRows / kWideRows;
+template <class T>
+constexpr size_t kWideColumns = kWideVectors * kLanes<T>;
+
+constexpr size_t kBlockDepth = kWideVectors > 2 ? 384 : 256;
+constexpr size_t kBlockRows = kWideVectors > 2 ? 48 : 144;
+constexpr size_t kBlockColumns = kWideVectors > 2 ? 384 : 256;
 
 // Rows [row, row + kRows) of one block's product with one panel.
-template <size_t kRows, size_t kVectors, class T>
-HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, Matrix<T> a) {
+template <size_t kRows, size_t kVectors, class T, class A>
+HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, A a) {
+  for (size_t i = 0; i < kRows * kVectors; ++i)
+    Prefetch(p.c, (row + i / kVectors) * p.c_stride + i % kVectors * kLanes<T>);
   Tile<T, kRows, kVectors> tile;
   tile.Accumulate(a, p.b.values, p.depth, p.b.row_stride);
   const Vec<T> alpha(p.alpha);
@@ -47,7 +56,10 @@ template <class T>
 void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
   constexpr size_t kAtOnce = 8;  // Columns of A that are read side by side.
   for (size_t first = 0; first < depth; first += kAtOnce) {
-    ForTileRows(rows, [&]<size_t kRows>(size_t row) {
+    for (size_t k = first + 2 * kAtOnce; k < first + 3 * kAtOnce; ++k) {
+      for (size_t i = 0; i < rows; i += 64 / sizeof(T)) Prefetch(a.values, k * a.column_stride + i);
+    }
+    ForTileRows<kWideRows>(rows, [&]<size_t kRows>(size_t row) {
       constexpr size_t kWidth = RoundUp(kRows, kLanes<T>);
       T* to = packed + row * (depth + kLanes<T>)+first * kRows;
       for (size_t k = first; k < std::min(depth, first + kAtOnce); ++k, to += kRows) {
@@ -58,32 +70,50 @@ void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
   }
 }
 
+// One panel, which has at most kVectors. tile_of(row, rows) gives a tile's part of A.
+template <size_t kMostRows, size_t kVectors, class T, class TileOf>
+void MultiplyStrip(const Product<T>& strip, const TileOf& tile_of) {
+  if constexpr (kVectors > 1) {
+    if (strip.columns <= (kVectors - 1) * kLanes<T>)
+      return MultiplyStrip<kMostRows, kVectors - 1>(strip, tile_of);
+  }
+  ForTileRows<kMostRows>(strip.rows, [&]<size_t kRows>(size_t row) {
+    MultiplyTile<kRows, kVectors>(strip, row, tile_of(row, kRows));
+  });
+}
+
 // `block.b` is the first panel, and `panel_stride` leads from one to the next.
 template <class T>
 void MultiplyBlock(const Product<T>& block, size_t panel_stride, T* packed_a) {
-  const bool reused = block.columns > 2 * kTileColumns<T>;
-  const bool pack = block.a.column_stride != 1 && reused;
-  if (pack) PackTiles(block.a, block.rows, block.depth, packed_a);
-  Matrix<T> rows = block.a;
-  // Rows that lie a multiple of 4 KiB apart would compete for a few sets of the caches.
-  if (rows.column_stride == 1 && rows.row_stride * sizeof(T) % 4096 == 0 && reused) {
-    rows = {packed_a, block.depth + kLanes<T>, 1};
-    for (size_t i = 0; i < block.rows; ++i) {
-      std::copy_n(&block.a(i, 0), block.depth, packed_a + i * rows.row_stride);
+  const auto multiply = [&](const auto& tile_of) {
+    if (block.columns <= kTileColumns<T>) return MultiplyStrip<kTileRows, 2>(block, tile_of);
+    for (size_t j = 0; j < block.columns; j += kWideColumns<T>) {
+      Product<T> strip = block;
+      strip.columns -= j;
+      strip.b.values += j / kWideColumns<T> * panel_stride;
+      strip.c += j;
+      if (strip.bias != nullptr) strip.bias += j;
+      MultiplyStrip<kWideRows, kWideVectors>(strip, tile_of);
     }
-  }
-  for (size_t j = 0; j < block.columns; j += kTileColumns<T>) {
-    Product<T> strip = block;
-    strip.columns -= j;
-    strip.b.values += j / kTileColumns<T> * panel_stride;
-    strip.c += j;
-    if (strip.bias != nullptr) strip.bias += j;
-    ForTiles<T>(block.rows, strip.columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
-      const Matrix<T> a = pack ? Matrix<T>{packed_a + row * (block.depth + kLanes<T>), 1, kRows}
-                               : rows.From(row, 0);
-      MultiplyTile<kRows, kVectors>(strip, row, a);
+  };
+  const Matrix<T> a = block.a;
+  const bool reused = block.columns > 2 * kTileColumns<T>;
+  const size_t packed_stride = block.depth + kLanes<T>;
+  if (a.column_stride != 1) {
+    if (reused) PackTiles(a, block.rows, block.depth, packed_a);
+    return multiply([&](size_t row, size_t rows) {
+      return reused ? ByColumns<T>{packed_a + row * packed_stride, rows}
+                    : ByColumns<T>{&a(row, 0), a.column_stride};
     });
   }
+  ByRows<T> rows = {a.values, a.row_stride};
+  // Rows that lie a multiple of 4 KiB apart would compete for a few sets of the caches.
+  if (rows.stride * sizeof(T) % 4096 == 0 && reused) {
+    rows = {packed_a, packed_stride};
+    for (size_t i = 0; i < block.rows; ++i)
+      std::copy_n(&a(i, 0), block.depth, packed_a + i * packed_stride);
+  }
+  multiply([&](size_t row, size_t /*rows*/) { return rows.From(row); });
 }
 
 // Rows [row, row_end) and columns [column, column_end) of a product.
@@ -98,16 +128,8 @@ Product<T> Portion(Product<T> p, size_t row, size_t row_end, size_t column, size
   return p;
 }
 
-template <class T>
-Matrix<T> AsMatrix(const Tensor& m) {
-  return {In<T>(m), m.stride()[0], m.stride()[1]};
-}
-
-}  // namespace
-
-template <class T>
-void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
-  constexpr size_t kWidth = kTileColumns<T>;
+template <size_t kWidth, class T>
+void PackPanelsOf(Matrix<T> b, size_t depth, size_t columns, T* panels) {
   const size_t whole = columns / kWidth * kWidth;
   if (whole < columns) std::fill_n(panels + whole * depth, kWidth * depth, 0);
   if (b.column_stride == 1) {
@@ -116,6 +138,7 @@ void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
       ForVectors<T>(columns, [=](size_t j, size_t n) {
         T* to = panels + j / kWidth * kWidth * depth + j % kWidth;
         for (size_t k = first; k < std::min(depth, first + kAtOnce); ++k) {
+          Prefetch(&b(k, j), kAtOnce * b.row_stride);
           Store(Load(&b(k, j), n), to + k * kWidth);
         }
       });
@@ -129,6 +152,18 @@ void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
 }
 
 template <class T>
+Matrix<T> AsMatrix(const Tensor& m) {
+  return {In<T>(m), m.stride()[0], m.stride()[1]};
+}
+
+}  // namespace
+
+template <class T>
+void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
+  PackPanelsOf<kTileColumns<T>>(b, depth, columns, panels);
+}
+
+template <class T>
 size_t Product<T>::ScratchSize() {
   return kBlockDepth * kBlockColumns + (kBlockDepth + kLanes<T>)*kBlockRows;
 }
@@ -136,7 +171,7 @@ size_t Product<T>::ScratchSize() {
 template <class T>
 void Product<T>::Run(T* scratch) const {
   const size_t block_rows = EvenBlock(rows, kBlockRows, kTileRows);
-  const size_t block_columns = EvenBlock(columns, kBlockColumns, kTileColumns<T>);
+  const size_t block_columns = EvenBlock(columns, kBlockColumns, kWideColumns<T>);
   const size_t block_depth = EvenBlock(depth, kBlockDepth, 1);
   for (size_t j = 0; j < columns; j += block_columns) {
     for (size_t k = 0; k < depth; k += block_depth) {
@@ -146,10 +181,12 @@ void Product<T>::Run(T* scratch) const {
       if (k > 0) slab.beta = 1;
       slab.b = slab.b.From(k, 0);
       if (!b_in_place) {
-        PackPanels(slab.b, slab.depth, slab.columns, scratch);
-        slab.b = {scratch, kTileColumns<T>, 1};
+        const bool narrow = slab.columns <= kTileColumns<T>;
+        (narrow ? PackPanels<T> : PackPanelsOf<kWideColumns<T>, T>)(slab.b, slab.depth,
+                                                                    slab.columns, scratch);
+        slab.b = {scratch, narrow ? kTileColumns<T> : kWideColumns<T>, 1};
       }
-      const size_t panel_stride = (b_in_place ? 1 : slab.depth) * kTileColumns<T>;
+      const size_t panel_stride = (b_in_place ? 1 : slab.depth) * kWideColumns<T>;
       for (size_t i = 0; i < rows; i += block_rows) {
         MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), panel_stride,
                       scratch + kBlockDepth * kBlockColumns);
@@ -173,12 +210,12 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
         // For one tile of rows B is read once, and packing it would cost more than the product.
         c.shape(0) <= kTileRows && b.stride()[1] == 1 && c.shape(1) % kLanes<T> == 0};
     // Threads form the grid that gives each the least to read: its rows of A and columns of B.
-    const size_t tiles_down = DivideUp(whole.rows, kTileRows);
-    const size_t tiles_across = DivideUp(whole.columns, kTileColumns<T>);
+    const size_t tiles_down = DivideUp(whole.rows, kWideRows);
+    const size_t tiles_across = DivideUp(whole.columns, kWideColumns<T>);
     const size_t parts = team_.Parts(tiles_down * tiles_across, 8 * whole.depth);
     const auto cost = [&](size_t across) {
-      const size_t rows = DivideUp(tiles_down, parts / across) * kTileRows;
-      const size_t columns = DivideUp(tiles_across, across) * kTileColumns<T>;
+      const size_t rows = DivideUp(tiles_down, parts / across) * kWideRows;
+      const size_t columns = DivideUp(tiles_across, across) * kWideColumns<T>;
       const size_t row_cost = whole.a.column_stride == 1 ? 1 : 2;  // Packing costs as much again.
       return rows * columns + kTileColumns<T> * (row_cost * rows + 2 * columns);
     };
@@ -190,13 +227,12 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
 
     const Scratch<T> scratch(c, Product<T>::ScratchSize(), down * across);
     // A thread's columns are cut further, so that they can be dealt out.
-    const size_t cuts = down * across == 1 ? 1
-                                           : std::clamp<size_t>(tiles_across / across / 4, 1,
-                                                                whole.a.column_stride == 1 ? 4 : 2);
+    const size_t blocks = tiles_across / across * kWideColumns<T> / kBlockColumns;
+    const size_t cuts = down * across == 1 ? 1 : std::clamp<size_t>(blocks, 1, 4);
     const size_t strips = across * cuts;
     team_.Deal(down * strips, down * across, [&](size_t thread, size_t item) {
-      const auto row = [&](size_t i) { return tiles_down * i / down * kTileRows; };
-      const auto column = [&](size_t j) { return tiles_across * j / strips * kTileColumns<T>; };
+      const auto row = [&](size_t i) { return tiles_down * i / down * kWideRows; };
+      const auto column = [&](size_t j) { return tiles_across * j / strips * kWideColumns<T>; };
       const size_t i = item / strips;
       const size_t j = item % strips;
       Portion(whole, row(i), row(i + 1), column(j), column(j + 1)).Run(scratch[thread]);

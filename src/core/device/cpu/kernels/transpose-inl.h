@@ -11,6 +11,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
+#if HWY_TARGET != HWY_SCALAR
+/// Four values from each of the rows 0, 4, 8 and so on, as far as they fill a vector.
+template <class Tag, class T>
+HWY_INLINE hn::Vec<Tag> LoadFours(Tag tag, const T* from, size_t row_stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, LoadFours(half, from + hn::MaxLanes(half) * row_stride, row_stride),
+                       LoadFours(half, from, row_stride));
+  }
+}
+#endif
+
 /// to[j·to_stride + i] = from[i·row_stride + j·column_stride] for i < rows and j < columns.
 template <class T>
 void TransposeInto(const T* from, size_t row_stride, size_t column_stride, size_t rows,
@@ -23,12 +37,15 @@ void TransposeInto(const T* from, size_t row_stride, size_t column_stride, size_
     }
   };
 #if HWY_TARGET != HWY_SCALAR
-  if constexpr (sizeof(T) == 4) {  // Squares of 4×4: interleave pairs of rows, then pairs of pairs.
-    const hn::Full128<T> tag;
-    for (; i + 4 <= rows && column_stride == 1; i += 4) {
+  // Squares of 4×4, side by side in a vector: interleave pairs of rows, then pairs of pairs.
+  const auto by_squares = [&]<class Tag>(Tag tag) {
+    constexpr size_t kRows = hn::MaxLanes(Tag());
+    for (; i + kRows <= rows && column_stride == 1; i += kRows) {
       size_t j = 0;
       for (; j + 4 <= columns; j += 4) {
-        const auto row = [&](size_t k) { return hn::LoadU(tag, from + (i + k) * row_stride + j); };
+        const auto row = [&](size_t k) {
+          return LoadFours(tag, from + (i + k) * row_stride + j, row_stride);
+        };
         const auto low_02 = hn::InterleaveLower(tag, row(0), row(2));
         const auto low_13 = hn::InterleaveLower(tag, row(1), row(3));
         const auto high_02 = hn::InterleaveUpper(tag, row(0), row(2));
@@ -39,8 +56,12 @@ void TransposeInto(const T* from, size_t row_stride, size_t column_stride, size_
         hn::StoreU(hn::InterleaveLower(tag, high_02, high_13), tag, out + 2 * to_stride);
         hn::StoreU(hn::InterleaveUpper(tag, high_02, high_13), tag, out + 3 * to_stride);
       }
-      one_by_one(i + 4, j);
+      one_by_one(i + kRows, j);
     }
+  };
+  if constexpr (sizeof(T) == 4) {
+    by_squares(hn::ScalableTag<T>());
+    by_squares(hn::Full128<T>());
   }
 #endif
   one_by_one(rows, 0);
