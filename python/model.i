@@ -96,7 +96,7 @@ class TokenStream {
 %inline %{
 // `end_token` counts only if `has_end_token`.
 std::shared_ptr<TokenStream> stream(std::shared_ptr<Model> model, const Tensor& prompt, size_t tokens,
-                                    double temperature, size_t top_k, double top_p, uint64_t seed,
+                                    double temperature, size_t top_k, double top_p, size_t seed,
                                     bool has_end_token, int end_token, size_t slide, bool cache) {
   return std::make_shared<TokenStream>(
       *model, IdsIn(prompt),

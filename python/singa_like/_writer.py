@@ -90,7 +90,7 @@ class Writer(abc.ABC):
                 temperature,
                 top_k or 0,
                 1.0 if top_p is None else top_p,
-                secrets.randbits(64) if seed is None else seed,
+                secrets.randbits(63) if seed is None else seed,
                 end_token is not None,
                 end_token or 0,
                 slide,

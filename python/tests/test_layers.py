@@ -10,14 +10,17 @@ import singa_like as sl
 from singa_like import _native, layers
 
 NEEDED = {
+    "Attention": {"num_heads": 2},
     "Clip": {"min": -0.5},
     "Convolution": {"num_output": 2, "kernel_size": 3, "pad": 1},
     "Dense": {"num_output": 3},
     "DiffDense": {"num_output": 3},
     "Dropout": {"dropout_ratio": 0},
+    "Embedding": {"vocabulary": 5, "num_output": 2},
     "Pooling": {"kernel_size": 2},
     "RNN": {"hidden_size": 2, "rnn_mode": "lstm"},
     "Slice": {"slice_point": 1, "axis": 2},
+    "Transformer": {"num_layers": 1, "num_heads": 2},
 }
 NAMES = [name for name in layers.__all__ if name != "Layer"]
 
@@ -32,7 +35,11 @@ def listed(value):
 
 def example(name):
     layer = getattr(layers, name)(**NEEDED.get(name, {})).astype("float64")
-    return layer, [normal(3, 1, 4, 4, seed=i) for i in range(2 if name in ("Add", "Concat") else 1)]
+    if name == "Embedding":
+        return layer, [np.array([[0, 4, 4], [2, 1, 3]])]
+    shape = (3, 4, 4) if name in ("Attention", "TokenPooling", "Transformer") else (3, 1, 4, 4)
+    count = 2 if name in ("Add", "Concat", "Multiply") else 1
+    return layer, [normal(*shape, seed=i) for i in range(count)]
 
 
 def test_there_is_a_class_for_each_type():
@@ -46,7 +53,7 @@ def test_the_build_writes_stubs_and_docstrings():
     assert all("Args:" in getattr(layers, name).__doc__ for name in NAMES)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "Embedding"])
 def test_backward_is_the_derivative_and_results_share_nothing(name):
     layer, x = example(name)
     y = listed(layer.forward(x, train=True))

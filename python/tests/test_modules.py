@@ -142,19 +142,23 @@ EVERY_LAYER = {
     "Pooling": (2,),
     "RNN": (3,),
     "Clip": (-0.5, 0.5),
+    "Attention": (2,),
+    "Transformer": (1, 2),
 }
 
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize(
-    "name", sorted(set(layers.__all__) - {"Layer", "Dropout", "Add", "Concat"})
+    "name",
+    sorted(set(layers.__all__) - {"Layer", "Dropout", "Add", "Concat", "Multiply", "Embedding"}),
 )
 def test_every_layer_can_be_called_in_a_trace(name, training):
     settings = {"slice_point": 2, "axis": 2} if name == "Slice" else {}
     layer = getattr(layers, name)(
         *(() if settings else EVERY_LAYER.get(name, ())), **settings
     ).astype("float64")
-    x = sl.Tensor(RNG.normal(size=(3, 1, 4, 4)), requires_grad=True)
+    shape = (3, 4, 4) if name in ("Attention", "TokenPooling", "Transformer") else (3, 1, 4, 4)
+    x = sl.Tensor(RNG.normal(size=shape), requires_grad=True)
 
     def total():
         y = layer(x, train=training)

@@ -24,6 +24,17 @@ NEEDED = {
     "RNN": {"hidden_size": 3},
     "Slice": {"slice_point": 1},
 }
+NOT_EXPORTED = {
+    "Attention": {"num_heads": 1},
+    "Embedding": {"vocabulary": 3, "num_output": 2},
+    "GELU": {},
+    "LayerNorm": {},
+    "Multiply": {"input": ["data", "data"]},
+    "PatchTokens": {},
+    "RMSNorm": {},
+    "TokenPooling": {},
+    "Transformer": {"num_layers": 1, "num_heads": 1},
+}
 NO_DOUBLE = {"Convolution", "LRN", "RNN"}
 
 
@@ -67,8 +78,16 @@ def agree(net, path, tolerance=1e-4):
     return model
 
 
+@pytest.mark.parametrize("name", NOT_EXPORTED)
+def test_the_layers_of_transformers_are_refused(name, path):
+    shape = (3, 5, 4) if name == "PatchTokens" else (5, 4)
+    net = make([getattr(layers, name)(**NOT_EXPORTED[name])], shape)
+    with pytest.raises(sl.InputError, match="ONNX"):
+        net.export(path)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", [name for name in layers.__all__ if name != "Layer"])
+@pytest.mark.parametrize("name", sorted({*layers.__all__} - {"Layer", *NOT_EXPORTED}))
 def test_every_layer(name, dtype, path):
     layer = getattr(layers, name)(**NEEDED.get(name, {}))
     net = make([layer], (5, 4) if name == "RNN" else (3, 5, 4), dtype=dtype)

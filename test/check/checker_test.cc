@@ -39,6 +39,7 @@ TEST(Checker, DerivativesAgreeWithCentralDifferences) {
       return std::pair(RunCase(each, make), make.directions());
     };
     const auto [here, directions] = at(0);
+    if (directions.empty()) continue;  // It gives its derivatives as results.
     const check::Outcome before = at(-kStep).first;
     const check::Outcome after = at(kStep).first;
     const auto expect = [&](const std::vector<Tensor>& gradients, const Tensor& low,

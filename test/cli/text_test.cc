@@ -47,7 +47,7 @@ TEST_F(TextProgram, LearnsATextAndContinuesIt) {
 
   const std::string report = files_.Read("run/report.html");
   EXPECT_THAT(report, HasSubstr("Validation perplexity"));
-  EXPECT_THAT(report, HasSubstr("one &lt;b&gt;, two é\nand three"));
+  EXPECT_THAT(report, HasSubstr("one &#60;b&#62;, two é\nand three"));
   EXPECT_THAT(files_.Read("run/metrics.csv"), HasSubstr("validation_perplexity"));
 
   ExpectRefusal({"generate", model, "--prompt", "one Z"}, {"character 5", "\"Z\" (U+005A)"});
@@ -87,7 +87,7 @@ TEST_F(TextProgram, RefusesANetThatWouldSeeItsAnswers) {
 TEST_F(TextProgram, InitTellsTextFromATable) {
   const std::string job = files_ / "first.prototxt";
   EXPECT_EQ(JsonOf({"init", notes_, "--out", job})["format"], "text");
-  EXPECT_EQ(JsonOf({"summary", job})["output_shape"], nlohmann::json({64, 15}));
+  EXPECT_EQ(JsonOf({"summary", job})["output_shape"], nlohmann::json({64, 16}));
   EXPECT_LT(JsonOf({"train", job, "--out", files_ / "run", "--set", "epochs=10"})["train"]["loss"],
             1);
 

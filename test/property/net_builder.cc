@@ -17,10 +17,12 @@ constexpr const char* kAnyBatchNorm =
 constexpr const char* kAnyLimit =
     "<type: 'relu'|type: 'relu'|type: 'clip' clip_conf { <min: 0 max: 1.5|max: 0.5|min: -0.25> }>";
 constexpr const char* kAnyPointwise =
-    "<type: '<sigmoid|tanh>'|type: 'swish'|type: '<identity|softmax>'|type: 'bias'|type: 'scale'"
+    "<type: '<sigmoid|tanh>'|type: '<swish|gelu>'|type: '<identity|softmax>'|type: 'bias'|type: "
+    "'scale'"
     "|type: 'relu' relu_conf { negative_slope: <0|0.1|-0.5> }"
     "|type: 'prelu' prelu_conf { channel_shared: <true|false> }"
     "|type: 'dropout' dropout_conf { dropout_ratio: <0|0.25|0.5> }"
+    "|<type: 'layernorm' layernorm_conf|type: 'rmsnorm' rmsnorm_conf> { epsilon: 0.1 }"
     "|type: 'lrn' lrn_conf { local_size: <1|2|3|5> alpha: 0.5 }>";
 // For the weight of a dense, convolution or batch norm layer.
 constexpr const char* kAnyTrainingRule =
@@ -128,6 +130,18 @@ NetBuilder::Value NetBuilder::Recurrent(const Value& x) {
       {x});
 }
 
+// An image becomes a sequence first.
+NetBuilder::Value NetBuilder::Attentive(const Value& x) {
+  const Value y =
+      Add("<type: 'attention' attention_conf { <|dropout: 0.25>"
+          "|type: 'transformer' transformer_conf { num_layers: <1|2> hidden: <3|17> epsilon: 0.1"
+          " <|post_norm: true> <|gated: true> <|dropout: 0.25> weight_std: 0.1>"
+          " num_heads: 2 <|num_kv_heads: 1> head_size: <2|6> <|causal: true> <|rotary: true> }",
+          {x.shape.size() == 2 ? x : Add("type: 'patch_tokens'", {x})});
+  if (dice_.OneIn(2)) return y;
+  return Add("type: 'token_pooling' token_pooling_conf { pool: '<mean|max|first|last>' }", {y});
+}
+
 // Convolution or dense, batch norm, add, ReLU or clip, pooling: each may be missing.
 NetBuilder::Value NetBuilder::Chain(const Value& x) {
   const std::string linear = dice_.OneIn(5) ? "" : LinearFor(x.shape);
@@ -176,7 +190,7 @@ NetBuilder::Value NetBuilder::Joined(const Value& a, const Value& b) {
   if (a.shape != b.shape) {
     return Add("type: 'concat'", {Add("type: 'flatten'", {a}), Add("type: 'flatten'", {b})});
   }
-  if (Product(a.shape) > 1000 || dice_.OneIn(2)) return Add("type: 'add'", {a, b});
+  if (Product(a.shape) > 1000 || dice_.OneIn(2)) return Add("type: '<add|add|multiply>'", {a, b});
   return Add("type: 'concat' concat_conf { axis: <1|-1> }", {a, b});
 }
 
@@ -185,6 +199,8 @@ void NetBuilder::AddBlock() {
   const bool sequence = x.shape.size() == 2 || (x.shape.size() == 3 && x.shape[0] == 1);
   if (sequence && dice_.OneIn(2)) {
     last_ = Recurrent(x);
+  } else if (x.shape.size() > 1 && dice_.OneIn(x.shape.size() == 2 ? 2 : 12)) {
+    last_ = Attentive(x);
   } else if (x.shape.size() == 3 && dice_.OneIn(10)) {
     last_ = Add(PoolingFor(x.shape), {x});
   } else if (dice_.OneIn(10)) {

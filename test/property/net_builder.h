@@ -41,6 +41,7 @@ class NetBuilder {
   // Blocks.
   Value Pointwise(const Value& x);
   Value Recurrent(const Value& x);
+  Value Attentive(const Value& x);
   Value Chain(const Value& x);
   Value Siamese(const Value& x);
   Value Sliced(const Value& x);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "model/built_in.h"
+#include "model/loss/targets.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_index.h"
 
@@ -36,14 +37,17 @@ const Graph::Node* BatchGradients::FindFusedHead() const {
 Score BatchGradients::Rate(const Tensor& output, const Tensor& target) {
   const Graph& graph = predictor_.graph();
   const Shape& sample = graph.values()[graph.output()].shape;
-  const bool fits =
-      head_ != nullptr
-          ? output.shape(1) == target.shape(1)
-          : output.Size() == output.shape(0) * Product(OutputSampleFor(sample, target));
+  const bool fits = head_ != nullptr ? output.shape(1) == target.shape(1)
+                                     : !Varies(sample) || SampleShape(output.shape()) ==
+                                                              OutputSampleFor(sample, target);
   Require(fits, "the output has the shape {}, but the target {}",
           head_ != nullptr ? Shape{output.shape(0), output.shape(1), sample[1]} : output.shape(),
           target.shape());
-  if (head_ == nullptr) return objective_.Rate(output, target, &averaging_);
+  if (head_ == nullptr) {
+    const bool rows =
+        Varies(sample) && IsFloating(target.data_type()) && IsBuiltIn(*predictor_.loss());
+    return objective_.Rate(output, rows ? AsRows(target) : target, &averaging_);
+  }
 
   const auto learns = [&](size_t param) { return graph.params()[param].learns; };
   std::vector<Tensor> found;

@@ -110,9 +110,11 @@ void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const T
           "the target requires a gradient, which a step would not give it; detach it (Detach)");
   const Shape sample = OutputSampleFor(net.output_shape(), target);
   const Shape output = WithBatch(x[0].shape(0), sample);
-  const Tensor t = objective.Conform(
+  Tensor t = objective.Conform(
       target.Detach(),
       {.prediction = output, .type = net.data_type(), .device = net.device(), .may_wait = false});
+  // Values keep their axes until the output is known, which must have the same.
+  if (Varies(net.output_shape()) && IsFloating(t.data_type())) t = Reshape(t, target.shape());
   if (x[0].Size() > largest_input_) {
     RequireRoomForStep(net, x, t);
     largest_input_ = x[0].Size();
