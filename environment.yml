@@ -12,6 +12,7 @@ dependencies:
   - cli11
   - fmt
   - glog
+  - libcurl
   - libhwy
   - libjpeg-turbo
   - libpng
@@ -19,6 +20,7 @@ dependencies:
   - libutf8proc
   - nlohmann_json
   - onednn
+  - pcre2
   - zlib
   # Training in several processes.
   - openmpi

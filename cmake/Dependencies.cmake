@@ -56,6 +56,18 @@ if(NOT UTF8PROC_INCLUDE_DIR OR NOT UTF8PROC_LIBRARY)
   list(APPEND missing libutf8proc-dev)
 endif()
 
+find_path(PCRE2_INCLUDE_DIR pcre2.h)
+find_library(PCRE2_LIBRARY pcre2-8)
+if(NOT PCRE2_INCLUDE_DIR OR NOT PCRE2_LIBRARY)
+  list(APPEND missing libpcre2-dev)
+endif()
+
+# libcurl is loaded only when a model is downloaded, so only its header is needed here.
+find_path(CURL_INCLUDE_DIR curl/curl.h)
+if(NOT CURL_INCLUDE_DIR)
+  list(APPEND missing libcurl4-openssl-dev)
+endif()
+
 if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "Some system packages are missing or too old. On Debian and Ubuntu, run\n"
@@ -78,3 +90,10 @@ endif()
 add_library(singa_utf8proc UNKNOWN IMPORTED)
 set_target_properties(singa_utf8proc PROPERTIES
   IMPORTED_LOCATION ${UTF8PROC_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${UTF8PROC_INCLUDE_DIR})
+
+add_library(singa_pcre2 UNKNOWN IMPORTED)
+set_target_properties(singa_pcre2 PROPERTIES
+  IMPORTED_LOCATION ${PCRE2_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${PCRE2_INCLUDE_DIR})
+
+add_library(singa_curl_headers INTERFACE IMPORTED)
+target_include_directories(singa_curl_headers INTERFACE ${CURL_INCLUDE_DIR})

@@ -18,6 +18,8 @@ class Model {
   Tensor Probabilities(const Tensors& inputs) const;
   Metrics Evaluate(const Tensors& inputs, const Tensor& targets) const;
   Tensor SamplesFromRows(const TableRows& rows) const;
+  Tensor SamplesFromTexts(const Strings& texts) const;
+  Tensor Embed(const Tensor& samples) const;
   const ModelInfo& info() const;
   %extend {
     Tensor sample_from_image(const Bytes& bytes) const {
@@ -93,15 +95,36 @@ class TokenStream {
   }
 };
 
+%shared_ptr(TextStream)
+%nodefaultctor TextStream;
+class TextStream {
+ public:
+  %extend {
+    // Empty at the end.
+    std::string next_piece() { return $self->Next().value_or(""); }
+  }
+};
+
+%shared_ptr(GenerateOptions)
+%nodefaultctor GenerateOptions;
+struct GenerateOptions {};
+
 %inline %{
 // `end_token` counts only if `has_end_token`.
-std::shared_ptr<TokenStream> stream(std::shared_ptr<Model> model, const Tensor& prompt, size_t tokens,
-                                    double temperature, size_t top_k, double top_p, size_t seed,
-                                    bool has_end_token, int end_token, size_t slide, bool cache) {
-  return std::make_shared<TokenStream>(
-      *model, IdsIn(prompt),
-      GenerateOptions{tokens, temperature, top_k, top_p, seed,
-                      has_end_token ? std::optional(end_token) : std::nullopt, slide, cache});
+std::shared_ptr<GenerateOptions> generate_options(size_t tokens, double temperature, size_t top_k,
+                                                  double top_p, size_t seed, bool has_end_token,
+                                                  int end_token, size_t slide, bool cache, bool chat) {
+  return std::make_shared<GenerateOptions>(GenerateOptions{
+      tokens, temperature, top_k, top_p, seed,
+      has_end_token ? std::optional(end_token) : std::nullopt, slide, cache, chat});
+}
+std::shared_ptr<TokenStream> stream_ids(std::shared_ptr<Model> model, const Tensor& prompt,
+                                        std::shared_ptr<GenerateOptions> options) {
+  return std::make_shared<TokenStream>(*model, IdsIn(prompt), *options);
+}
+std::shared_ptr<TextStream> stream_text(std::shared_ptr<Model> model, const std::string& prompt,
+                                        std::shared_ptr<GenerateOptions> options) {
+  return std::make_shared<TextStream>(*model, prompt, *options);
 }
 %}
 

@@ -146,7 +146,7 @@ std::shared_ptr<Net> new_net(const NetConf& conf, std::shared_ptr<Device> device
 std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Device> device,
                                     bool training_state, std::shared_ptr<Optimizer> optimizer) {
   return std::make_shared<StoredNet>(
-      LoadNet(path, {.device = device, .training_state = training_state, .optimizer = optimizer}));
+      LoadPretrained(path, {.device = device, .training_state = training_state, .optimizer = optimizer}));
 }
 std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
                                       const std::string& format, const Strings& assignments) {

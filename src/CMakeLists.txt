@@ -18,7 +18,7 @@ add_library(singa::singa ALIAS singa)
 singa_configure(singa)
 singa_add_folders(singa core core/autograd core/tensor core/device core/device/cpu core/group
                   model model/layer model/loss model/optimizer model/net
-                  io data data/array data/image data/libsvm data/table data/text serve job job/init
+                  io data data/array data/image data/libsvm data/table data/text hub serve job job/init
                   convert convert/caffe convert/onnx train train/report check)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
 
@@ -41,7 +41,8 @@ target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(singa
   PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
   PRIVATE hwy::hwy singa_dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
-          Iconv::Iconv singa_utf8proc JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
+          Iconv::Iconv singa_utf8proc singa_pcre2 singa_curl_headers
+          JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
 
 add_executable(singa-like)
 singa_configure(singa-like)

@@ -16,16 +16,18 @@ LEVELS = {
     "io": 3,
     "check": 4,
     "data": 4,
-    "serve": 5,
-    "job": 6,
-    "convert": 7,
-    "train": 8,
-    "cli": 9,
-    "python": 9,
+    "hub": 5,
+    "serve": 6,
+    "job": 7,
+    "convert": 8,
+    "train": 9,
+    "cli": 10,
+    "python": 10,
 }
 # The public headers whose folder does not name their part. singa.h gathers all the parts.
 PUBLIC_PARTS = {
     "include/singa-like/io/model.h": "serve",
+    "include/singa-like/io/pretrained.h": "hub",
     "include/singa-like/train/job.h": "job",
     "include/singa-like/train/interchange.h": "convert",
     "include/singa-like/singa.h": "train",
@@ -36,6 +38,7 @@ CONFINED = {
         re.compile(r"(cuda|cublas|cudnn|curand|nccl|nvml|nvtx|nvrtc)\w*\.h|(cub|cuda|thrust)/.*"),
         ("src/core/device/cuda/", "test/cuda/"),
     ),
+    "libcurl's headers": (re.compile(r"curl/.*"), ("src/hub/",)),
     "MPI's headers": (re.compile(r"mpi(-ext)?\.h"), ("src/core/group/mpi/",)),
 }
 # Where the compiler looks for a header, after the including file's own folder.

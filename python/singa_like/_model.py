@@ -67,7 +67,7 @@ def load(
     threads: int = 0,
     precision: str = "float32",
 ) -> Model:
-    """Reads a model from a path, or from a file's bytes.
+    """Reads a model from a path or a file's bytes, or a published one from its folder or "hf:NAME".
 
     Args:
         device: "cpu", "cuda", "cuda:1" and so on, or "auto" for a GPU if there is one. A Device has

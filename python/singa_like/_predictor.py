@@ -63,12 +63,19 @@ def _all_are(x: object, kinds: Any) -> bool:
     return isinstance(x, list | tuple) and bool(x) and all(isinstance(each, kinds) for each in x)
 
 
+def _are_texts(x: Any) -> bool:
+    """A list, an array or a Series of strings."""
+    column = isinstance(x, list | tuple) or (getattr(x, "ndim", 0) == 1 and hasattr(x, "tolist"))
+    return column and not isinstance(x, Tensor) and _all_are(list(x), str)
+
+
 class Predictor(Writer):
     """Inputs are in stored units, and are normalised here as in training. They may be
 
     - an array or Tensor [N, sample...] of any type, or SparseRows;
     - for several inputs, a tuple of those or a dict by name;
     - for a model of a table, a dict from column names to cells, a list of such, or a DataFrame;
+    - for a model that reads text, a list of strings;
     - the bytes of a JPEG, PNG or BMP file, or a list of such;
     - the path of a file or folder, as the command line takes it.
 
@@ -140,6 +147,8 @@ class Predictor(Writer):
         if _is_path(x):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
         x = self._unwrapped(x)
+        if "text" in self._info and _are_texts(x):
+            return [self._as_model().samples_from_texts(list(x))]
         if self._is_table(x):
             if "table" not in self._info:
                 raise _native.InputError(
@@ -160,6 +169,17 @@ class Predictor(Writer):
         with self._reading():
             model = self._as_model()
             return to_numpy(model.predict(self._samples(x), layer))
+
+    def embed(self, x: Inputs) -> NDArray[Any]:
+        """One vector for each text, image or other sample, pooled and normalised as the checkpoint
+        says. A single string is one text. An image is the bytes of its file."""
+        if _is_path(x) and not (isinstance(x, str) and "text" in self._info):
+            raise _native.InputError(
+                "embed takes texts or the bytes of images; read the file first"
+            )
+        with self._reading():
+            samples = self._samples([x] if isinstance(x, str) else x)
+            return to_numpy(self._as_model().embed(samples[0]))
 
     def predict_files(
         self, path: StrPath, *, layer: str = "", skip_bad_images: bool = False
@@ -268,8 +288,8 @@ class Predictor(Writer):
         """Writes it for another program, or as a job file.
 
         Args:
-            format: "onnx", "job", "nncombinator-text" or "nncombinator-binary". Default: by the
-                ending .onnx or .prototxt.
+            format: "onnx", "job", "transformers" for a checkpoint's folder, "nncombinator-text" or
+                "nncombinator-binary". Default: by the ending .onnx or .prototxt.
             weights: For a job, the saved model that it starts from.
         """
         as_job = (format or os.fspath(path)).lower().endswith("job" if format else ".prototxt")

@@ -151,6 +151,7 @@ def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> Te
     for column, cells in columns:
         name, categories = column["name"], column.get("category", [])
         words = [*categories, *layout.get("missing", [])]
-        texts[name] = as_texts(cells_of(cells), words, not categories, f'column "{name}"')
+        numeric = not categories and not column.get("tokens")
+        texts[name] = as_texts(cells_of(cells), words, numeric, f'column "{name}"')
     rows = zip(*texts.values(), strict=True)
     return model.samples_from_rows(dict(zip(texts, row, strict=True)) for row in rows)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, overload
 
@@ -30,7 +30,7 @@ class Writer(abc.ABC):
         """Valid while reading."""
 
     def tokenize(self, text: str) -> list[int]:
-        """The ids of a text, for a model that was trained on one."""
+        """The ids of a text, with the special tokens that the model's tokenizer adds."""
         with self._reading():
             return [int(each) for each in view(self._as_model().tokenize(text), True)]
 
@@ -43,7 +43,7 @@ class Writer(abc.ABC):
     @overload
     def stream(self, prompt: Ids, tokens: int = ..., **options: Any) -> Iterator[int]: ...
     def stream(self, prompt: str | Ids, tokens: int = 200, **options: Any) -> Iterator[Any]:
-        """`generate`, one token at a time as they come."""
+        """`generate`, piece by piece as it comes. A piece of text has only whole characters."""
         return self._stream(prompt, tokens, **options)
 
     @overload
@@ -63,6 +63,7 @@ class Writer(abc.ABC):
             slide: The tokens to drop when the text outgrows the context. Default: 1 for a context
                 of up to 256, and otherwise a quarter of it.
             cache: Whether to use a key-value cache, which changes only speed and rounding.
+            chat: Whether the prompt is a message to a chat model, which then gives its answer.
         """
         pieces = list(self._stream(prompt, tokens, **options))
         return "".join(pieces) if isinstance(prompt, str) else pieces
@@ -79,30 +80,33 @@ class Writer(abc.ABC):
         end_token: int | None = None,
         slide: int = 0,
         cache: bool = True,
+        chat: bool = False,
     ) -> Iterator[Any]:
-        with self._reading():
+        if chat and not isinstance(prompt, str):
+            raise _native.InputError("chat takes a text, and not ids")
+        options = _native.generate_options(
+            tokens,
+            temperature,
+            top_k or 0,
+            1.0 if top_p is None else top_p,
+            secrets.randbits(63) if seed is None else seed,
+            end_token is not None,
+            end_token or 0,
+            slide,
+            cache,
+            chat,
+        )
+        with self._reading():  # An error in the arguments is raised here, before the first piece.
             model = self._as_model()
-            ids = model.tokenize(prompt) if isinstance(prompt, str) else np.asarray(prompt)
-            source = _native.stream(
-                model,
-                as_tensor(ids),
-                tokens,
-                temperature,
-                top_k or 0,
-                1.0 if top_p is None else top_p,
-                secrets.randbits(63) if seed is None else seed,
-                end_token is not None,
-                end_token or 0,
-                slide,
-                cache,
-            )
+            if isinstance(prompt, str):
+                return self._pieces(_native.stream_text(model, prompt, options).next_piece, "")
+            ids = as_tensor(np.asarray(prompt))
+            return self._pieces(_native.stream_ids(model, ids, options).next_id, -1)
 
-        def pieces() -> Iterator[Any]:  # An error in the arguments has been raised by now.
-            while True:
-                with self._reading():
-                    token = source.next_id()
-                if token < 0:
-                    return
-                yield model.detokenize(as_tensor([token])) if isinstance(prompt, str) else token
-
-        return pieces()
+    def _pieces(self, take: Callable[[], object], end: object) -> Iterator[Any]:
+        while True:
+            with self._reading():
+                piece = take()
+            if piece == end:
+                return
+            yield piece

@@ -36,11 +36,12 @@ TableConf TableSetting(const std::string& assignment) {
   job.Set(assignment);
   At("--set " + assignment, [&] {
     constexpr std::string_view kUser =
-        "a trained model, for which only data.table.decimal_mark, data.table.missing and "
-        "data.table.header_line can be set";
+        "a trained model, for which only data.table.decimal_mark, data.table.missing, "
+        "data.table.text_column and data.table.header_line can be set";
     RequireOnly(job.conf(), {"data"}, kUser);
     RequireOnly(job.conf().data(), {"table"}, kUser);
-    RequireOnly(job.conf().data().table(), {"decimal_mark", "missing", "header_line"}, kUser);
+    RequireOnly(job.conf().data().table(),
+                {"decimal_mark", "missing", "header_line", "text_column"}, kUser);
   });
   return job.conf().data().table();
 }
@@ -81,7 +82,9 @@ Model ModelArguments::Load() const {
 }
 
 void ModelArguments::AddTo(CLI::App* command) {
-  command->add_option("MODEL", path, "A model.safetensors from train")->required()->type_name("");
+  command->add_option("MODEL", path, "A model.safetensors, a checkpoint's folder or hf:NAME")
+      ->required()
+      ->type_name("");
   command->add_option("--device", options.device, "auto (the default), cpu, cuda, cuda:1...")
       ->type_name("NAME")
       ->check(NotEmpty);
@@ -113,7 +116,7 @@ void DataArguments::AddTo(CLI::App* command) {
       ->type_name("NAME")
       ->check(NotEmpty);
   command->add_flag("--skip-bad-images", skip_bad_images, "Skip damaged images, and count them");
-  AddSetOption(command, &assignments, "Set data.table.decimal_mark, .missing or .header_line");
+  AddSetOption(command, &assignments, "Set data.table.decimal_mark, .missing, .header_line...");
 }
 
 SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info) const {

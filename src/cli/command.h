@@ -21,6 +21,8 @@ void AddTrain(CLI::App* program);
 void AddEval(CLI::App* program);
 void AddPredict(CLI::App* program);
 void AddGenerate(CLI::App* program);
+void AddEmbed(CLI::App* program);
+void AddTokenize(CLI::App* program);
 void AddImport(CLI::App* program);
 void AddExport(CLI::App* program);
 void AddSummary(CLI::App* program);

@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/processes.h"
 #include "serve/prediction.h"
+#include "singa-like/io/pretrained.h"
 #include "train/agreement.h"
 #include "train/report/summary.h"
 
@@ -38,7 +39,7 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   source.set_labels(arguments.labels);
   Require(!arguments.labels.empty() || FormatOf(source) != DataFormat::kArray,
           "{} holds no labels; give their file with --labels", arguments.data);
-  RequireSameFile(group, "model", arguments.model.path);
+  if (!IsCheckpoint(arguments.model.path)) RequireSameFile(group, "model", arguments.model.path);
   RequireSameSource(group, "data", source);
   const DataConf settings = arguments.reading.Settings({source});
   const Dataset data = ReadData({source, model.info(), model.net(), true, settings, nullptr, &group,

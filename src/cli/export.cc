@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +9,8 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/stop_signals.h"
+#include "model/settings.h"
+#include "singa-like/io/pretrained.h"
 #include "singa-like/train/interchange.h"
 
 namespace singa::cli {
@@ -16,10 +19,12 @@ namespace {
 constexpr const char* kExportHelp =
     R"(An ONNX file includes the normalisation and the class names. A job has the net,
 and starts from the model's weights: add data to it, and train. A FILE that ends
-in .onnx or .prototxt needs no --format.
+in .onnx or .prototxt needs no --format. A model that began as a published
+checkpoint can become a folder that transformers loads.
 
 Examples:
   singa-like export run/model.safetensors --out model.onnx
+  singa-like export run/model.safetensors --format transformers --out my-model
   singa-like export model.safetensors --format job --out job.prototxt
   singa-like export model.safetensors --format nncombinator-text --out net.txt)";
 
@@ -32,8 +37,12 @@ struct ExportArguments {
 void RunExport(const ExportArguments& arguments) {
   const std::string& model = arguments.options.weights;
   RequireModelPath(model);
-  RequireOutput("--out", arguments.out, {model});
-  const LoadedNet loaded = LoadNet(model, {.training_state = false});
+  const std::string format = ToLower(arguments.options.format);
+  const bool may_be_folder =
+      format == "transformers" ||
+      (format.empty() && !std::filesystem::path(arguments.out).has_extension());
+  if (!may_be_folder) RequireOutput("--out", arguments.out, {model});
+  const LoadedNet loaded = LoadPretrained(model, {.training_state = false});
   SaveBeforeStopping(arguments.out,
                      [&] { Export(loaded.net, loaded.info, arguments.out, arguments.options); });
   if (arguments.json) {
@@ -55,7 +64,7 @@ void AddExport(CLI::App* program) {
       ->type_name("");
   command
       ->add_option("--format", arguments->options.format,
-                   "onnx, job, nncombinator-text or nncombinator-binary")
+                   "onnx, job, transformers, nncombinator-text or -binary")
       ->type_name("NAME")
       ->check(NotEmpty);
   command->add_option("--out", arguments->out, "The file to write")

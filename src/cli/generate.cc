@@ -17,7 +17,8 @@ token or --tokens. Past the model's context it sees only the latest tokens.
 Examples:
   singa-like generate run/model.safetensors --prompt "Once upon a time"
   singa-like generate run/model.safetensors --prompt A --temperature 0.8 --seed 1
-  singa-like generate run/model.safetensors --prompt A --temperature 0 --json)";
+  singa-like generate hf:distilbert/distilgpt2 --prompt A --temperature 0 --json
+  singa-like generate hf:HuggingFaceTB/SmolLM2-135M-Instruct --chat --prompt Hello)";
 
 struct GenerateArguments {
   ModelArguments model;
@@ -38,7 +39,8 @@ void RunGenerate(const GenerateArguments& arguments) {
   GenerateOptions options = arguments.options;
   options.cache = !arguments.no_cache;
   if (!arguments.json) {
-    std::string unprinted = arguments.prompt;  // An error is to come before any of the text.
+    // An error is to come before any of the text.
+    std::string unprinted = options.chat ? "" : arguments.prompt;
     model.Generate(arguments.prompt, options,
                    [&](const std::string& piece) { Print(std::exchange(unprinted, "") + piece); });
     return Print(unprinted + '\n');
@@ -79,6 +81,7 @@ void AddGenerate(CLI::App* program) {
   command->add_option("--seed", options.seed, "The same seed gives the same text")
       ->type_name("S")
       ->check(Unsigned);
+  command->add_flag("--chat", options.chat, "Send the prompt as a message, and print the answer");
   command->add_flag("--no-cache", arguments->no_cache, "Read the whole context for each token");
   command->callback([arguments] { RunGenerate(*arguments); });
 }

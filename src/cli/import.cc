@@ -63,7 +63,7 @@ void AddImport(CLI::App* program) {
   CLI::App* command =
       AddCommand(program, "import", "Convert a model of ONNX, Caffe, PyTorch, nncombinator or dopt",
                  kImportHelp, &arguments->json);
-  arguments->file.AddTo(command, "FILE", "An ONNX file, a Caffe net, or a job");
+  arguments->file.AddTo(command, "FILE", "An ONNX file, a Caffe net, a job or a checkpoint");
   command->add_option("--weights", arguments->options.weights, "A caffemodel, or the job's weights")
       ->type_name("FILE")
       ->check(NotEmpty);

@@ -26,6 +26,7 @@ Examples:
   singa-like init penguins.csv --target species
   singa-like init survey.csv --set data.table.missing=n/a --set epochs=50
   singa-like init notes.txt
+  singa-like init tickets.csv --pretrained hf:sentence-transformers/all-MiniLM-L6-v2
   singa-like init photos --out photos.prototxt
   singa-like train photos.prototxt)";
 
@@ -74,6 +75,11 @@ void AddInit(CLI::App* program) {
   command->get_option("DATA")->check(NotEmpty);
   command->add_option("--target", request.target, "A table's column to predict; default: a guess")
       ->type_name("COLUMN")
+      ->check(NotEmpty);
+  command
+      ->add_option("--pretrained", request.pretrained,
+                   "A model to fine-tune: hf:NAME, a folder or a model file")
+      ->type_name("MODEL")
       ->check(NotEmpty);
   command->add_option("--out", request.job_path, "The job file; default: job.prototxt")
       ->type_name("FILE")

@@ -89,8 +89,8 @@ int RunProgram(int argc, char** argv) {
     if constexpr (requires { formatter.enable_footer_formatting(false); })
       formatter.enable_footer_formatting(false);
   }(*program.get_formatter());
-  for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddGenerate, AddImport, AddExport,
-                         AddSummary, AddBench, AddDevices}) {
+  for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddGenerate, AddEmbed, AddTokenize,
+                         AddImport, AddExport, AddSummary, AddBench, AddDevices}) {
     add(&program);
   }
   RestoreNames(&program);

@@ -8,6 +8,7 @@
 
 #include "io/file.h"
 #include "model/settings.h"
+#include "singa-like/io/pretrained.h"
 #include "train/run_folder.h"
 
 namespace singa::cli {
@@ -34,6 +35,7 @@ bool HasEnding(const std::string& path, const std::vector<std::string>& endings)
 }
 
 void RequireModelPath(const std::string& path) {
+  if (IsCheckpoint(path)) return;
   const std::string inside = std::filesystem::path(path) / RunFolder::kModel;
   std::error_code left_to_the_reader;
   Require(path.empty() || !std::filesystem::exists(inside, left_to_the_reader),

@@ -14,7 +14,7 @@
 #include "io/file.h"
 #include "io/proto_text.h"
 #include "job/net.h"
-#include "singa-like/io/model_file.h"
+#include "singa-like/io/pretrained.h"
 #include "singa-like/model/lipschitz.h"
 #include "train/run_folder.h"
 
@@ -44,7 +44,7 @@ struct SummaryArguments {
 /// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
 bool IsModelFile(const std::string& path) {
   std::error_code left_to_the_reader;
-  if (path.ends_with(".safetensors") ||
+  if (path.ends_with(".safetensors") || IsCheckpoint(path) ||
       std::filesystem::exists(std::filesystem::path(path) / RunFolder::kModel, left_to_the_reader))
     return true;
   if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
@@ -64,7 +64,7 @@ Net NetOfJob(const JobArguments& job) {
 Net NetOfModel(const JobArguments& job) {
   RequireModelPath(job.path);
   Require(job.assignments.empty(), "--set changes a job, but {} is a model", job.path);
-  return LoadNet(job.path, {.training_state = false}).net;
+  return LoadPretrained(job.path, {.training_state = false}).net;
 }
 
 bool WantsNorms(const SummaryArguments& arguments, const Net& net) {

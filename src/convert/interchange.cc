@@ -19,6 +19,7 @@
 #include "model/loss/reading.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
+#include "singa-like/io/pretrained.h"
 
 namespace singa {
 namespace {
@@ -37,8 +38,8 @@ constexpr std::array<ForeignFormat, 6> kImportFormats = {{{"onnx"},
                                                           kNncombinatorText,
                                                           kNncombinatorBinary,
                                                           {"dopt", BareFormat::kDopt}}};
-constexpr std::array<ForeignFormat, 4> kExportFormats = {
-    {{"onnx"}, {"job"}, kNncombinatorText, kNncombinatorBinary}};
+constexpr std::array<ForeignFormat, 5> kExportFormats = {
+    {{"onnx"}, {"job"}, {"transformers"}, kNncombinatorText, kNncombinatorBinary}};
 
 std::string EndingOf(const std::string& path) {
   return ToLower(std::filesystem::path(path).extension().string());
@@ -155,6 +156,12 @@ LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
 }  // namespace
 
 LoadedNet Import(const std::string& path, const ImportOptions& options) {
+  if (IsCheckpoint(path)) {
+    Require(options.weights.empty() && options.format.empty() && options.assignments.empty(),
+            "{} is a checkpoint, which has its own weights and settings; leave the others out",
+            path);
+    return LoadPretrained(path);
+  }
   const ForeignFormat& format = FindType(
       kImportFormats,
       options.format.empty() ? ImportFormatOf(path, options.weights) : options.format, "format");
@@ -173,9 +180,13 @@ LoadedNet Import(const std::string& path, const ImportOptions& options) {
 void Export(const Net& net, const ModelInfo& info, const std::string& path,
             const ExportOptions& options) {
   std::string name = options.format;
+  if (name.empty() && !info.checkpoint_file().empty() && EndingOf(path).empty())
+    name = "transformers";
   if (name.empty()) {
-    Require(EndingOf(path) == ".onnx" || EndingOf(path) == ".prototxt",
-            "{}: name its --format: onnx, job, nncombinator-text or nncombinator-binary", path);
+    Require(
+        EndingOf(path) == ".onnx" || EndingOf(path) == ".prototxt",
+        "{}: name its --format: onnx, job, transformers, nncombinator-text or nncombinator-binary",
+        path);
     name = EndingOf(path) == ".onnx" ? "onnx" : "job";
   }
   const ForeignFormat& format = FindType(kExportFormats, name, "format");
@@ -184,6 +195,10 @@ void Export(const Net& net, const ModelInfo& info, const std::string& path,
   Require(format.name != "onnx" || (std::ranges::none_of(net.input_shapes(), Varies) &&
                                     std::ranges::all_of(net.input_types(), IsFloating)),
           "a net cannot be exported to ONNX if an input holds integers or has an axis that varies");
+  if (format.name == "transformers") return ExportCheckpoint(net, info, path);
+  Require(format.name != "job" || !IsCheckpoint(options.weights),
+          "a job starts from a checkpoint with pretrained {{ path: ... }}, which init --pretrained "
+          "writes");
   if (format.name == "onnx") return WriteOnnx(net, info, path);
   if (!format.bare) return WriteFile(path, JobText(net, info, path, options.weights));
 

@@ -87,6 +87,20 @@ DataFormat FormatOf(const SourceConf& source, bool of_text) {
   return of_text && lines && !source.has_format() ? DataFormat::kText : format;
 }
 
+DataFormat FormatFor(const SourceConf& source, const ModelInfo& info) {
+  const DataFormat format = FormatOf(source, info.has_text());
+  if (format != DataFormat::kText || source.has_format() || !info.text().whole_texts())
+    return format;
+  const std::string ending = EndingOfData(source.path());
+  const bool table = ending == ".csv" || ending == ".tsv" || (info.has_table() && ending != ".txt");
+  return table ? DataFormat::kTable : DataFormat::kText;
+}
+
+std::string EndingOfData(const std::string& path) {
+  const std::filesystem::path name = ToLower(path);
+  return (name.extension() == ".gz" ? name.stem() : name).extension();
+}
+
 const char* Describe(DataFormat format) {
   return kFormats[static_cast<size_t>(format)].description;
 }
@@ -96,7 +110,7 @@ FittedData FitData(const FitRequest& request, DataFormat format) {
 }
 
 Dataset ReadData(const ReadRequest& request) {
-  return CheckedFormat(request.source, FormatOf(request.source, request.info.has_text()))
+  return CheckedFormat(request.source, FormatFor(request.source, request.info))
       .read(request)
       .For(request.net);
 }

@@ -18,6 +18,11 @@ DataFormat FormatOf(const SourceConf& source);
 /// The same for a job or a model that is `of_text`, which takes for text whatever is neither an
 /// array nor images.
 DataFormat FormatOf(const SourceConf& source, bool of_text);
+/// The same for a model. One that reads whole texts goes by the file's name: .csv and .tsv are
+/// tables, .txt is lines, and any other is what the model was trained on.
+DataFormat FormatFor(const SourceConf& source, const ModelInfo& info);
+/// In lower case, before any .gz: ".csv".
+std::string EndingOfData(const std::string& path);
 /// "a table"
 const char* Describe(DataFormat format);
 
@@ -49,7 +54,7 @@ struct FitRequest {
   Group* group = Group::Alone().get();
   /// Those that decode images; 0 for the cores allowed.
   size_t threads = 0;
-  /// For text: the vocabulary to use, or null to find one.
+  /// For text or a table's column of it: the vocabulary to use, or null to find one.
   const TextLayout* vocabulary = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,6 +126,15 @@ std::string ByteSource::Read(uint64_t offset, size_t count) const {
   std::string bytes(std::min<uint64_t>(count, size_), '\0');  // A larger count is refused.
   Read(offset, bytes.data(), count);
   return bytes;
+}
+
+std::shared_ptr<char> ByteSource::Map(uint64_t offset, size_t count) const {
+  const size_t lead = offset % sysconf(_SC_PAGESIZE);
+  const size_t length = lead + count;
+  void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor_,
+                     static_cast<off_t>(offset - lead));
+  if (pages == MAP_FAILED) return nullptr;
+  return {static_cast<char*>(pages) + lead, [=](char* /*first*/) { munmap(pages, length); }};
 }
 
 AtomicWriter::AtomicWriter(std::string path) : path_(std::move(path)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -33,6 +34,9 @@ class ByteSource {
   /// Reads exactly `count` bytes.
   void Read(uint64_t offset, char* out, size_t count) const;
   std::string Read(uint64_t offset, size_t count) const;
+  /// Those bytes of a file as memory, which is read on demand. Writing to it leaves the file as it
+  /// is. Null where they cannot be mapped.
+  std::shared_ptr<char> Map(uint64_t offset, size_t count) const;
 
  private:
   ByteSource() = default;

@@ -37,6 +37,15 @@ PixelFormat PixelFormat::Of(const ImageConf& conf) {
           InQuotes(conf.channels()));
   PixelFormat format = {.bits = conf.has_bits() ? conf.bits() : 0, .bgr = order == "bgr"};
   if (conf.has_background()) format.background = ParseColour(conf.background());
+  const std::string filter = ToLower(conf.filter());
+  Require(!conf.has_filter() || filter == "bilinear" || filter == "bicubic",
+          R"(image.filter must be "bilinear" or "bicubic", got {})", InQuotes(conf.filter()));
+  if (conf.has_filter())
+    format.filter = filter == "bicubic" ? PillowFilter::kBicubic : PillowFilter::kBilinear;
+  format.crop_fraction = conf.crop_fraction();
+  Require(format.crop_fraction >= 0.25 && format.crop_fraction <= 1,
+          "image.crop_fraction must be from 0.25 to 1, got {}", format.crop_fraction);
+  Require(conf.has_filter() || format.crop_fraction == 1, "image.crop_fraction needs image.filter");
   return format;
 }
 

@@ -15,6 +15,8 @@ namespace singa {
 enum class ResizeMode { kCrop, kStretch, kPad };
 ResizeMode ParseResize(const std::string& word);
 
+enum class PillowFilter { kNone, kBilinear, kBicubic };
+
 /// Red, green and blue.
 using Colour = std::array<uint8_t, 3>;
 /// "white", "black" or "#rrggbb".
@@ -31,6 +33,8 @@ struct PixelFormat {
   /// 0 where the user has not chosen, which reads as 8 does.
   uint32_t bits = 0;
   bool bgr = false;
+  PillowFilter filter = PillowFilter::kNone;
+  double crop_fraction = 1;
 };
 
 /// Rejects a word that DataConf's `resize` does not have.

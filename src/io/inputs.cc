@@ -8,6 +8,7 @@
 #include "core/tensor/sparse_ops.h"
 #include "io/image_settings.h"
 #include "io/table_layout.h"
+#include "io/text_layout.h"
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"
@@ -173,11 +174,13 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
   Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
   if (info.has_resize()) RequireResize(info.resize());
   RequireImageConf(info.image());
-  if (info.has_table()) {
+  if (HasTextColumn(info.table())) {
+    Require(info.text().whole_texts(), "its table has a column of text, but it has no tokenizer");
+  } else if (info.has_table()) {
     Require(SampleWidth(info.table()) == Product(net.input_shape()),
             "the table's columns do not give the values of the net's input {}", net.input_shape());
   }
-  Require(!info.has_text() || (info.text().context() > 0 && info.text().token_size() > 0),
+  Require(!info.has_text() || (info.text().context() > 0 && VocabularySize(info.text()) > 0),
           "its settings for text lack a context or a vocabulary");
   const size_t names = info.class_name_size();
   if (names == 0) return;

@@ -209,6 +209,15 @@ Tensor Safetensors::Read(const Entry& entry) const {
   });
 }
 
+Tensor Safetensors::Map(const Entry& entry) const {
+  for (const DataType type : {kFloat32, kFloat64, kFloat16, kBfloat16}) {
+    if (Name(FormatOf(type)) != Name(entry.format) || entry.offset % SizeOf(type) != 0) continue;
+    if (const std::shared_ptr<char> bytes = source_.Map(entry.offset, entry.bytes))
+      return Tensor::Wrap(bytes.get(), entry.shape, RowMajorStrides(entry.shape), type, bytes);
+  }
+  return Read(entry);
+}
+
 void Safetensors::ReadInto(const Entry& entry, const Tensor& tensor) const {
   uint64_t offset = entry.offset;
   ForRowRuns(tensor, [&](Tensor run) {

@@ -45,6 +45,8 @@ class Safetensors {
 
   /// As ReadElements gives it.
   Tensor Read(const Entry& entry) const;
+  /// A view of the file in the entry's own floating type, where it can be mapped. Otherwise Read.
+  Tensor Map(const Entry& entry) const;
   /// Into a tensor of the entry's shape, with no second copy of all of it.
   void ReadInto(const Entry& entry, const Tensor& tensor) const;
   /// The bytes as they are, in pieces.

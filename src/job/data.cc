@@ -10,6 +10,7 @@
 #include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/table_layout.h"
+#include "io/text_layout.h"
 #include "job/language.h"
 #include "job/net.h"
 #include "job/starting_point.h"
@@ -99,13 +100,14 @@ DataFormat CheckFormats(const Job& job) {
 void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
   const std::string last = fmt::format("layer[{}]", job.conf().layer_size() - 1);
   const size_t outputs = ScoreCount(net);
-  job.Require(last,
-              !info.has_text() || (PredictsTokens(net) &&
-                                   Matches({info.text().context()}, {net.output_shape()[0]}) &&
-                                   std::cmp_greater_equal(outputs, info.text().token_size())),
-              "text needs a score for each of the {} tokens at each position, but the net's output "
-              "is {}; end it with a dense layer that has `axis: -1`",
-              info.text().token_size(), net.output_shape());
+  job.Require(
+      last,
+      !ContinuesText(info) ||
+          (PredictsTokens(net) && Matches({info.text().context()}, {net.output_shape()[0]}) &&
+           std::cmp_greater_equal(outputs, VocabularySize(info.text()))),
+      "text needs a score for each of the {} tokens at each position, but the net's output "
+      "is {}; end it with a dense layer that has `axis: -1`",
+      VocabularySize(info.text()), net.output_shape());
   const bool constant = outputs == 1 && FinalLayerType(net) == "softmax";
   job.Require(last, !constant,
               "the net ends in a softmax over one output, which is always 1; remove that layer, or "
@@ -182,9 +184,9 @@ void BalanceClasses(const Dataset& train, Net* net) {
   net->Compile(net->optimizer(), CreateLoss(conf));
 }
 
-FitRequest FitRequestOf(const Job& job, Group& group) {
+FitRequest FitRequestOf(const Job& job, const DataConf& data, Group& group) {
   const JobConf& conf = job.conf();
-  FitRequest request = {conf.data(),
+  FitRequest request = {data,
                         {conf.input().begin(), conf.input().end()},
                         !PredictsValues(job),
                         conf.seed(),
@@ -193,6 +195,23 @@ FitRequest FitRequestOf(const Job& job, Group& group) {
   if (!conf.input_shape().empty())
     *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
   return request;
+}
+
+FittedData FitForBase(const Job& job, const PretrainedModel& base, DataFormat format,
+                      Group& group) {
+  const bool of_text = base.info.has_text();
+  job.Require("data.train",
+              of_text || format == DataFormat::kImages || format == DataFormat::kArray,
+              "the pretrained model reads images or arrays, but this is {}", Describe(format));
+  const DataConf conf = DataSettingsFor(job, base);
+  FitRequest request = FitRequestOf(job, conf, group);
+  TextLayout text = base.info.text();
+  if (conf.text().has_end_token()) text.set_end_token(conf.text().end_token());
+  request.vocabulary = &text;
+  if (request.inputs.empty() && !of_text) request.inputs = {base.net.input(0)};
+  FittedData fitted = AtSource(job, SourcesOf(conf)[0], [&] { return FitData(request, format); });
+  Inherit(base, &fitted.info);
+  return fitted;
 }
 
 }  // namespace
@@ -223,14 +242,16 @@ void CheckDataSettings(const Job& job) {
   job.At("data.image", [&] { RequireImageConf(conf.image()); });
 }
 
-FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<ModelInfo>& resumed) {
+FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<ModelInfo>& resumed,
+                           const Base& base) {
   job.Require("data.train", job.conf().data().has_train(),
               "the job has no training data; add data {{ train {{ path: \"FILE or FOLDER\" }} }}");
   const DataFormat format = CheckFormats(job);
-  FitRequest request = FitRequestOf(job, group);
+  if (base) return FitForBase(job, *base, format, group);
+  FitRequest request = FitRequestOf(job, job.conf().data(), group);
   const JobSource source = SourcesOf(request.conf)[0];
   if (format == DataFormat::kText) {
-    const std::optional<TextLayout> known = resumed ? resumed->text() : InheritedVocabulary(job);
+    const std::optional<TextLayout> known = resumed ? resumed->text() : GivenVocabulary(job);
     if (known) request.vocabulary = &*known;
     return AtSource(job, source, [&] { return FitData(request, format); });
   }

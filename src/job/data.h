@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/formats.h"
+#include "job/pretrained.h"
 #include "singa-like/train/job.h"
 
 namespace singa {
@@ -26,7 +27,8 @@ void CheckDataSettings(const Job& job);
 /// All of data.train. It comes before the net, whose input it may shape. A table or a text is not
 /// fitted if `resumed` says how to read it.
 FittedData LoadTrainingSet(const Job& job, Group& group = *Group::Alone(),
-                           const std::optional<ModelInfo>& resumed = {});
+                           const std::optional<ModelInfo>& resumed = {},
+                           const Base& base = nullptr);
 
 /// Loads the other sets, splits off the validation samples, fits the preprocessing to the rest, and
 /// gives the net's loss its balanced class weights.

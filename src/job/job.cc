@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "hub/folder.h"
+#include "job/language.h"
 #include "job/syntax.h"
 
 namespace singa {
@@ -39,6 +41,11 @@ void ResolvePaths(const std::filesystem::path& folder, JobConf* conf) {
     if (!source->labels().empty()) resolve(source->mutable_labels());
   };
   if (!conf->init_from().empty()) resolve(conf->mutable_init_from());
+  if (const std::string& base = conf->pretrained().path();
+      !base.empty() && !base.starts_with(hub::kHubPrefix))
+    resolve(conf->mutable_pretrained()->mutable_path());
+  if (NamesTokenizerFile(conf->data().text()))
+    resolve(conf->mutable_data()->mutable_text()->mutable_tokenizer());
   if (conf->data().has_train()) resolve_source(conf->mutable_data()->mutable_train());
   if (conf->data().has_validation()) resolve_source(conf->mutable_data()->mutable_validation());
   if (conf->data().has_test()) resolve_source(conf->mutable_data()->mutable_test());

@@ -1,6 +1,7 @@
 #include "job/language.h"
 
-#include "data/text/tokenizer.h"
+#include "data/text/characters.h"
+#include "hub/pretrained_model.h"
 #include "io/model_layout.h"
 #include "io/text.h"
 #include "job/net.h"
@@ -31,7 +32,10 @@ void RequireNoPeeking(const LayerConf& layer, uint32_t context) {
 void CheckTextSettings(const Job& job) {
   const JobConf& conf = job.conf();
   const TextConf& text = conf.data().text();
-  job.At("data.text", [&] { RequireTokenizer(text.tokenizer(), text.end_token()); });
+  job.Require("data.text", NamesTokenizerFile(text) || ToLower(text.tokenizer()) == "characters",
+              R"(the tokenizer is "characters" or the path of a tokenizer.json, not {})",
+              InQuotes(text.tokenizer()));
+  job.At("data.text", [&] { RequireEndToken(text.end_token()); });
   job.Require("data.text", text.context() > 0,
               "data.text needs a context: the number of tokens that the net sees at once");
   const Shape given = GivenInputShape(job);
@@ -53,11 +57,17 @@ void CheckTextSettings(const Job& job) {
     job.At(fmt::format("layer[{}]", i), [&] { RequireNoPeeking(conf.layer(i), text.context()); });
 }
 
-std::optional<TextLayout> InheritedVocabulary(const Job& job) {
-  if (job.conf().init_from().empty()) return std::nullopt;
-  const auto info = job.At("init_from", [&] { return ReadModelInfo(job.conf().init_from()); });
-  if (!info || !info->has_text()) return std::nullopt;
+std::optional<TextLayout> GivenVocabulary(const Job& job) {
   const TextConf& own = job.conf().data().text();
+  const std::string& start = job.conf().init_from();
+  const auto info =
+      start.empty() ? std::nullopt : job.At("init_from", [&] { return ReadModelInfo(start); });
+  if (!info || !info->has_text()) {
+    if (!NamesTokenizerFile(own)) return std::nullopt;
+    TextLayout layout = job.At("data.text", [&] { return LoadTokenizer(own.tokenizer()); });
+    if (own.has_end_token()) layout.set_end_token(own.end_token());
+    return layout;
+  }
   job.Require("data.text", !own.has_end_token() || own.end_token() == info->text().end_token(),
               "the vocabulary is that of init_from, whose end_token is {}; leave yours out",
               InQuotes(info->text().end_token()));

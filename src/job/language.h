@@ -7,11 +7,15 @@
 
 namespace singa {
 
+/// Whether data.text.tokenizer is the path of a file.
+inline bool NamesTokenizerFile(const TextConf& text) { return text.tokenizer().ends_with(".json"); }
+
 /// The checks of a job with data.text that need no other file.
 void CheckTextSettings(const Job& job);
 
-/// The vocabulary of init_from's model, if it has one. Its weights mean nothing with another.
-std::optional<TextLayout> InheritedVocabulary(const Job& job);
+/// The vocabulary of init_from's model, whose weights mean nothing with another, or else that of
+/// the job's tokenizer.json. Nothing where it is found in the text.
+std::optional<TextLayout> GivenVocabulary(const Job& job);
 
 /// The job's layer number `index`, with the sizes that it leaves to the text's vocabulary.
 LayerConf LayerForVocabulary(const JobConf& job, int index, size_t vocabulary);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/device/dry_device.h"
+#include "io/text_layout.h"
 #include "job/data.h"
 #include "job/language.h"
 #include "model/loss/loss_types.h"
@@ -68,26 +69,31 @@ NetOptions OpenJobDevice(const Job& job) {
 struct DataSizes {
   Shape input_shape;
   size_t vocabulary = 0;  ///< Of a text.
+  Base base = nullptr;
 };
 
 DataSizes SizesOf(const Job& job, const FittedData& data) {
   const Shape given = GivenInputShape(job);
-  return {given.empty() ? data.samples.sample_shape() : given,
-          static_cast<size_t>(data.info.text().token_size())};
+  return {given.empty() ? data.samples.sample_shape() : given, VocabularySize(data.info.text())};
 }
 
 Net WithLayers(const Job& job, const DataSizes& sizes, const NetOptions& options) {
   const JobConf& conf = job.conf();
-  Net net = job.At("input_shape", [&] {
-    return conf.input().empty() ? Net(sizes.input_shape, options) : Net(InputsOf(job), options);
-  });
+  Net net = sizes.base ? NetOfBase(job, *sizes.base, sizes.input_shape, options)
+                       : job.At("input_shape", [&] {
+                           return conf.input().empty() ? Net(sizes.input_shape, options)
+                                                       : Net(InputsOf(job), options);
+                         });
   for (int i = 0; i < conf.layer_size(); ++i) {
     job.At(fmt::format("layer[{}]", i), [&] {
       net.Add(sizes.vocabulary > 0 ? LayerForVocabulary(conf, i, sizes.vocabulary) : conf.layer(i));
     });
   }
   for (int i = 0; i < conf.freeze_size(); ++i) {
-    job.At("freeze", [&] { net.Freeze(conf.freeze(i)); });
+    job.At("freeze", [&] {
+      if (sizes.base && conf.freeze(i) == "pretrained") return FreezeBase(*sizes.base, &net);
+      net.Freeze(conf.freeze(i));
+    });
   }
   return net;
 }
@@ -130,6 +136,7 @@ Net Compiled(const Job& job, Net net) {
 DataSizes CheckedSizes(const Job& job) {
   CheckSettings(job);
   const Shape given = GivenInputShape(job);
+  if (const Base base = OpenBase(job)) return {given, 0, base};
   job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
               "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
   if (!given.empty() && !job.conf().data().has_text()) return {given};
@@ -186,7 +193,7 @@ void CheckRunSettings(const Job& job) {
 
 void CheckSettings(const Job& job) {
   const JobConf& conf = job.conf();
-  job.Require("layer", conf.layer_size() > 0,
+  job.Require("layer", conf.layer_size() > 0 || conf.has_pretrained(),
               "the job has no layers; add some, such as "
               "layer {{ type: \"dense\" dense_conf {{ num_output: 10 }} }}");
   job.At("layer", [&] { RequireLayerCount(conf.layer_size()); });
@@ -202,6 +209,7 @@ void CheckSettings(const Job& job) {
             "input_shape takes up to {} sizes above 0, got {}", kMaxRank - 1, shape);
   });
   FindPrecision(job);
+  CheckPretrainedSettings(job);
   CheckRunSettings(job);
   if (conf.data().has_text()) CheckTextSettings(job);
 }
@@ -222,7 +230,8 @@ Net BuildNet(const Job& job, const Shape& input_shape) {
 }
 
 // A model of text is to take any length, if its layers can.
-Net BuildNet(const Job& job, const FittedData& data) {
+Net BuildNet(const Job& job, const FittedData& data, const Base& base) {
+  if (base) return BuildNet(job, DataSizes{GivenInputShape(job), 0, base});
   const DataSizes sizes = SizesOf(job, data);
   if (sizes.vocabulary == 0) return BuildNet(job, sizes);
   try {

@@ -1,6 +1,7 @@
 // From a job to its net. Errors give their place in the job.
 #pragma once
 
+#include "job/pretrained.h"
 #include "singa-like/model/net.h"
 #include "singa-like/train/job.h"
 
@@ -25,7 +26,7 @@ Shape GivenInputShape(const Job& job);
 /// The job's net on the job's device, with its starting weights, its optimizer and its loss.
 Net BuildNet(const Job& job, const Shape& input_shape);
 /// The same with the sizes that the job leaves to its data.
-Net BuildNet(const Job& job, const FittedData& data);
+Net BuildNet(const Job& job, const FittedData& data, const Base& base = nullptr);
 
 /// The same for callers that want no data: it is read only if a size comes from there.
 Net BuildNet(const Job& job);

@@ -315,7 +315,10 @@ const MultiGradients Module::Backward(int /*flag*/, const std::vector<Tensor>& g
   std::vector<size_t> places;
   std::vector<bool> unreached(known.size());
   for (size_t i = 0; i < known.size(); ++i) {
-    const bool wanted = i < input_count_ ? context_.input_gradient : context_.param_gradients;
+    const GradientSink* sink = context_.sink;
+    const bool wanted = i < input_count_ ? context_.input_gradient
+                                         : context_.param_gradients &&
+                                               (sink == nullptr || sink->wants(i - input_count_));
     if (!wanted || !known[i].requires_grad()) continue;
     targets.push_back(known[i]);
     places.push_back(i);

@@ -65,6 +65,15 @@ std::string ToLower(std::string_view text) {
   return lower;
 }
 
+std::string AsPattern(std::string_view name) {
+  std::string pattern;
+  for (const char letter : name) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
 std::string Suggest(std::string_view word, const std::vector<std::string>& choices) {
   const std::string lower = ToLower(word);
   const auto distance = [&](const std::string& choice) {

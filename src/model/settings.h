@@ -16,6 +16,9 @@ std::string ToLower(std::string_view text);
 /// The end of a message about an unknown `word`: `did you mean "x"?`, or else the list of choices.
 std::string Suggest(std::string_view word, const std::vector<std::string>& choices);
 
+/// The pattern, with * and ?, that matches only this name.
+std::string AsPattern(std::string_view name);
+
 /// The row of a table that has only names.
 struct TypeName {
   std::string_view name;

@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "core/device/scalar_formulas.h"
+#include "data/text/chat.h"
+#include "data/text/tokenizer.h"
+#include "io/text_layout.h"
 #include "model/key_value_cache.h"
 #include "serve/sampling.h"
 #include "singa-like/core/tensor_index.h"
@@ -16,7 +19,8 @@ namespace {
 /// The most tokens that the model sees at once.
 size_t ContextOf(const Model& model) {
   size_t context = model.net().input_shape()[0];  // kVaries is the largest number.
-  if (model.info().has_text()) context = std::min<size_t>(context, model.info().text().context());
+  if (const TextLayout& text = model.info().text(); model.info().has_text())
+    context = std::min<size_t>(context, std::max(text.context(), text.generation_context()));
   for (const auto& layer : model.net().layers()) {
     const auto* embedding = dynamic_cast<const Embedding*>(layer.get());
     if (embedding != nullptr && !embedding->positions().empty())
@@ -29,18 +33,24 @@ size_t ContextOf(const Model& model) {
 size_t VocabularyOf(const Model& model) {
   const std::vector<Shape> inputs = model.net().input_shapes();
   const Shape output = model.net().output_shape();
+  Require(!model.info().text().whole_texts(),
+          "this model reads whole texts, and does not continue them; use predict or embed");
   Require(inputs.size() == 1 && inputs[0].size() == 1 && output.size() == 2 &&
               output[0] == inputs[0][0] && output[1] != kVaries,
           "generating needs a model that gives a score for each id at each token of its one input, "
           "but this one gives {} for {}",
           output, inputs[0]);
-  const size_t known = model.info().text().token_size();
+  const size_t known = VocabularySize(model.info().text());
   return known > 0 ? std::min(known, output[1]) : output[1];
 }
 
-std::optional<int32_t> EndTokenOf(const Model& model) {
-  const std::string& end = model.info().text().end_token();
-  return end.empty() ? std::nullopt : std::optional(model.Tokenize(end).at(0));
+std::vector<int32_t> IdsOfPrompt(const Tokenizer& tokenizer, const TextLayout& layout,
+                                 std::string_view prompt, bool chat) {
+  Require(!prompt.empty(), "the prompt is empty; give at least one token to go on from");
+  const std::string text = chat ? ChatPrompt(layout.chat_template(), prompt) : std::string(prompt);
+  // A chat template has the special tokens itself.
+  return At("the prompt",
+            [&] { return chat ? tokenizer.Encode(text) : tokenizer.EncodeWhole(text); });
 }
 
 }  // namespace
@@ -62,7 +72,11 @@ class TokenStream::State {
               "the prompt's id {} is out of range; a vocabulary of {} has the ids 0 to {}", id,
               vocabulary_, vocabulary_ - 1);
     }
-    if (!options.end_token) options_.end_token = EndTokenOf(model_);
+    const TextLayout& text = model_.info().text();
+    ends_.assign(text.end_id().begin(), text.end_id().end());
+    if (!text.end_token().empty())
+      ends_.push_back(model_.tokenizer().Find(text.end_token()).value_or(-1));
+    if (options.end_token) ends_ = {*options.end_token};
     if (options.slide == 0) options_.slide = context_ <= kShortContext ? 1 : context_ / 4;
     if (window_.size() > context_) Drop(window_.size() - context_);
   }
@@ -73,7 +87,7 @@ class TokenStream::State {
     const std::vector<double> logits = SliceRows(LastLogits(), 0, vocabulary_).ToVector<double>();
     const double chance = Philox(seed_, 0, 0, made_++).word[0] * 0x1p-32;
     const int32_t id = ChooseToken(logits, options_, chance);
-    if (id == options_.end_token) {
+    if (std::ranges::count(ends_, id) > 0) {
       made_ = options_.tokens;
       return std::nullopt;
     }
@@ -116,7 +130,7 @@ class TokenStream::State {
   size_t vocabulary_, context_;
   uint64_t seed_;
   bool cached_;
-  std::vector<int32_t> window_;
+  std::vector<int32_t> window_, ends_;
   KeyValueCache cache_;
   size_t made_ = 0;
 };
@@ -129,18 +143,28 @@ TokenStream::~TokenStream() = default;
 
 std::optional<int32_t> TokenStream::Next() { return state_->Next(); }
 
+TextStream::TextStream(const Model& model, std::string_view prompt, const GenerateOptions& options)
+    : model_(model),
+      stream_(model, IdsOfPrompt(model.tokenizer(), model.info().text(), prompt, options.chat),
+              options) {}
+
+std::optional<std::string> TextStream::Next() {
+  while (const std::optional<int32_t> id = stream_.Next()) {
+    held_ += model_.tokenizer().Spell(tokens_.emplace_back(*id), false);
+    if (std::string piece = TakeText(held_, false); !piece.empty()) return piece;
+  }
+  return held_.empty() ? std::nullopt : std::optional(TakeText(held_, true));
+}
+
 Generation Model::Generate(std::string_view prompt, const GenerateOptions& options,
                            const std::function<void(const std::string&)>& on_text) const {
-  Tokenize("");  // Which refuses a model without a vocabulary.
-  TokenStream stream(*this, At("the prompt", [&] { return Tokenize(prompt); }), options);
-  Generation made;
-  while (const std::optional<int32_t> id = stream.Next()) {
-    const std::string piece = Detokenize({*id});
-    made.tokens.push_back(*id);
-    made.text += piece;
-    if (on_text) on_text(piece);
+  TextStream stream(*this, prompt, options);
+  std::string text;
+  while (const std::optional<std::string> piece = stream.Next()) {
+    text += *piece;
+    if (on_text) on_text(*piece);
   }
-  return made;
+  return {text, stream.tokens()};
 }
 
 }  // namespace singa

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <utility>
 
 #include "data/image/sample.h"
 #include "data/table/row.h"
-#include "data/text/tokenizer.h"
+#include "data/text/texts.h"
 #include "io/inputs.h"
+#include "io/text_layout.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
@@ -15,7 +17,7 @@
 #include "serve/part_size.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/core/tensor_math.h"
-#include "singa-like/io/model_file.h"
+#include "singa-like/io/pretrained.h"
 
 namespace singa {
 size_t PartSize(const Net& net) {
@@ -66,14 +68,7 @@ struct Model::Parts {
         class_names(info.class_name().begin(), info.class_name().end()),
         input_shapes(net.input_shapes()),
         preprocess(info.preprocessing(), net),
-        part_size(PartSize(net)) {
-    if (info.has_text()) tokenizer.emplace(info.text());
-  }
-
-  const Tokenizer& TokenizerOrError() const {
-    if (!tokenizer) Reject("this model was not trained on text, so it has no vocabulary");
-    return *tokenizer;
-  }
+        part_size(PartSize(net)) {}
 
   std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
     if (inputs.size() == 1) return {FitSamples(inputs[0], net.input_shape())};
@@ -96,13 +91,19 @@ struct Model::Parts {
   }
 
   /// Calls use(what the net takes, begin, end) for each part of fitted inputs, and at least once.
+  /// If only the net's output is wanted, a part loses the padding that all its texts have.
   template <class Use>
-  void ForParts(const std::vector<Tensor>& inputs, const Use& use) const {
+  void ForParts(const std::vector<Tensor>& inputs, bool only_output, const Use& use) const {
+    const bool trims = only_output && info.text().whole_texts() && inputs.size() == 1 &&
+                       inputs[0].Size() > 0 && input_shapes[0] == Shape{kVaries} &&
+                       !Varies(net.output_shape());
     const size_t count = inputs[0].shape(0);
     for (size_t begin = 0; begin == 0 || begin < count; begin += part_size) {
       const size_t end = std::min(count, begin + part_size);
       std::vector<Tensor> part = inputs;
       for (Tensor& x : part) x = SliceRows(x, begin, end);
+      if (trims)
+        part[0] = SliceOn(part[0], 0, std::max<size_t>(std::ranges::max(LengthsOf(part[0])), 1), 1);
       if (part.size() == 1) part[0] = preprocess(part[0]);
       use(part, begin, end);
     }
@@ -110,10 +111,11 @@ struct Model::Parts {
 
   /// compute(part) for all parts, joined on the host.
   template <class Compute>
-  Tensor Collect(const std::vector<Tensor>& stored, const Compute& compute) const {
+  Tensor Collect(const std::vector<Tensor>& stored, bool only_output,
+                 const Compute& compute) const {
     const std::vector<Tensor> inputs = Fit(stored);
     Tensor out;
-    ForParts(inputs, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+    ForParts(inputs, only_output, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
       Place(compute(part), begin, end, inputs[0].shape(0), &out);
     });
     return out;
@@ -143,7 +145,9 @@ struct Model::Parts {
   std::vector<Shape> input_shapes;
   Preprocessor preprocess;
   size_t part_size;
-  std::optional<Tokenizer> tokenizer;
+  // Made on first use, since a view of a net may be made for each call.
+  mutable std::shared_ptr<const Tokenizer> tokenizer;
+  mutable std::mutex making_tokenizer;
 };
 
 Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
@@ -152,14 +156,16 @@ Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
 }
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
-  LoadedNet loaded = LoadNet(path, ForPrediction(options));
-  return {Served(std::move(loaded.net)), loaded.info};
+  LoadedNet loaded = LoadPretrained(path, ForPrediction(options));
+  return Of(std::move(loaded.net), loaded.info);
 }
 
 Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
   LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
-  return {Served(std::move(loaded.net)), loaded.info};
+  return Of(std::move(loaded.net), loaded.info);
 }
+
+Model Model::Of(Net net, const ModelInfo& info) { return {Served(std::move(net)), info}; }
 
 Model Model::Snapshot(const Net& net, const ModelInfo& info,
                       const std::shared_ptr<Device>& device) {
@@ -168,7 +174,7 @@ Model Model::Snapshot(const Net& net, const ModelInfo& info,
   // A user's loss cannot be copied, but kEval changes nothing in it.
   if (HasRecordableLoss(net)) loss = CreateLoss(loss->conf());
   if (loss) copy.Compile(nullptr, loss);
-  return {Served(std::move(copy)), info};
+  return Of(std::move(copy), info);
 }
 
 Model Model::View(const Net& net, const ModelInfo& info) {
@@ -180,7 +186,7 @@ Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
 }
 
 Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
-  return parts_->Collect(inputs, [&](const auto& part) {
+  return parts_->Collect(inputs, layer.empty(), [&](const auto& part) {
     const Tensor y = net().Predict(part, layer);
     return layer.empty() ? parts_->Unscaled(y) : y;
   });
@@ -192,6 +198,7 @@ Tensor Model::PredictImage(std::string_view bytes) const { return Predict(Sample
 
 Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
   Require(info().has_table(), "this model was not trained on a table, so it knows no column names");
+  if (HasTextColumn(info().table())) return SamplesFromTexts(TextsOfRows(info().table(), rows));
   return EncodeRows(info().table(), rows, info().preprocessing());
 }
 
@@ -200,10 +207,14 @@ Tensor Model::SampleFromImage(std::string_view bytes) const {
                      info().image(), info().preprocessing());
 }
 
+Tensor Model::SamplesFromTexts(const std::vector<std::string>& texts) const {
+  return ReadAll(*TextSamples(tokenizer(), info().text().context(), texts, ""));
+}
+
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
 
 Tensor Model::Probabilities(const std::vector<Tensor>& inputs) const {
-  return parts_->Collect(inputs, [&](const auto& part) {
+  return parts_->Collect(inputs, true, [&](const auto& part) {
     return ProbabilitiesOf(net(), info(), net().Predict(part));
   });
 }
@@ -221,7 +232,7 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
   const std::shared_ptr<Loss> loss =
       HasChosenLoss(net()) ? nullptr : LossForTargets(net(), info(), answers);
   Metrics metrics;
-  parts_->ForParts(samples, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
+  parts_->ForParts(samples, true, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
     Tensor y;
     Tensor* const wanted = outputs != nullptr ? &y : nullptr;
     const Tensor right = SliceRows(answers, begin, end);
@@ -237,12 +248,20 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
   return InTargetUnits(metrics, info());
 }
 
+const Tokenizer& Model::tokenizer() const {
+  Require(info().has_text(),
+          "this model was not trained on text, or has no tokenizer, so it has no vocabulary");
+  const std::lock_guard lock(parts_->making_tokenizer);
+  if (!parts_->tokenizer) parts_->tokenizer = Tokenizer::For(info().text());
+  return *parts_->tokenizer;
+}
+
 std::vector<int32_t> Model::Tokenize(std::string_view text) const {
-  return parts_->TokenizerOrError().Encode(text);
+  return tokenizer().EncodeWhole(text);
 }
 
 std::string Model::Detokenize(const std::vector<int32_t>& ids) const {
-  return parts_->TokenizerOrError().Decode(ids);
+  return tokenizer().Decode(ids);
 }
 
 const std::vector<std::string>& Model::class_names() const { return parts_->class_names; }

@@ -113,6 +113,12 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
   for (SourceConf source : sources) {
     for (const std::string& file : InputFilesOf(source.path())) {
       source.set_path(file);
+      Require(
+          !model.info().text().whole_texts() || !Varies(model.net().output_shape()) ||
+              FormatOf(source) == DataFormat::kArray,
+          "{}: this model gives an output for each token, so it takes an array of ids here, or a "
+          "list of texts in Python and C++; embed gives one vector for each text",
+          file);
       sets.push_back(ReadData({source, model.info(), model.net(), false, conf, nullptr,
                                Group::Alone().get(), threads}));
     }

@@ -12,6 +12,8 @@
 #include <system_error>
 
 #include "io/file.h"
+#include "io/model_layout.h"
+#include "model/net/merging.h"
 #include "singa-like/core/log.h"
 #include "train/report/report.h"
 
@@ -26,10 +28,31 @@ constexpr std::array kRunFiles = {RunFolder::kCheckpoint, RunFolder::kModel, Run
 /// The record of a run that replaces the folder's, until its first checkpoint.
 constexpr const char* kReplacement = "overwrite.pending";
 constexpr const char* kStagedModel = "model.pending";
+constexpr const char* kLora = "lora.safetensors";
+constexpr const char* kStagedLora = "lora.pending";
 
-void SaveModelOfEpoch(const Model& model, uint32_t epoch, const std::string& path) {
-  SaveNet(model.net(), path,
-          {.info = model.info(), .notes = {{kEpochNote, std::to_string(epoch)}}});
+void SaveModelOfEpoch(const Model& model, uint32_t epoch, const std::string& path,
+                      const std::string& lora_path) {
+  const SaveOptions options = {.info = model.info(),
+                               .notes = {{kEpochNote, std::to_string(epoch)}}};
+  if (!HasLora(model.net())) return SaveNet(model.net(), path, options);
+  SaveNet(MergeLora(model.net()), path, options);
+  NamedTensors learnt;
+  for (const NetParam& param : model.net().params()) {
+    if (MayChange(param)) learnt[TensorName(param.name)] = param.info.OnDisk(param.value);
+  }
+  AtomicWriter writer(lora_path);
+  WriteSafetensors(learnt, options.notes, [&](std::string_view bytes) { writer.Write(bytes); });
+  writer.Commit();
+}
+
+/// Nothing unless the file is of that epoch.
+std::optional<NamedTensors> LoraOfEpoch(const std::string& bytes, uint32_t epoch) {
+  const Safetensors file(ByteSource::Of(bytes));
+  if (MetadataOrEmpty(file, kEpochNote) != std::to_string(epoch)) return std::nullopt;
+  NamedTensors tensors;
+  for (const auto& [name, entry] : file.entries()) tensors[name] = file.Read(entry);
+  return tensors;
 }
 
 void RequireCreated(const std::filesystem::path& folder, std::error_code error) {
@@ -182,13 +205,30 @@ std::optional<std::pair<LoadedNet, RunState>> RunFolder::LoadCheckpoint(
   return std::pair(std::move(loaded), std::move(state));
 }
 
-Net RunFolder::LoadModel(uint32_t epoch) const {
-  for (const char* name : {kModel, kStagedModel}) {
+std::vector<Tensor> RunFolder::LoadValues(const Net& net, uint32_t epoch) const {
+  const bool lora = HasLora(net);
+  const auto load = [&](const char* name) -> std::optional<NamedTensors> {
+    if (lora) {
+      if (!group_.Any(writes() && Has(name))) return std::nullopt;
+      const std::string bytes = group_.Broadcast(writes() ? ReadFile(PathOf(name)) : "");
+      return At(PathOf(name), [&] { return LoraOfEpoch(bytes, epoch); });
+    }
     std::optional<LoadedNet> loaded = Load(name, nullptr);
-    if (loaded && loaded->notes[kEpochNote] == std::to_string(epoch)) return std::move(loaded->net);
+    if (!loaded || loaded->notes[kEpochNote] != std::to_string(epoch)) return std::nullopt;
+    return TensorsOnDisk(loaded->net, false);
+  };
+  std::optional<NamedTensors> tensors = load(lora ? kLora : kModel);
+  if (!tensors) tensors = load(lora ? kStagedLora : kStagedModel);
+  std::vector<Tensor> values;
+  for (const NetParam& param : net.params()) {
+    const Tensor value = tensors ? (*tensors)[TensorName(param.name)] : Tensor();
+    Require(!MayChange(param) ||
+                (!value.empty() && param.info.OnDisk(value).shape() == param.value.shape()),
+            "{} should hold the model of epoch {}, which this run keeps; put it back to resume",
+            PathOf(lora ? kLora : kModel), epoch);
+    values.push_back(MayChange(param) ? param.info.OnDisk(value) : Tensor());
   }
-  Reject("{} should hold the model of epoch {}, which this run keeps; put it back to resume",
-         PathOf(kModel), epoch);
+  return values;
 }
 
 void RunFolder::Save(const std::function<void()>& write) const {
@@ -218,13 +258,14 @@ void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunS
 
 void RunFolder::SaveModel(const Model& model, uint32_t epoch) const {
   Save([&] {
-    SaveModelOfEpoch(model, epoch, PathOf(kModel));
+    SaveModelOfEpoch(model, epoch, PathOf(kModel), PathOf(kLora));
     Remove(kStagedModel);
+    Remove(kStagedLora);
   });
 }
 
 void RunFolder::StageModel(const Model& model, uint32_t epoch) const {
-  Save([&] { SaveModelOfEpoch(model, epoch, PathOf(kStagedModel)); });
+  Save([&] { SaveModelOfEpoch(model, epoch, PathOf(kStagedModel), PathOf(kStagedLora)); });
 }
 
 // One row an epoch. It holds no times, so equal runs give equal files.

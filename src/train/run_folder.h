@@ -11,6 +11,11 @@
 
 namespace singa {
 
+/// Whether training changes it.
+inline bool MayChange(const NetParam& param) {
+  return param.optimizer != nullptr || !param.info.learnable;
+}
+
 /// The folder that a run writes to. While this lives, no other run can claim it. Each file is
 /// replaced in one step.
 ///
@@ -45,11 +50,13 @@ class RunFolder {
   /// The net and the state to resume from, if there is a checkpoint.
   std::optional<std::pair<LoadedNet, RunState>> LoadCheckpoint(
       const std::shared_ptr<Device>& device) const;
-  /// The model that SaveModel or StageModel wrote for this epoch.
-  Net LoadModel(uint32_t epoch) const;
+  /// The values that SaveModel or StageModel wrote at this epoch, for each of the net's parameters.
+  /// Those that cannot change are empty.
+  std::vector<Tensor> LoadValues(const Net& net, uint32_t epoch) const;
 
   /// A run's first also removes the files of the run that it replaces.
   void SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const;
+  /// A model with LoRA is saved merged, and what it has learnt goes into a second file.
   void SaveModel(const Model& model, uint32_t epoch) const;
   /// Writes a model beside the folder's, where it lies until the next SaveModel.
   void StageModel(const Model& model, uint32_t epoch) const;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "io/proto_text.h"
+#include "job/language.h"
 #include "model/settings.h"
 
 namespace singa {
@@ -129,11 +130,13 @@ bool RunState::Finished(const JobConf& job) const {
 JobConf EssenceOf(JobConf job) {
   job.clear_name();
   job.clear_init_from();
+  if (job.has_pretrained()) job.mutable_pretrained()->clear_path();
   job.clear_device();
   job.clear_threads();
   job.clear_winograd();
   job.clear_checkpoint_minutes();
   DataConf& conf = *job.mutable_data();
+  if (NamesTokenizerFile(conf.text())) conf.mutable_text()->clear_tokenizer();
   conf.clear_train();
   conf.clear_validation();
   conf.clear_test();

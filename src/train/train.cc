@@ -4,6 +4,7 @@
 
 #include "job/net.h"
 #include "job/starting_point.h"
+#include "model/net/merging.h"
 #include "train/agreement.h"
 #include "train/run.h"
 
@@ -24,9 +25,12 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   const bool may_resume_table = folder && job.conf().data().has_target();
   // A text's vocabulary may have come from an init_from that is gone.
   const bool may_resume_text = folder && job.conf().data().has_text() && job.conf().has_init_from();
+  Base base = OpenBase(job);
   FittedData fitted = LoadTrainingSet(
-      job, *group, may_resume_table || may_resume_text ? folder->EarlierLayout() : std::nullopt);
-  Net net = BuildNet(job, fitted);
+      job, *group,
+      !base && (may_resume_table || may_resume_text) ? folder->EarlierLayout() : std::nullopt,
+      base);
+  Net net = BuildNet(job, fitted, std::exchange(base, nullptr));
   JobData data = PrepareData(job, std::move(fitted), &net, *group);
   RequireSameData(*group, data);
   RunRecord identity = folder ? IdentityOf(job.conf(), data) : RunRecord();
@@ -51,7 +55,8 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   net.set_accumulate(job.conf().accumulate());
   net.SetGroup(group, job.conf().local_batchnorm());
   TrainResult result = RunTrainer(job.conf(), options, data, &net, folder, std::move(state), init);
-  result.model = Model::Snapshot(net, data.info);
+  result.model =
+      HasLora(net) ? Model::Of(MergeLora(net), data.info) : Model::Snapshot(net, data.info);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/inputs.h"
+#include "io/text_layout.h"
 #include "model/loss/reading.h"
 #include "serve/prediction.h"
 #include "singa-like/core/tensor_math.h"
@@ -26,14 +27,18 @@ size_t StepsBetweenMetrics(const Device& device, Group& group) {
   return group.Any(!device.is_host()) ? 64 : 1;
 }
 
+/// Empty for the parameters that training leaves alone, which may be nearly all.
 std::vector<Tensor> CopiesOfValues(const Net& net) {
   std::vector<Tensor> values;
-  for (const NetParam& param : net.params()) values.push_back(param.value.Clone());
+  for (const NetParam& param : net.params())
+    values.push_back(MayChange(param) ? param.value.Clone() : Tensor());
   return values;
 }
 
 void SetValues(const Net& net, const std::vector<Tensor>& values) {
-  for (size_t i = 0; NetParam & param : net.params()) param.value.CopyData(values.at(i++));
+  for (size_t i = 0; NetParam & param : net.params()) {
+    if (const Tensor& value = values.at(i++); MayChange(param)) param.value.CopyData(value);
+  }
 }
 
 /// Calls work() while the net has these values.
@@ -188,13 +193,13 @@ Findings Trainer::Judge(const Dataset& set, const char* name) const {
   const bool predicts = folder_ != nullptr && !PredictsTokens(net_);
   findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
-  if (writes() && data_.info.has_text()) findings.writing = SampleWriting(model_, set);
+  if (writes() && ContinuesText(data_.info)) findings.writing = SampleWriting(model_, set);
   return findings;
 }
 
 std::vector<Findings> Trainer::JudgeEpoch() const {
   if (data_.validation) return {Judge(*data_.validation, "validation")};
-  const size_t count = data_.info.has_text() ? kReportedWindows : kReportedSamples;
+  const size_t count = ContinuesText(data_.info) ? kReportedWindows : kReportedSamples;
   if (folder_ != nullptr) return {Judge(data_.train.Spread(count), "training")};
   return {};
 }
@@ -206,7 +211,7 @@ bool Trainer::AtKeptEpoch() const {
 void Trainer::RecallKeptModel() {
   if (!data_.validation && !AtKeptEpoch()) return;  // The epoch under way will be kept.
   const uint32_t epoch = state_.KeptEpoch(conf_);
-  kept_ = AtKeptEpoch() ? CopiesOfValues(net_) : CopiesOfValues(folder_->LoadModel(epoch));
+  kept_ = AtKeptEpoch() ? CopiesOfValues(net_) : folder_->LoadValues(net_, epoch);
   WithValues(net_, kept_, [&] {
     folder_->SaveModel(model_, epoch);
     findings_ = JudgeEpoch();

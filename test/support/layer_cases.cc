@@ -75,6 +75,7 @@ std::vector<LayerCase> SpecialCases() {
       {"softmax"},
       {"softmax", "", {{3, 7}}},
       {"split", "split_conf { output_size: 3 }", {{2, 3, 2}}},
+      {"patch_tokens", "", {{2, 3, 2, 2}}},
       {"token_pooling", "", {{2, 3, 2}}},
       {"token_pooling", R"(token_pooling_conf { pool: "max" })", {{2, 3, 2}}},
       {"token_pooling", R"(token_pooling_conf { pool: "last" })", {{2, 3, 2}}},

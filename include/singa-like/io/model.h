@@ -13,6 +13,8 @@
 
 namespace singa {
 
+class Tokenizer;
+
 struct ModelOptions {
   /// As Platform::CreateDevice takes it.
   std::string device = "auto";
@@ -41,6 +43,8 @@ struct GenerateOptions {
   /// Whether attention keeps the earlier tokens' keys and values. It changes only speed and
   /// rounding.
   bool cache = true;
+  /// Whether the prompt is a user's message to a chat model, and is put into the model's template.
+  bool chat = false;
 };
 
 /// What a model has added to a prompt.
@@ -63,11 +67,14 @@ class Model {
   /// A table's row: the text of each cell, by its column's name.
   using Row = std::map<std::string, std::string>;
 
+  /// A model file, or a checkpoint as LoadPretrained takes it.
   static Model Load(const std::string& path, const ModelOptions& options = {});
   static Model FromBytes(std::string_view bytes, const ModelOptions& options = {});
   /// A copy of `net` as it is now, on its device unless another is given.
   static Model Snapshot(const Net& net, const ModelInfo& info = {},
                         const std::shared_ptr<Device>& device = nullptr);
+  /// Takes the net over, without a copy.
+  static Model Of(Net net, const ModelInfo& info = {});
   /// `net` itself, without a copy. It must outlive the model, and not change during a call.
   static Model View(const Net& net, const ModelInfo& info = {});
 
@@ -81,6 +88,13 @@ class Model {
   /// Those as the batch that the other calls take, filled, encoded or resized as in training.
   Tensor SamplesFromRows(const std::vector<Row>& rows) const;
   Tensor SampleFromImage(std::string_view bytes) const;
+  /// The same for texts: their ids, cut at the model's context with a warning, and padded with -1.
+  Tensor SamplesFromTexts(const std::vector<std::string>& texts) const;
+
+  /// One vector for each text or sample, [N, size], pooled and normalised as the checkpoint says.
+  /// Where nothing says, it is what the last dense layer reads, averaged over any tokens.
+  Tensor Embed(const std::vector<std::string>& texts) const;
+  Tensor Embed(const Tensor& samples) const;
 
   /// Each class's probability, [N, classes].
   Tensor Probabilities(const Tensor& x) const;
@@ -93,7 +107,8 @@ class Model {
 
   // For a model that was trained on text.
 
-  /// A character that is not in the vocabulary is an error, and so is such an id.
+  /// With the special tokens that the tokenizer adds. For a model of characters, one that is not in
+  /// the vocabulary is an error. So is an id that is out of range.
   std::vector<int32_t> Tokenize(std::string_view text) const;
   std::string Detokenize(const std::vector<int32_t>& ids) const;
   /// Continues the prompt. `on_text` receives each piece as it comes.
@@ -107,7 +122,10 @@ class Model {
   const Net& net() const;
 
  private:
+  friend class TextStream;
+  friend class TokenStream;
   struct Parts;
+  const Tokenizer& tokenizer() const;
   Model(std::shared_ptr<const Net> net, const ModelInfo& info);
 
   std::shared_ptr<const Parts> parts_;
@@ -129,6 +147,23 @@ class TokenStream {
  private:
   class State;
   std::unique_ptr<State> state_;
+};
+
+/// Model::Generate, piece by piece. A token may end within a character, which is then held back.
+class TextStream {
+ public:
+  TextStream(const Model& model, std::string_view prompt, const GenerateOptions& options = {});
+
+  /// Some whole characters, or nothing at the end.
+  std::optional<std::string> Next();
+  /// The new ids so far.
+  const std::vector<int32_t>& tokens() const { return tokens_; }
+
+ private:
+  Model model_;
+  TokenStream stream_;
+  std::vector<int32_t> tokens_;
+  std::string held_;
 };
 
 }  // namespace singa

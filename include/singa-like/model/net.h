@@ -110,7 +110,8 @@ class Net {
   /// both from that layer's input, in one kernel.
   Layer* canonical_link() const;
   /// Stops the updates, decay and running statistics of the layers that `pattern`, with * and ?,
-  /// matches. Batch norm among them uses its running statistics.
+  /// matches. Batch norm among them uses its running statistics. A pattern that matches no layer
+  /// is for parameters, such as "blocks.0.*".
   void Freeze(const std::string& pattern);
   /// Has `projection` change or replace the parameter's value after each step, after its other
   /// constraints. Null removes it. Files do not hold it.

@@ -20,16 +20,16 @@ struct ImportOptions {
   std::vector<std::string> assignments = {};
 };
 
-/// `path` is an ONNX file, a Caffe net or a job. The net is on the CPU, with a loss and no
-/// optimizer.
+/// `path` is an ONNX file, a Caffe net, a job or a checkpoint. The net is on the CPU, with a loss
+/// and no optimizer.
 ///
 ///     const LoadedNet loaded = Import("deploy.prototxt", {.weights = "net.caffemodel"});
 ///     SaveNet(loaded.net, "model.safetensors", {.info = loaded.info});
 LoadedNet Import(const std::string& path, const ImportOptions& options = {});
 
 struct ExportOptions {
-  /// onnx, job, nncombinator-text or nncombinator-binary. Default: onnx or job, by the path's
-  /// ending.
+  /// onnx, job, transformers (a checkpoint's folder), nncombinator-text or nncombinator-binary.
+  /// Default: one of the first three, by the path's ending or by its having none.
   std::string format = {};
   /// For a job: the model file that it starts from, if any.
   std::string weights = {};

@@ -20,6 +20,8 @@ struct TensorAccess {
   static size_t HandleCount(const Tensor& x) { return x.block_.use_count(); }
   /// Whether the block is memory that Tensor::Wrap was given.
   static bool IsWrapped(const Tensor& x);
+  /// x's memory as a tensor of `device`. Both are the host's.
+  static Tensor Lend(const Tensor& x, std::shared_ptr<Device> device);
   /// Whether nobody else can see x's memory.
   static bool IsPrivate(const Tensor& x) { return HandleCount(x) == 1 && !IsWrapped(x); }
   /// A view of the bytes of a row-major x as a smaller type, with a last axis within each element.

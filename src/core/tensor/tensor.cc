@@ -64,6 +64,13 @@ Tensor Tensor::Wrap(void* first, const Shape& shape, const Strides& strides, Dat
   return whole.View(shape, strides);
 }
 
+Tensor TensorAccess::Lend(const Tensor& x, std::shared_ptr<Device> device) {
+  Tensor lent = x.Detach();
+  lent.block_ = std::make_shared<Block>(std::move(device), x.block_->mutable_memory(),
+                                        x.block_->bytes(), x.block_);
+  return lent;
+}
+
 Tensor Tensor::UninitializedLike(const Tensor& other) {
   return NewResult(other, other.shape_, DenseStrides(other));
 }

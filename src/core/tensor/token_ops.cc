@@ -81,6 +81,23 @@ Tensor PositionsIn(const Tensor& mask) {
   return ((CumSum(real, 1) - 1 - earlier) * real).AsType(kInt64);
 }
 
+Packing PackTexts(const Tensor& mask) {
+  const std::vector<int32_t> marks = mask.ToVector<int32_t>();
+  std::vector<int64_t> places;
+  std::vector<int32_t> texts;
+  int32_t earlier = 0;  // The texts of the rows before this one.
+  int32_t count = 0;
+  for (size_t i = 0; i < marks.size(); ++i) {
+    if (i % mask.shape(1) == 0) earlier = count;
+    if (marks[i] == 0) continue;
+    places.push_back(static_cast<int64_t>(i));
+    count = std::max(count, texts.emplace_back(earlier + marks[i]));
+  }
+  if (places.empty()) return {};
+  return {Tensor::From({places.size()}, places, mask.device()),
+          Tensor::From({1, texts.size()}, texts, mask.device())};
+}
+
 void Backend::Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y) {
   const size_t half = cosines.shape(1);
   const Tensor first = SliceOn(x, 0, half, 3);

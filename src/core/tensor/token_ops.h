@@ -17,4 +17,14 @@ Tensor ValidMask(const Tensor& mask, const Tensor& x);
 /// Each token's position within its own text, as int64, from a valid mask. Padding gets 0.
 Tensor PositionsIn(const Tensor& mask);
 
+/// The texts of a batch end to end, in one row without padding.
+struct Packing {
+  /// Each token's place among all those of the batch. Empty if there are only padding tokens.
+  Tensor places;
+  /// [1, tokens]
+  Tensor mask;
+};
+/// From a valid mask. It waits for the device.
+Packing PackTexts(const Tensor& mask);
+
 }  // namespace singa

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "data/image/codecs.h"
+#include "data/image/pillow.h"
 #include "singa-like/core/error.h"
 
 namespace singa {
@@ -50,7 +51,11 @@ Picture FitPicture(const Picture& picture, size_t channels, Extent size, ResizeM
                    const PixelFormat& format) {
   return std::visit(
       [&](const auto& bitmap) -> Picture {
-        auto fitted = FitBitmap(bitmap, channels, size, mode);
+        auto fitted =
+            format.filter == PillowFilter::kNone || mode == ResizeMode::kPad
+                ? FitBitmap(bitmap, channels, size, mode)
+                : FitBitmap(ResizeAsPillow(bitmap, size, mode == ResizeMode::kCrop, format),
+                            channels, size, mode);
         if (format.bgr && channels == 3) {
           auto* red = fitted.pixels.data();
           std::swap_ranges(red, red + size.area(), red + 2 * size.area());

@@ -21,6 +21,11 @@ Picture OpaquePicture(DecodedImage image, const PixelFormat& format);
 Picture FitPicture(const Picture& picture, size_t channels, Extent size, ResizeMode mode,
                    const PixelFormat& format);
 
+/// What DecodeImage is to keep for a sample of this size. Pillow starts from all pixels.
+inline Extent NeededFor(Extent size, const PixelFormat& format) {
+  return format.filter == PillowFilter::kNone ? size : Extent();
+}
+
 bool IsGrey(const Picture& picture);
 Extent ExtentOf(const Picture& picture);
 std::span<const std::byte> BytesOf(const Picture& picture);

@@ -29,7 +29,7 @@ Tensor ImageSample(std::string_view bytes, const Shape& sample, const std::strin
   const ResizeMode mode = ParseResize(resize);
   const Extent size = {sample[1], sample[2]};
   const PixelFormat format = PixelFormat::Of(conf);
-  DecodedImage image = DecodeImage(bytes, size);
+  DecodedImage image = DecodeImage(bytes, NeededFor(size, format));
   PixelLoss loss = FindPixelLoss(image, format);
   const Picture picture =
       FitPicture(OpaquePicture(std::move(image), format), sample[0], size, mode, format);

@@ -48,7 +48,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
   ForOwnFiles(*options_.group, paths_.size(), options_.threads, [&](size_t i) {
     DecodedImage image;
     try {
-      image = DecodeImageFile(paths_[i], options_.size);
+      image = DecodeImageFile(paths_[i], NeededFor(options_.size, options_.format));
     } catch (const OutOfMemory&) {
       throw;  // The image may be sound, and a set must not depend on what memory is free.
     } catch (const InputError& error) {
@@ -177,7 +177,8 @@ Tensor ImageSource::NewBatch(size_t count) const {
 }
 
 Picture ImageSource::Decode(const std::string& path) const {
-  return OpaquePicture(DecodeImageFile(path, options_.size), options_.format);
+  return OpaquePicture(DecodeImageFile(path, NeededFor(options_.size, options_.format)),
+                       options_.format);
 }
 
 Picture ImageSource::Sample(const Picture& image) const {

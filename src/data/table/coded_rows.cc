@@ -42,12 +42,19 @@ std::vector<std::string> InputNames(const TableLayout& layout) {
   return names;
 }
 
+std::vector<std::string> TextsOf(const TableLayout& layout, const Table& table) {
+  const TextColumn& column = table.columns[FindInputs(table.Names(), InputNames(layout)).at(0)];
+  std::vector<std::string> texts(column.size());
+  for (size_t row = 0; row < texts.size(); ++row) texts[row] = column[row];
+  return texts;
+}
+
 std::vector<size_t> PrepareNumbers(const TableLayout& layout, Table& table) {
   const std::vector<size_t> positions = FindInputs(table.Names(), InputNames(layout));
   std::vector<size_t> numeric;
   for (int i = 0; const TableLayout::Column& column : layout.column()) {
     const size_t position = positions[i++];
-    if (column.category().empty()) numeric.push_back(position);
+    if (column.category().empty() && !column.tokens()) numeric.push_back(position);
     if (column.has_unit())
       RemoveUnit(column.unit(), table, table.columns[position], MissingWordsOf(layout));
   }

@@ -20,6 +20,9 @@ inline MissingWords MissingWordsOf(const TableLayout& layout) {
   return MissingWords(layout.missing(), layout.missing_by_value());
 }
 
+/// The cells of a layout's column of text.
+std::vector<std::string> TextsOf(const TableLayout& layout, const Table& table);
+
 /// Removes the units from a table that is to be read by `layout`, and returns the positions of the
 /// layout's columns of numbers.
 std::vector<size_t> PrepareNumbers(const TableLayout& layout, Table& table);

@@ -92,8 +92,30 @@ class TableFitter {
     if (conf_.table().mark_missing()) layout.set_mark_missing(true);
     if (target_declared_) layout.set_target_as_text(true);
     layout.set_missing_by_value(true);
+    if (conf_.table().has_text_column())
+      TakeText(find("data.table.text_column", std::vector{conf_.table().text_column()}).front());
     layout.set_file_separator(std::string(1, table_.separator));
     if (!table_.has_header) layout.mutable_file_column()->Add(names.begin(), names.end());
+  }
+
+  void TakeText(size_t column) {
+    Require(request_.vocabulary != nullptr,
+            "data.table.text_column needs a model that reads text; name one in pretrained.path");
+    Require(uses_[column] == Use::kUndecided,
+            "column {} is data.table.text_column, and has another use too; remove it there",
+            InQuotes(table_.columns[column].name));
+    for (size_t i = 0; i < uses_.size(); ++i) {
+      Require(uses_[i] == Use::kUndecided || uses_[i] == Use::kNone,
+              "column {} cannot be an input beside data.table.text_column; remove its setting",
+              InQuotes(table_.columns[i].name));
+      uses_[i] = Use::kNone;
+      notes_[i] =
+          i == column ? "text, which the model reads as tokens" : "not used beside the text";
+    }
+    TableLayout::Column& text = *info_.mutable_table()->add_column();
+    text.set_name(table_.columns[column].name);
+    text.set_tokens(true);
+    *info_.mutable_text() = *request_.vocabulary;
   }
 
   /// Before any row is dropped, which would break a run of row numbers.
@@ -209,7 +231,7 @@ class TableFitter {
             "no column is left to learn from beside the target; there are {}",
             ListNames(table_.Names()));
     const size_t width = SampleWidth(info_.table());
-    if (request_.inputs.empty()) return width;
+    if (request_.inputs.empty() || info_.has_text()) return width;
     Require(request_.inputs.size() == 1, "a table feeds one input, but the net has {}",
             request_.inputs.size());
     const auto& sizes = request_.inputs.front().shape();
@@ -222,9 +244,10 @@ class TableFitter {
   }
 
   std::vector<std::string> Description(size_t width) const {
-    std::vector<std::string> lines = {fmt::format(
-        "{}: {}, each of {} ({}{})", path_, Counted(table_.rows(), "row"),
-        Counted(width, "input value"), table_.dialect, mark_ == ',' ? ", decimal commas" : "")};
+    std::vector<std::string> lines = {
+        fmt::format("{}: {}, each of {} ({}{})", path_, Counted(table_.rows(), "row"),
+                    Counted(width, info_.has_text() ? "text" : "input value"), table_.dialect,
+                    mark_ == ',' ? ", decimal commas" : "")};
     for (size_t i = 0; i < notes_.size(); ++i) {
       lines.push_back(fmt::format("  {}: {}", Excerpt(table_.columns[i].name), notes_[i]));
     }

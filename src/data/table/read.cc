@@ -127,7 +127,23 @@ Dataset ReadTableByLayout(const ReadRequest& request) {
 }  // namespace
 
 Dataset ReadTable(const ReadRequest& request) {
-  return At(request.source.path(), [&] { return ReadTableByLayout(request); });
+  // Any column will do for a model that reads text.
+  const std::string column = SettingsOfFile(request).text_column();
+  ModelInfo info;
+  if (request.info.text().whole_texts() && (!request.info.has_table() || !column.empty())) {
+    Require(request.info.has_table() || !request.with_targets,
+            "{}: the model was not trained on a table, so it knows no target column",
+            request.source.path());
+    info = request.info;
+    if (!info.has_table()) info.mutable_table()->add_column()->set_tokens(true);
+    info.mutable_table()->mutable_column(0)->set_name(column.empty() ? "text" : column);
+  }
+  Require(column.empty() || info.has_table(),
+          "data.table.text_column needs a model that reads text");
+  const ReadRequest settled = {request.source, info.has_table() ? info : request.info,
+                               request.net,    request.with_targets,
+                               request.conf,   request.description};
+  return At(request.source.path(), [&] { return ReadTableByLayout(settled); });
 }
 
 }  // namespace singa

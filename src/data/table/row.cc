@@ -47,4 +47,9 @@ Tensor EncodeRows(const TableLayout& layout,
   return CodedRows(layout, scaling, table, mark, "").Expand(all);
 }
 
+std::vector<std::string> TextsOfRows(const TableLayout& layout,
+                                     const std::vector<std::map<std::string, std::string>>& rows) {
+  return TextsOf(layout, TableOfRows(InputNames(layout), rows));
+}
+
 }  // namespace singa

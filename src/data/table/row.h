@@ -15,4 +15,8 @@ Tensor EncodeRows(const TableLayout& layout,
                   const std::vector<std::map<std::string, std::string>>& rows,
                   const Preprocessing& scaling = {});
 
+/// The same rows' cells in a layout's column of text.
+std::vector<std::string> TextsOfRows(const TableLayout& layout,
+                                     const std::vector<std::map<std::string, std::string>>& rows);
+
 }  // namespace singa

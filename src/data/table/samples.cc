@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "data/table/coded_rows.h"
+#include "data/text/texts.h"
+#include "io/text_layout.h"
 
 namespace singa {
 namespace {
@@ -31,6 +33,10 @@ class CodedSamples final : public SampleSource {
 
 std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Table& table,
                                                  char decimal_mark, const std::string& path) {
+  if (HasTextColumn(info.table())) {
+    return TextSamples(*Tokenizer::For(info.text()), info.text().context(),
+                       TextsOf(info.table(), table), path + ": ", table.numbers);
+  }
   return std::make_shared<CodedSamples>(
       CodedRows(info.table(), info.preprocessing(), table, decimal_mark, path + ": "),
       table.numbers);

@@ -10,7 +10,7 @@
 namespace singa {
 
 /// The rows of the table from `path` as float64 samples, whose categories become one-hot only as
-/// they are read.
+/// they are read. A column of text gives its ids instead.
 std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Table& table,
                                                  char decimal_mark, const std::string& path);
 

@@ -22,6 +22,9 @@ TableSurvey SurveyTable(const DataConf& conf) {
     const bool numbers = !values.names.empty() && values.all_numbers;
     const size_t distinct = values.names.size();
     const Amounts amounts(column, missing);
+    size_t words = 0;
+    for (size_t row = 0; row < column.size(); ++row)
+      words += column[row].empty() ? 0 : std::ranges::count(column[row], ' ') + 1;
     survey.columns.push_back(
         {.name = column.name,
          .kind = JudgeColumn(column, missing).kind,
@@ -33,7 +36,8 @@ TableSurvey SurveyTable(const DataConf& conf) {
          .amounts = amounts.count,
          .other_words = amounts.others,
          .merged = values.merged,
-         .mixed_units = !amounts.mixed.empty()});
+         .mixed_units = !amounts.mixed.empty(),
+         .words = static_cast<double>(words) / static_cast<double>(table.rows())});
   }
   return survey;
 }

@@ -26,6 +26,8 @@ struct ColumnSurvey {
   std::optional<std::pair<std::string, std::string>> merged = {};
   /// Whether its numbers may be in different units, as 900 and 1.2K are.
   bool mixed_units = false;
+  /// The mean number of words in a cell.
+  double words = 0;
 };
 
 struct TableSurvey {

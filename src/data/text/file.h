@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "data/text/characters.h"
 #include "data/text/tokenizer.h"
 #include "io/file.h"
 
@@ -21,12 +22,15 @@ class TextFile {
 
   /// Its errors leave it to the caller to name the path.
   TextFile(const std::string& path, std::string end_token, uint64_t largest_held = kLargestHeld);
+  /// The same for tokens that are `subwords`, and not characters.
+  TextFile(const std::string& path, const Tokenizer& subwords,
+           uint64_t largest_held = kLargestHeld);
   TextFile(const TextFile&) = delete;
   TextFile& operator=(const TextFile&) = delete;
 
   /// In tokens.
   uint64_t size() const { return pieces_.back().first_token; }
-  /// The tokens that occur, each with the first line that has it, counted from 1.
+  /// The characters that occur, each with the first line that has it, counted from 1.
   const std::map<std::string, uint64_t>& first_lines() const { return first_lines_; }
   /// Of the text, whatever its encoding and line ends.
   uint32_t checksum() const { return checksum_; }
@@ -40,7 +44,7 @@ class TextFile {
   };
 
   ByteSource OpenContent(const std::string& path, uint64_t largest_held);
-  void Survey();
+  void Survey(const Tokenizer* subwords);
 
   std::string end_token_;
   std::string held_;

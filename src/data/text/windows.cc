@@ -7,7 +7,9 @@
 
 #include "data/formats.h"
 #include "data/text/file.h"
+#include "data/text/texts.h"
 #include "io/text.h"
+#include "io/text_layout.h"
 
 namespace singa {
 namespace {
@@ -17,9 +19,12 @@ using SharedText = std::shared_ptr<const TextFile>;
 class TextWindows final : public SampleSource {
  public:
   TextWindows(SharedText file, const SourceConf& conf, const TextLayout& layout, size_t context)
-      : file_(std::move(file)), path_(conf.path()), tokenizer_(layout), context_(context) {
+      : file_(std::move(file)),
+        path_(conf.path()),
+        tokenizer_(Tokenizer::For(layout)),
+        context_(context) {
     for (const auto& [token, line] : file_->first_lines()) {
-      Require(tokenizer_.Find(token).has_value(),
+      Require(layout.has_tokenizer_json() || tokenizer_->Find(token).has_value(),
               "line {} has {}, which is not in the model's vocabulary; remove or replace it", line,
               DescribeToken(token));
     }
@@ -42,7 +47,7 @@ class TextWindows final : public SampleSource {
     for (const int32_t row : rows) {
       const uint64_t first = (row * context_) + shift;
       const auto window =
-          At(path_, [&] { return file_->Read(first, first + context_, tokenizer_); });
+          At(path_, [&] { return file_->Read(first, first + context_, *tokenizer_); });
       ids.insert(ids.end(), window.begin(), window.end());
     }
     return Tensor::From({rows.size(), context_}, ids);
@@ -50,12 +55,32 @@ class TextWindows final : public SampleSource {
 
   SharedText file_;
   std::string path_;
-  Tokenizer tokenizer_;
+  std::shared_ptr<const Tokenizer> tokenizer_;
   size_t context_, count_;
 };
 
 SharedText OpenText(const SourceConf& conf, const std::string& end_token) {
   return At(conf.path(), [&] { return std::make_shared<TextFile>(conf.path(), end_token); });
+}
+
+SharedText OpenText(const SourceConf& conf, const TextLayout& layout) {
+  if (!layout.has_tokenizer_json()) return OpenText(conf, layout.end_token());
+  const auto subwords = Tokenizer::For(layout);
+  return At(conf.path(), [&] { return std::make_shared<TextFile>(conf.path(), *subwords); });
+}
+
+Dataset ReadWholeTexts(const ReadRequest& request) {
+  const std::string& path = request.source.path();
+  Require(!request.with_targets, "{}: lines of text have no targets; give a table that has both",
+          path);
+  const TextLayout& layout = request.info.text();
+  std::vector<std::string> lines = ReadLines(path);
+  if (request.source.has_limit()) lines.resize(std::min(lines.size(), request.source.limit()));
+  return {At(path,
+             [&] {
+               return TextSamples(*Tokenizer::For(layout), layout.context(), lines, path + ": ");
+             }),
+          Tensor(), path};
 }
 
 Dataset WindowsOf(const SharedText& file, const SourceConf& conf, const TextLayout& layout,
@@ -102,29 +127,35 @@ RowSplit SplitOffEnd(size_t windows, double fraction) {
 FittedData FitText(const FitRequest& request) {
   const DataConf& conf = request.conf;
   const TextLayout* known = request.vocabulary;
-  const SharedText file =
-      OpenText(conf.train(), known != nullptr ? known->end_token() : conf.text().end_token());
+  const SharedText file = known != nullptr ? OpenText(conf.train(), *known)
+                                           : OpenText(conf.train(), conf.text().end_token());
   ModelInfo info;
   TextLayout& layout = *info.mutable_text();
   layout = known != nullptr ? *known : FitVocabulary(conf, *file);
   layout.set_context(conf.text().context());
+  layout.clear_whole_texts();
+  Require(
+      layout.end_token().empty() || Tokenizer::For(layout)->Find(layout.end_token()).has_value(),
+      "the end_token {} is not one of the tokenizer's tokens", InQuotes(layout.end_token()));
   const Dataset samples = WindowsOf(file, conf.train(), layout, layout.context());
   return {
       samples,
       SplitOffEnd(samples.size(), conf.validation_fraction()),
       info,
-      {fmt::format("{} in {} of {}, with a vocabulary of {}", Counted(file->size(), "character"),
-                   Counted(samples.size(), "window"), layout.context(), layout.token_size())}};
+      {fmt::format("{} in {} of {}, with a vocabulary of {}",
+                   Counted(file->size(), layout.has_tokenizer_json() ? "token" : "character"),
+                   Counted(samples.size(), "window"), layout.context(), VocabularySize(layout))}};
 }
 
 Dataset ReadText(const ReadRequest& request) {
   Require(request.info.has_text(), "{}: the model was not trained on text, so it has no vocabulary",
           request.source.path());
+  if (request.info.text().whole_texts()) return ReadWholeTexts(request);
   Require(request.with_targets,
           "{}: this model continues text, so use generate; eval measures it on a text file",
           request.source.path());
   const TextLayout& layout = request.info.text();
-  const SharedText file = OpenText(request.source, layout.end_token());
+  const SharedText file = OpenText(request.source, layout);
   size_t context = layout.context();
   // A short text is one window, where the net allows that.
   if (Varies(request.net.input_shape()))

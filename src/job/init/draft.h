@@ -35,8 +35,10 @@ struct Draft {
   void Source(std::string_view field, const std::string& path);
   /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
   bool ValidationFraction();
-  /// The last layer and the loss, for classes of these sizes; with none, for a regression.
-  void Output(const std::vector<size_t>& counts);
+  /// The last layer and the loss, for classes of these sizes; with none, for a regression. `dense`
+  /// and `layer` are further settings.
+  void Output(const std::vector<size_t>& counts, std::string_view dense = "",
+              std::string_view layer = "");
   /// The optimizer and all after it. A `patience` of 0 never stops early.
   void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
 
@@ -44,12 +46,19 @@ struct Draft {
   /// What the user has set. The data is read by it, and it overrules what the draft says.
   JobConf given = {};
   Starter starter = {};
+  /// Those that judge each epoch, as far as that is known.
+  size_t validation_samples = 0;
 };
 
 void DraftForTable(Draft* draft);
 void DraftForLibsvm(Draft* draft);
 void DraftForImages(Draft* draft);
 void DraftForText(Draft* draft);
+/// All that follows the data block, to fine-tune the given model on classes of these sizes; with
+/// none, on a regression.
+void DraftFineTuning(const std::vector<size_t>& counts, bool of_text, Draft* draft);
+/// The whole draft for plain text and a language model.
+void DraftLanguageFineTuning(Draft* draft);
 /// Whether a file of lines is running text, and not a table.
 bool LooksLikeProse(const std::string& path);
 

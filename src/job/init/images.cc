@@ -49,6 +49,7 @@ ImageSets ChooseImageSets(Draft* draft) {
 bool DraftOtherFolder(const char* field, const std::string& folder, Draft* draft) {
   if (folder.empty()) return false;
   draft->Source(field, folder);
+  if (field == std::string_view("validation")) draft->validation_samples = 1;  // At least.
   draft->Say("{} images come from {}", field, JobString(folder));
   return true;
 }
@@ -168,6 +169,13 @@ void DraftForImages(Draft* draft) {
   DraftOtherFolder("test", sets.test, draft);
   DraftPixels(survey.conf, draft);
 
+  if (draft->given.has_pretrained()) {
+    draft->Line("  augment {{ min_area: 0.5 flip: {} }}  # Random crops, and mirror images.",
+                ChooseMirroring(survey, std::min(survey.height, survey.width), draft));
+    draft->Line("}}");
+    return DraftFineTuning(survey.counts, false, draft);
+  }
+
   const bool own = survey.same_size && std::max(survey.height, survey.width) <= kLargestOwnSide;
   const ImageSize size = own ? ImageSize{survey.height, survey.width} : ReducedSize(survey);
   const size_t shorter = std::min(size.height, size.width);
@@ -193,6 +201,11 @@ void DraftForImages(Draft* draft) {
   const size_t batch_size = survey.images < 500 ? 16 : survey.images < 10'000 ? 32 : 128;
   draft->Line("# The epochs are sized for a CPU. More usually give a better model.");
   draft->Training(0.05, batch_size, epochs, 0);
+  if (!own) {
+    draft->Say(
+        "on photographs a published model is usually far more accurate; to fine-tune one, add "
+        "--pretrained hf:timm/resnet18.a1_in1k");
+  }
 }
 
 }  // namespace singa

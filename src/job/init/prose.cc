@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <filesystem>
 #include <map>
 #include <sstream>
 
 #include "data/content_reader.h"
+#include "data/formats.h"
 #include "data/text/file.h"
 #include "io/text.h"
 #include "job/init/draft.h"
@@ -53,9 +53,7 @@ constexpr uint64_t kStarterTokens = 4'000'000;
 }  // namespace
 
 bool LooksLikeProse(const std::string& path) {
-  std::filesystem::path name = ToLower(path);
-  if (name.extension() == ".gz") name = name.stem();
-  if (name.extension() == ".csv" || name.extension() == ".tsv") return false;
+  if (EndingOfData(path) == ".csv" || EndingOfData(path) == ".tsv") return false;
   std::string start = StartOfContent(ByteSource::Open(path), size_t{1} << 16U);
   std::erase(start, '\0');  // What is left of UTF-16 shows its separators.
   UnifyLineEnds(start);
@@ -65,7 +63,7 @@ bool LooksLikeProse(const std::string& path) {
 void DraftForText(Draft* draft) {
   const std::string& path = draft->request.data;
   const TextConf& given = draft->given.data().text();
-  RequireTokenizer(given.tokenizer(), given.end_token());
+  RequireEndToken(given.end_token());
   const auto file = At(path, [&] { return std::make_unique<TextFile>(path, given.end_token()); });
   const uint64_t size = file->size();
   constexpr uint64_t kShortest = 200;
@@ -111,6 +109,9 @@ void DraftForText(Draft* draft) {
   draft->Line("batch_size: {}", recipe.batch_size);
   draft->Line("epochs: {}  # Sized for a CPU. More usually give a better model.", epochs);
   draft->Say("{} in batches of {}", Counted(epochs, "epoch"), recipe.batch_size);
+  draft->Say(
+      "a published model writes far better; to fine-tune one, add --pretrained "
+      "hf:HuggingFaceTB/SmolLM2-135M-Instruct");
   if (size > 10 * kStarterTokens)
     draft->Say(
         "an epoch of so much text takes hours on a CPU; data.train.limit takes a part of it");

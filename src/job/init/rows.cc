@@ -16,6 +16,7 @@
 #include "data/table/survey.h"
 #include "data/table/table.h"
 #include "data/table/vocabulary.h"
+#include "hub/pretrained_model.h"
 #include "io/text.h"
 #include "job/init/draft.h"
 #include "job/net.h"
@@ -197,6 +198,59 @@ void DraftRowTraining(bool validates, size_t most_epochs, Draft* draft) {
   draft->Training(0.01, batch_size, epochs, validates ? std::max<size_t>(epochs / 5, 5) : 0);
 }
 
+/// The column with the most words, if it has a few in each cell.
+const ColumnSurvey* FindProse(const TableSurvey& table, const ColumnSurvey& target,
+                              const DataConf& conf, double fewest_words) {
+  const Vocabulary ignored(conf.ignore_column());
+  const ColumnSurvey* best = nullptr;
+  for (const ColumnSurvey& column : table.columns) {
+    if (&column == &target || column.kind == ColumnSurvey::kNumber || ignored.Find(column.name))
+      continue;
+    const auto rank = [](const ColumnSurvey& c) {
+      return std::pair(c.kind == ColumnSurvey::kIdentifier, c.words);
+    };
+    if (column.words >= fewest_words && (best == nullptr || rank(column) > rank(*best)))
+      best = &column;
+  }
+  return best;
+}
+
+/// Settles the table's inputs and fits them: a column of text for a pretrained model, and else all
+/// other kinds.
+FittedData FitColumns(const TableSurvey& table, const ColumnSurvey& target, bool classifies,
+                      DataConf* conf, Draft* draft) {
+  const bool pretrained = draft->given.has_pretrained();
+  const ColumnSurvey* prose = FindProse(table, target, *conf, pretrained ? 0.1 : 4);
+  if (pretrained) {
+    const TextLayout text =
+        PretrainedModel::Open(draft->given.pretrained().path(), PretrainedModel::kFeatures)
+            .info.text();
+    Require(text.whole_texts(), "{} does not read text, so it cannot learn from a table",
+            draft->given.pretrained().path());
+    Require(prose != nullptr || conf->table().has_text_column(),
+            "{}: no column beside the target {} holds text", draft->request.data,
+            InQuotes(target.name));
+    if (!conf->table().has_text_column()) conf->mutable_table()->set_text_column(prose->name);
+    draft->Say(
+        "the model reads the column {}, and no other; choose another with --set "
+        "data.table.text_column=NAME",
+        JobString(conf->table().text_column()));
+    return FitTable(
+        {.conf = *conf, .inputs = {}, .classifies = classifies, .seed = 0, .vocabulary = &text});
+  }
+  SettleColumns(table, target, classifies, conf, draft);
+  if (prose != nullptr && prose->kind == ColumnSurvey::kIdentifier) {
+    const std::string advice = fmt::format(
+        "the column {} holds text; to learn from it, add --pretrained "
+        "hf:sentence-transformers/all-MiniLM-L6-v2",
+        JobString(prose->name));
+    Require(std::cmp_less(conf->ignore_column_size() + 1, table.columns.size()), "{}: {}",
+            draft->request.data, advice);
+    draft->Say("{}", advice);
+  }
+  return FitTable({*conf, {}, classifies, 0});
+}
+
 }  // namespace
 
 void DraftForTable(Draft* draft) {
@@ -213,9 +267,8 @@ void DraftForTable(Draft* draft) {
   const bool classifies = Classifies(table, *target, draft->given);
   conf.set_target(target->name);
   draft->Say("a table of {} rows and {} columns", table.rows, table.columns.size());
-  SettleColumns(table, *target, classifies, &conf, draft);
   conf.clear_validation_fraction();
-  const FittedData data = FitTable({conf, {}, classifies, 0});
+  const FittedData data = FitColumns(table, *target, classifies, &conf, draft);
   const std::vector<size_t> counts = CountClasses(data, draft);
   draft->starter.format = "table";
   draft->starter.target = target->name;
@@ -234,10 +287,12 @@ void DraftForTable(Draft* draft) {
   if (!conf.ignore_column().empty())
     draft->Line("  # Add any column that will be unknown when you predict.");
   state("ignore_column");
-  draft->Line("  # With mark_missing, the net is told which values are missing.");
+  if (conf.table().has_mark_missing())
+    draft->Line("  # With mark_missing, the net is told which values are missing.");
   state("table");
   const bool validates = draft->ValidationFraction();
   draft->Line("}}\n");
+  if (draft->given.has_pretrained()) return DraftFineTuning(counts, true, draft);
 
   const size_t inputs = Product(data.samples.sample_shape());
   const size_t hidden = table.rows < 1'000 ? 64 : table.rows < 20'000 && inputs < 128 ? 128 : 256;

@@ -8,6 +8,7 @@
 
 #include "core/muted_warnings.h"
 #include "job/init/draft.h"
+#include "job/language.h"
 #include "job/net.h"
 #include "job/syntax.h"
 #include "singa-like/train/job.h"
@@ -52,6 +53,8 @@ void RebasePaths(const Draft& draft, const JobConf& drafted, JobConf& wanted) {
   if (data.has_validation()) rebase_source(drafted.data().validation(), data.mutable_validation());
   if (data.has_test()) rebase_source(drafted.data().test(), data.mutable_test());
   if (wanted.has_init_from()) rebase("", wanted.mutable_init_from());
+  if (wanted.has_pretrained()) *wanted.mutable_pretrained() = drafted.pretrained();
+  if (NamesTokenizerFile(data.text())) rebase("", data.mutable_text()->mutable_tokenizer());
 }
 
 }  // namespace
@@ -60,13 +63,16 @@ JobConf GivenSettings(const StarterRequest& request) {
   Job job{JobConf()};
   for (const std::string& assignment : JoinTableLists(request.assignments)) {
     const std::string block = assignment.substr(0, assignment.find_first_of(".[= "));
-    if (block == "data" || block == "loss") job.Set(assignment);
+    if (block == "data" || block == "loss" || block == "pretrained") job.Set(assignment);
   }
   JobConf given = job.conf();
   DataConf& data = *given.mutable_data();
   job.Require("data.target", request.target.empty() || !data.has_target(),
               "--target names the target already; leave one out");
   if (!request.target.empty()) data.set_target(request.target);
+  job.Require("pretrained", request.pretrained.empty() || !given.has_pretrained(),
+              "--pretrained names the model already; leave one out");
+  if (!request.pretrained.empty()) given.mutable_pretrained()->set_path(request.pretrained);
   return given;
 }
 

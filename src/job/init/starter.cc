@@ -45,13 +45,16 @@ bool Draft::ValidationFraction() {
   const int percent = starter.samples < 5'000 ? 20 : starter.samples < 500'000 ? 10 : 2;
   Line("  validation_fraction: {}  # Set aside to judge each epoch; the best one is kept.",
        percent / 100.0);
+  validation_samples = starter.samples * percent / 100;
   Say("{}% of the samples are set aside for validation", percent);
   return true;
 }
 
-void Draft::Output(const std::vector<size_t>& counts) {
-  Line(R"(layer {{ name: "out" type: "dense" dense_conf {{ num_output: {} }} }}  # {})",
-       std::max<size_t>(counts.size(), 1), counts.empty() ? "The value." : "One for each class.");
+void Draft::Output(const std::vector<size_t>& counts, std::string_view dense,
+                   std::string_view layer) {
+  Line(R"(layer {{ name: "out" type: "dense" dense_conf {{ num_output: {}{} }}{} }}  # {})",
+       std::max<size_t>(counts.size(), 1), dense, layer,
+       counts.empty() ? "The value." : "One for each class.");
   Line("");
   if (counts.empty()) return Line(R"(loss {{ type: "mse" }})");
   const auto [fewest, most] = std::ranges::minmax(counts);
@@ -95,6 +98,8 @@ Starter DraftStarter(const StarterRequest& request) {
   Require(request.target.empty() || format == DataFormat::kTable,
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));
+  Require(!given.has_pretrained() || format != DataFormat::kLibsvm,
+          "{}: no pretrained model reads LIBSVM rows; leave it out", request.data);
 
   draft.Line(
       "# A first job, for `singa-like train`. A relative path starts at this file's folder.");
@@ -103,7 +108,8 @@ Starter DraftStarter(const StarterRequest& request) {
     if (format == DataFormat::kTable) DraftForTable(&draft);
     if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
     if (format == DataFormat::kImages) DraftForImages(&draft);
-    if (format == DataFormat::kText) DraftForText(&draft);
+    if (format == DataFormat::kText)
+      (given.has_pretrained() ? DraftLanguageFineTuning : DraftForText)(&draft);
   } catch (const InputError& error) {  // There is no job yet in which to follow its advice.
     const std::string_view message = error.what();
     const size_t start = message.find(" data.", message.rfind(';'));

@@ -16,6 +16,8 @@ struct StarterRequest {
   std::string job_path = "job.prototxt";
   /// Settings as Job::Set takes them. The data is read by them, and the job has them.
   std::vector<std::string> assignments = {};
+  /// A model to fine-tune, as a job's pretrained.path takes it.
+  std::string pretrained = {};
 };
 
 struct Starter {

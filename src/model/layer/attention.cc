@@ -34,18 +34,21 @@ void Attention::Build(const std::vector<Shape>& in) {
 
   FillerConf filler = own.weight_filler();
   if (!own.has_weight_filler()) filler.set_type("xavier");
-  const auto projection = [&](size_t count) {
-    return TokenDense(count * head_size_, own.bias_term(), filler);
+  const auto add = [&](const std::string& name, const LayerConf& part, const Shape& shape) {
+    return Child(name, part, {shape});
+  };
+  const auto project = [&](const char* name, const Shape& from, size_t to,
+                           const FillerConf& start) {
+    return internal::Projection(add, name, TokenDense(to, own.bias_term(), start), from,
+                                own.has_lora() ? &own.lora() : nullptr);
   };
   const Shape source = given.memory.value_or(given.x);
   keys_ = WithVarying(source, 1)[0];
-  query_ = Child("query", projection(heads), {given.x});
-  key_ = Child("key", projection(key_heads), {source});
-  value_ = Child("value", projection(key_heads), {source});
-  output_ = Child(
-      "output",
-      TokenDense(width, own.bias_term(), own.has_output_filler() ? own.output_filler() : filler),
-      {{given.x[0], heads * head_size_}});
+  query_ = project("query", given.x, heads * head_size_, filler);
+  key_ = project("key", source, key_heads * head_size_, filler);
+  value_ = project("value", source, key_heads * head_size_, filler);
+  output_ = project("output", {given.x[0], heads * head_size_}, width,
+                    own.has_output_filler() ? own.output_filler() : filler);
 }
 
 std::optional<Shape> Attention::OutputShape(const std::vector<Shape>& in) const {

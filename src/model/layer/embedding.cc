@@ -20,6 +20,20 @@ void RequirePositions(size_t tokens, size_t positions) {
           tokens, positions);
 }
 
+/// The mask of ids whose rows may end in -1.
+Tensor MaskOfPadded(const Tensor& ids) {
+  Require(ids.nDim() == 2, "padding needs a batch of ids [N, tokens], got {}", ids.shape());
+  if (CanRead(ids)) {
+    const std::vector<double> all = ids.ToVector<double>();
+    for (size_t i = 1; i < all.size(); ++i) {
+      Require(all[i - 1] != -1 || all[i] == -1 || i % ids.shape(1) == 0,
+              "row {} has an id after the padding -1; pad a row at its end",
+              (i / ids.shape(1)) + 1);
+    }
+  }
+  return (ids != -1).AsType(kInt);
+}
+
 }  // namespace
 
 Embedding::Embedding(size_t vocabulary, size_t width, size_t positions) : Embedding() {
@@ -38,15 +52,25 @@ void Embedding::Setup(const Shape& in_sample, const LayerConf& conf) {
   const FillerConf filler = own.has_weight_filler() ? own.weight_filler() : GaussianFiller(0.02);
   out_sample_shape_.push_back(own.num_output());
   AddParam({"weight"}, {own.vocabulary(), own.num_output()}, filler);
-  if (own.positions() == 0) return;
-  Require(in_sample.size() == 1, "positions needs samples that are one row of ids, got {}",
-          in_sample);
-  AddParam({"positions"}, {own.positions(), own.num_output()}, filler);
+  Require(in_sample.size() == 1 || (own.positions() == 0 && !own.padding()),
+          "positions and padding need samples that are one row of ids, got {}", in_sample);
+  if (own.positions() > 0) AddParam({"positions"}, {own.positions(), own.num_output()}, filler);
+  if (own.types() > 0) AddParam({"types"}, {own.types(), own.num_output()}, filler);
+}
+
+const Shape Embedding::GetOutputSampleShape(int k) {
+  return k == 0 ? out_sample_shape_ : in_sample_shape();
+}
+
+const Tensor& Embedding::positions() const {
+  return param(conf().embedding_conf().positions() > 0 ? 1 : SIZE_MAX);
 }
 
 void Embedding::Setup(const std::vector<Shape>& in_samples, const LayerConf& conf) {
   Require(in_samples.size() == 1 || (in_samples.size() == 2 && in_samples[0] == in_samples[1]),
           "takes ids, and perhaps a mask of the same shape");
+  Require(in_samples.size() == 1 || !conf.embedding_conf().padding(),
+          "with `padding` it makes its own mask, and takes none");
   Setup(in_samples[0], conf);
   if (in_samples.size() == 1 && !positions().empty() && !Varies(in_samples[0]))
     RequirePositions(in_samples[0][0], positions().shape(0));
@@ -70,18 +94,22 @@ Tensor Embedding::PositionsOf(const Tensor& ids, const Tensor& mask) const {
 const std::vector<Tensor> Embedding::Forward(int flag, const std::vector<Tensor>& inputs) {
   Require(inputs.size() == 1 || inputs.size() == 2, "takes ids and perhaps a mask, got {} inputs",
           inputs.size());
-  const Tensor ids = ValidIds(inputs[0], weight());
+  const EmbeddingConf& own = conf().embedding_conf();
+  const Tensor mask = own.padding() ? MaskOfPadded(inputs[0]) : Tensor();
+  const Tensor ids = ValidIds(own.padding() ? Where(mask, inputs[0], 0) : inputs[0], weight());
   Tensor y = TakeAlong(weight(), 0, ids);
   Tensor places;
   if (!positions().empty()) {
     places = PositionsOf(ids, inputs.size() == 2 ? inputs[1] : Tensor());
     y = y + TakeAlong(positions(), 0, places);
   }
+  if (own.types() > 0) y = y + SliceRows(param("types"), 0, 1);
   if (flag == kTrain) {
     Save(ids);
     Save(places);
     SaveShape({inputs.size()});
   }
+  if (own.padding()) return {y, mask};
   return {y};
 }
 
@@ -96,7 +124,7 @@ Tensor Embedding::GradientOfTable(size_t table, const Tensor& rows, const Tensor
 }
 
 const MultiGradients Embedding::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
-  RequireCount(grads, 1, "gradient");
+  RequireCount(grads, output_count(), "gradient");
   const Tensor& dy = grads[0];
   const size_t inputs = Restore().Size();
   const Tensor places = Restore();
@@ -105,12 +133,16 @@ const MultiGradients Embedding::Backward(int /*flag*/, const std::vector<Tensor>
   shape.push_back(weight().shape(1));
   RequireGradientShape(dy, shape);
 
-  MultiGradients result = {{}, std::vector<Tensor>(places.empty() ? 1 : 2)};
+  MultiGradients result = {{}, std::vector<Tensor>(param_values().size())};
   if (context().input_gradient)
     result.first.assign(inputs, Full(ids.shape(), 0, dy.device(), dy.data_type()));
   if (!context().param_gradients) return result;
   result.second[0] = GradientOfTable(0, ids, dy);
   if (!places.empty()) result.second[1] = GradientOfTable(1, places, dy);
+  if (conf().embedding_conf().types() > 0) {
+    result.second.back() = GradientOfTable(result.second.size() - 1, Arange(1, dy.device()),
+                                           Sum(FlattenAxes(dy, 0, -2), 0, kKeepAxes));
+  }
   return result;
 }
 
@@ -118,6 +150,7 @@ LayerTraits Embedding::traits() const {
   LayerTraits traits = UsualTraits(this);
   traits.one_input = false;
   traits.takes_integers = traits.takes_ids = traits.by_token = true;
+  if (conf().embedding_conf().padding()) traits.output_types = {std::nullopt, kInt};
   return traits;
 }
 

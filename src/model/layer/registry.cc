@@ -25,6 +25,7 @@
 #include "singa-like/model/layer/lrn.h"
 #include "singa-like/model/layer/merge.h"
 #include "singa-like/model/layer/multiply.h"
+#include "singa-like/model/layer/patch_tokens.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/prelu.h"
 #include "singa-like/model/layer/rnn.h"
@@ -72,6 +73,7 @@ constexpr std::array kLayerTypes = {
     Row<LayerNorm>("layernorm", "layernorm_conf"),
     Row<LRN>("lrn", "lrn_conf"),
     Row<Multiply>("multiply"),
+    Row<PatchTokens>("patch_tokens"),
     Row<Pooling>("pooling", "pooling_conf"),
     Row<PReLU>("prelu", "prelu_conf"),
     Row<Activation>("relu", "relu_conf"),

@@ -3,7 +3,10 @@
 #include <array>
 #include <cmath>
 
+#include "core/tensor/dispatch.h"
+#include "core/tensor/token_ops.h"
 #include "model/layer/built_in_traits.h"
+#include "model/layer/lora.h"
 #include "model/layer/sequences.h"
 #include "model/settings.h"
 #include "singa-like/model/filler.h"
@@ -18,7 +21,7 @@ FillerConf BranchEndFiller(const TransformerConf& own) {
   return GaussianFiller(own.weight_std() / std::sqrt(2.0 * own.num_layers()));
 }
 
-LayerConf BlockAttention(const TransformerConf& own, bool cross) {
+LayerConf BlockAttention(const TransformerConf& own, size_t block, bool cross) {
   LayerConf conf;
   conf.set_type("attention");
   AttentionConf& attention = *conf.mutable_attention_conf();
@@ -32,6 +35,13 @@ LayerConf BlockAttention(const TransformerConf& own, bool cross) {
   attention.set_bias_term(own.bias_term());
   *attention.mutable_weight_filler() = GaussianFiller(own.weight_std());
   *attention.mutable_output_filler() = BranchEndFiller(own);
+  LoraConf lora = own.lora();
+  lora.clear_layers();
+  for (const char* name : {"query", "key", "value", "output"}) {
+    if (Adapts(own.lora(), fmt::format("{}.{}attention.{}", block, cross ? "cross_" : "", name)))
+      lora.add_layers(name);
+  }
+  if (own.has_lora() && !lora.layers().empty()) *attention.mutable_lora() = lora;
   return conf;
 }
 
@@ -77,23 +87,31 @@ void Transformer::Build(const std::vector<Shape>& in) {
   const LayerConf widen = TokenDense(hidden, own.bias_term(), GaussianFiller(own.weight_std()));
 
   crosses_ = given.memory.has_value();
+  Require(!own.pack() || (given.mask && !crosses_), "pack needs one sequence, and its mask");
   blocks_.assign(own.num_layers(), {});
   for (size_t i = 0; i < blocks_.size(); ++i) {
     const auto add = [&](const char* name, const LayerConf& part,
                          const std::vector<Shape>& shapes) {
       return Child(fmt::format("{}.{}", i, name), part, shapes);
     };
+    const auto project = [&](const char* name, const LayerConf& dense, const Shape& from) {
+      return internal::Projection([&](const std::string& full, const LayerConf& part,
+                                      const Shape& shape) { return Child(full, part, {shape}); },
+                                  fmt::format("{}.{}", i, name), dense, from,
+                                  own.has_lora() ? &own.lora() : nullptr);
+    };
     Block& block = blocks_[i];
     block.attention_norm = add("attention_norm", norm, outer);
-    block.attention = add("attention", BlockAttention(own, false), given.Own());
+    block.attention = add("attention", BlockAttention(own, i, false), given.Own());
     if (crosses_) {
       block.cross_attention_norm = add("cross_attention_norm", norm, outer);
-      block.cross_attention = add("cross_attention", BlockAttention(own, true), in);
+      block.cross_attention = add("cross_attention", BlockAttention(own, i, true), in);
     }
     block.feed_forward_norm = add("feed_forward_norm", norm, outer);
-    if (own.gated()) block.gate = add("gate", widen, outer);
-    block.up = add("up", widen, outer);
-    block.down = add("down", TokenDense(width, own.bias_term(), BranchEndFiller(own)), inner);
+    if (own.gated()) block.gate = project("gate", widen, given.x);
+    block.up = project("up", widen, given.x);
+    block.down =
+        project("down", TokenDense(width, own.bias_term(), BranchEndFiller(own)), inner[0]);
   }
   activation_ = Child("activation", BlockActivation(own), inner);
   if (own.has_final_norm() ? own.final_norm() : !own.post_norm())
@@ -110,9 +128,22 @@ std::optional<Shape> Transformer::OutputShape(const std::vector<Shape>& in) cons
 }
 
 std::vector<Tensor> Transformer::Compute(const std::vector<Tensor>& inputs) {
-  Sequences<Tensor> given = SortSequences(inputs);
+  const Sequences<Tensor> given = SortSequences(inputs);
   Require(given.memory.has_value() == crosses_, "it was built for {} sequence(s), got {}",
           crosses_ ? 2 : 1, given.memory ? 2 : 1);
+  if (!conf().transformer_conf().pack() || !given.mask) return {RunBlocks(inputs)};
+
+  // A step that a GPU records cannot count the tokens, so there the padding stays.
+  const Tensor mask = ValidMask(*given.mask, given.x);
+  const Packing packing = CanRead(mask) ? PackTexts(mask) : Packing();
+  if (packing.places.empty()) return {Where(Unsqueeze(mask, 2), RunBlocks(inputs), 0)};
+  const Tensor rows = FlattenAxes(given.x, 0, 1);
+  const Tensor y = RunBlocks({Unsqueeze(IndexSelect(rows, 0, packing.places), 0), packing.mask});
+  return {Reshape(IndexAdd(FullLike(rows, 0), 0, packing.places, Squeeze(y, 0)), given.x.shape())};
+}
+
+Tensor Transformer::RunBlocks(const std::vector<Tensor>& inputs) const {
+  Sequences<Tensor> given = SortSequences(inputs);
   const TransformerConf& own = conf().transformer_conf();
   Tensor x = given.x;
   // Adds a branch to the residual stream. It finds its input in `given`.
@@ -130,12 +161,13 @@ std::vector<Tensor> Transformer::Compute(const std::vector<Tensor>& inputs) {
       return block.down(own.gated() ? activation_(block.gate(given.x)) * up : activation_(up));
     });
   }
-  return {final_norm_ ? (*final_norm_)(x) : x};
+  return final_norm_ ? (*final_norm_)(x) : x;
 }
 
 LayerTraits Transformer::traits() const {
   LayerTraits traits = TraitsWithMask(this);
-  traits.by_token = conf().transformer_conf().causal() && !crosses_;
+  traits.by_token =
+      conf().transformer_conf().causal() && !crosses_ && !conf().transformer_conf().pack();
   return traits;
 }
 

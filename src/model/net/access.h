@@ -12,6 +12,11 @@ struct NetAccess {
   static Net Blank(const NetConf& conf, const NetOptions& options) {
     return {conf, options, CanSketch(conf.layer())};
   }
+
+  /// A net of built-in layers whose parameters are what value_of gives for those of its sketch, as
+  /// files hold them. Memory of the right type and layout is shared, and not copied.
+  static Net Around(const NetConf& conf, const NetOptions& options,
+                    const std::function<Tensor(const NetParam&)>& value_of);
 };
 
 }  // namespace singa

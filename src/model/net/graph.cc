@@ -312,8 +312,15 @@ void Graph::Freeze(const std::string& pattern) {
     found = node.frozen = nodes_[node.owner].frozen = true;
     for (const size_t param : node.params) params_[param].learns = false;
   }
+  if (found) return;
+  for (Param& param : params_) {
+    if (fnmatch(pattern.c_str(), param.name.c_str(), 0) != 0) continue;
+    param.learns = false;
+    found = true;
+  }
   if (!found)
     Reject("freeze: no layer's name matches \"{}\"; {}", pattern, Suggest(pattern, names));
+  frozen_params_.push_back(pattern);
 }
 
 void Graph::Reshare() {
@@ -323,13 +330,9 @@ void Graph::Reshare() {
 std::vector<std::string> Graph::FrozenPatterns() const {
   std::vector<std::string> patterns;
   for (const Node& node : nodes_) {
-    if (!node.frozen) continue;
-    std::string& pattern = patterns.emplace_back();
-    for (const char letter : node.conf.name()) {
-      if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
-      pattern += letter;
-    }
+    if (node.frozen) patterns.push_back(AsPattern(node.conf.name()));
   }
+  patterns.insert(patterns.end(), frozen_params_.begin(), frozen_params_.end());
   return patterns;
 }
 

@@ -51,7 +51,7 @@ class Graph {
   Layer& Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options, bool blank);
 
   void Freeze(const std::string& pattern);
-  /// For each frozen layer, a pattern that matches only it.
+  /// For each frozen layer, a pattern that matches only it, and then those for parameters.
   std::vector<std::string> FrozenPatterns() const;
   /// Makes layers share their tensors again after these were moved or converted.
   void Reshare();
@@ -86,6 +86,7 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<std::string> plain_types_;  // Of the nodes.
   std::vector<Param> params_;
+  std::vector<std::string> frozen_params_;  // Patterns.
 
   size_t input_count_ = 0;
 };

@@ -3,6 +3,9 @@
 #include <utility>
 
 #include "core/device/dry_device.h"
+#include "core/tensor/access.h"
+#include "core/tensor/layout.h"
+#include "model/access.h"
 #include "model/call.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/reading.h"
@@ -25,7 +28,43 @@ NetConf WithOneInput(const Shape& shape) {
   return conf;
 }
 
+/// `given` in the place of the parameter `sketched`. A matrix may lie either way round.
+Tensor AsParam(const Tensor& given, const NetParam& sketched,
+               const std::shared_ptr<Device>& device) {
+  const Tensor& like = sketched.value;
+  const Shape shape = sketched.info.OnDisk(like).shape();
+  Require(given.shape() == shape, "the values for \"{}\" are {}, but its layer needs {}",
+          sketched.name, given.shape(), shape);
+  const Tensor value = sketched.info.OnDisk(given);
+  const Strides strides = sketched.info.transposed ? DenseStrides(value) : like.stride();
+  if (value.data_type() == like.data_type() && value.has_strides(strides)) {
+    if (value.device() == device) return value;
+    if (value.device()->is_host() && device->is_host()) return TensorAccess::Lend(value, device);
+  }
+  Tensor copy = Tensor::Uninitialized(like.shape(), device, like.data_type(), strides);
+  copy.CopyData(value);
+  return copy;
+}
+
 }  // namespace
+
+Net NetAccess::Around(const NetConf& conf, const NetOptions& options,
+                      const std::function<Tensor(const NetParam&)>& value_of) {
+  std::optional<Net> net = Sketch(conf, options);
+  if (!net) Reject("the model has a layer that is not built in");
+  const auto device = options.device ? options.device : Platform::GetDefaultDevice();
+  RequireRoomForParams(*net, *device);
+  Graph& graph = net->parts_->graph;
+  for (size_t i = 0; const NetParam& param : net->params()) {
+    const Graph::Param& place = graph.params()[i++];
+    LayerAccess::Bind(
+        *graph.nodes()[place.node].layer, place.index,
+        AsParam(value_of(param), param, device).Detach().set_requires_grad(param.info.learnable));
+  }
+  graph.Reshare();
+  net->ToDevice(device);
+  return std::move(*net);
+}
 
 Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank) {
   gradients.RequireNoForwards("add a layer");

@@ -236,6 +236,7 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
         AddGradient(turned(k, std::move(gradient)), &of_params[node.params[k]]);
     };
     const GradientSink sink = {
+        [&](size_t k) { return graph_.params()[node.params[k]].learns; },
         [&](size_t k) { return turned(k, std::exchange(of_params[node.params[k]], {})); },
         [&](size_t k, Tensor gradient) {
           add(k, std::move(gradient));

@@ -9,7 +9,8 @@ namespace singa {
 namespace {
 
 constexpr size_t kPromptTokens = 16;
-constexpr size_t kWrittenTokens = 400;
+constexpr size_t kWrittenCharacters = 400;
+constexpr size_t kWrittenSubwords = 80;
 constexpr double kWritingTemperature = 0.8;
 
 }  // namespace
@@ -20,11 +21,12 @@ Writing SampleWriting(const Model& model, const Dataset& set) {
   const size_t context = ids.size();
   ids.resize(std::min(context, kPromptTokens));
   const std::string prompt = model.Detokenize(ids);
-  const GenerateOptions options = {.tokens = kWrittenTokens,
-                                   .temperature = kWritingTemperature,
-                                   .seed = 0,
-                                   .end_token = -1,
-                                   .slide = (context + 1) / 2};
+  const GenerateOptions options = {
+      .tokens = model.info().text().has_tokenizer_json() ? kWrittenSubwords : kWrittenCharacters,
+      .temperature = kWritingTemperature,
+      .seed = 0,
+      .end_token = -1,
+      .slide = (context + 1) / 2};
   return {prompt, model.Generate(prompt, options).text};
 }
 
@@ -40,7 +42,7 @@ std::string html::WritingCards(const Writing& writing) {
   };
   return Row(Card(
       "A sample of its writing",
-      fmt::format("It continues the set's first characters, which are in bold, at a "
+      fmt::format("It continues the set's first tokens, which are in bold, at a "
                   "temperature of {}.",
                   kWritingTemperature),
       fmt::format("<pre><strong>{}</strong>{}</pre>", lines(writing.prompt), lines(writing.text))));

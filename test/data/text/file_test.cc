@@ -17,30 +17,30 @@ std::string ManyLines(const std::string& line_end) {
   return text;
 }
 
-Tokenizer TokenizerOf(const TextFile& file) {
+std::shared_ptr<const Tokenizer> TokenizerOf(const TextFile& file) {
   TextLayout layout;
   for (const auto& [token, line] : file.first_lines()) layout.add_token(token);
   layout.set_end_token(kEndOfText);
-  return Tokenizer(layout);
+  return Tokenizer::For(layout);
 }
 
 TEST(TextFiles, GiveTheSameTokensHoweverTheyAreSavedOrHeld) {
   const TempDir folder;
   const std::string clean = ManyLines("\n");
   const TextFile expected(folder.Write("clean", clean), kEndOfText);
-  const Tokenizer tokenizer = TokenizerOf(expected);
+  const auto tokenizer = TokenizerOf(expected);
   EXPECT_EQ(expected.size(), 5000 * 6);
   EXPECT_EQ(expected.first_lines().at("6"), 7);
-  const std::vector<int32_t> all = tokenizer.Encode(clean);
+  const std::vector<int32_t> all = tokenizer->Encode(clean);
   for (const std::string& bytes :
        {clean, "\xEF\xBB\xBF" + ManyLines("\r\n"), ManyLines("\r"), Gzip(ManyLines("\r\n"))}) {
     for (const uint64_t largest_held : {uint64_t{0}, TextFile::kLargestHeld}) {
       const TextFile file(folder.Write("saved", bytes), kEndOfText, largest_held);
       EXPECT_EQ(file.first_lines(), expected.first_lines());
       EXPECT_EQ(file.checksum(), expected.checksum());
-      EXPECT_EQ(file.Read(0, file.size(), tokenizer), all);
+      EXPECT_EQ(file.Read(0, file.size(), *tokenizer), all);
       for (ptrdiff_t begin = 0; begin + 50 <= std::ssize(all); begin += 599) {
-        EXPECT_EQ(file.Read(begin, begin + 50, tokenizer),
+        EXPECT_EQ(file.Read(begin, begin + 50, *tokenizer),
                   std::vector(all.begin() + begin, all.begin() + begin + 50));
       }
     }
@@ -53,7 +53,7 @@ TEST(TextFiles, ThatStayOnTheDiskMustBeUtf8AndNotChange) {
               HasSubstr("line 2 has the byte \\xe9"));
   const TextFile file(folder.Write("text", "éé11"), kEndOfText, 0);
   folder.Write("text", "111111");
-  EXPECT_THAT(Rejection([&] { file.Read(0, 2, TokenizerOf(file)); }), HasSubstr("has changed"));
+  EXPECT_THAT(Rejection([&] { file.Read(0, 2, *TokenizerOf(file)); }), HasSubstr("has changed"));
 }
 
 }  // namespace

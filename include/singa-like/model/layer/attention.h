@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "singa-like/model/layer/projection.h"
 #include "singa-like/model/module.h"
 
 namespace singa {
@@ -25,7 +26,7 @@ class Attention : public Module {
   std::vector<Tensor> Compute(const std::vector<Tensor>& inputs) override;
 
  private:
-  ChildLayer query_, key_, value_, output_;
+  internal::Projection query_, key_, value_, output_;
   size_t head_size_ = 0;
   size_t keys_ = 0;  // Of a sample, for flops.
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "singa-like/model/layer/projection.h"
 #include "singa-like/model/module.h"
 
 namespace singa {
@@ -31,8 +32,12 @@ class Transformer : public Module {
   struct Block {
     ChildLayer attention_norm, attention;
     ChildLayer cross_attention_norm, cross_attention;
-    ChildLayer feed_forward_norm, gate, up, down;
+    ChildLayer feed_forward_norm;
+    internal::Projection gate, up, down;
   };
+
+  /// The blocks and the last norm, on inputs as Compute takes them.
+  Tensor RunBlocks(const std::vector<Tensor>& inputs) const;
 
   std::vector<Block> blocks_;
   ChildLayer activation_;

@@ -8,6 +8,7 @@
 
 #include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/gemv-inl.h"
 #include "core/device/cpu/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -209,6 +210,12 @@ void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const
         c.stride()[0], static_cast<T>(alpha), static_cast<T>(beta), In<T>(bias),
         // For one tile of rows B is read once, and packing it would cost more than the product.
         c.shape(0) <= kTileRows && b.stride()[1] == 1 && c.shape(1) % kLanes<T> == 0};
+    if (whole.rows == 1 && whole.a.column_stride == 1 && beta == 0) {
+      constexpr size_t kUnit = kTileColumns<T>;
+      return team_.For(DivideUp(whole.columns, kUnit), kUnit * whole.depth, [&](Part part) {
+        MultiplyRow(Portion(whole, 0, 1, part.begin * kUnit, part.end * kUnit));
+      });
+    }
     // Threads form the grid that gives each the least to read: its rows of A and columns of B.
     const size_t tiles_down = DivideUp(whole.rows, kWideRows);
     const size_t tiles_across = DivideUp(whole.columns, kWideColumns<T>);

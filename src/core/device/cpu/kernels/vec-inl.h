@@ -182,15 +182,24 @@ HWY_INLINE Vec<T> Exp(Vec<T> x) {
   using V = Vec<T>;
   const V low(sizeof(T) == 4 ? -104 : -746);
   const V high(sizeof(T) == 4 ? 89 : 710);
-#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX3
-  // 2ⁿ·exp(r) for |r| ≤ ½·log 2, in half the instructions: one of them scales at both ends too.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // 2ⁿ·exp(r) for |r| ≤ ½·log 2, in about half of Highway's instructions.
   if constexpr (sizeof(T) == 4) {
     const V held = Clamp(x, low, high);
     const V n = Round(held * V(std::numbers::log2e));
     const V r = MulAdd(n, V(2.12194440e-4), MulAdd(n, V(-0.693359375), held));
     const V y =
         Polynomial(r, 0.00138146099, 0.00836871792, 0.041668388, 0.166665206, 0.499999934, 1, 1);
+#if HWY_TARGET == HWY_AVX2  // 2ⁿ as two factors, since it may lie beyond either end of float32.
+    const __m256i both = _mm256_add_epi32(_mm256_cvtps_epi32(n.raw.raw), _mm256_set1_epi32(254));
+    const __m256i half = _mm256_srli_epi32(both, 1);
+    const V first = typename V::Raw{_mm256_castsi256_ps(_mm256_slli_epi32(half, 23))};
+    const V second =
+        typename V::Raw{_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_sub_epi32(both, half), 23))};
+    return y * first * second;
+#else
     return typename V::Raw{_mm512_maskz_scalef_ps(0xFFFF, y.raw.raw, n.raw.raw)};
+#endif
   }
 #endif
   const V y = hn::Exp(typename V::Tag(), Where(low < x, Where(x < high, x, high), low).raw);
