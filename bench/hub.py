@@ -12,6 +12,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from PIL import Image
+from tokenizers import Tokenizer
 
 from common import argument_parser, exit_with, markdown_table, note, run_ours
 
@@ -75,7 +76,11 @@ class Comparison:
         # Only sentence-transformers' models are loaded with their pooling.
         pooled = self.ours("summary", "--no-norms")["output_shape"][0] != -1 and expected.ndim == 3
         self.outputs(self.folder / "x.npy", (expected.mean(1) if pooled else expected).numpy())
-        self.ids(tokenizer.backend_tokenizer)
+        # `transformers` may change the steps that the file states.
+        stated = transformers.utils.cached_file(
+            self.name, "tokenizer.json", _raise_exceptions_for_missing_entries=False
+        )
+        self.ids(Tokenizer.from_file(stated) if stated else tokenizer.backend_tokenizer)
         if not model.can_generate():
             return
         theirs = model.generate(ids, max_new_tokens=40, do_sample=False)[0, ids.shape[1] :].tolist()

@@ -66,10 +66,10 @@ class Tasks:
     def _tokenize(self, name: str, texts: list[str]) -> Race:
         theirs = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer
         theirs.no_padding()
-        lines = self.lines(texts)
+        command: list[str | Path] = [self.program, "tokenize", f"hf:{name}", self.lines(texts)]
         return (
             f"Tokenize {len(texts):,} texts for {name.split('/')[1]}",
-            lambda: self.ours("tokenize", f"hf:{name}", lines),
+            lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True),
             {"tokenizers": lambda: theirs.encode_batch_fast(texts)},
         )
 

@@ -18,7 +18,6 @@ class Model {
   Tensor Probabilities(const Tensors& inputs) const;
   Metrics Evaluate(const Tensors& inputs, const Tensor& targets) const;
   Tensor SamplesFromRows(const TableRows& rows) const;
-  Tensor SamplesFromTexts(const Strings& texts) const;
   Tensor Embed(const Tensor& samples) const;
   const ModelInfo& info() const;
   %extend {
@@ -47,8 +46,14 @@ class Model {
     Tensor probabilities_of(const Tensor& outputs) const {
       return ProbabilitiesOf($self->net(), $self->info(), outputs).ToHost();
     }
-    Tensor tokenize(const std::string& text) const {
-      const std::vector<int32_t> ids = $self->Tokenize(text);
+    // A text may hold any character, so it comes as UTF-8.
+    Tensor samples_from_texts(const ManyBytes& texts) const {
+      Strings strings;
+      for (const Bytes& text : texts) strings.push_back(text.value);
+      return $self->SamplesFromTexts(strings);
+    }
+    Tensor tokenize(const Bytes& text) const {
+      const std::vector<int32_t> ids = $self->Tokenize(text.value);
       return Tensor::From({ids.size()}, ids);
     }
     std::string detokenize(const Tensor& ids) const { return $self->Detokenize(IdsIn(ids)); }
@@ -122,9 +127,9 @@ std::shared_ptr<TokenStream> stream_ids(std::shared_ptr<Model> model, const Tens
                                         std::shared_ptr<GenerateOptions> options) {
   return std::make_shared<TokenStream>(*model, IdsIn(prompt), *options);
 }
-std::shared_ptr<TextStream> stream_text(std::shared_ptr<Model> model, const std::string& prompt,
+std::shared_ptr<TextStream> stream_text(std::shared_ptr<Model> model, const Bytes& prompt,
                                         std::shared_ptr<GenerateOptions> options) {
-  return std::make_shared<TextStream>(*model, prompt, *options);
+  return std::make_shared<TextStream>(*model, prompt.value, *options);
 }
 %}
 

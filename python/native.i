@@ -86,6 +86,7 @@ using namespace singa::python;
 using Tensors = std::vector<Tensor>;
 using Shapes = std::vector<Shape>;
 using Strings = std::vector<std::string>;
+using ManyBytes = std::vector<Bytes>;
 using Features = std::vector<Feature>;
 using FeatureRows = std::vector<Features>;
 using TableRows = std::vector<Model::Row>;
@@ -98,7 +99,7 @@ using Numbers = std::vector<double>;
 %converted(LossConf) %converted(OptimizerConf) %converted(FillerConf) %converted(JobConf)
 %converted(ModelInfo)
 %taken(Features) %taken(FeatureRows) %taken(TableRows) %taken(SourceConf) %taken(DataConf)
-%taken(ParamSpec) %converted(NamedTensors) %taken(DataType) %converted(Tensor)
+%taken(ManyBytes) %taken(ParamSpec) %converted(NamedTensors) %taken(DataType) %converted(Tensor)
 %feature("novaluewrapper") Tensor;
 %typemap(out) DataType { $result = PyLong_FromLong($1); }
 %returned(Metrics) %returned(MultiGradients) %returned(InitReport)

@@ -18,7 +18,7 @@ from ._rows import as_row, is_frame, names_columns, table_samples
 from ._sparse import SparseRows
 from ._targets import as_labels, in_order
 from ._tensor import Tensor, as_tensor
-from ._writer import Writer
+from ._writer import Writer, utf8
 
 StrPath: TypeAlias = str | os.PathLike[str]
 # An array, Tensor or SparseRows, several of them, a table's rows, images' bytes or a path.
@@ -148,7 +148,7 @@ class Predictor(Writer):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
         x = self._unwrapped(x)
         if "text" in self._info and _are_texts(x):
-            return [self._as_model().samples_from_texts(list(x))]
+            return [self._as_model().samples_from_texts([utf8(text) for text in x])]
         if self._is_table(x):
             if "table" not in self._info:
                 raise _native.InputError(

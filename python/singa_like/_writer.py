@@ -18,6 +18,11 @@ from ._tensor import as_tensor
 Ids = Sequence[int] | NDArray[Any]
 
 
+def utf8(text: str) -> bytes:
+    """The library names the place of a lone surrogate."""
+    return str.encode(text, errors="surrogatepass")
+
+
 class Writer(abc.ABC):
     """What a Net and a Model do with text."""
 
@@ -32,7 +37,7 @@ class Writer(abc.ABC):
     def tokenize(self, text: str) -> list[int]:
         """The ids of a text, with the special tokens that the model's tokenizer adds."""
         with self._reading():
-            return [int(each) for each in view(self._as_model().tokenize(text), True)]
+            return [int(each) for each in view(self._as_model().tokenize(utf8(text)), True)]
 
     def detokenize(self, ids: Ids) -> str:
         with self._reading():
@@ -99,7 +104,9 @@ class Writer(abc.ABC):
         with self._reading():  # An error in the arguments is raised here, before the first piece.
             model = self._as_model()
             if isinstance(prompt, str):
-                return self._pieces(_native.stream_text(model, prompt, options).next_piece, "")
+                return self._pieces(
+                    _native.stream_text(model, utf8(prompt), options).next_piece, ""
+                )
             ids = as_tensor(np.asarray(prompt))
             return self._pieces(_native.stream_ids(model, ids, options).next_id, -1)
 

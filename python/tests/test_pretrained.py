@@ -96,10 +96,10 @@ def test_tokenizers_give_the_same_ids_and_text(tmp_path, kind):
 
 def test_bytes_that_are_not_utf8_are_replaced_as_python_does(tmp_path):
     model = sl.load(checkpoint(tmp_path, "GPT2LMHeadModel"))
-    ids = model.tokenize("\U0001f642\u20ac")
+    ids = model.tokenize("\U0010fffd\u20ac")
     assert len(ids) == 7
     for kept in ([0, 1, 2], [0, 1, 4, 5, 6], [1, 2, 4], [0, 1, 2, 3, 6]):
-        raw = bytes("\U0001f642\u20ac".encode()[i] for i in kept)
+        raw = bytes("\U0010fffd\u20ac".encode()[i] for i in kept)
         assert model.detokenize([ids[i] for i in kept]) == raw.decode(errors="replace")
 
 
@@ -299,7 +299,7 @@ def test_a_run_with_lora_resumes_exactly_after_its_best_epoch(tmp_path):
     rows.assign(kind=["yes", "no"] * 24).to_csv(tmp_path / "wrong.csv", index=False)
     options = {"data": {"validation": {"path": tmp_path / "wrong.csv"}}, "progress": False}
     whole = sl.train(job, out=tmp_path / "whole", epochs=8, **options)
-    assert sl.train(job, out=tmp_path / "parts", epochs=7, **options).kept_epoch < 7
+    assert sl.train(job, out=tmp_path / "parts", epochs=7, **options).history.kept_epoch < 7
     resumed = sl.train(job, out=tmp_path / "parts", epochs=8, resume=True, **options)
     assert_array_equal(resumed.model.predict(TEXTS), whole.model.predict(TEXTS))
 

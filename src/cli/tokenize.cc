@@ -34,7 +34,7 @@ void RunTokenize(const TokenizeArguments& arguments) {
     all.push_back(At(fmt::format("{}: line {}", arguments.file, all.size() + 1),
                      [&] { return tokenizer->EncodeWhole(line); }));
   }
-  if (arguments.json) return PrintJson({{"tokens", all}});
+  if (arguments.json) return Print(Json({{"tokens", all}}).dump() + '\n');
   std::string text;
   for (const std::vector<int32_t>& ids : all) text += fmt::format("{}\n", fmt::join(ids, " "));
   Print(text);

@@ -178,10 +178,14 @@ PretrainedModel PretrainedModel::Open(const std::string& source, Part part) {
 LoadedNet LoadPretrained(const std::string& source, const LoadOptions& options) {
   if (!IsCheckpoint(source)) return LoadNet(source, options);
   const PretrainedModel model = PretrainedModel::Open(source, PretrainedModel::kWhole);
-  At(source, [&] { RequireSuits(model.info, Sketch(model.net, {}).value()); });
-  Net net = NetAccess::Around(model.net, {.device = options.device}, model.values);
   LossConf loss;
   loss.set_type(model.loss);
+  At(source, [&] {
+    Net sketch = At("config.json", [&] { return Sketch(model.net, {}).value(); });
+    sketch.Compile(nullptr, CreateLoss(loss));
+    RequireSuits(model.info, sketch);
+  });
+  Net net = NetAccess::Around(model.net, {.device = options.device}, model.values);
   net.Compile(options.optimizer, options.loss ? options.loss : CreateLoss(loss));
   return {std::move(net), model.info, {}};
 }

@@ -25,9 +25,16 @@ Tensor KeyValueCache::Predict(const Net& net, const Tensor& ids) {
   const std::unique_ptr<KeyValueCache, void (*)(KeyValueCache*)> scope(
       active_cache = this, [](KeyValueCache* /*this*/) { active_cache = nullptr; });
   next_ = 0;
+  rotations_.clear();
   Tensor output = net.Predict(ids);
   length_ += ids.shape(1);
   return output;
+}
+
+const Rotation& KeyValueCache::RotationOf(const Tensor& x, double base) {
+  Rotation& rotation = rotations_[{x.shape(3), base}];
+  if (rotation.cosines.empty()) rotation = RotationFor(x, length_, base);
+  return rotation;
 }
 
 std::pair<Tensor, Tensor> KeyValueCache::Extend(const Tensor& keys, const Tensor& values) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <utility>
 #include <vector>
 
+#include "core/tensor/token_ops.h"
 #include "singa-like/model/net.h"
 
 namespace singa {
@@ -23,6 +25,8 @@ class KeyValueCache {
   /// Forgets the tokens, and keeps the memory.
   void Clear() { length_ = 0; }
 
+  /// The rotary angles of the tokens that are being read, for x [N, tokens, heads, size].
+  const Rotation& RotationOf(const Tensor& x, double base);
   /// For each attention in turn: stores its new keys and values [N, tokens, heads, size], and gives
   /// views of all that it has had.
   std::pair<Tensor, Tensor> Extend(const Tensor& keys, const Tensor& values);
@@ -32,6 +36,7 @@ class KeyValueCache {
 
   /// Each is [N, heads, capacity, size], so that one head's tokens lie side by side.
   std::vector<Tensor> stores_;
+  std::map<std::pair<size_t, double>, Rotation> rotations_;  // By head size and base.
   size_t next_ = 0;
   size_t length_ = 0;
 };

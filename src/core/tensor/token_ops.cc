@@ -10,13 +10,6 @@
 namespace singa {
 namespace {
 
-Tensor Turned(const Tensor& x, const Tensor& cosines, const Tensor& sines) {
-  Operation op("RotatePositions", {x});
-  Tensor y = NewResult(x, x.shape());
-  Run("rotary positions", y, [&](Backend& b) { b.Rotate(Contiguous(x), cosines, sines, y); });
-  return op.Result(y, [=](const Tensor& dy) { return Turned(dy, cosines, -sines); });
-}
-
 void RequireNumberedTexts(const Tensor& mask) {
   const std::vector<double> marks = mask.ToVector<double>();
   const size_t length = mask.shape(1);
@@ -109,7 +102,7 @@ void Backend::Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines
 }
 
 // The angles are float64, so that a late position is as exact as an early one.
-Tensor RotatePositions(const Tensor& x, size_t first, double base) {
+Rotation RotationFor(const Tensor& x, size_t first, double base) {
   RequireFloating("RotatePositions", {{"x", x.Detach()}});
   Require(x.nDim() == 4 && x.shape(3) % 2 == 0,
           "RotatePositions: expected [N, tokens, heads, size] with an even size, got {}",
@@ -119,8 +112,21 @@ Tensor RotatePositions(const Tensor& x, size_t first, double base) {
   const Tensor speeds =
       Exp(Arange(half, x.device(), kFloat64) * (-std::log(base) / static_cast<double>(half)));
   const Tensor angles = Unsqueeze(Arange(x.shape(1), x.device(), kFloat64) + first, 1) * speeds;
-  return Turned(x, Contiguous(Map(MapOp::kCos, angles).AsType(x.data_type())),
-                Contiguous(Map(MapOp::kSin, angles).AsType(x.data_type())));
+  return {Contiguous(Map(MapOp::kCos, angles).AsType(x.data_type())),
+          Contiguous(Map(MapOp::kSin, angles).AsType(x.data_type()))};
+}
+
+Tensor Rotated(const Tensor& x, const Rotation& rotation) {
+  Operation op("RotatePositions", {x});
+  Tensor y = NewResult(x, x.shape());
+  Run("rotary positions", y,
+      [&](Backend& b) { b.Rotate(Contiguous(x), rotation.cosines, rotation.sines, y); });
+  return op.Result(
+      y, [=](const Tensor& dy) { return Rotated(dy, {rotation.cosines, -rotation.sines}); });
+}
+
+Tensor RotatePositions(const Tensor& x, size_t first, double base) {
+  return Rotated(x, RotationFor(x, first, base));
 }
 
 }  // namespace singa

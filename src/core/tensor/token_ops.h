@@ -17,6 +17,13 @@ Tensor ValidMask(const Tensor& mask, const Tensor& x);
 /// Each token's position within its own text, as int64, from a valid mask. Padding gets 0.
 Tensor PositionsIn(const Tensor& mask);
 
+/// The two halves of RotatePositions, so that several tensors of that length can share the angles.
+struct Rotation {
+  Tensor cosines, sines;
+};
+Rotation RotationFor(const Tensor& x, size_t first, double base);
+Tensor Rotated(const Tensor& x, const Rotation& rotation);
+
 /// The texts of a batch end to end, in one row without padding.
 struct Packing {
   /// Each token's place among all those of the batch. Empty if there are only padding tokens.

@@ -93,8 +93,8 @@ class BytePairs final : public WordModel {
       for (const unsigned char byte : word) spelt += spellings_[byte];
       if (const auto id = tokens().Find(spelt)) return ids->push_back(*id);
     }
-    std::vector<Symbol> symbols;
-    symbols.reserve(word.size());
+    thread_local std::vector<Symbol> symbols;  // Most words would cost less than their allocation.
+    symbols.clear();
     for (const unsigned char byte : word) {
       // A byte that the vocabulary lacks is skipped.
       if (of_byte_[byte] != kNone)
@@ -159,7 +159,7 @@ class BytePairs final : public WordModel {
   // A heap keeps a long word from taking quadratic time. Entries that are out of date are skipped.
   void Merge(std::vector<Symbol>& symbols) const {
     using Entry = std::pair<uint32_t, size_t>;  // A rank and a symbol.
-    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> due;
+    thread_local std::priority_queue<Entry, std::vector<Entry>, std::greater<>> due;
     const auto offer = [&](size_t i) {
       if (const Joined* merge = MergeAt(symbols, i)) due.emplace(merge->rank, i);
     };

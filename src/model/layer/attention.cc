@@ -70,11 +70,19 @@ std::vector<Tensor> Attention::Compute(const std::vector<Tensor>& inputs) {
 
   KeyValueCache* cache = KeyValueCache::Active();
   if (own.rotary()) {
-    const size_t first = cache != nullptr ? cache->length() : 0;
-    q = RotatePositions(q, first, own.rotary_base());
-    k = RotatePositions(k, first, own.rotary_base());
+    const Rotation rotation = cache != nullptr ? cache->RotationOf(q, own.rotary_base())
+                                               : RotationFor(q, 0, own.rotary_base());
+    q = Rotated(q, rotation);
+    k = Rotated(k, rotation);
   }
   if (cache != nullptr) std::tie(k, v) = cache->Extend(k, v);
+  // A single new token sees all keys, so the heads that share them can go as one head's queries.
+  if (cache != nullptr && q.shape(1) == 1) {
+    const Tensor grouped =
+        Reshape(q, {q.shape(0), k.shape(2), q.shape(2) / k.shape(2), head_size_});
+    const Tensor y = SwapAxes(Attend(SwapAxes(grouped, 1, 2), k, v), 1, 2);
+    return {output_(Reshape(y, {q.shape(0), 1, q.shape(2) * head_size_}))};
+  }
 
   AttentionOptions options = {
       .causal = own.causal(),

@@ -227,7 +227,14 @@ class QueryPanel {
     const auto seen = [&, low = low, high = high](T text) {
       return text != 0 && (low == 0 || (low <= text && text <= high));
     };
-    while (end_ > 0 && !seen(key_texts_[end_ - 1])) --end_;
+    // Texts are numbered in order, so in a long packed row the search can start at the panel.
+    if (low != 0 && queries_ == keys_) {
+      const auto beyond = [high = high](T text) { return text > high; };
+      const auto before = [low = low](T text) { return text != 0 && text < low; };
+      end_ = std::find_if(key_texts_ + first_, key_texts_ + end_, beyond) - key_texts_;
+      for (begin_ = first_; begin_ > 0 && !before(key_texts_[begin_ - 1]);) --begin_;
+    }
+    while (end_ > begin_ && !seen(key_texts_[end_ - 1])) --end_;
     while (begin_ < end_ && !seen(key_texts_[begin_])) ++begin_;
   }
 
