@@ -34,3 +34,4 @@ dependencies:
   - gtest
   - pandas
   - pytest
+  - safetensors

@@ -90,7 +90,12 @@ class Tasks:
                 y = np.einsum("ntw,nt->nw", y, x.attention_mask.astype(np.float32))
                 y /= np.linalg.norm(y, axis=1, keepdims=True)
 
-        call = [f"hf:{ENCODER}", self.lines(texts), "--output", self.folder / "x.npy"]
+        call: list[str | Path] = [
+            f"hf:{ENCODER}",
+            self.lines(texts),
+            "--output",
+            self.folder / "x.npy",
+        ]
         yield (
             f"Embed {len(texts):,} texts",
             lambda: self.ours("embed", *call),
@@ -129,7 +134,13 @@ class Tasks:
 
         def ours() -> float:
             """Without the judging and saving after the epoch, which the other side skips too."""
-            command = [self.program, "train", job, "--overwrite", "--out", self.folder / "run"]
+            command = [
+                str(self.program),
+                "train",
+                str(job),
+                "--overwrite",
+                f"--out={self.folder}/run",
+            ]
             log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
             return len(rows) / float(
                 re.findall(r"([\d,]+) samples/s$", log, re.M)[-1].replace(",", "")
@@ -167,12 +178,13 @@ def results(race: Race, rounds: int) -> Iterator[dict[str, str]]:
     times = [[seconds(work) for work in (ours, *peers.values())] for _ in range(rounds)]
     for i, peer in enumerate(peers, 1):
         ratios = [each[i] / each[0] for each in times]
+        spread = f"{min(ratios):.2f}–{max(ratios):.2f}"
         yield {
             "Task": task,
             "Against": peer,
             "singa-like, s": f"{statistics.median(each[0] for each in times):.2f}",
             "The other, s": f"{statistics.median(each[i] for each in times):.2f}",
-            "Speed-up (range)": f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+            "Speed-up (range)": f"{statistics.median(ratios):.2f}× ({spread})",
         }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import torch
 from torch import nn
@@ -10,7 +11,7 @@ from torch.nn import functional
 from prototxt import Message
 
 Shape = tuple[int, ...]
-Mask = torch.Tensor | None
+Mask: TypeAlias = torch.Tensor | None
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "gelu_tanh": lambda: nn.GELU("tanh"),

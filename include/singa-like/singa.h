@@ -43,6 +43,7 @@
 #include "singa-like/model/layer/patch_tokens.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/prelu.h"
+#include "singa-like/model/layer/projection.h"
 #include "singa-like/model/layer/rnn.h"
 #include "singa-like/model/layer/scale.h"
 #include "singa-like/model/layer/slice.h"

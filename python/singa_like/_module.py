@@ -82,7 +82,7 @@ class Module(ModuleParts, built_in=True):
     def params(self) -> Mapping[str, Tensor]:
         """Read-only views by name, which carry gradients. In `forward` they are only its own."""
         running = _hooks.running_modules()
-        if running and running[-1].module is self:
+        if any(call.module is self for call in running[-1:]):
             return self._by_role(self._native.leaves())
         if _hooks.current(self) is not None:
             return self._params()

@@ -93,7 +93,7 @@ class ModuleParts(Layer, built_in=True):
                 self._stashes.add(name)
         for _, layer in _hooks.found_in(value, Layer):
             layer._owning_module = weakref.ref(self)
-            vars(self)["_altered"] |= not (running or getattr(_building, "depth", 0))
+            vars(self)["_altered"] |= not running and getattr(_building, "depth", 0) == 0
         return super().__setattr__(name, value)
 
     def _is_in_a_net(self) -> bool:

@@ -89,6 +89,10 @@ class Writer(abc.ABC):
     ) -> Iterator[Any]:
         if chat and not isinstance(prompt, str):
             raise _native.InputError("chat takes a text, and not ids")
+        counts = {"tokens": tokens, "top_k": top_k, "seed": seed, "slide": slide}
+        for name, number in counts.items():
+            if number is not None and number < 0:
+                raise _native.InputError(f"{name} must be 0 or more, got {number}")
         options = _native.generate_options(
             tokens,
             temperature,

@@ -2,6 +2,7 @@
 tensors and what `transformers` makes of them; the weights follow from the tensors' names."""
 
 import json
+import struct
 import zlib
 from pathlib import Path
 
@@ -30,6 +31,18 @@ def weight(name, shape):
 
 def picture():
     return np.random.RandomState(0).randint(0, 256, (45, 70, 3)).astype(np.uint8)
+
+
+def png(pixels):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    height, width, _ = pixels.shape
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
 
 
 def write(folder, files, shapes):

@@ -26,11 +26,15 @@ LLAMA = SIZES | {"vocab_size": 300, "num_key_value_heads": 1, "head_dim": 6, "ro
 ENDS = {"bos_token_id": 0, "eos_token_id": 0}
 CASES = {
     "BertModel": ("wordpiece", BERT),
-    "BertForMaskedLM": ("wordpiece", BERT | {"hidden_act": "gelu_new"}),
+    "BertForMaskedLM": (
+        "wordpiece",
+        BERT | {"hidden_act": "gelu_new", "tie_word_embeddings": False},
+    ),
     "BertForSequenceClassification": ("wordpiece", BERT | LABELS),
     "BertForTokenClassification": ("wordpiece", BERT | LABELS),
     "DistilBertForMaskedLM": ("wordpiece", DISTILBERT),
     "DistilBertForSequenceClassification": ("wordpiece", DISTILBERT | LABELS),
+    "DistilBertForQuestionAnswering": ("wordpiece", DISTILBERT),
     "GPT2LMHeadModel": ("bytes", GPT2 | ENDS),
     "GPT2ForSequenceClassification": ("bytes", GPT2 | ENDS | LABELS),
     "LlamaForCausalLM": ("split_bytes", LLAMA | ENDS),
@@ -96,6 +100,8 @@ def record_model(name, tokenizer, settings, folder):
     if "LMHead" in name or "Causal" in name:
         ids = model.generate(texts[0], max_new_tokens=12, do_sample=False, eos_token_id=None)
         case["greedy"] = ids[0, texts[0].shape[1] :].tolist()
+    if "Question" in name:
+        return case | {"outputs": [rounded(torch.cat(model(ids)[:2])[:, -1]) for ids in texts]}
     # Of a sequence, the first values at its last token.
     return case | {
         "outputs": [rounded(torch.atleast_2d(model(ids)[0][0])[-1, :8]) for ids in texts]

@@ -29,7 +29,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(302, headers)
         etag = hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * server.takes_ranges
-        self.answer(206 if start else 200, {"ETag": f'W/"{etag}"'}, body[start:])
+        return self.answer(206 if start else 200, {"ETag": f'W/"{etag}"'}, body[start:])
 
     def do_HEAD(self):
         self.do_GET()
@@ -122,7 +122,7 @@ def test_a_broken_download_goes_on(hub, takes_ranges):
 def test_wrong_bytes_never_enter_the_cache(hub):
     hub.faults = [lambda body: body[::-1]]
     hub.store.faults = [lambda body: body[:-1] + bytes([body[-1] ^ 1])] * 4
-    with pytest.raises(sl.Error, match="model.safetensors .* checksum"):
+    with pytest.raises(sl.Error, match=r"model.safetensors .* checksum"):
         sl.load("hf:us/tiny")
     assert not (hub.cache / "snapshots" / COMMIT / "model.safetensors").exists()
     assert_as_recorded(sl.load("hf:us/tiny"), NAME)

@@ -1,11 +1,10 @@
 import json
 import pickle
 
-import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from checkpoints import ODD_TEXTS, RECORD, TEXTS, picture, write
+from checkpoints import ODD_TEXTS, RECORD, TEXTS, picture, png, write
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file, save_file
 
@@ -14,7 +13,7 @@ import singa_like as sl
 CASES = json.loads(RECORD.read_text())
 MODELS = [name for name, case in CASES.items() if "shapes" in case]
 READERS = {"wordpiece": "BertModel", "bytes": "GPT2LMHeadModel", "split_bytes": "LlamaForCausalLM"}
-PNG = cv2.imencode(".png", picture()[..., ::-1])[1].tobytes()
+PNG = png(picture())
 POOLED = {
     "modules.json": [
         {"path": "", "type": "sentence_transformers.models.Transformer"},
@@ -65,10 +64,12 @@ def test_each_family_gives_what_transformers_does_and_can_be_written_back(tmp_pa
 
     model.export(tmp_path / "again", "transformers")
     assert_as_recorded(sl.load(tmp_path / "again"), name)
+    config = json.loads((tmp_path / "again/config.json").read_text())
+    assert config.get("architectures", [name]) == [name]
     given, written = (
         load_file(each / "model.safetensors") for each in (source, tmp_path / "again")
     )
-    assert all("pooler" in key for key in set(given) - set(written))
+    assert all("pooler" in key or "cls." in key for key in set(given) - set(written))
     for key, values in written.items():
         assert_array_equal(values, given[key])
     with pytest.raises(sl.InputError, match="exists"):
@@ -168,6 +169,8 @@ def test_old_names_shards_and_half_precision(tmp_path):
         ("BertModel", {"intermediate_size": 13}, r"is \[12, 8\], but config.json makes it \[13"),
         ("LlamaForCausalLM", {"rope_scaling": {"rope_type": "llama3"}}, "rope_scaling.rope_type"),
         ("LlamaForCausalLM", {"sliding_window": 4}, "sliding_window"),
+        ("resnet18", {"model_args": {"global_pool": "avg", "output_stride": 8}}, "output_stride"),
+        ("LlamaForCausalLM", {"tie_word_embeddings": True}, '"lm_head.weight" differs'),
         ("GPT2LMHeadModel", {"scale_attn_weights": False}, "scale_attn_weights"),
     ],
 )
@@ -224,6 +227,7 @@ def tuning_job(root, base, layers, rest=""):
         ("LlamaForCausalLM", None, "LlamaModel"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:no class of transformers has this head")
 def test_a_new_head_learns_from_a_column_of_text(tmp_path, name, more, exported):
     base = checkpoint(tmp_path, name, more)
     before = (base / "model.safetensors").read_bytes()
@@ -247,8 +251,28 @@ def test_a_regression_is_exported_in_the_units_of_its_target(tmp_path):
     job, _ = tuning_job(tmp_path, base, head, 'loss { type: "mse" }')
     model = sl.train(job, progress=False).model
     assert_allclose(model.predict(["a cat", "a km"]), [[100], [300]], atol=40)
-    model.export(tmp_path / "out", "transformers")
+    with pytest.warns(match="load the folder with SentenceTransformer"):
+        model.export(tmp_path / "out", "transformers")
     assert_allclose(sl.load(tmp_path / "out").predict(TEXTS), model.predict(TEXTS), rtol=1e-5)
+
+    model.save(tmp_path / "own.safetensors")
+    for kept in tmp_path / "out", tmp_path / "own.safetensors":
+        job, _ = tuning_job(tmp_path, kept, "", 'loss { type: "mse" }')
+        again = sl.train(job, "data.train.limit=3", "optimizer.learning_rate=1e-9", progress=False)
+        assert_allclose(again.model.predict(TEXTS), model.predict(TEXTS), rtol=1e-4)
+
+
+def test_settings_that_would_change_the_ids_are_not_ignored_in_silence(tmp_path):
+    with pytest.warns(match="disagrees with tokenizer.json in do_lower_case"):
+        sl.load(
+            checkpoint(tmp_path, "BertModel", {"tokenizer_config.json": {"do_lower_case": False}})
+        )
+    with pytest.raises(sl.InputError, match="truncation_side"):
+        sl.load(
+            checkpoint(
+                tmp_path, "BertModel", {"tokenizer_config.json": {"truncation_side": "left"}}
+            )
+        )
 
 
 @pytest.mark.parametrize(
@@ -308,7 +332,7 @@ def test_a_folder_of_images_is_learnt_with_the_models_preprocessing(tmp_path):
     base = checkpoint(tmp_path, "ViTForImageClassification")
     for i in range(16):
         (tmp_path / f"photos/{i % 2}").mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(tmp_path / f"photos/{i % 2}/{i}.png", picture() // 3 + 150 * (i % 2) + i)
+        (tmp_path / f"photos/{i % 2}/{i}.png").write_bytes(png(picture() // 3 + 150 * (i % 2) + i))
     (tmp_path / "job.prototxt").write_text(f"""
         data {{ train {{ path: "photos" }} }} pretrained {{ path: "{base}" }} freeze: "pretrained"
         layer {{ type: "dense" dense_conf {{ num_output: 2 }} }}

@@ -110,3 +110,37 @@ def test_attention_is_a_function_and_a_child():
     for tokens in 3, 5:
         block(sl.randn(2, tokens, 8)).square().sum().backward()
     assert [each.grad.shape for each in block.parameters()][:2] == [(8,), (8, 8)]
+
+
+def test_what_would_mix_texts_or_tokens_in_silence_is_refused():
+    x, inputs = np.ones((1, 4, 4)), {"x": [-1, 4], "mask": [-1]}
+    rotary = sl.Net([layers.Attention(1, rotary=True, input=["x", "mask"])], inputs=inputs)
+    assert rotary.predict((x, np.array([[0, 1, 0, 2]]))).shape == (1, 4, 4)
+    with pytest.raises(sl.InputError, match="padding within a text"):
+        rotary.predict((x, np.array([[1, 0, 1, 2]])))
+
+    inputs |= {"memory": [-1, 4], "its_mask": [-1]}
+    cross = sl.Net([layers.Attention(1, input=list(inputs))], inputs=inputs)
+    with pytest.raises(sl.InputError, match="packs 2 texts, but its second sequence only 1"):
+        cross.predict((x, np.array([[1, 1, 2, 2]]), x, np.ones((1, 4))))
+    with pytest.raises(sl.InputError, match="across the tokens"):
+        sl.Net([layers.Softmax()], input_shape=[-1, 3])
+
+
+def test_packing_changes_neither_outputs_nor_steps():
+    def trained(pack):
+        stack = [
+            layers.Embedding(6, 8, positions=5, padding=True, types=2, name="tokens"),
+            layers.Transformer(2, 2, pack=pack, input=["tokens", "tokens:1"], name="blocks"),
+            layers.TokenPooling(input=["blocks", "tokens:1"]),
+            layers.Dense(2),
+        ]
+        net = sl.Net(stack, [-1], dtype="float64", seed=1, optimizer=sl.optimizers.SGD(0.5))
+        net.train_on_batch(ids, np.array([0, 1, 1]))
+        return net
+
+    ids = np.array([[1, 2, -1, -1, -1], [-1] * 5, [5, 4, 3, 0, 1]])
+    packed = trained(True)
+    np.testing.assert_allclose(packed.predict(ids), trained(False).predict(ids), atol=1e-12)
+    with pytest.raises(sl.InputError, match="after the padding"):
+        packed.predict([[-1, 2]])

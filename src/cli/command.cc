@@ -135,7 +135,8 @@ SourceConf DataArguments::Source(const std::string& path, const ModelInfo& info)
   return source;
 }
 
-DataConf DataArguments::Settings(const std::vector<SourceConf>& sources) const {
+DataConf DataArguments::Settings(const std::vector<SourceConf>& sources,
+                                 const ModelInfo& info) const {
   const auto has_images = [](const SourceConf& one) {
     return FormatOf(one) == DataFormat::kImages;
   };
@@ -149,6 +150,12 @@ DataConf DataArguments::Settings(const std::vector<SourceConf>& sources) const {
            std::filesystem::is_directory(one.path(), left_to_the_reader);
   };
   for (const std::string& assignment : assignments) {
+    // A checkpoint knows no table's columns.
+    if (constexpr std::string_view kTarget = "data.target=";
+        assignment.starts_with(kTarget) && info.has_text() && !info.has_table()) {
+      conf.set_target(assignment.substr(kTarget.size()));
+      continue;
+    }
     conf.mutable_table()->MergeFrom(TableSetting(assignment));  // Words for `missing` add up.
     Require(std::ranges::any_of(sources, may_have_tables),
             "--set {} has no effect, since no input is a table; drop it", assignment);

@@ -66,7 +66,7 @@ struct ModelArguments {
 struct DataArguments {
   void AddTo(CLI::App* command);
   SourceConf Source(const std::string& path, const ModelInfo& info) const;
-  DataConf Settings(const std::vector<SourceConf>& sources) const;
+  DataConf Settings(const std::vector<SourceConf>& sources, const ModelInfo& info) const;
 
   std::string format;
   bool skip_bad_images = false;

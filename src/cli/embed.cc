@@ -40,9 +40,9 @@ void RunEmbed(const EmbedArguments& arguments) {
   if (info.has_text())
     info.mutable_text()->set_whole_texts(true);  // A language model embeds them too.
   const SourceConf source = arguments.reading.Source(arguments.input, info);
-  const Dataset set =
-      ReadData({source, info, model.net(), false, arguments.reading.Settings({source}), nullptr,
-                Group::Alone().get(), static_cast<size_t>(arguments.model.options.threads)});
+  const Dataset set = ReadData(
+      {source, info, model.net(), false, arguments.reading.Settings({source}, info), nullptr,
+       Group::Alone().get(), static_cast<size_t>(arguments.model.options.threads)});
   size_t size = 0;
   SaveBeforeStopping(arguments.output, [&] {
     NpyWriter array(arguments.output, set.size());

@@ -41,7 +41,7 @@ void RunEval(const EvalArguments& arguments, Group& group) {
           "{} holds no labels; give their file with --labels", arguments.data);
   if (!IsCheckpoint(arguments.model.path)) RequireSameFile(group, "model", arguments.model.path);
   RequireSameSource(group, "data", source);
-  const DataConf settings = arguments.reading.Settings({source});
+  const DataConf settings = arguments.reading.Settings({source}, model.info());
   const Dataset data = ReadData({source, model.info(), model.net(), true, settings, nullptr, &group,
                                  static_cast<size_t>(arguments.model.options.threads)});
   RequireSameSamples(group, "data", data);

@@ -177,8 +177,9 @@ void RunPredict(const PredictArguments& arguments) {
   sources.reserve(arguments.inputs.size());
   for (const std::string& path : arguments.inputs)
     sources.push_back(arguments.reading.Source(path, model.info()));
-  const std::vector<Dataset> files = ReadInputs(sources, model, arguments.reading.Settings(sources),
-                                                arguments.model.options.threads);
+  const std::vector<Dataset> files =
+      ReadInputs(sources, model, arguments.reading.Settings(sources, model.info()),
+                 arguments.model.options.threads);
   for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
   if (arguments.top == 0 && arguments.layer.empty() && MayBeClassifier(model.net(), model.info())) {

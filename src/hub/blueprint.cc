@@ -48,9 +48,10 @@ void Blueprint::AddClassifier(const JsonValue& config, const std::string& stored
                              : config.Get("num_classes", config.Get("num_labels", 2U));
   AddHead("head", stored, count, more);
   const auto problem = config.Get<std::string>("problem_type", "");
-  if (count == 1 || problem == "regression") return;
   const bool several = problem == "multi_label_classification";
+  if (problem == "regression" || (count == 1 && !several)) return;
   loss = several ? "sigmoid_cross_entropy" : "softmax_cross_entropy";
+  if (count == 1) return;
   if (several) info.set_multi_label(true);
   for (size_t i = 0; named && i < count; ++i)
     info.add_class_name(config["id2label"][std::to_string(i)].As<std::string>());

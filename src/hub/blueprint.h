@@ -61,6 +61,8 @@ struct Blueprint {
   std::vector<TensorRule> tensors = {};
   /// Patterns for the tensors that a file may also have: buffers, tied copies and unused heads.
   std::vector<std::string> unused = {};
+  /// The one among those that must equal the embedding's matrix.
+  std::string tied_copy = {};
 };
 
 struct Family {

@@ -33,6 +33,7 @@ void AddDecoder(const JsonValue& config, const Decoder& d, Blueprint& plan) {
            writes ? "" : ", 'tokens:1'", !writes, d.blocks);
   plan.unused.emplace_back("lm_head.weight");
   if (writes) {
+    if (d.tied) plan.tied_copy = "lm_head.weight";
     plan.AddHead("head", "lm_head", d.vocabulary,
                  d.tied ? "axis: -1 tie: 'tokens'" : "axis: -1 bias_term: false");
     plan.loss = "softmax_cross_entropy";

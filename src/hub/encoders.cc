@@ -52,11 +52,12 @@ void AddTokenHead(const JsonValue& config, const Encoder& e, const MaskedHead& s
   plan.AddParsed("transform_activation", by_tanh ? "gelu" : e.activation,
                  by_tanh ? "gelu_conf { approximate: 'tanh' }" : "");
   plan.Add("transform_norm", "layernorm", "layernorm_conf {{ epsilon: {} }}", e.epsilon);
+  const bool tied = config.Get("tie_word_embeddings", true);
+  if (tied) plan.tied_copy = stored.decoder + ".weight";
   plan.AddHead("head", stored.decoder, e.vocabulary,
-               config.Get("tie_word_embeddings", true) ? "axis: -1 tie: 'tokens' bias_term: true"
-                                                       : "axis: -1");
+               tied ? "axis: -1 tie: 'tokens' bias_term: true" : "axis: -1");
   plan.tensors.push_back({.ours = "transform_norm", .theirs = stored.norm, .of_head = true});
-  plan.tensors.push_back({.ours = "head.bias", .theirs = stored.bias, .of_head = true});
+  if (tied) plan.tensors.push_back({.ours = "head.bias", .theirs = stored.bias, .of_head = true});
   plan.loss = "softmax_cross_entropy";
 }
 

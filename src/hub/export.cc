@@ -48,13 +48,15 @@ std::vector<std::string> StructureOf(const Net& net) {
 void StateLabels(const Net& net, const ModelInfo& info, nlohmann::json& config) {
   const size_t count = net.output_shape().back();
   const LossType& reading = ReadingOf(net, Classes::kUnknown);
-  const bool named = std::cmp_equal(info.class_name_size(), count);
+  const int first = count == 1 ? 1 : 0;  // A single output is the score of the second class.
+  const bool named = std::cmp_equal(info.class_name_size(), first + count);
+  config.erase("model_args");
   for (const char* key :
        {"id2label", "label2id", "label_names", "label_descriptions", "_num_labels", "num_labels"})
     config.erase(key);
   for (size_t i = 0; i < count; ++i) {
     const std::string name =
-        named ? info.class_name(static_cast<int>(i)) : fmt::format("LABEL_{}", i);
+        named ? info.class_name(first + static_cast<int>(i)) : fmt::format("LABEL_{}", i);
     if (config.contains("architecture")) {  // timm's.
       config["label_names"].push_back(name);
       config["num_classes"] = config["pretrained_cfg"]["num_classes"] = count;
@@ -73,13 +75,17 @@ hub::Blueprint MatchingPlan(const hub::Family& family, const Net& net, const Mod
                             TextFiles& files) {
   const nlohmann::json original = JsonValue::Parse(files["config.json"]).json();
   const std::vector<std::string> structure = StructureOf(net);
-  std::vector<std::string> heads = family.heads;
+  // Two heads may have the same layers, so the model's own comes first.
+  std::vector<std::string> heads = {hub::HeadOf(family, JsonValue::Parse(files["config.json"]))};
+  heads.insert(heads.end(), family.heads.begin(), family.heads.end());
   heads.emplace_back();  // The bare model, with modules after it.
   for (const std::string& head : heads) {
     hub::Blueprint plan = {head.empty() ? "Model" : head};
     nlohmann::json config = original;
-    if (head.ends_with("Classification") || (head.empty() && FinalLayerType(net) == "dense"))
-      StateLabels(net, info, config);
+    config.erase(hub::kLabelsOfModules);
+    if (head.ends_with("Classification")) StateLabels(net, info, config);
+    if (head.empty() && FinalLayerType(net) == "dense")
+      StateLabels(net, info, config[hub::kLabelsOfModules] = nlohmann::json::object());
     if (family.name != "timm")
       config["architectures"] = {std::string(family.class_prefix) + plan.head};
     for (const char* key : {"torch_dtype", "dtype"}) {
@@ -89,6 +95,14 @@ hub::Blueprint MatchingPlan(const hub::Family& family, const Net& net, const Mod
     family.build(JsonValue::Parse(files["config.json"]), plan);
     TextFiles modules = head.empty() ? hub::WriteSentenceModules(net, info, plan) : TextFiles();
     if (StructureOf(Sketch(plan.net, {}).value()) != structure) continue;
+    if (config.contains(hub::kLabelsOfModules)) {
+      Warn(
+          fmt::format("no class of transformers has this head, so it is written as modules of "
+                      "sentence-transformers; load "
+                      "the folder with SentenceTransformer, since pipeline and {}{} would start a "
+                      "new, random head",
+                      family.class_prefix, family.classifier));
+    }
     files.merge(modules);
     return plan;
   }

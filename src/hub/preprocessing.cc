@@ -1,10 +1,12 @@
 #include "hub/preprocessing.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "data/text/tokenizer.h"
+#include "singa-like/core/log.h"
 
 namespace singa::hub {
 namespace {
@@ -33,10 +35,13 @@ json WordPieceJson(const Folder& folder, const JsonValue& settings) {
   for (size_t id = 0; const std::string& line : LinesOf(folder.Read("vocab.txt")))
     vocabulary[line.substr(0, line.find_last_not_of(" \t") + 1)] = id++;
   json added = json::array();
-  std::map<std::string, std::string> named = {
-      {"cls", "[CLS]"}, {"mask", "[MASK]"}, {"pad", "[PAD]"}, {"sep", "[SEP]"}, {"unk", "[UNK]"}};
-  for (auto& [role, token] : named) {
-    token = TokenIn(settings, role + "_token", token);
+  std::map<std::string, std::string> named = {{"cls_token", "[CLS]"},
+                                              {"mask_token", "[MASK]"},
+                                              {"pad_token", "[PAD]"},
+                                              {"sep_token", "[SEP]"},
+                                              {"unk_token", "[UNK]"}};
+  for (auto& [key, token] : named) {
+    token = TokenIn(settings, key, token);
     if (vocabulary.contains(token))
       added.push_back({{"content", token}, {"id", vocabulary[token]}});
   }
@@ -55,12 +60,12 @@ json WordPieceJson(const Folder& folder, const JsonValue& settings) {
           {"pre_tokenizer", {{"type", "BertPreTokenizer"}}},
           {"post_processor",
            {{"type", "BertProcessing"},
-            {"cls", with_id(named["cls"])},
-            {"sep", with_id(named["sep"])}}},
+            {"cls", with_id(named["cls_token"])},
+            {"sep", with_id(named["sep_token"])}}},
           {"decoder", {{"type", "WordPiece"}, {"prefix", "##"}, {"cleanup", true}}},
           {"model",
            {{"type", "WordPiece"},
-            {"unk_token", named["unk"]},
+            {"unk_token", named["unk_token"]},
             {"continuing_subword_prefix", "##"},
             {"max_input_chars_per_word", 100},
             {"vocab", vocabulary}}}};
@@ -85,20 +90,28 @@ json BytePairJson(const Folder& folder, const JsonValue& settings) {
           {"model", {{"type", "BPE"}, {"vocab", vocabulary}, {"merges", merges}}}};
 }
 
+JsonValue OptionalJson(const Folder& folder, const std::string& name) {
+  return folder.Find(name) ? folder.WithJson(name, [](const JsonValue& all) { return all; })
+                           : JsonValue::Parse("{}");
+}
+
 /// The tokenizer.json that `transformers` would make of the older files.
-std::string ConvertedTokenizer(const Folder& folder) {
-  const auto optional = [&](const char* name) {
-    return folder.Find(name) ? folder.WithJson(name, [](const JsonValue& all) { return all; })
-                             : JsonValue::Parse("{}");
-  };
-  const JsonValue settings = optional("tokenizer_config.json");
+std::string ConvertedTokenizer(const Folder& folder, const JsonValue& settings) {
+  // Other classes keep files of the same names, and split a text in their own ways.
+  static constexpr std::array<std::string_view, 4> kKnown = {"BertTokenizer", "DistilBertTokenizer",
+                                                             "ElectraTokenizer", "GPT2Tokenizer"};
+  if (const char* key = "tokenizer_class"; settings.Has(key)) {
+    auto name = settings[key].As<std::string>();
+    if (name.ends_with("Fast")) name.resize(name.size() - 4);
+    if (std::ranges::count(kKnown, name) == 0) settings[key].Refuse();
+  }
   json tokenizer =
       folder.Find("vocab.txt") ? WordPieceJson(folder, settings) : BytePairJson(folder, settings);
   std::map<size_t, json> added;
   for (const json& token : tokenizer["added_tokens"])
     added[JsonValue::Parse(token.dump())["id"].As<uint32_t>()] = {{"content", token["content"]},
                                                                   {"special", true}};
-  const JsonValue more = optional("added_tokens.json");
+  const JsonValue more = OptionalJson(folder, "added_tokens.json");
   for (const std::string& token : more.Keys())
     added.try_emplace(more[token].As<uint32_t>(), json{{"content", token}, {"normalized", true}});
   if (const char* key = "added_tokens_decoder"; settings.Has(key)) {
@@ -113,6 +126,28 @@ std::string ConvertedTokenizer(const Folder& folder) {
     tokenizer["added_tokens"].push_back(entry);
   }
   return tokenizer.dump();
+}
+
+/// `transformers` lets tokenizer_config.json overrule tokenizer.json, and `tokenizers` does not.
+void WarnOfConflicts(const JsonValue& tokenizer, const JsonValue& settings) {
+  const auto warn = [](const std::string& key) {
+    Warn(
+        fmt::format("tokenizer_config.json disagrees with tokenizer.json in {}; the second is "
+                    "followed, as by the "
+                    "tokenizers package, so transformers may give other ids",
+                    key));
+  };
+  const auto compare = [&](const char* key, const char* step, const char* stated) {
+    if (settings.Has(key) && tokenizer.Has(step) && tokenizer[step].Has(stated) &&
+        tokenizer[step][stated].json() != settings[key].json())
+      warn(key);
+  };
+  compare("do_lower_case", "normalizer", "lowercase");
+  compare("add_prefix_space", "pre_tokenizer", "add_prefix_space");
+  if (const char* key = "added_tokens_decoder";
+      settings.Has(key) && tokenizer.Has("added_tokens") &&
+      settings[key].json().size() > tokenizer["added_tokens"].json().size())
+    warn(key);
 }
 
 void ReadEndIds(const JsonValue& conf, TextLayout& text) {
@@ -134,12 +169,21 @@ void ReadChannels(const JsonValue& values, double unit,
 }  // namespace
 
 std::optional<TextLayout> ReadTokenizer(const Folder& folder) {
-  if (folder.Find("tokenizer.json")) {
-    const std::string text = folder.Read("tokenizer.json");
-    return At("tokenizer.json", [&] { return SubwordLayout(text); });
-  }
-  if (!folder.Find("vocab.txt") && !folder.Find("vocab.json")) return std::nullopt;
-  return At("its tokenizer", [&] { return SubwordLayout(ConvertedTokenizer(folder)); });
+  const bool whole = folder.Find("tokenizer.json").has_value();
+  if (!whole && !folder.Find("vocab.txt") && !folder.Find("vocab.json")) return std::nullopt;
+  const JsonValue settings = OptionalJson(folder, "tokenizer_config.json");
+  At("tokenizer_config.json", [&] {
+    settings.Expect("split_special_tokens", "false");
+    settings.Expect("truncation_side", R"("right")");
+  });
+  if (!whole)
+    return At("its tokenizer", [&] { return SubwordLayout(ConvertedTokenizer(folder, settings)); });
+  const std::string text = folder.Read("tokenizer.json");
+  return At("tokenizer.json", [&] {
+    const JsonValue parsed = JsonValue::Parse(text);
+    WarnOfConflicts(parsed, settings);
+    return SubwordLayout(text, parsed);
+  });
 }
 
 void ReadTextSettings(const Folder& folder, const JsonValue& config, Blueprint& plan) {
@@ -163,6 +207,7 @@ void ReadTextSettings(const Folder& folder, const JsonValue& config, Blueprint& 
 
 void ReadVitPreprocessing(const JsonValue& conf, Blueprint& plan) {
   conf.Expect("do_center_crop", "false");
+  conf.Expect("crop_pct");
   if (const uint64_t side = plan.net.input(0).shape(1);
       conf.Has("size") && conf["size"].json() != side)
     conf.Expect("size", fmt::format(R"({{"height": {0}, "width": {0}}})", side));
@@ -186,6 +231,7 @@ void ReadTimmPreprocessing(const JsonValue& conf, Blueprint& plan) {
   conf.Expect("crop_mode", R"("center")");
   InputConf& input = *plan.net.add_input();
   for (const JsonValue& size : conf["input_size"].Items()) input.add_shape(size.As<uint32_t>());
+  if (input.shape_size() != 3 || input.shape(1) != input.shape(2)) conf["input_size"].Refuse();
   plan.info.set_resize("crop");
   plan.info.mutable_image()->set_filter(conf.Get<std::string>("interpolation", "bicubic"));
   plan.info.mutable_image()->set_crop_fraction(conf.Get("crop_pct", 0.875));

@@ -110,8 +110,18 @@ PretrainedModel OpenCheckpoint(const std::string& source, PretrainedModel::Part 
           [=](const NetParam& param) { return checkpoint->Read(plan, param); }};
 }
 
+/// LoadNet, with a hint for what looks like a model's name on the hub.
+LoadedNet LoadModelFile(const std::string& path, const LoadOptions& options) {
+  std::error_code left_to_the_reader;
+  const bool like_name = std::ranges::count(path, '/') == 1 && !path.starts_with('/') &&
+                         !path.starts_with('.') && !path.ends_with(".safetensors");
+  Require(!like_name || std::filesystem::exists(path, left_to_the_reader),
+          "{0}: no such file; to download a model, write hf:{0}", path);
+  return LoadNet(path, options);
+}
+
 PretrainedModel OpenModelFile(const std::string& path) {
-  LoadedNet loaded = LoadNet(path, {.training_state = false});
+  LoadedNet loaded = LoadModelFile(path, {.training_state = false});
   if (HasLora(loaded.net)) loaded.net = MergeLora(loaded.net);
   NetConf conf = loaded.net.conf();
   conf.clear_freeze();
@@ -176,7 +186,7 @@ PretrainedModel PretrainedModel::Open(const std::string& source, Part part) {
 }
 
 LoadedNet LoadPretrained(const std::string& source, const LoadOptions& options) {
-  if (!IsCheckpoint(source)) return LoadNet(source, options);
+  if (!IsCheckpoint(source)) return LoadModelFile(source, options);
   const PretrainedModel model = PretrainedModel::Open(source, PretrainedModel::kWhole);
   LossConf loss;
   loss.set_type(model.loss);

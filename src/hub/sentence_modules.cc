@@ -96,9 +96,9 @@ void ReadSentenceModules(const Folder& folder, const JsonValue& config, Blueprin
     });
   }
   // A classifier that was exported from here.
-  if (last.type() != "dense" || !config.Has("problem_type")) return;
+  if (last.type() != "dense" || !config.Has(kLabelsOfModules)) return;
   Blueprint classifier;
-  classifier.AddClassifier(config, "");
+  classifier.AddClassifier(config[kLabelsOfModules], "");
   plan.info.MergeFrom(classifier.info);
   plan.loss = classifier.loss;
 }

@@ -10,6 +10,10 @@
 
 namespace singa::hub {
 
+/// The member of config.json that has the classes of a last dense module. In their usual place,
+/// transformers would give their names to a head of its own.
+inline constexpr const char* kLabelsOfModules = "dense_module_labels";
+
 /// Adds their layers after "blocks". The tensors of a dense one are "FOLDER/linear.weight".
 void ReadSentenceModules(const Folder& folder, const JsonValue& config, Blueprint& plan);
 

@@ -153,7 +153,7 @@ void Server::Append(const RemoteFile& file, const std::filesystem::path& path) c
     done += bytes.size();
     if (done > file.size.value_or(done))
       throw NetworkError("the server sends more than it has announced");
-    if (!out.write(bytes.data(), std::ssize(bytes)).flush())
+    if (!(out << bytes).flush())
       throw Error(fmt::format("{} cannot be written; is the disk full?", path.string()));
     bar.Show(done);
   };

@@ -116,9 +116,14 @@ class ResNetBuilder {
 }  // namespace
 
 void BuildResNet(const JsonValue& config, Blueprint& plan) {
-  config.Expect("model_args", "{}");
+  for (const std::string& key :
+       config.Has("model_args") ? config["model_args"].Keys() : std::vector<std::string>()) {
+    // The weights' shapes bear these two out.
+    if (key != "num_classes" && key != "in_chans")
+      config["model_args"].Expect(key, key == "global_pool" ? R"("avg")" : "null");
+  }
   config.Expect("global_pool", R"("avg")");
-  std::string name = config["architecture"].As<std::string>();
+  auto name = config["architecture"].As<std::string>();
   const bool deep = name.starts_with("resnet") && name.ends_with('d');
   if (deep) name.pop_back();
   if (!ResNetKinds().contains(name)) config["architecture"].Refuse();

@@ -7,6 +7,7 @@
 
 #include "io/text.h"
 #include "model/net/footprint.h"
+#include "singa-like/core/tensor_math.h"
 
 namespace singa::hub {
 namespace {
@@ -45,6 +46,16 @@ Weights::Weights(const Folder& folder, const Family& family, const Blueprint& pl
     Require(Find(rule, param.info.OnDisk(param.value).shape()) != nullptr,
             "its weights lack the tensor {}", InQuotes(rule.theirs));
     used.insert(rule.theirs);
+  }
+  if (tensors_.contains(plan.tied_copy)) {
+    const Shape shape = sketch.params().front().value.shape();
+    const Tensor differs =
+        Read({"", plan.tied_copy}, shape) != Read(plan.RuleFor("tokens.weight"), shape);
+    Require(
+        Sum(differs) == 0,
+        "config.json ties the output to the embedding, but the tensor {} differs from that; set "
+        "tie_word_embeddings to false",
+        InQuotes(plan.tied_copy));
   }
   for (const auto& tensor : tensors_) {
     const auto matches = [&](const std::string& pattern) {

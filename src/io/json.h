@@ -28,7 +28,7 @@ class JsonValue {
   T As() const;
   template <class T>
   T Get(const std::string& key, T otherwise) const {
-    return Has(key) ? (*this)[key].As<T>() : otherwise;
+    return Has(key) ? (*this)[key].As<T>() : std::move(otherwise);
   }
 
   /// Rejects this value as a setting that is not implemented.

@@ -92,6 +92,14 @@ DecodedText DecodeBytes(std::string bytes) {
   }
   if (auto text = ConvertToUtf8(bytes, "UTF-8")) return {std::move(*text), "UTF-8"};
   std::string doubt = CheckForMixture(bytes);
+  const auto accents =
+      std::ranges::count_if(bytes, [](unsigned char byte) { return byte >= 0x80; });
+  if (doubt.empty() && accents > 50 && 2 * accents > std::ssize(bytes)) {
+    doubt =
+        "it is not UTF-8 and is read as Windows-1252, although most of it would then be accented "
+        "letters; "
+        "save it as UTF-8";
+  }
   if (auto text = ConvertToUtf8(bytes, "Windows-1252"))
     return {std::move(*text), "Windows-1252", std::move(doubt)};
   Reject("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8");

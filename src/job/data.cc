@@ -125,6 +125,13 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "layer's num_output",
               outputs);
   const size_t classes = info.class_name_size();
+  job.Require("pretrained",
+              !job.conf().layer().empty() || !job.conf().has_pretrained() || classes == 0 ||
+                  classes == std::max<size_t>(outputs, 2),
+              "the data has {0} classes, but the model's own output is {1}; give it a new head, "
+              "with layer {{ type: "
+              "\"dense\" dense_conf {{ num_output: {0} }} }}",
+              classes, net.output_shape());
   job.Require("data.class_name", classes == 0 || outputs > 1 || loss.reads != LossType::kValues,
               "class_name has no effect on a regression; remove it");
   job.Require(job.conf().data().class_name().empty() ? last : "data.class_name",
@@ -210,7 +217,7 @@ FittedData FitForBase(const Job& job, const PretrainedModel& base, DataFormat fo
   request.vocabulary = &text;
   if (request.inputs.empty() && !of_text) request.inputs = {base.net.input(0)};
   FittedData fitted = AtSource(job, SourcesOf(conf)[0], [&] { return FitData(request, format); });
-  Inherit(base, &fitted.info);
+  Inherit(job, base, &fitted.info);
   return fitted;
 }
 

@@ -69,6 +69,9 @@ void Job::Set(const std::string& assignment) {
   const std::string place = "--set " + assignment;
   JobConf changed = conf_;
   const std::string field = singa::At(place, [&] { return Assign(assignment, &changed); });
+  // --set takes text as it is, and a line break is hard to type.
+  if (changed.data().text().end_token() == R"(\n)")
+    changed.mutable_data()->mutable_text()->set_end_token("\n");
   WarnOfDroppedEntries(assignment, conf_.data(), changed.data());
   conf_ = std::move(changed);
   const auto replaced = [&](const auto& entry) { return IsWithin(entry.first, field); };

@@ -21,6 +21,8 @@ void RequireNoPeeking(const LayerConf& layer, uint32_t context) {
           type);
   Require(ToLower(layer.rnn_conf().direction()) != "bidirectional",
           "each token would see the one that it is to predict; make it unidirectional");
+  Require(type != "softmax" && type != "lrn",
+          "it works across the tokens, so each would see the one that it is to predict; remove it");
   const uint32_t positions = layer.embedding_conf().positions();
   Require(positions == 0 || positions >= context,
           "it has {} positions, but data.text.context is {}; raise embedding_conf.positions",
@@ -68,6 +70,13 @@ std::optional<TextLayout> GivenVocabulary(const Job& job) {
     if (own.has_end_token()) layout.set_end_token(own.end_token());
     return layout;
   }
+  const auto same_file = [&] {
+    return LoadTokenizer(own.tokenizer()).tokenizer_json() == info->text().tokenizer_json();
+  };
+  job.Require("data.text",
+              NamesTokenizerFile(own) ? job.At("data.text", same_file)
+                                      : !own.has_tokenizer() || !info->text().has_tokenizer_json(),
+              "the tokenizer is that of init_from, which is another; leave yours out");
   job.Require("data.text", !own.has_end_token() || own.end_token() == info->text().end_token(),
               "the vocabulary is that of init_from, whose end_token is {}; leave yours out",
               InQuotes(info->text().end_token()));

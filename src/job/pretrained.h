@@ -18,7 +18,7 @@ Base OpenBase(const Job& job);
 /// The job's settings for its data, with the model's where it has none of its own.
 DataConf DataSettingsFor(const Job& job, const PretrainedModel& base);
 /// Gives what was fitted to the data all else that a model keeps from its base.
-void Inherit(const PretrainedModel& base, ModelInfo* info);
+void Inherit(const Job& job, const PretrainedModel& base, ModelInfo* info);
 
 /// The model as the first layers of the job's net, with the job's `lora`. An `input_shape` that is
 /// not empty replaces its own. On a dry device no weights are read.

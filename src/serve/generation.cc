@@ -6,6 +6,7 @@
 #include "core/device/scalar_formulas.h"
 #include "data/text/chat.h"
 #include "data/text/tokenizer.h"
+#include "io/text.h"
 #include "io/text_layout.h"
 #include "model/key_value_cache.h"
 #include "serve/sampling.h"
@@ -47,7 +48,8 @@ size_t VocabularyOf(const Model& model) {
 std::vector<int32_t> IdsOfPrompt(const Tokenizer& tokenizer, const TextLayout& layout,
                                  std::string_view prompt, bool chat) {
   Require(!prompt.empty(), "the prompt is empty; give at least one token to go on from");
-  const std::string text = chat ? ChatPrompt(layout.chat_template(), prompt) : std::string(prompt);
+  std::string text = chat ? ChatPrompt(layout.chat_template(), prompt) : std::string(prompt);
+  if (!layout.has_tokenizer_json()) UnifyLineEnds(text);  // As in its training text.
   // A chat template has the special tokens itself.
   return At("the prompt",
             [&] { return chat ? tokenizer.Encode(text) : tokenizer.EncodeWhole(text); });
@@ -77,6 +79,9 @@ class TokenStream::State {
     if (!text.end_token().empty())
       ends_.push_back(model_.tokenizer().Find(text.end_token()).value_or(-1));
     if (options.end_token) ends_ = {*options.end_token};
+    Require(std::cmp_less(options.end_token.value_or(0), vocabulary_),
+            "the end_token {} is out of range for a vocabulary of {}",
+            options.end_token.value_or(0), vocabulary_);
     if (options.slide == 0) options_.slide = context_ <= kShortContext ? 1 : context_ / 4;
     if (window_.size() > context_) Drop(window_.size() - context_);
   }

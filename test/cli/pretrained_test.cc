@@ -80,6 +80,10 @@ TEST_F(PretrainedProgram, InitTrainPredictAndExport) {
   EXPECT_TRUE(Near(Model::Load(files_ / "folder").Predict(Tensor::From<int32_t>({1, 3}, {1, 3, 2})),
                    Model::Load(model).Predict(Tensor::From<int32_t>({1, 4}, {1, 3, 2, -1})), 1e-5));
 
+  EXPECT_EQ(JsonOf({"eval", files_ / "folder", table, "--set", "data.target=label", "--set",
+                    "data.table.text_column=ticket"})["accuracy"],
+            1);
+
   ExpectRefusal({"summary", job, "--set", "lora.layers=q_proj"}, {"q_proj", "query"});
   ExpectRefusal({"summary", job, "--set", "pretrained.path=" + files_ / "none"}, {"no such file"});
 }

@@ -82,6 +82,41 @@ TEST_F(TextProgram, RefusesANetThatWouldSeeItsAnswers) {
   ExpectRefusal({"summary", text_job_, "--set", "layer[1].transformer_conf.causal=false"},
                 {"transformer_conf.causal"});
   ExpectRefusal({"summary", text_job_, "--set", "data.text.context=17"}, {"16 positions"});
+  const std::string more = files_.Read("text.prototxt") + " layer { type: 'softmax' }";
+  ExpectRefusal({"summary", files_.Write("softmax.prototxt", more)}, {"across the tokens"});
+}
+
+TEST_F(TextProgram, ALineBreakEndsWhatIsWrittenWithEitherTokenizer) {
+  const std::string subwords = files_.Write("tokenizer.json", R"({
+      "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+      "model": {"vocab": {"Ċ": 0, "Ġ": 1, "a": 2, "b": 3, "Ġb": 4}, "merges": ["Ġ b"]}})");
+  std::string text;
+  for (int i = 0; i < 1000; ++i) text += "a b\r\n";
+  const Arguments train = {"train",
+                           text_job_,
+                           "--out",
+                           files_ / "run",
+                           "--overwrite",
+                           "--set",
+                           "data.train.path=" + files_.Write("lines.txt", text),
+                           "--set",
+                           R"(data.text.end_token=\n)",
+                           "--set",
+                           "optimizer.learning_rate=0.003",
+                           "--set"};
+  for (const std::string& tokenizer : {std::string("characters"), subwords}) {
+    Arguments call = train;
+    call.push_back("data.text.tokenizer=" + tokenizer);
+    Output(call);
+    const auto written = JsonOf(
+        {"generate", files_ / "run/model.safetensors", "--prompt", "a", "--temperature", "0"});
+    EXPECT_EQ(written["text"], " b");
+    EXPECT_EQ(written["tokens"].size(), tokenizer == subwords ? 1 : 2);
+  }
+  ExpectRefusal(
+      {"train", text_job_, "--out", files_ / "next", "--set",
+       "init_from=" + files_ / "run/model.safetensors", "--set", "data.text.tokenizer=characters"},
+      {"that of init_from"});
 }
 
 TEST_F(TextProgram, InitTellsTextFromATable) {

@@ -154,7 +154,7 @@ class BagOfIds : public Module {
 };
 
 TEST(TypedInputs, IntegersStayIntegersAlongAnAxisThatVaries) {
-  NetConf conf = FromText<NetConf>(R"(input { name: "ids" type: "int64" })");
+  auto conf = FromText<NetConf>(R"(input { name: "ids" type: "int64" })");
   conf.mutable_input(0)->add_shape(kVaries);
   Net net(conf);
   EXPECT_THAT(Rejection([&] { net.Add(FromText<LayerConf>(R"(type: "relu")")); }),
@@ -304,7 +304,7 @@ class Shrinking : public Module {
 };
 
 TEST(TypedInputs, AModulesOutputsHaveTypesAndAxesThatVary) {
-  NetConf conf = FromText<NetConf>(R"(input { type: "int64" })");
+  auto conf = FromText<NetConf>(R"(input { type: "int64" })");
   conf.mutable_input(0)->add_shape(kVaries);
   Net net(conf, {.data_type = kFloat64});
   net.Add(std::make_shared<Shrinking>(), FromText<LayerConf>(R"(name: "s")"));

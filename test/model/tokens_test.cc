@@ -19,7 +19,7 @@ class Tokens : public DeviceTest {
   /// An embedding and a transformer, which both read the mask if there is one, and then `head`.
   Net Build(const std::string& settings, const std::string& head = kTiedHead, bool masked = false,
             const std::string& loss = "", bool fuse = true) const {
-    NetConf conf = Parse<NetConf>(fmt::format(
+    auto conf = Parse<NetConf>(fmt::format(
         R"(input {{ name: "ids" }} {}
            layer {{ name: "tokens" type: "embedding" input: "ids" {}
                     embedding_conf {{ vocabulary: 11 num_output: 8 positions: 40

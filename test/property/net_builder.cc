@@ -132,7 +132,7 @@ NetBuilder::Value NetBuilder::Recurrent(const Value& x) {
 
 // An image becomes a sequence first.
 NetBuilder::Value NetBuilder::Attentive(const Value& x) {
-  const Value y =
+  Value y =
       Add("<type: 'attention' attention_conf { <|dropout: 0.25>"
           "|type: 'transformer' transformer_conf { num_layers: <1|2> hidden: <3|17> epsilon: 0.1"
           " <|post_norm: true> <|gated: true> <|dropout: 0.25> weight_std: 0.1>"

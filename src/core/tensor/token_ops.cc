@@ -65,6 +65,34 @@ Tensor ValidMask(const Tensor& mask, const Tensor& x) {
   return Contiguous(mask.Detach().AsType(kInt).To(x.device()));
 }
 
+void RequireUnbrokenTexts(const Tensor& mask) {
+  if (!CanRead(mask)) return;
+  const std::vector<int32_t> marks = mask.ToVector<int32_t>();
+  int32_t text = 0;
+  for (size_t i = 0; i < marks.size(); ++i) {
+    if (i % mask.shape(1) == 0) text = 0;
+    Require(
+        marks[i] == 0 || marks[i] != text || marks[i - 1] != 0,
+        "row {} of the mask has padding within a text, which rotary positions would count; move "
+        "it to the text's start or end",
+        (i / mask.shape(1)) + 1);
+    text = std::max(text, marks[i]);
+  }
+}
+
+void RequirePairedTexts(const Tensor& query_mask, const Tensor& key_mask) {
+  if (!CanRead(query_mask) || query_mask.Size() == 0 || key_mask.Size() == 0) return;
+  const auto asking = Max(query_mask, 1).ToVector<int32_t>();
+  const auto offered = Max(key_mask, 1).ToVector<int32_t>();
+  for (size_t row = 0; row < asking.size(); ++row) {
+    Require(
+        offered.at(row) == 0 || asking[row] <= offered[row],
+        "row {} packs {} texts, but its second sequence only {}; each text attends to the one with "
+        "its own number",
+        row + 1, asking[row], offered[row]);
+  }
+}
+
 // The tokens before this one, less those of earlier texts.
 Tensor PositionsIn(const Tensor& mask) {
   const Tensor real = (mask != 0).AsType(kFloat64);

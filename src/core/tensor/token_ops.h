@@ -14,6 +14,10 @@ void AddToRows(const Tensor& ids, const Tensor& rows, Tensor* table);
 /// A mask for the tokens of x [N, tokens, ...], as AttentionOptions describes it. The result is
 /// row-major int32 on x's device, or empty if the mask is.
 Tensor ValidMask(const Tensor& mask, const Tensor& x);
+/// These two check valid masks, where the host can read them. The first rejects padding within a
+/// text. The second rejects a text of queries whose number is missing among its row's keys.
+void RequireUnbrokenTexts(const Tensor& mask);
+void RequirePairedTexts(const Tensor& query_mask, const Tensor& key_mask);
 /// Each token's position within its own text, as int64, from a valid mask. Padding gets 0.
 Tensor PositionsIn(const Tensor& mask);
 

@@ -131,11 +131,15 @@ Dataset ReadTable(const ReadRequest& request) {
   const std::string column = SettingsOfFile(request).text_column();
   ModelInfo info;
   if (request.info.text().whole_texts() && (!request.info.has_table() || !column.empty())) {
-    Require(request.info.has_table() || !request.with_targets,
-            "{}: the model was not trained on a table, so it knows no target column",
+    Require(request.info.has_table() || !request.with_targets || request.conf.has_target(),
+            "{}: the model was not trained on a table, so it knows no target column; name one with "
+            "--set data.target=NAME",
             request.source.path());
     info = request.info;
-    if (!info.has_table()) info.mutable_table()->add_column()->set_tokens(true);
+    if (!info.has_table()) {
+      info.mutable_table()->add_column()->set_tokens(true);
+      info.mutable_table()->set_target(request.conf.target());
+    }
     info.mutable_table()->mutable_column(0)->set_name(column.empty() ? "text" : column);
   }
   Require(column.empty() || info.has_table(),

@@ -67,17 +67,17 @@ class PatternSplitter {
 
 /// White space is dropped, and each punctuation mark is a word.
 void SplitAsBert(std::string_view text, const WordSplitter::Take& take) {
-  const char* word = text.data();
+  const char* word = text.begin();
   while (!text.empty()) {
-    const char* at = text.data();
+    const char* at = text.begin();
     const int32_t code = TakeCharacter(text);
     const bool mark = KindOfCharacter(code) == CharacterKind::kPunctuation;
     if (!mark && !IsWhiteSpace(code)) continue;
     take({word, at});
-    word = text.data();
+    word = text.begin();
     if (mark) take({at, word});
   }
-  take({word, text.data()});
+  take({word, text.end()});
 }
 
 void WithLeadingSpace(std::string_view text, const WordSplitter::Take& take) {

@@ -76,9 +76,12 @@ class Subwords final : public Tokenizer {
   }
 
   size_t size() const override { return std::max(model_->tokens().size(), added_.size()); }
+  // The vocabulary may spell it in its own way, as it does a line break.
   std::optional<int32_t> Find(std::string_view token) const override {
-    const std::optional<int32_t> id = added_.Find(token);
-    return id ? id : model_->tokens().Find(token);
+    if (const std::optional<int32_t> id = FindSpelt(token)) return id;
+    const std::vector<int32_t> ids = Encode(token);
+    return ids.size() == 1 && SpellKnown(ids[0], true) == token ? std::optional(ids[0])
+                                                                : std::nullopt;
   }
 
   std::vector<int32_t> Encode(std::string_view text) const override {
@@ -93,6 +96,11 @@ class Subwords final : public Tokenizer {
   }
 
  private:
+  std::optional<int32_t> FindSpelt(std::string_view token) const {
+    const std::optional<int32_t> id = added_.Find(token);
+    return id ? id : model_->tokens().Find(token);
+  }
+
   std::string SpellKnown(int32_t id, bool first) const override {
     const bool added = std::cmp_less(id, added_.size()) && !added_[id].empty();
     if (!added && std::cmp_greater_equal(id, model_->tokens().size())) return "";
@@ -103,7 +111,7 @@ class Subwords final : public Tokenizer {
     conf.Expect("single_word", "false");
     const auto text = conf["content"].As<std::string>();
     // Whatever id the file states, a known token keeps its own and a new one gets the next.
-    const int32_t id = Find(text).value_or(static_cast<int32_t>(size()));
+    const int32_t id = FindSpelt(text).value_or(static_cast<int32_t>(size()));
     if (text.empty()) return;
     added_.Add(text, id);
     const bool normalized = conf.Get("normalized", false);
@@ -152,8 +160,8 @@ class Subwords final : public Tokenizer {
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer> SubwordTokenizer(std::string_view json) {
-  return std::make_shared<Subwords>(JsonValue::Parse(json));
+std::shared_ptr<const Tokenizer> SubwordTokenizer(const JsonValue& json) {
+  return std::make_shared<Subwords>(json);
 }
 
 }  // namespace singa

@@ -26,14 +26,15 @@ std::shared_ptr<const Tokenizer> Tokenizer::For(const TextLayout& layout) {
   if (layout.tokenizer() == "characters") return CharacterTokenizer(layout);
   Require(layout.tokenizer() == "subwords", "the tokenizer {} needs a newer singa-like",
           InQuotes(layout.tokenizer()));
-  return At("the tokenizer", [&] { return SubwordTokenizer(layout.tokenizer_json()); });
+  return At("the tokenizer",
+            [&] { return SubwordTokenizer(JsonValue::Parse(layout.tokenizer_json())); });
 }
 
-TextLayout SubwordLayout(std::string json) {
+TextLayout SubwordLayout(const std::string& json, const JsonValue& parsed) {
   TextLayout layout;
   layout.set_tokenizer("subwords");
-  layout.set_vocabulary(SubwordTokenizer(json)->size());
-  layout.set_tokenizer_json(std::move(json));
+  layout.set_vocabulary(SubwordTokenizer(parsed)->size());
+  layout.set_tokenizer_json(json);
   return layout;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/json.h"
 #include "singa-like/proto/model.pb.h"
 
 namespace singa {
@@ -44,9 +45,12 @@ class Tokenizer {
 
 std::shared_ptr<const Tokenizer> CharacterTokenizer(const TextLayout& layout);
 /// From the content of a tokenizer.json.
-std::shared_ptr<const Tokenizer> SubwordTokenizer(std::string_view json);
+std::shared_ptr<const Tokenizer> SubwordTokenizer(const JsonValue& json);
 /// A layout that has this tokenizer, after checking it.
-TextLayout SubwordLayout(std::string json);
+TextLayout SubwordLayout(const std::string& json, const JsonValue& parsed);
+inline TextLayout SubwordLayout(const std::string& json) {
+  return SubwordLayout(json, JsonValue::Parse(json));
+}
 
 /// Takes the whole characters from the start of `bytes`, with U+FFFD for what is not UTF-8. One
 /// that is unfinished stays there, unless the text is `complete`.

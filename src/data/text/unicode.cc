@@ -53,7 +53,10 @@ bool IsAmong(std::span<const CodeRange> ranges, int32_t code) {
 }  // namespace
 
 size_t ReadCharacter(std::string_view text, int32_t* code) {
-  if (!text.empty() && (*code = static_cast<unsigned char>(text[0])) < 0x80) return 1;
+  if (!text.empty() && static_cast<unsigned char>(text[0]) < 0x80) {
+    *code = static_cast<unsigned char>(text[0]);
+    return 1;
+  }
   const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
                                        std::ssize(text), code);
   return length > 0 ? length : 0;

@@ -10,6 +10,7 @@
 #include "data/text/texts.h"
 #include "io/text.h"
 #include "io/text_layout.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
@@ -160,7 +161,13 @@ Dataset ReadText(const ReadRequest& request) {
   // A short text is one window, where the net allows that.
   if (Varies(request.net.input_shape()))
     context = std::clamp<uint64_t>(std::max<uint64_t>(file->size(), 1) - 1, 1, context);
-  return WindowsOf(file, request.source, layout, context);
+  Dataset windows = WindowsOf(file, request.source, layout, context);
+  const size_t rest = (file->size() - 1) % context;
+  if (!request.source.has_limit() && 20 * rest > file->size()) {
+    Warn(fmt::format("{}: the last {} of its {} tokens fill no window of {}, and are not judged",
+                     request.source.path(), rest, file->size(), context));
+  }
+  return windows;
 }
 
 }  // namespace singa

@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "data/content_reader.h"
-#include "data/formats.h"
 #include "data/text/file.h"
 #include "io/text.h"
 #include "job/init/draft.h"
@@ -53,7 +52,6 @@ constexpr uint64_t kStarterTokens = 4'000'000;
 }  // namespace
 
 bool LooksLikeProse(const std::string& path) {
-  if (EndingOfData(path) == ".csv" || EndingOfData(path) == ".tsv") return false;
   std::string start = StartOfContent(ByteSource::Open(path), size_t{1} << 16U);
   std::erase(start, '\0');  // What is left of UTF-16 shows its separators.
   UnifyLineEnds(start);
@@ -65,6 +63,8 @@ void DraftForText(Draft* draft) {
   const TextConf& given = draft->given.data().text();
   RequireEndToken(given.end_token());
   const auto file = At(path, [&] { return std::make_unique<TextFile>(path, given.end_token()); });
+  Require(given.end_token().empty() || file->first_lines().contains(given.end_token()),
+          "{}: the end_token {} does not occur in it", path, InQuotes(given.end_token()));
   const uint64_t size = file->size();
   constexpr uint64_t kShortest = 200;
   Require(size >= kShortest, "{}: it has {}, and a model needs at least {} to learn from", path,

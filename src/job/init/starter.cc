@@ -85,8 +85,10 @@ Starter DraftStarter(const StarterRequest& request) {
   DataFormat format = FormatOf(draft.Data().train(), given.data().has_text());
   const DataConf& data = given.data();
   const bool names_columns = data.has_target() || data.has_table() || !data.ignore_column().empty();
-  if (format == DataFormat::kTable && !names_columns && !data.train().has_format() &&
-      At(request.data, [&] { return LooksLikeProse(request.data); }))
+  const std::string ending = EndingOfData(request.data);
+  const bool guessed = format == DataFormat::kTable && !names_columns &&
+                       !data.train().has_format() && ending != ".csv" && ending != ".tsv";
+  if (guessed && At(request.data, [&] { return LooksLikeProse(request.data); }))
     format = DataFormat::kText;
   Require(!given.data().train().has_path() || format == DataFormat::kImages,
           "{} is the training set; leave out --set data.train.path", request.data);
@@ -113,10 +115,13 @@ Starter DraftStarter(const StarterRequest& request) {
   } catch (const InputError& error) {  // There is no job yet in which to follow its advice.
     const std::string_view message = error.what();
     const size_t start = message.find(" data.", message.rfind(';'));
-    if (start == std::string_view::npos) throw;
+    const char* or_text = guessed && format == DataFormat::kTable
+                              ? "; if it is plain text and no table, add --set data.text.context=64"
+                              : "";
+    if (start == std::string_view::npos) Reject("{}{}", message, or_text);
     const size_t end = message.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.", start + 1);
-    Reject("{}; init takes such a setting as --set{}=VALUE", message,
-           message.substr(start, end - start));
+    Reject("{}; init takes such a setting as --set{}=VALUE{}", message,
+           message.substr(start, end - start), or_text);
   }
   ApplyAssignments(&draft);
   return draft.starter;

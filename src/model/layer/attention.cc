@@ -68,6 +68,10 @@ std::vector<Tensor> Attention::Compute(const std::vector<Tensor>& inputs) {
   Tensor k = by_head(key_(source));
   Tensor v = by_head(value_(source));
 
+  if (given.mask && own.rotary()) RequireUnbrokenTexts(ValidMask(*given.mask, q));
+  if (given.mask && given.memory_mask)
+    RequirePairedTexts(ValidMask(*given.mask, q), ValidMask(*given.memory_mask, k));
+
   KeyValueCache* cache = KeyValueCache::Active();
   if (own.rotary()) {
     const Rotation rotation = cache != nullptr ? cache->RotationOf(q, own.rotary_base())

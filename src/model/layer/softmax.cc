@@ -7,6 +7,14 @@
 
 namespace singa {
 
+void Softmax::Setup(const Shape& in_sample, const LayerConf& conf) {
+  Layer::Setup(in_sample, conf);
+  Require(in_sample.size() != 2 || in_sample[0] != kVaries || in_sample[1] == 1,
+          "on a sequence {} it would work across the tokens, and not across each token's values; "
+          "remove it, since the loss softmax_cross_entropy takes scores for each token",
+          in_sample);
+}
+
 const Tensor Softmax::Forward(int flag, const Tensor& x) {
   Tensor y = SoftMax(x);
   if (flag == kTrain) Save(y);

@@ -90,7 +90,7 @@ class FoldedLayer {
 
 void FoldIntoWeights(size_t first, Chains* chains) {
   Layer* layer = chains->As<Convolution>(first);
-  if (Dense* dense = chains->As<Dense>(first); dense != nullptr && dense->flattens()) layer = dense;
+  if (auto* dense = chains->As<Dense>(first); dense != nullptr && dense->flattens()) layer = dense;
   if (layer == nullptr) return;
   std::vector<size_t> chain = {first};
   Stage fused = chains->stage(first);

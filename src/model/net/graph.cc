@@ -84,14 +84,13 @@ std::string DefaultLayerName(const std::string& type, const std::vector<std::str
   return plain + std::to_string(count);
 }
 
-Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options,
-                  bool blank) {
-  if (layer) {
+LayerConf Graph::Completed(const Layer* layer, LayerConf conf) const {
+  if (layer != nullptr) {
     LayerConf preset = LayerAccess::Preset(*layer);
     preset.MergeFrom(conf);
     conf = std::move(preset);
   }
-  if (conf.type().empty() && layer)
+  if (conf.type().empty() && layer != nullptr)
     conf.set_type(layer->layer_type().empty() ? "layer" : layer->layer_type());
   Require(!conf.type().empty(), "layer {} needs a type",
           conf.has_name() ? '"' + conf.name() + '"' : std::to_string(nodes_.size() + 1));
@@ -100,7 +99,12 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
       return value_by_name_.contains(name);
     }));
   }
+  return conf;
+}
 
+Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions& options,
+                  bool blank) {
+  conf = Completed(layer.get(), std::move(conf));
   Node node = {std::move(layer),
                conf,
                fmt::format("layer \"{}\" ({})", conf.name(), conf.type()),

@@ -70,6 +70,8 @@ class Graph {
   size_t FindParam(const std::string& name) const;
 
  private:
+  /// With what `layer`, if there is one, brings along, and with a type and a name.
+  LayerConf Completed(const Layer* layer, LayerConf conf) const;
   bool IsUnreadInput(size_t value) const;
   /// The settings of a dense layer, with its `tie` to an embedding spelt out.
   LayerConf WithTiedWeight(LayerConf conf) const;

@@ -35,7 +35,7 @@ Tensor AsParam(const Tensor& given, const NetParam& sketched,
   const Shape shape = sketched.info.OnDisk(like).shape();
   Require(given.shape() == shape, "the values for \"{}\" are {}, but its layer needs {}",
           sketched.name, given.shape(), shape);
-  const Tensor value = sketched.info.OnDisk(given);
+  Tensor value = sketched.info.OnDisk(given);
   const Strides strides = sketched.info.transposed ? DenseStrides(value) : like.stride();
   if (value.data_type() == like.data_type() && value.has_strides(strides)) {
     if (value.device() == device) return value;

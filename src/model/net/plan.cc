@@ -35,6 +35,11 @@ std::vector<size_t> OnlyIn(std::vector<Tensor> sums, const std::vector<std::vect
   return rest;
 }
 
+/// Transposes `x` if the node's k-th parameter is the transpose of the one that it is tied to.
+Tensor Turned(const Graph::Node& node, size_t k, Tensor x) {
+  return node.transposed[k] && !x.empty() ? Transpose(x) : std::move(x);
+}
+
 }  // namespace
 
 void AddGradient(Tensor more, Tensor* sum) {
@@ -218,26 +223,25 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
   std::vector<Tensor> of_params = std::move(options.sums);
   of_params.resize(graph_.params().size());
   const std::vector<bool> wanted = WantedGradients(options.input_gradients);
-  const auto shape_of = [&](size_t value) { return ShapeIn(tape, value); };
+  const auto any_wanted = [&](const auto& values) {
+    return std::ranges::any_of(values, [&](size_t value) { return wanted[value]; });
+  };
   std::vector<Tensor> gradients(graph_.values().size());
   // What nothing read has the gradient 0.
   const auto take = [&, device = dy.device(), type = dy.data_type()](size_t value) {
     Tensor gradient = std::exchange(gradients[value], {});
-    return gradient.empty() ? Tensor(shape_of(value), device, type) : gradient;
+    return gradient.empty() ? Tensor(ShapeIn(tape, value), device, type) : gradient;
   };
   // No earlier stage uses the parameters that are `complete` with this one.
   const auto undo = [&](const Stage& stage, const Graph::Node& node,
                         const std::vector<size_t>& complete) {
-    const auto turned = [&](size_t k, Tensor x) {
-      return node.transposed[k] && !x.empty() ? Transpose(x) : std::move(x);
-    };
+    const auto learns = [&](size_t k) { return graph_.params()[node.params[k]].learns; };
     const auto add = [&](size_t k, Tensor gradient) {
-      if (graph_.params()[node.params[k]].learns)
-        AddGradient(turned(k, std::move(gradient)), &of_params[node.params[k]]);
+      if (learns(k)) AddGradient(Turned(node, k, std::move(gradient)), &of_params[node.params[k]]);
     };
     const GradientSink sink = {
-        [&](size_t k) { return graph_.params()[node.params[k]].learns; },
-        [&](size_t k) { return turned(k, std::exchange(of_params[node.params[k]], {})); },
+        learns,
+        [&](size_t k) { return Turned(node, k, std::exchange(of_params[node.params[k]], {})); },
         [&](size_t k, Tensor gradient) {
           add(k, std::move(gradient));
           const size_t param = node.params[k];
@@ -247,9 +251,8 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     std::vector<Tensor> dys;
     dys.reserve(stage.outputs.size());
     for (const size_t value : stage.outputs) dys.push_back(take(value));
-    const bool to_inputs = std::ranges::any_of(stage.inputs, [&](size_t v) { return wanted[v]; });
     const ContextScope scope(*node.layer, {.key = {},
-                                           .input_gradient = to_inputs,
+                                           .input_gradient = any_wanted(stage.inputs),
                                            .param_gradients = Learns(stage),
                                            .in_net = true,
                                            .frozen = graph_.nodes()[node.owner].frozen,
@@ -260,11 +263,11 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     for (size_t k = 0; k < stage.inputs.size(); ++k) {
       if (!wanted[stage.inputs[k]]) continue;
       Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
-      RequireShapeOf("Backward's input gradient", dxs[k], shape_of(stage.inputs[k]));
+      RequireShapeOf("Backward's input gradient", dxs[k], ShapeIn(tape, stage.inputs[k]));
       AddGradient(dxs[k], &gradients[stage.inputs[k]]);
     }
     for (size_t k = 0; k < node.params.size(); ++k) {
-      if (!graph_.params()[node.params[k]].learns) continue;
+      if (!learns(k)) continue;
       Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
               node.params.size());
       add(k, std::move(dparams[k]));
@@ -282,10 +285,8 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     for (size_t i = stages_.size(); i-- > 0;) {
       const Graph::Node& node = graph_.nodes()[stages_[i].node];
       // A layer may keep a stack of its own, which only its Backward pops.
-      if (std::ranges::any_of(stages_[i].outputs, [&](size_t v) { return wanted[v]; }) ||
-          !TraitsOf(*node.layer).self_contained) {
+      if (any_wanted(stages_[i].outputs) || !TraitsOf(*node.layer).self_contained)
         At(node.place, [&] { undo(stages_[i], node, first_uses[i]); });
-      }
       node.layer->ClearSaved(tape.saved_before[i]);
       if (buckets) buckets->Take(first_uses[i]);
     }
@@ -294,10 +295,9 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     Discard(tape);
     throw;
   }
-  std::vector<Tensor> of_inputs;
-  for (size_t value = 0; options.input_gradients && value < graph_.input_count(); ++value) {
-    of_inputs.push_back(wanted[value] ? take(value) : Tensor());
-  }
+  std::vector<Tensor> of_inputs(options.input_gradients ? graph_.input_count() : 0);
+  for (size_t value = 0; value < of_inputs.size(); ++value)
+    of_inputs[value] = wanted[value] ? take(value) : Tensor();
   return {std::move(of_inputs), std::move(of_params)};
 }
 

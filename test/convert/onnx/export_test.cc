@@ -92,9 +92,9 @@ TEST_F(OnnxExportTest, EveryLayerComesBack) {
       {"pooling", "pooling_conf { kernel_size: 2 }"},
       {"rnn", "rnn_conf { hidden_size: 3 }"},
       {"slice", "slice_conf { slice_point: 1 }"}};
-  const std::set<std::string> unwritten = {"attention",     "embedding",  "gelu",
-                                           "layernorm",     "multiply",   "rmsnorm",
-                                           "token_pooling", "transformer"};
+  const std::set<std::string> unwritten = {"attention",     "embedding",   "gelu",
+                                           "layernorm",     "multiply",    "rmsnorm",
+                                           "token_pooling", "transformer", "patch_tokens"};
   const std::vector<std::string> with_aliases = GetRegisteredLayers();
   for (const std::string& type : GetRegisteredLayers(false)) {
     if (std::ranges::count(with_aliases, "singa_" + type) == 0) continue;  // Another test's own.

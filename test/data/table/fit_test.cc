@@ -177,7 +177,7 @@ TableSurvey SurveyOf(const std::string& path) {
 
 TEST_F(Tables, Survey) {
   const auto is = [](auto... fields) {
-    return testing::FieldsAre(fields..., false, 0, testing::_, std::nullopt, false);
+    return testing::FieldsAre(fields..., false, 0, testing::_, std::nullopt, false, testing::_);
   };
   const TableSurvey survey = SurveyOf(dir_.Write("fruit.csv", kFruitTable));
   EXPECT_EQ(survey.rows, 4);

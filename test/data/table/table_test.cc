@@ -141,7 +141,7 @@ TEST(ParseTable, HeadersOfNumbersOrWithGapsNeedNoHint) {
       {"ham,egg,kind", "ham,,u\n,egg,v\nham,egg,u\n"},
       {",,,size,kind", "a,b,c,1,u\na,b,d,2,v\na,e,c,3,u\n"}};
   for (const auto& [header, rows] : headers_and_rows) {
-    const Table table = ParseTable(header + "\n" + rows, {});
+    const Table table = ParseTable(fmt::format("{}\n{}", header, rows), {});
     EXPECT_EQ(table.Place(0), "row 1 (line 2)") << header;
     EXPECT_THAT(table.warnings, IsEmpty()) << header;
   }

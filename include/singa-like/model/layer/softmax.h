@@ -11,6 +11,8 @@ class Softmax : public Layer {
 
   using Layer::Backward;
   using Layer::Forward;
+  using Layer::Setup;
+  void Setup(const Shape& in_sample, const LayerConf& conf) override;
   const Tensor Forward(int flag, const Tensor& x) override;
   const Gradients Backward(int flag, const Tensor& dy) override;
   LayerTraits traits() const override;
