@@ -32,6 +32,13 @@ Allowance AllowanceFor(Rounding rounding, const Mode& mode) {
   return {1e-4, floor};
 }
 
+/// Where the device rounds a product's operands, it and the reference start from rounded ones. The
+/// error of a long sum would otherwise outgrow any allowance that suits a result near 0.
+DataType DrawnAs(const OpCase& op_case, const Mode& mode) {
+  const bool rounds = mode.precision != Precision::kStrict;
+  return rounds && op_case.rounding == Rounding::kProducts ? kBfloat16 : kFloat32;
+}
+
 std::string Difference(const Tensor& result, const Tensor& reference, Allowance allowance) {
   if (result.shape() != reference.shape())
     return fmt::format("has the shape {}, not {}", ToString(result.shape()),
@@ -78,7 +85,7 @@ std::vector<Tensor> Checker::RunOnDevice(const OpCase& op_case) const {
   // The case's tensors will lie here, so a result that is added to or left unwritten shows as NaN.
   constexpr size_t kSpoiled = size_t{1} << 14U;
   Tensor::From({kSpoiled}, std::vector(kSpoiled, std::bit_cast<float>(~uint32_t{0})), device_);
-  Operands make(device_, mode_.type);
+  Operands make(device_, mode_.type, DrawnAs(op_case, mode_));
   std::vector<Tensor> results = RunCase(op_case, make).All();
   for (Tensor& result : results) result = Contiguous(result.ToHost());
   return results;
@@ -86,7 +93,7 @@ std::vector<Tensor> Checker::RunOnDevice(const OpCase& op_case) const {
 
 std::string Checker::Check(const OpCase& op_case) {
   try {
-    Operands make(op_case.large ? reference_ : composed_, kFloat64);
+    Operands make(op_case.large ? reference_ : composed_, kFloat64, DrawnAs(op_case, mode_));
     const std::vector<Tensor> wanted = RunCase(op_case, make).All();
     device_->StartProfile();  // A profile waits for each operation, and records no graph.
     const std::vector<Tensor> first = RunOnDevice(op_case);

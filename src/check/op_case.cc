@@ -51,8 +51,8 @@ Outcome RunCase(const OpCase& op_case, Operands& make) {
   return outcome;
 }
 
-Operands::Operands(std::shared_ptr<Device> device, DataType type)
-    : device_(std::move(device)), type_(type) {}
+Operands::Operands(std::shared_ptr<Device> device, DataType type, DataType drawn_as)
+    : device_(std::move(device)), type_(type), drawn_as_(drawn_as) {}
 
 // Values are made and converted on the host, so that a device's faults stay in its own cases.
 
@@ -69,7 +69,8 @@ Tensor Operands::Of(const Shape& shape, const std::vector<double>& values) const
 }
 
 Tensor Operands::Random(const Shape& shape, double low, double high) {
-  return Of(shape, Draw(Product(shape), low, high));
+  const Tensor drawn = Tensor::From(shape, Draw(Product(shape), low, high));
+  return drawn.AsType(drawn_as_).AsType(type_).To(device_);
 }
 
 Tensor Operands::Variable(const Shape& shape, double low, double high) {

@@ -13,13 +13,14 @@ namespace singa::check {
 /// Makes a case's operands. They have the same values on every device and in every type.
 class Operands {
  public:
-  Operands(std::shared_ptr<Device> device, DataType type);
+  /// Random values are those that `drawn_as` holds exactly.
+  Operands(std::shared_ptr<Device> device, DataType type, DataType drawn_as = kFloat32);
 
   const std::shared_ptr<Device>& device() const { return device_; }
   DataType type() const { return type_; }
 
   Tensor Of(const Shape& shape, const std::vector<double>& values) const;
-  /// Values from [low, high) that float32 holds exactly. Each call gives others.
+  /// Values from `low` to `high`. Each call gives others.
   Tensor Random(const Shape& shape, double low = -1, double high = 1);
   /// Multiples of 1/64 from [−1, 1). They tie often, and what is computed from them is never so
   /// near a threshold that rounding could decide a comparison.
@@ -37,7 +38,7 @@ class Operands {
   std::vector<double> Draw(size_t count, double low, double high);
 
   std::shared_ptr<Device> device_;
-  DataType type_;
+  DataType type_, drawn_as_;
   unsigned calls_ = 0;
   double step_ = 0;
   std::vector<Tensor> variables_, directions_;
