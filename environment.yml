@@ -19,7 +19,6 @@ dependencies:
   - libprotobuf
   - libutf8proc
   - nlohmann_json
-  - onednn
   - pcre2
   - zlib
   # Training in several processes.

@@ -43,13 +43,6 @@ if(SINGA_PYTHON)
   singa_find(swig SWIG 4.1)
 endif()
 
-# oneDNN's own package file demands OpenCL's development files, which we do not use.
-find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
-find_library(DNNL_LIBRARY dnnl)
-if(NOT DNNL_INCLUDE_DIR OR NOT DNNL_LIBRARY)
-  list(APPEND missing libdnnl-dev)
-endif()
-
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)
 find_library(UTF8PROC_LIBRARY utf8proc)
 if(NOT UTF8PROC_INCLUDE_DIR OR NOT UTF8PROC_LIBRARY)
@@ -75,10 +68,6 @@ if(missing)
                       "Elsewhere, install their counterparts or add them to CMAKE_PREFIX_PATH. "
                       "With conda, environment.yml lists them.")
 endif()
-
-add_library(singa_dnnl INTERFACE IMPORTED)
-target_include_directories(singa_dnnl INTERFACE ${DNNL_INCLUDE_DIR})
-target_link_libraries(singa_dnnl INTERFACE ${DNNL_LIBRARY})
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -446,14 +446,9 @@ def test_a_multi_label_net_gives_all_its_labels(names):
         assert each.classify(rows[:1]).shape == (1,)
 
 
-@pytest.mark.filterwarnings("ignore:.*bfloat16")
 def test_copies_keep_the_options_of_the_device(tmp_path):
     options = {"threads": 1, "precision": "bfloat16", "winograd": False}
-    try:
-        device = sl.Device(**options)
-    except sl.InputError:  # Not every processor has bfloat16.
-        options["precision"] = "float32"
-        device = sl.Device(**options)
+    device = sl.Device(**options)
     net = small(device=device)
     net.save(tmp_path / "net")
     np.save(tmp_path / "x.npy", X)

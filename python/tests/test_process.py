@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-# Large enough for the library to use its threads and oneDNN. It ends with an exception from C++,
+# Large enough for the library to use its threads. It ends with an exception from C++,
 # since a second unwinder in the process would break that.
 TRAIN = """
 import numpy as np

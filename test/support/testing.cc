@@ -16,9 +16,7 @@ namespace {
 // Three threads split work unevenly.
 std::shared_ptr<Device> CpuLimitedTo(const char* instruction_set) {
   constexpr const char* kVariable = "ONEDNN_MAX_CPU_ISA";
-  // oneDNN reads the variable once for the process, so let it do that first.
-  static const bool kSettled = !Platform::GetDefaultDevice()->description().empty();
-  const char* before = kSettled ? std::getenv(kVariable) : nullptr;
+  const char* before = std::getenv(kVariable);
   const std::string kept = before != nullptr ? before : "";
   setenv(kVariable, instruction_set, 1);
   auto device = std::make_shared<CppCPU>(DeviceOptions{.threads = 3});

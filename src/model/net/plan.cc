@@ -219,6 +219,16 @@ std::vector<std::vector<size_t>> Plan::FirstUses() const {
   return uses;
 }
 
+void Plan::PassToInputs(const Stage& stage, const Tape& tape, const std::vector<Tensor>& dxs,
+                        const std::vector<bool>& wanted, std::vector<Tensor>* gradients) const {
+  for (size_t k = 0; k < stage.inputs.size(); ++k) {
+    if (!wanted[stage.inputs[k]]) continue;
+    Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
+    RequireShapeOf("Backward's input gradient", dxs[k], ShapeIn(tape, stage.inputs[k]));
+    AddGradient(dxs[k], &(*gradients)[stage.inputs[k]]);
+  }
+}
+
 MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions options) const {
   std::vector<Tensor> of_params = std::move(options.sums);
   of_params.resize(graph_.params().size());
@@ -260,12 +270,7 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
                                            .local_statistics = tape.local_statistics,
                                            .sink = &sink});
     auto [dxs, dparams] = stage.backward(dys);
-    for (size_t k = 0; k < stage.inputs.size(); ++k) {
-      if (!wanted[stage.inputs[k]]) continue;
-      Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
-      RequireShapeOf("Backward's input gradient", dxs[k], ShapeIn(tape, stage.inputs[k]));
-      AddGradient(dxs[k], &gradients[stage.inputs[k]]);
-    }
+    PassToInputs(stage, tape, dxs, wanted, &gradients);
     for (size_t k = 0; k < node.params.size(); ++k) {
       if (!learns(k)) continue;
       Require(k < dparams.size(), "Backward gave {} gradients for {} parameters", dparams.size(),
@@ -295,7 +300,8 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     Discard(tape);
     throw;
   }
-  std::vector<Tensor> of_inputs(options.input_gradients ? graph_.input_count() : 0);
+  if (!options.input_gradients) return {{}, std::move(of_params)};
+  std::vector<Tensor> of_inputs(graph_.input_count());
   for (size_t value = 0; value < of_inputs.size(); ++value)
     of_inputs[value] = wanted[value] ? take(value) : Tensor();
   return {std::move(of_inputs), std::move(of_params)};

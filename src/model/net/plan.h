@@ -84,6 +84,9 @@ class Plan {
   std::vector<bool> WantedGradients(bool input_gradients) const;
   /// For each stage, the learning parameters that no earlier one uses.
   std::vector<std::vector<size_t>> FirstUses() const;
+  /// Adds what a stage's Backward gave to the gradients of those inputs that are wanted.
+  void PassToInputs(const Stage& stage, const Tape& tape, const std::vector<Tensor>& dxs,
+                    const std::vector<bool>& wanted, std::vector<Tensor>* gradients) const;
 
   const Graph& graph_;
   size_t output_;

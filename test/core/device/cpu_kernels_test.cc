@@ -1,10 +1,8 @@
 // The CPU's float32 convolutions at sizes that reach each way of blocking and of splitting the
 // work, against its float64 ones, which take another way and which convolution_test.cc checks.
 #include <fmt/ranges.h>
-#include <bit>
 #include <cmath>
 
-#include "core/device/cpu/onednn.h"
 #include "core/tensor/convolution_ops.h"
 #include "singa-like/core/random.h"
 #include "support/numeric.h"
@@ -96,66 +94,23 @@ TEST(CpuConvolution, WinogradLosesNoNanAndCanBeTurnedOff) {
   EXPECT_EQ(Sum((plain != plain) * (fast == fast)), 0);  // NOLINT(misc-redundant-expression)
 }
 
-TEST(CpuProduct, ThroughOneDnnTakesEachLayout) {
-  const cpu::OneDnn library(cpu::Team(2), false);
-  const Tensor bias = UniformImages({9}, 3);
-  for (const Tensor& a : {UniformImages({5, 7}, 1), Transpose(UniformImages({7, 5}, 1))}) {
-    for (const Tensor& b : {UniformImages({7, 9}, 2), Transpose(UniformImages({9, 7}, 2))}) {
-      Tensor c({5, 9});
-      c.SetValue(kNaN);
-      library.MatMul(2, a, b, bias, 0, c);
-      EXPECT_TRUE(Near(c, Mult(a, b) * 2 + bias, 1e-5));
-      library.MatMul(1, a, b, {}, 0, c);
-      EXPECT_TRUE(Near(c, Mult(a, b), 1e-5));
-      Tensor part = SliceOn(UniformImages({5, 12}, 4), 1, 10, 1);
-      const Tensor expected = Mult(a, b) - part;
-      library.MatMul(1, a, b, {}, -1, part);
-      EXPECT_TRUE(Near(part, expected, 1e-5));
-    }
+TEST(CpuConvolution, JoinsNarrowGroups) {
+  for (const Shape& sizes : {Shape{32, 4, 4}, {6, 1, 2}, {9, 5, 3}, {7, 2, 2}, {4, 8, 1}}) {
+    SCOPED_TRACE(ToString(sizes));
+    const size_t groups = sizes[0];
+    const ConvolutionSpec spec = {{{3, 2}, {1, 2}, {1, 0}}, groups};
+    const auto all_directions = [&](DataType type) {
+      const Tensor x = UniformImages({3, groups * sizes[1], 9, 11}, 1).AsType(type);
+      const Tensor w = UniformImages({groups * sizes[2], sizes[1], 3, 2}, 2).AsType(type);
+      const Tensor y = Convolve(spec, x, w);
+      const auto [dx, dweight] =
+          ConvolveGradients(spec, x, UniformImages(y.shape(), 3).AsType(type), w);
+      return std::vector{y, dx, dweight};
+    };
+    const std::vector<Tensor> actual = all_directions(kFloat32);
+    const std::vector<Tensor> exact = all_directions(kFloat64);
+    for (size_t i = 0; i < exact.size(); ++i) EXPECT_LT(RelativeError(actual[i], exact[i]), 1e-6);
   }
-}
-
-TEST(CpuBfloat16, IsRefusedClearlyWithoutItsInstructions) {
-  if (cpu::OneDnn::HasBfloat16()) GTEST_SKIP() << "this processor has them";
-  EXPECT_THAT(Rejection([] { const CppCPU device({.precision = Precision::kBfloat16}); }),
-              testing::HasSubstr("has no bfloat16 instructions"));
-}
-
-TEST(CpuBfloat16, WarnsThatItIsSlowWithoutAmx) {
-  if (!cpu::OneDnn::HasBfloat16()) GTEST_SKIP() << "this processor has no bfloat16";
-  const Warnings warnings;
-  const CppCPU device({.precision = Precision::kBfloat16});
-  if (cpu::OneDnn::HasAmx()) {
-    EXPECT_THAT(warnings.messages(), testing::IsEmpty());
-  } else {
-    EXPECT_THAT(warnings.messages(), testing::ElementsAre(testing::HasSubstr("has no AMX")));
-  }
-}
-
-TEST(CpuBfloat16, RoundsOnlyTheOperands) {
-  if (!cpu::OneDnn::HasBfloat16()) GTEST_SKIP() << "this processor has no bfloat16";
-  const auto device = std::make_shared<CppCPU>(DeviceOptions{.precision = Precision::kBfloat16});
-  const auto on_device = [&](const Tensor& t) { return t.To(device); };
-  const auto rounded = [](const Tensor& t) {  // To the nearest, and ties to even.
-    std::vector<float> values = t.ToVector<float>();
-    for (float& value : values) {
-      const auto bits = std::bit_cast<uint32_t>(value);
-      value = std::bit_cast<float>((bits + 0x7FFFU + ((bits >> 16U) & 1U)) & 0xFFFF0000U);
-    }
-    return Tensor::From(t.shape(), values).AsType(kFloat64);
-  };
-  const ConvolutionSpec spec = {{{3, 3}, {1, 1}, {1, 1}}};
-  const auto results = [&](const auto& take) {
-    const Tensor x = take(UniformImages({3, 20, 9, 8}, 1));
-    const Tensor w = take(UniformImages({20, 20, 3, 3}, 2));
-    const auto [dx, dweight] = ConvolveGradients(spec, x, take(UniformImages(x.shape(), 3)), w);
-    return std::vector{
-        Convolve(spec, x, w), dx, dweight,
-        Mult(take(UniformImages({5, 33}, 4)), Transpose(take(UniformImages({7, 33}, 5))))};
-  };
-  const std::vector<Tensor> actual = results(on_device);
-  const std::vector<Tensor> exact = results(rounded);
-  for (size_t i = 0; i < actual.size(); ++i) EXPECT_LT(RelativeError(actual[i], exact[i]), 2e-6);
 }
 
 TEST(CpuProduct, TakesRowsThatLieAPageApart) {

@@ -22,7 +22,6 @@ TEST(CpuTeam, DealsEachItemOnce) {
   }
 }
 
-// The route that bfloat16 takes, without its rounding, which any processor can run.
 TEST(CpuTeam, DoesEachPartOnceWhateverTheirNumberAndNesting) {
   const cpu::Team team(8);
   for (size_t parts = 1; parts < 500; ++parts) {
@@ -62,8 +61,7 @@ std::thread::id WorkerBesideAStoppedHelper() {
 TEST(CpuTeam, DoesNotWaitForAThreadThatHasNoCore) {
   if (std::getenv("OMP_PROC_BIND") != nullptr || std::getenv("OMP_PLACES") != nullptr)
     GTEST_SKIP() << "pinned threads are OpenMP's";
-  // On a new thread, no earlier test has used oneDNN.
-  std::thread([] { EXPECT_EQ(WorkerBesideAStoppedHelper(), std::this_thread::get_id()); }).join();
+  EXPECT_EQ(WorkerBesideAStoppedHelper(), std::this_thread::get_id());
 }
 
 }  // namespace

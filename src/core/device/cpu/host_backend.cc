@@ -10,7 +10,6 @@
 #include "core/device/host_limits.h"
 #include "core/device/scalar_formulas.h"
 #include "core/memory.h"
-#include "singa-like/core/log.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -39,18 +38,10 @@ std::string ProcessorName() {
 
 HostBackend::HostBackend(const DeviceOptions& options, std::string instruction_set)
     : team_(options.threads),
-      bfloat16_(options.precision == Precision::kBfloat16),
-      onednn_(team_, bfloat16_),
       winograd_(options.winograd),
       instruction_set_(std::move(instruction_set)) {
   Require(options.precision != Precision::kTf32,
           R"(only a GPU computes in tf32; use the precision "float32")");
-  Require(!bfloat16_ || OneDnn::HasBfloat16(),
-          "this processor ({}, {}) has no bfloat16 instructions, which come with AVX-512 BF16 or "
-          "AMX; use the precision \"float32\"",
-          ProcessorName(), instruction_set_);
-  if (bfloat16_ && !OneDnn::HasAmx())
-    Warn(R"(this processor has no AMX, so "float32" is likely to be faster than "bfloat16")");
 }
 
 std::string HostBackend::description() const {

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "core/device/backend.h"
-#include "core/device/cpu/onednn.h"
 #include "core/device/cpu/team.h"
 
 namespace singa::cpu {
@@ -42,8 +41,6 @@ class HostBackend : public Backend {
 
  protected:
   Team team_;
-  bool bfloat16_;
-  OneDnn onednn_;
   bool winograd_;
 
  private:

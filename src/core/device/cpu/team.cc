@@ -14,17 +14,11 @@
 namespace singa::cpu {
 namespace {
 
-/// The splits on this thread that still go to OpenMP, since a library has just used its threads.
-thread_local int splits_near_lend = 0;
-
-/// Whether OpenMP's threads should do the next split in place of our own. They spin for a while
-/// after oneDNN has used them, on the cores that ours would need. And where the user has had OpenMP
-/// pin the calling thread, ours would inherit its one core.
+/// Where the user has had OpenMP pin the calling thread, threads of our own would inherit its one
+/// core.
 bool OpenMpHasTheCores() {
   static const bool pinned = omp_get_proc_bind() != omp_proc_bind_false;
-  if (splits_near_lend == 0) return pinned;
-  --splits_near_lend;
-  return true;
+  return pinned;
 }
 
 }  // namespace
@@ -74,13 +68,5 @@ void Team::RunDealt(size_t count, size_t parts, const void* work,
     }
   });
 }
-
-Team::Lend::Lend(const Team& team) : before_(omp_get_max_threads()) {
-  constexpr int kSplitsOfAStep = 1000;
-  splits_near_lend = kSplitsOfAStep;
-  omp_set_num_threads(static_cast<int>(team.threads()));
-}
-
-Team::Lend::~Lend() { omp_set_num_threads(before_); }
 
 }  // namespace singa::cpu

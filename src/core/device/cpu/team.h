@@ -52,18 +52,6 @@ class Team {
     });
   }
 
-  /// Makes a library that asks OpenMP use this team's size, on this thread and while it lives.
-  class Lend {
-   public:
-    explicit Lend(const Team& team);
-    Lend(const Lend&) = delete;
-    Lend& operator=(const Lend&) = delete;
-    ~Lend();
-
-   private:
-    int before_;
-  };
-
  private:
   void Run(size_t count, size_t parts, const void* work, void (*call)(const void*, Part)) const;
   void RunDealt(size_t count, size_t parts, const void* work,

@@ -8,7 +8,7 @@
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/bfloat16.h"
 #include "core/device/cuda/convolution_plan.h"
-#include "core/device/plan_cache.h"
+#include "core/device/cuda/plan_cache.h"
 
 namespace singa::cuda {
 

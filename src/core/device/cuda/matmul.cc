@@ -5,7 +5,7 @@
 
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/biased_product.h"
-#include "core/device/plan_cache.h"
+#include "core/device/cuda/plan_cache.h"
 
 namespace singa::cuda {
 namespace {

@@ -82,6 +82,8 @@ class VectorBackend final : public HostBackend {
   /// Calls work(way) with the way to convolve that suits the shape.
   template <class Work>
   void WithConvolution(const Geometry& g, DataType type, const Work& work);
+
+  bool pairs_;  // Whether products may round their operands to bfloat16.
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

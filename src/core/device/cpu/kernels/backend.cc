@@ -9,9 +9,22 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
+namespace {
+
+// Intel's cores have the instruction too, but multiply no faster with it than in float32.
+bool PairsAreFaster() {
+#if HWY_TARGET == HWY_AVX3
+  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
 
 VectorBackend::VectorBackend(const DeviceOptions& options)
-    : HostBackend(options, HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET)) {}
+    : HostBackend(options, HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET)),
+      pairs_(options.precision == Precision::kBfloat16 && PairsAreFaster()) {}
 
 std::shared_ptr<Backend> NewVectorBackend(const DeviceOptions& options) {
   return std::make_shared<VectorBackend>(options);

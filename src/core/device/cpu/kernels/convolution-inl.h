@@ -52,6 +52,8 @@ struct DirectConvolution {
 
   const Team& team;
   const Geometry& g;
+  /// Whether the operands may be rounded to bfloat16.
+  bool pairs = false;
 };
 
 /// Winograd's F(4×4, 3×3) in float32, for 3×3 filters without stride, dilation or groups.
@@ -79,6 +81,19 @@ struct DepthwiseConvolution {
   /// Both, in one pass over dy.
   void Gradients(const Tensor& x, const Tensor& dy, const Tensor& weight, Tensor& dx,
                  Tensor& dweight) const;
+
+  const Team& team;
+  const Geometry& g;
+};
+
+/// Groups of which several fit in a vector, in float32.
+struct NarrowGroupConvolution {
+  static bool Suits(const Geometry& g);
+
+  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
+               Tensor& y) const;
+  void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
+  void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
 
   const Team& team;
   const Geometry& g;
@@ -114,14 +129,17 @@ struct Pixel {
 
 /// Each group's filters as panels, with a row for each of a filter's weights.
 template <class T>
-Tensor PackFilters(const Team& team, const Geometry& g, const FilterBank& filters) {
-  return filters.As(FilterBank::kPanels, [&](const Tensor& weight) {
-    const size_t columns = g.out_channels / g.groups;
-    const size_t window = weight.Size() / g.out_channels;
-    return PackMatrices<T>(team, weight, g.groups, window, columns, [&](size_t group) {
-      return Matrix<T>{In<T>(weight) + group * columns * window, 1, window};
-    });
-  });
+Tensor PackFilters(const Team& team, const Geometry& g, const FilterBank& filters,
+                   bool paired = false) {
+  return filters.As(
+      paired ? FilterBank::kPairedPanels : FilterBank::kPanels, [&](const Tensor& plain) {
+        const Tensor weight = paired ? InPairs<T>(team, plain, 1) : plain;
+        const size_t columns = g.out_channels / g.groups;
+        const size_t window = weight.Size() / g.out_channels;
+        return PackMatrices<T>(team, weight, g.groups, window, columns, [&](size_t group) {
+          return Matrix<T>{In<T>(weight) + group * columns * window, 1, window};
+        });
+      });
 }
 
 /// Into how many shares `parts` threads cut a sum over `count` items: at least `least` items each,

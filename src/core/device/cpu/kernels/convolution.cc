@@ -11,44 +11,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-namespace {
-
-// oneDNN's convolution, and then the epilogue in a pass of its own.
-struct LibraryConvolution : OneDnn::Convolution {
-  void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
-               Tensor& y) const {
-    Convolution::Forward(x, filters, y);
-    if (epilogue.empty()) return;
-    const size_t channels = g.out_channels;
-    auto* out = Out<float>(y);
-    team.For(y.Size() / channels, channels, [&](Part part) {
-      Finish<float>(epilogue).Into(out, [=](auto store) {
-        for (size_t i = part.begin * channels; i < part.end * channels; i += channels) {
-          ForVectors<float>(channels,
-                            [=](size_t c, size_t n) { store(Load(out + i + c, n), i + c, c, n); });
-        }
-      });
-    });
-  }
-
-  const Team& team;
-};
-
-}  // namespace
-
 template <class Work>
 void VectorBackend::WithConvolution(const Geometry& g, DataType type, const Work& work) {
   if (type == kFloat64) return work(DirectConvolution<double>{team_, g});
   if (g.groups > 1 && g.groups == g.channels && g.groups == g.out_channels)
     return work(DepthwiseConvolution{team_, g});
-  if (bfloat16_) return work(LibraryConvolution{onednn_.For(g), team_});
+  // Even in bfloat16: it takes a quarter of the multiplications where pairs take half.
   if (winograd_ && WinogradConvolution::Suits(g)) return work(WinogradConvolution{team_, g});
-  // A narrow group would leave most of our kernel's lanes empty.
-  if (g.groups > 1 && g.out_channels / g.groups < kLanes<float>)
-    return work(LibraryConvolution{onednn_.For(g), team_});
+  if (NarrowGroupConvolution::Suits(g)) return work(NarrowGroupConvolution{team_, g});
   if (g.groups == 1 && g.channels < 8 && g.kernel_h * g.kernel_w > 1)
     return work(ThinConvolution{team_, g});
-  work(DirectConvolution<float>{team_, g});
+  work(DirectConvolution<float>{team_, g, pairs_});
 }
 
 void VectorBackend::Convolve(const Geometry& g, const Tensor& x, const FilterBank& filters,

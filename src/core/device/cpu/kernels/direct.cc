@@ -49,11 +49,11 @@ struct PixelBlock {
 };
 
 // Writes the `columns` channels from `channel` on, one panel's worth, for `count` pixels.
-template <class T>
+template <bool kPaired, class T>
 HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* panel, size_t channel,
                           size_t columns) {
   ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
-    Tile<T, kRows, kVectors> tile;
+    Tile<T, kRows, kVectors, kPaired> tile;
     for (size_t i = 0; i < kRows; ++i)
       Prefetch(block.out, block.places[row + i] + channel + block.ahead);
     const T* const* sources = block.sources + row;
@@ -99,8 +99,10 @@ struct Correlation {
           const Part slice = Part::Of(panels, slices, item % slices);
           for (size_t panel = slice.begin; panel < slice.end; ++panel) {
             const size_t j = panel * kTileColumns<T>;
-            SumTaps(block, count, weights + group * group_stride + panel * panel_stride,
-                    group * columns + j, columns - j);
+            WithPairing<T>(paired, [&]<bool kPaired>() {
+              SumTaps<kPaired>(block, count, weights + group * group_stride + panel * panel_stride,
+                               group * columns + j, columns - j);
+            });
           }
         });
   }
@@ -141,6 +143,7 @@ struct Correlation {
   size_t group_stride, panel_stride;
   Tensor* result;
   Finish<T> finish;
+  bool paired;  // Then `depth` counts pairs.
 };
 
 // The taps along one axis that reach input `phase` from some output, and how far that output is.
@@ -155,15 +158,23 @@ std::vector<std::pair<size_t, size_t>> TapsReaching(size_t phase, size_t kernel,
   return taps;
 }
 
+// Whether pairs of `depth` channels pay in a map to `columns`.
+bool SuitsPairs(const Geometry& g, size_t depth, size_t columns) {
+  return depth % 2 == 0 &&
+         PairsPay(g.batch * g.out_height * g.out_width, columns, g.kernel_h * g.kernel_w * depth);
+}
+
 }  // namespace
 
 template <class T>
 void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
                                    const Epilogue& epilogue, Tensor& y) const {
-  const size_t channels = g.channels / g.groups;
   const size_t columns = g.out_channels / g.groups;
+  const bool paired = pairs && SuitsPairs(g, g.channels / g.groups, columns);
+  const Tensor source = paired ? InPairs<T>(team, x, 1) : x;
+  const size_t channels = g.channels / g.groups / (paired ? 2 : 1);
   const size_t window = g.kernel_h * g.kernel_w * channels;
-  const Tensor packed = PackFilters<T>(team, g, filters);
+  const Tensor packed = PackFilters<T>(team, g, filters, paired);
   Lattice lattice = {
       {0, 1, g.out_height, g.stride_h, g.height}, {0, 1, g.out_width, g.stride_w, g.width}, {}};
   for (size_t i = 0; i < g.kernel_h; ++i) {
@@ -172,7 +183,7 @@ void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
                               lattice.taps.size() * channels * kTileColumns<T>});
     }
   }
-  Correlation<T>{In<T>(x),
+  Correlation<T>{In<T>(source),
                  g.batch,
                  g.groups,
                  channels,
@@ -181,7 +192,8 @@ void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
                  packed.Size() / g.groups,
                  window * kTileColumns<T>,
                  &y,
-                 Finish<T>(epilogue)}
+                 Finish<T>(epilogue),
+                 paired}
       .Run(team, lattice);
 }
 
@@ -190,18 +202,21 @@ void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
 template <class T>
 void DirectConvolution<T>::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
   const size_t channels = g.channels / g.groups;
-  const size_t filters = g.out_channels / g.groups;
   const size_t taps = g.kernel_h * g.kernel_w;
+  const bool paired = pairs && SuitsPairs(g, g.out_channels / g.groups, channels);
+  const Tensor source = paired ? InPairs<T>(team, dy, 1) : dy;
+  const Tensor rows = paired ? InPairs<T>(team, weight, taps * channels) : weight;
+  const size_t filters = g.out_channels / g.groups / (paired ? 2 : 1);
   const Tensor packed =
       PackMatrices<T>(team, weight, g.groups * taps, filters, channels, [&](size_t i) {
-        return Matrix<T>{In<T>(weight) + (i / taps * filters * taps + i % taps) * channels,
+        return Matrix<T>{In<T>(rows) + (i / taps * filters * taps + i % taps) * channels,
                          taps * channels, 1};
       });
   const size_t tap_size = packed.Size() / g.groups / taps;
   const Correlation<T> correlation = {
-      In<T>(dy), g.batch,       g.groups,        filters,
-      channels,  In<T>(packed), taps * tap_size, filters * kTileColumns<T>,
-      &dx,       Finish<T>()};
+      In<T>(source), g.batch,       g.groups,        filters,
+      channels,      In<T>(packed), taps * tap_size, filters * kTileColumns<T>,
+      &dx,           Finish<T>(),   paired};
   for (size_t row = 0; row < std::min(g.stride_h, g.height); ++row) {
     for (size_t column = 0; column < std::min(g.stride_w, g.width); ++column) {
       Lattice lattice = {{row, g.stride_h, g.height, 1, g.out_height},

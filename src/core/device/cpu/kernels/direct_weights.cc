@@ -56,7 +56,9 @@ void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
   // An odd number of cache lines from row to row spreads a column over the cache's sets.
   constexpr size_t kLine = 64 / sizeof(T);
   const size_t stride = plain ? g.channels : (DivideUp(window, kLine) | 1) * kLine;
-  const size_t chunk = plain ? 128 : std::clamp<size_t>(32768 / window, 128, 256);
+  const bool paired = pairs && PairsPay(filters, window, pixels);
+  const size_t chunk =
+      (paired ? 2 : 1) * (plain ? 128 : std::clamp<size_t>(32768 / window, 128, 256));
   // Packing the windows pays only if they outgrow the cache, or would crowd into a few of its sets.
   const bool in_place =
       chunk * window <= 49152 && stride % (4 * kLine) != 0 && (!plain || window % kLanes<T> == 0);
@@ -89,7 +91,8 @@ void DirectConvolution<T>::WeightGradient(const Tensor& x, const Tensor& dy,
                      .c = (shares == 1 ? out : sums[share.index]) + filter * window,
                      .c_stride = window,
                      .beta = static_cast<T>(first > share.begin),
-                     .b_in_place = in_place}
+                     .b_in_place = in_place,
+                     .paired = paired}
               .Run(scratch[thread]);
         }
       });

@@ -6,7 +6,7 @@
 #define SINGA_GEMM_INL_H
 #endif
 
-#include "core/device/cpu/kernels/vec-inl.h"
+#include "core/device/cpu/kernels/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -48,7 +48,7 @@ struct ByColumns {
   size_t stride;
 };
 
-template <class T, size_t kRows, size_t kVectors>
+template <class T, size_t kRows, size_t kVectors, bool kPaired = false>
 struct Tile {
   HWY_INLINE Tile() {
 #pragma GCC unroll 24
@@ -66,7 +66,7 @@ struct Tile {
       for (size_t j = 0; j < kVectors; ++j) b[j] = Load(panel + j * kLanes<T>);
 #pragma GCC unroll 24
       for (size_t i = 0; i < kRows * kVectors; ++i) {
-        sums[i] = MulAdd(Vec<T>(a(i / kVectors, k)), b[i % kVectors], sums[i]);
+        sums[i] = AddProducts<kPaired>(Vec<T>(a(i / kVectors, k)), b[i % kVectors], sums[i]);
       }
     }
   }
@@ -156,6 +156,8 @@ struct Product {
   const T* bias = nullptr;
   /// Whether B is read where it lies. Then its rows are unbroken, and can be read in whole vectors.
   bool b_in_place = false;
+  /// Whether the operands may be rounded to bfloat16.
+  bool paired = false;
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

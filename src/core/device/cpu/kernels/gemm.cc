@@ -27,11 +27,11 @@ constexpr size_t kBlockRows = kWideVectors > 2 ? 48 : 144;
 constexpr size_t kBlockColumns = kWideVectors > 2 ? 384 : 256;
 
 // Rows [row, row + kRows) of one block's product with one panel.
-template <size_t kRows, size_t kVectors, class T, class A>
+template <bool kPaired, size_t kRows, size_t kVectors, class T, class A>
 HWY_NOINLINE void MultiplyTile(const Product<T>& p, size_t row, A a) {
   for (size_t i = 0; i < kRows * kVectors; ++i)
     Prefetch(p.c, (row + i / kVectors) * p.c_stride + i % kVectors * kLanes<T>);
-  Tile<T, kRows, kVectors> tile;
+  Tile<T, kRows, kVectors, kPaired> tile;
   tile.Accumulate(a, p.b.values, p.depth, p.b.row_stride);
   const Vec<T> alpha(p.alpha);
   const auto finish = [&](auto addend) {
@@ -72,29 +72,30 @@ void PackTiles(Matrix<T> a, size_t rows, size_t depth, T* packed) {
 }
 
 // One panel, which has at most kVectors. tile_of(row, rows) gives a tile's part of A.
-template <size_t kMostRows, size_t kVectors, class T, class TileOf>
+template <bool kPaired, size_t kMostRows, size_t kVectors, class T, class TileOf>
 void MultiplyStrip(const Product<T>& strip, const TileOf& tile_of) {
   if constexpr (kVectors > 1) {
     if (strip.columns <= (kVectors - 1) * kLanes<T>)
-      return MultiplyStrip<kMostRows, kVectors - 1>(strip, tile_of);
+      return MultiplyStrip<kPaired, kMostRows, kVectors - 1>(strip, tile_of);
   }
   ForTileRows<kMostRows>(strip.rows, [&]<size_t kRows>(size_t row) {
-    MultiplyTile<kRows, kVectors>(strip, row, tile_of(row, kRows));
+    MultiplyTile<kPaired, kRows, kVectors>(strip, row, tile_of(row, kRows));
   });
 }
 
 // `block.b` is the first panel, and `panel_stride` leads from one to the next.
-template <class T>
+template <bool kPaired, class T>
 void MultiplyBlock(const Product<T>& block, size_t panel_stride, T* packed_a) {
   const auto multiply = [&](const auto& tile_of) {
-    if (block.columns <= kTileColumns<T>) return MultiplyStrip<kTileRows, 2>(block, tile_of);
+    if (block.columns <= kTileColumns<T>)
+      return MultiplyStrip<kPaired, kTileRows, 2>(block, tile_of);
     for (size_t j = 0; j < block.columns; j += kWideColumns<T>) {
       Product<T> strip = block;
       strip.columns -= j;
       strip.b.values += j / kWideColumns<T> * panel_stride;
       strip.c += j;
       if (strip.bias != nullptr) strip.bias += j;
-      MultiplyStrip<kWideRows, kWideVectors>(strip, tile_of);
+      MultiplyStrip<kPaired, kWideRows, kWideVectors>(strip, tile_of);
     }
   };
   const Matrix<T> a = block.a;
@@ -152,6 +153,72 @@ void PackPanelsOf(Matrix<T> b, size_t depth, size_t columns, T* panels) {
   }
 }
 
+// m [rows, depth] in pairs along the depth. It stays row-major or column-major.
+template <class T>
+Matrix<T> Paired(Matrix<T> m, size_t rows, size_t depth, T* to) {
+  if (m.column_stride == 1) {
+    constexpr size_t kStride = kBlockDepth + kLanes<T>;
+    for (size_t i = 0; i < rows; ++i) PairNeighbours(&m(i, 0), depth, to + i * kStride);
+    return {to, kStride, 1};
+  }
+  const size_t stride = RoundUp(rows, kLanes<T>);
+  for (size_t k = 0; k < depth; k += 2) {
+    for (size_t i = 0; i < rows; i += kLanes<T>) {
+      Prefetch(&m(i, k), 16 * m.column_stride);
+      Prefetch(&m(i, k), 17 * m.column_stride);
+    }
+    PairRows(&m(0, k), k + 1 < depth ? &m(0, k + 1) : nullptr, rows, to + k / 2 * stride);
+  }
+  return {to, 1, stride};
+}
+
+// How a thread's scratch memory is divided.
+template <class T>
+struct Rooms {
+  static constexpr size_t kOfB = kBlockDepth * kBlockColumns;
+  static constexpr size_t kOfA = (kBlockDepth + kLanes<T>)*kBlockRows;
+  static constexpr size_t kOfPairs =
+      kCanPair<T> ? (kBlockDepth + kLanes<T>)*std::max(kBlockRows, kWideColumns<T>) : 0;
+
+  explicit Rooms(T* scratch) : b(scratch), a(b + kOfB), pairs(a + kOfA) {}
+
+  T *b, *a, *pairs;
+};
+
+// Packs the B of a slab, and gives its first panel.
+template <bool kPaired, size_t kWidth, class T>
+Matrix<T> PackSlab(const Product<T>& slab, Rooms<T> rooms) {
+  if constexpr (kPaired) {
+    const size_t pairs = DivideUp(slab.depth, 2);
+    for (size_t j = 0; j < slab.columns; j += kWidth) {
+      const size_t columns = std::min(kWidth, slab.columns - j);
+      const Matrix<T> b = Paired(slab.b.From(0, j).Transposed(), columns, slab.depth, rooms.pairs);
+      PackPanelsOf<kWidth>(b.Transposed(), pairs, columns, rooms.b + j * pairs);
+    }
+  } else {
+    PackPanelsOf<kWidth>(slab.b, slab.depth, slab.columns, rooms.b);
+  }
+  return {rooms.b, kWidth, 1};
+}
+
+// A slab has all rows, and one block of the columns and of the depth.
+template <bool kPaired, class T>
+void MultiplySlab(Product<T> slab, Rooms<T> rooms) {
+  const size_t steps = kPaired ? DivideUp(slab.depth, 2) : slab.depth;
+  const bool packed = kPaired || !slab.b_in_place;
+  if (packed) {
+    slab.b = slab.columns <= kTileColumns<T> ? PackSlab<kPaired, kTileColumns<T>>(slab, rooms)
+                                             : PackSlab<kPaired, kWideColumns<T>>(slab, rooms);
+  }
+  const size_t block_rows = EvenBlock(slab.rows, kBlockRows, kTileRows);
+  for (size_t i = 0; i < slab.rows; i += block_rows) {
+    Product<T> block = Portion(slab, i, i + block_rows, 0, slab.columns);
+    if constexpr (kPaired) block.a = Paired(block.a, block.rows, block.depth, rooms.pairs);
+    block.depth = steps;
+    MultiplyBlock<kPaired>(block, (packed ? steps : 1) * kWideColumns<T>, rooms.a);
+  }
+}
+
 template <class T>
 Matrix<T> AsMatrix(const Tensor& m) {
   return {In<T>(m), m.stride()[0], m.stride()[1]};
@@ -166,34 +233,26 @@ void PackPanels(Matrix<T> b, size_t depth, size_t columns, T* panels) {
 
 template <class T>
 size_t Product<T>::ScratchSize() {
-  return kBlockDepth * kBlockColumns + (kBlockDepth + kLanes<T>)*kBlockRows;
+  return Rooms<T>::kOfB + Rooms<T>::kOfA + Rooms<T>::kOfPairs;
 }
 
 template <class T>
 void Product<T>::Run(T* scratch) const {
-  const size_t block_rows = EvenBlock(rows, kBlockRows, kTileRows);
-  const size_t block_columns = EvenBlock(columns, kBlockColumns, kWideColumns<T>);
-  const size_t block_depth = EvenBlock(depth, kBlockDepth, 1);
-  for (size_t j = 0; j < columns; j += block_columns) {
-    for (size_t k = 0; k < depth; k += block_depth) {
-      Product slab = Portion(*this, 0, rows, j, j + block_columns);
-      slab.depth = std::min(block_depth, depth - k);
-      slab.a = slab.a.From(0, k);
-      if (k > 0) slab.beta = 1;
-      slab.b = slab.b.From(k, 0);
-      if (!b_in_place) {
-        const bool narrow = slab.columns <= kTileColumns<T>;
-        (narrow ? PackPanels<T> : PackPanelsOf<kWideColumns<T>, T>)(slab.b, slab.depth,
-                                                                    slab.columns, scratch);
-        slab.b = {scratch, narrow ? kTileColumns<T> : kWideColumns<T>, 1};
-      }
-      const size_t panel_stride = (b_in_place ? 1 : slab.depth) * kWideColumns<T>;
-      for (size_t i = 0; i < rows; i += block_rows) {
-        MultiplyBlock(Portion(slab, i, i + block_rows, 0, slab.columns), panel_stride,
-                      scratch + kBlockDepth * kBlockColumns);
+  WithPairing<T>(paired, [&]<bool kPaired>() {
+    constexpr size_t kStep = kPaired ? 2 : 1;
+    const size_t block_columns = EvenBlock(columns, kBlockColumns, kWideColumns<T>);
+    const size_t block_depth = EvenBlock(depth, kStep * kBlockDepth, kStep);
+    for (size_t j = 0; j < columns; j += block_columns) {
+      for (size_t k = 0; k < depth; k += block_depth) {
+        Product slab = Portion(*this, 0, rows, j, j + block_columns);
+        slab.depth = std::min(block_depth, depth - k);
+        slab.a = slab.a.From(0, k);
+        slab.b = slab.b.From(k, 0);
+        if (k > 0) slab.beta = 1;
+        MultiplySlab<kPaired>(slab, Rooms<T>(scratch));
       }
     }
-  }
+  });
 }
 
 template void PackPanels(Matrix<float>, size_t, size_t, float*);
@@ -203,13 +262,13 @@ template struct Product<double>;
 
 void VectorBackend::MatMul(double alpha, const Tensor& a, const Tensor& b, const Tensor& bias,
                            double beta, Tensor& c) {
-  if (bfloat16_ && c.data_type() == kFloat32) return onednn_.MatMul(alpha, a, b, bias, beta, c);
   VisitFloating(c.data_type(), [&]<class T>(T) {
     const Product<T> whole = {
         c.shape(0), c.shape(1), a.shape(1), AsMatrix<T>(a), AsMatrix<T>(b), Out<T>(c),
         c.stride()[0], static_cast<T>(alpha), static_cast<T>(beta), In<T>(bias),
         // For one tile of rows B is read once, and packing it would cost more than the product.
-        c.shape(0) <= kTileRows && b.stride()[1] == 1 && c.shape(1) % kLanes<T> == 0};
+        c.shape(0) <= kTileRows && b.stride()[1] == 1 && c.shape(1) % kLanes<T> == 0,
+        pairs_ && PairsPay(c.shape(0), c.shape(1), a.shape(1))};
     if (whole.rows == 1 && whole.a.column_stride == 1 && beta == 0) {
       constexpr size_t kUnit = kTileColumns<T>;
       return team_.For(DivideUp(whole.columns, kUnit), kUnit * whole.depth, [&](Part part) {
@@ -252,8 +311,7 @@ void VectorBackend::MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) {
   const size_t count = c.shape(0);
   const size_t work = c.Size() / count * a.shape(2) / 8;
   const bool uneven = count < 4 * team_.threads() && count % team_.threads() != 0;
-  if ((bfloat16_ && c.data_type() == kFloat32) || (uneven && work > 4 * Team::kGrain))
-    return Backend::MatMulBatch(a, b, c);
+  if (uneven && work > 4 * Team::kGrain) return Backend::MatMulBatch(a, b, c);
   VisitFloating(c.data_type(), [&]<class T>(T) {
     const size_t parts = team_.Parts(count, work + 64);
     const Scratch<T> scratch(c, Product<T>::ScratchSize(), parts);
@@ -261,9 +319,14 @@ void VectorBackend::MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) {
       return Matrix<T>{In<T>(m) + i * m.stride()[0], m.stride()[1], m.stride()[2]};
     };
     team_.Deal(count, parts, [&, out = Out<T>(c)](size_t thread, size_t i) {
-      Product<T>{c.shape(1),   c.shape(2),   a.shape(2),
-                 matrix(a, i), matrix(b, i), out + i * c.stride()[0],
-                 c.stride()[1]}
+      Product<T>{.rows = c.shape(1),
+                 .columns = c.shape(2),
+                 .depth = a.shape(2),
+                 .a = matrix(a, i),
+                 .b = matrix(b, i),
+                 .c = out + i * c.stride()[0],
+                 .c_stride = c.stride()[1],
+                 .paired = pairs_ && PairsPay(c.shape(1), c.shape(2), a.shape(2))}
           .Run(scratch[thread]);
     });
   });
