@@ -15,7 +15,7 @@ using testing::HasSubstr;
 class Generating : public DeviceTest {
  protected:
   Model Writer(const std::string& settings, const std::string& text = "", size_t length = kVaries) {
-    NetConf conf = Parse<NetConf>(fmt::format(
+    auto conf = Parse<NetConf>(fmt::format(
         R"(input {{ }}
            layer {{ type: "embedding" embedding_conf {{ vocabulary: 7 num_output: 8 positions: 70
                                                         weight_filler {{ type: "gaussian" }} }} }}

@@ -1,6 +1,7 @@
 // The backward pass. Nodes run in the reverse of the order in which they were recorded, so sums of
 // gradients have a fixed order, and no step of the pass is recursive.
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -95,10 +96,10 @@ class BackwardPass {
       if (State* state = Find(targets[i])) state->is_target = true;
       places.emplace(targets[i].node.get(), i);
     }
-    for (auto each = order_.rbegin(); each != order_.rend(); ++each) {
-      for (const Edge& input : (*each)->node->inputs) {
+    for (State* each : std::views::reverse(order_)) {
+      for (const Edge& input : each->node->inputs) {
         if (!Wants(input)) continue;
-        (*each)->runs = true;
+        each->runs = true;
         ++Find(input)->readers;
       }
     }

@@ -148,8 +148,8 @@ void Crew::Run(size_t shares, Task task) {
 void Crew::Hire(size_t count) {
   try {
     while (helpers_.size() < count) helpers_.push_back(std::make_unique<Helper>());
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): the caller does their shares
+  } catch (const std::system_error&) {
+    return;  // The caller does their shares.
   }
 }
 

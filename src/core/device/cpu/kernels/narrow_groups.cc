@@ -1,6 +1,7 @@
 // A narrow group would leave most of a vector's lanes empty. So neighbouring groups are joined into
-// one, whose filters have zeros for the channels of the others. That takes no more instructions for
-// the sums, and far fewer for all else. A NaN or an infinity reaches the joined groups too, as NaN.
+// one, whose filters have zeros for the channels of the others. That takes about as many
+// instructions for the sums, and far fewer for all else. A NaN or an infinity reaches the joined
+// groups too, as NaN.
 #include "core/device/cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,9 +14,11 @@ HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 namespace {
 
-// How many groups become one.
+// How many groups become one: those that fill a vector on the narrower side, or a tile on the
+// wider.
 size_t JoinedCount(const Geometry& g) {
-  const size_t width = std::max(g.channels, g.out_channels) / g.groups;
+  const auto [fewer, more] = std::minmax(g.channels, g.out_channels);
+  const size_t width = std::max(fewer / g.groups, DivideUp(more / g.groups, 2));
   size_t count = std::max<size_t>(1, kLanes<float> / width);
   while (g.groups % count != 0) --count;
   return count;
