@@ -211,7 +211,8 @@ void ExportCheckpoint(const Net& net, const ModelInfo& info, const std::string& 
   if (info.text().has_tokenizer_json()) files["tokenizer.json"] = info.text().tokenizer_json();
   if (info.text().chat_template().starts_with('{'))
     files["chat_template.jinja"] = info.text().chat_template();
-  const hub::Family& family = hub::FamilyOf(JsonValue::Parse(files["config.json"]));
+  const JsonValue config = JsonValue::Parse(files["config.json"]);
+  const hub::Family& family = hub::FamilyOf(config);
   const hub::Blueprint plan = MatchingPlan(family, net, info, files);
   if (net.input_shape().size() == 3) WarnOfOtherImages(net, info, plan, files);
   WriteFolder(folder, files, StoredTensors(family, plan, ValuesInUnits(net, info)));

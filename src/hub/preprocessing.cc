@@ -199,7 +199,7 @@ void ReadTextSettings(const Folder& folder, const JsonValue& config, Blueprint& 
   } else if (const char* name = "tokenizer_config.json"; folder.Find(name)) {
     folder.WithJson(name, [&](const JsonValue& conf) {
       if (!conf.Has("chat_template")) return;
-      const json& given = conf["chat_template"].json();
+      const json given = conf["chat_template"].json();
       text.set_chat_template(given.is_string() ? given.get<std::string>() : given.dump());
     });
   }

@@ -81,7 +81,8 @@ class BytePairs final : public WordModel {
       conf.Expect("fuse_unk", "false");
       of_byte_[byte] = IdOf(conf["unk_token"].As<std::string>(), "unk_token");
     }
-    const nlohmann::json& merges = conf["merges"].json();
+    const JsonValue listed = conf["merges"];
+    const nlohmann::json& merges = listed.json();
     Require(merges.is_array(), "model.merges must be a list");
     merges_.reserve(merges.size());
     for (uint32_t rank = 0; const nlohmann::json& merge : merges) AddMerge(merge, rank++);

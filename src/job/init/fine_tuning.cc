@@ -47,11 +47,10 @@ void DraftFineTuning(const std::vector<size_t>& counts, bool of_text, Draft* dra
   // Larger transformers need smaller steps, and fewer samples need more epochs.
   const size_t samples = draft->starter.samples;
   const bool large = transformer && blocks->transformer_conf().hidden() > 2048;
-  const size_t epochs = std::clamp<size_t>((of_text ? 30'000
-                                            : large ? 1'000
-                                                    : 3'000) /
-                                               samples,
-                                           of_text ? 3 : 2, 10);
+  // Batch norm's running statistics take about a hundred steps to follow new images.
+  const size_t epochs = of_text       ? std::clamp<size_t>(30'000 / samples, 3, 10)
+                        : transformer ? std::clamp<size_t>((large ? 1'000 : 3'000) / samples, 2, 10)
+                                      : std::clamp<size_t>(3'000 / samples, 2, 25);
   StateSteps(large ? 3e-5 : 1e-4, samples < 2'000 ? 16 : 32, epochs, draft);
 
   const DataConf& given = draft->given.data();
