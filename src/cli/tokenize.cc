@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "data/text/texts.h"
+#include "data/threads.h"
 #include "hub/pretrained_model.h"
 
 namespace singa::cli {
@@ -29,11 +30,12 @@ struct TokenizeArguments {
 void RunTokenize(const TokenizeArguments& arguments) {
   RequireModelPath(arguments.model);
   const auto tokenizer = Tokenizer::For(LoadTokenizer(arguments.model));
-  std::vector<std::vector<int32_t>> all;
-  for (const std::string& line : ReadLines(arguments.file)) {
-    all.push_back(At(fmt::format("{}: line {}", arguments.file, all.size() + 1),
-                     [&] { return tokenizer->EncodeWhole(line); }));
-  }
+  const std::vector<std::string> lines = ReadLines(arguments.file);
+  std::vector<std::vector<int32_t>> all(lines.size());
+  ForEachOnThreads(lines.size(), 0, [&](size_t i) {
+    all[i] = At(fmt::format("{}: line {}", arguments.file, i + 1),
+                [&] { return tokenizer->EncodeWhole(lines[i]); });
+  });
   if (arguments.json) return Print(Json({{"tokens", all}}).dump() + '\n');
   std::string text;
   for (const std::vector<int32_t>& ids : all) text += fmt::format("{}\n", fmt::join(ids, " "));

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "data/array/file.h"
-#include "data/image/threads.h"
 #include "data/run_ahead.h"
+#include "data/threads.h"
 #include "io/fixtures.h"
 #include "job/data.h"
 #include "singa-like/train/train.h"
@@ -68,7 +68,7 @@ TEST(ReadingThreads, AreNoMoreThanAskedFor) {
       --busy;
       return i;
     };
-    ForEachFile(100, threads, work);
+    ForEachOnThreads(100, threads, work);
     EXPECT_LE(workers.size(), threads);
     RunAhead<size_t> ahead(100, threads, work);
     for (size_t i = 0; i < 100; ++i) EXPECT_EQ(ahead.Get(i), i);

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "data/image/sets.h"
-#include "data/image/threads.h"
 #include "data/image/type.h"
 #include "data/sample_source.h"
+#include "data/threads.h"
 #include "io/file.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"

@@ -7,9 +7,9 @@
 
 #include "data/image/pixel_loss.h"
 #include "data/image/pixels.h"
-#include "data/image/threads.h"
 #include "data/run_ahead.h"
 #include "data/sample_source.h"
+#include "data/threads.h"
 
 namespace singa {
 

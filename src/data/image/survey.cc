@@ -7,7 +7,7 @@
 #include "data/image/listing.h"
 #include "data/image/pixel_loss.h"
 #include "data/image/source.h"
-#include "data/image/threads.h"
+#include "data/threads.h"
 
 namespace singa {
 namespace {
@@ -32,7 +32,7 @@ std::vector<Glimpse> GlimpseImages(const ImageListing& listing, const std::strin
   const PixelFormat format = {.background = ParseColour(background), .bits = 16};
   const std::vector<size_t> chosen = ChooseFromClasses(listing.labels);
   std::vector<Glimpse> glimpses(chosen.size());
-  ForEachFile(chosen.size(), /*threads=*/0, [&](size_t i) {
+  ForEachOnThreads(chosen.size(), /*threads=*/0, [&](size_t i) {
     Glimpse& glimpse = glimpses[i];
     glimpse.label = listing.labels[chosen[i]];
     try {

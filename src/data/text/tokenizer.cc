@@ -1,6 +1,9 @@
 #include "data/text/tokenizer.h"
 
 #include <algorithm>
+#include <functional>
+#include <mutex>
+#include <tuple>
 
 #include "data/text/unicode.h"
 #include "io/text.h"
@@ -20,20 +23,34 @@ size_t UnfinishedLength(std::string_view bytes) {
   return 0;
 }
 
+/// A large tokenizer takes a fifth of a second to build, and the one that was last checked or used
+/// is usually the next to be wanted.
+std::shared_ptr<const Tokenizer> LatestOrNew(const std::string& json,
+                                             const std::function<JsonValue()>& parse) {
+  static std::mutex mutex;
+  static std::string latest_json;
+  static std::shared_ptr<const Tokenizer> latest;
+  const std::scoped_lock lock(mutex);
+  if (!latest || json != latest_json)
+    std::tie(latest, latest_json) = std::pair(SubwordTokenizer(parse()), json);
+  return latest;
+}
+
 }  // namespace
 
 std::shared_ptr<const Tokenizer> Tokenizer::For(const TextLayout& layout) {
   if (layout.tokenizer() == "characters") return CharacterTokenizer(layout);
   Require(layout.tokenizer() == "subwords", "the tokenizer {} needs a newer singa-like",
           InQuotes(layout.tokenizer()));
+  const std::string& json = layout.tokenizer_json();
   return At("the tokenizer",
-            [&] { return SubwordTokenizer(JsonValue::Parse(layout.tokenizer_json())); });
+            [&] { return LatestOrNew(json, [&] { return JsonValue::Parse(json); }); });
 }
 
 TextLayout SubwordLayout(const std::string& json, const JsonValue& parsed) {
   TextLayout layout;
   layout.set_tokenizer("subwords");
-  layout.set_vocabulary(SubwordTokenizer(parsed)->size());
+  layout.set_vocabulary(LatestOrNew(json, [&] { return parsed; })->size());
   layout.set_tokenizer_json(json);
   return layout;
 }

@@ -1,4 +1,4 @@
-#include "data/image/threads.h"
+#include "data/threads.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,8 +12,8 @@
 
 namespace singa {
 
-// Not OpenMP's threads: these wait for the disk, and must not spin when they are done.
-void ForEachFile(size_t count, size_t threads, const std::function<void(size_t)>& work) {
+// Not a device's threads: these may wait for the disk, and must not spin when they are done.
+void ForEachOnThreads(size_t count, size_t threads, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   size_t failed = count;
@@ -42,7 +42,7 @@ void ForEachFile(size_t count, size_t threads, const std::function<void(size_t)>
 
 void ForOwnFiles(const Group& group, size_t count, size_t threads,
                  const std::function<void(size_t)>& work) {
-  ForEachFile(count, threads, [&](size_t i) {
+  ForEachOnThreads(count, threads, [&](size_t i) {
     if (ReaderOf(i, group) == group.rank()) work(i);
   });
 }
