@@ -27,7 +27,7 @@ class Device:
     Args:
         name: "cpu", "cuda", "cuda:1", or "auto" for the first GPU if there is one.
         threads: The CPU's threads; 0 takes all the cores that the process may use.
-        precision: "tf32" or "bfloat16" rounds the operands of float32 convolutions and products.
+        precision: "tf32" or "bfloat16" may round the operands of convolutions and products.
         winograd: Whether 3×3 convolutions may use Winograd's algorithm.
 
     Devices are equal if they have the same name, and so the same memory.

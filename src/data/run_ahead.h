@@ -45,7 +45,9 @@ class RunAhead {
 
   void Fill() {
     while (queue_.size() < depth_ && first_ + queue_.size() < count_) {
-      queue_.push_back(std::async(std::launch::async, std::cref(make_), first_ + queue_.size()));
+      // It is deferred only if no thread can be started.
+      queue_.push_back(std::async(std::launch::async | std::launch::deferred, std::cref(make_),
+                                  first_ + queue_.size()));
     }
   }
 

@@ -5,6 +5,7 @@
 #include <exception>
 #include <mutex>
 #include <sstream>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -34,7 +35,11 @@ void ForEachOnThreads(size_t count, size_t threads, const std::function<void(siz
   };
   {
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min(ThreadsOrCores(threads), count)) helpers.emplace_back(run);
+    try {
+      while (helpers.size() + 1 < std::min(ThreadsOrCores(threads), count))
+        helpers.emplace_back(run);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do it all.
+    }
     run();
   }
   if (failure) std::rethrow_exception(failure);

@@ -12,8 +12,8 @@ class Allocator;
 class Backend;
 class Profiler;
 
-/// How the operands of float32 convolutions and matrix products are rounded. Tensors and sums stay
-/// float32.
+/// How the operands of float32 convolutions and matrix products may be rounded, on a device where
+/// that is faster. Tensors and sums stay float32.
 enum class Precision { kStrict, kTf32, kBfloat16 };
 
 struct DeviceOptions {

@@ -26,7 +26,7 @@ struct Epilogue {
 /// that it reads fastest. Any number of threads may share one.
 class FilterBank {
  public:
-  enum Layout : size_t { kPlain, kPanels, kPairedPanels, kWinograd, kTaps };
+  enum Layout : size_t { kPlain, kPanels, kPairedPanels, kJoinedPanels, kWinograd, kTaps };
 
   /// A weight that is still learning: it is laid out anew on each use.
   explicit FilterBank(Tensor weight) : weight_(std::move(weight)) {}

@@ -300,8 +300,7 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
     Discard(tape);
     throw;
   }
-  if (!options.input_gradients) return {{}, std::move(of_params)};
-  std::vector<Tensor> of_inputs(graph_.input_count());
+  std::vector<Tensor> of_inputs(options.input_gradients ? graph_.input_count() : 0);
   for (size_t value = 0; value < of_inputs.size(); ++value)
     of_inputs[value] = wanted[value] ? take(value) : Tensor();
   return {std::move(of_inputs), std::move(of_params)};

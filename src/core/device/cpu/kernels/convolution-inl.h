@@ -47,6 +47,9 @@ template <class T>
 struct DirectConvolution {
   void Forward(const Tensor& x, const FilterBank& filters, const Epilogue& epilogue,
                Tensor& y) const;
+  /// With what PackFilters gives.
+  void ForwardPacked(const Tensor& x, const Tensor& packed, bool paired, const Epilogue& epilogue,
+                     Tensor& y) const;
   void InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const;
   void WeightGradient(const Tensor& x, const Tensor& dy, Tensor& dweight) const;
 

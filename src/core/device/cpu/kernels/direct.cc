@@ -169,12 +169,17 @@ bool SuitsPairs(const Geometry& g, size_t depth, size_t columns) {
 template <class T>
 void DirectConvolution<T>::Forward(const Tensor& x, const FilterBank& filters,
                                    const Epilogue& epilogue, Tensor& y) const {
+  const bool paired = pairs && SuitsPairs(g, g.channels / g.groups, g.out_channels / g.groups);
+  ForwardPacked(x, PackFilters<T>(team, g, filters, paired), paired, epilogue, y);
+}
+
+template <class T>
+void DirectConvolution<T>::ForwardPacked(const Tensor& x, const Tensor& packed, bool paired,
+                                         const Epilogue& epilogue, Tensor& y) const {
   const size_t columns = g.out_channels / g.groups;
-  const bool paired = pairs && SuitsPairs(g, g.channels / g.groups, columns);
   const Tensor source = paired ? InPairs<T>(team, x, 1) : x;
   const size_t channels = g.channels / g.groups / (paired ? 2 : 1);
   const size_t window = g.kernel_h * g.kernel_w * channels;
-  const Tensor packed = PackFilters<T>(team, g, filters, paired);
   Lattice lattice = {
       {0, 1, g.out_height, g.stride_h, g.height}, {0, 1, g.out_width, g.stride_w, g.width}, {}};
   for (size_t i = 0; i < g.kernel_h; ++i) {

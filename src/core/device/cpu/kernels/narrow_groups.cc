@@ -61,8 +61,10 @@ bool NarrowGroupConvolution::Suits(const Geometry& g) { return JoinedCount(g) > 
 
 void NarrowGroupConvolution::Forward(const Tensor& x, const FilterBank& filters,
                                      const Epilogue& epilogue, Tensor& y) const {
-  const FilterBank joined(JoinWeight(g, filters.Plain()));
-  DirectConvolution<float>{team, Joined(g)}.Forward(x, joined, epilogue, y);
+  const Tensor packed = filters.As(FilterBank::kJoinedPanels, [&](const Tensor& plain) {
+    return PackFilters<float>(team, Joined(g), FilterBank(JoinWeight(g, plain)));
+  });
+  DirectConvolution<float>{team, Joined(g)}.ForwardPacked(x, packed, false, epilogue, y);
 }
 
 void NarrowGroupConvolution::InputGradient(const Tensor& dy, const Tensor& weight,
