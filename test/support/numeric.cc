@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "singa-like/core/random.h"
+
 namespace singa::test {
 
 Values ValuesOf(const Tensor& x) { return x.ToVector<double>(); }
@@ -60,6 +62,17 @@ testing::AssertionResult SameBits(const Tensor& actual, const Tensor& expected) 
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << "the bits differ; " << Near(a, b).message();
+}
+
+Tensor UniformImages(const Shape& shape, uint64_t seed) {
+  Tensor x(shape);
+  Uniform(-1, 1, &x, {.seed = seed});
+  return ChannelsLast(x);
+}
+
+double RelativeError(const Tensor& actual, const Tensor& exact) {
+  return std::sqrt(Sum(Square(actual.To(exact.device()).AsType(kFloat64) - exact)) /
+                   Sum(Square(exact)));
 }
 
 }  // namespace singa::test

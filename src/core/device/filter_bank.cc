@@ -4,7 +4,7 @@
 
 namespace singa {
 
-Tensor FilterBank::As(size_t layout, const std::function<Tensor(const Tensor&)>& pack) const {
+Tensor FilterBank::As(Layout layout, const std::function<Tensor(const Tensor&)>& pack) const {
   if (!constant_) return pack(ChannelsLast(weight_));
   const std::lock_guard lock(mutex_);
   Tensor& kept = kept_[layout];

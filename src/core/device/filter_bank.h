@@ -26,7 +26,7 @@ struct Epilogue {
 /// that it reads fastest. Any number of threads may share one.
 class FilterBank {
  public:
-  enum Layout : size_t { kPlain, kPanels, kPairedPanels, kJoinedPanels, kWinograd, kTaps };
+  enum Layout { kPlain, kPanels, kPairedPanels, kJoinedPanels, kWinograd, kTaps };
 
   /// A weight that is still learning: it is laid out anew on each use.
   explicit FilterBank(Tensor weight) : weight_(std::move(weight)) {}
@@ -41,7 +41,7 @@ class FilterBank {
 
   /// What `pack` makes of the channels-last weight. It must depend on nothing but that and
   /// `layout`.
-  Tensor As(size_t layout, const std::function<Tensor(const Tensor&)>& pack) const;
+  Tensor As(Layout layout, const std::function<Tensor(const Tensor&)>& pack) const;
   /// The channels-last weight.
   Tensor Plain() const {
     return As(kPlain, [](const Tensor& weight) { return weight; });
@@ -51,7 +51,7 @@ class FilterBank {
   Tensor weight_, gain_;
   bool constant_ = false;
   mutable std::mutex mutex_;
-  mutable std::map<size_t, Tensor> kept_;
+  mutable std::map<Layout, Tensor> kept_;
 };
 
 }  // namespace singa

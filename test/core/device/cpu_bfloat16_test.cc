@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "core/tensor/convolution_ops.h"
-#include "singa-like/core/random.h"
 #include "support/numeric.h"
 
 namespace singa::test {
@@ -13,12 +12,6 @@ namespace {
 
 using Take = std::function<Tensor(const Tensor&)>;
 using Compute = std::function<std::vector<Tensor>(const Take&)>;
-
-Tensor Drawn(const Shape& shape, uint64_t seed) {
-  Tensor x(shape);
-  Uniform(-1, 1, &x, {.seed = seed});
-  return x;
-}
 
 Take On(const DeviceOptions& options) {
   return [device = std::make_shared<CppCPU>(options)](const Tensor& x) { return x.To(device); };
@@ -35,10 +28,8 @@ void ExpectRoundedOperands(const Compute& compute) {
   const auto exact = compute([&](const Tensor& x) { return x.AsType(held).AsType(kFloat64); });
   for (const int threads : {1, 3}) {
     const auto actual = compute(On({.threads = threads, .precision = Precision::kBfloat16}));
-    for (size_t i = 0; i < exact.size(); ++i) {
-      const Tensor error = actual[i].To(exact[i].device()).AsType(kFloat64) - exact[i];
-      EXPECT_LT(std::sqrt(Sum(Square(error)) / Sum(Square(exact[i]))), 2e-6) << "result " << i;
-    }
+    for (size_t i = 0; i < exact.size(); ++i)
+      EXPECT_LT(RelativeError(actual[i], exact[i]), 2e-6) << "result " << i;
   }
 }
 
@@ -50,10 +41,10 @@ TEST(CpuBfloat16, RoundsTheOperandsOfAProductInEachLayout) {
     const size_t depth = sizes[2];
     ExpectRoundedOperands([&](const Take& take) {
       std::vector<Tensor> results;
-      for (const Tensor& a :
-           {take(Drawn({rows, depth}, 1)), Transpose(take(Drawn({depth, rows}, 2)))}) {
-        results.push_back(Mult(a, take(Drawn({depth, columns}, 3))));
-        results.push_back(Mult(a, Transpose(take(Drawn({columns, depth}, 4)))));
+      for (const Tensor& a : {take(UniformImages({rows, depth}, 1)),
+                              Transpose(take(UniformImages({depth, rows}, 2)))}) {
+        results.push_back(Mult(a, take(UniformImages({depth, columns}, 3))));
+        results.push_back(Mult(a, Transpose(take(UniformImages({columns, depth}, 4)))));
       }
       return results;
     });
@@ -72,9 +63,9 @@ TEST(CpuBfloat16, RoundsTheOperandsOfAConvolutionInEachDirection) {
     const ConvolutionSpec spec = {
         {{c.weight[2], c.weight[3]}, {c.stride, c.stride}, {c.pad, c.pad}}, c.groups};
     ExpectRoundedOperands([&](const Take& take) {
-      const Tensor x = take(Drawn(c.x, 1));
-      const Tensor weight = take(Drawn(c.weight, 2));
-      const Tensor dy = take(Drawn(ConvolutionShape(spec, c.x, c.weight), 3));
+      const Tensor x = take(UniformImages(c.x, 1));
+      const Tensor weight = take(UniformImages(c.weight, 2));
+      const Tensor dy = take(UniformImages(ConvolutionShape(spec, c.x, c.weight), 3));
       const auto [dx, dweight] = ConvolveGradients(spec, x, dy, weight);
       return std::vector{Convolve(spec, x, weight), dx, dweight};
     });
@@ -93,7 +84,7 @@ TEST(CpuBfloat16, KeepsANanToItsOwnRowOfAnOddDepth) {
 
 TEST(CpuBfloat16, LeavesSmallProductsInFloat32) {
   const auto product = [](const Take& take) {
-    return Mult(take(Drawn({5, 33}, 1)), take(Drawn({33, 7}, 2))).ToVector<float>();
+    return Mult(take(UniformImages({5, 33}, 1)), take(UniformImages({33, 7}, 2))).ToVector<float>();
   };
   EXPECT_EQ(product(On({.precision = Precision::kBfloat16})), product(On({})));
 }

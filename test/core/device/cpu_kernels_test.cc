@@ -4,21 +4,10 @@
 #include <cmath>
 
 #include "core/tensor/convolution_ops.h"
-#include "singa-like/core/random.h"
 #include "support/numeric.h"
 
 namespace singa::test {
 namespace {
-
-Tensor UniformImages(const Shape& shape, uint64_t seed) {
-  Tensor x(shape);
-  Uniform(-1, 1, &x, {.seed = seed});
-  return ChannelsLast(x);
-}
-
-double RelativeError(const Tensor& actual, const Tensor& exact) {
-  return std::sqrt(Sum(Square(actual.AsType(kFloat64) - exact)) / Sum(Square(exact)));
-}
 
 TEST(CpuConvolution, IsAccurateOnAnyNumberOfThreads) {
   struct Case {
