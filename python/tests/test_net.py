@@ -1,31 +1,16 @@
 import copy
 import gc
-import multiprocessing
 import pickle
-import threading
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from nets import X, Y, fit, small
 from numpy.testing import assert_allclose, assert_array_equal
 
 import singa_like as sl
-from singa_like import _net_lock, constraints
-from singa_like.layers import BatchNorm, Concat, Convolution, Dense, DiffDense, ReLU
-
-X = np.random.default_rng(0).normal(size=(96, 4)).astype(np.float32)
-Y = X[:, :3].argmax(axis=1)
-
-
-def small(**settings):
-    layers = [Dense(16, name="hidden"), BatchNorm(), ReLU(), Dense(3, name="out")]
-    settings.setdefault("optimizer", {"learning_rate": 0.03})
-    return sl.Net(layers, input_shape=(4,), **settings)
-
-
-def fit(net, x=X, y=Y, **settings):
-    return net.fit(x, y, **{"epochs": 2, "batch_size": 16, "progress": False, **settings})
+from singa_like import constraints
+from singa_like.layers import Concat, Convolution, Dense, DiffDense, ReLU
 
 
 def weights(net):
@@ -137,7 +122,7 @@ def test_class_names_serve_as_targets():
 
 def test_warns_of_a_softmax_before_the_loss():
     with pytest.warns(UserWarning, match="softmax again") as caught:
-        fit(sl.Net([Dense(3), sl.layers.Softmax()], 4))
+        sl.Net([Dense(3), sl.layers.Softmax()], 4).fit(X, Y, epochs=2, progress=False)
     assert caught[0].filename == __file__
 
 
@@ -344,42 +329,6 @@ def test_sparse_rows_equal_dense_ones():
     assert_array_equal(sparse.predict(pickle.loads(pickle.dumps(rows))), sparse.predict(rows))
 
 
-def test_threads_take_turns():
-    net = small()
-    calls = [
-        lambda: fit(net),
-        lambda: net.train_on_batch(X, Y),
-        lambda: net.predict(X),
-        net.summary,
-    ]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda call: call(), calls * 5))
-    assert net.steps == 5 * 13
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_does_not_wait_for_a_thread_that_it_lacks():
-    net, inside, done = small(), threading.Event(), threading.Event()
-
-    def wait(epoch):
-        inside.set()
-        done.wait()
-
-    def child():
-        with pytest.raises(sl.Error, match="forked"):
-            net.predict(X)
-
-    trainer = threading.Thread(target=fit, args=[net], kwargs={"on_epoch": wait})
-    trainer.start()
-    assert inside.wait(60)
-    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
-    process.start()
-    process.join(60)
-    done.set()
-    trainer.join()
-    assert process.exitcode == 0
-
-
 def test_describes_itself():
     net = sl.Net([Dense(3, name="<b>")], 4, device="cpu")
     assert repr(net) == "<Net (4,) -> (3,): 1 layers, 15 parameters, on cpu>"
@@ -502,35 +451,6 @@ def test_a_snapshot_keeps_what_is_written_in_python():
     del net
     gc.collect()
     assert model.evaluate(X, X) == expected
-
-
-def test_a_callback_may_wait_for_a_thread_that_reads(tmp_path):
-    net, steps = small(), []
-
-    def read():
-        net.save(tmp_path / "net")
-        assert_array_equal(net.predict(X), sl.load(tmp_path / "net").predict(X))
-        assert net.evaluate(X, Y).samples == 96
-        assert_array_equal(net.params()["out.bias"], net.layers[-1].params["bias"])
-        return net.steps
-
-    with ThreadPoolExecutor(3) as pool:
-        changes = []
-
-        def wait(epoch):
-            changes.append(pool.submit(net.train_on_batch, X, Y))  # It waits for the whole fit.
-            steps.append(pool.submit(read).result(60))
-
-        fit(net, on_epoch=wait)
-    assert [change.result().samples for change in changes] == [96, 96]
-    assert (steps, net.steps) == ([6, 12], 14)
-
-
-def test_a_callback_that_waits_for_a_change_gets_an_error(monkeypatch):
-    monkeypatch.setattr(_net_lock, "PATIENCE_SECONDS", 0.05)
-    net = small()
-    with ThreadPoolExecutor(1) as pool, pytest.raises(sl.InputError, match="after fit"):
-        fit(net, on_epoch=lambda epoch: pool.submit(net.freeze, "out").result(60))
 
 
 def test_an_infinite_output_has_no_labels():
