@@ -17,6 +17,7 @@ BUILD = BENCH.parent / "build"
 JOBS = ["mlp", "cnn", "resnet20", "resnet18", "vgg", "mobilenet"]
 # Timed too, unless other jobs are named. The last has odd sizes throughout.
 TRANSFORMER_JOBS = ["gpt_tiny", "gpt_small", "gpt2", "gpt_odd"]
+WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # One workload's measurements, as they are saved in JSON.
 Result = dict[str, Any]

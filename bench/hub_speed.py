@@ -1,6 +1,6 @@
 """Times published models against their usual programs, in float32: tokenizing, embedding and
-fine-tuning on a table of texts, and generating. The programs take turns, and a ratio is the median
-of the rounds'. Our times are those of the whole process; the others' leave out loading."""
+fine-tuning on a table of texts. The programs take turns, and a ratio is the median of the rounds'.
+Our times are those of the whole process; the others' leave out loading."""
 
 import csv
 import itertools
@@ -15,17 +15,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
 import numpy as np
 import onnxruntime
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
 
-from common import argument_parser, count, exit_with, markdown_table, note, run_ours
+from common import WRITER, argument_parser, count, exit_with, markdown_table, run_ours
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BATCH = 32
 THREADS = len(os.sched_getaffinity(0))
 
@@ -154,24 +152,6 @@ class Tasks:
         }
         yield f"Fine-tune on {len(rows):,} texts", ours, peers
 
-    def generate(self) -> Iterator[Race]:
-        prompt, tokens = "Once upon a time", 100
-        converted = str(self.folder / "converted")
-        ctranslate2.converters.TransformersConverter(WRITER).convert(
-            converted, quantization="float32"
-        )
-        theirs = ctranslate2.Generator(converted, compute_type="float32", intra_threads=THREADS)
-        start = transformers.AutoTokenizer.from_pretrained(WRITER).tokenize(prompt)
-        call = ["generate", f"hf:{WRITER}", "--prompt", prompt, "--temperature=0"]
-        first = statistics.median(seconds(lambda: self.ours(*call, "--tokens=1")) for _ in range(3))
-        note(f"the first token comes {first:.2f} s after the command")
-        limits = {"max_length": tokens, "min_length": tokens, "include_prompt_in_result": False}
-        yield (
-            f"Generate {tokens} tokens, without loading",
-            lambda: tokens / float(self.ours(*call, f"--tokens={tokens}")["tokens_per_second"]),
-            {"CTranslate2": lambda: theirs.generate_batch([start], **limits)},
-        )
-
 
 def results(race: Race, rounds: int) -> Iterator[dict[str, str]]:
     task, ours, peers = race
@@ -191,7 +171,7 @@ def results(race: Race, rounds: int) -> Iterator[dict[str, str]]:
 def main() -> int:
     parser = argument_parser("./dev bench hub-speed", __doc__, jobs=[])
     parser.add_argument("table", type=Path, help="a CSV file with a text and a class in each row")
-    parser.add_argument("tasks", nargs="*", default=["tokenize", "embed", "finetune", "generate"])
+    parser.add_argument("tasks", nargs="*", default=["tokenize", "embed", "finetune"])
     parser.add_argument("--rounds", type=count, default=5)
     parser.add_argument("--steps", type=count, default=20, help="of fine-tuning in each round")
     args = parser.parse_args()

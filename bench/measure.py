@@ -13,6 +13,7 @@ from typing import Any
 
 import common
 
+CPU_INFO = Path("/proc/cpuinfo")
 # Our kernels obey the first of these too.
 AVX2_ENVIRONMENT = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -45,12 +46,16 @@ def establish(
     return Conditions(_processor(), threads, avx2, device, precision)
 
 
+def processor_has(flag: str) -> bool:
+    return flag in CPU_INFO.read_text().split()
+
+
 def _processor() -> str:
     """Its name and its widest vector instructions."""
-    info = Path("/proc/cpuinfo").read_text()
+    info = CPU_INFO.read_text()
     name = [*re.findall(r"model name\s*: (.+)", info), platform.machine()][0]
     for flag, label in (("avx512f", "AVX-512"), ("avx2", "AVX2"), ("asimd", "NEON")):
-        if flag in info.split():
+        if processor_has(flag):
             return f"{name} with {label}"
     return str(name)
 
@@ -71,6 +76,16 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def add_seconds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=seconds, default=2, help="a turn's length (default: 2)")
+
+
+def add_precisions(parser: argparse.ArgumentParser, known: Sequence[str]) -> None:
+    parser.add_argument(
+        "--precision", choices=known, action="append", help="repeat it for several (default: all)"
+    )
+
+
 def argument_parser(
     command: str,
     description: str | None,
@@ -83,7 +98,7 @@ def argument_parser(
     add, count = parser.add_argument, common.count
     add("--rounds", type=count, default=5, help="turns for each side (default: %(default)s)")
     if jobs:
-        add("--seconds", type=seconds, default=2, help="the length of a turn (default: 2)")
+        add_seconds(parser)
     if threads:
         add("--threads", type=count, default=_allowed_cores(), help="default: the cores allowed")
     if avx2:
@@ -120,18 +135,3 @@ class Rounds:
         """The rate of steps of so many FLOPs, over the best FLOP/s seen between the rounds."""
         shares = (1000 * flops / ms / max(peaks) for ms in self.ms)
         return {"flops": flops, "flops_per_second": max(peaks), "share": spread(shares)}
-
-
-def time_ours(
-    rounds: Rounds,
-    job: Path,
-    conditions: Conditions,
-    args: argparse.Namespace,
-    *flags: str,
-    **settings: object,
-) -> dict[str, Any]:
-    """Adds a turn of `singa-like bench` to the rounds. Gives what it printed."""
-    command = [args.program, "bench", job, "--seconds", str(args.seconds), *flags]
-    printed, peak_resident_bytes = common.run_ours(command, conditions.settings() | settings)
-    rounds.add(printed["ms_per_step"], peak_resident_bytes)
-    return printed

@@ -1,4 +1,4 @@
-"""Other frameworks in processes of their own, and the search for PyTorch's fastest mode."""
+"""Other frameworks in processes of their own, and the search for a program's fastest mode."""
 
 import argparse
 import hashlib
@@ -8,14 +8,15 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import prototxt
 from common import BENCH, BUILD, RunError, note, script
 from measure import Conditions
+from race import AnySide, Side
 
 # A compiled net is channels-last too. "graph" replays the whole step as one CUDA graph.
 CPU_MODES = ["eager", "channels-last", "compile"]
@@ -26,8 +27,6 @@ WITH_OPENBLAS = ", OpenBLAS"
 CHOICES = BUILD / "bench-modes"
 TRIAL_ROUNDS = 5
 TRIAL_SECONDS = 0.5
-
-AnyWorker = TypeVar("AnyWorker", bound="Worker")
 
 
 def version(package: str) -> str:
@@ -52,22 +51,15 @@ def add_modes(parser: argparse.ArgumentParser, known: Sequence[str], default: st
     )
 
 
-class Worker:
+class Worker(Side):
     """A warm process, which is idle between calls of `time`. worker.py is its side."""
 
-    def __init__(self, name: str, command: Sequence[str | Path]) -> None:
-        self._name = name
-        self.peak_bytes = 0
+    def __init__(self, name: str, command: Sequence[str | Path], mode: str = "") -> None:
+        super().__init__(name, mode)
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
-        self.facts: dict[str, Any] = self._answer()
-
-    def __enter__(self: AnyWorker) -> AnyWorker:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self.facts = self._answer()
 
     def close(self) -> None:
         """The process ends when its input does."""
@@ -80,11 +72,10 @@ class Worker:
             return json.loads(line)
         self.close()
         if self._process.returncode == 2:
-            raise prototxt.JobError(f"{self._name} cannot run this job")
-        raise RunError(f"{self._name} ended with status {self._process.returncode}")
+            raise prototxt.JobError(f"{self} cannot run this job")
+        raise RunError(f"{self} ended with status {self._process.returncode}")
 
     def time(self, seconds: float) -> float:
-        """Milliseconds a step."""
         assert self._process.stdin
         with suppress(BrokenPipeError):  # The missing answer reports it.
             self._process.stdin.write(f"{seconds}\n".encode())
@@ -99,7 +90,6 @@ class TorchWorker(Worker):
     def __init__(
         self, job: Path, mode: str, conditions: Conditions, keep_freed_memory: bool = True
     ) -> None:
-        self.mode = mode
         plain = mode.removesuffix(WITH_OPENBLAS)
         command = script("torch_worker", job, mode=plain, **conditions.settings())
         if plain != mode:  # These variables would keep OpenBLAS from its best kernels.
@@ -108,53 +98,63 @@ class TorchWorker(Worker):
             command[:1] = ["env", *unset, *held, str(OPENBLAS_PYTHON)]
         if keep_freed_memory:
             command.append("--keep-freed-memory")
-        super().__init__(f"PyTorch ({mode})", command)
+        super().__init__("PyTorch", command, mode)
 
 
 def start_fastest(job: Path, modes: Sequence[str], conditions: Conditions) -> TorchWorker:
-    """A worker in the fastest of these modes. The choice is remembered in the build folder."""
+    """PyTorch in the fastest of these modes and of its builds."""
     if len(prototxt.read(job).values("input_shape", int)) != 3:
         # Without images there is no layout to choose.
         plain = [mode.removeprefix("channels-last").lstrip("+") or "eager" for mode in modes]
         modes = list(dict.fromkeys(plain))
     if OPENBLAS_PYTHON and conditions.device == "cpu":
         modes = [*modes, *(mode + WITH_OPENBLAS for mode in modes)]
-    if len(modes) == 1:
-        return TorchWorker(job, modes[0], conditions)
-
     sources = [path.read_bytes() for path in (job, *sorted(BENCH.glob("torch_*.py")))]
-    key = repr((conditions, sorted(modes), sys.executable, version("torch"), sources))
-    choice = CHOICES / hashlib.sha256(key.encode()).hexdigest()
+    key = (conditions, sorted(modes), sys.executable, version("torch"), sources)
+
+    def start(mode: str) -> TorchWorker:
+        try:
+            return TorchWorker(job, mode, conditions)
+        except RunError as error:
+            # Leaving a mode out in silence would flatter us.
+            raise RunError(f"{error}; --modes can leave this mode out") from None
+
+    return fastest(job.stem, modes, start, key)
+
+
+def fastest(
+    label: str, modes: Sequence[str], start: Callable[[str], AnySide], key: object
+) -> AnySide:
+    """A program in the fastest of these modes.
+
+    The build folder remembers the choice under `key`, which is all that the choice depends on.
+    """
+    if len(modes) == 1:
+        return start(modes[0])
+    choice = CHOICES / hashlib.sha256(repr(key).encode()).hexdigest()
     if choice.exists() and choice.read_text() in modes:
-        return TorchWorker(job, choice.read_text(), conditions)
+        return start(choice.read_text())
 
     # Each mode challenges the fastest so far, so that only two of them are in memory.
-    fastest = _prepared(job, modes[0], conditions)
+    note(f"{label}: finding the fastest of {len(modes)} modes")
+    best = start(modes[0])
     for mode in modes[1:]:
         with ExitStack() as started:
-            pair = [started.enter_context(fastest)]
-            pair.append(started.enter_context(_prepared(job, mode, conditions)))
+            started.push(best)
+            pair: list[AnySide] = [best, start(mode)]
+            started.push(pair[1])
             # They take turns too, so that the machine's drift does not pick the winner.
             ratio = statistics.median(
                 pair[1].time(TRIAL_SECONDS) / pair[0].time(TRIAL_SECONDS)
                 for _ in range(TRIAL_ROUNDS)
             )
-            note(f"{job.stem}: ({mode}) takes {ratio:.2f} times as long as ({fastest.mode})")
+            note(f"{label}: {pair[1]} takes {ratio:.2f} times as long as ({best.mode})")
             started.pop_all()
-        fastest = pair.pop(ratio < 1)
+        best = pair.pop(ratio < 1)
         pair[0].close()
     CHOICES.mkdir(parents=True, exist_ok=True)
-    choice.write_text(fastest.mode)
-    return fastest
-
-
-def _prepared(job: Path, mode: str, conditions: Conditions) -> TorchWorker:
-    note(f"{job.stem}: preparing PyTorch ({mode})")
-    try:
-        return TorchWorker(job, mode, conditions)
-    except RunError as error:
-        # Leaving a mode out in silence would flatter us.
-        raise RunError(f"{error}; --modes can leave this mode out") from None
+    choice.write_text(best.mode)
+    return best
 
 
 def frugal_peak_bytes(job: Path, mode: str, conditions: Conditions) -> int:

@@ -11,42 +11,37 @@ from pathlib import Path
 
 import common
 import measure
+import race
 import results
-from common import Result, exit_with, note
-from measure import Conditions, Rounds
+from common import Result, exit_with
+from measure import Conditions
 
 
-def time_together(job: Path, conditions: Conditions, args: argparse.Namespace) -> tuple[float, int]:
-    as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    launcher = ["mpirun", *as_root, "--oversubscribe", "-n", str(args.processes)]
-    command = [*launcher, args.program, "bench", job, "--seconds", str(args.seconds)]
-    printed, peak_resident_bytes = common.run_ours(command, conditions.settings())
-    return printed["ms_per_step"], peak_resident_bytes
+class Copies(race.Side):
+    """Independent processes. Their time is that in which they take one step between them."""
 
+    def __init__(self, copies: list[race.Bench]) -> None:
+        super().__init__("copies")
+        self._copies = copies
 
-def time_copies(job: Path, conditions: Conditions, args: argparse.Namespace) -> float:
-    """The milliseconds in which they take one step between them."""
-
-    def steps_per_ms(_: int) -> float:
-        return 1 / float(measure.time_ours(Rounds(), job, conditions, args)["ms_per_step"])
-
-    with ThreadPoolExecutor(args.processes) as pool:
-        return 1 / sum(pool.map(steps_per_ms, range(args.processes)))
+    def time(self, seconds: float) -> float:
+        with ThreadPoolExecutor(len(self._copies)) as pool:
+            return 1 / sum(pool.map(lambda copy: 1 / copy.time(seconds), self._copies))
 
 
 def compare(job: Path, conditions: Conditions, args: argparse.Namespace) -> Result:
-    one, together, copies = Rounds(), Rounds(), Rounds()
-    for number in range(1, args.rounds + 1):
-        batch = measure.time_ours(one, job, conditions, args)["batch_size"]
-        together.add(*time_together(job, conditions, args))
-        copies.add(time_copies(job, conditions, args), 0)
-        times = ", ".join(f"{rounds.ms[-1]:.2f}" for rounds in (one, together, copies))
-        note(f"{job.stem}: round {number}/{args.rounds}: {times} ms")
+    command, settings = [args.program, "bench", job], conditions.settings()
+    as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    launcher = ["mpirun", *as_root, "--oversubscribe", "-n", str(args.processes)]
+    one = race.Bench(command, settings, "one")
+    together = race.Bench([*launcher, *command], settings, "together")
+    copies = Copies([race.Bench(command, settings) for _ in range(args.processes)])
+    race.run(job.stem, [one, together, copies], None, args.rounds, args.seconds)
     return {
         "job": job.stem,
-        "batch": batch,
+        "batch": one.facts["batch_size"],
         "processes": args.processes,
-        "together": together.summary(),
+        "together": together.rounds.summary(),
         "one": one.against(together),
         "copies": copies.against(together),
     }

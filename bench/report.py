@@ -1,10 +1,14 @@
-"""Prints the saved results of ./dev bench as Markdown tables, and draws their speed-ups."""
+"""Prints the saved results of ./dev bench as Markdown tables, and draws their speed-ups.
+
+The first table has every workload in every precision, beside its best peer and its limit.
+"""
 
 import argparse
 from itertools import groupby
 from pathlib import Path
 
 import chart
+import overview
 import results
 import tables
 from common import BENCH, Result, RunError, exit_with, note
@@ -15,10 +19,10 @@ LEGEND = "Speed-up of singa-like: bars are medians, whiskers the range of the ro
 def draw(saved: list[Result], path: Path) -> None:
     groups: dict[str, dict[str, dict[str, float]]] = {}
     for result in saved:
-        title = f"{tables.KINDS[result['kind']].title}, against {tables.peer_name(result)}"
-        batch = f", batch {result['batch']}" if result["kind"] == "inference" else ""
-        limit = f", {result['setup']['limit']} images" if result["setup"]["limit"] else ""
-        groups.setdefault(title, {})[result["job"] + batch + limit] = result["peer"]["ratio"]
+        kind, precision = tables.KINDS[result["kind"]].title, result["setup"]["precision"]
+        against = "the best peer" if "peers" in result else tables.peer_name(result)
+        bars = groups.setdefault(f"{kind} in {precision}, against {against}", {})
+        bars[tables.workload(result)] = result["peer"]["ratio"]
     machines = dict.fromkeys(f"{tables.machine(result)}." for result in saved)
     try:
         path.write_text(chart.svg(groups, [LEGEND, *machines]), encoding="utf-8")
@@ -33,7 +37,8 @@ def main() -> int:
         "folder",
         nargs="?",
         type=Path,
-        help="one in build/bench-results (default: the one with the newest result)",
+        help="one in build/bench-results, which stands for its conditions in every precision"
+        " (default: the one with the newest result)",
     )
     parser.add_argument(
         "--chart",
@@ -45,14 +50,10 @@ def main() -> int:
 
     files = sorted(results.FOLDER.glob("*/*.json"), key=lambda path: path.stat().st_mtime)
     saved = results.load(args.folder or (files[-1].parent if files else results.FOLDER))
+    if listed := [result for result in saved if result["kind"] in overview.KINDS]:
+        print(overview.table(listed), end="\n\n")
     for kind, of_kind in groupby(saved, lambda result: result["kind"]):
-        print(f"## {tables.KINDS[kind].title}\n")
-        # Results that were measured in different ways get a table each.
-        setups: dict[str, list[Result]] = {}
-        for result in of_kind:
-            setups.setdefault(repr(result["setup"]), []).append(result)
-        for alike in setups.values():
-            print(tables.captioned(alike), end="\n\n")
+        print(f"## {tables.KINDS[kind].title}\n\n{tables.captioned(list(of_kind))}\n")
     if compared := [result for result in saved if "peer" in result]:
         draw(compared, args.chart)
     return 0

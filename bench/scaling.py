@@ -8,26 +8,29 @@ import argparse
 from pathlib import Path
 
 import measure
+import prototxt
+import race
 import results
-from common import Result, exit_with, note
-from measure import Conditions, Rounds
+from common import Result, exit_with
+from measure import Conditions
 
 FACTOR = 10
 
 
 def compare(job: Path, conditions: Conditions, args: argparse.Namespace) -> Result:
-    small, large = Rounds(), Rounds()
-    for number in range(1, args.rounds + 1):
-        before = measure.time_ours(small, job, conditions, args)
-        batch = before["batch_size"]
-        after = measure.time_ours(large, job, conditions, args, batch_size=FACTOR * batch)
-        note(f"{job.stem}: round {number}/{args.rounds}: {small.ms[-1]:.2f}, {large.ms[-1]:.2f} ms")
+    command, settings = [args.program, "bench", job], conditions.settings()
+    batch = prototxt.read(job).get("batch_size", 128)
+    small, large = (
+        race.Bench(command, settings | {"batch_size": size}, f"batch {size}")
+        for size in (batch, FACTOR * batch)
+    )
+    race.run(job.stem, [small, large], None, args.rounds, args.seconds)
     return {
         "job": job.stem,
         "batch": batch,
         "large_batch": FACTOR * batch,
-        "small": {"peak_tensor_bytes": before["peak_bytes"], **small.summary()},
-        "large": {"peak_tensor_bytes": after["peak_bytes"], **large.against(small)},
+        "small": {"peak_tensor_bytes": small.facts["peak_bytes"], **small.rounds.summary()},
+        "large": {"peak_tensor_bytes": large.facts["peak_bytes"], **large.against(small)},
     }
 
 

@@ -3,10 +3,7 @@
 The weights are random, and the batch is left free.
 """
 
-import contextlib
-import io
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,40 +11,11 @@ import torch
 import torchvision
 
 from common import argument_parser, exit_with, markdown_table, note, run_ours
+from onnx_export import export, randomize
 
 MODELS = ["resnet18", "vgg11", "squeezenet1_1", "mobilenet_v2"]
 EXPORTERS = {"dynamo": True, "TorchScript": False}
 TOLERANCE = 1e-4
-
-
-def random_model(name: str, x: torch.Tensor) -> torch.nn.Module:
-    """A net whose outputs on x have a deviation of 1, and whose every parameter matters."""
-    model: torch.nn.Module = torchvision.models.get_model(name).requires_grad_(False)
-    weighted = [m for m in model.modules() if isinstance(m, torch.nn.Conv2d | torch.nn.Linear)]
-    for layer in weighted:
-        torch.nn.init.kaiming_normal_(layer.weight)
-        if layer.bias is not None:
-            layer.bias.normal_(std=0.1)
-    for norm in model.modules():
-        if isinstance(norm, torch.nn.BatchNorm2d):
-            norm.weight.uniform_(0.5, 1.5)
-            norm.bias.normal_(std=0.2)
-            norm.momentum = 1.0
-    model.train()(torch.randn_like(x))  # The running statistics become this batch's.
-    deviation = model.eval()(x).std()
-    for parameter in weighted[-1].parameters():
-        parameter.div_(deviation)
-    return model
-
-
-def export(model: torch.nn.Module, x: torch.Tensor, path: Path, dynamo: bool) -> None:
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        if dynamo:
-            free = ({0: torch.export.Dim("batch")},)
-            torch.onnx.export(model, (x,), path, dynamo=True, dynamic_shapes=free)
-        else:
-            axes = {"x": {0: "batch"}}
-            torch.onnx.export(model, (x,), path, dynamo=False, input_names=["x"], dynamic_axes=axes)
 
 
 def imported_outputs(program: Path, path: Path, x: torch.Tensor) -> torch.Tensor:
@@ -75,7 +43,7 @@ def main() -> int:
     for name in arguments.models:
         torch.manual_seed(0)
         x = torch.randn(3, 3, 224, 224)
-        model = random_model(name, x)
+        model = randomize(torchvision.models.get_model(name), x)
         expected = model(x)
         row = {"Model": name, "Largest logit": f"{expected.abs().max():.1f}"}
         for exporter, dynamo in EXPORTERS.items():
