@@ -72,6 +72,9 @@ std::shared_ptr<Model> Shared(Model model) { return std::make_shared<Model>(std:
 std::shared_ptr<Model> snapshot(std::shared_ptr<Net> net, const ModelInfo& info) {
   return Shared(Model::Snapshot(Given(net), info));
 }
+std::shared_ptr<Model> quantize(std::shared_ptr<Model> model, const Tensors& calibration) {
+  return Shared(model->Quantize(calibration));
+}
 // The position of each of `wanted` among `names`.
 Shape find_columns(const Strings& names, const Strings& wanted) {
   return FindColumns(names, wanted);

@@ -148,6 +148,11 @@ std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Dev
   return std::make_shared<StoredNet>(
       LoadPretrained(path, {.device = device, .training_state = training_state, .optimizer = optimizer}));
 }
+// For prediction alone.
+std::shared_ptr<StoredNet> load_model(const std::string& path, std::shared_ptr<Device> device, bool widen) {
+  return std::make_shared<StoredNet>(LoadPretrained(
+      path, {.device = device, .training_state = false, .keep_halves = !widen && device->is_host()}));
+}
 std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
                                       const std::string& format, const Strings& assignments) {
   return std::make_shared<StoredNet>(Import(path, {weights, format, assignments}));

@@ -33,6 +33,9 @@ if(SINGA_SANITIZE)  # The fuzzer follows the coverage of all but the kernels.
   set_source_files_properties(${kernels} PROPERTIES
     COMPILE_OPTIONS "-ffp-contract=fast;-fno-sanitize=fuzzer-no-link")
 endif()
+# int8 gives the same bits on every instruction set, so no multiplication is fused with an addition.
+list(FILTER kernels INCLUDE REGEX "/int8_[a-z_]*\\.cc$")
+set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
 target_include_directories(singa
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _native
 from ._device import Device, reopen_nearest
-from ._predictor import Predictor, StrPath
+from ._predictor import Inputs, Predictor, StrPath
 
 
 class Model(Predictor):
@@ -43,6 +43,18 @@ class Model(Predictor):
     def _as_model(self) -> _native.Model:
         return self._model
 
+    def quantize(self, calibration: Inputs | None = None) -> Model:
+        """A copy for the CPU with int8 weights, in about a quarter of the size.
+
+        Args:
+            calibration: Some typical inputs, as `predict` takes them in memory. Without any,
+                convolutions compute in float32. Other layers need none.
+        """
+        samples = [] if calibration is None else self._samples(calibration)
+        model = Model._of(_native.quantize(self._model, samples), self._device_options)
+        model._target_names = self._target_names
+        return model
+
     def save(self, path: StrPath) -> None:
         """Writes a safetensors file. After a failure, a file that was there is whole."""
         self._net.save(os.fspath(path), self._info, False)
@@ -66,6 +78,7 @@ def load(
     device: Device | str = "auto",
     threads: int = 0,
     precision: str = "float32",
+    widen: bool = False,
 ) -> Model:
     """Reads a model from a path or a file's bytes, or a published one from its folder or "hf:NAME".
 
@@ -74,6 +87,8 @@ def load(
             threads and a precision of its own.
         threads: CPU threads for each call; 0 takes the cores allowed.
         precision: "tf32" or "bfloat16" rounds the operands of convolutions and products.
+        widen: Converts a published model's 16-bit weights to float32. Otherwise the CPU uses them
+            as they are, in half the memory.
     """
     if not isinstance(device, Device):
         chosen = Device(device, threads=threads, precision=precision)
@@ -84,5 +99,5 @@ def load(
     if isinstance(source, bytes | bytearray | memoryview):
         stored = _native.net_from_bytes(source, chosen._native, False, None)
     else:
-        stored = _native.load_net(os.fspath(source), chosen._native, False, None)
+        stored = _native.load_model(os.fspath(source), chosen._native, widen)
     return Model._of(_native.view(stored.net(), stored.info()), chosen._options, stored.net())

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import view
+from ._arrays import DTYPES, view
 from ._loss import Loss
 from ._results import LipschitzBound, Metrics, Summary
 from ._rows import as_row, is_frame, names_columns, table_samples
@@ -47,7 +47,9 @@ class SquareParamName(str):
 
 
 def to_numpy(tensor: Tensor, readonly: bool = False) -> NDArray[Any]:
-    """A view, or a copy of what is on a GPU."""
+    """A view, or a copy of what is on a GPU. NumPy has no bfloat16, so that becomes float32."""
+    if tensor._type not in DTYPES:
+        tensor = tensor.astype("float32")
     return view(_native.to_host(tensor), readonly)
 
 

@@ -4,6 +4,7 @@
 #include "check/op_case.h"
 #include "check/sizes.h"
 #include "core/tensor/convolution_ops.h"
+#include "core/tensor/int8_ops.h"
 #include "core/tensor/product_ops.h"
 #include "core/tensor/sparse_ops.h"
 #include "singa-like/core/tensor_math.h"
@@ -80,6 +81,19 @@ void AddProductCases(std::vector<OpCase>& cases) {
     cases.push_back({"matrix product",
                      fmt::format("[{0}, {1}] * [{1}, {2}]", size.m, size.k, size.n),
                      Rounding::kProducts, [=](Operands& make) { return Products(size, make); }});
+  }
+  for (const size_t rows : {1, 21}) {
+    cases.push_back({"product with 16-bit weights", fmt::format("[{}, 75] * [75, 37]", rows),
+                     Rounding::kProducts, [=](Operands& make) {
+                       const Tensor x = make.Random({rows, 75});
+                       const Tensor weight = make.Coarse({37, 75});
+                       const auto product = [&](DataType type) {
+                         return x.data_type() == kFloat32
+                                    ? CompactAffine(x, weight.AsType(type), {}, {})
+                                    : Mult(x, Transpose(weight));
+                       };
+                       return std::vector{product(kBfloat16), product(kFloat16)};
+                     }});
   }
   for (const size_t outputs : {1, 7, 33, 68, 257}) {
     const size_t samples = outputs == 68 ? 131 : 7;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/machine_arguments.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "cli/processes.h"
 #include "train/benchmark.h"
 
@@ -23,7 +25,8 @@ batch. The time is the median over short groups of steps, after a warm-up.
 Examples:
   singa-like bench job.prototxt --profile
   singa-like bench job.prototxt --threads 1 --seconds 20
-  singa-like bench job.prototxt --inference --set batch_size=1)";
+  singa-like bench job.prototxt --inference --set batch_size=1
+  singa-like bench model.safetensors --inference --set batch_size=16)";
 
 struct BenchArguments {
   JobArguments job;
@@ -62,10 +65,30 @@ std::string ProfileTable(const Json& profile) {
   return Table(rows, 1);
 }
 
+Job SettingsForModel(const JobArguments& given) {
+  RequireModelPath(given.path);
+  JobConf conf;
+  conf.set_name(given.path);
+  conf.set_batch_size(1);
+  Job job = conf;
+  for (const std::string& assignment : given.assignments) {
+    constexpr std::array kFields = {"batch_size", "input_shape", "device", "threads",
+                                    "precision",  "winograd",    "seed"};
+    Require(std::ranges::count(kFields, assignment.substr(0, assignment.find_first_of(".[= "))) > 0,
+            "--set {}: for a model, set one of {}", assignment,
+            fmt::to_string(fmt::join(kFields, ", ")));
+    job.Set(assignment);
+  }
+  return job;
+}
+
 void RunBench(const BenchArguments& arguments, const std::shared_ptr<Group>& group) {
-  const Job job = arguments.machine.AppliedTo(arguments.job).Load();
+  const JobArguments given = arguments.machine.AppliedTo(arguments.job);
+  const bool model = IsModelFile(given.path);
+  const Job job = model ? SettingsForModel(given) : given.Load();
   arguments.job.WarnOfUnused("bench", {});
-  const BenchmarkResult result = RunBenchmark(job, arguments.options, group);
+  const BenchmarkResult result = model ? RunBenchmark(given.path, job, arguments.options, group)
+                                       : RunBenchmark(job, arguments.options, group);
   if (group->rank() > 0) return;
   const uint32_t batch_size = job.conf().batch_size();
   const double samples_per_second = batch_size / result.median_seconds;
@@ -103,7 +126,7 @@ void AddBench(CLI::App* program) {
   const auto arguments = std::make_shared<BenchArguments>();
   CLI::App* command = AddCommand(program, "bench", "Time a job's steps on random data", kBenchHelp,
                                  &arguments->json);
-  arguments->job.AddTo(command);
+  arguments->job.AddTo(command, "JOB", "The job file, or with --inference a model");
   arguments->machine.AddTo(command);
   BenchmarkOptions& options = arguments->options;
   command

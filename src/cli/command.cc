@@ -88,6 +88,7 @@ void ModelArguments::AddTo(CLI::App* command) {
   command->add_option("--device", options.device, "auto (the default), cpu, cuda, cuda:1...")
       ->type_name("NAME")
       ->check(NotEmpty);
+  command->add_flag("--widen", options.widen, "Convert a checkpoint's 16-bit weights to float32");
   command->add_option("--threads", options.threads, "CPU threads; default: all cores")
       ->type_name("N")
       ->check(WholeNumber(kMaxJobThreads));

@@ -23,6 +23,7 @@ void AddPredict(CLI::App* program);
 void AddGenerate(CLI::App* program);
 void AddEmbed(CLI::App* program);
 void AddTokenize(CLI::App* program);
+void AddQuantize(CLI::App* program);
 void AddImport(CLI::App* program);
 void AddExport(CLI::App* program);
 void AddSummary(CLI::App* program);
@@ -53,7 +54,7 @@ struct JobArguments {
   std::vector<std::string> assignments;
 };
 
-/// MODEL, --device and --threads.
+/// MODEL, --device, --threads and --widen.
 struct ModelArguments {
   void AddTo(CLI::App* command);
   Model Load() const;

@@ -45,6 +45,7 @@ void RunGenerate(const GenerateArguments& arguments) {
                    [&](const std::string& piece) { Print(std::exchange(unprinted, "") + piece); });
     return Print(unprinted + '\n');
   }
+  model.Detokenize({});  // Which loads the tokenizer, since loading is not timed.
   const Stopwatch clock;
   const Generation made = model.Generate(arguments.prompt, options);
   PrintJson({{"text", made.text},

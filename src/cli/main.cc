@@ -90,7 +90,7 @@ int RunProgram(int argc, char** argv) {
       formatter.enable_footer_formatting(false);
   }(*program.get_formatter());
   for (const auto add : {AddInit, AddTrain, AddEval, AddPredict, AddGenerate, AddEmbed, AddTokenize,
-                         AddImport, AddExport, AddSummary, AddBench, AddDevices}) {
+                         AddQuantize, AddImport, AddExport, AddSummary, AddBench, AddDevices}) {
     add(&program);
   }
   RestoreNames(&program);

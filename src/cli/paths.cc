@@ -34,6 +34,19 @@ bool HasEnding(const std::string& path, const std::vector<std::string>& endings)
   return std::ranges::any_of(endings, [&](const auto& ending) { return lower.ends_with(ending); });
 }
 
+// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
+bool IsModelFile(const std::string& path) {
+  std::error_code left_to_the_reader;
+  if (path.ends_with(".safetensors") || IsCheckpoint(path) ||
+      std::filesystem::exists(std::filesystem::path(path) / RunFolder::kModel, left_to_the_reader))
+    return true;
+  if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
+  return At(path, [&] {
+    const ByteSource file = ByteSource::Open(path);
+    return file.size() > 8 && file.Read(7, 2) == std::string_view("\0{", 2);
+  });
+}
+
 void RequireModelPath(const std::string& path) {
   if (IsCheckpoint(path)) return;
   const std::string inside = std::filesystem::path(path) / RunFolder::kModel;

@@ -6,6 +6,9 @@
 
 namespace singa::cli {
 
+/// Whether a path that may name a job or a model names a model.
+bool IsModelFile(const std::string& path);
+
 /// Rejects what is often given in place of a model, or of a job, and says what to do.
 void RequireModelPath(const std::string& path);
 void RequireJobPath(const std::string& path);

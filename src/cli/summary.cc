@@ -41,19 +41,6 @@ struct SummaryArguments {
   bool settings = false;
 };
 
-/// A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
-bool IsModelFile(const std::string& path) {
-  std::error_code left_to_the_reader;
-  if (path.ends_with(".safetensors") || IsCheckpoint(path) ||
-      std::filesystem::exists(std::filesystem::path(path) / RunFolder::kModel, left_to_the_reader))
-    return true;
-  if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
-  return At(path, [&] {
-    const ByteSource file = ByteSource::Open(path);
-    return file.size() > 8 && file.Read(7, 2) == std::string_view("\0{", 2);
-  });
-}
-
 Net NetOfJob(const JobArguments& job) {
   Net net = SketchNet(job.Load());
   job.WarnOfUnused("summary", {"name", "optimizer", "batch_size", "seed", "device", "precision",

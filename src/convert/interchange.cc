@@ -15,6 +15,7 @@
 #include "job/net.h"
 #include "job/starting_point.h"
 #include "job/text.h"
+#include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
@@ -191,6 +192,7 @@ void Export(const Net& net, const ModelInfo& info, const std::string& path,
   }
   const ForeignFormat& format = FindType(kExportFormats, name, "format");
   Require(!net.layers().empty(), "the net has no layers");
+  RequireNotQuantized(net.conf(), "exported");
   RequireSuits(info, net);
   Require(format.name != "onnx" || (std::ranges::none_of(net.input_shapes(), Varies) &&
                                     std::ranges::all_of(net.input_types(), IsFloating)),

@@ -10,6 +10,7 @@
 #include "io/inputs.h"
 #include "io/safetensors.h"
 #include "io/text.h"
+#include "model/layer/compact.h"
 #include "model/loss/reading.h"
 #include "model/net/footprint.h"
 #include "model/net/merging.h"
@@ -198,6 +199,7 @@ void WarnOfOtherImages(const Net& net, const ModelInfo& info, const hub::Bluepri
 }  // namespace
 
 void ExportCheckpoint(const Net& net, const ModelInfo& info, const std::string& folder) {
+  RequireNotQuantized(net.conf(), "exported");
   if (HasLora(net)) return ExportCheckpoint(MergeLora(net), info, folder);
   TextFiles files;
   for (const CheckpointFile& file : info.checkpoint_file()) {

@@ -11,6 +11,7 @@
 #include "io/inputs.h"
 #include "io/model_layout.h"
 #include "io/text_layout.h"
+#include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
 #include "model/net/access.h"
 #include "model/net/merging.h"
@@ -122,6 +123,7 @@ LoadedNet LoadModelFile(const std::string& path, const LoadOptions& options) {
 
 PretrainedModel OpenModelFile(const std::string& path) {
   LoadedNet loaded = LoadModelFile(path, {.training_state = false});
+  At(path, [&] { RequireNotQuantized(loaded.net.conf(), "fine-tuned"); });
   if (HasLora(loaded.net)) loaded.net = MergeLora(loaded.net);
   NetConf conf = loaded.net.conf();
   conf.clear_freeze();
@@ -195,7 +197,8 @@ LoadedNet LoadPretrained(const std::string& source, const LoadOptions& options) 
     sketch.Compile(nullptr, CreateLoss(loss));
     RequireSuits(model.info, sketch);
   });
-  Net net = NetAccess::Around(model.net, {.device = options.device}, model.values);
+  Net net =
+      NetAccess::Around(model.net, {.device = options.device}, model.values, options.keep_halves);
   net.Compile(options.optimizer, options.loss ? options.loss : CreateLoss(loss));
   return {std::move(net), model.info, {}};
 }

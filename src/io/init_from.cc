@@ -98,6 +98,8 @@ NamedTensors ReadMatching(const Safetensors& file, const NamedTensors& params, b
   std::string misfit;
   for (const auto& [name, entry] : file.entries()) {
     const auto param = params.find(name);
+    Require(!name.ends_with("weight_scale") || param != params.end(),
+            "its weights are quantised, as \"{}\" shows; start from the float model", name);
     if (param == params.end()) {
       if (name.ends_with(".num_batches_tracked") || (ours && name.starts_with(kStatePrefix))) {
         continue;

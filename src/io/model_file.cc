@@ -8,6 +8,7 @@
 #include "io/proto_text.h"
 #include "io/safetensors.h"
 #include "model/built_in.h"
+#include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
 #include "model/loss/reading.h"
 #include "model/net/access.h"
@@ -32,7 +33,7 @@ TrainingState TrainingStateOf(const Net& net) {
 void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) {
   RequireSuits(options.info, net);
   RequireRecreatable(net);
-  Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
+  Metadata metadata = {{kVersionKey, IsQuantized(net.conf()) ? "2" : "1"},
                        {"data_type", Name(net.data_type())},
                        {"net", ToProtoText(net.conf())},
                        {"info", ToProtoText(options.info)}};
@@ -62,6 +63,8 @@ void RequireTensors(const Safetensors& file, const NamedTensors& tensors) {
     Require(entry != file.entries().end(), "lacks the tensor \"{}\"", name);
     Require(entry->second.shape == tensor.shape(), "tensor \"{}\" is {}, but its layer needs {}",
             name, entry->second.shape, tensor.shape());
+    Require(tensor.data_type() != kInt8 || Name(entry->second.format) == Name(kInt8),
+            "tensor \"{}\" is {}, but its layer needs int8", name, Name(entry->second.format));
   }
 }
 

@@ -13,7 +13,8 @@
 
 namespace singa {
 
-inline constexpr uint64_t kFormatVersion = 1;
+/// The newest. Format 2 adds int8 layers, and a model without any is still written as format 1.
+inline constexpr uint64_t kFormatVersion = 2;
 inline constexpr const char* kVersionKey = "singa_like_format";
 /// What the names of a checkpoint's further tensors start with.
 inline constexpr std::string_view kStatePrefix = "optimizer/";

@@ -219,6 +219,11 @@ Tensor Safetensors::Map(const Entry& entry) const {
 }
 
 void Safetensors::ReadInto(const Entry& entry, const Tensor& tensor) const {
+  const bool as_it_lies = tensor.data_type() == kInt8 && Name(entry.format) == Name(kInt8) &&
+                          tensor.device()->is_host() && tensor.is_contiguous();
+  if (as_it_lies)
+    return source_.Read(entry.offset, static_cast<char*>(Tensor(tensor).mutable_address()),
+                        entry.bytes);
   uint64_t offset = entry.offset;
   ForRowRuns(tensor, [&](Tensor run) {
     run.CopyData(Read({entry.format, run.shape(), offset}));

@@ -49,22 +49,6 @@ NetConf InputsOf(const Job& job) {
   return inputs;
 }
 
-NetOptions OpenJobDevice(const Job& job) {
-  const JobConf& conf = job.conf();
-  const PrecisionWord& word = FindPrecision(job);
-  const auto open = [&](Precision precision) {
-    return Platform::CreateDevice(conf.device(), {.threads = static_cast<int>(conf.threads()),
-                                                  .precision = precision,
-                                                  .winograd = conf.winograd()});
-  };
-  // In two steps, to tell a missing device from one that lacks the precision.
-  auto device = job.At("device", [&] { return open(Precision::kStrict); });
-  if (word.precision != Precision::kStrict) {
-    device = job.At("precision", [&] { return open(word.precision); });
-  }
-  return {.device = device, .data_type = word.type, .seed = conf.seed()};
-}
-
 /// What a job's net takes from its data.
 struct DataSizes {
   Shape input_shape;
@@ -153,6 +137,22 @@ Net BuildNet(const Job& job, const DataSizes& sizes) {
 }
 
 }  // namespace
+
+NetOptions OpenJobDevice(const Job& job) {
+  const JobConf& conf = job.conf();
+  const PrecisionWord& word = FindPrecision(job);
+  const auto open = [&](Precision precision) {
+    return Platform::CreateDevice(conf.device(), {.threads = static_cast<int>(conf.threads()),
+                                                  .precision = precision,
+                                                  .winograd = conf.winograd()});
+  };
+  // In two steps, to tell a missing device from one that lacks the precision.
+  auto device = job.At("device", [&] { return open(Precision::kStrict); });
+  if (word.precision != Precision::kStrict) {
+    device = job.At("precision", [&] { return open(word.precision); });
+  }
+  return {.device = device, .data_type = word.type, .seed = conf.seed()};
+}
 
 void CheckRunSettings(const Job& job) {
   const JobConf& conf = job.conf();

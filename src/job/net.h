@@ -23,6 +23,9 @@ bool PredictsValues(const Job& job);
 /// The job's input_shape; empty where it is left to the data.
 Shape GivenInputShape(const Job& job);
 
+/// The job's device, type and seed.
+NetOptions OpenJobDevice(const Job& job);
+
 /// The job's net on the job's device, with its starting weights, its optimizer and its loss.
 Net BuildNet(const Job& job, const Shape& input_shape);
 /// The same with the sizes that the job leaves to its data.

@@ -31,7 +31,8 @@ Tensor ForLayer(const Tensor& x, const std::vector<Tensor>& params, DataType typ
   Tensor moved = params.empty() ? x : x.To(params[0].device());
   const TypeKind kind = KindOf(x.data_type());
   if (kind == TypeKind::kSparse || (kind != TypeKind::kFloating && integers)) return moved;
-  if (!params.empty()) return moved.AsType(params[0].data_type());
+  if (!params.empty())
+    return moved.AsType(IsComputing(params[0].data_type()) ? params[0].data_type() : type);
   return IsComputing(x.data_type()) ? moved : moved.AsType(type);
 }
 

@@ -189,6 +189,13 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
                      const Strides& strides) {
   Require(!Varies(shape), "the {} would have the shape {}, in which an axis varies", info.role,
           shape);
+  if (info.compactable && conf_.has_int8()) {
+    Require(data_type_ == kFloat32, "int8 layers compute in float32, not {}", Name(data_type_));
+    params_.push_back(Tensor::Uninitialized(shape, device_, kInt8, strides));
+    params_.back().SetValue(0);
+    info.learnable = false;
+    return param_infos_.push_back(std::move(info));
+  }
   const auto i = static_cast<int>(params_.size());
   const bool given = i < conf_.param_size() && conf_.param(i).has_filler();
   const Tensor value = Tensor::Uninitialized(shape, device_, data_type_, strides);
@@ -201,6 +208,12 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
   if (!replaced) Fill(blank_ ? ConstantFiller(0) : chosen, key, &on_disk);
   params_.push_back(value);
   param_infos_.push_back(std::move(info));
+}
+
+void Layer::AddWeightScale() {
+  if (!conf_.has_int8()) return;
+  AddParam({.role = "weight_scale", .learnable = false},
+           {param_infos_.at(0).OnDisk(params_[0]).shape(0)}, ConstantFiller(1));
 }
 
 const Tensor& Layer::param(size_t i) const {

@@ -9,6 +9,7 @@
 #include "model/access.h"
 #include "model/call.h"
 #include "model/gradient_sink.h"
+#include "model/layer/compact.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_index.h"
@@ -55,6 +56,7 @@ ChildLayer Module::Child(const std::string& name, std::shared_ptr<Layer> layer,
   Require(!sealed_, "the child \"{}\" comes after Setup; add it in Build", name);
   LayerConf own = layer->conf_;
   if (!layer->set_up_) own.MergeFrom(conf);
+  if (conf_.has_int8() && HasInt8Form(own.type())) own.mutable_int8();
   Require(!own.has_share() && !own.has_optimizer() && !own.has_max_gain() && !own.has_lipschitz() &&
               own.input().empty() && std::ranges::none_of(own.param(), &ParamSpec::has_tie),
           "child \"{}\": input, share, tie, optimizer, max_gain and lipschitz are for the layers "

@@ -10,11 +10,14 @@
 #include "data/text/texts.h"
 #include "io/inputs.h"
 #include "io/text_layout.h"
+#include "model/layer/compact.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
+#include "model/settings.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
+#include "serve/quantization.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/io/pretrained.h"
@@ -35,9 +38,21 @@ size_t PartSize(const Net& net) {
 namespace {
 
 LoadOptions ForPrediction(const ModelOptions& options) {
-  return {.device = Platform::CreateDevice(
-              options.device, {.threads = options.threads, .precision = options.precision}),
-          .training_state = false};
+  const auto device = Platform::CreateDevice(
+      options.device, {.threads = options.threads, .precision = options.precision});
+  return {.device = device,
+          .training_state = false,
+          .keep_halves = !options.widen && device->is_host()};
+}
+
+/// int8 is for the CPU, so "auto" chooses that.
+Model Placed(LoadedNet loaded, const ModelOptions& options) {
+  if (IsQuantized(loaded.net.conf()) && !loaded.net.device()->is_host()) {
+    Require(ToLower(options.device) == "auto", "an int8 model runs on the CPU only, not on {}",
+            options.device);
+    loaded.net.ToDevice(Platform::CreateDevice("cpu", {.threads = options.threads}));
+  }
+  return Model::Of(std::move(loaded.net), loaded.info);
 }
 
 /// Drops a loss that would take a single value for a class, so that targets are read as values.
@@ -156,13 +171,11 @@ Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
 }
 
 Model Model::Load(const std::string& path, const ModelOptions& options) {
-  LoadedNet loaded = LoadPretrained(path, ForPrediction(options));
-  return Of(std::move(loaded.net), loaded.info);
+  return Placed(LoadPretrained(path, ForPrediction(options)), options);
 }
 
 Model Model::FromBytes(std::string_view bytes, const ModelOptions& options) {
-  LoadedNet loaded = LoadNetFromBytes(bytes, ForPrediction(options));
-  return Of(std::move(loaded.net), loaded.info);
+  return Placed(LoadNetFromBytes(bytes, ForPrediction(options)), options);
 }
 
 Model Model::Of(Net net, const ModelInfo& info) { return {Served(std::move(net)), info}; }
@@ -246,6 +259,21 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
       parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
   });
   return InTargetUnits(metrics, info());
+}
+
+Model Model::Quantize(const std::vector<Tensor>& calibration) const {
+  Quantizer quantizer(net());
+  if (!calibration.empty()) {
+    const std::vector<Tensor> samples = parts_->Fit(calibration);
+    Require(samples[0].shape(0) > 0, "there are no samples to calibrate with");
+    parts_->ForParts(samples, true,
+                     [&](const std::vector<Tensor>& part, size_t /*begin*/, size_t /*end*/) {
+                       quantizer.Calibrate(part);
+                     });
+  }
+  return Of(
+      quantizer.Finish(net().device()->is_host() ? net().device() : Platform::GetDefaultDevice()),
+      info());
 }
 
 const Tokenizer& Model::tokenizer() const {

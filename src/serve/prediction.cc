@@ -126,6 +126,27 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
   return sets;
 }
 
+std::vector<Tensor> ReadSpread(std::span<const Dataset> sets, size_t count) {
+  size_t total = 0;
+  for (const Dataset& set : sets) total += set.size();
+  count = std::min(count, total);
+  std::vector<std::vector<Tensor>> pieces;  // Of each input.
+  for (size_t seen = 0; const Dataset& set : sets) {
+    const size_t before = std::exchange(seen, seen + set.size());
+    const size_t share = total == 0 ? 0 : (seen * count / total) - (before * count / total);
+    if (share == 0) continue;
+    const std::vector<Tensor> inputs = set.Spread(share).Read(0, share);
+    pieces.resize(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) pieces[i].push_back(inputs[i]);
+  }
+  Require(!pieces.empty(), "there are no samples");
+  std::vector<Tensor> inputs(pieces.size());
+  std::ranges::transform(pieces, inputs.begin(), [](const auto& all) {
+    return all.size() == 1 ? all[0] : Concatenate(all);
+  });
+  return inputs;
+}
+
 std::string SampleName(const Dataset& set, size_t position) {
   const int32_t row = set.rows()[position];
   const std::string file = set.source().FileOf(row);

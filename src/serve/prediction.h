@@ -16,6 +16,9 @@ namespace singa {
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
                                 const DataConf& conf = {}, size_t threads = 0);
 
+/// At most `count` samples, spread evenly over all `sets`, as Model::Predict takes them.
+std::vector<Tensor> ReadSpread(std::span<const Dataset> sets, size_t count);
+
 /// What messages call the sample at `position` of a set: its own file, or "FILE: row 3".
 std::string SampleName(const Dataset& set, size_t position);
 

@@ -8,6 +8,7 @@
 #include "model/loss/reading.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_index.h"
+#include "singa-like/io/pretrained.h"
 #include "singa-like/model/layer/embedding.h"
 #include "train/stopwatch.h"
 
@@ -22,17 +23,20 @@ constexpr size_t kMinGroups = 3;
 /// A job's net with one random batch.
 class Workload {
  public:
-  Workload(const Job& job, bool inference, const std::shared_ptr<Group>& group)
-      : net_(BuildNet(job)), inference_(inference), group_(*group) {
-    net_.SetGroup(group, job.conf().local_batchnorm());
+  Workload(Net net, const Job& job, bool inference, const std::shared_ptr<Group>& group)
+      : net_(std::move(net)), inference_(inference), group_(*group) {
+    if (!inference) net_.SetGroup(group, job.conf().local_batchnorm());
     const size_t batch = group->ShareOf(job.conf().batch_size()).size();
-    const Shape shape = WithBatch(batch, net_.input_shape());
+    const Shape given = GivenInputShape(job);
+    const Shape shape =
+        WithBatch(batch, given.empty() || !Varies(net_.input_shape()) ? net_.input_shape() : given);
     Require(!Varies(shape), "an axis of the input {} varies; set the size to time in input_shape",
             net_.input_shape());
     x_ = Tensor::Uninitialized(shape, device(), net_.data_type(), ChannelsLastStrides(shape));
     Gaussian(0, 1, &x_, {.seed = job.conf().seed()});
     if (!std::ranges::all_of(net_.input_types(), IsFloating))
       x_ = RandomWholeNumbers(shape, job).To(device());
+    if (inference) return;
 
     const size_t tokens = PredictsTokens(net_) ? net_.output_shape()[0] : 1;
     std::vector<int32_t> labels =
@@ -96,15 +100,13 @@ uint64_t WarmUp(Workload* workload, double seconds) {
   return static_cast<uint64_t>(std::ceil(kGroupSeconds / std::max(fastest, 1e-7)));
 }
 
-}  // namespace
-
-BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
-                             const std::shared_ptr<Group>& processes) {
+BenchmarkResult Measure(const std::function<Net()>& make, const Job& job,
+                        const BenchmarkOptions& options, const std::shared_ptr<Group>& processes) {
   const std::string call = fmt::format("{} {} {} {}", job.conf().batch_size(), options.seconds,
                                        options.inference, options.profile);
   Require(processes->Broadcast(call) == call,
           "its batch_size or options differ from those of process 0; give every process the same");
-  Workload workload(job, options.inference, processes);
+  Workload workload(make(), job, options.inference, processes);
   const uint64_t group = WarmUp(&workload, std::min(options.seconds / 10, 1.0));
 
   std::vector<double> times;
@@ -131,6 +133,33 @@ BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
     result.profile = result.device->StopProfile();
   }
   return result;
+}
+
+}  // namespace
+
+BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
+                             const std::shared_ptr<Group>& processes) {
+  return Measure([&] { return BuildNet(job); }, job, options, processes);
+}
+
+BenchmarkResult RunBenchmark(const std::string& model, const Job& settings,
+                             BenchmarkOptions options, const std::shared_ptr<Group>& processes) {
+  Require(options.inference, "{} is a model, whose predictions can be timed; add --inference",
+          model);
+  settings.Require("batch_size", settings.conf().batch_size() > 0, "batch_size must be above 0");
+  const auto load = [&] {
+    const NetOptions chosen = OpenJobDevice(settings);
+    Net net = LoadPretrained(model, {.device = chosen.device,
+                                     .training_state = false,
+                                     .keep_halves = chosen.device->is_host()})
+                  .net;
+    if (chosen.data_type == kFloat64) net.AsType(kFloat64);
+    const Shape given = GivenInputShape(settings);
+    settings.Require("input_shape", given.empty() || Matches(given, net.input_shape()),
+                     "the model takes samples of the shape {}, not {}", net.input_shape(), given);
+    return net;
+  };
+  return Measure(load, settings, options, processes);
 }
 
 }  // namespace singa

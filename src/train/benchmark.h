@@ -38,4 +38,9 @@ struct BenchmarkResult {
 BenchmarkResult RunBenchmark(const Job& job, const BenchmarkOptions& options,
                              const std::shared_ptr<Group>& processes = Group::Alone());
 
+/// Times a model's predictions. `settings` gives the batch size, the size of any axis that varies,
+/// and the device.
+BenchmarkResult RunBenchmark(const std::string& model, const Job& settings,
+                             BenchmarkOptions options, const std::shared_ptr<Group>& processes);
+
 }  // namespace singa

@@ -1,6 +1,8 @@
+#include "core/tensor/pooling_ops.h"
 #include "cuda/gpu.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/platform.h"
+#include "support/models.h"
 
 namespace singa::test {
 namespace {
@@ -70,6 +72,80 @@ TEST_F(CudaPrecision, Bfloat16RoundsToNearestAndTiesToEven) {
     EXPECT_TRUE(Near(Convolve({}, SliceRows(x, begin, end), one),
                      Values(rounded.begin() + 2L * begin, rounded.begin() + 2L * end)));
   }
+}
+
+// Whole numbers below 16, and their sums, are exact in bfloat16.
+TEST_F(CudaPrecision, KernelsTakeImagesInBfloat16) {
+  if (!HasTf32()) GTEST_SKIP();
+  for (const size_t channels : {3, 8}) {
+    const Tensor images = Map(MapOp::kRound, ChannelsLast(Noise({2, channels, 19, 17})) * 15);
+    const Tensor vector = Map(MapOp::kRound, Noise({channels}) * 3);
+    const auto compute = [&](const std::shared_ptr<Device>& device, DataType type) {
+      const Tensor x = images.To(device).AsType(type);
+      const Tensor v = vector.To(device);
+      const Normalization norm = {{v, FullLike(v, 3)}, v, v, 1, Limits::Relu()};
+      std::vector<Tensor> results = {ReLU(x - 2) + x, Normalize(norm, x, x),
+                                     ChannelMoments(x).mean};
+      for (const Window& window : {Window{{3, 3}, {2, 2}}, Window{{19, 17}}}) {
+        Tensor choice;
+        const Tensor y = Pool({window, true}, x, &choice);
+        results.insert(results.end(),
+                       {y, choice, PoolGradient({window, true}, y, choice, x.shape()),
+                        NormalizeAndPool(norm, {window, true}, x)});
+      }
+      Tensor dy = x;
+      const NormalizationSums sums = NormalizeGradientSums(norm, x, &dy, results[1]);
+      results.insert(results.end(),
+                     {dy, sums.scale, sums.bias, NormalizeGradient(norm, x, x, {}, 0)});
+      EXPECT_EQ(results[1].data_type(), type);
+      for (Tensor& each : results) each = each.AsType(kFloat32);
+      return results;
+    };
+    EXPECT_TRUE(AllNear(compute(NewGpu(Precision::kBfloat16), kBfloat16),
+                        compute(Platform::GetDefaultDevice(), kFloat32), 1e-6));
+  }
+}
+
+TEST_F(CudaPrecision, ANetsImagesStayInBfloat16FromLayerToLayer) {
+  if (!HasTf32()) GTEST_SKIP();
+  const auto conf = Parse<NetConf>(R"(
+    input { shape: [4, 8, 8] }
+    layer { type: "convolution" convolution_conf { num_output: 8 kernel_size: 3 pad: 1 } }
+    layer { type: "batchnorm" } layer { name: "first" type: "relu" }
+    layer { type: "convolution" convolution_conf { num_output: 8 kernel_size: 3 pad: 1 } max_gain: 9 }
+    layer { name: "norm" type: "batchnorm" }
+    layer { type: "add" input: ["norm", "first"] } layer { type: "swish" }
+    layer { type: "pooling" pooling_conf { pool: AVE kernel_size: 2 stride: 2 } }
+    layer { type: "scale" }
+    layer { type: "convolution" convolution_conf { num_output: 4 kernel_size: 1 } }
+    layer { type: "tanh" }
+    layer { type: "dense" dense_conf { num_output: 3 } })");
+  Net exact(conf);
+  Net net = exact.Clone(NewGpu(Precision::kBfloat16));
+  const Tensor x = Noise({6, 4, 8, 8});
+  const Tensor dy = Noise({6, 3});
+  const auto pass = [&](Net& each) {
+    const Tensor y = each.Forward(kTrain, x);
+    const Tensor dx = each.Backward(dy.To(each.device()), true)[0];
+    return std::vector{y, dx, each.TakeGradients()[0], each.Predict(x)};
+  };
+  const std::vector<Tensor> expected = pass(exact);
+  for (size_t i = 0; const Tensor& actual : pass(net)) {
+    EXPECT_EQ(actual.data_type(), kFloat32);
+    EXPECT_LT(RelativeError(actual.ToHost(), expected[i].AsType(kFloat64)), 0.08) << i;
+    ++i;
+  }
+
+  // The layers after the first add no conversion.
+  const Tensor batch = ChannelsLast(x.To(net.device()));
+  const auto copies = [&](const std::string& layer) {
+    net.Predict(batch, layer);
+    net.device()->StartProfile();
+    net.Predict(batch, layer);
+    const std::vector<OpTime> ops = net.device()->StopProfile();
+    return std::ranges::find(ops, "copy", &OpTime::op)->calls;
+  };
+  EXPECT_EQ(copies("pooling1"), copies("first"));
 }
 
 class CudaMathTypes : public StandInTest {};

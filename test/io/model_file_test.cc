@@ -190,8 +190,8 @@ TEST(ModelFile, SaysWhatIsWrongWithIt) {
   const auto refusal = [&](const std::function<void(NamedTensors&, Metadata&)>& edit) {
     return Rejection([&] { LoadNetFromBytes(Edited(model, edit)); });
   };
-  EXPECT_THAT(refusal([](auto&, auto& m) { m["singa_like_format"] = "2"; }),
-              AllOf(HasSubstr("format version 2"), HasSubstr("up to version 1")));
+  EXPECT_THAT(refusal([](auto&, auto& m) { m["singa_like_format"] = "3"; }),
+              AllOf(HasSubstr("format version 3"), HasSubstr("up to version 2")));
   EXPECT_THAT(refusal([](auto&, auto& m) { m["net"] += "wings: 2"; }), HasSubstr("\"wings\""));
   EXPECT_THAT(refusal([](auto&, auto& m) { m.erase("net"); }), HasSubstr("lacks the net"));
   EXPECT_THAT(refusal([](auto&, auto& m) { m.clear(); }), HasSubstr("init_from"));

@@ -9,8 +9,9 @@
 namespace singa {
 
 /// Nets compute in float32 and float64. kInt (32 bits) and kInt64 hold labels and indices, kUChar
-/// images as they are stored, and kBool masks. The 16-bit floating types are for storage, and their
-/// arithmetic passes through float32. A tensor of kFeature holds packed SparseRows.
+/// images as they are stored, kBool masks and kInt8 quantised weights. Arithmetic on the 16-bit
+/// floating types is done in float32, and its result rounded. A tensor of kFeature holds packed
+/// SparseRows.
 enum DataType {
   kFloat32,
   kFloat64,
@@ -20,6 +21,7 @@ enum DataType {
   kBool,
   kBfloat16,
   kFloat16,
+  kInt8,
   kFeature,
   kDouble = kFloat64
 };
@@ -63,6 +65,7 @@ inline constexpr std::tuple kTypeRows = {TypeRow<float>{"float32", TypeKind::kFl
                                          TypeRow<bool>{"bool", TypeKind::kBoolean},
                                          TypeRow<Bfloat16>{"bfloat16", TypeKind::kFloating},
                                          TypeRow<Float16>{"float16", TypeKind::kFloating},
+                                         TypeRow<int8_t>{"int8", TypeKind::kSigned},
                                          TypeRow<Feature>{"sparse rows", TypeKind::kSparse}};
 
 template <class... Types>
@@ -124,7 +127,8 @@ decltype(auto) Visit(DataType type, const Visitor& visit) {
 /// For every type but kFeature.
 template <class Visitor>
 decltype(auto) VisitNumbers(DataType type, const Visitor& visit) {
-  return VisitAmong<float, double, int32_t, uint8_t, int64_t, bool, Bfloat16, Float16>(type, visit);
+  return VisitAmong<float, double, int32_t, uint8_t, int64_t, bool, Bfloat16, Float16, int8_t>(
+      type, visit);
 }
 
 }  // namespace singa

@@ -21,6 +21,9 @@ struct ModelOptions {
   /// CPU threads; 0 takes the cores allowed.
   int threads = 0;
   Precision precision = Precision::kStrict;
+  /// On the CPU, a published checkpoint's 16-bit weights are used as they are. This converts them
+  /// to float32 instead.
+  bool widen = false;
 };
 
 struct GenerateOptions {
@@ -104,6 +107,11 @@ class Model {
   Metrics Evaluate(const Tensor& x, const Tensor& targets) const;
   Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
                    Tensor* outputs = nullptr) const;
+
+  /// A copy for the CPU whose dense, convolution and embedding layers have int8 weights.
+  /// `calibration` holds some typical inputs, as Predict takes them, from which convolutions learn
+  /// the range of their values. Without any, convolutions compute in float32.
+  Model Quantize(const std::vector<Tensor>& calibration = {}) const;
 
   // For a model that was trained on text.
 

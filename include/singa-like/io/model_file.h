@@ -33,6 +33,9 @@ struct LoadOptions {
   /// In place of the file's, which holds only built-in ones. The optimizer gets the saved state.
   std::shared_ptr<Optimizer> optimizer = nullptr;
   std::shared_ptr<Loss> loss = nullptr;
+  /// Whether a published checkpoint's matrices stay in bfloat16 or float16, if they are stored so.
+  /// The net then takes half the memory and computes the same, but cannot be trained.
+  bool keep_halves = false;
 };
 
 struct LoadedNet {

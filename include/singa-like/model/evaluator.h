@@ -32,6 +32,9 @@ struct alignas(64) CacheLine {
 /// Refresh, Update and Evaluate take no lock, allocate nothing and stay on the caller's thread. One
 /// that throws has changed no state. They read the net's parameters where they lie, so nothing may
 /// write those meanwhile; once the weights have changed, states are refused until refreshed.
+///
+/// For a quantised net, a state holds int16 sums of int8 weights, so updates are exact. A feature's
+/// value must then be a whole number, and a sum that outgrows int16 is an error.
 class Evaluator {
  public:
   /// A diff_dense layer's output for one sample. It is a value: copy it, keep a stack of them, or
@@ -42,6 +45,7 @@ class Evaluator {
 
     std::vector<internal::CacheLine> values_;
     internal::WeightStamp stamp_;
+    int32_t largest_ = 0;  // Of the magnitudes of int16 accumulators.
     bool refreshed_ = false;
   };
 

@@ -35,6 +35,8 @@ struct ParamInfo {
   bool learnable = true;
   /// Whether files hold this matrix transposed.
   bool transposed = false;
+  /// Whether the layer can also predict with it in int8 or, if it is a matrix, in 16 bits.
+  bool compactable = false;
 
   /// The view of the parameter, or of a tensor shaped like it, that files hold.
   Tensor OnDisk(const Tensor& value) const { return transposed ? Transpose(value) : value; }
@@ -169,6 +171,13 @@ class Layer {
   /// take the shape on disk as [outputs, inputs, ...].
   void AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
                 const Strides& strides = {});
+  /// With the setting `int8`, creates the last parameter: the first one's scales. Otherwise
+  /// nothing.
+  void AddWeightScale();
+  /// That parameter, or an empty tensor.
+  const Tensor& weight_scale() const {
+    return param(conf_.has_int8() ? params_.size() - 1 : SIZE_MAX);
+  }
   /// Parameter i, or an empty tensor if there are not that many. It carries gradients only while a
   /// call is running, so ask for it there and do not keep it.
   const Tensor& param(size_t i) const;

@@ -42,6 +42,8 @@ struct LayerTraits {
   bool takes_ids = false;
   /// The type of each output that holds integers or booleans. Empty if none does.
   std::vector<std::optional<DataType>> output_types = {};
+  /// Given images in bfloat16, it gives such images, and so do their gradients.
+  bool takes_bfloat16 = false;
   /// Setup accepts kVaries in a shape, and marks the output's axes that vary with it.
   bool takes_varying_axes = false;
 

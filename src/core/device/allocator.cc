@@ -22,6 +22,7 @@ constexpr size_t kGuardBytes = 0;
 #endif
 
 thread_local std::shared_ptr<Allocator> current_arena;
+thread_local Allocator::Recycler* current_recycler = nullptr;
 
 }  // namespace
 
@@ -39,6 +40,14 @@ Allocator::~Allocator() {
 std::byte* Allocator::Allocate(size_t bytes) {
   Require(bytes < std::numeric_limits<size_t>::max() / 2, "a tensor of {} bytes is too large",
           bytes);
+  Recycler* const recycler = current_recycler;
+  if (recycler != nullptr) {
+    for (Recycler::Held& held : recycler->held_) {
+      if (held.bytes == bytes && held.allocator.get() == this && std::exchange(held.free, false))
+        return held.memory;
+    }
+    recycler->held_.reserve(recycler->held_.size() + 1);
+  }
   const size_t size = RoundUp(std::max<size_t>(bytes, 1) + kGuardBytes, kPieceAlignment);
   // The back end's lock comes first: its operations allocate scratch memory while they hold it.
   const std::lock_guard device_lock(*backend_);
@@ -52,6 +61,12 @@ std::byte* Allocator::Allocate(size_t bytes) {
   MemoryUse& use = ledger_->use;
   use.in_use += size;
   use.peak = std::max(use.peak, use.in_use);
+  if (recycler != nullptr) {
+    // Another thread may have released what this one took here before.
+    std::erase_if(recycler->held_,
+                  [&](const Recycler::Held& held) { return held.memory == memory; });
+    recycler->held_.push_back({shared_from_this(), memory, bytes, false});
+  }
   return memory;
 }
 
@@ -72,7 +87,23 @@ std::byte* Allocator::Cut(size_t size) {
   return memory;
 }
 
+Allocator::Recycler::Recycler() : outer_(std::exchange(current_recycler, this)) {}
+
+Allocator::Recycler::~Recycler() {
+  current_recycler = outer_;
+  for (const Held& held : held_) {
+    if (held.free) held.allocator->Release(held.memory);
+  }
+}
+
 void Allocator::Release(std::byte* memory) noexcept {
+  if (Recycler* const recycler = current_recycler) {
+    const auto held = std::ranges::find(recycler->held_, memory, &Recycler::Held::memory);
+    if (held != recycler->held_.end()) {
+      held->free = true;
+      return;
+    }
+  }
   const std::lock_guard lock(ledger_->mutex);
   const auto piece = pieces_.find(memory);
   backend_->NoteReturned(memory, piece->second.size);

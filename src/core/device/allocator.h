@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "singa-like/core/device.h"
 
@@ -16,7 +17,7 @@ namespace singa {
 /// system for nothing. It takes segments from the system, cuts the best-fitting free piece to size,
 /// and joins free neighbours. A device runs its work in order, so memory can be handed out again
 /// while its last reader is still queued.
-class Allocator {
+class Allocator : public std::enable_shared_from_this<Allocator> {
  public:
   explicit Allocator(std::shared_ptr<Backend> backend);
   Allocator(const Allocator&) = delete;
@@ -48,6 +49,29 @@ class Allocator {
    private:
     std::shared_ptr<Allocator> outer_;
   };
+  /// While it lives, this thread keeps the pieces that it has taken and released, and takes them
+  /// again without a lock. So threads that each repeat small operations do not wait for one
+  /// another, and find their memory in their own caches.
+  class Recycler {
+   public:
+    Recycler();
+    Recycler(const Recycler&) = delete;
+    Recycler& operator=(const Recycler&) = delete;
+    ~Recycler();
+
+   private:
+    friend class Allocator;
+    struct Held {
+      std::shared_ptr<Allocator> allocator;
+      std::byte* memory;
+      size_t bytes;
+      bool free;
+    };
+
+    std::vector<Held> held_;
+    Recycler* outer_;
+  };
+
   /// The allocator for this thread's next tensor on `device`.
   static const std::shared_ptr<Allocator>& For(const Device& device);
 

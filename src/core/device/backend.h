@@ -7,6 +7,7 @@
 
 #include "core/device/device_link.h"
 #include "core/device/filter_bank.h"
+#include "core/device/int8_types.h"
 #include "core/device/op_types.h"
 #include "core/tensor/norm_ops.h"
 #include "core/tensor/recurrent_ops.h"
@@ -50,6 +51,9 @@ class Backend {
   /// A dry device only counts memory, and none of its operations is ever called.
   virtual bool is_dry() const { return false; }
   virtual size_t available_bytes() = 0;
+  /// Whether a net keeps its images in bfloat16 from layer to layer. Map, convolution, batch norm
+  /// and pooling then take those, with weights, vectors and a pooling's choice in float32.
+  virtual bool takes_bfloat16() const { return false; }
 
   /// Called around each of the calls below, and may nest: a back end that serves one thread at a
   /// time locks here.
@@ -67,6 +71,14 @@ class Backend {
   virtual void Upload(const void* host, void* memory, size_t bytes) = 0;
   virtual void Download(const void* memory, void* host, size_t bytes) = 0;
   virtual void Synchronize() = 0;
+
+  /// Calls work(item) for each of [0, count), in any order. On the CPU each runs on one thread with
+  /// all the operations that it calls, so that what passes between them stays in that core's cache.
+  virtual void ForEachAlone(size_t count, const std::function<void(size_t)>& work) {
+    for (size_t item = 0; item < count; ++item) work(item);
+  }
+  /// How many of those run at once, or 0 if working in small pieces does not pay.
+  virtual size_t cores() const { return 0; }
 
   /// Whether replaying saves time on this device.
   virtual bool can_record() const { return false; }
@@ -140,6 +152,13 @@ class Backend {
                                       Tensor& dweight);
   virtual void ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor& dy,
                                  const Tensor& weight, Tensor& dx, Tensor& dweight);
+
+  // See core/tensor/int8_ops.h.
+  virtual void ConvolveInt8(const Geometry& g, const Tensor& x, ByteScale input,
+                            const FilterBank& filters, const Int8Epilogue& epilogue, Tensor& y);
+  virtual void PoolBytes(const Geometry& g, const Tensor& x, Tensor& y);
+  virtual void MatMulCompact(const Tensor& a, const Tensor& weight, const Tensor& scale,
+                             const Tensor& bias, Tensor& c);
 
   /// `choice`, if not empty, is like y and receives row·kernel_w + column within the window.
   virtual void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice);

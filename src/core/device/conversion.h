@@ -45,6 +45,13 @@ SINGA_HOST_DEVICE uint16_t NearestBits(double x) {
                                (copysign(1.0, x) < 0 ? 0x8000 : 0));
 }
 
+/// The same from float32, whose upper half a bfloat16 is.
+SINGA_HOST_DEVICE inline Bfloat16 NearestBfloat16(float x) {
+  uint32_t bits = 0;
+  std::memcpy(&bits, &x, sizeof bits);
+  return {static_cast<uint16_t>(x != x ? 0x7FFFU : (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U)};
+}
+
 /// Conversion to an integer rounds towards 0 and saturates, and NaN gives 0.
 template <class To, class From>
 SINGA_HOST_DEVICE To Convert(From value) {
@@ -52,14 +59,17 @@ SINGA_HOST_DEVICE To Convert(From value) {
     return value;
   } else if constexpr (std::is_class_v<From>) {
     return Convert<To>(Widened(value));
+  } else if constexpr (std::is_same_v<To, Bfloat16> && std::is_same_v<From, float>) {
+    return NearestBfloat16(value);
   } else if constexpr (std::is_class_v<To>) {
     return {NearestBits<std::is_same_v<To, Float16> ? 10 : 7>(static_cast<double>(value))};
   } else if constexpr (std::is_floating_point_v<To> || std::is_same_v<To, bool> ||
                        std::is_same_v<From, bool>) {
     return static_cast<To>(value);
   } else {
-    constexpr int64_t kHigh = sizeof(To) == 1 ? UINT8_MAX : sizeof(To) == 4 ? INT32_MAX : INT64_MAX;
-    constexpr int64_t kLow = sizeof(To) == 1 ? 0 : -kHigh - 1;
+    constexpr int kBits = (8 * sizeof(To)) - (std::is_signed_v<To> ? 1 : 0);
+    constexpr auto kHigh = static_cast<int64_t>((uint64_t{1} << kBits) - 1);
+    constexpr int64_t kLow = std::is_signed_v<To> ? -kHigh - 1 : 0;
     using Wide = std::conditional_t<std::is_integral_v<From>, int64_t, double>;
     const auto x = static_cast<Wide>(value);
     if (x >= static_cast<Wide>(kHigh)) return static_cast<To>(kHigh);

@@ -26,7 +26,17 @@ struct Epilogue {
 /// that it reads fastest. Any number of threads may share one.
 class FilterBank {
  public:
-  enum Layout { kPlain, kPanels, kPairedPanels, kJoinedPanels, kWinograd, kTaps };
+  enum Layout {
+    kPlain,
+    kPanels,
+    kPairedPanels,
+    kJoinedPanels,
+    kWinograd,
+    kTaps,
+    kInt8Panels,
+    kInt8Columns,
+    kInt8Winograd
+  };
 
   /// A weight that is still learning: it is laid out anew on each use.
   explicit FilterBank(Tensor weight) : weight_(std::move(weight)) {}

@@ -73,6 +73,7 @@ Shape ConvolutionShape(const ConvolutionSpec& spec, const Shape& x, const Shape&
 
 Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weight,
                 const Tensor& bias) {
+  if (NeedsWidening(x)) return Convolve(spec, x.AsType(kFloat32), weight, bias).AsType(kBfloat16);
   const Tensor images = x.nDim() == 4 ? ChannelsLast(x) : x;  // Once, for both directions.
   Operation op("Convolve", {images, weight, bias});
   return op.Result(
@@ -87,7 +88,7 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weig
           if (wanted[0]) found[0] = ConvolveInputGradient(spec, dy, *w, shape);
           if (wanted[1]) found[1] = ConvolveWeightGradient(spec, *x, dy);
         }
-        if (wanted[2]) found[2] = Sum(dy, {0, 2, 3});
+        if (wanted[2]) found[2] = Sum(dy.AsType(ComputingType(dy)), {0, 2, 3});
         return found;
       });
 }
@@ -96,7 +97,8 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& 
                 const Epilogue& epilogue) {
   const Argument bias = {"the bias", epilogue.bias, kOptional};
   const Argument residual = {"the residual", epilogue.residual, kOptional};
-  RequireFloating(kConvolution, {{"x", x}, {"the weight", filters.like()}, bias, residual});
+  RequireImages(kConvolution, {{"x", x}, residual});
+  RequireBeside(kConvolution, {{"x", x}, {"the weight", filters.like()}, bias});
   Tensor y = NewImage(x, ConvolutionShape(spec, x.shape(), filters.like().shape()));
   RequireShape(kConvolution, bias, {y.shape(1)});
   RequireShape(kConvolution, residual, y.shape());
@@ -113,7 +115,8 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& 
 Tensor ConvolveInputGradient(const ConvolutionSpec& spec, const Tensor& dy, const Tensor& weight,
                              const Shape& x_shape) {
   Operation op("ConvolveInputGradient", {dy, weight});
-  RequireFloating(kConvolution, {{"the gradient", dy}, {"the weight", weight}});
+  RequireImages(kConvolution, {{"the gradient", dy}});
+  RequireBeside(kConvolution, {{"the gradient", dy}, {"the weight", weight}});
   RequireShape(kConvolution, {"the gradient", dy}, ConvolutionShape(spec, x_shape, weight.shape()));
   Tensor dx = NewImage(dy, x_shape);
   const Geometry geometry = MakeGeometry(spec.window, x_shape, dy.shape(), spec.groups);
@@ -128,12 +131,12 @@ Tensor ConvolveInputGradient(const ConvolutionSpec& spec, const Tensor& dy, cons
 
 Tensor ConvolveWeightGradient(const ConvolutionSpec& spec, const Tensor& x, const Tensor& dy) {
   Operation op("ConvolveWeightGradient", {x, dy});
-  RequireFloating(kConvolution, {{"x", x}, {"the gradient", dy}});
+  RequireImages(kConvolution, {{"x", x}, {"the gradient", dy}});
   Require(spec.groups > 0, "convolution: group must be above 0");
   const Shape shape = {dy.shape(1), x.shape(1) / spec.groups, spec.window.kernel[0],
                        spec.window.kernel[1]};
   RequireShape(kConvolution, {"the gradient", dy}, ConvolutionShape(spec, x.shape(), shape));
-  Tensor dweight = NewImage(x, shape);
+  Tensor dweight = NewWideImage(x, shape);
   if (x.Size() == 0) dweight.SetValue(0);
   const Geometry geometry = MakeGeometry(spec.window, x.shape(), dy.shape(), spec.groups);
   Run("convolution weight gradient", x, [&](Backend& backend) {
@@ -147,11 +150,12 @@ Tensor ConvolveWeightGradient(const ConvolutionSpec& spec, const Tensor& x, cons
 
 std::pair<Tensor, Tensor> ConvolveGradients(const ConvolutionSpec& spec, const Tensor& x,
                                             const Tensor& dy, const Tensor& weight) {
-  RequireFloating(kConvolution, {{"x", x}, {"the gradient", dy}, {"the weight", weight}});
+  RequireImages(kConvolution, {{"x", x}, {"the gradient", dy}});
+  RequireBeside(kConvolution, {{"x", x}, {"the weight", weight}});
   RequireShape(kConvolution, {"the gradient", dy},
                ConvolutionShape(spec, x.shape(), weight.shape()));
   Tensor dx = NewImage(x, x.shape());
-  Tensor dweight = NewImage(x, weight.shape());
+  Tensor dweight = NewWideImage(x, weight.shape());
   if (x.Size() == 0) dweight.SetValue(0);
   const Geometry geometry = MakeGeometry(spec.window, x.shape(), dy.shape(), spec.groups);
   Run("convolution gradients", dx, [&](Backend& backend) {

@@ -43,6 +43,23 @@ void RequireFloating(const char* op, std::initializer_list<Argument> arguments) 
           Name(first.tensor.data_type()));
 }
 
+void RequireImages(const char* op, std::initializer_list<Argument> arguments) {
+  const Tensor& x = arguments.begin()->tensor;
+  const bool narrow = !x.empty() && x.data_type() == kBfloat16 && TakesBfloat16(*x.device());
+  narrow ? RequireAlike(op, arguments) : RequireFloating(op, arguments);
+}
+
+void RequireBeside(const char* op, std::initializer_list<Argument> arguments) {
+  const Argument& images = *arguments.begin();
+  if (images.tensor.data_type() != kBfloat16) return RequireAlike(op, arguments);
+  RequireSameDevice(op, arguments);
+  for (const Argument& other : std::span(arguments).subspan(1)) {
+    Require(other.tensor.empty() || other.tensor.data_type() == kFloat32,
+            "{}: {} is bfloat16, so {} must be float32, but it is {}", op, images.name, other.name,
+            Name(other.tensor.data_type()));
+  }
+}
+
 void RequireShape(const char* op, const Argument& argument, const Shape& shape) {
   if (argument.optional && argument.tensor.empty()) return;
   Require(argument.tensor.shape() == shape, "{}: {} must have the shape {}, got {}", op,

@@ -48,6 +48,21 @@ void RequireSameDevice(const char* op, std::initializer_list<Argument> arguments
 void RequireAlike(const char* op, std::initializer_list<Argument> arguments);
 /// And that type is float32 or float64.
 void RequireFloating(const char* op, std::initializer_list<Argument> arguments);
+/// For images, which may also be bfloat16 on a device that takes those.
+void RequireImages(const char* op, std::initializer_list<Argument> arguments);
+/// The others are on the device of the first, which are images, and in their ComputingType.
+void RequireBeside(const char* op, std::initializer_list<Argument> arguments);
+/// The type of the sums over x, and of the weights that go with it.
+inline DataType ComputingType(const Tensor& x) {
+  return x.data_type() == kBfloat16 ? kFloat32 : x.data_type();
+}
+inline bool TakesBfloat16(const Device& device) {
+  return DeviceAccess::BackendOf(device).takes_bfloat16();
+}
+/// Whether x is bfloat16 on a device whose kernels do not take that.
+inline bool NeedsWidening(const Tensor& x) {
+  return !x.empty() && x.data_type() == kBfloat16 && !TakesBfloat16(*x.device());
+}
 /// An optional argument may be empty.
 void RequireShape(const char* op, const Argument& argument, const Shape& shape);
 /// `out` is a tensor whose elements can be written one by one, and which is not being tracked.
@@ -79,6 +94,11 @@ inline Tensor NewResult(const Tensor& like, const Shape& shape, Strides strides 
 }
 inline Tensor NewImage(const Tensor& like, const Shape& shape) {
   return NewResult(like, shape, ChannelsLastStrides(shape));
+}
+/// The same in like's ComputingType.
+inline Tensor NewWideImage(const Tensor& like, const Shape& shape) {
+  return Tensor::Uninitialized(shape, like.device(), ComputingType(like),
+                               ChannelsLastStrides(shape));
 }
 
 }  // namespace singa

@@ -53,7 +53,7 @@ void ComputeMap(MapOp op, const Operand& x, const Operand& y, double a, double b
                           {"another", x.tensor, !x.is_tensor},
                           {"the other", y.tensor, !y.is_tensor}});
   const DataType type = out->data_type();
-  if (IsComputing(type)) {
+  if (IsComputing(type) || (type == kBfloat16 && TakesBfloat16(*out->device()))) {
     std::optional<Operand> left;
     std::optional<Operand> right;
     const Operand& first = Spread(x, *out, left);

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kBatchNorm = "batch norm";
 
 Shape ChannelShape(const char* op, const Tensor& x) {
-  RequireFloating(op, {{"x", x}});
+  RequireImages(op, {{"x", x}});
   Require(x.nDim() >= 2, "{}: expected a batch [N, C, ...], got {}", op, x.shape());
   return {x.shape(1)};
 }
@@ -26,8 +26,15 @@ Tensor Conformed(const char* op, const Tensor& x, const Argument& other, const S
   return ChannelsLast(other.tensor);
 }
 
+// The same for what is in x's ComputingType.
+Tensor Beside(const Tensor& x, const Argument& other, const Shape& shape) {
+  RequireBeside(kBatchNorm, {{"x", x}, other});
+  RequireShape(kBatchNorm, other, shape);
+  return ChannelsLast(other.tensor);
+}
+
 Tensor PerChannel(const Tensor& x, const Argument& vector) {
-  return Conformed(kBatchNorm, x, vector, ChannelShape(kBatchNorm, x));
+  return Beside(x, vector, ChannelShape(kBatchNorm, x));
 }
 
 Normalization Conformed(const Normalization& norm, const Tensor& x) {
@@ -53,7 +60,7 @@ Shape PooledShape(const PoolingSpec& spec, const Tensor& x) {
 
 // For a kernel to write. It does not run on an empty batch, whose sums are 0.
 Tensor NewSums(const Tensor& x) {
-  Tensor sums = NewResult(x, ChannelShape(kBatchNorm, x));
+  Tensor sums = NewWideImage(x, ChannelShape(kBatchNorm, x));
   if (x.Size() == 0) sums.SetValue(0);
   return sums;
 }
@@ -190,7 +197,7 @@ Tensor NormalizeAndPool(const Normalization& norm, const PoolingSpec& spec, cons
                         Tensor* choice, Tensor* chosen) {
   const Normalization checked = Conformed(norm, x);
   Tensor y = NewImage(x, PooledShape(spec, x));
-  Tensor places = choice != nullptr ? NewImage(x, y.shape()) : Tensor();
+  Tensor places = choice != nullptr ? NewWideImage(x, y.shape()) : Tensor();
   Tensor values = choice != nullptr ? NewImage(x, y.shape()) : Tensor();
   const Geometry geometry = PoolingGeometry(spec, x.shape());
   Run("batch norm and pooling", y, [&](Backend& backend) {
@@ -207,7 +214,7 @@ Tensor NormalizeAndPoolGradient(const Normalization& norm, const PoolingSpec& sp
   const Normalization checked = Conformed(norm, x);
   const Shape pooled = PooledShape(spec, x);
   const Tensor gradient = Conformed(kBatchNorm, x, {"the gradient", dy}, pooled);
-  const Tensor places = Conformed(kBatchNorm, x, {"the choice", choice}, pooled);
+  const Tensor places = Beside(x, {"the choice", choice}, pooled);
   const NormalizationSums used = Conformed(sums, x, count);
   Tensor dx = NewImage(x, x.shape());
   const Geometry geometry = PoolingGeometry(spec, x.shape());
@@ -220,6 +227,10 @@ Tensor NormalizeAndPoolGradient(const Normalization& norm, const PoolingSpec& sp
 
 Tensor BatchNormalize(const Tensor& x, const Tensor& scale, const Tensor& bias, Tensor running_mean,
                       Tensor running_variance, const BatchNormOptions& options) {
+  if (x.data_type() == kBfloat16) {
+    return BatchNormalize(x.AsType(kFloat32), scale, bias, running_mean, running_variance, options)
+        .AsType(kBfloat16);
+  }
   const Shape channels = ChannelShape(kBatchNorm, x.Detach());
   RequireShape(kBatchNorm, {"the scale", scale, kOptional}, channels);
   RequireShape(kBatchNorm, {"the bias", bias, kOptional}, channels);

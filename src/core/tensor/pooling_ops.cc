@@ -79,7 +79,7 @@ Shape PoolingShape(const PoolingSpec& spec, const Shape& x) {
     if (moves * stride >= x[2 + axis] + window.pad[axis]) --moves;
     y[2 + axis] = moves + 1;
   }
-  // A place in the window is kept in the tensor's own type.
+  // A place in the window is kept as a floating number.
   Require(!spec.maximum || Product(Pair(window.kernel)) <= 1U << 24,
           "pooling: the kernel {} has more than 2^24 places", Pair(window.kernel));
   return y;
@@ -90,10 +90,11 @@ Geometry PoolingGeometry(const PoolingSpec& spec, const Shape& x) {
 }
 
 Tensor Pool(const PoolingSpec& spec, const Tensor& x, Tensor* choice) {
+  if (NeedsWidening(x)) return Pool(spec, x.AsType(kFloat32), choice).AsType(kBfloat16);
   Operation op("Pool", {x});
-  RequireFloating(kPooling, {{"x", x}});
+  RequireImages(kPooling, {{"x", x}});
   Tensor y = NewImage(x, PoolingShape(spec, x.shape()));
-  Tensor places = (choice != nullptr || op) && spec.maximum ? NewImage(x, y.shape()) : Tensor();
+  Tensor places = (choice != nullptr || op) && spec.maximum ? NewWideImage(x, y.shape()) : Tensor();
   const Geometry geometry = PoolingGeometry(spec, x.shape());
   Run("pooling", y,
       [&](Backend& backend) { backend.Pool(geometry, spec.maximum, ChannelsLast(x), y, places); });
@@ -107,7 +108,8 @@ Tensor PoolGradient(const PoolingSpec& spec, const Tensor& dy, const Tensor& cho
                     const Shape& x_shape) {
   Operation op("PoolGradient", {dy});
   const Tensor places = spec.maximum ? choice : Tensor();
-  RequireFloating(kPooling, {{"the gradient", dy}, {"the choice", places, !spec.maximum}});
+  RequireImages(kPooling, {{"the gradient", dy}});
+  RequireBeside(kPooling, {{"the gradient", dy}, {"the choice", places, !spec.maximum}});
   RequireShape(kPooling, {"the gradient", dy}, PoolingShape(spec, x_shape));
   RequireShape(kPooling, {"the choice", places, kOptional}, dy.shape());
   Tensor dx = NewImage(dy, x_shape);

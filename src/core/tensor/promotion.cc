@@ -15,6 +15,7 @@ DataType WiderOf(DataType a, DataType b) {
   if (a == b) return a;
   if (IsFloating(a) != IsFloating(b)) return IsFloating(a) ? a : b;
   if (IsFloating(a)) return a == kFloat64 || b == kFloat64 ? kFloat64 : kFloat32;
+  if (SizeOf(a) == SizeOf(b) && a != kBool && b != kBool) return kInt;  // int8 and uint8.
   return a == kBool || SizeOf(a) < SizeOf(b) ? b : a;
 }
 

@@ -18,7 +18,8 @@ void RequireIndices(std::span<const Feature> features, size_t inputs);
 void RequireIndices(const Tensor& rows, size_t inputs);
 
 /// y[n, :] = start + Σ value·weight[index, :] over row n. `start` is [outputs], [N, outputs] or
-/// empty. Off the host an index outside the weight gives NaN in place of an error.
+/// empty. Off the host an index outside the weight gives NaN in place of an error. An int8 weight
+/// gives float32.
 Tensor SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start);
 /// dweight[index, :] = Σ value·dy[n, :], summed in the order of the rows; [inputs, outputs].
 Tensor SparseWeightGradient(const Tensor& rows, const Tensor& dy, size_t inputs);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/tensor/dispatch.h"
+#include "core/tensor/int8_ops.h"
 #include "core/tensor/sparse_ops.h"
 
 namespace singa {
@@ -21,7 +22,7 @@ std::pair<Tensor, Tensor> Unpacked(const Tensor& rows, DataType type) {
 
 // The rows as kernels take them.
 Tensor ForSparseKernel(const char* op, const Tensor& rows, const Argument& matrix, size_t inputs) {
-  RequireFloating(op, {matrix});
+  if (matrix.tensor.data_type() != kInt8) RequireFloating(op, {matrix});
   RequireSameDevice(op, {matrix, {"the rows", rows}});
   Require(IsSparse(rows) && rows.nDim() == 2,
           "{}: expected SparseRows, got a tensor of the shape {}", op, rows.shape());
@@ -36,8 +37,8 @@ Tensor ForSparseKernel(const char* op, const Tensor& rows, const Argument& matri
 
 void Backend::SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                             Tensor& y) {
-  const auto [indices, values] = Unpacked(rows, weight.data_type());
-  y.CopyData(Einsum("ns,nsk->nk", {values, IndexSelect(weight, 0, indices)}));
+  const auto [indices, values] = Unpacked(rows, y.data_type());
+  y.CopyData(Einsum("ns,nsk->nk", {values, IndexSelect(weight, 0, indices).AsType(y.data_type())}));
   if (!start.empty()) y += start;
 }
 
@@ -116,8 +117,11 @@ void RequireIndices(const Tensor& rows, size_t inputs) {
 Tensor SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start) {
   const char* op = "sparse product";
   const Tensor packed = ForSparseKernel(op, rows, {"the weight", weight}, weight.shape(0));
-  Tensor y = NewResult(weight, {rows.shape(0), weight.shape(1)});
-  RequireAlike(op, {{"the weight", weight}, {"the start", start, kOptional}});
+  const bool int8 = weight.data_type() == kInt8;
+  if (int8) RequireInt8Device(weight);
+  Tensor y = Tensor::Uninitialized({rows.shape(0), weight.shape(1)}, weight.device(),
+                                   int8 ? kFloat32 : weight.data_type());
+  RequireAlike(op, {{"the weight", y}, {"the start", start, kOptional}});
   RequireShape(op, {"the start", start, kOptional},
                start.nDim() == 2 ? y.shape() : Shape{y.shape(1)});
   Run(op, y, [&](Backend& backend) {

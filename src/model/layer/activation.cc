@@ -72,6 +72,7 @@ const Gradients Activation::Backward(int /*flag*/, const Tensor& dy) {
 
 LayerTraits Activation::traits() const {
   LayerTraits traits = UsualTraits(this);
+  traits.takes_bfloat16 = true;
   traits.by_token = true;
   traits.lipschitz = [this](double /*p*/) {
     return std::max(FindActivation(mode_).steepest, std::abs(Negative_slope()));

@@ -76,11 +76,17 @@ Tensor BatchNorm::ForwardFused(int flag, const std::vector<Tensor>& inputs, cons
     return tail.pooling ? NormalizeAndPool(norm, *tail.pooling, x) : Normalize(norm, x, residual);
   }
 
-  norm.moments = TrainingMoments(x);
+  const auto known = tail.from ? std::exchange(tail.from->moments, {}) : std::nullopt;
+  norm.moments = TrainingMoments(x, known ? &*known : nullptr);
   Tensor choice;
   Tensor chosen;
-  Tensor y = tail.pooling ? NormalizeAndPool(norm, *tail.pooling, x, &choice, &chosen)
-                          : Normalize(norm, x, residual);
+  Tensor y = x;
+  if (tail.to && tail.to->Joins(x.shape(0), context())) {
+    tail.to->before = norm;
+  } else {
+    y = tail.pooling ? NormalizeAndPool(norm, *tail.pooling, x, &choice, &chosen)
+                     : Normalize(norm, x, residual);
+  }
   if (tail.pooling) {
     Save(choice);
     Save(chosen);
@@ -101,7 +107,9 @@ MultiGradients BatchNorm::BackwardFused(const Tensor& dy, const Tail& tail) {
   const Tensor choice = tail.pooling ? Restore() : Tensor();
   Normalization norm = {{mean, variance}, bnScale(), bnBias(), epsilon(), tail.limits};
   Tensor g = dy;
-  const NormalizationSums sums = NormalizeGradientSums(norm, chosen, &g, y);
+  const NormalizationSums sums = tail.to && tail.to->Joins(x.shape(0), context())
+                                     ? std::exchange(tail.to->sums, {})
+                                     : NormalizeGradientSums(norm, chosen, &g, y);
   if (tail.add) norm.limits = {};  // g has passed them.
 
   MultiGradients result = {{Tensor()}, std::vector<Tensor>(4)};
@@ -109,9 +117,15 @@ MultiGradients BatchNorm::BackwardFused(const Tensor& dy, const Tail& tail) {
     const size_t count = CountFor(x);
     const NormalizationSums all =
         Shared() && count > 0 ? OverWholeBatch(context().share, sums) : sums;
-    result.first[0] = tail.pooling
-                          ? NormalizeAndPoolGradient(norm, *tail.pooling, x, g, choice, all, count)
-                          : NormalizeGradient(norm, x, g, all, count);
+    if (tail.pooling) {
+      result.first[0] = NormalizeAndPoolGradient(norm, *tail.pooling, x, g, choice, all, count);
+    } else if (tail.from && tail.from->layer.bias().empty() &&
+               tail.from->Joins(x.shape(0), context())) {
+      tail.from->after = {norm, x, all, count};
+      result.first[0] = g;
+    } else {
+      result.first[0] = NormalizeGradient(norm, x, g, all, count);
+    }
   }
   if (tail.add) result.first.push_back(g);
   if (context().param_gradients) {
@@ -134,7 +148,7 @@ size_t BatchNorm::CountFor(const Tensor& x) const {
   return count > 1 && !Frozen() ? count : 0;
 }
 
-Moments BatchNorm::TrainingMoments(const Tensor& x) {
+Moments BatchNorm::TrainingMoments(const Tensor& x, const Moments* known) {
   const auto count = static_cast<double>(CountFor(x));
   const auto update = [&](const Moments& moments, double correction) {
     const bool defer = conf().batchnorm_conf().defer_stats();
@@ -149,7 +163,7 @@ Moments BatchNorm::TrainingMoments(const Tensor& x) {
     if (context().local_statistics && !Frozen()) update(running, 1);
     return running;
   }
-  Moments moments = ChannelMoments(x);
+  Moments moments = known != nullptr ? *known : ChannelMoments(x);
   if (Shared()) moments = OverWholeBatch(context().share, moments);
   update(moments, count / (count - 1));
   return moments;
@@ -171,6 +185,7 @@ void BatchNorm::WarnIfUntrained() {
 
 LayerTraits BatchNorm::traits() const {
   LayerTraits traits = UsualTraits(this);
+  traits.takes_bfloat16 = true;
   traits.traceable = false;
   traits.linear_part = [this]() -> LinearPart {
     return {[this](double /*p*/) { return Max(Abs(bnScale()) / Sqrt(runningVariance() + 1e-6)); },

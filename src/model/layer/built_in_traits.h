@@ -53,6 +53,9 @@ class SampleSteps {
   virtual Vector Constant(double value) = 0;
   virtual Vector Channels(const Tensor& param) = 0;
   virtual Vector Affine(Vector x, const Tensor& weight, const Tensor& bias) = 0;
+  /// The same for an int8 weight [outputs, inputs].
+  virtual Vector Int8Affine(Vector x, const Tensor& weight, const Tensor& scale,
+                            const Tensor& bias) = 0;
   virtual Vector Join(const std::vector<Vector>& pieces) = 0;
   virtual Vector Part(Vector x, size_t begin, size_t end) = 0;
   virtual Vector Softmax(Vector x) = 0;

@@ -38,6 +38,7 @@ const Gradients Clipping::Backward(int /*flag*/, const Tensor& dy) {
 
 LayerTraits Clipping::traits() const {
   LayerTraits traits = UsualTraits(this, 1);
+  traits.takes_bfloat16 = true;
   traits.on_sample = [this](SampleSteps& s) {
     s.outputs = {s.Map(MapOp::kClip, s.inputs[0], s.inputs[0], min(), max())};
   };

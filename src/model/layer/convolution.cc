@@ -5,6 +5,7 @@
 #include "core/tensor/convolution_ops.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
+#include "model/layer/compact.h"
 #include "model/layer/sides.h"
 #include "model/optimizer/operator_norm.h"
 #include "singa-like/core/tensor_math.h"
@@ -44,19 +45,34 @@ void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   const Shape shape = {c.num_output(), ChannelsOf(in_sample) / c.group(), height, width};
   out_sample_shape_ =
       OutputSample(in_sample, [&](const Shape& x) { return ConvolutionShape(spec_, x, shape); });
-  AddParam({"weight"}, shape, c.has_weight_filler() ? c.weight_filler() : MsraFiller(),
-           ChannelsLastStrides(shape));
+  AddParam({.role = "weight", .compactable = true}, shape,
+           c.has_weight_filler() ? c.weight_filler() : MsraFiller(), ChannelsLastStrides(shape));
   if (c.bias_term()) AddParam({"bias"}, {c.num_output()}, c.bias_filler());
+  AddWeightScale();
+  InputBytesOf(conf);  // Which checks the range.
 }
 
 const Tensor Convolution::Forward(int flag, const Tensor& x) { return Apply(flag, x, false); }
 
 Tensor Convolution::Apply(int flag, const Tensor& x, bool rectified) {
+  if (IsCompact(weight())) {
+    RequirePrediction(flag, x, weight());
+    return ApplyInt8(x);
+  }
   const Tensor images = ChannelsLast(x);  // Once, for both directions.
   Tensor y = rectified ? Convolve(spec_, images, FilterBank(weight()), {.bias = bias(), .low = 0})
                        : Convolve(spec_, images, weight(), bias());
   if (flag == kTrain) Save(images);
   return y;
+}
+
+Tensor Convolution::ApplyInt8(const Tensor& x) const {
+  const std::optional<ByteScale> bytes = InputBytesOf(conf());
+  if (!bytes) return Convolve(spec_, x, Int8Weight{weight(), weight_scale()}.Widened(), bias());
+  return ConvolveInt8(
+      spec_, x, *bytes, FilterBank(weight()),
+      {weight_scale() * bytes->step, bias().empty() ? FullLike(weight_scale(), 0) : bias()},
+      kFloat32);
 }
 
 const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
@@ -72,7 +88,7 @@ const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
     dparams[0] = ConvolveWeightGradient(spec_, x, images);
   }
   if (context().param_gradients && !bias().empty())
-    dparams[1] = Reduce(ReduceOp::kSum, images, {0, 2, 3});
+    dparams[1] = Reduce(ReduceOp::kSum, images.AsType(bias().data_type()), {0, 2, 3});
   return result;
 }
 
@@ -82,6 +98,8 @@ double Convolution::flops() const {
 
 LayerTraits Convolution::traits() const {
   LayerTraits traits = UsualTraits(this);
+  if (conf().has_int8()) return traits;
+  traits.takes_bfloat16 = true;
   traits.linear_part = [this]() -> LinearPart {
     Require(!Varies(in_sample_shape()), "its operator norm needs images of a fixed size, got {}",
             in_sample_shape());

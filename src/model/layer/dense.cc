@@ -4,6 +4,7 @@
 
 #include "core/tensor/product_ops.h"
 #include "model/layer/built_in_traits.h"
+#include "model/layer/compact.h"
 #include "model/optimizer/operator_norm.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/model/filler.h"
@@ -32,9 +33,14 @@ void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
           in_sample);
   out_sample_shape_.assign(in_sample.begin(), in_sample.begin() + kept);
   out_sample_shape_.push_back(dense.num_output());
-  AddParam({.role = "weight", .transposed = true}, {Product(taken), dense.num_output()},
-           dense.has_weight_filler() ? dense.weight_filler() : MsraFiller());
+  // An int8 product reads each output's weights together, but sparse rows read each input's.
+  const bool by_outputs = conf.has_int8() && layer_type() == "dense";
+  AddParam({.role = "weight", .transposed = true, .compactable = true},
+           {Product(taken), dense.num_output()},
+           dense.has_weight_filler() ? dense.weight_filler() : MsraFiller(),
+           by_outputs ? Strides{1, Product(taken)} : Strides());
   if (dense.bias_term()) AddParam({"bias"}, {dense.num_output()}, dense.bias_filler());
+  AddWeightScale();
 }
 
 size_t Dense::FirstAxis(size_t rank) const {
@@ -57,6 +63,10 @@ Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
   Shape shape(x.shape().begin(), first);
   shape.push_back(num_input());
   const Tensor rows = x.shape() == shape ? x : Reshape(x, shape);
+  if (IsCompact(weight())) {
+    RequirePrediction(flag, x, weight());
+    return CompactAffine(rows, Transpose(weight()), weight_scale(), bias());
+  }
   shape.back() = num_output();
   Tensor y = rectified ? Reshape(RectifiedAffine(FlattenAxes(rows, 0, -2), weight(), bias()), shape)
              : shape.size() == 2 ? Affine(rows, weight(), bias())
@@ -89,6 +99,12 @@ LayerTraits Dense::traits() const {
   LayerTraits traits = UsualTraits(this);
   traits.by_token = out_sample_shape_.size() > 1;
   if (!flattens()) return traits;
+  if (conf().has_int8()) {
+    traits.on_sample = [this](SampleSteps& s) {
+      s.outputs = {s.Int8Affine(s.inputs[0], Transpose(weight()), weight_scale(), bias())};
+    };
+    return traits;
+  }
   traits.linear_part = [this]() -> LinearPart {
     return {
         [this](double p) { return Max(Reduce(ReduceOp::kSumAbs, weight(), {p == 1 ? 1U : 0U})); },

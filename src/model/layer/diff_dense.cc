@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/diff_dense.h"
 
 #include "core/tensor/sparse_ops.h"
+#include "model/layer/compact.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -38,6 +39,7 @@ void DiffDense::Setup(const Shape& in_sample, const LayerConf& conf) {
 
 const Tensor DiffDense::Forward(int flag, const Tensor& x) {
   if (!IsSparse(x)) return Dense::Forward(flag, x);
+  if (IsCompact(weight())) RequirePrediction(flag, x, weight());
   Tensor y = Refresh(x).value();
   if (flag == kTrain) Save(x);
   return y;
@@ -76,15 +78,22 @@ Accumulator DiffDense::Accumulate(const Tensor& start, const Tensor& x) const {
   Accumulator result;
   result.layer_ = name();
   result.stamp_ = WeightStamp(*this);
+  const auto started = [&](const Tensor& sums) { return start.empty() ? sums : sums + start; };
   if (IsSparse(x)) {
     if (!w.device()->is_host()) RequireIndices(x, num_input());  // While the host can see them.
-    result.value_ = SparseProduct(x.To(w.device()), w, start);
+    result.value_ = IsCompact(w) ? started(SparseProduct(x.To(w.device()), w, {}) * weight_scale())
+                                 : SparseProduct(x.To(w.device()), w, start);
     return result;
   }
   Require(x.nDim() > 0 && Product(SampleShape(x.shape())) == num_input(),
           "expected SparseRows, or a batch with {} values a sample, got {}", num_input(),
           x.shape());
-  const Tensor rows = Reshape(x.To(w.device()).AsType(w.data_type()), {x.shape(0), num_input()});
+  const Tensor rows = Reshape(x.To(w.device()).AsType(IsCompact(w) ? kFloat32 : w.data_type()),
+                              {x.shape(0), num_input()});
+  if (IsCompact(w)) {
+    result.value_ = started(CompactAffine(rows, Transpose(w), weight_scale(), {}));
+    return result;
+  }
   result.value_ = start.nDim() == 2 ? Mult(rows, w) + start : Affine(rows, w, start);
   return result;
 }

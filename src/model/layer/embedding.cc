@@ -8,6 +8,7 @@
 #include "model/key_value_cache.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
+#include "model/layer/compact.h"
 #include "singa-like/model/filler.h"
 
 namespace singa {
@@ -51,11 +52,12 @@ void Embedding::Setup(const Shape& in_sample, const LayerConf& conf) {
   Require(own.num_output() > 0, "needs embedding_conf.num_output, the length of a vector");
   const FillerConf filler = own.has_weight_filler() ? own.weight_filler() : GaussianFiller(0.02);
   out_sample_shape_.push_back(own.num_output());
-  AddParam({"weight"}, {own.vocabulary(), own.num_output()}, filler);
+  AddParam({.role = "weight", .compactable = true}, {own.vocabulary(), own.num_output()}, filler);
   Require(in_sample.size() == 1 || (own.positions() == 0 && !own.padding()),
           "positions and padding need samples that are one row of ids, got {}", in_sample);
   if (own.positions() > 0) AddParam({"positions"}, {own.positions(), own.num_output()}, filler);
   if (own.types() > 0) AddParam({"types"}, {own.types(), own.num_output()}, filler);
+  AddWeightScale();
 }
 
 const Shape Embedding::GetOutputSampleShape(int k) {
@@ -98,6 +100,11 @@ const std::vector<Tensor> Embedding::Forward(int flag, const std::vector<Tensor>
   const Tensor mask = own.padding() ? MaskOfPadded(inputs[0]) : Tensor();
   const Tensor ids = ValidIds(own.padding() ? Where(mask, inputs[0], 0) : inputs[0], weight());
   Tensor y = TakeAlong(weight(), 0, ids);
+  if (IsCompact(y)) {
+    RequirePrediction(flag, ids, weight());
+    y = y.AsType(kFloat32);
+    if (conf().has_int8()) y = y * TakeAlong(Unsqueeze(weight_scale(), 1), 0, ids);
+  }
   Tensor places;
   if (!positions().empty()) {
     places = PositionsOf(ids, inputs.size() == 2 ? inputs[1] : Tensor());

@@ -32,6 +32,7 @@ const MultiGradients Merge::Backward(int /*flag*/, const std::vector<Tensor>& gr
 
 LayerTraits Merge::traits() const {
   LayerTraits traits = UsualTraits(this, 1);
+  traits.takes_bfloat16 = true;
   traits.by_token = true;
   traits.one_input = false;
   traits.on_sample = [](SampleSteps& s) {

@@ -73,6 +73,7 @@ const Gradients Pooling::Backward(int /*flag*/, const Tensor& dy) {
 
 LayerTraits Pooling::traits() const {
   LayerTraits traits = UsualTraits(this);
+  traits.takes_bfloat16 = true;
   if (!Varies(in_sample_shape()))
     traits.lipschitz = [this](double p) { return PoolingBound(*this, p); };
   return traits;

@@ -7,6 +7,7 @@
 #include <typeinfo>
 
 #include "model/built_in.h"
+#include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
 #include "model/settings.h"
 #include "singa-like/model/layer/activation.h"
@@ -136,7 +137,7 @@ void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
   if (row == nullptr) return;
   RequireOnly(conf,
               {"name", "type", "input", "param", "share", "optimizer", "max_gain", "lipschitz",
-               row->settings},
+               row->settings, HasInt8Form(type) ? "int8" : ""},
               "this type of layer");
 }
 

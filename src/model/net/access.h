@@ -14,9 +14,15 @@ struct NetAccess {
   }
 
   /// A net of built-in layers whose parameters are what value_of gives for those of its sketch, as
-  /// files hold them. Memory of the right type and layout is shared, and not copied.
+  /// files hold them. Memory of the right type and layout is shared, and not copied. With
+  /// `keep_halves`, a compactable matrix that is given in 16 bits stays so.
   static Net Around(const NetConf& conf, const NetOptions& options,
-                    const std::function<Tensor(const NetParam&)>& value_of);
+                    const std::function<Tensor(const NetParam&)>& value_of,
+                    bool keep_halves = false);
+
+  /// Predicts, and shows `watch` the first input of each layer.
+  using Watcher = std::function<void(const Layer&, const Tensor&)>;
+  static void Watch(const Net& net, const std::vector<Tensor>& inputs, const Watcher& watch);
 };
 
 }  // namespace singa

@@ -52,8 +52,20 @@ class Chains {
   std::vector<bool> taken_;
 };
 
+class BatchNorm;
+
+/// gain·sums + offset for each channel, in float64.
+struct ChannelMap {
+  Tensor gain, offset;
+};
+/// What norm(scale·sums + bias) comes to in evaluation. Either of `scale` and `norm` may be
+/// missing, and the bias too.
+ChannelMap FoldedNorm(const Tensor& scale, const Tensor& bias, const BatchNorm* norm);
+
 /// For evaluation: makes one stage of a convolution or dense layer that starts at `first`, and the
 /// batch norm, add and ReLU or clip that follow it.
 void FoldIntoWeights(size_t first, Chains* chains);
+/// After that: makes one stage of a depthwise convolution and the 1×1 convolutions around it.
+void ChainAroundDepthwise(const Graph& graph, size_t output, std::vector<Stage>& stages);
 
 }  // namespace singa

@@ -1,6 +1,8 @@
 #include "singa-like/model/evaluator.h"
 
+#include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "core/device/op_types.h"
 #include "core/tensor/sparse_ops.h"
@@ -12,6 +14,34 @@ namespace singa {
 
 using internal::WeightStamp;
 
+namespace {
+
+// Rejects features whose sums int16 cannot hold. No magnitude in `start` is above `largest`.
+void RequireShortSums(std::span<const Feature> features, const Tensor& weight, const int16_t* start,
+                      int32_t largest) {
+  double bound = largest;
+  for (const Feature& feature : features) {
+    Require(std::abs(feature.value) <= INT16_MAX &&
+                feature.value == static_cast<int16_t>(feature.value),
+            "an int8 accumulator takes whole numbers within int16, but input {} has the value {}; "
+            "use Net::Accumulate, or the float model",
+            feature.index, feature.value);
+    bound += 128 * std::abs(feature.value);
+  }
+  const auto* rows = static_cast<const int8_t*>(weight.address());
+  for (size_t j = 0; bound > INT16_MAX && j < weight.shape(1); ++j) {
+    double sum = start != nullptr ? start[j] : 0;
+    for (const Feature& feature : features)
+      sum += feature.value * rows[(feature.index * weight.shape(1)) + j];
+    Require(INT16_MIN <= sum && sum <= INT16_MAX,
+            "the sum for output {} is {}, which an int16 accumulator cannot hold; use "
+            "Net::Accumulate, or the float model",
+            j, sum);
+  }
+}
+
+}  // namespace
+
 struct Evaluator::Parts {
   // A diff_dense layer that reads an input.
   struct Source {
@@ -20,6 +50,7 @@ struct Evaluator::Parts {
     WeightStamp stamp;  // Of the tensors that the program was made for.
     size_t inputs, outputs, bytes;
     void* slot;
+    bool int8;
 
     void RequireUnmoved() const {
       Require(stamp.IsOf(*layer),
@@ -41,14 +72,25 @@ struct Evaluator::Parts {
     return sources[0];
   }
 
-  // *state = start + features·W
-  void Accumulate(const Source& source, const void* start, std::span<const Feature> features,
+  // *state = parent + features·W. Without a parent it starts at the bias, or in int8 at 0.
+  void Accumulate(const Source& source, const State* parent, std::span<const Feature> features,
                   State* state) const {
     Require(state->stamp_.IsOf(*source.layer),
             "the state to fill is not one of this layer's; make it with NewState");
     RequireIndices(features, source.inputs);
-    program->SumRows(features, source.layer->weight().address(), source.outputs, start,
-                     state->values_.data());
+    const void* weight = source.layer->weight().address();
+    const void* start = parent != nullptr ? parent->values_.data() : nullptr;
+    if (source.int8) {
+      RequireShortSums(features, source.layer->weight(), static_cast<const int16_t*>(start),
+                       parent != nullptr ? parent->largest_ : 0);
+      state->largest_ = program->int8_kernels().accumulate(
+          features, static_cast<const int8_t*>(weight), source.outputs,
+          static_cast<const int16_t*>(start), reinterpret_cast<int16_t*>(state->values_.data()));
+    } else {
+      program->SumRows(features, weight, source.outputs,
+                       parent != nullptr ? start : source.layer->bias().address(),
+                       state->values_.data());
+    }
     state->stamp_.Renew();
     state->refreshed_ = true;
   }
@@ -69,9 +111,13 @@ Evaluator::Evaluator(const Net& net) : parts_(std::make_unique<Parts>()) {
   for (const size_t i : nodes) {
     const Graph::Node& node = graph.nodes()[i];
     const auto layer = std::static_pointer_cast<const DiffDense>(node.layer);
-    parts_->sources.push_back({layer, node.place, WeightStamp(*layer), layer->num_input(),
-                               layer->num_output(), layer->num_output() * SizeOf(net.data_type()),
-                               parts_->program->Slot(node)});
+    const bool int8 = node.conf.has_int8();
+    Require(!int8 || net.data_type() == kFloat32, "int8 layers compute in float32, not {}",
+            Name(net.data_type()));
+    parts_->sources.push_back(
+        {layer, node.place, WeightStamp(*layer), layer->num_input(), layer->num_output(),
+         layer->num_output() * (int8 ? sizeof(int16_t) : SizeOf(net.data_type())),
+         parts_->program->Slot(node), int8});
   }
   parts_->last_place = graph.nodes().back().place;
   parts_->outputs = Product(net.output_shape());
@@ -98,7 +144,7 @@ void Evaluator::Refresh(std::span<const Feature> features, State* state) const {
   const Parts::Source& source = parts_->SourceOf(*state);
   At(source.place, [&] {
     source.RequireUnmoved();
-    parts_->Accumulate(source, source.layer->bias().address(), features, state);
+    parts_->Accumulate(source, nullptr, features, state);
   });
 }
 
@@ -107,7 +153,7 @@ void Evaluator::Update(const State& parent, std::span<const Feature> changes, St
   const Parts::Source& source = parts_->SourceOf(parent);
   At(source.place, [&] {
     source.RequireCurrent(parent);
-    parts_->Accumulate(source, parent.values_.data(), changes, child);
+    parts_->Accumulate(source, &parent, changes, child);
   });
 }
 
@@ -124,7 +170,16 @@ void Evaluator::Evaluate(std::span<const State* const> states, std::span<double>
       Require(states[i] != nullptr, "its state is null");
       source.RequireCurrent(*states[i]);
     });
-    std::memcpy(source.slot, states[i]->values_.data(), source.bytes);
+    const void* values = states[i]->values_.data();
+    if (source.int8) {
+      p.program->int8_kernels().widen(
+          {static_cast<const int16_t*>(values), source.outputs},
+          static_cast<const float*>(source.layer->weight_scale().address()),
+          static_cast<const float*>(source.layer->bias().address()),
+          static_cast<float*>(source.slot));
+    } else {
+      std::memcpy(source.slot, values, source.bytes);
+    }
   }
   p.program->Run(outputs);
 }

@@ -1,11 +1,13 @@
 // In evaluation batch norm is gain·x + offset for each channel, so the gain goes into the weights
 // before it and the offset into their bias.
-#include <algorithm>
 #include <memory>
-#include <mutex>
 
+#include "core/tensor/convolution_chain.h"
 #include "core/tensor/convolution_ops.h"
+#include "model/layer/compact.h"
 #include "model/net/chains.h"
+#include "model/net/int8_stage.h"
+#include "model/net/param_cache.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
@@ -13,8 +15,7 @@
 
 namespace singa {
 
-// A convolution or a dense layer, and perhaps a batch norm, as constants. They are made on first
-// use, and again after a parameter has changed.
+// A convolution or a dense layer, and perhaps a batch norm, as constants.
 class FoldedLayer {
  public:
   FoldedLayer(Layer& layer, BatchNorm* norm) : layer_(layer), norm_(norm) {}
@@ -22,9 +23,8 @@ class FoldedLayer {
   Tensor Apply(const Tensor& x, Epilogue epilogue) {
     const std::shared_ptr<const Constants> constants = Current();
     epilogue.bias = constants->bias;
-    if (const auto* convolution = dynamic_cast<const Convolution*>(&layer_)) {
-      return Convolve(convolution->spec(), x, constants->filters, epilogue);
-    }
+    if (convolution() != nullptr)
+      return Convolve(convolution()->spec(), x, constants->filters, epilogue);
     // A dense layer is a convolution of images that have one pixel.
     const Shape& weight = constants->filters.like().shape();
     const size_t batch = x.shape(0);
@@ -35,7 +35,6 @@ class FoldedLayer {
                    {batch, weight[0]});
   }
 
- private:
   struct Constants {
     Constants(const Tensor& weight, const Tensor& gain, Tensor offset)
         : filters(weight, gain), bias(std::move(offset)) {}
@@ -45,37 +44,26 @@ class FoldedLayer {
   };
 
   std::shared_ptr<const Constants> Current() {
-    std::vector<Tensor> params = layer_.param_values();
-    if (norm_ != nullptr) {
-      for (const Tensor& param : norm_->param_values()) params.push_back(param);
-    }
-    const std::lock_guard lock(mutex_);
-    const auto unchanged = [](const Tensor& param, const std::pair<Tensor, uint64_t>& source) {
-      return param.SharesMemoryWith(source.first) && param.version() == source.second;
-    };
-    if (!std::ranges::equal(params, sources_, unchanged)) {
-      sources_.clear();
-      constants_ = Fold();
-      for (const Tensor& param : params) sources_.emplace_back(param, param.version());
-    }
-    return constants_;
+    return cache_.Get(layer_, norm_, [&] { return Fold(); });
   }
+  /// Null for a dense layer.
+  const Convolution* convolution() const { return dynamic_cast<const Convolution*>(&layer_); }
 
+ private:
   std::shared_ptr<const Constants> Fold() const {
-    const std::vector<Tensor> params = layer_.param_values();
+    std::vector<Tensor> params = layer_.param_values();
     Tensor weight = params[0];
+    if (IsCompact(weight)) {  // A convolution that was not calibrated.
+      weight = Int8Weight{weight, params.back()}.Widened();
+      params.pop_back();
+    }
     const Tensor bias = params.size() > 1 ? params[1] : Tensor();
     if (weight.nDim() == 2) {
       weight = weight.View({weight.shape(1), weight.shape(0), 1, 1},
                            {weight.stride()[1], weight.stride()[0], 1, 1});
     }
     if (norm_ == nullptr) return std::make_shared<Constants>(weight, Tensor(), bias);
-
-    const auto wide = [](const Tensor& x) { return x.AsType(kFloat64); };
-    const Tensor gain =
-        wide(norm_->bnScale()) / Sqrt(wide(norm_->runningVariance()) + norm_->epsilon());
-    const Tensor mean = wide(norm_->runningMean());
-    const Tensor offset = wide(norm_->bnBias()) - (bias.empty() ? mean : mean - wide(bias)) * gain;
+    const auto [gain, offset] = FoldedNorm({}, bias, norm_);
     const DataType type = weight.data_type();
     return std::make_shared<Constants>(weight, Reshape(gain.AsType(type), {gain.Size(), 1, 1, 1}),
                                        offset.AsType(type));
@@ -83,14 +71,23 @@ class FoldedLayer {
 
   Layer& layer_;
   BatchNorm* norm_;
-  std::mutex mutex_;
-  std::vector<std::pair<Tensor, uint64_t>> sources_;  // Each parameter, with its version then.
-  std::shared_ptr<const Constants> constants_;
+  ParamCache<Constants> cache_;
 };
+
+ChannelMap FoldedNorm(const Tensor& scale, const Tensor& bias, const BatchNorm* norm) {
+  const auto wide = [](const Tensor& x) { return x.AsType(kFloat64); };
+  if (norm == nullptr) return {wide(scale), bias.empty() ? FullLike(wide(scale), 0) : wide(bias)};
+  const Tensor gain = wide(norm->bnScale()) / Sqrt(wide(norm->runningVariance()) + norm->epsilon());
+  const Tensor mean = wide(norm->runningMean());
+  return {scale.empty() ? gain : gain * wide(scale),
+          wide(norm->bnBias()) - (bias.empty() ? mean : mean - wide(bias)) * gain};
+}
 
 void FoldIntoWeights(size_t first, Chains* chains) {
   Layer* layer = chains->As<Convolution>(first);
-  if (auto* dense = chains->As<Dense>(first); dense != nullptr && dense->flattens()) layer = dense;
+  if (auto* dense = chains->As<Dense>(first);
+      dense != nullptr && dense->flattens() && !IsCompact(dense->weight()))
+    layer = dense;
   if (layer == nullptr) return;
   std::vector<size_t> chain = {first};
   Stage fused = chains->stage(first);
@@ -106,15 +103,79 @@ void FoldIntoWeights(size_t first, Chains* chains) {
     bounds = chains->TakeClip(&chain).value_or(bounds);
   }
 
+  fused.backward = nullptr;
+  if (const auto bytes = InputBytesOf(chains->node(first).conf);
+      bytes && IsExactly<Convolution>(*layer)) {
+    fused.int8 =
+        std::make_shared<Int8Stage>(static_cast<Convolution&>(*layer), norm, *bytes, bounds);
+    fused.forward = [stage = fused.int8](int /*flag*/, const std::vector<Tensor>& x) {
+      return std::vector{stage->Apply(x)};
+    };
+    return chains->Replace(chain, std::move(fused));
+  }
   std::weak_ptr<FoldedLayer>& shared = chains->node(first).folded[norm];
   std::shared_ptr<FoldedLayer> folded = shared.lock();
   if (!folded) shared = folded = std::make_shared<FoldedLayer>(*layer, norm);
+  fused.folded = folded;
+  fused.bounds = bounds;
   fused.forward = [bounds, folded](int /*flag*/,
                                    const std::vector<Tensor>& x) -> std::vector<Tensor> {
     return {folded->Apply(x[0], {{}, x.size() > 1 ? x[1] : Tensor(), bounds.first, bounds.second})};
   };
-  fused.backward = nullptr;
   chains->Replace(chain, std::move(fused));
+}
+
+void ChainAroundDepthwise(const Graph& graph, size_t output, std::vector<Stage>& stages) {
+  Chains chains(graph, output, stages);
+  const auto spec_of = [&](size_t i) {
+    const Convolution* layer = stages[i].folded ? stages[i].folded->convolution() : nullptr;
+    return layer != nullptr ? &layer->spec() : nullptr;
+  };
+  const auto is_pointwise = [&](size_t i) {
+    return spec_of(i) != nullptr && spec_of(i)->window.kernel == std::array<size_t, 2>{1, 1} &&
+           spec_of(i)->window.pad == std::array<size_t, 2>{};
+  };
+  // Each of its windows meets the image.
+  const auto is_depthwise = [&](size_t i) {
+    const ConvolutionSpec* spec = spec_of(i);
+    return spec != nullptr && spec->groups > 1 &&
+           stages[i].folded->convolution()->weight().shape(1) == 1 &&
+           spec->window.pad[0] <= (spec->window.kernel[0] - 1) * spec->window.dilation[0];
+  };
+  const auto extend = [&](std::vector<size_t>& chain, const auto& suits) {
+    const size_t last = chain.back();
+    const std::optional<size_t> next =
+        stages[last].inputs.size() == 1 ? chains.OnlyReader(last) : std::nullopt;
+    if (!next || !suits(*next) || stages[*next].inputs[0] != stages[last].outputs[0]) return false;
+    return chain.push_back(*next), true;
+  };
+  for (size_t i = 0; i < stages.size(); ++i) {
+    std::vector<size_t> chain = {i};
+    if (!stages[i].forward ||
+        !(is_depthwise(i) || (is_pointwise(i) && extend(chain, is_depthwise))))
+      continue;
+    extend(chain, is_pointwise);
+    if (chain.size() == 1) continue;
+    std::vector<Stage> parts;
+    parts.reserve(chain.size());
+    for (const size_t stage : chain) parts.push_back(stages[stage]);
+    Stage fused = {parts[0].node, parts.back().inputs, {}, nullptr, nullptr};
+    fused.inputs[0] = parts[0].inputs[0];
+    fused.forward = [parts](int /*flag*/, const std::vector<Tensor>& x) {
+      std::vector<std::shared_ptr<const FoldedLayer::Constants>> held;
+      std::vector<ChainLink> links;
+      for (const Stage& part : parts) {
+        const FoldedLayer::Constants& constants = *held.emplace_back(part.folded->Current());
+        links.push_back({part.folded->convolution()->spec(),
+                         constants.filters,
+                         {constants.bias, {}, part.bounds.first, part.bounds.second}});
+      }
+      if (x.size() > 1) links.back().epilogue.residual = x[1];
+      return std::vector{ConvolveChain(links, x[0])};
+    };
+    chains.Replace(chain, std::move(fused));
+  }
+  std::erase_if(stages, [](const Stage& stage) { return !stage.forward; });
 }
 
 }  // namespace singa

@@ -43,8 +43,9 @@ std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options) {
   return Net(conf, dry);
 }
 
-void RequireRoomForParams(const Net& sketch, const Device& device) {
-  RequireMemory(device, sketch.device()->memory_use().peak, "the net", "make its layers smaller");
+void RequireRoomForParams(const Net& sketch, const Device& device, size_t divisor) {
+  RequireMemory(device, sketch.device()->memory_use().peak / divisor, "the net",
+                "make its layers smaller");
 }
 
 void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target) {

@@ -19,7 +19,7 @@ bool CanSketch(const google::protobuf::RepeatedPtrField<LayerConf>& layers);
 std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options);
 
 /// Rejects the net of a sketch if its parameters do not fit on the device.
-void RequireRoomForParams(const Net& sketch, const Device& device);
+void RequireRoomForParams(const Net& sketch, const Device& device, size_t divisor = 1);
 /// Rejects a training step on such a batch if it does not fit beside the compiled net. The target
 /// is as the loss takes it.
 void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target);

@@ -1,7 +1,9 @@
+#include <map>
 #include <optional>
 
 #include "model/layer/fused.h"
 #include "model/net/chains.h"
+#include "model/net/int8_stage.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/dense.h"
@@ -22,9 +24,64 @@ std::optional<PoolingSpec> TakeMaxPooling(const Chains& chains, std::vector<size
   return spec;
 }
 
+// For training: which convolutions work together with their neighbouring batch norms.
+class Handovers {
+ public:
+  Handovers(const Graph& graph, Chains& chains) : graph_(graph), chains_(chains) {}
+
+  // Notes a convolution that a batch norm reads, before that is fused.
+  void Offer(size_t stage) {
+    const std::optional<size_t> next = chains_.OnlyReader(stage);
+    if (!next || chains_.As<BatchNorm>(next) == nullptr || HasGain(*next) || !Suits(stage)) return;
+    (from_[*next] = Of(stage))->has_norm_after = true;
+  }
+  // Fills in the tail of the batch norm's chain.
+  void Connect(const BatchNorm& norm, const std::vector<size_t>& chain, BatchNormTail& tail) {
+    if (const auto found = from_.find(chain.front()); found != from_.end())
+      tail.from = found->second;
+    const std::optional<size_t> next = chains_.OnlyReader(chain.back());
+    if (tail.add || tail.pooling || HasGain(chain.front()) || !next || !Suits(*next)) return;
+    if (std::vector after = {*next}; chains_.TakeRelu(&after)) return;  // It takes that instead.
+    tail.to = Of(*next);
+    tail.to->norm_before = &norm;
+    tail.to->limits = tail.limits;
+  }
+
+ private:
+  // A gain is measured on the layer's own input and output.
+  bool HasGain(size_t stage) const {
+    return graph_.nodes()[chains_.node(stage).owner].conf.has_max_gain();
+  }
+  bool Suits(size_t stage) const {
+    const auto* layer = chains_.As<Convolution>(stage);
+    return of_.contains(stage) ||
+           (layer != nullptr && !HasGain(stage) && !Varies(layer->in_sample_shape()) &&
+            !chains_.node(stage).conf.has_int8());
+  }
+  std::shared_ptr<NormHandover> Of(size_t stage) {
+    std::shared_ptr<NormHandover>& handover = of_[stage];
+    if (handover) return handover;
+    handover = std::make_shared<NormHandover>(NormHandover{*chains_.As<Convolution>(stage)});
+    Stage fused = chains_.stage(stage);
+    fused.forward = [handover](int /*flag*/, const std::vector<Tensor>& x) {
+      return std::vector{FusedPass::Forward(*handover, x[0])};
+    };
+    fused.backward = [handover](const std::vector<Tensor>& dy) {
+      return FusedPass::Backward(*handover, dy[0]);
+    };
+    chains_.Replace({stage}, std::move(fused));
+    return handover;
+  }
+
+  const Graph& graph_;
+  Chains& chains_;
+  std::map<size_t, std::shared_ptr<NormHandover>> of_,
+      from_;  // By the convolution, and by the norm.
+};
+
 // Batch norm, then either an add of two inputs and a plain ReLU, or a ReLU or clip and a max
 // pooling. Any of these may be missing.
-void FuseBatchNorm(size_t first, Chains* chains) {
+void FuseBatchNorm(size_t first, Chains* chains, Handovers* handovers) {
   auto* norm = chains->As<BatchNorm>(first);
   if (norm == nullptr) return;
   std::vector<size_t> chain = {first};
@@ -40,7 +97,7 @@ void FuseBatchNorm(size_t first, Chains* chains) {
     tail.limits = {bounds->first, bounds->second};
   }
   if (!tail.add) tail.pooling = TakeMaxPooling(*chains, &chain);
-  if (chain.size() == 1) return;
+  if (handovers != nullptr) handovers->Connect(*norm, chain, tail);
 
   fused.forward = [=](int flag, const std::vector<Tensor>& x) -> std::vector<Tensor> {
     return {FusedPass::Forward(*norm, flag, x, tail)};
@@ -73,16 +130,21 @@ void FuseRelu(const Graph& graph, size_t first, Chains* chains) {
 
 void Fuse(const Graph& graph, size_t output, int flag, std::vector<Stage>* stages) {
   Chains chains(graph, output, *stages);
+  Handovers handovers(graph, chains);
   for (size_t i = 0; i < stages->size(); ++i) {
     if (flag == kEval) {
       FoldIntoWeights(i, &chains);
     } else {
       FuseRelu<Dense>(graph, i, &chains);
       FuseRelu<Convolution>(graph, i, &chains);
+      handovers.Offer(i);
     }
-    FuseBatchNorm(i, &chains);
+    FuseBatchNorm(i, &chains, flag == kTrain ? &handovers : nullptr);
   }
   std::erase_if(*stages, [](const Stage& stage) { return !stage.forward; });
+  if (flag != kEval) return;
+  PassBytes(graph, output, *stages);
+  ChainAroundDepthwise(graph, output, *stages);
 }
 
 }  // namespace singa

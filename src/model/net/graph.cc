@@ -178,7 +178,8 @@ bool Graph::IsUnreadInput(size_t value) const {
 
 LayerConf Graph::WithTiedWeight(LayerConf conf) const {
   DenseConf& dense = *conf.mutable_dense_conf();
-  const auto* embedding = dynamic_cast<const Embedding*>(nodes_[FindNode(dense.tie())].layer.get());
+  const Node& owner = nodes_[FindNode(dense.tie())];
+  const auto* embedding = dynamic_cast<const Embedding*>(owner.layer.get());
   if (embedding == nullptr) {
     Reject(R"(tie needs an embedding layer, which "{}" is not; any other matrix is tied by )"
            R"(param {{ tie: "LAYER.weight" }})",
@@ -193,7 +194,13 @@ LayerConf Graph::WithTiedWeight(LayerConf conf) const {
   dense.set_num_output(vocabulary);
   dense.set_bias_term(dense.has_bias_term() && dense.bias_term());
   (conf.param().empty() ? conf.add_param() : conf.mutable_param(0))
-      ->set_tie(params_[nodes_[FindNode(dense.tie())].params[0]].name);
+      ->set_tie(params_[owner.params[0]].name);
+  Require(conf.has_int8() == owner.conf.has_int8(),
+          "int8 must be set for both it and \"{}\", or neither", dense.tie());
+  if (conf.has_int8()) {  // The scales come last.
+    while (conf.param_size() < (dense.bias_term() ? 3 : 2)) conf.add_param();
+    conf.mutable_param()->rbegin()->set_tie(params_[owner.params.back()].name);
+  }
   return conf;
 }
 
@@ -209,6 +216,7 @@ void Graph::AddParams(Node* node) {
     if (layer.param_info(i).learnable) continue;
     // Caffe's users write a multiplier of 0 here, which is true.
     ParamSpec rest = spec;
+    if (conf.has_int8()) rest.clear_tie();
     if (rest.lr_mult() == 0) rest.clear_lr_mult();
     if (rest.decay_mult() == 0) rest.clear_decay_mult();
     RequireOnly(rest, {"name", "filler"}, layer.param_info(i).role + ", which is not learnt");
@@ -254,7 +262,7 @@ void Graph::ShareParams(Node* node) const {
     const ParamInfo mine = node->layer->param_info(i);
     const ParamInfo theirs = owner.layer->param_info(i);
     Require(shared[i].shape() == own[i].shape() && theirs.role == mine.role &&
-                theirs.transposed == mine.transposed,
+                theirs.transposed == mine.transposed && shared[i].data_type() == own[i].data_type(),
             "its {} {} is not like the {} {} of \"{}\", which it shares", mine.role, own[i].shape(),
             theirs.role, shared[i].shape(), name);
   }

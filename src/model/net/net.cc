@@ -28,20 +28,25 @@ NetConf WithOneInput(const Shape& shape) {
   return conf;
 }
 
-/// `given` in the place of the parameter `sketched`. A matrix may lie either way round.
-Tensor AsParam(const Tensor& given, const NetParam& sketched,
-               const std::shared_ptr<Device>& device) {
+/// `given` in the place of the parameter `sketched`. A matrix may lie either way round, unless it
+/// stays in 16 bits.
+Tensor AsParam(const Tensor& given, const NetParam& sketched, const std::shared_ptr<Device>& device,
+               bool keep_halves) {
   const Tensor& like = sketched.value;
   const Shape shape = sketched.info.OnDisk(like).shape();
   Require(given.shape() == shape, "the values for \"{}\" are {}, but its layer needs {}",
           sketched.name, given.shape(), shape);
   Tensor value = sketched.info.OnDisk(given);
-  const Strides strides = sketched.info.transposed ? DenseStrides(value) : like.stride();
-  if (value.data_type() == like.data_type() && value.has_strides(strides)) {
+  const bool half = keep_halves && sketched.info.compactable && like.nDim() == 2 &&
+                    SizeOf(given.data_type()) == 2;
+  const DataType type = half ? given.data_type() : like.data_type();
+  Strides strides = like.stride();
+  if (sketched.info.transposed) strides = half ? Strides{1, like.shape(0)} : DenseStrides(value);
+  if (value.data_type() == type && value.has_strides(strides)) {
     if (value.device() == device) return value;
     if (value.device()->is_host() && device->is_host()) return TensorAccess::Lend(value, device);
   }
-  Tensor copy = Tensor::Uninitialized(like.shape(), device, like.data_type(), strides);
+  Tensor copy = Tensor::Uninitialized(like.shape(), device, type, strides);
   copy.CopyData(value);
   return copy;
 }
@@ -49,21 +54,27 @@ Tensor AsParam(const Tensor& given, const NetParam& sketched,
 }  // namespace
 
 Net NetAccess::Around(const NetConf& conf, const NetOptions& options,
-                      const std::function<Tensor(const NetParam&)>& value_of) {
+                      const std::function<Tensor(const NetParam&)>& value_of, bool keep_halves) {
   std::optional<Net> net = Sketch(conf, options);
   if (!net) Reject("the model has a layer that is not built in");
   const auto device = options.device ? options.device : Platform::GetDefaultDevice();
-  RequireRoomForParams(*net, *device);
+  RequireRoomForParams(*net, *device, keep_halves ? 2 : 1);
   Graph& graph = net->parts_->graph;
   for (size_t i = 0; const NetParam& param : net->params()) {
     const Graph::Param& place = graph.params()[i++];
-    LayerAccess::Bind(
-        *graph.nodes()[place.node].layer, place.index,
-        AsParam(value_of(param), param, device).Detach().set_requires_grad(param.info.learnable));
+    LayerAccess::Bind(*graph.nodes()[place.node].layer, place.index,
+                      AsParam(value_of(param), param, device, keep_halves)
+                          .Detach()
+                          .set_requires_grad(param.info.learnable));
   }
   graph.Reshare();
   net->ToDevice(device);
   return std::move(*net);
+}
+
+void NetAccess::Watch(const Net& net, const std::vector<Tensor>& inputs, const Watcher& watch) {
+  const Predictor& predictor = net.parts_->predictor;
+  predictor.PlanForOutput().Watch(predictor.Conform(inputs), watch);
 }
 
 Layer& Net::Parts::Add(std::shared_ptr<Layer> layer, const LayerConf& conf, bool blank) {

@@ -7,13 +7,16 @@
 #include <utility>
 
 #include "core/tensor/access.h"
+#include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/sparse_ops.h"
 #include "model/access.h"
+#include "model/built_in.h"
 #include "model/call.h"
 #include "model/gradient_sink.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
+#include "singa-like/model/layer/convolution.h"
 
 namespace singa {
 namespace {
@@ -34,6 +37,8 @@ std::vector<size_t> OnlyIn(std::vector<Tensor> sums, const std::vector<std::vect
   }
   return rest;
 }
+
+Tensor OutOfBfloat16(const Tensor& x) { return x.AsType(ComputingType(x)); }
 
 /// Transposes `x` if the node's k-th parameter is the transpose of the one that it is tied to.
 Tensor Turned(const Graph::Node& node, size_t k, Tensor x) {
@@ -103,9 +108,31 @@ Tensor Plan::Run(const std::vector<Stage>& stages, const std::vector<Tensor>& in
   return values[output_];
 }
 
+Tensor Plan::RunMixed(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
+                      const Call& call) const {
+  if (inputs[0].empty() || !TakesBfloat16(*inputs[0].device())) return Run(stages, inputs, call);
+  return OutOfBfloat16(Run(stages, inputs, [&](const Stage& stage, std::vector<Tensor> x) {
+    const Layer& layer = *graph_.nodes()[stage.node].layer;
+    const DataType first = x[0].data_type();
+    const bool narrow =
+        TraitsOf(layer).takes_bfloat16 &&
+        (first == kBfloat16 || (first == kFloat32 && IsExactly<Convolution>(layer)));
+    for (Tensor& each : x) each = narrow ? each.AsType(kBfloat16) : OutOfBfloat16(each);
+    return call(stage, x);
+  }));
+}
+
+void Plan::Watch(const std::vector<Tensor>& inputs,
+                 const std::function<void(const Layer&, const Tensor&)>& watch) const {
+  Run(unfused_, inputs, [&](const Stage& stage, const auto& x) {
+    watch(*graph_.nodes()[stage.node].layer, x[0]);
+    return stage.forward(kEval, x);
+  });
+}
+
 Tensor Plan::Evaluate(const std::vector<Tensor>& inputs,
                       const std::map<size_t, Tensor>& known) const {
-  return Run(evaluation_, inputs, [&](const Stage& stage, const auto& x) {
+  return RunMixed(evaluation_, inputs, [&](const Stage& stage, const auto& x) {
     return known.contains(stage.node) ? std::vector{known.at(stage.node)} : stage.forward(kEval, x);
   });
 }
@@ -116,10 +143,11 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
   std::map<size_t, std::vector<StatisticUpdate>> statistics;
   const auto note_shape = [&](size_t value, const Tensor& x) {
     if (Varies(graph_.values()[value].shape)) tape->shapes[value] = x.shape();
+    if (x.data_type() == kBfloat16) tape->in_bfloat16.insert(value);
   };
   for (size_t value = 0; value < inputs.size(); ++value) note_shape(value, inputs[value]);
   try {
-    Tensor output = Run(stages_, inputs, [&](const Stage& stage, const auto& x) {
+    Tensor output = RunMixed(stages_, inputs, [&](const Stage& stage, const auto& x) {
       const Graph::Node& node = graph_.nodes()[stage.node];
       const Graph::Node& owner = graph_.nodes()[node.owner];
       Layer& layer = *node.layer;
@@ -142,8 +170,8 @@ Tensor Plan::Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape
       if (owner.conf.has_max_gain() && graph_.params()[node.params[0]].learns && share.total > 0) {
         Require(!IsSparse(x[0]), "max_gain needs dense inputs");
         RaiseGain(node.params[0],
-                  share.size() > 0 ? BatchGain(layer, x[0], y[0])
-                                   : Tensor({}, y[0].device(), y[0].data_type()),
+                  share.size() > 0 ? BatchGain(layer, OutOfBfloat16(x[0]), OutOfBfloat16(y[0]))
+                                   : Tensor({}, y[0].device(), ComputingType(y[0])),
                   &tape->pending.gains);
       }
       return y;
@@ -225,7 +253,9 @@ void Plan::PassToInputs(const Stage& stage, const Tape& tape, const std::vector<
     if (!wanted[stage.inputs[k]]) continue;
     Require(k < dxs.size() && !dxs[k].empty(), "Backward gave no gradient for input {}", k + 1);
     RequireShapeOf("Backward's input gradient", dxs[k], ShapeIn(tape, stage.inputs[k]));
-    AddGradient(dxs[k], &(*gradients)[stage.inputs[k]]);
+    const bool narrow = tape.in_bfloat16.contains(stage.inputs[k]);
+    AddGradient(narrow ? dxs[k].AsType(kBfloat16) : OutOfBfloat16(dxs[k]),
+                &(*gradients)[stage.inputs[k]]);
   }
 }
 
@@ -240,7 +270,8 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
   // What nothing read has the gradient 0.
   const auto take = [&, device = dy.device(), type = dy.data_type()](size_t value) {
     Tensor gradient = std::exchange(gradients[value], {});
-    return gradient.empty() ? Tensor(ShapeIn(tape, value), device, type) : gradient;
+    if (gradient.empty()) gradient = Tensor(ShapeIn(tape, value), device, type);
+    return tape.in_bfloat16.contains(value) ? gradient.AsType(kBfloat16) : gradient;
   };
   // No earlier stage uses the parameters that are `complete` with this one.
   const auto undo = [&](const Stage& stage, const Graph::Node& node,

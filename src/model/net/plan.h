@@ -2,12 +2,15 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "model/net/constraints.h"
 #include "model/net/graph.h"
 
 namespace singa {
+
+class Int8Stage;
 
 /// One layer's work, or that of several which run as one.
 struct Stage {
@@ -16,6 +19,11 @@ struct Stage {
   std::vector<size_t> inputs, outputs;
   std::function<std::vector<Tensor>(int flag, const std::vector<Tensor>&)> forward;
   std::function<MultiGradients(const std::vector<Tensor>&)> backward;
+  /// What `forward` calls, if it is a calibrated convolution's.
+  std::shared_ptr<Int8Stage> int8 = nullptr;
+  /// The same for a float one's, with the bounds of its result.
+  std::shared_ptr<FoldedLayer> folded = nullptr;
+  std::pair<double, double> bounds = {};
 };
 
 /// What training Forwards leave for the update.
@@ -34,6 +42,8 @@ struct Tape {
   std::vector<size_t> saved_before = {};
   /// The shape of each value that has one which varies.
   std::map<size_t, Shape> shapes = {};
+  /// The values that were made in bfloat16, and so take their gradients.
+  std::set<size_t> in_bfloat16 = {};
   Pending pending = {};
   uint64_t steps = 0;  ///< The net's, at the Forward.
 };
@@ -58,6 +68,9 @@ class Plan {
   /// `known` holds the outputs of nodes that need not run.
   Tensor Evaluate(const std::vector<Tensor>& inputs,
                   const std::map<size_t, Tensor>& known = {}) const;
+  /// Evaluates the layers one by one, and calls watch(the layer, its first input) for each.
+  void Watch(const std::vector<Tensor>& inputs,
+             const std::function<void(const Layer&, const Tensor&)>& watch) const;
   /// `key` holds the net's seed, and the tape is new but for its share. If it throws, the layers
   /// have saved nothing more.
   Tensor Train(const std::vector<Tensor>& inputs, const RandomKey& key, Tape* tape) const;
@@ -79,6 +92,10 @@ class Plan {
   /// Frees each value after its last reader.
   Tensor Run(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
              const Call& call) const;
+  /// The same, on a device that may keep images in bfloat16 from layer to layer. A convolution
+  /// rounds its input, and the result stays so for as long as the layers take it.
+  Tensor RunMixed(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
+                  const Call& call) const;
   bool Learns(const Stage& stage) const;
   /// Which values depend on something whose gradient is wanted.
   std::vector<bool> WantedGradients(bool input_gradients) const;

@@ -19,8 +19,8 @@ namespace {
 template <class T>
 class TypedSampleProgram final : public SampleProgram, private SampleSteps {
  public:
-  TypedSampleProgram(const Graph& graph, const cpu::SampleKernelsOf<T>& kernels)
-      : kernels_(kernels), values_(graph.values().size()) {
+  TypedSampleProgram(const Graph& graph, const cpu::SampleKernels& kernels)
+      : kernels_(kernels), int8_kernels_(kernels), values_(graph.values().size()) {
     for (const Graph::Node& node : graph.nodes()) At(node.place, [&] { AddNode(graph, node); });
     output_ = ValuesOf(values_[graph.output()]);
   }
@@ -30,6 +30,7 @@ class TypedSampleProgram final : public SampleProgram, private SampleSteps {
     kernels_.sparse_product(features, static_cast<const T*>(weight), width,
                             static_cast<const T*>(start), static_cast<T*>(out));
   }
+  const cpu::Int8SampleKernels& int8_kernels() const override { return int8_kernels_; }
   void* Slot(const Graph::Node& node) const override { return values_[node.outputs[0]].data; }
   void Run(std::span<double> results) override {
     for (const std::function<void()>& step : steps_) step();
@@ -70,10 +71,11 @@ class TypedSampleProgram final : public SampleProgram, private SampleSteps {
             size};
   }
 
-  const T* Keep(const Tensor& param) {
+  template <class Stored = T>
+  const Stored* Keep(const Tensor& param) {
     Require(param.is_contiguous(),
             "an Evaluator cannot run a transposed tie; use Net::PredictFrom");
-    return params_.emplace_back(param).template data<T>();
+    return params_.emplace_back(param).template data<Stored>();
   }
 
   Vector Constant(double value) override {
@@ -110,6 +112,19 @@ class TypedSampleProgram final : public SampleProgram, private SampleSteps {
     return out;
   }
 
+  Vector Int8Affine(Vector x, const Tensor& weight, const Tensor& scale,
+                    const Tensor& bias) override {
+    const Vector out = NewVector(weight.shape(0));
+    steps_.emplace_back([=, kernel = int8_kernels_.affine,
+                         matrix = Keep<int8_t>(Contiguous(weight)), factors = Keep<float>(scale),
+                         start = bias.empty() ? nullptr : Keep<float>(bias),
+                         scratch = static_cast<int16_t*>(NewVector(x.size + 64).data)] {
+      kernel({static_cast<const float*>(x.data), x.size}, matrix, factors, start, scratch,
+             {static_cast<float*>(out.data), out.size});
+    });
+    return out;
+  }
+
   Vector Join(const std::vector<Vector>& pieces) override {
     size_t size = 0;
     for (const Vector piece : pieces) size += piece.size;
@@ -138,6 +153,7 @@ class TypedSampleProgram final : public SampleProgram, private SampleSteps {
   }
 
   cpu::SampleKernelsOf<T> kernels_;
+  cpu::Int8SampleKernels int8_kernels_;
   std::vector<std::vector<internal::CacheLine>> memory_;
   std::vector<Tensor> params_;
   std::vector<Vector> values_;  // By the graph's numbers.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "core/device/cpu/sample_kernels.h"
 #include "model/net/graph.h"
 #include "singa-like/core/sparse_rows.h"
 
@@ -19,6 +20,7 @@ class SampleProgram {
   /// out = start + Σ value·weight[index, :]. The indices are valid, and `start` may be null.
   virtual void SumRows(std::span<const Feature> features, const void* weight, size_t width,
                        const void* start, void* out) const = 0;
+  virtual const cpu::Int8SampleKernels& int8_kernels() const = 0;
   /// Where Run finds the output of this feature node.
   virtual void* Slot(const Graph::Node& node) const = 0;
   /// Runs all other nodes.

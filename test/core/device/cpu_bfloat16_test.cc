@@ -6,6 +6,7 @@
 
 #include "core/tensor/convolution_ops.h"
 #include "support/numeric.h"
+#include "support/scoped_variable.h"
 
 namespace singa::test {
 namespace {
@@ -17,19 +18,22 @@ Take On(const DeviceOptions& options) {
   return [device = std::make_shared<CppCPU>(options)](const Tensor& x) { return x.To(device); };
 }
 
-bool ProcessorRounds() {
-  const Take take = On({.precision = Precision::kBfloat16});
-  const Tensor x = take(FullLike(Tensor({256, 256}), 1 + 0x1p-12));
-  return Mult(x, x).ToVector<float>()[0] == 256;
+constexpr const char* kEmulated = "EMULATED_BF16";
+
+bool Rounds(const Take& take) {
+  const Tensor x = take(FullLike(Tensor({64, 64}), 1 + 0x1p-12));
+  return Mult(x, x).ToVector<float>()[0] == 64;
 }
 
 void ExpectRoundedOperands(const Compute& compute) {
-  const DataType held = ProcessorRounds() ? kBfloat16 : kFloat32;
-  const auto exact = compute([&](const Tensor& x) { return x.AsType(held).AsType(kFloat64); });
-  for (const int threads : {1, 3}) {
-    const auto actual = compute(On({.threads = threads, .precision = Precision::kBfloat16}));
+  for (const auto& [set, threads] : {std::pair{"ALL", 1}, {"ALL", 3}, {kEmulated, 2}}) {
+    const ScopedVariable limit("ONEDNN_MAX_CPU_ISA", set);
+    const Take take = On({.threads = threads, .precision = Precision::kBfloat16});
+    const DataType held = std::string_view(set) == kEmulated || Rounds(take) ? kBfloat16 : kFloat32;
+    const auto exact = compute([&](const Tensor& x) { return x.AsType(held).AsType(kFloat64); });
+    const auto actual = compute(take);
     for (size_t i = 0; i < exact.size(); ++i)
-      EXPECT_LT(RelativeError(actual[i], exact[i]), 2e-6) << "result " << i;
+      EXPECT_LT(RelativeError(actual[i], exact[i]), 2e-6) << set << ", result " << i;
   }
 }
 

@@ -57,7 +57,8 @@ class BatchNorm : public Layer {
   /// The values a channel from which training takes statistics; 0 where it uses the running ones.
   size_t CountFor(const Tensor& x) const;
   /// The moments with which training normalises x. Those of the batch move the running ones.
-  Moments TrainingMoments(const Tensor& x);
+  /// `known` are the batch's, or null.
+  Moments TrainingMoments(const Tensor& x, const Moments* known);
   void WarnIfUntrained();
 
   double factor_ = 0.1;

@@ -23,7 +23,8 @@ class Convolution : public Layer {
 
   const ConvolutionSpec& spec() const { return spec_; }
   const Tensor& weight() const { return param(0); }
-  const Tensor& bias() const { return param(1); }
+  const Tensor& bias() const { return param(conf().convolution_conf().bias_term() ? 1 : SIZE_MAX); }
+  using Layer::weight_scale;
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }
 
@@ -31,6 +32,7 @@ class Convolution : public Layer {
   friend struct FusedPass;
   /// Forward, and if `rectified` a ReLU in the same pass.
   Tensor Apply(int flag, const Tensor& x, bool rectified);
+  Tensor ApplyInt8(const Tensor& x) const;
 
   ConvolutionSpec spec_;
 };

@@ -24,7 +24,8 @@ class Dense : public Layer {
   size_t num_input() const { return weight().shape(0); }
   size_t num_output() const { return weight().shape(1); }
   const Tensor& weight() const { return param(0); }
-  const Tensor& bias() const { return param(1); }
+  const Tensor& bias() const { return param(conf().dense_conf().bias_term() ? 1 : SIZE_MAX); }
+  using Layer::weight_scale;
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }
 

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/device/allocator.h"
 #include "core/device/host_limits.h"
 #include "core/device/scalar_formulas.h"
 #include "core/memory.h"
@@ -53,6 +54,22 @@ size_t HostBackend::available_bytes() { return HostAvailableBytes(); }
 
 // Mapped directly, so that freed memory really leaves the process. Linux would grant more than it
 // has, and kill the process that then used it.
+void HostBackend::ForEachAlone(size_t count, const std::function<void(size_t)>& work) {
+  std::vector<std::exception_ptr> failures(team_.Parts(count, Team::kGrain));
+  std::atomic<size_t> next = 0;
+  team_.Split(failures.size(), failures.size(), [&](Part own) {
+    try {
+      const Allocator::Recycler recycler;
+      for (size_t item = next++; item < count; item = next++) work(item);
+    } catch (...) {
+      failures[own.index] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
 void* HostBackend::Allocate(size_t bytes) {
   if (bytes >= kNotableBytes && bytes > available_bytes()) return nullptr;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -27,6 +27,8 @@ class HostBackend : public Backend {
   void Upload(const void* host, void* memory, size_t bytes) override;
   void Download(const void* memory, void* host, size_t bytes) override;
   void Synchronize() override {}
+  void ForEachAlone(size_t count, const std::function<void(size_t)>& work) override;
+  size_t cores() const override { return team_.threads(); }
 
   void Random(Distribution distribution, double a, double b, const RandomKey& key, uint64_t first,
               Tensor& out) override;

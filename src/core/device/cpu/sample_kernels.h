@@ -24,6 +24,18 @@ struct SampleKernelsOf {
   MapKernel<T> (*find_map)(MapOp op);
 };
 
-struct SampleKernels : SampleKernelsOf<float>, SampleKernelsOf<double> {};
+/// The same for int8 weights, whose sums are whole numbers.
+struct Int8SampleKernels {
+  /// out = start + Σ value·weight[index, :], modulo 2¹⁶. Gives the largest magnitude in `out`.
+  int32_t (*accumulate)(std::span<const Feature> x, const int8_t* weight, size_t width,
+                        const int16_t* start, int16_t* out);
+  /// out = sums·scale + bias, where `bias` may be null.
+  void (*widen)(std::span<const int16_t> sums, const float* scale, const float* bias, float* out);
+  /// CompactAffine of one row. `scratch` has room for x and 64 more values.
+  void (*affine)(std::span<const float> x, const int8_t* weight, const float* scale,
+                 const float* bias, int16_t* scratch, std::span<float> out);
+};
+
+struct SampleKernels : SampleKernelsOf<float>, SampleKernelsOf<double>, Int8SampleKernels {};
 
 }  // namespace singa::cpu

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "core/device/cpu/crew.h"
@@ -21,7 +22,11 @@ bool OpenMpHasTheCores() {
   return pinned;
 }
 
+thread_local bool in_team = false;
+
 }  // namespace
+
+size_t Team::threads() const { return in_team ? 1 : threads_; }
 
 Team::Team(int threads) : threads_(threads == 0 ? Platform::AllowedCores() : threads) {
   constexpr int kMaxThreads = 1024;  // OpenMP ends the process when it cannot start one.
@@ -39,7 +44,9 @@ void Team::Run(size_t count, size_t parts, const void* work,
   if (parts == 1) return call(work, {0, 0, count});
   const size_t shares = std::min(parts, threads_);
   const auto do_share = [&](size_t share) {
+    const bool outer = std::exchange(in_team, true);
     for (size_t i = share; i < parts; i += shares) call(work, Part::Of(count, parts, i));
+    in_team = outer;
   };
   if (!OpenMpHasTheCores()) {
     return Crew::Run(shares, {&do_share, [](const void* erased, size_t share) {

@@ -24,10 +24,11 @@ class Team {
 
   explicit Team(int threads);
 
-  size_t threads() const { return threads_; }
+  /// 1 within the work of a team, so that an operation which is called there stays on its thread.
+  size_t threads() const;
   /// The parts into which `count` items of `cost` elements each are worth splitting.
   size_t Parts(size_t count, size_t cost) const {
-    return std::max<size_t>(1, std::min({threads_, count, count * cost / kGrain}));
+    return std::max<size_t>(1, std::min({threads(), count, count * cost / kGrain}));
   }
 
   /// Calls work(Part) for each of `parts` nearly equal parts of [0, count). One part stays on the

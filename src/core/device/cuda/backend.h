@@ -33,6 +33,7 @@ class CudaBackend : public Backend {
   std::string description() const override;
   bool is_host() const override { return false; }
   size_t available_bytes() override;
+  bool takes_bfloat16() const override { return options_.precision == Precision::kBfloat16; }
   void lock() override;
   void unlock() override { mutex_.unlock(); }
 

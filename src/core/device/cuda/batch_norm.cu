@@ -16,7 +16,9 @@ Extent ExtentOf(const Tensor& x) { return {x.Size() / x.shape(1), x.shape(1)}; }
 template <class T, int kWidth>
 struct RowPacks {
   // The last two arrays may be null.
-  __device__ static RowPacks Load(size_t i, const T* x, const T* other, const T* y = nullptr) {
+  template <class S>
+  __device__ static RowPacks Load(size_t i, const S* x, const S* other,
+                                  const std::type_identity_t<S>* y = nullptr) {
     using Values = Pack<T, kWidth>;
     return {Values::Load(x + i), other != nullptr ? Values::Load(other + i) : Values{},
             y != nullptr ? Values::Load(y + i) : Values{}};
@@ -41,7 +43,7 @@ constexpr size_t kRunRows = 32;
 
 // Σ(x − x₀) and Σ(x − x₀)², where x₀ is the first row. A run is summed around its own first value,
 // which is near the others, and then moved to x₀ in float64.
-template <class T, int kWidth>
+template <class S, int kWidth, class T = Computed<S>>
 struct MomentSums {
   __device__ Sums<kWidth> Run(const Extent& e, size_t c, size_t row, size_t end) const {
     const auto load = [&](size_t r) { return Pack<T, kWidth>::Load(x + r * e.channels + c); };
@@ -59,24 +61,25 @@ struct MomentSums {
     });
     Sums<kWidth> sums;
     for (int k = 0; k < kWidth; ++k) {
-      const double move = static_cast<double>(shift[k]) - x[c + k];
+      const double move = static_cast<double>(shift[k]) - Convert<T>(x[c + k]);
       sums.first[k] = sum[k] + count * move;
       sums.second[k] = squares[k] + move * (sum[k] + sums.first[k]);
     }
     return sums;
   }
   __device__ void Finish(const Extent& e, size_t c, double first, double second) const {
-    const auto all = RunningMoments::FromSums(static_cast<double>(e.rows), x[c], first, second);
+    const auto all =
+        RunningMoments::FromSums(static_cast<double>(e.rows), Convert<T>(x[c]), first, second);
     mean[c] = static_cast<T>(all.mean);
     variance[c] = static_cast<T>(all.m2 / all.count);
   }
 
-  const T* x;
+  const S* x;
   T *mean, *variance;
 };
 
 // Σg and Σg·(x − mean).
-template <class T, int kWidth>
+template <class S, int kWidth, class T = Computed<S>>
 struct GradientSums {
   __device__ Sums<kWidth> Run(const Extent& e, size_t c, size_t row, size_t end) const {
     Channel<T> channel[kWidth];
@@ -108,8 +111,9 @@ struct GradientSums {
   }
 
   NormArrays<T> norm;
-  const T *x, *dy, *y;
-  T *masked, *scale, *bias;
+  const S *x, *dy, *y;
+  S* masked;
+  T *scale, *bias;
 };
 
 // With several slices of rows it writes `partials`, which JoinKernel adds up.
@@ -156,9 +160,9 @@ void SumChannels(const CudaBackend& gpu, const Tensor& x, const Terms& terms) {
   Launch(gpu, JoinKernel<kWidth, Terms>, {packs, 1, 1, height}, e, terms, slices, partials.get());
 }
 
-template <class T, int kWidth>
-SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
-                             const T* __restrict__ residual, T* __restrict__ y) {
+template <class S, int kWidth, class T = Computed<S>>
+SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const S* __restrict__ x,
+                             const S* __restrict__ residual, S* __restrict__ y) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= e.channels) return;
   Channel<T> channel[kWidth];
@@ -175,9 +179,9 @@ SINGA_KERNEL NormalizeKernel(Extent e, NormArrays<T> norm, const T* __restrict__
   });
 }
 
-template <class T, int kWidth>
-SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __restrict__ x,
-                                     const T* __restrict__ dy, T* __restrict__ dx) {
+template <class S, int kWidth, class T = Computed<S>>
+SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const S* __restrict__ x,
+                                     const S* __restrict__ dy, S* __restrict__ dx) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= e.channels) return;
   const NormGradient<T, kWidth> gradient(norm, c);
@@ -192,43 +196,49 @@ SINGA_KERNEL NormalizeGradientKernel(Extent e, NormArrays<T> norm, const T* __re
 }  // namespace
 
 void CudaBackend::ChannelMoments(const Tensor& x, Moments& moments) {
-  VisitPacks(x.data_type(), x.shape(1), {x.address()}, [&]<class T, int kWidth>() {
+  VisitImagePacks(x.data_type(), x.shape(1), {x.address()}, [&]<class S, int kWidth>() {
+    using T = Computed<S>;
     SumChannels<kWidth>(
-        *this, x, MomentSums<T, kWidth>{In<T>(x), Out<T>(moments.mean), Out<T>(moments.variance)});
+        *this, x, MomentSums<S, kWidth>{In<S>(x), Out<T>(moments.mean), Out<T>(moments.variance)});
   });
 }
 
 void CudaBackend::Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual,
                             Tensor& y) {
   const Extent e = ExtentOf(x);
-  VisitPacks(x.data_type(), e.channels, {x.address(), residual.address(), y.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, NormalizeKernel<T, kWidth>, x, e, NormArrays<T>(norm),
-                                      In<T>(x), In<T>(residual), Out<T>(y));
-             });
+  VisitImagePacks(x.data_type(), e.channels, {x.address(), residual.address(), y.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, NormalizeKernel<S, kWidth>, x, e,
+                                           NormArrays<T>(norm), In<S>(x), In<S>(residual),
+                                           Out<S>(y));
+                  });
 }
 
 void CudaBackend::NormalizeGradientSums(const Normalization& norm, const Tensor& x,
                                         const Tensor& dy, const Tensor& y, Tensor& masked,
                                         NormalizationSums& sums) {
-  VisitPacks(x.data_type(), x.shape(1), {x.address(), dy.address(), y.address(), masked.address()},
-             [&]<class T, int kWidth>() {
-               SumChannels<kWidth>(
-                   *this, x,
-                   GradientSums<T, kWidth>{NormArrays<T>(norm), In<T>(x), In<T>(dy), In<T>(y),
-                                           Out<T>(masked), Out<T>(sums.scale), Out<T>(sums.bias)});
-             });
+  VisitImagePacks(
+      x.data_type(), x.shape(1), {x.address(), dy.address(), y.address(), masked.address()},
+      [&]<class S, int kWidth>() {
+        using T = Computed<S>;
+        SumChannels<kWidth>(
+            *this, x,
+            GradientSums<S, kWidth>{NormArrays<T>(norm), In<S>(x), In<S>(dy), In<S>(y),
+                                    Out<S>(masked), Out<T>(sums.scale), Out<T>(sums.bias)});
+      });
 }
 
 void CudaBackend::NormalizeGradient(const Normalization& norm, const Tensor& x, const Tensor& dy,
                                     const NormalizationSums& sums, size_t count, Tensor& dx) {
   const Extent e = ExtentOf(x);
-  VisitPacks(x.data_type(), e.channels, {x.address(), dy.address(), dx.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, NormalizeGradientKernel<T, kWidth>, x, e,
-                                      NormArrays<T>(norm, sums, count), In<T>(x), In<T>(dy),
-                                      Out<T>(dx));
-             });
+  VisitImagePacks(x.data_type(), e.channels, {x.address(), dy.address(), dx.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, NormalizeGradientKernel<S, kWidth>, x, e,
+                                           NormArrays<T>(norm, sums, count), In<S>(x), In<S>(dy),
+                                           Out<S>(dx));
+                  });
 }
 
 }  // namespace singa::cuda

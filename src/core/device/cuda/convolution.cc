@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "core/device/cuda/backend.h"
-#include "core/device/cuda/bfloat16.h"
 #include "core/device/cuda/convolution_plan.h"
 #include "core/device/cuda/plan_cache.h"
 
@@ -76,20 +75,17 @@ class Convolutions {
     };
     plan->Run(handle_.get(), {address(0), address(1), address(2), workspace}, add);
 
-    if (form.type == CUDNN_DATA_BFLOAT16) {
-      FromBfloat16(gpu_, its[result], ours[result]);
-    } else if (!its[result].SharesMemoryWith(ours[result])) {
-      ours[result].CopyData(its[result]);
-    }
+    if (!its[result].SharesMemoryWith(ours[result])) ours[result].CopyData(its[result]);
   }
 
   // Its plans assume memory aligned to 16 bytes, which a slice of a batch may not be.
-  Tensor ForCudnn(const Tensor& t, const ConvolutionForm& form, bool with_values) const {
-    if (form.type == CUDNN_DATA_BFLOAT16) return with_values ? ToBfloat16(gpu_, t) : NewBfloat16(t);
+  static Tensor ForCudnn(const Tensor& t, const ConvolutionForm& form, bool with_values) {
+    const DataType type = form.type == CUDNN_DATA_BFLOAT16 ? kBfloat16 : t.data_type();
     const Strides strides =
         form.layout == CUDNN_TENSOR_NCHW ? RowMajorStrides(t.shape()) : t.stride();
-    if (t.has_strides(strides) && reinterpret_cast<uintptr_t>(t.address()) % 16 == 0) return t;
-    Tensor copy = Tensor::Uninitialized(t.shape(), t.device(), t.data_type(), strides);
+    const bool aligned = reinterpret_cast<uintptr_t>(t.address()) % 16 == 0;
+    if (t.data_type() == type && t.has_strides(strides) && aligned) return t;
+    Tensor copy = Tensor::Uninitialized(t.shape(), t.device(), type, strides);
     if (with_values) copy.CopyData(t);
     return copy;
   }
@@ -111,7 +107,7 @@ void CudaBackend::Convolve(const Geometry& g, const Tensor& x, const FilterBank&
   const Tensor weight = filters.Plain();
   const bool dense =
       g.groups == 1 && g.height * g.width * g.kernel_h * g.kernel_w == 1 && g.pad_h + g.pad_w == 0;
-  if (dense) {
+  if (dense && x.data_type() == weight.data_type()) {
     Tensor rows = y.View({g.batch, g.out_channels}, {g.out_channels, 1});
     MatMul(1, x.View({g.batch, g.channels}, {g.channels, 1}),
            weight.View({g.channels, g.out_channels}, {1, g.channels}), {}, 0, rows);

@@ -1,7 +1,6 @@
 // Kernels that move or make values without arithmetic.
 #include <cstring>
 
-#include "core/device/cuda/bfloat16.h"
 #include "core/device/cuda/kernel.h"
 #include "core/device/cuda/walk.h"
 
@@ -43,30 +42,10 @@ SINGA_KERNEL StoreKernel(SINGA_LARGE_ARGUMENT(FewBytes) bytes, size_t count, uin
   if (threadIdx.x < count) out[threadIdx.x] = bytes.value[threadIdx.x];
 }
 
-// A bfloat16 is the upper half of a float32. Rounding is to the nearest, and ties go to even.
-__device__ inline uint16_t Resized(uint32_t bits) {
-  const bool nan = (bits & 0x7FFFFFFF) > 0x7F800000;
-  return static_cast<uint16_t>(nan ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-}
-__device__ inline uint32_t Resized(uint16_t bits) { return uint32_t{bits} << 16; }
-
-template <class From, class To, int kWidth>
-SINGA_KERNEL ResizeKernel(const From* x, size_t count, To* out) {
-  for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
-    const auto values = Pack<From, kWidth>::Load(x + i);
-    Pack<To, kWidth> resized;
-    for (int k = 0; k < kWidth; ++k) resized[k] = Resized(values[k]);
-    resized.Store(out + i);
-  }
-}
-
 template <class From, class To>
-void Resize(const CudaBackend& gpu, const From* x, size_t count, To* out) {
-  if (Packable<float>(count, {x, out})) {
-    Launch(gpu, ResizeKernel<From, To, 4>, ForItems(count / 4), x, count, out);
-  } else {
-    Launch(gpu, ResizeKernel<From, To, 1>, ForItems(count), x, count, out);
-  }
+SINGA_KERNEL ResizeKernel(const From* x, size_t count, To* out) {
+  for (size_t i = FirstItem() * 4; i < count; i += ItemStep() * 4)
+    Pack<float, 4>::Load(x + i).Store(out + i);
 }
 
 }  // namespace
@@ -94,6 +73,15 @@ void CudaBackend::Copy(const Tensor& x, Tensor& out) {
                   cudaMemcpyDeviceToDevice, stream());
     return;
   }
+  const auto resizes = [&]<class From, class To>(From, To) {
+    if (!plain || x.data_type() != kDataTypeOf<From> || out.data_type() != kDataTypeOf<To> ||
+        !Packable<float>(out.Size(), {x.address(), out.address()}))
+      return false;
+    Launch(*this, ResizeKernel<From, To>, ForItems(out.Size() / 4), In<From>(x), out.Size(),
+           Out<To>(out));
+    return true;
+  };
+  if (resizes(float{}, Bfloat16{}) || resizes(Bfloat16{}, float{})) return;
   const auto copy = [&]<class From, class To>(From, To) {
     Launch(*this, CopyKernel<From, To>, ForItems(out.Size()), walk, out.Size(), In<From>(x),
            Out<To>(out));
@@ -126,20 +114,6 @@ void CudaBackend::Random(Distribution distribution, double a, double b, const Ra
   VisitFloating(out.data_type(), [&]<class T>(T) {
     Launch(*this, RandomKernel<T>, ForItems(fill.groups()), fill, Out<T>(out));
   });
-}
-
-Tensor NewBfloat16(const Tensor& like) {
-  return Tensor::Uninitialized({like.Size(), sizeof(uint16_t)}, like.device(), kUChar);
-}
-
-Tensor ToBfloat16(const CudaBackend& gpu, const Tensor& x) {
-  Tensor narrow = NewBfloat16(x);
-  Resize(gpu, In<uint32_t>(x), x.Size(), Out<uint16_t>(narrow));
-  return narrow;
-}
-
-void FromBfloat16(const CudaBackend& gpu, const Tensor& narrow, Tensor& out) {
-  Resize(gpu, In<uint16_t>(narrow), out.Size(), Out<uint32_t>(out));
 }
 
 }  // namespace singa::cuda

@@ -3,9 +3,9 @@
 namespace singa::cuda {
 namespace {
 
-template <class T, int kWidth>
+template <class S, int kWidth, class T = Computed<S>>
 SINGA_KERNEL EpilogueKernel(size_t count, Divisor<size_t> channels, const T* bias,
-                            const T* residual, T low, T high, T* y) {
+                            const S* residual, T low, T high, S* y) {
   using Values = Pack<T, kWidth>;
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     Values sums = Values::Load(y + i);
@@ -21,13 +21,14 @@ SINGA_KERNEL EpilogueKernel(size_t count, Divisor<size_t> channels, const T* bia
 }  // namespace
 
 void CudaBackend::Finish(const Epilogue& epilogue, Tensor& y) const {
-  VisitPacks(y.data_type(), y.shape(1),
-             {epilogue.bias.address(), epilogue.residual.address(), y.address()},
-             [&]<class T, int kWidth>() {
-               Launch(*this, EpilogueKernel<T, kWidth>, ForItems(y.Size() / kWidth), y.Size(),
-                      Divisor(y.shape(1)), In<T>(epilogue.bias), In<T>(epilogue.residual),
-                      static_cast<T>(epilogue.low), static_cast<T>(epilogue.high), Out<T>(y));
-             });
+  VisitImagePacks(y.data_type(), y.shape(1),
+                  {epilogue.bias.address(), epilogue.residual.address(), y.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    Launch(*this, EpilogueKernel<S, kWidth>, ForItems(y.Size() / kWidth), y.Size(),
+                           Divisor(y.shape(1)), In<T>(epilogue.bias), In<S>(epilogue.residual),
+                           static_cast<T>(epilogue.low), static_cast<T>(epilogue.high), Out<S>(y));
+                  });
 }
 
 // cuBLAS could add the bias and rectify as it writes, but does not promise that NaN then passes.

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "core/device/conversion.h"
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/intrinsics.h"
 #include "core/device/divisor.h"
@@ -108,6 +109,21 @@ template <class T, int kWidth>
 struct alignas(sizeof(T) * kWidth) Pack {
   __device__ static Pack Load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
   __device__ void Store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+  /// From and to memory that holds a narrower type.
+  template <class S>
+  __device__ static Pack Load(const S* from) {
+    return Pack<S, kWidth>::Load(from).template As<T>();
+  }
+  template <class S>
+  __device__ void Store(S* to) const {
+    As<S>().Store(to);
+  }
+  template <class To>
+  __device__ Pack<To, kWidth> As() const {
+    Pack<To, kWidth> converted;
+    for (int k = 0; k < kWidth; ++k) converted[k] = Convert<To>(value[k]);
+    return converted;
+  }
   __device__ T& operator[](int i) { return value[i]; }
   __device__ T operator[](int i) const { return value[i]; }
 
@@ -135,6 +151,20 @@ void VisitPacks(DataType type, size_t count, std::initializer_list<const void*> 
     } else {
       visit.template operator()<T, 1>();
     }
+  });
+}
+
+/// The type in which a kernel computes with values that are stored as S.
+template <class S>
+using Computed = std::conditional_t<std::is_same_v<S, Bfloat16>, float, S>;
+
+/// VisitPacks for images, which may also be stored in bfloat16. Its packs are as long as float32's.
+template <class Visitor>
+void VisitImagePacks(DataType type, size_t count, std::initializer_list<const void*> addresses,
+                     const Visitor& visit) {
+  if (type != kBfloat16) return VisitPacks(type, count, addresses, visit);
+  VisitPacks(kFloat32, count, addresses, [&]<class T, int kWidth>() {
+    if constexpr (std::is_same_v<T, float>) visit.template operator()<Bfloat16, kWidth>();
   });
 }
 

@@ -5,23 +5,26 @@
 namespace singa::cuda {
 namespace {
 
-template <class T>
+template <class S>
 struct MapOperand {
+  using T = Computed<S>;
+
   template <int kWidth>
   __device__ Pack<T, kWidth> Read(size_t offset, size_t stride) const {
     if (stride != 0) return Pack<T, kWidth>::Load(values + offset);
     Pack<T, kWidth> repeated;
-    for (int k = 0; k < kWidth; ++k) repeated[k] = values != nullptr ? values[offset] : number;
+    for (int k = 0; k < kWidth; ++k)
+      repeated[k] = values != nullptr ? Convert<T>(values[offset]) : number;
     return repeated;
   }
 
-  const T* values;
+  const S* values;
   T number;
 };
 
-template <MapOp kOp, class T, int kWidth>
-SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, MapOperand<T> x,
-                       MapOperand<T> y, T a, T b, T* out) {
+template <MapOp kOp, class S, int kWidth, class T = Computed<S>>
+SINGA_KERNEL MapKernel(SINGA_LARGE_ARGUMENT(Walk) walk, size_t count, MapOperand<S> x,
+                       MapOperand<S> y, T a, T b, S* out) {
   for (size_t i = FirstItem() * kWidth; i < count; i += ItemStep() * kWidth) {
     const StridedWalk::Offsets at = walk.At(i);
     Pack<T, kWidth> values = x.template Read<kWidth>(at.x, walk.stride[0].x);
@@ -60,15 +63,17 @@ size_t PackUnit(const StridedWalk& walk) {
 void CudaBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
                       Tensor& out) {
   const Walk walk(out, x.tensor, y.tensor);
-  VisitPacks(out.data_type(), PackUnit(walk),
-             {x.tensor.address(), y.tensor.address(), out.address()}, [&]<class T, int kWidth>() {
-               const MapOperand<T> left = {In<T>(x.tensor), static_cast<T>(x.number)};
-               const MapOperand<T> right = {In<T>(y.tensor), static_cast<T>(y.number)};
-               VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() {
-                 Launch(*this, MapKernel<kOp, T, kWidth>, ForItems(out.Size() / kWidth), walk,
-                        out.Size(), left, right, static_cast<T>(a), static_cast<T>(b), Out<T>(out));
-               });
-             });
+  VisitImagePacks(
+      out.data_type(), PackUnit(walk), {x.tensor.address(), y.tensor.address(), out.address()},
+      [&]<class S, int kWidth>() {
+        using T = Computed<S>;
+        const MapOperand<S> left = {In<S>(x.tensor), static_cast<T>(x.number)};
+        const MapOperand<S> right = {In<S>(y.tensor), static_cast<T>(y.number)};
+        VisitEnum<kLastMapOp>(op, [&]<MapOp kOp>() {
+          Launch(*this, MapKernel<kOp, S, kWidth>, ForItems(out.Size() / kWidth), walk, out.Size(),
+                 left, right, static_cast<T>(a), static_cast<T>(b), Out<S>(out));
+        });
+      });
 }
 
 void CudaBackend::MapIntegers(MapOp op, const Operand& x, const Operand& y, Tensor& out,

@@ -65,12 +65,12 @@ struct Pixels {
 
 // Calls visit(values, place, first) for a pack of each pixel in the window of the output `at`. x
 // starts at the thread's channel.
-template <class T, int kWidth, class Visitor>
-__device__ void WalkWindow(const Windows& g, const Position& at, const T* x, const Visitor& visit) {
+template <class T, int kWidth, class S, class Visitor>
+__device__ void WalkWindow(const Windows& g, const Position& at, const S* x, const Visitor& visit) {
   const Span rows = Span::Rows(g, at.row);
   const Span columns = Span::Columns(g, at.column);
   for (uint32_t row = rows.begin; row < rows.end; ++row) {
-    const T* pixel = x + ((at.image * g.height + row) * g.width + columns.begin) * g.channels;
+    const S* pixel = x + ((at.image * g.height + row) * g.width + columns.begin) * g.channels;
     for (uint32_t column = columns.begin; column < columns.end; ++column, pixel += g.channels) {
       visit(Pack<T, kWidth>::Load(pixel),
             static_cast<T>(PlaceInWindow(g, row, column, at.row, at.column)),
@@ -88,8 +88,8 @@ __device__ T CountedInWindow(const Windows& g, uint32_t row, uint32_t column) {
 // The largest key(lane, x) of a window, its place, and that x.
 template <class T, int kWidth>
 struct WindowMaximum {
-  template <class Key>
-  __device__ WindowMaximum(const Windows& g, const Position& at, const T* x, const Key& key) {
+  template <class S, class Key>
+  __device__ WindowMaximum(const Windows& g, const Position& at, const S* x, const Key& key) {
     WalkWindow<T, kWidth>(g, at, x, [&](const Pack<T, kWidth>& values, T here, bool first) {
       for (int k = 0; k < kWidth; ++k) {
         const T candidate = key(k, values[k]);
@@ -105,9 +105,9 @@ struct WindowMaximum {
 };
 
 // The gradient of the input `at` and its channel `c`, from the windows that cover it.
-template <bool kMaximum, class T, int kWidth>
+template <bool kMaximum, class T, int kWidth, class S>
 __device__ Pack<T, kWidth> GatherFromWindows(const Windows& g, const Position& at, size_t c,
-                                             const T* dy, const T* choice) {
+                                             const S* dy, const T* choice) {
   const Covering rows(at.row, g.out_height, g.kernel_h, g.by_stride_h, g.pad_h);
   const Covering columns(at.column, g.out_width, g.kernel_w, g.by_stride_w, g.pad_w);
   Pack<T, kWidth> sum = {};
@@ -128,8 +128,8 @@ __device__ Pack<T, kWidth> GatherFromWindows(const Windows& g, const Position& a
   return sum;
 }
 
-template <class T, int kWidth>
-SINGA_KERNEL PoolKernel(Windows g, Pixels pixels, bool maximum, const T* x, T* y, T* choice) {
+template <class S, int kWidth, class T = Computed<S>>
+SINGA_KERNEL PoolKernel(Windows g, Pixels pixels, bool maximum, const S* x, S* y, T* choice) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   pixels.Walk(g, c, [&](const Position& at, size_t i) {
@@ -150,9 +150,9 @@ SINGA_KERNEL PoolKernel(Windows g, Pixels pixels, bool maximum, const T* x, T* y
 }
 
 // A null `choice` stands for the average.
-template <class T, int kWidth>
-SINGA_LARGE_KERNEL PoolGradientKernel(Windows g, Pixels pixels, const T* dy, const T* choice,
-                                      T* dx) {
+template <class S, int kWidth, class T = Computed<S>>
+SINGA_LARGE_KERNEL PoolGradientKernel(Windows g, Pixels pixels, const S* dy, const T* choice,
+                                      S* dx) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   pixels.Walk(g, c, [&](const Position& at, size_t i) {
@@ -163,9 +163,9 @@ SINGA_LARGE_KERNEL PoolGradientKernel(Windows g, Pixels pixels, const T* dy, con
   });
 }
 
-template <class T, int kWidth>
-SINGA_KERNEL NormalizeAndPoolKernel(Windows g, Pixels pixels, NormArrays<T> norm, const T* x, T* y,
-                                    T* choice, T* chosen) {
+template <class S, int kWidth, class T = Computed<S>>
+SINGA_KERNEL NormalizeAndPoolKernel(Windows g, Pixels pixels, NormArrays<T> norm, const S* x, S* y,
+                                    T* choice, S* chosen) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   Channel<T> channel[kWidth];
@@ -181,9 +181,9 @@ SINGA_KERNEL NormalizeAndPoolKernel(Windows g, Pixels pixels, NormArrays<T> norm
   });
 }
 
-template <class T, int kWidth>
+template <class S, int kWidth, class T = Computed<S>>
 SINGA_LARGE_KERNEL NormalizeAndPoolGradientKernel(Windows g, Pixels pixels, NormArrays<T> norm,
-                                                  const T* x, const T* dy, const T* choice, T* dx) {
+                                                  const S* x, const S* dy, const T* choice, S* dx) {
   const size_t c = FirstColumn<kWidth>();
   if (c >= g.channels) return;
   const NormGradient<T, kWidth> gradient(norm, c);
@@ -199,43 +199,48 @@ void CudaBackend::Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor&
                        Tensor& choice) {
   const bool whole = g.kernel_h == g.height && g.kernel_w == g.width && g.pad_h + g.pad_w == 0;
   if (whole) return PoolWhole(g, maximum, x, y, choice);
-  VisitPacks(x.data_type(), g.channels, {x.address(), y.address(), choice.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, PoolKernel<T, kWidth>, y, Windows(g), Pixels(y),
-                                      maximum, In<T>(x), Out<T>(y), Out<T>(choice));
-             });
+  VisitImagePacks(x.data_type(), g.channels, {x.address(), y.address(), choice.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, PoolKernel<S, kWidth>, y, Windows(g), Pixels(y),
+                                           maximum, In<S>(x), Out<S>(y), Out<T>(choice));
+                  });
 }
 
 void CudaBackend::PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice,
                                Tensor& dx) {
-  VisitPacks(dx.data_type(), g.channels, {dy.address(), choice.address(), dx.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, PoolGradientKernel<T, kWidth>, dx, Windows(g),
-                                      Pixels(dx), In<T>(dy), In<T>(choice), Out<T>(dx));
-             });
+  VisitImagePacks(dx.data_type(), g.channels, {dy.address(), choice.address(), dx.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, PoolGradientKernel<S, kWidth>, dx, Windows(g),
+                                           Pixels(dx), In<S>(dy), In<T>(choice), Out<S>(dx));
+                  });
 }
 
 void CudaBackend::NormalizeAndPool(const Normalization& norm, const Geometry& g, const Tensor& x,
                                    Tensor& y, Tensor& choice, Tensor& chosen) {
-  VisitPacks(x.data_type(), g.channels,
-             {x.address(), y.address(), choice.address(), chosen.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, NormalizeAndPoolKernel<T, kWidth>, y, Windows(g),
-                                      Pixels(y), NormArrays<T>(norm), In<T>(x), Out<T>(y),
-                                      Out<T>(choice), Out<T>(chosen));
-             });
+  VisitImagePacks(x.data_type(), g.channels,
+                  {x.address(), y.address(), choice.address(), chosen.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, NormalizeAndPoolKernel<S, kWidth>, y, Windows(g),
+                                           Pixels(y), NormArrays<T>(norm), In<S>(x), Out<S>(y),
+                                           Out<T>(choice), Out<S>(chosen));
+                  });
 }
 
 void CudaBackend::NormalizeAndPoolGradient(const Normalization& norm, const Geometry& g,
                                            const Tensor& x, const Tensor& dy, const Tensor& choice,
                                            const NormalizationSums& sums, size_t count,
                                            Tensor& dx) {
-  VisitPacks(x.data_type(), g.channels, {x.address(), dy.address(), choice.address(), dx.address()},
-             [&]<class T, int kWidth>() {
-               LaunchOnPixels<kWidth>(*this, NormalizeAndPoolGradientKernel<T, kWidth>, dx,
-                                      Windows(g), Pixels(dx), NormArrays<T>(norm, sums, count),
-                                      In<T>(x), In<T>(dy), In<T>(choice), Out<T>(dx));
-             });
+  VisitImagePacks(x.data_type(), g.channels,
+                  {x.address(), dy.address(), choice.address(), dx.address()},
+                  [&]<class S, int kWidth>() {
+                    using T = Computed<S>;
+                    LaunchOnPixels<kWidth>(*this, NormalizeAndPoolGradientKernel<S, kWidth>, dx,
+                                           Windows(g), Pixels(dx), NormArrays<T>(norm, sums, count),
+                                           In<S>(x), In<S>(dy), In<T>(choice), Out<S>(dx));
+                  });
 }
 
 }  // namespace singa::cuda

@@ -8,11 +8,11 @@ namespace {
 // Up to this length, one thread reduces a whole axis.
 constexpr size_t kShortAxis = 32;
 
-// Source is T, or the Partials of an earlier launch.
+// Source is a floating type, or the Partials of an earlier launch.
 template <ReduceOp kOp, class Source>
 __device__ void Include(const Source& value, size_t index, Partial<kOp>* result) {
-  if constexpr (std::is_floating_point_v<Source>) {
-    result->Take(value, index);
+  if constexpr (std::is_floating_point_v<Computed<Source>>) {
+    result->Take(Convert<Computed<Source>>(value), index);
   } else {
     result->Combine(value);
   }
@@ -29,16 +29,19 @@ struct PlainResults {
   void* out;
 };
 
-template <class T>
+template <class S>
 struct PooledResults {
+  using T = Computed<S>;
+
   __device__ void Store(const Partial<ReduceOp::kSum>& sum, size_t at) const {
-    y[at] = static_cast<T>(sum.value / area);
+    y[at] = Convert<S>(static_cast<T>(sum.value / area));
   }
   __device__ void Store(const Partial<ReduceOp::kMax>& largest, size_t at) const {
-    y[at] = static_cast<T>(largest.value);
+    y[at] = Convert<S>(static_cast<T>(largest.value));
     if (choice != nullptr) choice[at] = static_cast<T>(largest.index);
   }
-  T *y, *choice;
+  S* y;
+  T* choice;
   double area;
 };
 
@@ -86,7 +89,7 @@ void ReduceAxis(const CudaBackend& gpu, const AxisSplit& s, const Source* x, con
   }
   auto* const kernel = ReduceKernel<kOp, Source, Results>;
   // Many slices come of few results, so each of those gets a block to join them.
-  const LaunchShape shape = std::is_floating_point_v<Source>
+  const LaunchShape shape = std::is_floating_point_v<Computed<Source>>
                                 ? ForColumns(gpu, kernel, s.outer, s.length, s.inner, 32)
                                 : LaunchShape{count, 1, 1};
   const size_t slices = shape.blocks_y;
@@ -130,10 +133,11 @@ void CudaBackend::Reduce(ReduceOp op, const AxisSplit& split, const Tensor& x, T
 void CudaBackend::PoolWhole(const Geometry& g, bool maximum, const Tensor& x, Tensor& y,
                             Tensor& choice) const {
   const AxisSplit split = {g.batch, g.height * g.width, g.channels};
-  VisitFloating(x.data_type(), [&]<class T>(T) {
-    const PooledResults<T> results = {Out<T>(y), Out<T>(choice), static_cast<double>(split.length)};
-    maximum ? ReduceAxis<ReduceOp::kMax>(*this, split, In<T>(x), results, x)
-            : ReduceAxis<ReduceOp::kSum>(*this, split, In<T>(x), results, x);
+  VisitAmong<float, double, Bfloat16>(x.data_type(), [&]<class S>(S) {
+    const PooledResults<S> results = {Out<S>(y), Out<Computed<S>>(choice),
+                                      static_cast<double>(split.length)};
+    maximum ? ReduceAxis<ReduceOp::kMax>(*this, split, In<S>(x), results, x)
+            : ReduceAxis<ReduceOp::kSum>(*this, split, In<S>(x), results, x);
   });
 }
 

@@ -14,6 +14,7 @@
 
 #include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/one_query-inl.h"
 #include "core/device/cpu/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -303,12 +304,39 @@ size_t CostOfQuery(const Attended& operands) {
   return operands.k.shape(1) * (operands.q.shape(3) + operands.v.shape(3)) / 8;
 }
 
+template <class T>
+void AttendOneByOne(const Team& team, const AttentionOptions& options, const Attended& operands,
+                    Tensor& y, Tensor& notes) {
+  const size_t queries = y.shape(1);
+  const size_t heads = y.shape(2);
+  const size_t keys = operands.k.shape(1);
+  const size_t parts = team.Parts(notes.Size(), keys * (operands.k.shape(3) + y.shape(3)));
+  const Scratch<T> scores(y, keys, parts);
+  team.Split(notes.Size(), parts, [&, out = Out<T>(y), sums = Out<T>(notes)](Part part) {
+    for (size_t i = part.begin; i < part.end; ++i) {
+      const size_t sample = i / queries / heads;
+      const size_t head = i / queries % heads;
+      const auto shared = [&](const Tensor& x) {
+        const auto rows = HeadOf(In<T>(x), x, sample, head / (heads / x.shape(2)));
+        return Matrix<T>{rows.values, rows.stride, 1};
+      };
+      const auto query = HeadOf(In<T>(operands.q), operands.q, sample, head).From(i % queries);
+      sums[i] =
+          AttendOneQuery<T>(query.values, options.scale.value_or(1), shared(operands.k),
+                            shared(operands.v), keys, query.size, y.shape(3), scores[part.index],
+                            HeadOf(out, y, sample, head).From(i % queries).values);
+    }
+  });
+}
+
 }  // namespace
 
 void VectorBackend::Attend(const AttentionOptions& options, const Attended& operands, Tensor& y,
                            Tensor& notes) {
   const size_t queries = y.shape(1);
   VisitFloating(y.data_type(), [&]<class T>(T) {
+    const bool sees_all = !options.causal && options.key_mask.empty() && options.dropout == 0;
+    if (sees_all && queries <= 4) return AttendOneByOne<T>(team_, options, operands, y, notes);
     using Panel = QueryPanel<T>;
     const size_t panels = DivideUp(queries, Panel::kWidth);
     const size_t items = y.shape(0) * y.shape(2) * panels;

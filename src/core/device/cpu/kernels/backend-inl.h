@@ -13,7 +13,8 @@ namespace singa::cpu::HWY_NAMESPACE {
 
 class VectorBackend final : public HostBackend {
  public:
-  explicit VectorBackend(const DeviceOptions& options);
+  /// `limit` is ONEDNN_MAX_CPU_ISA in upper case.
+  VectorBackend(const DeviceOptions& options, const std::string& limit);
 
   void Copy(const Tensor& x, Tensor& out) override;
   void Fill(const void* value, Tensor& out) override;
@@ -38,6 +39,12 @@ class VectorBackend final : public HostBackend {
                               Tensor& dweight) override;
   void ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor& dy, const Tensor& weight,
                          Tensor& dx, Tensor& dweight) override;
+
+  void ConvolveInt8(const Geometry& g, const Tensor& x, ByteScale input, const FilterBank& filters,
+                    const Int8Epilogue& epilogue, Tensor& y) override;
+  void PoolBytes(const Geometry& g, const Tensor& x, Tensor& y) override;
+  void MatMulCompact(const Tensor& a, const Tensor& weight, const Tensor& scale, const Tensor& bias,
+                     Tensor& c) override;
 
   void Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y, Tensor& choice) override;
   void PoolGradient(const Geometry& g, const Tensor& dy, const Tensor& choice, Tensor& dx) override;
@@ -83,7 +90,14 @@ class VectorBackend final : public HostBackend {
   template <class Work>
   void WithConvolution(const Geometry& g, DataType type, const Work& work);
 
+  // MatMulCompact for each kind of weight.
+  void MatMulHalves(const Tensor& a, const Tensor& weight, const Tensor& bias, Tensor& c) const;
+  void MatMulInt8(const Tensor& a, const Tensor& weight, const Tensor& scale, const Tensor& bias,
+                  Tensor& c) const;
+  Int8SampleKernels int8_sample_kernels() const;
+
   bool pairs_;  // Whether products may round their operands to bfloat16.
+  bool vnni_;   // Whether integer products use VNNI's instructions.
 };
 
 }  // namespace singa::cpu::HWY_NAMESPACE

@@ -59,7 +59,13 @@ struct DirectConvolution {
   bool pairs = false;
 };
 
-/// Winograd's F(4×4, 3×3) in float32, for 3×3 filters without stride, dilation or groups.
+/// Whether it has 3×3 filters without stride, dilation or groups.
+inline bool IsPlain3x3(const Geometry& g) {
+  return g.kernel_h == 3 && g.kernel_w == 3 && g.stride_h == 1 && g.stride_w == 1 &&
+         g.dilation_h == 1 && g.dilation_w == 1 && g.groups == 1;
+}
+
+/// Winograd's F(4×4, 3×3) in float32, for those.
 struct WinogradConvolution {
   /// Whether it can do this convolution, and with clearly less work.
   static bool Suits(const Geometry& g);

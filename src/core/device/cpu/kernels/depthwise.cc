@@ -8,7 +8,7 @@
 
 #include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/convolution-inl.h"
-#include "core/device/cpu/kernels/depthwise_rows-inl.h"
+#include "core/device/cpu/kernels/depthwise_slide-inl.h"
 #include "core/device/cpu/kernels/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,7 +49,7 @@ std::vector<Sweep> Reversed(const Sweep& s) {
 void Filter(const Row& row, const float* weights, const Finish<float>& finish, float* out,
             size_t start) {
   // A copy of `finish` would keep its bounds in registers that the sums need.
-  ForStrips(row, [=, &finish](const auto& strip) { strip.Filter(weights, finish, out, start); });
+  ForPieces(row, [=, &finish](const auto& strip) { strip.Filter(weights, finish, out, start); });
 }
 
 // The three directions, a row at a time. Rows are counted through the whole batch.
@@ -70,7 +70,7 @@ struct Rows {
 
   void WeightGradient(size_t index, Part slice, const float* x, const float* dy,
                       float* dweight) const {
-    ForStrips(Windows(index, slice, x),
+    ForPieces(Windows(index, slice, x),
               [=, slopes = dy + index * g.out_width * g.channels](const auto& strip) {
                 strip.AddGradient(slopes, dweight);
               });

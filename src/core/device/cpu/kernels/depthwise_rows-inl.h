@@ -170,7 +170,7 @@ template <size_t kTaps, size_t kStride, class Visitor>
 HWY_NOINLINE HWY_FLATTEN void ForStripsOf(const Row row, const Visitor visit) {
   // Pixels that lie a power of two apart push each other out of the cache, so a strip uses up whole
   // cache lines if there are registers for that.
-  constexpr size_t kVectors = kTaps <= 3 && kLanes<float> < kLine ? 2 : 1;
+  constexpr size_t kVectors = kTaps == 1 && kLanes<float> < kLine ? 2 : 1;
   constexpr size_t kPixels = 8 / kVectors;
   constexpr size_t kWide = kVectors * kLanes<float>;
   using Wide = Strip<kTaps, kStride, kPixels, kVectors>;
@@ -186,20 +186,6 @@ HWY_NOINLINE HWY_FLATTEN void ForStripsOf(const Row row, const Visitor visit) {
     for (; c < end; c += kLanes<float>)
       visit(Strip<kTaps, kStride, kPixels, 1>{row, p, c, end - c, false});
   }
-}
-
-/// Calls visit(strip) for the strips that cover a row.
-template <class Visitor>
-void ForStrips(const Row& row, const Visitor& visit) {
-  const auto is = [&across = row.across](size_t taps, size_t stride) {
-    return across.taps == taps && across.stride == stride && across.spacing == 1;
-  };
-  if (is(3, 1)) return ForStripsOf<3, 1>(row, visit);
-  if (is(3, 2)) return ForStripsOf<3, 2>(row, visit);
-  if (is(5, 1)) return ForStripsOf<5, 1>(row, visit);
-  if (is(5, 2)) return ForStripsOf<5, 2>(row, visit);
-  if (is(7, 1)) return ForStripsOf<7, 1>(row, visit);
-  ForStripsOf<1, 1>(row, visit);
 }
 
 }  // namespace singa::cpu::HWY_NAMESPACE::depthwise

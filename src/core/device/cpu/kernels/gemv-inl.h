@@ -8,6 +8,7 @@
 #endif
 
 #include "core/device/cpu/kernels/gemm-inl.h"
+#include "core/device/cpu/kernels/widening-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -15,21 +16,30 @@ namespace singa::cpu::HWY_NAMESPACE {
 inline constexpr size_t kStreams = 4;
 
 /// sums[j] = row·b(:, j) for kCount columns that lie `apart`. Each column of b is unbroken.
-template <size_t kCount, class T>
-HWY_INLINE void DotColumns(const T* row, Matrix<T> b, size_t depth, size_t apart, T* sums) {
+template <size_t kCount, class T, class Stored>
+HWY_INLINE void DotColumns(const T* row, Matrix<Stored> b, size_t depth, size_t apart, T* sums) {
   Vec<T> lanes[kCount];
   for (Vec<T>& each : lanes) each = Vec<T>(0);
   ForVectors<T>(depth, [&](size_t k, size_t n) {
     const Vec<T> x = Load(row + k, n);
 #pragma GCC unroll 8
     for (size_t i = 0; i < kCount; ++i) {
-      const T* column = b.values + i * apart * b.column_stride + k;
-      Prefetch(column, 1024 / sizeof(T));
-      lanes[i] = MulAdd(x, Load(column, n), lanes[i]);
+      const Stored* column = b.values + i * apart * b.column_stride + k;
+      Prefetch(column, 1024 / sizeof(Stored));
+      lanes[i] = MulAdd(x, LoadAs<T>(column, n), lanes[i]);
     }
   });
   for (size_t i = 0; i < kCount; ++i)
     sums[i * apart] = hn::GetLane(hn::SumOfLanes(typename Vec<T>::Tag(), lanes[i].raw));
+}
+
+template <class T, class Stored>
+HWY_NOINLINE void DotAllColumns(const T* row, Matrix<Stored> b, size_t depth, size_t columns,
+                                T* sums) {
+  const size_t run = columns / kStreams;
+  for (size_t j = 0; j < run; ++j) DotColumns<kStreams>(row, b.From(0, j), depth, run, sums + j);
+  for (size_t j = run * kStreams; j < columns; ++j)
+    DotColumns<1>(row, b.From(0, j), depth, 0, sums + j);
 }
 
 /// sums += Σ row[k]·b(k, :) over kCount unbroken rows of b.
@@ -50,11 +60,7 @@ HWY_INLINE void AddRows(const T* row, Matrix<T> b, size_t columns, T* sums) {
 template <class T>
 HWY_NOINLINE void MultiplyRow(const Product<T>& p) {
   if (p.b.row_stride == 1) {
-    const size_t run = p.columns / kStreams;
-    for (size_t j = 0; j < run; ++j)
-      DotColumns<kStreams>(p.a.values, p.b.From(0, j), p.depth, run, p.c + j);
-    for (size_t j = run * kStreams; j < p.columns; ++j)
-      DotColumns<1>(p.a.values, p.b.From(0, j), p.depth, 0, p.c + j);
+    DotAllColumns(p.a.values, p.b, p.depth, p.columns, p.c);
   } else {
     std::fill_n(p.c, p.columns, 0);
     size_t k = 0;

@@ -13,8 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
+/// The baseline emulates the instructions, so that tests can take this path on any processor.
 template <class T>
-inline constexpr bool kCanPair = HWY_TARGET == HWY_AVX3 && std::is_same_v<T, float>;
+inline constexpr bool kCanPair = HWY_TARGET != HWY_AVX2 && std::is_same_v<T, float>;
 
 /// Whether a product of this size wins back the time that rounding its operands takes.
 inline bool PairsPay(size_t rows, size_t columns, size_t depth) {
@@ -40,13 +41,22 @@ HWY_INLINE Vec<T> AddProducts(Vec<T> a, Vec<T> b, Vec<T> sums) {
 #if HWY_TARGET == HWY_AVX3
   if constexpr (kPaired)
     asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
+#else
+  if constexpr (kPaired) {
+    for (const size_t half : {1, 0}) {
+      const auto one = [half](float pair) {
+        return Widened(std::bit_cast<std::array<Bfloat16, 2>>(pair)[half]);
+      };
+      sums = MulAdd(EachLane(a, one), EachLane(b, one), sums);
+    }
+  }
 #endif
   return sums;
 }
 
 /// The values of `first` and then of `second`, rounded. With kZip they alternate.
 template <bool kZip, class T>
-HWY_INLINE Vec<T> Rounded(Vec<T> first, [[maybe_unused]] Vec<T> second) {
+HWY_INLINE Vec<T> Rounded(Vec<T> first, Vec<T> second) {
   static_assert(kCanPair<T>);
 #if HWY_TARGET == HWY_AVX3
   asm("vcvtne2ps2bf16 %0, %1, %0" : "+v"(first.raw.raw) : "v"(second.raw.raw));
@@ -56,8 +66,15 @@ HWY_INLINE Vec<T> Rounded(Vec<T> first, [[maybe_unused]] Vec<T> second) {
     const auto order = hn::Or(lane, hn::ShiftLeft<16>(hn::Add(lane, hn::Set(words, 16))));
     asm("vpermw %0, %1, %0" : "+v"(first.raw.raw) : "v"(order.raw));
   }
-#endif
   return first;
+#else
+  std::array<Bfloat16, 2 * kLanes<T>> halves;
+  for (size_t i = 0; i < kLanes<T>; ++i) {
+    halves[kZip ? 2 * i : i] = NearestBfloat16(Lanes(first)[i]);
+    halves[kZip ? 2 * i + 1 : kLanes<T> + i] = NearestBfloat16(Lanes(second)[i]);
+  }
+  return Load(std::bit_cast<std::array<T, kLanes<T>>>(halves).data());
+#endif
 }
 
 /// Pairs `count` neighbours, the last with 0 if it has no other.

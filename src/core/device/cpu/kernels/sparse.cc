@@ -1,6 +1,5 @@
 // Weighted sums of a matrix's rows: products with sparse rows, and with a single sample.
 #include "core/device/cpu/kernels/targets.h"
-#include "core/device/cpu/sample_kernels.h"
 #include "core/tensor/sparse_ops.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -8,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "core/device/cpu/kernels/backend-inl.h"
+#include "core/device/cpu/kernels/widening-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
@@ -30,8 +30,8 @@ HWY_INLINE auto TermOf(std::span<const T> x, size_t k) {
 
 // Sums kVectors vectors of columns, from `column` on, in registers; `count` is how much of each is
 // there. A narrow strip spreads the terms over several sums, so that no addition waits for another.
-template <int kVectors, class T, class Terms>
-HWY_INLINE void SumStrip(Terms x, const T* weight, size_t width, const T* start, T* out,
+template <int kVectors, class T, class Terms, class Stored>
+HWY_INLINE void SumStrip(Terms x, const Stored* weight, size_t width, const T* start, T* out,
                          size_t column, size_t count = kLanes<T>) {
   constexpr int kWays = std::min(4, 8 / kVectors);
   Vec<T> sums[kWays][kVectors];
@@ -40,9 +40,9 @@ HWY_INLINE void SumStrip(Terms x, const T* weight, size_t width, const T* start,
   }
   const auto add = [&](size_t k, int way) HWY_ATTR {
     const auto [index, value] = TermOf(x, k);
-    const T* row = weight + index * width + column;
+    const Stored* row = weight + index * width + column;
     for (int v = 0; v < kVectors; ++v) {
-      sums[way][v] = MulAdd(Vec<T>(value), Load(row + v * kLanes<T>, count), sums[way][v]);
+      sums[way][v] = MulAdd(Vec<T>(value), LoadAs<T>(row + v * kLanes<T>, count), sums[way][v]);
     }
   };
   size_t k = 0;
@@ -60,8 +60,8 @@ HWY_INLINE void SumStrip(Terms x, const T* weight, size_t width, const T* start,
   }
 }
 
-template <class T, class Terms>
-HWY_FLATTEN void SumRows(Terms x, const T* weight, size_t width, const T* start, T* out) {
+template <class T, class Terms, class Stored = T>
+HWY_FLATTEN void SumRows(Terms x, const Stored* weight, size_t width, const T* start, T* out) {
   size_t column = 0;
   const auto strips = [&]<int kVectors>() HWY_ATTR {
     for (; column + kVectors * kLanes<T> <= width; column += kVectors * kLanes<T>) {
@@ -94,18 +94,19 @@ SampleKernelsOf<T> KernelsFor() {
 }  // namespace
 
 SampleKernels VectorBackend::sample_kernels() const {
-  return {KernelsFor<float>(), KernelsFor<double>()};
+  return {KernelsFor<float>(), KernelsFor<double>(), int8_sample_kernels()};
 }
 
 void VectorBackend::SparseProduct(const Tensor& rows, const Tensor& weight, const Tensor& start,
                                   Tensor& y) {
   const size_t width = y.shape(1);
   const size_t start_stride = start.nDim() == 2 ? width : 0;
-  VisitFloating(y.data_type(), [&]<class T>(T) {
+  VisitAmong<float, double, int8_t>(weight.data_type(), [&]<class Stored>(Stored) {
+    using T = std::conditional_t<std::is_integral_v<Stored>, float, Stored>;
     T* out = Out<T>(y);
     team_.For(y.shape(0), rows.shape(1) * width, [&](Part part) {
       for (size_t n = part.begin; n < part.end; ++n) {
-        SumRows(FeaturesOf(rows, n), In<T>(weight), width, In<T>(start) + n * start_stride,
+        SumRows(FeaturesOf(rows, n), In<Stored>(weight), width, In<T>(start) + n * start_stride,
                 out + n * width);
       }
     });

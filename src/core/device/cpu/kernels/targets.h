@@ -14,6 +14,8 @@
 // What is not for one instruction set is read here, before Highway changes the compiler's target.
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <bit>
 #include <cctype>
 #include <cmath>
 #include <cstdlib>
@@ -25,6 +27,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/device/conversion.h"
 #include "core/device/cpu/host_backend.h"
 #include "core/device/cpu/runs.h"
+#include "core/device/cpu/sample_kernels.h"
 #include "core/device/scalar_formulas.h"

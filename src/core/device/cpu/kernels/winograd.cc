@@ -116,13 +116,11 @@ bool TransformsAhead(const Filters& filters, const Tensor& y) {
 }  // namespace winograd
 
 bool WinogradConvolution::Suits(const Geometry& g) {
-  const bool plain = g.kernel_h == 3 && g.kernel_w == 3 && g.stride_h == 1 && g.stride_w == 1 &&
-                     g.dilation_h == 1 && g.dilation_w == 1 && g.groups == 1;
   // In multiplications for a pair of channels, with what transforming a filter costs in those.
   constexpr size_t kFilterCost = 128;
   const size_t tiles = winograd::Tiling{g.batch, g.out_height, g.out_width}.count();
   const size_t direct = 9 * g.batch * g.out_height * g.out_width;
-  return plain && std::min(g.channels, g.out_channels) >= 8 &&
+  return IsPlain3x3(g) && std::min(g.channels, g.out_channels) >= 8 &&
          4 * (winograd::kPlanes * tiles + kFilterCost) <= 3 * direct;
 }
 

@@ -1,0 +1,31 @@
+// From a float net to one with int8 weights.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "serve/histogram.h"
+#include "singa-like/model/net.h"
+
+namespace singa {
+
+class Quantizer {
+ public:
+  /// The net must outlive it.
+  explicit Quantizer(const Net& net);
+
+  /// Notes what the convolutions read for a batch of the net's inputs.
+  void Calibrate(const std::vector<Tensor>& inputs);
+  /// The int8 net, in float32 where it is not int8, and with the same loss.
+  Net Finish(const std::shared_ptr<Device>& cpu) const;
+
+ private:
+  const Net& net_;
+  std::map<std::string, Histogram> inputs_;  // By the layer's name.
+};
+
+/// The layers of a quantised net that have weight matrices, but compute in float32.
+std::vector<std::string> FloatLayersOf(const Net& net);
+
+}  // namespace singa
