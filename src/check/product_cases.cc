@@ -86,11 +86,11 @@ void AddProductCases(std::vector<OpCase>& cases) {
     cases.push_back({"product with 16-bit weights", fmt::format("[{}, 75] * [75, 37]", rows),
                      Rounding::kProducts, [=](Operands& make) {
                        const Tensor x = make.Random({rows, 75});
-                       const Tensor weight = make.Coarse({37, 75});
+                       const Tensor weight = Transpose(make.Coarse({37, 75}));
                        const auto product = [&](DataType type) {
                          return x.data_type() == kFloat32
                                     ? CompactAffine(x, weight.AsType(type), {}, {})
-                                    : Mult(x, Transpose(weight));
+                                    : Mult(x, weight);
                        };
                        return std::vector{product(kBfloat16), product(kFloat16)};
                      }});

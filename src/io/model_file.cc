@@ -89,7 +89,12 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
   TrainingState state;
   if (options.training_state) state = FromMetadata<TrainingState>(file, "training").value_or(state);
   // A small file must not have a large net allocated.
-  if (const auto sketch = Sketch(*conf, {})) RequireTensors(file, TensorsOnDisk(*sketch, false));
+  if (const auto sketch = Sketch(*conf, {})) {
+    RequireTensors(file, TensorsOnDisk(*sketch, false));
+    // The device keeps this piece and cuts the weights from it, so they lie on huge pages.
+    if (IsQuantized(*conf))
+      Tensor::Uninitialized({sketch->device()->memory_use().in_use}, options.device, kUChar);
+  }
   Net net = NetAccess::Blank(*conf, {.device = options.device,
                                      .data_type = DataTypeOf(file),
                                      .seed = state.seed(),

@@ -2,6 +2,7 @@
 #include "cuda/gpu.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/platform.h"
+#include "singa-like/core/tensor_index.h"
 #include "support/models.h"
 
 namespace singa::test {

@@ -83,10 +83,10 @@ void Backend::PoolBytes(const Geometry& g, const Tensor& x, Tensor& y) {
 
 void Backend::MatMulCompact(const Tensor& a, const Tensor& weight, const Tensor& scale,
                             const Tensor& bias, Tensor& c) {
-  if (scale.empty()) return c.CopyData(AffineOfRows(a, Transpose(weight.AsType(kFloat32)), bias));
-  const Tensor step = Maximum(Max(Abs(a), -1, kKeepAxes) / RowLimit(weight.shape(1)), 1e-37);
+  if (scale.empty()) return c.CopyData(AffineOfRows(a, weight.AsType(kFloat32), bias));
+  const Tensor step = Maximum(Max(Abs(a), -1, kKeepAxes) / RowLimit(weight.shape(0)), 1e-37);
   const Tensor whole = singa::Map(MapOp::kRound, a * (1 / step));
-  const Tensor sums = singa::MatMul(whole.AsType(kFloat64), Transpose(weight.AsType(kFloat64)));
+  const Tensor sums = singa::MatMul(whole.AsType(kFloat64), weight.AsType(kFloat64));
   c.CopyData(sums.AsType(kFloat32) * scale * step);
   if (!bias.empty()) c += bias;
 }
@@ -123,15 +123,19 @@ Tensor CompactAffine(const Tensor& x, const Tensor& weight, const Tensor& scale,
   const char* op = scale.empty() ? "product with 16-bit weights" : "int8 product";
   RequireSameDevice(op, {{"x", x}, {"the weight", weight}});
   RequireAlike(op, {{"x", x}, {"the scale", scale, kOptional}, {"the bias", bias, kOptional}});
-  if (!scale.empty()) RequireInt8Operands(x, scale, weight.shape(1));
+  if (!scale.empty()) RequireInt8Operands(x, scale, weight.shape(0));
   Require(x.data_type() == kFloat32, "{}: x must be float32, got {}", op, Name(x.data_type()));
+  const auto unbroken = [](const Tensor& t) { return t.empty() || t.is_contiguous(); };
+  const bool by_columns = (weight.shape(0) == 1 || weight.stride()[0] == 1) &&
+                          (weight.shape(1) == 1 || weight.stride()[1] == weight.shape(0));
+  if (!by_columns || !unbroken(x) || !unbroken(scale) || !unbroken(bias)) {
+    return CompactAffine(Contiguous(x), Transpose(Contiguous(Transpose(weight))), Contiguous(scale),
+                         Contiguous(bias));
+  }
   Shape shape = x.shape();
-  shape.back() = weight.shape(0);
+  shape.back() = weight.shape(1);
   Tensor y = NewResult(x, shape);
-  Run(op, y, [&](Backend& backend) {
-    backend.MatMulCompact(Contiguous(x), Contiguous(weight), Contiguous(scale), Contiguous(bias),
-                          y);
-  });
+  Run(op, y, [&](Backend& backend) { backend.MatMulCompact(x, weight, scale, bias, y); });
   return y;
 }
 

@@ -36,9 +36,9 @@ Tensor ConvolveInt8(const ConvolutionSpec& spec, const Tensor& x, ByteScale inpu
 /// Max pooling of bytes.
 Tensor PoolBytes(const PoolingSpec& spec, const Tensor& x);
 
-/// x·weightᵀ·scale + bias, for float32 rows x along the last axis and a compact weight [outputs,
-/// inputs]. Only int8 has a scale. It rounds each row of x to whole numbers of up to 16 bits, with
-/// a step of the row's own, and sums exactly.
+/// x·weight·scale + bias, for float32 rows x along the last axis and a compact weight [inputs,
+/// outputs], which is best column-major. Only int8 has a scale. It rounds each row of x to whole
+/// numbers of up to 16 bits, with a step of the row's own, and sums exactly.
 Tensor CompactAffine(const Tensor& x, const Tensor& weight, const Tensor& scale,
                      const Tensor& bias);
 

@@ -57,16 +57,18 @@ const Tensor Dense::Forward(int flag, const Tensor& x) { return Apply(flag, x, f
 Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
   Require(x.nDim() > 0, "expected a batch, got {}", x.empty() ? "no tensor" : "a single number");
   const auto first = x.shape().begin() + static_cast<ptrdiff_t>(FirstAxis(x.nDim()));
+  if (IsCompact(weight())) {
+    RequirePrediction(flag, x, weight());
+    if (first + 1 == x.shape().end() && *first == num_input())
+      return CompactAffine(x, weight(), weight_scale(), bias());
+  }
   Require(Product({first, x.shape().end()}) == num_input(),
           "expected a batch with {} values a {}, got {}", num_input(),
           flattens() ? "sample" : "token", x.shape());
   Shape shape(x.shape().begin(), first);
   shape.push_back(num_input());
   const Tensor rows = x.shape() == shape ? x : Reshape(x, shape);
-  if (IsCompact(weight())) {
-    RequirePrediction(flag, x, weight());
-    return CompactAffine(rows, Transpose(weight()), weight_scale(), bias());
-  }
+  if (IsCompact(weight())) return CompactAffine(rows, weight(), weight_scale(), bias());
   shape.back() = num_output();
   Tensor y = rectified ? Reshape(RectifiedAffine(FlattenAxes(rows, 0, -2), weight(), bias()), shape)
              : shape.size() == 2 ? Affine(rows, weight(), bias())

@@ -91,7 +91,7 @@ Accumulator DiffDense::Accumulate(const Tensor& start, const Tensor& x) const {
   const Tensor rows = Reshape(x.To(w.device()).AsType(IsCompact(w) ? kFloat32 : w.data_type()),
                               {x.shape(0), num_input()});
   if (IsCompact(w)) {
-    result.value_ = started(CompactAffine(rows, Transpose(w), weight_scale(), {}));
+    result.value_ = started(CompactAffine(rows, w, weight_scale(), {}));
     return result;
   }
   result.value_ = start.nDim() == 2 ? Mult(rows, w) + start : Affine(rows, w, start);

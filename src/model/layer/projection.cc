@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "model/call.h"
+#include "model/layer/compact.h"
 #include "model/layer/lora.h"
 #include "model/layer/sequences.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
+#include "singa-like/model/layer/dense.h"
 
 namespace singa {
 
@@ -44,6 +47,10 @@ Projection::Projection(const AddChild& add, const std::string& name, const Layer
 }
 
 Tensor Projection::operator()(const Tensor& x) const {
+  // A call's bookkeeping is a notable part of the time that such a token takes.
+  if (!change_ && IsCompact(static_cast<Dense&>(*dense_).weight()) && x.data_type() == kFloat32 &&
+      DefaultCallFlag() == kEval)
+    return dense_->Forward(kEval, x);
   return change_ ? dense_(x) + change_->b(change_->a(x) * change_->scale) : dense_(x);
 }
 

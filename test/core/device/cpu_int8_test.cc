@@ -103,7 +103,7 @@ TEST(CpuInt8, PoolingTakesTheLargestByte) {
 }
 
 const std::vector<Shape>& CompactSizes() {  // Rows, depth and outputs.
-  static const std::vector<Shape> sizes = {{1, 1, 1},     {1, 77, 1043},  {3, 192, 70},  {4, 31, 5},
+  static const std::vector<Shape> sizes = {{1, 1, 1},     {1, 77, 1043},  {3, 192, 70},  {8, 31, 5},
                                            {101, 67, 81}, {13, 700, 211}, {410, 1100, 9}};
   return sizes;
 }
@@ -115,20 +115,21 @@ TEST(CpuInt8, ProductIsExact) {
       const Int8Weight weight =
           QuantizeWeight(UniformImages({size[2], size[1]}, 1).To(device), false);
       const Tensor x = UniformImages({size[0], size[1]}, 2).To(device);
-      return std::vector{CompactAffine(x, weight.values, weight.scale, {}),
-                         CompactAffine(x * 1e20, weight.values, weight.scale, weight.scale),
-                         CompactAffine(x * 0, weight.values, weight.scale, weight.scale)};
+      return std::vector{
+          CompactAffine(x, Transpose(weight.values), weight.scale, {}),
+          CompactAffine(x * 1e20, Transpose(weight.values), weight.scale, weight.scale),
+          CompactAffine(x * 0, Transpose(weight.values), weight.scale, weight.scale)};
     });
   }
 }
 
 TEST(CpuInt8, ProductHoldsItsLargestSumAndKeepsNanToItsRow) {
-  for (const size_t rows : {2, 7}) {
+  for (const size_t rows : {2, 9}) {
     const Tensor x = Full({rows, kMaxInt8Depth}, 1);
     Index(x, {0, 5}).SetValue(kNaN);
     Values expected(rows, -128.0 * kMaxInt8Depth);
     expected[0] = kNaN;
-    const Tensor weight = Full({1, kMaxInt8Depth}, -128, nullptr, kInt8);
+    const Tensor weight = Full({kMaxInt8Depth, 1}, -128, nullptr, kInt8);
     EXPECT_TRUE(Near(CompactAffine(x, weight, Full({1}, 1), {}), expected, 1e-6));
   }
 }
@@ -138,9 +139,9 @@ TEST(CpuHalves, ProductIsThatOfTheWidenedWeight) {
     const Tensor x = UniformImages({size[0], size[1]}, 1);
     const Tensor bias = UniformImages({size[2]}, 2);
     for (const DataType type : {kBfloat16, kFloat16}) {
-      const Tensor weight = UniformImages({size[2], size[1]}, 3).AsType(type);
+      const Tensor weight = UniformImages({size[1], size[2]}, 3).AsType(type);
       const Tensor exact =
-          Affine(x.AsType(kFloat64), Transpose(weight.AsType(kFloat64)), bias.AsType(kFloat64));
+          Affine(x.AsType(kFloat64), weight.AsType(kFloat64), bias.AsType(kFloat64));
       for (const char* set : kInstructionSets) {
         const Tensor y = CompactAffine(x.To(CpuLimitedTo(set, {.threads = 3})), weight, {}, bias);
         EXPECT_LT(RelativeError(y, exact), 1e-6) << ToString(size) << Name(type) << set;

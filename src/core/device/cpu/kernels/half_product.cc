@@ -39,8 +39,8 @@ HWY_NOINLINE void WidenSlab(Matrix<Half> b, size_t depth, size_t columns, float*
 
 void VectorBackend::MatMulHalves(const Tensor& a, const Tensor& weight, const Tensor& bias,
                                  Tensor& c) const {
-  const size_t columns = weight.shape(0);
-  const size_t depth = weight.shape(1);
+  const size_t columns = weight.shape(1);
+  const size_t depth = weight.shape(0);
   const size_t rows = c.Size() / columns;
   auto* const out = Out<float>(c);
   VisitAmong<Bfloat16, Float16>(weight.data_type(), [&]<class Half>(Half) {

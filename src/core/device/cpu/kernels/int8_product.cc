@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kShorts = 2 * kWords;
 // Packing the weights costs about as much as multiplying this many rows by them as they lie.
-constexpr size_t kFewRows = 4;
+constexpr size_t kFewRows = 8;
 
 // Fills `to` up to a whole vector, and gives the step. It is NaN for a row that is not finite.
 HWY_NOINLINE float RoundToShorts(std::span<const float> x, int16_t* to) {
@@ -65,8 +65,9 @@ struct Int8Columns {
   size_t count, depth;
 };
 
-// kCount columns that lie `apart`. As in gemv-inl.h, they are several long streams, which are
-// fetched so as to pass the caches by.
+constexpr size_t kAhead = 1024;  // Bytes.
+
+// kCount columns that lie `apart`. As in gemv-inl.h, they are several long streams.
 template <bool kVnni, size_t kCount>
 HWY_INLINE void DotInt8Columns(const int16_t* row, const Int8Columns& w, size_t j, size_t apart,
                                int32_t* sums) {
@@ -81,10 +82,10 @@ HWY_INLINE void DotInt8Columns(const int16_t* row, const Int8Columns& w, size_t 
   };
   size_t line = 0;
   for (; line + 64 <= w.depth; line += 64) {
-    for (size_t i = 0; i < kCount; ++i) Prefetch<0>(first + i * apart * w.depth + line, 1024);
+    for (size_t i = 0; i < kCount; ++i) Prefetch<3>(first + i * apart * w.depth + line, kAhead);
 #pragma GCC unroll 4
-    for (size_t k = line; k < line + 64; k += kShorts)
-      add(k, [&](size_t i) { return LoadAsShorts(first + i * apart * w.depth + k); });
+    for (size_t k = 0; k < 64; k += kShorts)
+      add(line + k, [&](size_t i) { return LoadAsShorts(first + i * apart * w.depth + line + k); });
   }
   for (size_t k = line; k < w.depth; k += kShorts)
     add(k, [&](size_t i) { return w.Shorts(j + i * apart, k); });
@@ -100,6 +101,9 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyInt8Row(const int16_t* row, float step, co
   for (size_t first = 0; first < all.count; first += kAtOnce) {
     const Int8Columns w = all.From(first, kAtOnce);
     const size_t run = w.count / kStreams;
+    for (size_t at = 0; at < std::min(kAhead, run * w.depth); at += 64) {
+      for (size_t i = 0; i < kStreams; ++i) Prefetch<3>(w.weight, i * run * w.depth + at);
+    }
     for (size_t j = 0; j < run; ++j) DotInt8Columns<kVnni, kStreams>(row, w, j, run, sums);
     for (size_t j = run * kStreams; j < w.count; ++j) DotInt8Columns<kVnni, 1>(row, w, j, 0, sums);
     std::fill_n(sums + w.count, kWords, 0);
@@ -157,9 +161,9 @@ Int8SampleKernels VectorBackend::int8_sample_kernels() const {
 
 void VectorBackend::MatMulInt8(const Tensor& a, const Tensor& weight, const Tensor& scale,
                                const Tensor& bias, Tensor& c) const {
-  const size_t rows = c.Size() / weight.shape(0);
-  const Int8Columns w = {In<int8_t>(weight), In<float>(scale), In<float>(bias), weight.shape(0),
-                         weight.shape(1)};
+  const size_t rows = c.Size() / weight.shape(1);
+  const Int8Columns w = {In<int8_t>(weight), In<float>(scale), In<float>(bias), weight.shape(1),
+                         weight.shape(0)};
   const size_t words = RoundUp(w.depth, kShorts) / 2;
   // A row's step follows its values.
   const Scratch<int16_t> shorts(a, 2 * words + 2, rows);
