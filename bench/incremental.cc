@@ -176,19 +176,24 @@ bool CompareSpeed(const singa::Net& net) {
     }
   }
   Evaluator evaluator(net);
+  const singa::Model small = singa::Model::View(net).Quantize();
+  Evaluator int8(small.net());
   BareNet bare(net);
   std::array states = {evaluator.NewState(), evaluator.NewState()};
+  std::array int8_states = {int8.NewState(), int8.NewState()};
   std::array<BareNet::State, 2> bare_states = {};
   for (size_t half = 0; half < 2; ++half) {
     const std::vector<Feature> position = RandomPosition(random);
     evaluator.Refresh(position, &states[half]);
+    int8.Refresh(position, &int8_states[half]);
     bare_states[half] = bare.Refresh(position);
   }
 
   std::vector<double> scores(moves.size());
   std::vector<double> bare_scores(moves.size());
-  std::array<std::array<double, kRounds>, 2> times = {};
+  std::array<std::array<double, kRounds>, 3> times = {};
   for (int round = 0; round < kRounds; ++round) {
+    times[2][round] = TimeMoves(int8, int8_states, moves, &scores);
     times[0][round] = TimeMoves(evaluator, states, moves, &scores);
     times[1][round] = TimeMoves(bare, bare_states, moves, &bare_scores);
   }
@@ -200,11 +205,11 @@ bool CompareSpeed(const singa::Net& net) {
 
   fmt::print("An update of 4 random inputs in each half, and an evaluation ({} rounds of {}):\n",
              kRounds, moves.size());
-  for (size_t i = 0; i < 2; ++i) {
+  constexpr std::array kNames = {"Evaluator", "hand-written loop", "Evaluator in int8"};
+  for (size_t i = 0; i < kNames.size(); ++i) {
     std::ranges::sort(times[i]);
-    fmt::print("  {:<18} median {:5.0f} ns, from {:.0f} to {:.0f}\n",
-               i == 0 ? "Evaluator" : "hand-written loop", times[i][kRounds / 2], times[i].front(),
-               times[i].back());
+    fmt::print("  {:<18} median {:5.0f} ns, from {:.0f} to {:.0f}\n", kNames[i],
+               times[i][kRounds / 2], times[i].front(), times[i].back());
   }
   const double ratio = times[0][kRounds / 2] / times[1][kRounds / 2];
   fmt::print("  ratio {:.2f} (at most {}); outputs differ by at most {:.1e}\n", ratio,

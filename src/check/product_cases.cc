@@ -3,7 +3,10 @@
 
 #include "check/op_case.h"
 #include "check/sizes.h"
+#include "core/tensor/between_norms.h"
+#include "core/tensor/convolution_chain.h"
 #include "core/tensor/convolution_ops.h"
+#include "core/tensor/dispatch.h"
 #include "core/tensor/int8_ops.h"
 #include "core/tensor/product_ops.h"
 #include "core/tensor/sparse_ops.h"
@@ -74,6 +77,35 @@ void AddConvolutions(const ConvolutionSize& size, std::vector<OpCase>& cases) {
   });
 }
 
+std::vector<Tensor> Chain(Operands& make) {
+  const ConvolutionSpec plain;
+  const ConvolutionSpec deep = {{{3, 3}, {1, 1}, {1, 1}}, 20};
+  const FilterBank widen(make.Random({20, 3, 1, 1}), {});
+  const FilterBank filter(make.Random({20, 1, 3, 3}), {});
+  const std::array<ChainLink, 2> links = {{{plain, widen, {.low = 0}}, {deep, filter, {}}}};
+  return {ConvolveChain(links, make.Random({1, 3, 84, 80}))};
+}
+
+// A device that does not work in pieces takes the operations one by one, as a net does there.
+std::vector<Tensor> BetweenNorms(Operands& make) {
+  const Tensor ones = Full({5}, 1, make.device(), make.type());
+  const Normalization norm = {{make.Random({5}), ones}, make.Random({5}), make.Random({5})};
+  const ConvolutionBetweenNorms joined = {
+      {}, norm, ChannelsLast(make.Random({3, 5, 4, 6})), make.Random({7, 5, 1, 1})};
+  const Tensor dy = make.Random({3, 7, 4, 6});
+  if (DeviceAccess::BackendOf(*make.device()).cores() > 0) {
+    Moments moments;
+    const Tensor y = joined.Forward({}, &moments);
+    const auto found = joined.Backward(dy, {}, true, true);
+    return {y, moments.variance, found.input, found.weight, found.sums.scale};
+  }
+  const Tensor x = Normalize(norm, joined.x);
+  const Tensor y = Convolve({}, x, joined.weight);
+  auto [dx, dweight] = ConvolveGradients({}, x, dy, joined.weight);
+  return {y, ChannelMoments(y).variance, dx, dweight,
+          NormalizeGradientSums(norm, joined.x, &dx).scale};
+}
+
 }  // namespace
 
 void AddProductCases(std::vector<OpCase>& cases) {
@@ -102,6 +134,9 @@ void AddProductCases(std::vector<OpCase>& cases) {
                      [=](Operands& make) { return SparseProducts(samples, 19, outputs, make); }});
   }
   for (const ConvolutionSize& size : ConvolutionSizes()) AddConvolutions(size, cases);
+  cases.push_back({"chain of convolutions", "[1, 3, 84, 80]", Rounding::kProducts, Chain});
+  cases.push_back(
+      {"convolution with batch norm", "[3, 5, 4, 6]", Rounding::kProducts, BetweenNorms});
 }
 
 }  // namespace singa::check

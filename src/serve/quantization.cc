@@ -58,7 +58,7 @@ std::set<std::string> WithoutInt8Form(const Net& net, const NetConf& conf) {
 }
 
 // Gives each parameter of `to` the value of its namesake, rounded if it is int8.
-void CopyRounded(const Net& from, const Net& to) {
+void CopyRounded(const Net& from, const Net& to, bool calibrated) {
   const auto by_name = [](const Net& net) {
     std::map<std::string, Tensor> values;
     for (const NetParam& param : net.params()) values[param.name] = param.info.OnDisk(param.value);
@@ -72,7 +72,7 @@ void CopyRounded(const Net& from, const Net& to) {
       continue;
     }
     const Int8Weight rounded = At(fmt::format("\"{}\"", name), [&] {
-      return QuantizeWeight(value.To(to.device()), value.nDim() == 4);
+      return QuantizeWeight(value.To(to.device()), calibrated && value.nDim() == 4);
     });
     target.CopyData(rounded.values);
     targets.at(name + "_scale").CopyData(rounded.scale);
@@ -121,7 +121,7 @@ Net Quantizer::Finish(const std::shared_ptr<Device>& cpu) const {
           "no layer of the model has an int8 form; dense, convolution, embedding, attention and "
           "transformer layers do");
   Net net = NetAccess::Blank(conf, {.device = cpu, .fuse = net_.options().fuse});
-  CopyRounded(source, net);
+  CopyRounded(source, net, !inputs_.empty());
   if (net_.loss()) net.Compile(nullptr, net_.loss());
   return net;
 }

@@ -73,7 +73,7 @@ std::set<std::string> OpsInTheSource() {
 
 TEST(Checker, TheCasesReachEveryOp) {
   if (!std::filesystem::exists(SINGA_SOURCE_DIR "/src")) GTEST_SKIP() << "the source is absent";
-  Checker checker(std::make_shared<CppCPU>(), check::kModes[1]);
+  Checker checker(std::make_shared<CppCPU>(DeviceOptions{.threads = 2}), check::kModes[1]);
   std::set<std::string> tried;
   for (const OpCase& each : check::AllCases()) {
     if (each.rounding != Rounding::kTraining && each.shape != "[0, 3]" &&

@@ -30,7 +30,7 @@ constexpr const char* kResidualNet = R"(
   layer { name: "out" type: "dense" dense_conf { num_output: 10 } })";
 
 constexpr const char* kTiedTransformer = R"(
-  input { shape: -1 }
+  input { shape: 4 }
   layer { name: "tokens" type: "embedding" embedding_conf { vocabulary: 50 num_output: 32 positions: 9 } }
   layer { type: "transformer" transformer_conf { num_layers: 2 num_heads: 2 causal: true lora { rank: 2 } } }
   layer { type: "dense" dense_conf { axis: -1 tie: "tokens" } })";

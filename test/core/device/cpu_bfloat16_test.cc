@@ -18,7 +18,7 @@ Take On(const DeviceOptions& options) {
   return [device = std::make_shared<CppCPU>(options)](const Tensor& x) { return x.To(device); };
 }
 
-constexpr const char* kEmulated = "EMULATED_BF16";
+constexpr const char* kEmulated = "AVX2_EMULATED_BF16";
 
 bool Rounds(const Take& take) {
   const Tensor x = take(FullLike(Tensor({64, 64}), 1 + 0x1p-12));
@@ -29,7 +29,9 @@ void ExpectRoundedOperands(const Compute& compute) {
   for (const auto& [set, threads] : {std::pair{"ALL", 1}, {"ALL", 3}, {kEmulated, 2}}) {
     const ScopedVariable limit("ONEDNN_MAX_CPU_ISA", set);
     const Take take = On({.threads = threads, .precision = Precision::kBfloat16});
-    const DataType held = std::string_view(set) == kEmulated || Rounds(take) ? kBfloat16 : kFloat32;
+    const bool emulates = std::string_view(set) == kEmulated &&
+                          CppCPU().description().find("AVX2") != std::string::npos;
+    const DataType held = emulates || Rounds(take) ? kBfloat16 : kFloat32;
     const auto exact = compute([&](const Tensor& x) { return x.AsType(held).AsType(kFloat64); });
     const auto actual = compute(take);
     for (size_t i = 0; i < exact.size(); ++i)

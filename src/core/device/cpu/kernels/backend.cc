@@ -17,9 +17,9 @@ bool UsesPairs([[maybe_unused]] const std::string& limit) {
   return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd") &&
          limit != "AVX512_CORE" && limit != "AVX512_CORE_VNNI";
 #elif HWY_TARGET == HWY_AVX2
-  return false;
+  return limit == "AVX2_EMULATED_BF16";
 #else
-  return limit == "EMULATED_BF16";
+  return false;
 #endif
 }
 
@@ -56,8 +56,7 @@ std::shared_ptr<Backend> NewBackend(const DeviceOptions& options) {
   for (char& letter : limit) letter = static_cast<char>(std::toupper(letter));
   int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
   if (limit.starts_with("AVX2")) targets &= ~HWY_AVX3;
-  if (limit == "SSE41" || limit == "AVX" || limit == "EMULATED_BF16")
-    targets &= ~(HWY_AVX3 | HWY_AVX2);
+  if (limit == "SSE41" || limit == "AVX") targets &= ~(HWY_AVX3 | HWY_AVX2);
 
   using Factory = std::shared_ptr<Backend> (*)(const DeviceOptions&, const std::string&);
   Factory create = &HWY_STATIC_DISPATCH(NewVectorBackend);

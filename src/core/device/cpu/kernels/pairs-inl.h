@@ -13,9 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-/// The baseline emulates the instructions, so that tests can take this path on any processor.
+/// AVX2 emulates the instructions, so that tests can take this path on other processors.
 template <class T>
-inline constexpr bool kCanPair = HWY_TARGET != HWY_AVX2 && std::is_same_v<T, float>;
+inline constexpr bool kCanPair =
+    (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) && std::is_same_v<T, float>;
 
 /// Whether a product of this size wins back the time that rounding its operands takes.
 inline bool PairsPay(size_t rows, size_t columns, size_t depth) {
@@ -41,14 +42,16 @@ HWY_INLINE Vec<T> AddProducts(Vec<T> a, Vec<T> b, Vec<T> sums) {
 #if HWY_TARGET == HWY_AVX3
   if constexpr (kPaired)
     asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw.raw) : "v"(a.raw.raw), "v"(b.raw.raw));
-#else
+#elif HWY_TARGET == HWY_AVX2
   if constexpr (kPaired) {
-    for (const size_t half : {1, 0}) {
-      const auto one = [half](float pair) {
-        return Widened(std::bit_cast<std::array<Bfloat16, 2>>(pair)[half]);
-      };
-      sums = MulAdd(EachLane(a, one), EachLane(b, one), sums);
-    }
+    const hn::ScalableTag<uint32_t> words;
+    const auto upper = [&](Vec<T> x) {
+      return Vec<T>(hn::And(x.raw, hn::BitCast(Vec<float>::Tag(), hn::Set(words, 0xFFFF0000U))));
+    };
+    const auto lower = [&](Vec<T> x) {
+      return Vec<T>(hn::BitCast(Vec<float>::Tag(), hn::ShiftLeft<16>(hn::BitCast(words, x.raw))));
+    };
+    sums = MulAdd(lower(a), lower(b), MulAdd(upper(a), upper(b), sums));
   }
 #endif
   return sums;
