@@ -176,7 +176,9 @@ bool CompareSpeed(const singa::Net& net) {
     }
   }
   Evaluator evaluator(net);
-  const singa::Model small = singa::Model::View(net).Quantize();
+  singa::SparseRows typical;
+  typical.AddRow(RandomPosition(random));
+  const singa::Model small = singa::Model::View(net).Quantize({typical, typical});
   Evaluator int8(small.net());
   BareNet bare(net);
   std::array states = {evaluator.NewState(), evaluator.NewState()};

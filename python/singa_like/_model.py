@@ -48,8 +48,12 @@ class Model(Predictor):
 
         Args:
             calibration: Some typical inputs, as `predict` takes them in memory. Without any,
-                convolutions compute in float32. Other layers need none.
+                convolutions compute in float32, as do layers that read raw features.
         """
+        if isinstance(calibration, str | os.PathLike):
+            raise _native.InputError(
+                "calibration takes samples in memory; for files, use singa-like quantize"
+            )
         samples = [] if calibration is None else self._samples(calibration)
         model = Model._of(_native.quantize(self._model, samples), self._device_options)
         model._target_names = self._target_names

@@ -21,8 +21,8 @@ namespace {
 
 constexpr const char* kQuantizeHelp =
     R"(The int8 model is about a quarter of the size, and predicts on the CPU.
-Convolutions need --calibrate with some typical inputs, which need no labels.
-Other layers need no data. With --calibrate, it reports how the outputs change.
+Give --calibrate some typical inputs, which need no labels; it then reports how
+the outputs change. Transformers need no data.
 
 Examples:
   singa-like quantize run/model.safetensors --calibrate photos/ --out q.safetensors
@@ -52,6 +52,10 @@ void RunQuantize(const QuantizeArguments& arguments) {
   Require(!HasEnding(arguments.out, {".onnx", ".gguf", ".npy", ".prototxt"}),
           "--out writes a singa-like model; give it a name that ends in .safetensors");
   RequireOutput("--out", arguments.out, {arguments.model.path, arguments.data});
+  // A checkpoint's folder.
+  std::error_code not_a_folder;
+  for (const auto& file : std::filesystem::directory_iterator(arguments.model.path, not_a_folder))
+    RequireOtherFile("--out", arguments.out, file.path());
   Require(arguments.samples > 0, "--samples must be above 0");
   const Model model = arguments.model.Load();
   std::vector<Tensor> samples;

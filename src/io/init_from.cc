@@ -98,8 +98,12 @@ NamedTensors ReadMatching(const Safetensors& file, const NamedTensors& params, b
   std::string misfit;
   for (const auto& [name, entry] : file.entries()) {
     const auto param = params.find(name);
-    Require(!name.ends_with("weight_scale") || param != params.end(),
-            "its weights are quantised, as \"{}\" shows; start from the float model", name);
+    Require(param == params.end() || param->second.data_type() != kInt8,
+            "the net is quantised; load the weights into the float net, and quantise that");
+    // Such a weight's values mean nothing without its scale.
+    Require(param == params.end() || !name.ends_with("weight") ||
+                !file.entries().contains(name + "_scale") || params.contains(name + "_scale"),
+            "its weights are quantised, as \"{}_scale\" shows; start from the float model", name);
     if (param == params.end()) {
       if (name.ends_with(".num_batches_tracked") || (ours && name.starts_with(kStatePrefix))) {
         continue;

@@ -31,12 +31,14 @@ std::pair<double, double> Histogram::BestRange() const {
     greatest = std::max(greatest, value);
   }
   // Within the range a value is off by a twelfth of the squared step on average, or by itself.
+  // Rounding errors cancel in a sum, but clipped neighbours all err to one side.
+  constexpr double kClippingCost = 64;
   const auto error_of = [&](double low, double high) {
     const double rounding = std::pow((high - low) / 255, 2) / 12;
     double error = 0;
     for (const auto& [value, count] : bins) {
       const double cut = value - std::clamp(value, low, high);
-      error += count * (cut != 0 ? cut * cut : std::min(rounding, value * value));
+      error += count * (cut != 0 ? kClippingCost * cut * cut : std::min(rounding, value * value));
     }
     return error;
   };

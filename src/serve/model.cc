@@ -15,6 +15,7 @@
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
 #include "model/settings.h"
+#include "serve/output_change.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
 #include "serve/quantization.h"
@@ -271,9 +272,11 @@ Model Model::Quantize(const std::vector<Tensor>& calibration) const {
                        quantizer.Calibrate(part);
                      });
   }
-  return Of(
+  Model small = Of(
       quantizer.Finish(net().device()->is_host() ? net().device() : Platform::GetDefaultDevice()),
       info());
+  if (!calibration.empty()) WarnIfFar(CompareOutputs(*this, small, calibration));
+  return small;
 }
 
 const Tokenizer& Model::tokenizer() const {

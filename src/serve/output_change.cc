@@ -5,6 +5,7 @@
 
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -36,6 +37,17 @@ OutputChange CompareOutputs(const Model& before, const Model& after,
   }
   return {samples, errors == 0 ? 0 : std::sqrt(errors / squares),
           classes ? std::optional(same / static_cast<double>(samples)) : std::nullopt};
+}
+
+void WarnIfFar(const OutputChange& change) {
+  if (change.agreement.value_or(1) < 0.8) {
+    Warn(fmt::format(
+        "in int8, {:.0f}% of the samples get another prediction; check the model with eval",
+        100 * (1 - *change.agreement)));
+  } else if (change.relative_error > 0.25) {
+    Warn(fmt::format("in int8, the outputs change by {:.0f}%; check the model with eval",
+                     100 * change.relative_error));
+  }
 }
 
 }  // namespace singa

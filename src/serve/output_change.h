@@ -20,4 +20,7 @@ struct OutputChange {
 OutputChange CompareOutputs(const Model& before, const Model& after,
                             const std::vector<Tensor>& inputs);
 
+/// Warns if a quantised model is too far from its original to stand in for it.
+void WarnIfFar(const OutputChange& change);
+
 }  // namespace singa

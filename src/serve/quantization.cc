@@ -1,8 +1,11 @@
 #include "serve/quantization.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
+#include "core/tensor/norm_ops.h"
 #include "model/built_in.h"
 #include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
@@ -31,13 +34,25 @@ bool IsShallow(Layer& layer) {
   return true;
 }
 
-// The layers that stay float. Those that have a parameter in common go together. Only a dense
-// layer's tie to an embedding is known to have its scales along the same axis.
-std::set<std::string> WithoutInt8Form(const Net& net, const NetConf& conf) {
+// Whether rounding the weights changes a typical channel's output by over 2% of its spread. That
+// happens to a first convolution on grey images: filters that compare colours then give almost 0,
+// and a batch norm that was trained on such images magnifies what is left.
+bool IsDelicate(const Convolution& layer, const Tensor& x) {
+  const Tensor& weight = layer.weight();
+  const Tensor rounded = QuantizeWeight(weight, true).Widened().AsType(weight.data_type());
+  const Tensor error = Mean(Square(Convolve(layer.spec(), x, rounded - weight, {})), {0, 2, 3});
+  const Tensor spread = ChannelMoments(Convolve(layer.spec(), x, weight, {})).variance;
+  return Mean(Minimum(error / Maximum(spread, 1e-30), 1)).Item() > 0.02 * 0.02;
+}
+
+// The layers that stay float, starting from `names`. Those that have a parameter in common go
+// together. Only a dense layer's tie to an embedding is known to have its scales along the same
+// axis.
+std::set<std::string> WithoutInt8Form(const Net& net, const NetConf& conf,
+                                      std::set<std::string> names) {
   std::map<std::string, std::string> owners;  // Of each parameter.
   for (const NetParam& param : net.params())
     owners[param.name] = param.name.substr(0, param.name.size() - param.info.role.size() - 1);
-  std::set<std::string> names;
   std::vector<std::pair<std::string, std::string>> links;
   for (const LayerConf& layer : conf.layer()) {
     if (!HasInt8Form(layer.type()) || !IsShallow(net.layer(layer.name())))
@@ -84,12 +99,19 @@ void CopyRounded(const Net& from, const Net& to, bool calibrated) {
 Quantizer::Quantizer(const Net& net) : net_(net) {
   Require(!IsQuantized(net.conf()), "the model is in int8 already");
   RequireRecreatable(net);
+  for (const std::string& name : ReadersOfRawFeatures(net)) features_[name] = {};
 }
 
 void Quantizer::Calibrate(const std::vector<Tensor>& inputs) {
-  if (inputs[0].shape(0) == 0 || !HasConvolution(net_)) return;
+  if (inputs[0].shape(0) == 0 || (!HasConvolution(net_) && features_.empty())) return;
   NetAccess::Watch(net_, inputs, [&](const Layer& layer, const Tensor& x) {
-    if (IsExactly<Convolution>(layer)) inputs_[layer.name()].Add(x);
+    if (IsExactly<Convolution>(layer)) {
+      const bool first_look = !inputs_.contains(layer.name());
+      inputs_[layer.name()].Add(x);
+      if (first_look && x.shape(1) == 3 && IsDelicate(dynamic_cast<const Convolution&>(layer), x))
+        delicate_.insert(layer.name());
+    }
+    if (features_.contains(layer.name())) features_[layer.name()].Add(x);
   });
 }
 
@@ -98,7 +120,18 @@ Net Quantizer::Finish(const std::shared_ptr<Device>& cpu) const {
   const Net& source = merged ? *merged : net_;
   NetConf conf = source.conf();
   conf.clear_freeze();
-  const std::set<std::string> floating = WithoutInt8Form(source, conf);
+  std::set<std::string> unlike;
+  for (const auto& [name, sizes] : features_) {
+    if (!sizes.AreAlike()) unlike.insert(name);
+  }
+  if (!unlike.empty()) {
+    Warn(
+        fmt::format("\"{}\" stays in float32: it reads the input's features, and no calibration "
+                    "samples show them to be of like size",
+                    fmt::join(unlike, "\", \"")));
+  }
+  unlike.insert(delicate_.begin(), delicate_.end());
+  const std::set<std::string> floating = WithoutInt8Form(source, conf, unlike);
   for (LayerConf& layer : *conf.mutable_layer()) {
     if (floating.contains(layer.name())) continue;
     layer.clear_param();
@@ -108,6 +141,11 @@ Net Quantizer::Finish(const std::shared_ptr<Device>& cpu) const {
     Int8Conf& int8 = *layer.mutable_int8();
     if (const auto seen = inputs_.find(layer.name()); seen != inputs_.end()) {
       const auto [low, high] = seen->second.BestRange();
+      if (low == high) {
+        Warn(fmt::format("\"{}\" computes in float32: its input is 0 for every sample",
+                         layer.name()));
+        continue;
+      }
       int8.set_input_min(low);
       int8.set_input_max(high);
     }
@@ -119,7 +157,7 @@ Net Quantizer::Finish(const std::shared_ptr<Device>& cpu) const {
   }
   Require(IsQuantized(conf),
           "no layer of the model has an int8 form; dense, convolution, embedding, attention and "
-          "transformer layers do");
+          "transformer layers do, unless they are tied to one another or read raw features");
   Net net = NetAccess::Blank(conf, {.device = cpu, .fuse = net_.options().fuse});
   CopyRounded(source, net, !inputs_.empty());
   if (net_.loss()) net.Compile(nullptr, net_.loss());

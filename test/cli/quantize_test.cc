@@ -24,6 +24,7 @@ TEST_F(Quantizing, WritesAModelThatPredictsTheSameAndCanBeTimed) {
 
   ExpectRefusal({"quantize", "q", "--out", "r"}, {"int8 already"});
   ExpectRefusal({"quantize", model, "--out", model}, {"--out"});
+  ExpectRefusal({"quantize", ".", "--out", "q"}, {"--out would replace"});
   ExpectRefusal({"bench", "q"}, {"--inference"});
   ExpectRefusal({"bench", "q", "--inference", "--set", "epochs=2"}, {"for a model"});
   ExpectRefusal({"bench", "q", "--inference", "--set", "input_shape=[1,7,7]"}, {"[1, 6, 6]"});

@@ -107,6 +107,19 @@ TEST_F(CudaPrecision, KernelsTakeImagesInBfloat16) {
   }
 }
 
+TEST_F(CudaPrecision, ASumWithAFloat32TensorIsNotRounded) {
+  if (!HasTf32()) GTEST_SKIP();
+  Net net(Parse<NetConf>(R"(
+    input { name: "x" shape: [4, 3, 3] }
+    layer { name: "zero" type: "convolution" convolution_conf { num_output: 4 kernel_size: 1 bias_term: false } }
+    layer { type: "add" input: ["zero", "x"] })"),
+          {.device = NewGpu(Precision::kBfloat16)});
+  net.params()[0].value.SetValue(0);
+  const Tensor x = Full({2, 4, 3, 3}, 1001);
+  EXPECT_TRUE(AllNear({net.Predict(x)}, {x}, 0));
+  EXPECT_TRUE(AllNear({net.Forward(kTrain, x)}, {x}, 0));
+}
+
 TEST_F(CudaPrecision, ANetsImagesStayInBfloat16FromLayerToLayer) {
   if (!HasTf32()) GTEST_SKIP();
   const auto conf = Parse<NetConf>(R"(

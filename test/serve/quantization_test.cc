@@ -1,5 +1,6 @@
 #include "serve/quantization.h"
 
+#include "core/tensor/int8_ops.h"
 #include "serve/output_change.h"
 #include "singa-like/core/random.h"
 #include "singa-like/io/model.h"
@@ -8,6 +9,7 @@
 #include "singa-like/train/interchange.h"
 #include "support/instruction_sets.h"
 #include "support/models.h"
+#include "train/report/summary.h"
 
 namespace singa::test {
 namespace {
@@ -120,6 +122,45 @@ TEST(Quantization, LeavesLayersWithoutAnInt8FormInFloat) {
   EXPECT_LT(CompareOutputs(model, small, {UniformImages({4, 5, 6}, 1)}).relative_error, 0.02);
 }
 
+TEST(Quantization, ALayerThatReadsRawFeaturesNeedsThemToBeOfLikeSize) {
+  const Model model = FloatModel(R"(
+    input { shape: 4 }
+    layer { type: "dropout" }
+    layer { name: "first" type: "dense" dense_conf { num_output: 8 } }
+    layer { type: "dense" dense_conf { num_output: 3 } })");
+  const Tensor alike = UniformImages({50, 4}, 1);
+  const Tensor unlike = alike * Tensor::From({4}, std::vector{1.0F, 5000.0F, 4000.0F, 3000.0F});
+  const Warnings warnings;
+  EXPECT_THAT(FloatLayersOf(model.Quantize({alike}).net()), testing::IsEmpty());
+  EXPECT_THAT(FloatLayersOf(model.Quantize({unlike}).net()), ElementsAre("first"));
+  EXPECT_THAT(FloatLayersOf(model.Quantize().net()), ElementsAre("first"));
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("\"first\""), HasSubstr("\"first\"")));
+}
+
+TEST(Quantization, WarnsOfAModelThatIsFarFromItsOriginal) {
+  const Warnings warnings;
+  WarnIfFar({.relative_error = 0.03, .agreement = 0.99});
+  WarnIfFar({.relative_error = 0.03, .agreement = 0.5});
+  WarnIfFar({.relative_error = 0.4});
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("50%"), HasSubstr("40%")));
+}
+
+TEST(Quantization, AConvolutionThatSawOnlyZerosComputesInFloat) {
+  const Warnings warnings;
+  const Model small = FloatModel(kResidualNet).Quantize({SomeImages(1) * 0});
+  EXPECT_THAT(FloatLayersOf(small.net()), ElementsAre("stem"));
+  EXPECT_THAT(warnings.messages(), testing::Contains(HasSubstr("0 for every sample")));
+}
+
+TEST(Quantization, FiltersThatCompareTheColoursOfGreyImagesStayInFloat) {
+  const Model model = FloatModel(kResidualNet);
+  Tensor weight = model.net().params()[0].value;
+  weight -= Mean(weight, 1, kKeepAxes) * 0.98;
+  const Tensor grey = Mean(SomeImages(1), 1, kKeepAxes) + (SomeImages(1) * 0);
+  EXPECT_THAT(FloatLayersOf(model.Quantize({grey}).net()), ElementsAre("stem"));
+  EXPECT_THAT(FloatLayersOf(model.Quantize({SomeImages(1)}).net()), testing::IsEmpty());
+}
+
 TEST(Quantization, RefusesWhatNeedsTheFloatModel) {
   const TempDir folder;
   const Model model = FloatModel(kResidualNet);
@@ -135,11 +176,25 @@ TEST(Quantization, RefusesWhatNeedsTheFloatModel) {
   Net fresh = model.net().Clone();
   EXPECT_THAT(Rejection([&] { InitFrom(folder / "small.safetensors", &fresh); }),
               HasSubstr("quantised"));
+  SaveNet(model.net(), folder / "float.safetensors");
+  EXPECT_THAT(Rejection([&] { InitFrom(folder / "float.safetensors", &copy); }),
+              HasSubstr("the net is quantised"));
+  EXPECT_EQ(Summarize(small.net()).parameters, Summarize(model.net()).parameters);
+}
+
+TEST(Quantization, RoundingKeepsTheSumOfAFiltersTaps) {
+  const Tensor weight = UniformImages({20, 7, 3, 3}, 1);
+  const Int8Weight rounded = QuantizeWeight(weight, true);
+  const Tensor errors = (rounded.Widened() - weight) / Reshape(rounded.scale, {20, 1, 1, 1});
+  EXPECT_LT(Max(Abs(errors)).Item(), 1);
+  EXPECT_LT(Max(Abs(Sum(errors, {2, 3}))).Item(), 0.501);
+  EXPECT_LE(Max(LargestPairSums(rounded.values)).Item(), 128);
 }
 
 TEST(Quantization, TheBestRangeLeavesOutARareOutlierAndKeepsABound) {
   Histogram histogram;
-  histogram.Add(Clip(UniformImages({4'000'000}, 1) * 8, 0, 6));
+  const Tensor usual = Clip(UniformImages({1'000'000}, 1) * 8, 0, 6);
+  for (int i = 0; i < 100; ++i) histogram.Add(usual);
   EXPECT_EQ(histogram.BestRange(), std::pair(0.0, 6.0));
   histogram.Add(Full({1}, 12));
   EXPECT_LT(histogram.BestRange().second, 8);
@@ -147,7 +202,7 @@ TEST(Quantization, TheBestRangeLeavesOutARareOutlierAndKeepsABound) {
 
 TEST(Quantization, AnEvaluatorsUpdatesAreExactAndAgreeWithTheNet) {
   const Model model = FloatModel(kEngine);
-  const Model small = model.Quantize();
+  const Model small = model.Quantize({SparseRows{{{3}, {17}}}, SparseRows{{{8}, {9, 2}}}});
   Evaluator evaluator(small.net());
   Evaluator::State updated = evaluator.NewState();
   Evaluator::State refreshed = updated;

@@ -51,7 +51,8 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   };
   /// While it lives, this thread keeps the pieces that it has taken and released, and takes them
   /// again without a lock. So threads that each repeat small operations do not wait for one
-  /// another, and find their memory in their own caches.
+  /// another, and find their memory in their own caches. No other thread may release them
+  /// meanwhile.
   class Recycler {
    public:
     Recycler();

@@ -1,5 +1,9 @@
 #include "core/tensor/int8_ops.h"
 
+#include <algorithm>
+#include <cmath>
+#include <span>
+
 #include "core/device/dry_device.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/pooling_ops.h"
@@ -31,6 +35,30 @@ Tensor LargestNeighbourSums(const Tensor& x) {
   return Max(Abs(FlattenAxes(SliceOn(x, 0, length - 1, 1) + SliceOn(x, 1, length, 1), 1)), 1);
 }
 
+// Neighbouring pixels are alike, so the errors of a filter's taps for one channel add up. Rounds
+// each run of `taps` such that its sum is off by a half at most, by rounding those the other way
+// that are nearest to a half. No value moves by 1 or more.
+Tensor RoundKeepingSums(const Tensor& x, size_t taps) {
+  std::vector<float> values = x.ToVector<float>();
+  std::vector<double> errors(taps);
+  for (size_t begin = 0; begin < values.size(); begin += taps) {
+    const std::span run(&values[begin], taps);
+    double sum = 0;
+    for (size_t i = 0; i < taps; ++i) {
+      const float exact = std::exchange(run[i], std::nearbyint(run[i]));
+      sum += errors[i] = run[i] - exact;
+    }
+    while (std::abs(sum) > 0.5) {
+      const float sign = sum > 0 ? 1 : -1;
+      const auto worst = std::ranges::max_element(errors, {}, [&](double e) { return sign * e; });
+      run[worst - errors.begin()] -= sign;
+      *worst -= sign;
+      sum -= sign;
+    }
+  }
+  return Tensor::From(x.shape(), values).To(x.device());
+}
+
 }  // namespace
 
 void RequireInt8Device(const Tensor& x) {
@@ -56,7 +84,10 @@ Int8Weight QuantizeWeight(const Tensor& weight, bool for_bytes) {
   if (for_bytes) largest = Maximum(largest, LargestPairSums(real));
   Require(std::isfinite(Max(largest).Item()), "its weight holds NaN or an infinity");
   const Tensor scale = Maximum(largest / 127, 1e-30);
-  return {Map(MapOp::kRound, real / ForFirstAxis(scale, real)).AsType(kInt8), scale};
+  const Tensor steps = real / ForFirstAxis(scale, real);
+  const Tensor whole = real.nDim() == 4 ? RoundKeepingSums(steps, real.shape(2) * real.shape(3))
+                                        : Map(MapOp::kRound, steps);
+  return {whole.AsType(kInt8), scale};
 }
 
 // float64 holds the sums exactly.

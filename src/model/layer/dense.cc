@@ -107,15 +107,15 @@ LayerTraits Dense::traits() const {
     };
     return traits;
   }
-  traits.linear_part = [this]() -> LinearPart {
-    return {
-        [this](double p) { return Max(Reduce(ReduceOp::kSumAbs, weight(), {p == 1 ? 1U : 0U})); },
-        [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },
-        AsLinearMap(weight())};
+  const auto wide = [this] { return IsCompact(weight()) ? weight().AsType(kFloat32) : weight(); };
+  traits.linear_part = [this, wide]() -> LinearPart {
+    return {[wide](double p) { return Max(Reduce(ReduceOp::kSumAbs, wide(), {p == 1 ? 1U : 0U})); },
+            [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },
+            AsLinearMap(wide())};
   };
-  traits.lipschitz = [this](double p) { return NormOfLinearPart(*this, weight(), p); };
-  traits.on_sample = [this](SampleSteps& s) {
-    s.outputs = {s.Affine(s.inputs[0], weight(), bias())};
+  traits.lipschitz = [this, wide](double p) { return NormOfLinearPart(*this, wide(), p); };
+  traits.on_sample = [this, wide](SampleSteps& s) {
+    s.outputs = {s.Affine(s.inputs[0], wide(), bias())};
   };
   return traits;
 }

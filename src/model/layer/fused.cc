@@ -16,6 +16,9 @@ Tensor FusedPass::Forward(NormHandover& handover, const Tensor& x) {
   if (joined.before) {
     layer.Save(joined.before->moments.mean);
     layer.Save(joined.before->moments.variance);
+    // The input is made again from these, whatever is done to the norm meanwhile.
+    layer.Save(joined.before->scale.Clone());
+    layer.Save(joined.before->bias.Clone());
   }
   return y;
 }
@@ -26,12 +29,10 @@ MultiGradients FusedPass::Backward(NormHandover& handover, const Tensor& dy) {
   if (!handover.Joins(dy.shape(0), context)) return layer.Backward(kTrain, std::vector{dy});
   std::optional<Normalization> before;
   if (const BatchNorm* norm = handover.norm_before) {
+    const Tensor bias = layer.Restore();
+    const Tensor scale = layer.Restore();
     const Tensor variance = layer.Restore();
-    before = {{layer.Restore(), variance},
-              norm->bnScale(),
-              norm->bnBias(),
-              norm->epsilon(),
-              handover.limits};
+    before = {{layer.Restore(), variance}, scale, bias, norm->epsilon(), handover.limits};
   }
   const ConvolutionBetweenNorms joined = {layer.spec(), before, layer.Restore(), layer.weight()};
   const auto found = joined.Backward(dy, std::exchange(handover.after, {}), context.input_gradient,

@@ -5,6 +5,8 @@
 
 namespace singa {
 
+class Graph;
+
 struct NetAccess {
   /// A net whose parameters the caller will overwrite, so that drawing them would waste time. Its
   /// sketch checks the fillers. A user's layer may read its parameters in Setup, so a net with one
@@ -19,6 +21,8 @@ struct NetAccess {
   static Net Around(const NetConf& conf, const NetOptions& options,
                     const std::function<Tensor(const NetParam&)>& value_of,
                     bool keep_halves = false);
+
+  static const Graph& GraphOf(const Net& net);
 
   /// Predicts, and shows `watch` the first input of each layer.
   using Watcher = std::function<void(const Layer&, const Tensor&)>;

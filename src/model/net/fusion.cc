@@ -63,6 +63,7 @@ class Handovers {
     if (handover) return handover;
     handover = std::make_shared<NormHandover>(NormHandover{*chains_.As<Convolution>(stage)});
     Stage fused = chains_.stage(stage);
+    fused.handover = handover;
     fused.forward = [handover](int /*flag*/, const std::vector<Tensor>& x) {
       return std::vector{FusedPass::Forward(*handover, x[0])};
     };

@@ -1,5 +1,7 @@
 #include "model/net/int8_stage.h"
 
+#include <cmath>
+
 #include "model/net/chains.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/pooling.h"
@@ -41,6 +43,8 @@ std::vector<std::optional<ByteScale>> AcceptedBytes(const Graph& graph, size_t o
 
 Int8Epilogue Int8Stage::Fold() const {
   const auto [gain, offset] = FoldedNorm(layer_.weight_scale(), layer_.bias(), norm_);
+  Require(std::isfinite(Sum(Abs(gain)) + Sum(Abs(offset))),
+          "its scale or bias holds NaN or an infinity");
   const ByteScale added = residual_.value_or(ByteScale());
   const ByteScale out = output_.value_or(ByteScale());
   const double added_zero = static_cast<double>(added.step) * added.zero;

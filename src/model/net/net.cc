@@ -72,6 +72,8 @@ Net NetAccess::Around(const NetConf& conf, const NetOptions& options,
   return std::move(*net);
 }
 
+const Graph& NetAccess::GraphOf(const Net& net) { return net.parts_->graph; }
+
 void NetAccess::Watch(const Net& net, const std::vector<Tensor>& inputs, const Watcher& watch) {
   const Predictor& predictor = net.parts_->predictor;
   predictor.PlanForOutput().Watch(predictor.Conform(inputs), watch);

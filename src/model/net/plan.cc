@@ -14,6 +14,7 @@
 #include "model/built_in.h"
 #include "model/call.h"
 #include "model/gradient_sink.h"
+#include "model/layer/fused.h"
 #include "model/net/data_parallel.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/convolution.h"
@@ -116,7 +117,9 @@ Tensor Plan::RunMixed(const std::vector<Stage>& stages, const std::vector<Tensor
     const DataType first = x[0].data_type();
     const bool narrow =
         TraitsOf(layer).takes_bfloat16 &&
-        (first == kBfloat16 || (first == kFloat32 && IsExactly<Convolution>(layer)));
+        (first == kBfloat16 || (first == kFloat32 && IsExactly<Convolution>(layer))) &&
+        std::all_of(x.begin() + 1, x.end(),
+                    [](const Tensor& t) { return t.data_type() == kBfloat16; });
     for (Tensor& each : x) each = narrow ? each.AsType(kBfloat16) : OutOfBfloat16(each);
     return call(stage, x);
   }));
@@ -213,9 +216,12 @@ Shape Plan::ShapeIn(const Tape& tape, size_t value) const {
 }
 
 void Plan::Discard(const Tape& tape) const {
-  for (size_t i = 0; i < tape.saved_before.size(); ++i) {
-    graph_.nodes()[stages_[i].node].layer->ClearSaved(tape.saved_before[i]);
-  }
+  for (size_t i = 0; i < tape.saved_before.size(); ++i) ClearSaved(tape, i);
+}
+
+void Plan::ClearSaved(const Tape& tape, size_t stage) const {
+  graph_.nodes()[stages_[stage].node].layer->ClearSaved(tape.saved_before[stage]);
+  if (stages_[stage].handover) stages_[stage].handover->after.reset();
 }
 
 bool Plan::Learns(const Stage& stage) const {
@@ -323,7 +329,7 @@ MultiGradients Plan::Backward(const Tape& tape, Tensor dy, BackwardOptions optio
       // A layer may keep a stack of its own, which only its Backward pops.
       if (any_wanted(stages_[i].outputs) || !TraitsOf(*node.layer).self_contained)
         At(node.place, [&] { undo(stages_[i], node, first_uses[i]); });
-      node.layer->ClearSaved(tape.saved_before[i]);
+      ClearSaved(tape, i);
       if (buckets) buckets->Take(first_uses[i]);
     }
     if (buckets) buckets->Finish();

@@ -11,6 +11,7 @@
 namespace singa {
 
 class Int8Stage;
+struct NormHandover;
 
 /// One layer's work, or that of several which run as one.
 struct Stage {
@@ -19,6 +20,8 @@ struct Stage {
   std::vector<size_t> inputs, outputs;
   std::function<std::vector<Tensor>(int flag, const std::vector<Tensor>&)> forward;
   std::function<MultiGradients(const std::vector<Tensor>&)> backward;
+  /// What a convolution shares with the batch norms beside it, in training.
+  std::shared_ptr<NormHandover> handover = nullptr;
   /// What `forward` calls, if it is a calibrated convolution's.
   std::shared_ptr<Int8Stage> int8 = nullptr;
   /// The same for a float one's, with the bounds of its result.
@@ -89,6 +92,7 @@ class Plan {
  private:
   using Call = std::function<std::vector<Tensor>(const Stage&, const std::vector<Tensor>&)>;
 
+  void ClearSaved(const Tape& tape, size_t stage) const;
   /// Frees each value after its last reader.
   Tensor Run(const std::vector<Stage>& stages, const std::vector<Tensor>& inputs,
              const Call& call) const;

@@ -18,7 +18,8 @@ NetSummary Summarize(const Net& net) {
                         .flops = layer->flops()};
     const std::vector<ParamSpec> specs = layer->param_specs();
     for (size_t i = 0; const Tensor& value : layer->param_values()) {
-      const bool learns = layer->param_info(i).learnable && specs[i].lr_mult() > 0;
+      const bool learns =
+          (layer->param_info(i).learnable && specs[i].lr_mult() > 0) || value.data_type() == kInt8;
       if (counted.insert(value.address()).second && learns) row.parameters += value.Size();
       ++i;
     }

@@ -52,8 +52,6 @@ std::string HostBackend::description() const {
 
 size_t HostBackend::available_bytes() { return HostAvailableBytes(); }
 
-// Mapped directly, so that freed memory really leaves the process. Linux would grant more than it
-// has, and kill the process that then used it.
 void HostBackend::ForEachAlone(size_t count, const std::function<void(size_t)>& work) {
   std::vector<std::exception_ptr> failures(team_.Parts(count, Team::kGrain));
   std::atomic<size_t> next = 0;
@@ -70,6 +68,8 @@ void HostBackend::ForEachAlone(size_t count, const std::function<void(size_t)>& 
   }
 }
 
+// Mapped directly, so that freed memory really leaves the process. Linux would grant more than it
+// has, and kill the process that then used it.
 void* HostBackend::Allocate(size_t bytes) {
   if (bytes >= kNotableBytes && bytes > available_bytes()) return nullptr;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
