@@ -43,6 +43,16 @@ class Model {
       }
       return Dict({{"names", names}, {"outputs", outputs}});
     }
+    // A list of {"name", "values"}.
+    Object run(const Strings& names, const Tensors& values) const {
+      Model::Named inputs;
+      for (size_t i = 0; i < names.size(); ++i) inputs[names[i]] = values.at(i);
+      const Model::Named outputs = $self->Run(inputs);
+      const Gil gil;
+      std::vector<Object> rows;
+      for (const auto& [name, y] : outputs) rows.push_back(Dict({{"name", name}, {"values", y}}));
+      return ToPython(rows);
+    }
     Tensor probabilities_of(const Tensor& outputs) const {
       return ProbabilitiesOf($self->net(), $self->info(), outputs).ToHost();
     }

@@ -17,7 +17,7 @@ add_library(singa SHARED ${schema_sources})
 add_library(singa::singa ALIAS singa)
 singa_configure(singa)
 singa_add_folders(singa core core/autograd core/tensor core/device core/device/cpu core/group
-                  model model/layer model/loss model/optimizer model/net
+                  model model/layer model/loss model/optimizer model/net model/onnx
                   io data data/array data/image data/libsvm data/table data/text hub serve job job/init
                   convert convert/caffe convert/onnx train train/report check)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)

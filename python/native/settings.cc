@@ -28,6 +28,8 @@ Object ValueOf(const Message& conf, const Field* field, int i) {
   switch (field->cpp_type()) {
     case Field::CPPTYPE_INT32:
       return ToPython(list ? r.GetRepeatedInt32(conf, field, i) : r.GetInt32(conf, field));
+    case Field::CPPTYPE_INT64:
+      return ToPython(list ? r.GetRepeatedInt64(conf, field, i) : r.GetInt64(conf, field));
     case Field::CPPTYPE_UINT32:
       return ToPython(list ? r.GetRepeatedUInt32(conf, field, i) : r.GetUInt32(conf, field));
     case Field::CPPTYPE_UINT64:
@@ -72,6 +74,8 @@ void Put(const Object& value, const Field* field, Message* conf) {
   switch (field->cpp_type()) {
     case Field::CPPTYPE_INT32:
       return put(&Reflection::AddInt32, &Reflection::SetInt32);
+    case Field::CPPTYPE_INT64:
+      return put(&Reflection::AddInt64, &Reflection::SetInt64);
     case Field::CPPTYPE_UINT32:
       return put(&Reflection::AddUInt32, &Reflection::SetUInt32);
     case Field::CPPTYPE_UINT64:

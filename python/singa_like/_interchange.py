@@ -29,6 +29,7 @@ def import_net(
         weights: A caffemodel, or the job's weights.
         format: "onnx", "caffe" or, for a job's weights, "safetensors", "nncombinator-text",
             "nncombinator-binary" or "dopt". Default: one of the first three, by the files.
+            "onnx-layers" takes an ONNX graph only if the library's own layers can express it.
         assignments, fields: Changes as `train` takes them, such as input_shape=(1, 28, 28) or
             data={"normalize": "imagenet"}.
     """

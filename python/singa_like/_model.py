@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from numpy.typing import NDArray
+
 from . import _native
+from ._arrays import DTYPES
 from ._device import Device, reopen_nearest
-from ._predictor import Inputs, Predictor, StrPath
+from ._predictor import Inputs, Predictor, StrPath, to_numpy
+from ._tensor import TensorLike, keeping_type
 
 
 class Model(Predictor):
@@ -42,6 +47,20 @@ class Model(Predictor):
 
     def _as_model(self) -> _native.Model:
         return self._model
+
+    def run(self, inputs: Mapping[str, TensorLike]) -> dict[str, NDArray[Any]]:
+        """Every output of an imported ONNX graph, with the file's names, types and shapes.
+
+        For any other model it gives the last layer's output, for the net's inputs.
+        """
+        if not isinstance(inputs, Mapping):
+            raise _native.InputError("run takes a dict from each input's name to its array")
+        rows = self._model.run(list(inputs), [keeping_type(x) for x in inputs.values()])
+        for row in rows:
+            if row["values"]._type not in DTYPES:
+                name = row["name"]
+                raise _native.InputError(f'the output "{name}" is bfloat16, which NumPy lacks')
+        return {row["name"]: to_numpy(row["values"]) for row in rows}
 
     def quantize(self, calibration: Inputs | None = None) -> Model:
         """A copy for the CPU with int8 weights, in about a quarter of the size.
@@ -84,7 +103,8 @@ def load(
     precision: str = "float32",
     widen: bool = False,
 ) -> Model:
-    """Reads a model from a path or a file's bytes, or a published one from its folder or "hf:NAME".
+    """Reads a model from a path or a file's bytes, an ONNX file, or a published model from its
+    folder or "hf:NAME".
 
     Args:
         device: "cpu", "cuda", "cuda:1" and so on, or "auto" for a GPU if there is one. A Device has

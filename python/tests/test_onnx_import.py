@@ -1,4 +1,4 @@
-"""Graphs that we import must give ONNX Runtime's outputs, or be refused with the reason."""
+"""Graphs that we import as layers must give ONNX Runtime's outputs, or be refused with the reason."""
 
 import numpy as np
 import pytest
@@ -59,7 +59,7 @@ def path(tmp_path):
 
 def load(model, path, **fields):
     path.write_bytes(model.SerializeToString())
-    return sl.import_net(path, device="cpu", **fields)
+    return sl.import_net(path, format="onnx-layers", device="cpu", **fields)
 
 
 def agree(g, path, *outputs, tolerance=1e-5):

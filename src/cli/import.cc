@@ -68,8 +68,9 @@ void AddImport(CLI::App* program) {
       ->type_name("FILE")
       ->check(NotEmpty);
   command
-      ->add_option("--format", arguments->options.format,
-                   "onnx, caffe, safetensors, nncombinator-text, nncombinator-binary or dopt")
+      ->add_option(
+          "--format", arguments->options.format,
+          "onnx, onnx-layers, caffe, safetensors, nncombinator-text, nncombinator-binary or dopt")
       ->type_name("NAME")
       ->check(NotEmpty);
   command->add_option("--out", arguments->out, "The model file to write")

@@ -37,7 +37,7 @@ bool HasEnding(const std::string& path, const std::vector<std::string>& endings)
 // A model starts with its header's length in eight bytes, the last of which is 0; text has no 0.
 bool IsModelFile(const std::string& path) {
   std::error_code left_to_the_reader;
-  if (path.ends_with(".safetensors") || IsCheckpoint(path) ||
+  if (path.ends_with(".safetensors") || HasEnding(path, {".onnx"}) || IsCheckpoint(path) ||
       std::filesystem::exists(std::filesystem::path(path) / RunFolder::kModel, left_to_the_reader))
     return true;
   if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return false;
@@ -48,7 +48,7 @@ bool IsModelFile(const std::string& path) {
 }
 
 void RequireModelPath(const std::string& path) {
-  if (IsCheckpoint(path)) return;
+  if (IsCheckpoint(path) || HasEnding(path, {".onnx"})) return;
   const std::string inside = std::filesystem::path(path) / RunFolder::kModel;
   std::error_code left_to_the_reader;
   Require(path.empty() || !std::filesystem::exists(inside, left_to_the_reader),

@@ -52,7 +52,9 @@ LoadedNet Realize(const ForeignNet& foreign);
 
 // `input_shape`, unless it is empty, is one sample's, for a model that leaves that open.
 
-ForeignNet ReadOnnx(const std::string& path, const Shape& input_shape);
+/// As our layers where they can express the graph, and otherwise as one layer that runs it.
+LoadedNet ImportOnnx(const std::string& path, const Shape& input_shape,
+                     const std::optional<LossConf>& loss, bool only_layers);
 /// `weights` is a caffemodel, or empty.
 ForeignNet ReadCaffe(const std::string& prototxt, const std::string& weights,
                      const Shape& input_shape);

@@ -33,7 +33,8 @@ struct ForeignFormat {
 constexpr ForeignFormat kNncombinatorText = {"nncombinator-text", BareFormat::kNncombinatorText};
 constexpr ForeignFormat kNncombinatorBinary = {"nncombinator-binary",
                                                BareFormat::kNncombinatorBinary};
-constexpr std::array<ForeignFormat, 6> kImportFormats = {{{"onnx"},
+constexpr std::array<ForeignFormat, 7> kImportFormats = {{{"onnx"},
+                                                          {"onnx-layers"},
                                                           {"caffe"},
                                                           {"safetensors"},
                                                           kNncombinatorText,
@@ -86,7 +87,9 @@ void TakeStatements(const Job& job, LoadedNet* loaded) {
   });
 }
 
-LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, bool onnx) {
+LoadedNet ImportGraph(const std::string& path, const ImportOptions& options,
+                      std::string_view format) {
+  const bool onnx = format != "caffe";
   Job job{JobConf()};
   for (const std::string& assignment : options.assignments) {
     job.Set(assignment);
@@ -105,9 +108,13 @@ LoadedNet ImportGraph(const std::string& path, const ImportOptions& options, boo
   Require(!onnx || options.weights.empty(),
           "an ONNX file has its own weights; leave --weights out");
   const Shape shape = GivenInputShape(job);
-  ForeignNet foreign = onnx ? ReadOnnx(path, shape) : ReadCaffe(path, options.weights, shape);
-  if (job.conf().has_loss()) foreign.loss = job.conf().loss();
-  LoadedNet loaded = At(path, [&] { return Realize(foreign); });
+  const auto loss = job.conf().has_loss() ? std::optional(job.conf().loss()) : std::nullopt;
+  const auto from_caffe = [&] {
+    ForeignNet foreign = ReadCaffe(path, options.weights, shape);
+    if (loss) foreign.loss = loss;
+    return At(path, [&] { return Realize(foreign); });
+  };
+  LoadedNet loaded = onnx ? ImportOnnx(path, shape, loss, format == "onnx-layers") : from_caffe();
   TakeStatements(job, &loaded);
   if (!options.weights.empty() && loaded.info.image().has_channels() &&
       !data.image().has_channels()) {
@@ -166,9 +173,9 @@ LoadedNet Import(const std::string& path, const ImportOptions& options) {
   const ForeignFormat& format = FindType(
       kImportFormats,
       options.format.empty() ? ImportFormatOf(path, options.weights) : options.format, "format");
-  const bool graph = format.name == "onnx" || format.name == "caffe";
-  LoadedNet loaded = graph ? ImportGraph(path, options, format.name == "onnx")
-                           : ImportWeights(path, options, format);
+  const bool graph = format.name.starts_with("onnx") || format.name == "caffe";
+  LoadedNet loaded =
+      graph ? ImportGraph(path, options, format.name) : ImportWeights(path, options, format);
   // Caffe's and ONNX's nets say what they do to their inputs, and a net of rows needs nothing.
   if (!graph && !loaded.info.has_preprocessing() && loaded.net.input_shape().size() == 3) {
     Warn(

@@ -187,7 +187,7 @@ PretrainedModel PretrainedModel::Open(const std::string& source, Part part) {
   return model;
 }
 
-LoadedNet LoadPretrained(const std::string& source, const LoadOptions& options) {
+LoadedNet LoadFileOrCheckpoint(const std::string& source, const LoadOptions& options) {
   if (!IsCheckpoint(source)) return LoadModelFile(source, options);
   const PretrainedModel model = PretrainedModel::Open(source, PretrainedModel::kWhole);
   LossConf loss;

@@ -26,6 +26,9 @@ struct PretrainedModel {
   std::function<Tensor(const NetParam&)> values;
 };
 
+/// LoadPretrained, for all but ONNX files.
+LoadedNet LoadFileOrCheckpoint(const std::string& source, const LoadOptions& options);
+
 /// That of a checkpoint, of one of our models, or in a file that ends in .json.
 TextLayout LoadTokenizer(const std::string& source);
 

@@ -19,7 +19,7 @@ TEST_F(Program, KnowsAFileOfTheWrongKind) {
   ExpectRefusal({"train", "rows.csv"}, {"singa-like init DATA"});
   ExpectRefusal({"predict", "run", "test.npy"}, {"name its model, " + model});
   ExpectRefusal({"summary", "run"}, {"name its model, " + model});
-  ExpectRefusal({"predict", "net.onnx", "test.npy"}, {"singa-like import"});
+  ExpectRefusal({"predict", "net.caffemodel", "test.npy"}, {"singa-like import"});
   ExpectRefusal({"export", "job.prototxt", "--out", "net.onnx"}, {"this is a job"});
   ExpectRefusal({"predict", model, "test.npy", "--output", "rows.csv"}, {"> rows.csv"});
   ExpectRefusal({"predict", model, "test.npy", "--output", "/dev/stdout"}, {"standard output"});

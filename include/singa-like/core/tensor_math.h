@@ -69,6 +69,7 @@ enum class MapOp {
   kTanhGelu,          ///< The same with Φ approximated by tanh.
   kGeluGradient,      ///< x is the gradient of the output, and y is the input.
   kTanhGeluGradient,  ///< Likewise.
+  kHardSwish,         ///< x·clip(x/6 + ½, 0, 1)
   kCount,             ///< No function, but the number of them.
 };
 

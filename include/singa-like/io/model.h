@@ -70,7 +70,9 @@ class Model {
   /// A table's row: the text of each cell, by its column's name.
   using Row = std::map<std::string, std::string>;
 
-  /// A model file, or a checkpoint as LoadPretrained takes it.
+  using Named = std::map<std::string, Tensor>;
+
+  /// A model file, an ONNX file, or a checkpoint as LoadPretrained takes it.
   static Model Load(const std::string& path, const ModelOptions& options = {});
   static Model FromBytes(std::string_view bytes, const ModelOptions& options = {});
   /// A copy of `net` as it is now, on its device unless another is given.
@@ -93,6 +95,10 @@ class Model {
   Tensor SampleFromImage(std::string_view bytes) const;
   /// The same for texts: their ids, cut at the model's context with a warning, and padded with -1.
   Tensor SamplesFromTexts(const std::vector<std::string>& texts) const;
+
+  /// Every output of an imported ONNX graph, with the names, types and shapes that the file gives
+  /// its inputs and outputs. For any other model: its last layer's output, for its net's inputs.
+  Named Run(const Named& inputs) const;
 
   /// One vector for each text or sample, [N, size], pooled and normalised as the checkpoint says.
   /// Where nothing says, it is what the last dense layer reads, averaged over any tokens.

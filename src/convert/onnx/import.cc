@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "convert/foreign_net.h"
+#include "convert/onnx/import_graph.h"
 #include "convert/onnx/import_info.h"
 #include "convert/onnx/import_limits.h"
 #include "convert/onnx/import_ops.h"
@@ -33,6 +34,8 @@ void RequireWithinLimits(const onnx::GraphProto& graph) {
     std::ranges::for_each(node.output(), RequireShortName);
     RequireShortList(std::max({node.input_size(), node.output_size(), node.attribute_size()}),
                      "inputs, outputs or attributes in a node");
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      RequireWithinLimits(attribute.g());
   }
 }
 
@@ -43,6 +46,8 @@ onnx::ModelProto ParseModel(const std::string& bytes) {
   Require(model.graph().output_size() > 0, "the graph has no output");
   for (const auto& output : model.graph().output())
     Require(!output.name().empty(), "an output of the graph has no name");
+  RequireWithinLimits(model.graph());
+  InlineFunctions(&model);
   RequireWithinLimits(model.graph());
   return model;
 }
@@ -165,8 +170,16 @@ Port OutputPort(const Value& value, NetDraft* net) {
   return flow->rank() > 2 && seen == stored ? flow->port() : net->Whole(*flow);
 }
 
-ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::path& folder,
-                        const Shape& input_shape) {
+void NoteOutput(const onnx::ValueInfoProto& stated, const Flow& flow,
+                OnnxSignature::Output* output) {
+  output->set_name(stated.name());
+  output->set_layer(stated.name());
+  output->set_type(stated.type().tensor_type().elem_type());
+  for (const int64_t size : flow.dims()) output->add_shape(size == kBatch ? -1 : size);
+}
+
+ForeignNet ConvertToLayers(const onnx::ModelProto& model, const std::filesystem::path& folder,
+                           const Shape& input_shape) {
   const onnx::GraphProto& graph = model.graph();
   Conversion state(folder);
   state.opset = OpsetOf(model);
@@ -195,6 +208,8 @@ ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::pa
   }
 
   Port output;
+  OnnxSignature signature;
+  signature.mutable_input()->Assign(inputs.begin(), inputs.end());
   for (int k = 0; k < graph.output_size(); ++k) {
     const std::string& name = graph.output(k).name();
     const Value& value = ValueOf(name, state);
@@ -203,6 +218,7 @@ ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::pa
       const Port port = OutputPort(value, &state.net);
       if (k == 0) output = port;
       if (k > 0) state.net.Expose(port, name);
+      NoteOutput(graph.output(k), std::get<Flow>(value), signature.add_output());
     } catch (const InputError& error) {
       state.obstacles.Add(fmt::format("output \"{}\"", name), error.what());
     }
@@ -210,18 +226,33 @@ ForeignNet ConvertModel(const onnx::ModelProto& model, const std::filesystem::pa
   state.obstacles.Refuse("import it");
   Require(!output.name.empty(), "the graph's output has no value");
   state.net.Finish(output, &foreign);
+  if (!state.ours && !foreign.conf.layer().empty()) {
+    signature.mutable_output(0)->set_layer(foreign.conf.layer().rbegin()->name());
+    *foreign.info.mutable_signature() = signature;
+  }
   return foreign;
 }
 
 }  // namespace
 }  // namespace onnx_import
 
-ForeignNet ReadOnnx(const std::string& path, const Shape& input_shape) {
+LoadedNet ImportOnnx(const std::string& path, const Shape& input_shape,
+                     const std::optional<LossConf>& loss, bool only_layers) {
   std::string bytes = ReadFile(path, {kMaxProtoBytes, "an ONNX file"});
+  const auto realize = [&](ForeignNet foreign) {
+    if (loss) foreign.loss = loss;
+    return Realize(foreign);
+  };
   return At(path, [&] {
-    const onnx::ModelProto model = onnx_import::ParseModel(std::exchange(bytes, {}));
-    return onnx_import::ConvertModel(model, std::filesystem::absolute(path).parent_path(),
-                                     input_shape);
+    onnx::ModelProto model = onnx_import::ParseModel(std::exchange(bytes, {}));
+    const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+    try {
+      return realize(onnx_import::ConvertToLayers(model, folder, input_shape));
+    } catch (const InputError&) {
+      if (only_layers) throw;
+    }
+    const int64_t opset = onnx_import::OpsetOf(model);
+    return realize(onnx_import::ConvertToOneLayer(std::move(model), opset, folder, input_shape));
   });
 }
 

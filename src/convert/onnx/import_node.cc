@@ -63,17 +63,6 @@ void Conversion::SpendOnInputs(const onnx::NodeProto& node) {
           "the nodes read the same constants over and over; the limit is {} values in all", limit);
 }
 
-std::string PlaceOf(const onnx::NodeProto& node) {
-  const bool by_output = node.name().empty() && node.output_size() > 0;
-  return fmt::format("{} \"{}\"", node.op_type(), by_output ? node.output(0) : node.name());
-}
-
-size_t AxisOf(int64_t axis, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  Require(axis >= -count && axis < count, "there is no axis {} among {}", axis, rank);
-  return axis < 0 ? axis + count : axis;
-}
-
 void RequireShortList(size_t length, const char* what) {
   Require(length <= kMaxListLength, "it has {} {}, but the limit is {}", length, what,
           kMaxListLength);
@@ -156,7 +145,7 @@ const Constant& Node::constant(int input) const {
 }
 
 Tensor Node::Weights(int input, size_t rank) const {
-  const auto& [values, integer] = constant(input);
+  const auto& [values, integer, exact] = constant(input);
   Require(!integer && values.nDim() == rank && values.Size() > 0,
           "input {} must be real values with {} axes, but is {}{}", input + 1, rank,
           integer ? "integers " : "", values.shape());

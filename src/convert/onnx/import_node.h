@@ -11,6 +11,7 @@
 
 #include "convert/onnx/import_net.h"
 #include "convert/onnx/import_tensors.h"
+#include "model/onnx/op.h"
 
 namespace singa::onnx_import {
 
@@ -113,10 +114,8 @@ class Node {
   bool refused_ = false;
 };
 
-/// How messages name a node.
-std::string PlaceOf(const onnx::NodeProto& node);
-/// An axis that may count from the end.
-size_t AxisOf(int64_t axis, size_t rank);
+using onnx::AxisOf;
+using onnx::PlaceOf;
 /// Rejects more than kMaxListLength of `what`.
 void RequireShortList(size_t length, const char* what);
 void RequireFewAxes(size_t count);

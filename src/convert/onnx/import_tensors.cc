@@ -87,10 +87,10 @@ Constant Decode(const Shape& shape, const ElementFormat& format, const ByteSourc
     return {ReadElements(shape, format, read)};
   if (format.size < sizeof(int64_t))
     return {ReadElements(shape, format, read).AsType(kFloat64), true};
-  // Rounding is harmless here: only the "to the end" of a Slice is that large.
   std::vector<int64_t> values(Product(shape));
   read(reinterpret_cast<char*>(values.data()), length);
-  return {Tensor::From(shape, std::vector<double>(values.begin(), values.end())), true};
+  const Tensor exact = Tensor::From(shape, values);
+  return {exact.AsType(kFloat64), true, exact};
 }
 
 }  // namespace

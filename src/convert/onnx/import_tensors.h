@@ -16,6 +16,8 @@ namespace singa::onnx_import {
 struct Constant {
   Tensor values;
   bool integer = false;
+  /// Those that were read as int64, as they are.
+  Tensor exact = {};
 };
 
 class TensorReader {

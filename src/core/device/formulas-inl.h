@@ -113,6 +113,7 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kRemainder: return Modulo(x, y);
     case MapOp::kGelu: return x * NormalShare(x);
     case MapOp::kTanhGelu: return x * TanhNormalShare(x);
+    case MapOp::kHardSwish: return x * Clamped(MulAdd(x, V(1.0 / 6), V(0.5)), zero, one);
     case MapOp::kCount: break;
     // clang-format on
     case MapOp::kSwishGradient: {

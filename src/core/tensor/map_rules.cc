@@ -154,6 +154,7 @@ constexpr auto kMapRules = [] { using enum MapOp; return std::to_array<MapRule>(
                                    {kReadsBoth, CurvatureOfGelu}},
   {kTanhGeluGradient, "gelu by tanh gradient", SINGA_SLOPE(kReadsY, Map(kTanhGeluGradient, p.dz, p.y)),
                                                {kReadsBoth, CurvatureOfTanhGelu}},
+  {kHardSwish, "hard swish", SINGA_SLOPE(kReadsX, p.dz * Where(Less(Abs(p.X()), 3), (p.X() / 3) + 0.5, Greater(p.X(), 0)))},
 }); }();
 // clang-format on
 #undef SINGA_SLOPE

@@ -10,8 +10,8 @@
 namespace singa {
 
 bool HasInt8Form(const std::string& type) {
-  constexpr std::array kTypes = {"attention",  "convolution", "dense",
-                                 "diff_dense", "embedding",   "transformer"};
+  constexpr std::array kTypes = {"attention", "convolution", "dense",      "diff_dense",
+                                 "embedding", "onnx",        "transformer"};
   return IsBuiltInType(type) && std::ranges::count(kTypes, PlainLayerType(type)) > 0;
 }
 

@@ -14,6 +14,7 @@ struct BuiltInLayerType {
   /// Its field of LayerConf, or nothing.
   std::string settings;
 };
+/// Those that users write, and so not the one that only an import makes.
 std::vector<BuiltInLayerType> BuiltInLayerTypes();
 
 /// A type's name in lower case, without SINGA's prefix, and with an alias resolved.

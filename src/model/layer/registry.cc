@@ -9,6 +9,7 @@
 #include "model/built_in.h"
 #include "model/layer/compact.h"
 #include "model/layer/layer_types.h"
+#include "model/onnx/graph_layer.h"
 #include "model/settings.h"
 #include "singa-like/model/layer/activation.h"
 #include "singa-like/model/layer/attention.h"
@@ -74,6 +75,7 @@ constexpr std::array kLayerTypes = {
     Row<LayerNorm>("layernorm", "layernorm_conf"),
     Row<LRN>("lrn", "lrn_conf"),
     Row<Multiply>("multiply"),
+    Row<OnnxLayer>("onnx", "onnx_conf"),
     Row<PatchTokens>("patch_tokens"),
     Row<Pooling>("pooling", "pooling_conf"),
     Row<PReLU>("prelu", "prelu_conf"),
@@ -113,8 +115,9 @@ struct UserLayers {
 std::vector<BuiltInLayerType> BuiltInLayerTypes() {
   std::vector<BuiltInLayerType> types;
   types.reserve(kLayerTypes.size());
-  for (const LayerType& row : kLayerTypes)
-    types.push_back({std::string(row.name), std::string(row.settings)});
+  for (const LayerType& row : kLayerTypes) {
+    if (row.name != "onnx") types.push_back({std::string(row.name), std::string(row.settings)});
+  }
   return types;
 }
 

@@ -3,6 +3,7 @@
 #include "convert/onnx/import_limits.h"
 #include "io/file.h"
 #include "io/fixtures.h"
+#include "singa-like/io/model.h"
 #include "singa-like/proto/onnx.pb.h"
 #include "singa-like/train/interchange.h"
 #include "support/source.h"
@@ -14,7 +15,8 @@ class OnnxImport : public testing::Test {
  protected:
   OnnxImport() { dir_.Write("zeros.bin", std::string(64, '\0')); }
 
-  LoadedNet Load(const onnx::ModelProto& model, const ImportOptions& options = {}) const {
+  LoadedNet Load(const onnx::ModelProto& model, ImportOptions options = {}) const {
+    if (options.format.empty()) options.format = "onnx-layers";
     return Import(dir_.Write("net.onnx", model.SerializeAsString()), options);
   }
   LoadedNet Sample(const std::string& name) const {
@@ -100,6 +102,30 @@ TEST_F(OnnxImport, RefusesANormalisationThatNeedsSamples) {
   const ImportOptions options = {.assignments = {"data.normalize=standard"}};
   EXPECT_THAT(Rejection([&] { Load(Graph(Op("Relu", "'x'", "y")), options); }),
               HasSubstr("no samples to fit"));
+}
+
+TEST_F(OnnxImport, RunsAnyOtherGraphAsOneLayer) {
+  LoadedNet loaded =
+      Load(Graph(Op("Neg", "'x'", "n") + Op("Max", "'x', 'n'", "y")), {.format = "onnx"});
+  const Model model = Model::Of(std::move(loaded.net));
+  const Tensor x = Tensor::From({1, 2}, std::vector{-3.0F, 2.0F});
+  EXPECT_THAT(model.Run({{"x", x}}).at("y").ToVector<float>(), testing::ElementsAre(3, 2));
+  EXPECT_THAT(model.Predict(x).ToVector<float>(), testing::ElementsAre(3, 2));
+  EXPECT_THAT(Rejection([&] { model.Run({{"z", x}}); }),
+              HasSubstr(R"(no input "z"; it takes "x")"));
+}
+
+TEST_F(OnnxImport, ComputesNoHugeConstantOfSuchAGraph) {
+  const std::string sum = Op("ReduceSum", "'c'", "s") + Op("Add", "'x', 's'", "y");
+  EXPECT_EQ(Load(Graph(Zeros({1 << 24, 1 << 24}) + sum), {.format = "onnx"}).net.output_shape(),
+            Shape{2});
+}
+
+TEST_F(OnnxImport, LimitsFunctionsThatCallThemselves) {
+  onnx::ModelProto model = Graph(Op("F", "'x'", "y"));
+  *model.add_functions() =
+      Parse<onnx::FunctionProto>("name: 'F' input: 'a' output: 'b' " + Op("F", "'a'", "b"));
+  EXPECT_THAT(Rejection([&] { Load(model); }), HasSubstr("deeper than the limit of 32"));
 }
 
 TEST_F(OnnxImport, LimitsNodes) {

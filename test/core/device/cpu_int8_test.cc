@@ -77,8 +77,7 @@ TEST(CpuInt8, TheLargestBytesAndWeightsDoNotSaturate) {
       const Tensor y = ConvolveInt8({{{3, 3}}, groups}, Full({1, 8, 3, 3}, 255, device, kUChar), {},
                                     FilterBank(weight.values),
                                     {Full({8}, 1, device), Full({8}, 0, device)}, kFloat32);
-      EXPECT_TRUE(
-          Near(y, Values(8, 255 * Max(weight.values.AsType(kFloat32)).Item() * 72 / groups)));
+      EXPECT_TRUE(Near(y, Values(8, 255 * Sum(weight.values) / 8)));
     }
   }
 }

@@ -75,6 +75,7 @@ double MapReference(MapOp op, double x, double y) {
     case kTanhGeluGradient:
       return x * (1 + TanhOfCubic(y)) / 2 *
              (1 + y * (1 - TanhOfCubic(y)) * std::sqrt(2 / std::numbers::pi) * (1 + 0.134145 * y * y));
+    case kHardSwish: return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
     case kCount: break;
   }
   // clang-format on

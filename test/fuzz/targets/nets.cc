@@ -22,6 +22,11 @@ bool IsSmall(const Net& net) {
 }  // namespace
 
 void Exercise(Net& net, const ModelInfo& info) {
+  // What an ONNX graph computes, and whether that fails, depends on its inputs' values.
+  if (!net.layers().empty() && net.layers()[0]->layer_type() == "onnx") {
+    LoadNetFromBytes(SaveNetToBytes(net, {.info = info}));
+    return;
+  }
   if (!IsSmall(net)) return;
   Tensor x(WithBatch(2, net.input_shape()), net.data_type());
   x.SetValue(0.5);

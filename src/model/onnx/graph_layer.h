@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "model/net/param_cache.h"
+#include "model/onnx/program.h"
+#include "singa-like/core/platform.h"
+#include "singa-like/model/module.h"
+
+namespace singa {
+
+/// An imported ONNX graph. Its weights are the layer's parameters, in their order, and the layer's
+/// output is the graph's first.
+class OnnxLayer : public Module {
+ public:
+  OnnxLayer() : Module("onnx") {}
+
+  const onnx::GraphProto& graph() const { return program_->graph(); }
+  /// All outputs in their stated types, for inputs that need be no batch.
+  std::vector<Tensor> Evaluate(const std::vector<Tensor>& inputs);
+  void ToDevice(std::shared_ptr<Device> device) override;
+
+ protected:
+  using Module::Build;
+  using Module::Compute;
+  void Build(const std::vector<Shape>& in) override;
+  std::optional<Shape> OutputShape(const std::vector<Shape>& in) const override;
+  std::vector<Tensor> Compute(const std::vector<Tensor>& inputs) override;
+
+ private:
+  using Banks = std::vector<std::unique_ptr<FilterBank>>;
+
+  void AddWeight(const onnx::Weight& weight, std::set<std::string>& roles);
+  /// Without filters.
+  std::vector<onnx::Value> Weights() const;
+  std::vector<Tensor> RunGraph(const std::vector<Tensor>& inputs);
+
+  std::unique_ptr<const onnx::Program> program_;
+  std::shared_ptr<Device> place_ = Platform::GetDefaultDevice();
+  ParamCache<Banks> banks_;
+};
+
+}  // namespace singa

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "core/device/dry_device.h"
+#include "model/onnx/program.h"
+#include "singa-like/core/platform.h"
+
+namespace singa::onnx {
+
+// Sizes are computed on the host, also where the data is elsewhere, so that nothing waits for them.
+class Program::Runner {
+ public:
+  Runner(const Program& program, std::vector<Value> given, std::shared_ptr<Device> device)
+      : opset_(program.opset_),
+        values_(std::move(given)),
+        device_(std::move(device)),
+        host_(device_->is_host() ? device_ : Platform::GetDefaultDevice()) {
+    values_.resize(program.value_count_);
+    for (const auto& [value, tensor] : program.constants_) values_[value].tensor = tensor;
+  }
+
+  Tensors Run(const Block& block) {
+    for (const Step& step : block.steps) {
+      try {
+        Take(step);
+      } catch (Error& error) {
+        error.AddPlace(PlaceOf(*step.node));
+        throw;
+      }
+      for (const size_t value : step.last_reads) values_[value] = {};
+    }
+    Tensors outputs;
+    outputs.reserve(block.outputs.size());
+    for (const size_t value : block.outputs) outputs.push_back(values_[value].tensor);
+    return outputs;
+  }
+
+ private:
+  static constexpr size_t kSmall = 4096;
+
+  static bool IsSmall(const Tensor& x) {
+    return x.empty() || (x.device()->is_host() && x.Size() <= kSmall);
+  }
+
+  void Take(const Step& step) {
+    Call c = {.node = *step.node,
+              .opset = opset_,
+              .inputs = {},
+              .device = device_,
+              .host = host_,
+              .low = step.low,
+              .high = step.high};
+    for (const size_t value : step.inputs)
+      c.inputs.push_back(value == kAbsent ? Value() : values_[value]);
+    for (const size_t value : step.addends) c.addends.push_back(values_[value].tensor);
+    const bool small =
+        std::ranges::all_of(c.inputs, [&](const Value& v) { return IsSmall(v.tensor); });
+    const bool rehearsing = IsDry(*device_);
+    if (rehearsing) c.turns_left = &turns_left_;
+    if (small && !rehearsing) c.device = host_;
+    Tensors outputs =
+        step.op != nullptr ? step.op->run(c) : Run(step.branches[c.Number(0, 0) != 0 ? 0 : 1]);
+    if (rehearsing && small && step.op != nullptr && IsCheap(c, outputs)) {
+      c.device = host_;
+      outputs = step.op->run(c);
+    }
+    for (size_t k = 0; k < std::min(outputs.size(), step.outputs.size()); ++k) {
+      if (step.outputs[k] != kAbsent) values_[step.outputs[k]].tensor = std::move(outputs[k]);
+    }
+  }
+
+  // Whether a rehearsal can afford to compute what it has tried, as sizes may depend on it.
+  bool IsCheap(const Call& c, const Tensors& outputs) {
+    const std::string& op = c.node.op_type();
+    if (op.find("Conv") != std::string::npos || op.ends_with("Pool") || op == "Einsum" ||
+        op == "Attention")
+      return false;
+    size_t count = 0;
+    for (const Tensor& y : outputs) count += std::min(y.Size(), kSmall + 1);
+    if (count > kSmall || count > values_left_) return false;
+    values_left_ -= count;
+    return true;
+  }
+
+  int64_t opset_;
+  std::vector<Value> values_;
+  std::shared_ptr<Device> device_, host_;
+  size_t turns_left_ = size_t{1} << 16U;
+  size_t values_left_ = size_t{1} << 20U;
+};
+
+Tensors Program::Run(std::vector<Value> given, const std::shared_ptr<Device>& device) const {
+  return Runner(*this, std::move(given), device).Run(main_);
+}
+
+}  // namespace singa::onnx
