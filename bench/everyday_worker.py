@@ -29,7 +29,8 @@ def check(path: Path, inputs: dict[str, Any], expected: Any) -> dict[str, Any]:
     actual = sl.load(sl.load(path).to_bytes(), device="cpu").run(inputs)["y"]
     net = sl.import_net(path, device="cpu")
     net.compile(sl.optimizers.Adam(1e-6), "mse")
-    losses = [net.train_on_batch(list(inputs.values()), expected + 1).loss for _ in range(2)]
+    x = list(inputs.values()) if len(inputs) > 1 else inputs["x"]
+    losses = [net.train_on_batch(x, expected + 1).loss for _ in range(2)]
     error = np.abs(actual - expected).max() / np.abs(expected).max()
     return {"error": float(error), "learns": bool(losses[1] < losses[0])}
 

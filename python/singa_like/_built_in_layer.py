@@ -64,7 +64,8 @@ class BuiltInLayer(Layer, built_in=True):
 
     def __repr__(self) -> str:
         common = {name: self._settings[name] for name in COMMON if name in self._settings}
-        return _schema.call_text(type(self).__name__, self._settings.get(self._field, {}) | common)
+        own = {} if self.layer_type == "onnx" else self._settings.get(self._field, {})
+        return _schema.call_text(type(self).__name__, own | common)
 
 
 def define(layer_type: str, field: str, module: str) -> type[BuiltInLayer]:

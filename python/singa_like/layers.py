@@ -15,6 +15,9 @@ for _row in _native.layer_types():
     globals()[_class.__name__] = _class
     __all__ += [_class.__name__]  # noqa: PLE0604
 
+# Only an import makes one, so it is not listed.
+Onnx = _built_in_layer.define("onnx", "onnx_conf", __name__)
+
 if TYPE_CHECKING:  # A built package has a stub with each class.
 
     def __getattr__(name: str) -> type[_built_in_layer.BuiltInLayer]: ...

@@ -1,5 +1,7 @@
 """Graphs that no layers express run as one, and must give ONNX Runtime's outputs."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,7 +23,9 @@ def samples(g, batch=3):
 
 
 def agree(path, feed):
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     model = sl.load(sl.load(path, device="cpu").to_bytes(), device="cpu")
     actual = model.run(feed)
     assert len(actual) == len(session.get_outputs())
@@ -42,6 +46,12 @@ def shuffled(g):
 def residual(g):
     y = g.Add(g.Add(g.MatMul("x", g.w(8, 8)), g.w(8)), "x")
     return g.LayerNormalization(gelu(g, g.Clip(y, -1.0, 2.0)), g.w(8), g.w(8))
+
+
+def attention(g):
+    q, k, v = (g.Reshape(g.MatMul("x", g.w(8, 8)), [0, 2, 5, 4]) for _ in range(3))
+    scores = g.MatMul(g.Mul(q, 0.7), g.Mul(g.Transpose(k, perm=[0, 1, 3, 2]), 0.6))
+    return g.MatMul(g.Softmax(scores, axis=-1), v)
 
 
 def recurrent(op, gates, **attributes):
@@ -71,6 +81,7 @@ GRAPHS = {
     "cubic": resized("cubic", "align_corners", 2),
     "shuffled": (None, shuffled),
     "residual": (TOKENS, residual),
+    "attention": (TOKENS, attention),
     "gates": (None, lambda g: g.Mul(g.HardSwish("x"), g.HardSigmoid(g.GlobalAveragePool("x")))),
     "smooth": (None, lambda g: g.Selu(g.Elu(g.Sub(g.Softplus("x"), 1.0)))),
     "instance": (None, lambda g: g.InstanceNormalization("x", g.w(4), g.w(4))),
@@ -119,6 +130,8 @@ def test_it_trains_with_a_fixed_batch_and_is_quantised(tmp_path):
     assert losses[2] < losses[0]
     assert len(before) == 4
     assert all((values != before[name]).any() for name, values in net.state_dict().items())
+    assert_array_equal(pickle.loads(pickle.dumps(net)).predict(x), net.predict(x))
+    assert len(repr(net) + repr(net.layers[0])) < 999
     small = sl.load(net.snapshot().quantize().to_bytes())
     assert sorted(values.dtype.name for values in small.params().values())[-1] == "int8"
     assert 0 < np.abs(small.predict(x) - net.predict(x)).max() < 0.1

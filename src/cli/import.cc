@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/stop_signals.h"
+#include "io/inputs.h"
 #include "singa-like/train/interchange.h"
 #include "train/report/summary.h"
 
@@ -32,6 +33,9 @@ struct ImportArguments {
   bool json = false;
 };
 
+// An axis that varies becomes -1.
+std::vector<int64_t> Signed(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
 void RunImport(const ImportArguments& arguments) {
   ImportOptions options = arguments.options;
   options.assignments = arguments.file.assignments;
@@ -46,13 +50,13 @@ void RunImport(const ImportArguments& arguments) {
   if (arguments.json) {
     PrintJson({{"model", arguments.out},
                {"parameters", summary.parameters},
-               {"input_shape", loaded.net.input_shape()},
-               {"output_shape", loaded.net.output_shape()}});
+               {"input_shape", Signed(JoinedInputShape(loaded.net))},
+               {"output_shape", Signed(loaded.net.output_shape())}});
   } else {
     Print(fmt::format("saved {}: {} layers and {} learnable parameters, from {} to {}\n",
                       arguments.out, summary.layers.size(),
-                      Grouped(static_cast<double>(summary.parameters)),
-                      ToString(loaded.net.input_shape()), ToString(loaded.net.output_shape())));
+                      Grouped(static_cast<double>(summary.parameters)), DescribeInputs(loaded.net),
+                      ToString(loaded.net.output_shape())));
   }
 }
 

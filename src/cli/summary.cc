@@ -12,6 +12,7 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "io/file.h"
+#include "io/inputs.h"
 #include "io/proto_text.h"
 #include "job/net.h"
 #include "singa-like/io/pretrained.h"
@@ -74,9 +75,7 @@ void RunSummary(const SummaryArguments& arguments) {
           arguments.job.path);
   const bool bounded = model && WantsNorms(arguments, net);
   const NetSummary summary = Summarize(net);
-  const bool apart =
-      net.input_shapes().size() > 1 && std::ranges::any_of(net.input_shapes(), Varies);
-  const Shape input_shape = apart ? Shape{kVaries} : net.input_shape();
+  const Shape input_shape = JoinedInputShape(net);
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   // An axis that varies becomes -1.

@@ -79,7 +79,7 @@ void TakeStatements(const Job& job, LoadedNet* loaded) {
   }
   *data.mutable_image() = loaded->info.image();  // ImageNet's means follow the channels' order.
   job.At("data", [&] {
-    if (auto stated = StatedPreprocessing(data, loaded->net.input_shape()))
+    if (auto stated = StatedPreprocessing(data, JoinedInputShape(loaded->net)))
       *loaded->info.mutable_preprocessing() = std::move(*stated);
     if (!data.class_name().empty()) *loaded->info.mutable_class_name() = data.class_name();
     if (data.has_resize()) loaded->info.set_resize(data.resize());

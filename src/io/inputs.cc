@@ -168,6 +168,12 @@ bool Suits(const Preprocessing& preprocessing, const Shape& sample) {
          SuitsChannels(preprocessing.std_size(), sample);
 }
 
+Shape JoinedInputShape(const Net& net) {
+  const std::vector<Shape> shapes = net.input_shapes();
+  return shapes.size() > 1 && std::ranges::any_of(shapes, Varies) ? Shape{kVaries}
+                                                                  : net.input_shape();
+}
+
 void RequireSuits(const ModelInfo& info, const Net& net) {
   RequireUsable(info.preprocessing(), net);
   RequireFinite(info);

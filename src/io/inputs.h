@@ -48,6 +48,9 @@ bool Suits(const Preprocessing& preprocessing, const Shape& sample);
 /// Rejects preprocessing or class names that do not suit the net.
 void RequireSuits(const ModelInfo& info, const Net& net);
 
+/// The net's input_shape, or one axis that varies if its inputs cannot be joined into rows.
+Shape JoinedInputShape(const Net& net);
+
 /// The axis of a sample along which Preprocessing's values lie.
 inline size_t ChannelAxis(const Shape& sample) { return sample.size() < 3 ? sample.size() - 1 : 0; }
 

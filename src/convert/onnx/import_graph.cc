@@ -14,6 +14,12 @@
 namespace singa::onnx_import {
 namespace {
 
+using Constants = std::map<std::string, Tensor>;
+
+bool Rearranges(const onnx::NodeProto& node) {
+  return node.op_type() == "Slice" || node.op_type() == "Concat" || node.op_type() == "Unsqueeze";
+}
+
 // Rewrites a graph such that it holds only the nodes that its outputs need, and its constants as
 // initializers with raw data. The values of weights are taken out.
 class Tidier {
@@ -22,9 +28,11 @@ class Tidier {
 
   void Tidy(onnx::GraphProto* graph, bool is_main) {
     DropUnneeded(graph);
-    std::map<std::string, Tensor> constants;
+    Constants constants;
     std::set<std::string> may_learn;
+    std::set<std::string> initializers;
     for (const onnx::TensorProto& tensor : graph->initializer()) {
+      initializers.insert(tensor.name());
       if (!read_.contains(tensor.name())) continue;
       Take(tensor.name(), tensor, constants);
       may_learn.insert(tensor.name());
@@ -43,8 +51,7 @@ class Tidier {
       });
     }
     for (const auto& input : graph->input()) {
-      if (!may_learn.contains(input.name()) && !IsInitializer(*graph, input.name()))
-        *tidied.add_input() = input;
+      if (!initializers.contains(input.name())) *tidied.add_input() = input;
     }
     *tidied.mutable_output() = graph->output();
     *graph = std::move(tidied);
@@ -60,10 +67,6 @@ class Tidier {
   std::vector<Tensor> weights;
 
  private:
-  static bool IsInitializer(const onnx::GraphProto& graph, const std::string& name) {
-    return std::ranges::count(graph.initializer(), name, &onnx::TensorProto::name) > 0;
-  }
-
   void NoteReads(const onnx::NodeProto& node) {
     const onnx::Op* op = onnx::FindOp(node.op_type());
     for (size_t i = 0; const std::string& name : node.input()) {
@@ -89,6 +92,10 @@ class Tidier {
           }))
         continue;
       NoteReads(node);
+      if (Rearranges(node) && lstm_parts_.contains(node.output(0)))
+        lstm_parts_.insert(node.input().begin(), node.input().end());
+      for (int i = 1; node.op_type() == "LSTM" && i < std::min(node.input_size(), 4); ++i)
+        lstm_parts_.insert(node.input(i));
       *needed.Add() = std::move(node);
     }
     std::reverse(needed.pointer_begin(), needed.pointer_end());
@@ -108,12 +115,11 @@ class Tidier {
     return *type == kInt64 ? constant.exact : constant.values.AsType(onnx::Working(*type));
   }
 
-  void Take(const std::string& name, const onnx::TensorProto& tensor,
-            std::map<std::string, Tensor>& constants) {
+  void Take(const std::string& name, const onnx::TensorProto& tensor, Constants& constants) {
     if (Tensor values = Read(name, tensor); !values.empty()) constants[name] = std::move(values);
   }
 
-  void TakeConstantNode(const onnx::NodeProto& node, std::map<std::string, Tensor>& constants) {
+  void TakeConstantNode(const onnx::NodeProto& node, Constants& constants) {
     Require(node.attribute_size() == 1, "it needs one attribute");
     const onnx::AttributeProto& a = node.attribute(0);
     const std::string& name = node.output(0);
@@ -151,31 +157,25 @@ class Tidier {
   }
 
   // Quantised weights learn as real ones. PyTorch writes weights that happen to be equal as one
-  // and its Identity, but they must learn apart.
-  bool FoldIntoWeight(const onnx::NodeProto& node, std::map<std::string, Tensor>& constants,
+  // and its Identity, but they must learn apart, and it rearranges an LSTM's within the graph.
+  bool FoldIntoWeight(const onnx::NodeProto& node, Constants& constants,
                       std::set<std::string>& may_learn) {
-    if (node.op_type() != "Identity" && node.op_type() != "DequantizeLinear") return false;
+    const std::string& op = node.op_type();
+    if (op != "Identity" && op != "DequantizeLinear" &&
+        !(Rearranges(node) && lstm_parts_.contains(node.output(0))))
+      return false;
     const auto host = Platform::GetDefaultDevice();
     onnx::Call call = {.node = node, .opset = opset_, .inputs = {}, .device = host, .host = host};
+    size_t count = 0;
     for (const std::string& name : node.input()) {
       if (!constants.contains(name)) return false;
-      call.inputs.push_back({constants.at(name)});
+      count += call.inputs.emplace_back(onnx::Value{constants.at(name)}).tensor.Size();
     }
-    const size_t count = call.inputs[0].tensor.Size();
-    const auto larger = [&](const onnx::Value& value) {
-      return value.tensor.Size() > 1 && value.tensor.nDim() > 1;
-    };
     if (!may_learn.contains(node.input(0)) ||
-        std::any_of(call.inputs.begin() + 1, call.inputs.end(), larger) ||
-        made_ + count > kMaxValuesMade.base + (kMaxValuesMade.per_value * reader_.values_read())) {
+        made_ + count > kMaxValuesMade.base + (kMaxValuesMade.per_value * reader_.values_read()))
       return false;
-    }
-    if (call.Has(1) && call.inputs[1].tensor.Size() > 1 &&
-        call.inputs[1].tensor.Size() != call[0].shape(call.Axis(1)))
-      return false;
-    if (call.Has(2) && call.inputs[2].tensor.Size() != call.inputs[1].tensor.Size()) return false;
     made_ += count;
-    constants[node.output(0)] = onnx::FindOp(node.op_type())->run(call)[0];
+    constants[node.output(0)] = onnx::FindOp(op)->run(call)[0];
     may_learn.insert(node.output(0));
     return true;
   }
@@ -197,6 +197,7 @@ class Tidier {
   TensorReader reader_;
   int64_t opset_;
   size_t made_ = 0;
+  std::set<std::string> lstm_parts_;
   std::set<std::string> read_, settings_;  // Of the graph that was last rid of unneeded nodes.
 };
 

@@ -24,7 +24,7 @@ class ParamCache {
     const auto unchanged = [](const Tensor& param, const std::pair<Tensor, uint64_t>& source) {
       return param.SharesMemoryWith(source.first) && param.version() == source.second;
     };
-    if (!std::ranges::equal(params, sources_, unchanged)) {
+    if (!constants_ || !std::ranges::equal(params, sources_, unchanged)) {
       sources_.clear();
       constants_ = make();
       for (const Tensor& param : params) sources_.emplace_back(param, param.version());

@@ -91,9 +91,13 @@ Tensor ForQuantized(const Call& c, size_t input, DataType type) {
   if (values.Size() == 1) return Reshape(values, {});
   const size_t axis = c.Axis(1);
   const int64_t block = c.Int("block_size");
+  Require(block != 0 ? values.nDim() == c[0].nDim() : values.Size() == c[0].shape(axis),
+          "input {} of shape {} does not suit {}", input + 1, values.shape(), c[0].shape());
   if (block == 0) return Along(values, axis, c[0].nDim());
-  return IndexSelect(values, static_cast<int64_t>(axis),
-                     MapPromoted(kFloorDivide, Arange(c[0].shape(axis), c.device), block));
+  return Broadcast(
+      IndexSelect(values, static_cast<int64_t>(axis),
+                  MapPromoted(kFloorDivide, Arange(c[0].shape(axis), c.device), block)),
+      c[0].shape());
 }
 
 Tensor Quantized(const Call& c) {

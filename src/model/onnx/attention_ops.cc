@@ -84,6 +84,24 @@ Tensor Rotated(const Call& c) {
   return LikeFirstInput(c, Concatenate({FlattenAxes(pairs, 3), SliceOn(x, turned, size, 3)}, 3));
 }
 
+// Where the shapes are those of attention, the scores are never written out.
+Tensor SoftmaxTimesValues(const Call& c) {
+  const Tensor q = c[0];
+  const Tensor v = c[4];
+  const auto is_factor = [&](size_t i) {
+    const Tensor& x = c.inputs[i].tensor;
+    return x.Size() == 1 && x.nDim() <= 4 && x.device()->is_host() && !x.requires_grad();
+  };
+  if (q.nDim() != 4 || c[2].nDim() != 4 || SwapAxes(c[2], 2, 3).shape() != v.shape() ||
+      !is_factor(1) || !is_factor(3) ||
+      q.shape() != Shape{v.shape(0), v.shape(1), q.shape(2), v.shape(3)} || v.Size() == 0) {
+    return MatMul(SoftmaxAlong(MatMul(q * c[1], c[2] * c[3]), -1), v);
+  }
+  return SwapAxes(Attend(SwapAxes(q, 1, 2), Permute(c[2], {0, 3, 1, 2}), SwapAxes(v, 1, 2),
+                         {.scale = c.Number(1, 1) * c.Number(3, 1)}),
+                  1, 2);
+}
+
 // clang-format off
 constexpr auto kAttentionOps = std::to_array<Op>({
     {"Attention", Attended, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision", "xxxSXXS", 4},
@@ -92,6 +110,11 @@ constexpr auto kAttentionOps = std::to_array<Op>({
 // clang-format on
 
 }  // namespace
+
+const Op* ProductOfSoftmax() {
+  static constexpr Op kOp = {"attention", SINGA_ONNX(SoftmaxTimesValues(c))};
+  return &kOp;
+}
 
 std::span<const Op> AttentionOps() { return kAttentionOps; }
 

@@ -24,6 +24,7 @@ class Fuser {
       if (step.Is("Mul")) JoinActivation(step, step.inputs[i], step.inputs[1 - i]);
       if (step.Is("Add")) JoinAddend(step, step.inputs[i], step.inputs[1 - i]);
     }
+    if (step.Is("MatMul")) JoinAttention(step);
     if (step.Is("Relu") || step.Is("Clip")) JoinBounds(step);
     makers_[step.outputs[0]] = &step;
   }
@@ -73,6 +74,23 @@ class Fuser {
     const Step* product = Holds(b, 0.5) ? Maker(a, "Mul") : nullptr;
     if (product != nullptr && BeforeErf(product->inputs[1]) == product->inputs[0])
       become("Gelu", product->inputs[0]);
+  }
+
+  // As PyTorch writes it where there is no mask.
+  void JoinAttention(Step& step) const {
+    const Step* softmax = Maker(step.inputs[0], "Softmax");
+    if (softmax == nullptr || softmax->node->attribute_size() != 1 ||
+        softmax->node->attribute(0).i() != -1)
+      return;
+    const Step* scores = Maker(softmax->inputs[0], "MatMul");
+    if (scores == nullptr || is_weight_(step.inputs[1])) return;
+    const Step* q = Maker(scores->inputs[0], "Mul");
+    const Step* k = Maker(scores->inputs[1], "Mul");
+    if (q == nullptr || k == nullptr) return;
+    step = {step.node,
+            ProductOfSoftmax(),
+            {q->inputs[0], q->inputs[1], k->inputs[0], k->inputs[1], step.inputs[1]},
+            step.outputs};
   }
 
   // A product by a weight whose result is not bounded yet.

@@ -21,7 +21,8 @@ Tensor AsFilters(const onnx::Value& value, Weight::Use use) {
     const Tensor real = value.scale.empty() ? weight : Int8Weight{weight, value.scale}.Widened();
     return real.nDim() == 3 ? Unsqueeze(real, 2) : real;
   }
-  if (use == Weight::kAny || use == Weight::kRows || !value.scale.empty()) return {};
+  if ((use != Weight::kInputsByOutputs && use != Weight::kOutputsByInputs) || !value.scale.empty())
+    return {};
   return Unsqueeze(use == Weight::kInputsByOutputs ? Transpose(weight) : weight, {2, 3});
 }
 
@@ -51,9 +52,9 @@ void OnnxLayer::AddWeight(const Weight& weight, std::set<std::string>& roles) {
   Strides strides;
   if (weight.use == Weight::kFilters && shape.size() == 4) strides = ChannelsLastStrides(shape);
   if (transposed && conf().has_int8()) strides = {1, shape[0]};
-  AddParam({.role = role, .transposed = transposed, .compactable = weight.use != Weight::kAny},
-           shape, ConstantFiller(0), strides);
-  if (weight.use != Weight::kAny && conf().has_int8())
+  AddParam({.role = role, .transposed = transposed, .compactable = weight.compactable()}, shape,
+           ConstantFiller(0), strides);
+  if (weight.compactable() && conf().has_int8())
     AddParam({.role = role + "_scale", .learnable = false}, {shape[transposed ? 1 : 0]},
              ConstantFiller(1));
 }
@@ -80,7 +81,7 @@ std::vector<onnx::Value> OnnxLayer::Weights() const {
 
 std::vector<Tensor> OnnxLayer::RunGraph(const std::vector<Tensor>& inputs) {
   std::vector<onnx::Value> weights = Weights();
-  std::shared_ptr<const Banks> banks;
+  std::shared_ptr<const Layouts> layouts;
   if (training() || IsRecording()) {
     for (const onnx::Value& weight : weights) {
       if (!weight.scale.empty())
@@ -88,16 +89,21 @@ std::vector<Tensor> OnnxLayer::RunGraph(const std::vector<Tensor>& inputs) {
                           weight.tensor);
     }
   } else {
-    banks = banks_.Get(*this, nullptr, [&] {
-      auto made = std::make_shared<Banks>();
-      for (const Weight& weight : program_->weights()) {
-        const Tensor filters = AsFilters(weights[made->size()], weight.use);
-        made->push_back(filters.empty() ? nullptr
-                                        : std::make_unique<FilterBank>(filters, Tensor()));
+    layouts = layouts_.Get(*this, nullptr, [&] {
+      auto made = std::make_shared<Layouts>(weights.size());
+      for (size_t i = 0; const Weight& weight : program_->weights()) {
+        const onnx::Value& value = weights[i];
+        Layout& layout = (*made)[i++];
+        if (const Tensor filters = AsFilters(value, weight.use); !filters.empty())
+          layout.filters.emplace(filters, Tensor());
+        if (weight.use == Weight::kLstmGates) layout.for_lstm = onnx::ForLstm(value.tensor);
       }
       return made;
     });
-    for (size_t i = 0; i < weights.size(); ++i) weights[i].filters = (*banks)[i].get();
+    for (size_t i = 0; const Layout& layout : *layouts) {
+      weights[i].filters = layout.filters ? &*layout.filters : nullptr;
+      weights[i++].for_lstm = layout.for_lstm;
+    }
   }
   std::vector<onnx::Value> given = onnx::Conformed(graph(), inputs, place_);
   given.insert(given.end(), weights.begin(), weights.end());

@@ -28,16 +28,21 @@ class OnnxLayer : public Module {
   std::vector<Tensor> Compute(const std::vector<Tensor>& inputs) override;
 
  private:
-  using Banks = std::vector<std::unique_ptr<FilterBank>>;
+  /// A weight as prediction reads it.
+  struct Layout {
+    std::optional<FilterBank> filters;
+    Tensor for_lstm;
+  };
+  using Layouts = std::vector<Layout>;
 
   void AddWeight(const onnx::Weight& weight, std::set<std::string>& roles);
-  /// Without filters.
+  /// Without their layouts.
   std::vector<onnx::Value> Weights() const;
   std::vector<Tensor> RunGraph(const std::vector<Tensor>& inputs);
 
   std::unique_ptr<const onnx::Program> program_;
   std::shared_ptr<Device> place_ = Platform::GetDefaultDevice();
-  ParamCache<Banks> banks_;
+  ParamCache<Layouts> layouts_;
 };
 
 }  // namespace singa

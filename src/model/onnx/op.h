@@ -38,6 +38,8 @@ struct Value {
   Tensor scale = {};
   /// In prediction: the weight as a convolution's filters, which are laid out only once.
   const FilterBank* filters = nullptr;
+  /// Likewise for an LSTM's weight: what ForLstm gives.
+  Tensor for_lstm = {};
 };
 
 /// Thrown in a rehearsal on the dry device, where only running the graph can tell its shapes.
@@ -118,6 +120,9 @@ std::span<const Op> ResizeOps();
 std::span<const Op> ShapeOps();
 std::span<const Op> WindowOps();
 
+/// softmax((q·a)·(k·b))·v, for the inputs q, a, k, b and v. No file can name it.
+const Op* ProductOfSoftmax();
+
 /// Makes an Op's `run` of an expression in the Call `c` that gives one tensor.
 #define SINGA_ONNX(...) [](const Call& c) -> Tensors { return {__VA_ARGS__}; }
 
@@ -132,6 +137,8 @@ Tensor Padded(const Tensor& x, size_t first, const Ints& amounts, const Operand&
               PadMode mode = PadMode::kConstant);
 /// Every step-th of `count` positions along an axis, as a view.
 Tensor Stepped(const Tensor& x, size_t axis, int64_t begin, int64_t count, int64_t step);
+/// An LSTM's weight as [directions, inputs, gates·size], with the gates in our order.
+Tensor ForLstm(const Tensor& weight);
 /// y with the call's addends, within its bounds.
 Tensor Finished(const Call& c, Tensor y);
 /// An input in floating values, although it may be held in int8 with a scale along this axis.

@@ -42,12 +42,14 @@ void FindProblems(const NodeProto& node, const std::function<void(const std::str
 /// An initializer without values, which are given with each run.
 struct Weight {
   /// What all of its readers take it for, if that lets it be laid out in advance or held in int8.
-  enum Use : uint8_t { kAny, kFilters, kRows, kOutputsByInputs, kInputsByOutputs };
+  enum Use : uint8_t { kAny, kFilters, kRows, kOutputsByInputs, kInputsByOutputs, kLstmGates };
 
   std::string name;
   Shape shape;
   DataType type;
   Use use = kAny;
+
+  bool compactable() const { return use != kAny && use != kLstmGates; }
 };
 
 /// Its inputs are the first values, and its weights the next.

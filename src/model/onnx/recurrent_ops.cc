@@ -1,10 +1,18 @@
 // RNN, GRU and LSTM, step by step.
 #include <array>
 
+#include "core/tensor/recurrent_ops.h"
 #include "model/onnx/op.h"
 
 namespace singa::onnx {
 namespace {
+
+// ONNX's order of an LSTM's gates is input, output, forget, candidate. Ours has the output last.
+Tensor InOurOrder(const Tensor& x) {
+  const size_t size = x.shape().back() / 4;
+  const Tensors parts = SplitOn(x, {size, size, 2 * size}, -1);
+  return Concatenate({parts[0], parts[2], parts[1]}, -1);
+}
 
 // One direction of a recurrent op.
 class Cell {
@@ -13,35 +21,54 @@ class Cell {
       : c_(c),
         direction_(direction),
         gates_(gates),
-        recurrence_(Contiguous(Transpose(Own(2)))),
+        recurrence_(Contiguous(Matrix(2))),
         size_(recurrence_.shape(0)) {
     Require(recurrence_.shape() == Shape{size_, gates * size_}, "its recurrence has the shape {}",
             c[2].shape());
     const Tensor biases =
         c.Has(3) ? Own(3) : Tensor({2 * gates * size_}, c.device, recurrence_.data_type());
     biases_ = SplitOn(biases, {gates * size_, gates * size_}, 0);
+    if (gates != 4) return;
+    for (Tensor& bias : biases_) bias = InOurOrder(bias);
+    has_kernel_ = !c.inputs[2].for_lstm.empty() && !c.Has(7) && c.Int("input_forget") == 0 &&
+                  c.Find("clip") == nullptr && c.Find("activations") == nullptr;
   }
 
   // All steps' terms that do not depend on the state.
-  Tensor FromInputs(const Tensor& x) const { return MatMul(x, Transpose(Own(1))) + biases_[0]; }
+  Tensor FromInputs(const Tensor& x) const { return MatMul(x, Matrix(1)) + biases_[0]; }
 
   Tensors Start(size_t batch, bool batch_first) const {
     Tensors state(gates_ == 4 ? 2 : 1, Tensor({batch, size_}, c_.device, recurrence_.data_type()));
     for (size_t i = 0; i < state.size(); ++i) {
-      if (c_.Has(5 + i))
-        state[i] = Index(batch_first ? SwapAxes(c_[5 + i], 0, 1) : c_[5 + i], {direction_});
+      if (!c_.Has(5 + i)) continue;
+      state[i] = Index(batch_first ? SwapAxes(c_[5 + i], 0, 1) : c_[5 + i], {direction_});
+      Require(state[i].shape() == Shape{batch, size_}, "its first state has the shape {}",
+              c_[5 + i].shape());
     }
     return state;
   }
 
   Tensors Step(const Tensor& x, const Tensors& state) const {
     if (gates_ == 3) return {Gru(x, state[0])};
+    if (has_kernel_) {
+      CellStep step = {CellKind::kLstm, Contiguous(x), Contiguous(state[1]),
+                       Tensor::Uninitialized(state[1].shape(), x.device(), x.data_type())};
+      Tensor h = Tensor::UninitializedLike(step.memory);
+      StepCell(Affine(state[0], recurrence_, biases_[1]), &step, &h);
+      return {h, step.memory};
+    }
     const Tensor sums = x + Affine(state[0], recurrence_, biases_[1]);
     return gates_ == 1 ? Tensors{Activate(sums, 0, 1)} : Lstm(sums, state[1]);
   }
 
  private:
   Tensor Own(size_t input) const { return Index(c_[input], {direction_}); }
+  // [inputs, gates·size].
+  Tensor Matrix(size_t input) const {
+    if (gates_ != 4) return Transpose(Own(input));
+    const Tensor& ready = c_.inputs[input].for_lstm;
+    return Index(ready.empty() ? ForLstm(c_[input]) : ready.To(c_.device), {direction_});
+  }
   Tensor Gates(const Tensor& x, size_t first, size_t count = 1) const {
     return SliceOn(x, first * size_, (first + count) * size_, x.nDim() - 1);
   }
@@ -73,16 +100,15 @@ class Cell {
     return candidate + (Gates(gates, 0) * (h - candidate));
   }
 
-  // The gates are input, output, forget and candidate.
   Tensors Lstm(const Tensor& sums, const Tensor& before) const {
-    const auto gate = [&](size_t i, const Tensor& cell) {
-      return Activate(c_.Has(7) ? Gates(sums, i) + (Gates(Own(7), i) * cell) : Gates(sums, i), 0,
-                      3);
+    const auto gate = [&](size_t i, size_t peephole, const Tensor& cell) {
+      return Activate(
+          c_.Has(7) ? Gates(sums, i) + (Gates(Own(7), peephole) * cell) : Gates(sums, i), 0, 3);
     };
-    const Tensor input = gate(0, before);
-    const Tensor forget = c_.Int("input_forget") != 0 ? 1 - input : gate(2, before);
-    const Tensor cell = (forget * before) + (input * Activate(Gates(sums, 3), 1, 3));
-    return {gate(1, cell) * Activate(cell, 2, 3), cell};
+    const Tensor input = gate(0, 0, before);
+    const Tensor forget = c_.Int("input_forget") != 0 ? 1 - input : gate(1, 2, before);
+    const Tensor cell = (forget * before) + (input * Activate(Gates(sums, 2), 1, 3));
+    return {gate(3, 1, cell) * Activate(cell, 2, 3), cell};
   }
 
   const Call& c_;
@@ -91,6 +117,7 @@ class Cell {
   Tensor recurrence_;
   size_t size_;
   Tensors biases_;
+  bool has_kernel_ = false;  // Which cannot be differentiated.
 };
 
 // Gives all steps' outputs, and then each part of the last state.
@@ -142,6 +169,8 @@ constexpr auto kRecurrentOps = std::to_array<Op>({
 // clang-format on
 
 }  // namespace
+
+Tensor ForLstm(const Tensor& weight) { return Contiguous(InOurOrder(SwapAxes(weight, 1, 2))); }
 
 std::span<const Op> RecurrentOps() { return kRecurrentOps; }
 
