@@ -177,7 +177,7 @@ bool CompareSpeed(const singa::Net& net) {
   }
   Evaluator evaluator(net);
   singa::SparseRows typical;
-  typical.AddRow(RandomPosition(random));
+  for (int i = 0; i < 100; ++i) typical.AddRow(RandomPosition(random));
   const singa::Model small = singa::Model::View(net).Quantize({typical, typical});
   Evaluator int8(small.net());
   BareNet bare(net);

@@ -78,7 +78,7 @@ TEST(CpuInt8, TheLargestBytesAndWeightsDoNotSaturate) {
                                     FilterBank(weight.values),
                                     {Full({8}, 1, device), Full({8}, 0, device)}, kFloat32);
       EXPECT_TRUE(
-          Near(y, Values(8, 255 * Max(weight.values.AsType(kFloat32)).Item() * 72 / groups)));
+          Near(y, Values(8, 255 * Sum(weight.values) / 8)));
     }
   }
 }
