@@ -80,7 +80,10 @@ def main() -> int:
         error, learns = max(c["error"] for c in checks), all(c["learns"] for c in checks)
         passed = passed and learns and error <= TOLERANCE
         rounds = [
-            [work(library, folder / "dynamo.onnx")["ms"] for library in ("singa_like", "onnxruntime")]
+            [
+                work(library, folder / "dynamo.onnx")["ms"]
+                for library in ("singa_like", "onnxruntime")
+            ]
             for _ in range(args.rounds)
         ]
         ours, theirs = map(statistics.median, zip(*rounds, strict=True))

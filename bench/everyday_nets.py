@@ -80,7 +80,9 @@ def vit() -> nn.Module:
 
 
 def lraspp() -> nn.Module:
-    return Part(torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None), "out")
+    return Part(
+        torchvision.models.segmentation.lraspp_mobilenet_v3_large(weights_backbone=None), "out"
+    )
 
 
 def images(batch: int, _length: int) -> list[Tensor]:

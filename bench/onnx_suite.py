@@ -82,7 +82,9 @@ def main() -> int:
         counts[verdict] += 1
         if verdict == "wrong" or (verdict == "refused" and args.refusals):
             print(f"{verdict}: {path.parent.name}: {detail}")
-    summary = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ("right", "refused", "wrong"))
+    summary = ", ".join(
+        f"{counts[verdict]:,} {verdict}" for verdict in ("right", "refused", "wrong")
+    )
     print(f"{counts.total():,} cases: {summary}")
     return 1 if counts["wrong"] else 0
 

@@ -146,14 +146,19 @@ def test_integers_branches_and_outputs_without_a_batch(tmp_path):
     count = g.ReduceSum(g.Cast("mask", to=onnx.TensorProto.INT64), keepdims=0)
     branches = {
         name: onnx.helper.make_graph(
-            [onnx.helper.make_node(op, ["ids", count], [name])], name, [], [described(name, "INT64", None)]
+            [onnx.helper.make_node(op, ["ids", count], [name])],
+            name,
+            [],
+            [described(name, "INT64", None)],
         )
         for name, op in (("then_branch", "Div"), ("else_branch", "Mod"))
     }
     chosen = g.If(g.Greater(count, 2), **branches)
     model = g.model()
     del model.graph.input[:]
-    model.graph.input.extend([described("ids", "INT64", ["N", "T"]), described("mask", "BOOL", ["T"])])
+    model.graph.input.extend(
+        [described("ids", "INT64", ["N", "T"]), described("mask", "BOOL", ["T"])]
+    )
     model.graph.output.extend([described(count, "INT64", []), described(chosen, "INT64", None)])
     ids = np.array([[-7, 2**60 + 1, 5]])
     for mask in [True, True, True], [True, False, True]:
@@ -173,10 +178,14 @@ def test_functions_and_quantised_pairs(tmp_path):
     leaky.attribute.add(name="alpha", type=onnx.AttributeProto.FLOAT, ref_attr_name="slope")
     weight = g.DequantizeLinear(g.rng.integers(-9, 9, (8, 2), dtype=np.int8), [0.1, 0.2])
     x = g.DequantizeLinear(g.QuantizeLinear("x", 0.02, np.uint8(99)), 0.02, np.uint8(99))
-    y = g.Leak(g.Leak(g.MatMul(g.Neg(x), weight), domain="mine", slope=0.5), domain="mine", slope=0.3)
+    y = g.Leak(
+        g.Leak(g.MatMul(g.Neg(x), weight), domain="mine", slope=0.5), domain="mine", slope=0.3
+    )
     model = g.model(y)
     model.functions.append(
-        onnx.helper.make_function("mine", "Leak", ["a"], ["b"], [leaky], model.opset_import, ["slope"])
+        onnx.helper.make_function(
+            "mine", "Leak", ["a"], ["b"], [leaky], model.opset_import, ["slope"]
+        )
     )
     model.opset_import.add(domain="mine", version=1)
     agree(saved(model, tmp_path), samples(g))
