@@ -79,6 +79,7 @@ GRAPHS = {
     "nearest": resized("nearest", "asymmetric", 2),
     "linear": resized("linear", "half_pixel", 3),
     "cubic": resized("cubic", "align_corners", 2),
+    "shrunk": ((1, 10, 4), resized("linear", "asymmetric", 0.7)[1]),
     "shuffled": (None, shuffled),
     "residual": (TOKENS, residual),
     "attention": (TOKENS, attention),
@@ -213,3 +214,37 @@ def test_one_message_lists_all_that_is_not_supported(tmp_path):
         '  Cast "v4_0": the element type number 8 is not supported',
         '  ScatterND "v5_0": the reduction "max" is not supported',
     ]
+
+
+def test_resizing_bytes_as_pytorch_aligns_corners(tmp_path):
+    g = Graph((1, 7, 5), dtype=np.uint8)
+    scales = g.Concat(*(g.Constant(value_floats=[1.0, s]) for s in (1.0, 1.5)), axis=0)
+    y = g.Resize("x", "", scales, mode="linear", coordinate_transformation_mode="align_corners")
+    model = g.model(y)
+    model.producer_name = "pytorch"
+    x = np.broadcast_to(np.arange(5, dtype=np.uint8) * 50, (1, 1, 7, 5))
+    resized = sl.load(saved(model, tmp_path)).run({"x": x})[y]
+    assert_array_equal(resized[0, 0, 0], [0, 33, 66, 100, 133, 166, 200])
+
+
+def test_settings_do_not_learn_and_a_last_softmax_gives_the_probabilities(tmp_path):
+    g = Graph((1, 1, 2))
+    y = g.Resize("x", "", g.Concat([1.0, 1.0], [1.0, 2.0], axis=0))
+    model = sl.load(saved(g.model(g.Softmax(g.Flatten(y))), tmp_path))
+    x = samples(g)["x"]
+    assert not model.params()
+    assert_allclose(model.probabilities(x), model.predict(x), rtol=1e-6)
+
+
+def test_time_is_not_taken_for_the_batch(tmp_path):
+    g = Graph(TOKENS)
+    y = g.RNN("x", g.w(1, 3, 8), g.w(1, 3, 3), hidden_size=3)
+    model = agree(saved(g.model(y), tmp_path), samples(g))
+    with pytest.raises(sl.InputError, match="use it with the model's run"):
+        model.predict(samples(g)["x"])
+
+
+def test_an_axis_varies_although_it_is_cut(tmp_path):
+    g = Graph(("T",))
+    model = sl.load(saved(g.model(g.Slice("x", [0], [64], [1])), tmp_path))
+    assert [model.predict(np.ones((2, n))).shape for n in (10, 99)] == [(2, 10), (2, 64)]

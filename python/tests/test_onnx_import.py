@@ -1,4 +1,4 @@
-"""Graphs that we import as layers must give ONNX Runtime's outputs, or be refused with the reason."""
+"""Graphs that become layers must give ONNX Runtime's outputs, or be refused with a reason."""
 
 import numpy as np
 import pytest

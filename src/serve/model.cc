@@ -14,6 +14,7 @@
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
+#include "model/onnx/graph_layer.h"
 #include "model/settings.h"
 #include "serve/output_change.h"
 #include "serve/output_kind.h"
@@ -87,6 +88,7 @@ struct Model::Parts {
         part_size(PartSize(net)) {}
 
   std::vector<Tensor> Fit(std::vector<Tensor> inputs) const {
+    if (input_shapes[0] == Shape{1}) RequireTakesBatches(net);
     if (inputs.size() == 1) return {FitSamples(inputs[0], net.input_shape())};
     Require(inputs.size() == input_shapes.size(), "the model takes {} inputs, but got {}",
             input_shapes.size(), inputs.size());

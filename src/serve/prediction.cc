@@ -9,6 +9,7 @@
 #include "model/loss/not_finite.h"
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
+#include "model/onnx/graph_layer.h"
 #include "serve/input_files.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
@@ -109,6 +110,7 @@ bool FailsOnMostSamples(const Model& model, const Dataset& set) {
 
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
                                 const DataConf& conf, size_t threads) {
+  RequireTakesBatches(model.net());
   std::vector<Dataset> sets;
   for (SourceConf source : sources) {
     for (const std::string& file : InputFilesOf(source.path())) {

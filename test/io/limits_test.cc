@@ -92,14 +92,16 @@ TEST_F(ModelLimits, SafetensorsHeader) {
 
 TEST_F(ModelLimits, BinaryProtobufSize) {
   const std::string path = Hollow("model", kMaxProtoBytes + 1);
-  EXPECT_THAT(Rejection([&] { ReadOnnx(path, {}); }), HasSubstr("an ONNX file is 2147483647"));
+  EXPECT_THAT(Rejection([&] { ImportOnnx(path, {}, {}, false); }),
+              HasSubstr("an ONNX file is 2147483647"));
   EXPECT_THAT(CaffeRefusal(kCaffeRelu, path), HasSubstr("a caffemodel is 2147483647"));
 }
 
 TEST_F(ModelLimits, BinaryProtobufItems) {
   const std::string empty_block("\x72\0", 2);
   const std::string path = dir_.Write("model", Copies(empty_block, kMaxProtoItems + 1));
-  EXPECT_THAT(Rejection([&] { ReadOnnx(path, {}); }), HasSubstr("the limit of 4000000"));
+  EXPECT_THAT(Rejection([&] { ImportOnnx(path, {}, {}, false); }),
+              HasSubstr("the limit of 4000000"));
   EXPECT_THAT(CaffeRefusal(kCaffeRelu, path), HasSubstr("the limit of 4000000"));
 }
 

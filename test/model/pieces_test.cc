@@ -78,7 +78,8 @@ TEST_P(Pieces, AMobileBlockInBandsPredictsAsTheLayersDo) {
     const std::string narrow =
         Conv("num_output: 43 kernel_size: 1", "name: 'n'") +
         (window.ends_with("pad: 1") ? "layer { type: 'add' input: ['data', 'n'] }" : "");
-    for (const std::string& block : {widen + deep + narrow, widen + deep, deep + narrow}) {
+    const std::string front = widen + deep;
+    for (const std::string& block : {front + narrow, front, deep + narrow}) {
       auto [fused, unfused] = Twins("input { shape: [43, 131, 240] }" + block, kFloat32);
       const Tensor x = UniformImages({2, 43, 131, 240}, 1);
       Tensor y;

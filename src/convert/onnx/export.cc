@@ -197,7 +197,8 @@ void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path) {
   for (const auto& layer : net.layers()) {
     if (!onnx::CanWrite(*layer)) {
       obstacles.Add(fmt::format("layer \"{}\" ({})", layer->name(), layer->layer_type()),
-                    IsBuiltIn(*layer)
+                    layer->layer_type() == "onnx" ? "an imported graph cannot be exported again"
+                    : IsBuiltIn(*layer)
                         ? "layers for tokens cannot be exported yet"
                         : "ONNX has no op for a layer of your own; build it of the built-in ones");
     } else if (net.data_type() == kFloat64 && !onnx::RunsInDouble(*layer)) {

@@ -1,6 +1,7 @@
 #include "convert/onnx/import_graph.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "convert/onnx/import_info.h"
@@ -62,6 +63,7 @@ class Tidier {
     }
   }
 
+  bool from_pytorch = false;
   Obstacles obstacles;
   /// In the order of their initializers.
   std::vector<Tensor> weights;
@@ -69,9 +71,14 @@ class Tidier {
  private:
   void NoteReads(const onnx::NodeProto& node) {
     const onnx::Op* op = onnx::FindOp(node.op_type());
+    constexpr std::array kPassing = {"Cast",  "Concat",  "Identity", "Reshape",
+                                     "Slice", "Squeeze", "Unsqueeze"};
+    const bool makes_settings = std::ranges::count(kPassing, node.op_type()) > 0 &&
+                                node.output_size() == 1 && settings_.contains(node.output(0));
     for (size_t i = 0; const std::string& name : node.input()) {
       read_.insert(name);
-      if (op != nullptr && i < op->inputs.size() && (op->inputs[i] == 's' || op->inputs[i] == 'S'))
+      if (makes_settings || (op != nullptr && i < op->inputs.size() &&
+                             (op->inputs[i] == 's' || op->inputs[i] == 'S')))
         settings_.insert(name);
       ++i;
     }
@@ -148,6 +155,8 @@ class Tidier {
       runs = false;
     });
     for (onnx::AttributeProto& attribute : *node->mutable_attribute()) {
+      if (from_pytorch && attribute.s() == "align_corners")
+        attribute.set_s(std::string(onnx::kPyTorchCorners));
       if (attribute.has_g()) Tidy(attribute.mutable_g(), false);
       if (!attribute.has_t()) continue;
       const Tensor values = Read(node->name(), attribute.t());
@@ -249,6 +258,7 @@ ForeignNet ConvertToOneLayer(onnx::ModelProto model, int64_t opset,
   onnx::GraphProto& graph = *kept.mutable_graph();
   graph.Swap(model.mutable_graph());
   Tidier tidier(folder, opset);
+  tidier.from_pytorch = model.producer_name() == "pytorch";
   tidier.Tidy(&graph, true);
   for (const auto* values : {&graph.input(), &graph.output()}) {
     for (const onnx::ValueInfoProto& value : *values) {

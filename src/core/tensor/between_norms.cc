@@ -75,6 +75,16 @@ Moments JoinedMoments(const Moments& pieces, const std::vector<size_t>& sizes) {
   return moments;
 }
 
+// A piece of the convolution's gradient, from that of the norm after it.
+template <class Cut>
+Tensor UndonePiece(Backend& backend, const std::optional<NormToUndo>& after, const Cut& cut,
+                   const Tensor& dy) {
+  if (!after) return dy;
+  Tensor dz = NewImage(dy, dy.shape());
+  backend.NormalizeGradient(after->norm, cut(after->x), dy, after->sums, after->count, dz);
+  return dz;
+}
+
 }  // namespace
 
 bool ConvolutionBetweenNorms::Pays(const ConvolutionSpec& spec, const Shape& x,
@@ -122,17 +132,13 @@ ConvolutionBetweenNorms::Gradients ConvolutionBetweenNorms::Backward(
       Tensor sum = as_weight(RowOf(dweights, share));
       Tensor more = NewImage(x, weight.shape());
       pieces.ForShare(share, [&](const Geometry& g, const auto& cut, size_t piece, bool first) {
-        Tensor dz = cut(gradient);
-        if (after) {
-          const Tensor given = std::exchange(dz, NewImage(dz, dz.shape()));
-          backend.NormalizeGradient(after->norm, cut(after->x), given, after->sums, after->count,
-                                    dz);
-        }
+        const Tensor dz = UndonePiece(backend, after, cut, cut(gradient));
         Tensor out = of_input ? cut(dx) : Tensor();
+        Tensor& target = first ? sum : more;
         if (of_weight) {
           const Tensor in = NormalizedPiece(backend, before, cut(x));
-          of_input ? backend.ConvolveGradients(g, in, dz, filters, out, first ? sum : more)
-                   : backend.ConvolveWeightGradient(g, in, dz, first ? sum : more);
+          of_input ? backend.ConvolveGradients(g, in, dz, filters, out, target)
+                   : backend.ConvolveWeightGradient(g, in, dz, target);
           if (!first) backend.Map(MapOp::kAdd, sum, more, 0, 0, sum);
         } else {
           backend.ConvolveInputGradient(g, dz, filters, out);

@@ -4,6 +4,7 @@
 
 #include "model/built_in.h"
 #include "model/loss/targets.h"
+#include "model/onnx/graph_layer.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -33,6 +34,7 @@ std::string FinalLayerType(const Net& net) {
   std::string source;  // The layer to look at next; none stands for the one before.
   for (size_t i = layers.size(); i-- > 0;) {
     if (!source.empty() && layers[i]->name() != source) continue;
+    if (const auto* graph = dynamic_cast<const OnnxLayer*>(layers[i].get())) return graph->LastOp();
     std::string type = layers[i]->layer_type();
     if (type != "identity" && type != "flatten" && type != "dropout") return type;
     const NetConf conf = net.conf();

@@ -44,8 +44,8 @@ std::optional<Net> Sketch(const NetConf& conf, const NetOptions& options) {
 }
 
 void RequireRoomForParams(const Net& sketch, const Device& device, size_t divisor) {
-  RequireMemory(device, sketch.device()->memory_use().peak / divisor, "the net",
-                "make its layers smaller");
+  const size_t bytes = sketch.device()->memory_use().peak / divisor;
+  RequireMemory(device, bytes, "the net", "make its layers smaller");
 }
 
 void RequireRoomForStep(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target) {

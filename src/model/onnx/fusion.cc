@@ -70,7 +70,8 @@ class Fuser {
     if (const Step* gate = Maker(b, "Sigmoid"); gate != nullptr && gate->inputs[0] == a)
       return become("Swish", a);
     if (BeforeErf(Before(b, "Mul", 0.5)) == a) return become("Gelu", a);
-    if (BeforeErf(b) == Before(a, "Mul", 0.5)) return become("Gelu", BeforeErf(b));
+    if (BeforeErf(b) != kAbsent && BeforeErf(b) == Before(a, "Mul", 0.5))
+      return become("Gelu", BeforeErf(b));
     const Step* product = Holds(b, 0.5) ? Maker(a, "Mul") : nullptr;
     if (product != nullptr && BeforeErf(product->inputs[1]) == product->inputs[0])
       become("Gelu", product->inputs[0]);

@@ -1,11 +1,13 @@
 #include "model/onnx/graph_layer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "model/layer/compact.h"
 #include "model/onnx/signature.h"
+#include "model/settings.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/model/filler.h"
 
@@ -62,6 +64,29 @@ void OnnxLayer::AddWeight(const Weight& weight, std::set<std::string>& roles) {
 std::optional<Shape> OnnxLayer::OutputShape(const std::vector<Shape>& /*in*/) const {
   const auto& sizes = conf().onnx_conf().output_shape();
   return sizes.empty() ? Shape{1} : Shape(sizes.begin(), sizes.end());
+}
+
+std::string OnnxLayer::LastOp() const {
+  std::string value = graph().output(0).name();
+  for (const onnx::NodeProto& node : std::views::reverse(graph().node())) {
+    if (std::ranges::count(node.output(), value) == 0) continue;
+    if (node.op_type() != "Cast" && node.op_type() != "Identity") return ToLower(node.op_type());
+    value = node.input(0);
+  }
+  return "";
+}
+
+void OnnxLayer::RequireBatches() const {
+  Require(conf().onnx_conf().takes_batches(),
+          "this ONNX graph does not give a row of its first output for each row of its inputs, or "
+          "its shapes depend on their values; use it with the model's run");
+}
+
+void RequireTakesBatches(const Net& net) {
+  const auto layers = net.layers();
+  if (const auto* graph =
+          layers.empty() ? nullptr : dynamic_cast<const OnnxLayer*>(layers[0].get()))
+    graph->RequireBatches();
 }
 
 void OnnxLayer::ToDevice(std::shared_ptr<Device> device) {
@@ -123,15 +148,11 @@ std::vector<Tensor> OnnxLayer::Evaluate(const std::vector<Tensor>& inputs) {
 // A graph whose batch size is fixed runs on one such batch after another. The last is filled up
 // with repeated rows.
 std::vector<Tensor> OnnxLayer::Compute(const std::vector<Tensor>& inputs) {
-  const std::optional<size_t> stated = onnx::BatchOf(graph());
-  if (!conf().onnx_conf().takes_batches() || !stated) {
-    Reject(
-        "this ONNX graph does not give a row of its first output for each row of its inputs, or "
-        "its shapes depend on their values; use it with the model's run");
-  }
+  RequireBatches();
+  const size_t stated = onnx::BatchOf(graph()).value_or(kVaries);
   const size_t count = inputs[0].shape(0);
   if (count == 0) return {Tensor(WithBatch(0, WithVarying(out_sample_shape_, 0)), place_)};
-  const size_t batch = *stated == kVaries ? count : *stated;
+  const size_t batch = stated == kVaries ? count : stated;
   std::vector<Tensor> parts;
   for (size_t begin = 0; begin < count; begin += batch) {
     const size_t rows = std::min(batch, count - begin);

@@ -6,6 +6,7 @@
 #include "model/onnx/program.h"
 #include "singa-like/core/platform.h"
 #include "singa-like/model/module.h"
+#include "singa-like/model/net.h"
 
 namespace singa {
 
@@ -16,6 +17,10 @@ class OnnxLayer : public Module {
   OnnxLayer() : Module("onnx") {}
 
   const onnx::GraphProto& graph() const { return program_->graph(); }
+  /// The op that makes the first output, in lower case, without the casts after it.
+  std::string LastOp() const;
+  /// Rejects a graph that works through Evaluate alone.
+  void RequireBatches() const;
   /// All outputs in their stated types, for inputs that need be no batch.
   std::vector<Tensor> Evaluate(const std::vector<Tensor>& inputs);
   void ToDevice(std::shared_ptr<Device> device) override;
@@ -44,5 +49,8 @@ class OnnxLayer : public Module {
   std::shared_ptr<Device> place_ = Platform::GetDefaultDevice();
   ParamCache<Layouts> layouts_;
 };
+
+/// RequireBatches, if the net starts with such a layer.
+void RequireTakesBatches(const Net& net);
 
 }  // namespace singa

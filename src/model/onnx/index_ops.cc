@@ -11,7 +11,7 @@ namespace {
 int64_t SignedAxis(const Call& c, int64_t usual) { return static_cast<int64_t>(c.Axis(usual)); }
 
 Tensor Gathered(const Call& c) {
-  const Tensor rows = IndexSelect(c[0], c.Int("axis"), c[1]);
+  Tensor rows = IndexSelect(c[0], c.Int("axis"), c[1]);
   const Tensor& scale = c.inputs[0].scale;
   if (scale.empty()) return rows;
   return rows.AsType(scale.data_type()) * Unsqueeze(IndexSelect(scale, 0, c[1]), -1);

@@ -99,7 +99,7 @@ struct Op {
   std::string_view name;
   Tensors (*run)(const Call&);
   /// Those that it follows or that make no difference, between spaces.
-  std::string_view attributes = "";
+  std::string_view attributes = {};
   /// A letter for each input: 'x' for data and 's' for settings or statistics, which do not learn.
   /// Capitals may be left out, and '*' stands for any more data.
   std::string_view inputs = "x";
@@ -119,6 +119,10 @@ std::span<const Op> ReductionOps();
 std::span<const Op> ResizeOps();
 std::span<const Op> ShapeOps();
 std::span<const Op> WindowOps();
+
+/// Resize's "align_corners" as PyTorch means it: the last new position lies on the last old one,
+/// also where the scale gives no whole size.
+inline constexpr std::string_view kPyTorchCorners = "pytorch_align_corners";
 
 /// softmax((q·a)·(k·b))·v, for the inputs q, a, k, b and v. No file can name it.
 const Op* ProductOfSoftmax();

@@ -19,6 +19,7 @@ struct Stretch {
     const double exact = scale * old;
     if (rule == "asymmetric") return x / scale;
     if (rule == "align_corners") return exact == 1 ? 0 : x * (old - 1) / (exact - 1);
+    if (rule == kPyTorchCorners) return to == 1 ? 0 : x * (old - 1) / static_cast<double>(to - 1);
     if (rule == "tf_half_pixel_for_nn") return (x + 0.5) / scale;
     if (rule == "pytorch_half_pixel" && to == 1) return 0;
     const double shift =
@@ -33,7 +34,7 @@ std::string_view RuleOf(const Call& c) {
   if (c.opset < 11) return "asymmetric";
   return c.Choice("coordinate_transformation_mode",
                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                   "asymmetric", "tf_half_pixel_for_nn"});
+                   "asymmetric", "tf_half_pixel_for_nn", kPyTorchCorners});
 }
 
 int64_t Within(double position, size_t length) {
@@ -126,8 +127,9 @@ std::vector<Stretch> StretchesOf(const Call& c) {
   for (const size_t size : shape) stretches.push_back({size, size, 1});
   for (size_t i = 0; i < axes.size(); ++i) {
     Stretch& s = stretches[axes[i]];
-    const double size =
-        std::floor((scales[i] * static_cast<double>(s.from)) + (by_sizes ? 0.5 : 0));
+    const double exact = scales[i] * static_cast<double>(s.from);
+    // Scales are float32, in which 10 times 0.7 is 7.
+    const double size = std::floor(by_sizes ? exact + 0.5 : static_cast<float>(exact));
     Require(size >= 1 && size <= 0x1p24, "it cannot resize an axis of {} to {}", s.from, size);
     s = {s.from, static_cast<size_t>(size), scales[i]};
   }
@@ -143,7 +145,8 @@ Tensor Resized(const Call& c) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(),
                            [&](size_t axis) { return given.stride()[axis]; });
-  Tensor x = Transpose(given, order);
+  Tensor x =
+      Transpose(nearest || IsFloating(given.data_type()) ? given : given.AsType(kFloat64), order);
   Shape back(order.size());
   for (size_t axis = order.size(); axis-- > 0;) {
     back[order[axis]] = axis;
@@ -152,7 +155,7 @@ Tensor Resized(const Call& c) {
     c.Loop(s.to / 64);
     x = nearest ? Nearest(c, x, axis, s) : Interpolated(c, x, axis, s);
   }
-  return Transpose(x, back);
+  return Transpose(x, back).AsType(given.data_type());
 }
 
 constexpr auto kResizeOps = std::to_array<Op>({

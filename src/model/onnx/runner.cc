@@ -37,8 +37,15 @@ class Program::Runner {
  private:
   static constexpr size_t kSmall = 4096;
 
+  // Its size up to just beyond kSmall. An empty tensor may still have long axes.
+  static size_t Bulk(const Tensor& x) {
+    size_t bulk = 1;
+    for (const size_t size : x.shape())
+      bulk = std::min(bulk * std::clamp<size_t>(size, 1, kSmall + 1), kSmall + 1);
+    return bulk;
+  }
   static bool IsSmall(const Tensor& x) {
-    return x.empty() || (x.device()->is_host() && x.Size() <= kSmall);
+    return x.empty() || (x.device()->is_host() && Bulk(x) <= kSmall);
   }
 
   void Take(const Step& step) {
@@ -75,7 +82,7 @@ class Program::Runner {
         op == "Attention")
       return false;
     size_t count = 0;
-    for (const Tensor& y : outputs) count += std::min(y.Size(), kSmall + 1);
+    for (const Tensor& y : outputs) count += Bulk(y);
     if (count > kSmall || count > values_left_) return false;
     values_left_ -= count;
     return true;

@@ -123,6 +123,8 @@ Tensor WithPads(const Call& c) {
     amounts[axes[i] + x.nDim()] = given[i + axes.size()];
   }
   const std::string_view mode = c.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (mode == "constant" && c.Has(2) && x.data_type() == kInt64)
+    return Padded(x, 0, amounts, Reshape(c.Known(2), {1}).ToVector<int64_t>()[0]);
   if (mode == "constant") return Padded(x, 0, amounts, c.Number(2, c.Real("value", 0)));
   for (const int64_t amount : amounts) c.Loop(std::max<int64_t>(amount, 0) / 64);
   return Padded(x, 0, amounts, 0,

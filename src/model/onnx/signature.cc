@@ -1,6 +1,7 @@
 #include "model/onnx/signature.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/device/dry_device.h"
 #include "core/tensor/integers.h"
@@ -24,6 +25,28 @@ Shape Rehearse(const Program& program, size_t batch, size_t length) {
   for (const Weight& weight : program.weights())
     given.push_back({Tensor(weight.shape, dry, weight.type)});
   return program.Run(std::move(given), dry).at(0).shape();
+}
+
+// Whether a recurrent op or a softmax runs along the inputs' first axis, which is then no batch.
+bool MixesRows(const GraphProto& graph) {
+  constexpr std::array kMovers = {"Einsum", "Expand",  "Flatten",   "Reshape",
+                                  "Shape",  "Squeeze", "Transpose", "Unsqueeze"};
+  std::set<std::string> by_rows;
+  for (const ValueInfoProto& input : graph.input()) by_rows.insert(input.name());
+  const auto has_rows = [&](const std::string& name) { return by_rows.contains(name); };
+  for (const NodeProto& node : graph.node()) {
+    const std::string& op = node.op_type();
+    if (std::ranges::count(kMovers, op) > 0 || std::ranges::none_of(node.input(), has_rows))
+      continue;
+    const Call c = {.node = node, .opset = 0, .inputs = {}, .device = {}, .host = {}};
+    const bool recurs = op == "RNN" || op == "GRU" || op == "LSTM";
+    if (has_rows(node.input(0)) &&
+        (recurs ? c.Int("layout") == 0 : op.ends_with("Softmax") && c.Int("axis", 1) == 0))
+      return true;
+    by_rows.insert(node.output().begin(), node.output().end());
+    by_rows.erase("");
+  }
+  return false;
 }
 
 }  // namespace
@@ -71,9 +94,10 @@ std::optional<size_t> BatchOf(const GraphProto& graph) {
 }
 
 std::optional<Shape> OutputSampleOf(const Program& program) try {
-  const std::optional<size_t> batch = BatchOf(program.graph());
+  const size_t batch = BatchOf(program.graph()).value_or(0);
+  const bool independent = batch == 1 || (batch > 0 && !MixesRows(program.graph()));
   const auto has_rows = [&](const Shape& y, size_t open) {
-    return batch && !y.empty() && y[0] == (*batch == kVaries ? open : *batch) && Product(y) > 0;
+    return independent && !y.empty() && y[0] == (batch == kVaries ? open : batch) && Product(y) > 0;
   };
   const auto varies = [](const auto& input) {
     return Varies(StatedShape(input).value_or(Shape()));
@@ -84,7 +108,8 @@ std::optional<Shape> OutputSampleOf(const Program& program) try {
   }
   // Only short axes suit a table of positions, and only long ones outlast many strides.
   std::optional<Shape> sample;
-  for (size_t passed = 0, rows = 2; const size_t length : {256, 96, 64, 32, 8, 4}) {
+  size_t rows = 2;
+  for (const size_t length : {256, 96, 32, 8, 2}) {
     Shape y;
     try {
       y = Rehearse(program, rows, length);
@@ -93,9 +118,8 @@ std::optional<Shape> OutputSampleOf(const Program& program) try {
     }
     if (!has_rows(y, rows++) || (sample && sample->size() + 1 != y.size())) return std::nullopt;
     sample = WhereAlike(sample.value_or(SampleShape(y)), SampleShape(y));
-    if (++passed == 2) return sample;
   }
-  return std::nullopt;
+  return rows > 3 ? sample : std::nullopt;
 } catch (const NeedsValues&) {
   return std::nullopt;
 }

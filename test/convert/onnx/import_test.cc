@@ -121,6 +121,13 @@ TEST_F(OnnxImport, ComputesNoHugeConstantOfSuchAGraph) {
             Shape{2});
 }
 
+TEST_F(OnnxImport, ComputesNothingAlongTheAxesOfAnEmptyConstant) {
+  const std::string empty =
+      Zeros({0, uint64_t{1} << 40U}) + Op("Trilu", "'c'", "t") + Op("ReduceSum", "'t'", "s");
+  EXPECT_EQ(Load(Graph(empty + Op("Add", "'x', 's'", "y")), {.format = "onnx"}).net.output_shape(),
+            Shape{2});
+}
+
 TEST_F(OnnxImport, LimitsFunctionsThatCallThemselves) {
   onnx::ModelProto model = Graph(Op("F", "'x'", "y"));
   *model.add_functions() =
