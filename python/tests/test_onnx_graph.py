@@ -248,3 +248,11 @@ def test_an_axis_varies_although_it_is_cut(tmp_path):
     g = Graph(("T",))
     model = sl.load(saved(g.model(g.Slice("x", [0], [64], [1])), tmp_path))
     assert [model.predict(np.ones((2, n))).shape for n in (10, 99)] == [(2, 10), (2, 64)]
+
+
+def test_a_net_whose_output_varies_trains(tmp_path):
+    g = Graph(("T", 4))
+    net = sl.import_net(saved(g.model(g.Sigmoid(g.MatMul("x", g.w(4, 4)))), tmp_path))
+    net.compile(sl.optimizers.Adam(0.01), "mse")
+    x = np.ones((2, 7, 4))
+    assert net.train_on_batch(x, x).loss > net.train_on_batch(x, x).loss

@@ -74,7 +74,7 @@ LoadedNet Realize(const ForeignNet& foreign) {
   RequireSuits(foreign.info, net);
   ModelInfo info = foreign.info;
   // A `resize` that is stated later must not pass for training on a folder of classes.
-  const bool labels = TypeOf(net.loss().get())->is_binary() && Product(net.output_shape()) > 1;
+  const bool labels = TypeOf(net.loss().get())->is_binary() && ScoreCount(net) > 1;
   if (labels && OutputKindOf(net, info) != OutputKind::kClasses) info.set_multi_label(true);
   return {std::move(net), std::move(info), {}};
 }

@@ -188,7 +188,7 @@ std::vector<std::string> GetRegisteredLayers(bool with_aliases) {
       if (with_aliases || prefix.empty()) names.push_back(std::string(prefix).append(name));
     }
   };
-  for (const LayerType& row : kLayerTypes) add(row.name);
+  for (const BuiltInLayerType& row : BuiltInLayerTypes()) add(row.type);
   if (with_aliases) add("merge");
   UserLayers& user = UserLayers::Get();
   const std::lock_guard lock(user.mutex);

@@ -13,7 +13,7 @@ namespace {
 
 const LossType& ReadingByLastLayer(const Net& net, Classes classes) {
   const Shape shape = net.output_shape();
-  const bool single = Product(shape) == 1;
+  const bool single = Product(WithVarying(shape, 2)) == 1;
   const std::string last = FinalLayerType(net);
   if (last == "softmax") {
     // A map of probabilities, such as a segmentation, is not one class.
