@@ -71,7 +71,7 @@ SINGA_HOST_DEVICE To Convert(From value) {
     constexpr auto kHigh = static_cast<int64_t>((uint64_t{1} << kBits) - 1);
     constexpr int64_t kLow = std::is_signed_v<To> ? -kHigh - 1 : 0;
     using Wide = std::conditional_t<std::is_integral_v<From>, int64_t, double>;
-    const auto x = static_cast<Wide>(value);
+    const auto x = static_cast<Wide>(value);  // NOLINT(*-signed-char-misuse): int8 is a number
     if (x >= static_cast<Wide>(kHigh)) return static_cast<To>(kHigh);
     return x >= static_cast<Wide>(kLow) ? static_cast<To>(x) : static_cast<To>(x < 0 ? kLow : 0);
   }

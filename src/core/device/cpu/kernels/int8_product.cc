@@ -118,7 +118,7 @@ HWY_NOINLINE void PackShorts(const Int8Columns w, size_t words, int32_t* widened
       hn::StoreU(w.Shorts(j, 2 * k), WordTag(), widened + j * words + k);
   }
   if (w.count < kWordColumns) std::fill_n(panel, words * kWordColumns, 0);
-  TransposeInto(widened, words, 1, w.count, words, panel, kWordColumns);
+  TransposeInto(widened, words, 1, w.count, words, panel, kWordColumns);  // NOLINT(*-argument)
 }
 
 int32_t AccumulateRows(std::span<const Feature> x, const int8_t* weight, size_t width,
