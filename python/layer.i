@@ -132,7 +132,7 @@ class Layer {
   }
 };
 
-std::shared_ptr<Layer> CreateLayer(const std::string& type);
+std::shared_ptr<Layer> CreateBuiltInLayer(const std::string& type);
 
 %inline %{
 LayerConf read_layer_conf(const LayerConf& conf) {

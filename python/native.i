@@ -26,6 +26,7 @@
 #include "native/tensor_object.h"
 #include "native/together.h"
 #include "native/training.h"
+#include "model/layer/layer_types.h"
 #include "singa-like/singa.h"
 #include "serve/prediction.h"
 #include "train/report/summary.h"

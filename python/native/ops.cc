@@ -16,16 +16,18 @@ using A = const Axes&;
 using S = const Shape&;
 using Ts = const std::vector<Tensor>&;
 using Ints = const std::vector<int64_t>&;
-using Two = std::pair<size_t, size_t>;
 
-Window WindowOf(Two kernel, Two stride, Two pad, Two dilation = {1, 1}) {
-  const auto both = [](Two sizes) { return std::array{sizes.first, sizes.second}; };
-  return {both(kernel), both(stride), both(pad), both(dilation)};
+GridWindow WindowOf(S kernel, S stride, S pad, S dilation) {
+  GridWindow window;
+  for (size_t i = 0; i < kernel.size(); ++i)
+    window.push_back({kernel[i], stride.at(i), pad.at(i), pad.at(i), dilation.at(i)});
+  return window;
 }
 
-ConvolutionSpec SpecOf(T weight, Two stride, Two pad, Two dilation, size_t groups) {
-  Require(weight.nDim() == 4, "expected a weight with four axes, got {}", weight.shape());
-  return {WindowOf({weight.shape(2), weight.shape(3)}, stride, pad, dilation), groups};
+Shape KernelOf(T weight, size_t axes) {
+  Require(weight.nDim() == axes + 2, "expected a weight with {} axes, got {}", axes + 2,
+          weight.shape());
+  return {weight.shape().begin() + 2, weight.shape().end()};
 }
 
 // Gives a Function's results their history. For each of `saved`, `places` has its place among the
@@ -112,6 +114,11 @@ void AddOperations(PyObject* module) {
     Define("clip", [](T x, O low, O high) { return Clip(x, low, high); }),
     Define("where", [](T condition, O x, O y) { return Where(condition, x, y); }),
     Define("gelu", [](T x, bool by_tanh) { return Gelu(x, by_tanh); }),
+    Define("hardswish", [](T x) { return Hardswish(x); }),
+    Define("hardsigmoid", [](T x) { return Hardsigmoid(x); }),
+    Define("elu", [](T x, double alpha) { return Elu(x, alpha); }),
+    Define("selu", [](T x) { return Selu(x); }),
+    Define("mish", [](T x) { return Mish(x); }),
     Define("softplus", [](T x) { return SoftPlus(x); }),
 
     // Reductions.
@@ -163,14 +170,18 @@ void AddOperations(PyObject* module) {
     Define("one_hot", [](T labels, size_t classes) { return OneHot(labels, classes); }),
 
     // The operations of layers.
-    Define("convolve", [](T x, T weight, T bias, Two stride, Two pad, Two dilation, size_t groups) {
-      return Convolve(SpecOf(weight, stride, pad, dilation, groups), x, weight, bias);
+    Define("convolve", [](T x, T weight, T bias, S stride, S pad, S dilation, size_t groups) {
+      return ConvolveGrid(WindowOf(KernelOf(weight, stride.size()), stride, pad, dilation), x, weight, bias, groups);
     }),
-    Define("convolve_transposed", [](T x, T weight, T bias, Two stride, Two pad, Two dilation, size_t groups, Two extra) {
-      return ConvolveTransposed(SpecOf(weight, stride, pad, dilation, groups), x, weight, bias, {extra.first, extra.second});
+    Define("convolve_transposed", [](T x, T weight, T bias, S stride, S pad, S dilation, size_t groups, S extra) {
+      return ConvolveGridTransposed(WindowOf(KernelOf(weight, stride.size()), stride, pad, dilation), x, weight, bias, groups, extra);
     }),
-    Define("pool", [](T x, Two kernel, Two stride, Two pad, bool maximum, bool ceil) {
-      return Pool({WindowOf(kernel, stride, pad), maximum, ceil}, x);
+    Define("pool", [](T x, S kernel, S stride, S pad, S dilation, bool maximum, bool count_pad, bool ceil) {
+      const PoolKind average = count_pad ? PoolKind::kAverage : PoolKind::kAverageWithoutPadding;
+      return PoolGrid(WindowOf(kernel, stride, pad, dilation), x, maximum ? PoolKind::kMaximum : average, ceil);
+    }),
+    Define("interpolate", [](T x, S size, const std::vector<double>& scale, const std::string& mode, bool align_corners) {
+      return Interpolate(x, {size, scale, mode, align_corners});
     }),
     Define("batch_norm", [](T x, T scale, T bias, T mean, T variance, bool training, double momentum, double epsilon) {
       return BatchNormalize(x, scale, bias, mean, variance, {training, momentum, epsilon});

@@ -23,9 +23,11 @@ _POSITIONAL: dict[str, list[str]] = {
     "batchnorm": [],
     "clip": ["min", "max"],
     "convolution": ["num_output", "kernel_size"],
+    "deconvolution": ["num_output", "kernel_size"],
     "embedding": ["vocabulary", "num_output"],
     "pooling": ["kernel_size", "stride"],
     "prelu": [],
+    "instancenorm": [],
     "layernorm": [],
     "rmsnorm": [],
     "transformer": ["num_layers", "num_heads"],
@@ -46,7 +48,7 @@ class BuiltInLayer(Layer, built_in=True):
     @classmethod
     def _blank(cls: type[_Self]) -> _Self:
         layer = object.__new__(cls)
-        layer._attach(_native.create_layer(cls.layer_type))
+        layer._attach(_native.create_built_in_layer(cls.layer_type))
         return layer
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -74,7 +76,7 @@ def define(layer_type: str, field: str, module: str) -> type[BuiltInLayer]:
     own = _schema.fields(message) if field else {}
     name = message.removesuffix("Conf")
     if name.lower() != layer_type:
-        name = layer_type.title().replace("_", "")
+        name = "SELU" if layer_type == "selu" else layer_type.title().replace("_", "")
     positional = _POSITIONAL.get(layer_type, list(own)[:1])
     members = {
         "__module__": module,

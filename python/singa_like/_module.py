@@ -58,6 +58,8 @@ class Module(ModuleParts, built_in=True):
     returns one or several, and is first run on two samples of zeros to find their shapes.
     """
 
+    _keeps_built_in_types = True
+
     def __init_subclass__(cls, built_in: bool = False) -> None:
         if cls.backward is not LayerBase.backward:
             raise TypeError(

@@ -72,6 +72,8 @@ class Layer(LayerBase, _hooks.Saving):
     _new_native = staticmethod(_native.new_python_layer)
     _arguments: dict[str, str]
     _constructed: bool
+    # Otherwise a class named Mish has the type "mish", as in the files that 0.1.0 saved of it.
+    _keeps_built_in_types: ClassVar[bool] = False
 
     def __init_subclass__(cls, built_in: bool = False) -> None:
         if built_in:
@@ -80,6 +82,10 @@ class Layer(LayerBase, _hooks.Saving):
         if "layer_type" not in vars(cls):
             words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__)
             cls.layer_type = words.lower()
+            if cls._keeps_built_in_types and any(
+                row["type"] == cls.layer_type for row in _native.layer_types()
+            ):
+                cls.layer_type = f"custom_{cls.layer_type}"
             try:
                 _native.register_layer(cls.layer_type, cls._blank)
             except InputError:

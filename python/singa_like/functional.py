@@ -1,36 +1,55 @@
 """The operations of layers as functions of tensors, with PyTorch's arguments.
 
-Images are [N, C, H, W], and a size is one number or (height, width).
+Signals are [N, C, L], images [N, C, H, W] and volumes [N, C, D, H, W]. A size is one number, or one
+for each axis after the channels.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from . import _native
 from ._schema import suggest
 from ._tensor import Tensor, TensorLike, as_tensor
 from ._tensor_methods import MAPS, Sizes, sizes
+from ._windows import Windows
 
 __all__ = [
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
+    "conv1d",
     "conv2d",
+    "conv3d",
+    "conv_transpose1d",
     "conv_transpose2d",
+    "conv_transpose3d",
+    "elu",
     "embedding",
     "gelu",
     "group_norm",
+    "hardsigmoid",
+    "hardswish",
+    "instance_norm",
+    "interpolate",
     "layer_norm",
     "leaky_relu",
     "linear",
     "log_softmax",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
+    "mish",
     "one_hot",
     "pad",
     "relu",
     "rms_norm",
     "rotate_positions",
     "scaled_dot_product_attention",
+    "selu",
     "sigmoid",
     "silu",
     "softmax",
@@ -43,10 +62,11 @@ _PAD_MODES = ["constant", "reflect", "replicate", "circular"]
 relu, silu, sigmoid, tanh = Tensor.relu, Tensor.silu, Tensor.sigmoid, Tensor.tanh
 softmax, log_softmax = Tensor.softmax, Tensor.log_softmax
 
-
-def _pair(size: Sizes) -> Sequence[int]:
-    given = tuple(sizes([size]))
-    return given * 2 if len(given) == 1 else given
+_GRIDS = Windows(1), Windows(2), Windows(3)
+conv1d, conv2d, conv3d = (grid.conv for grid in _GRIDS)
+conv_transpose1d, conv_transpose2d, conv_transpose3d = (grid.conv_transpose for grid in _GRIDS)
+max_pool1d, max_pool2d, max_pool3d = (grid.max_pool for grid in _GRIDS)
+avg_pool1d, avg_pool2d, avg_pool3d = (grid.avg_pool for grid in _GRIDS)
 
 
 def _choice(name: str, choices: list[str], what: str) -> int:
@@ -67,6 +87,31 @@ def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
 def softplus(x: TensorLike) -> Tensor:
     """log(1 + exp(x))"""
     return _native.softplus(x)
+
+
+def hardswish(x: TensorLike) -> Tensor:
+    """x·hardsigmoid(x)"""
+    return _native.hardswish(x)
+
+
+def hardsigmoid(x: TensorLike) -> Tensor:
+    """clip(x/6 + 1/2, 0, 1)"""
+    return _native.hardsigmoid(x)
+
+
+def elu(x: TensorLike, alpha: float = 1.0) -> Tensor:
+    """x above 0, else alpha·(exp(x) - 1)."""
+    return _native.elu(x, alpha)
+
+
+def selu(x: TensorLike) -> Tensor:
+    """1.0507·elu(x, 1.6733)"""
+    return _native.selu(x)
+
+
+def mish(x: TensorLike) -> Tensor:
+    """x·tanh(softplus(x))"""
+    return _native.mish(x)
 
 
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike = None) -> Tensor:
@@ -92,57 +137,18 @@ def pad(
     return _native.pad(x, pad, _choice(mode, _PAD_MODES, "mode"), value or 0)
 
 
-def conv2d(
+def interpolate(
     x: TensorLike,
-    weight: TensorLike,
-    bias: TensorLike = None,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
 ) -> Tensor:
-    """Cross-correlation with a weight [outputs, C / groups, height, width]."""
-    return _native.convolve(x, weight, bias, _pair(stride), _pair(padding), _pair(dilation), groups)
-
-
-def conv_transpose2d(
-    x: TensorLike,
-    weight: TensorLike,
-    bias: TensorLike = None,
-    stride: Sizes = 1,
-    padding: Sizes = 0,
-    output_padding: Sizes = 0,
-    groups: int = 1,
-    dilation: Sizes = 1,
-) -> Tensor:
-    """The transpose of `conv2d`, with a weight [C, outputs / groups, height, width]."""
-    window = _pair(stride), _pair(padding), _pair(dilation)
-    return _native.convolve_transposed(x, weight, bias, *window, groups, _pair(output_padding))
-
-
-def max_pool2d(
-    x: TensorLike,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    *,
-    ceil_mode: bool = False,
-) -> Tensor:
-    """The stride is the kernel's size unless it is given."""
-    window = _pair(kernel_size), _pair(kernel_size if stride is None else stride), _pair(padding)
-    return _native.pool(x, *window, True, ceil_mode)
-
-
-def avg_pool2d(
-    x: TensorLike,
-    kernel_size: Sizes,
-    stride: Sizes | None = None,
-    padding: Sizes = 0,
-    ceil_mode: bool = False,
-) -> Tensor:
-    """As `max_pool2d`. The average counts the padding."""
-    window = _pair(kernel_size), _pair(kernel_size if stride is None else stride), _pair(padding)
-    return _native.pool(x, *window, False, ceil_mode)
+    """Resizes the axes after the channels. The other modes are "linear" and "cubic", which may also
+    be called "bilinear", "trilinear" and "bicubic"."""
+    scales = [] if scale_factor is None else np.ravel(scale_factor).tolist()
+    wanted = [] if size is None else sizes([size])
+    return _native.interpolate(x, wanted, scales, mode, bool(align_corners))
 
 
 def batch_norm(
@@ -189,6 +195,14 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     return _native.group_norm(x, num_groups, weight, bias, eps)
+
+
+def instance_norm(
+    x: TensorLike, *, weight: TensorLike = None, bias: TensorLike = None, eps: float = 1e-5
+) -> Tensor:
+    """`group_norm` with a group for each channel. It keeps no running statistics."""
+    tensor = as_tensor(x)
+    return _native.group_norm(tensor, tensor.shape[1] if tensor.ndim > 1 else 1, weight, bias, eps)
 
 
 def scaled_dot_product_attention(

@@ -64,7 +64,9 @@ void AddConvolutions(const ConvolutionSize& size, std::vector<OpCase>& cases) {
   using T = const Tensor&;
   add("convolution", [=](T x, T weight, T residual, T bias) {
     return std::vector{Convolve(spec, x, weight, bias),
-                       Convolve(spec, x, FilterBank(weight, {}), {bias, residual, 0, 1.5})};
+                       Convolve(spec, x, FilterBank(weight, {}), {bias, residual, 0, 1.5}),
+                       Convolve(spec, x, FilterBank(weight),
+                                {.bias = bias, .function = Pointwise{MapOp::kSwish}})};
   });
   add("convolution's gradients", [=](T x, T weight, T dy, T /*bias*/) {
     const auto [dx, dweight] = ConvolveGradients(spec, x, dy, weight);

@@ -1,5 +1,6 @@
 // The tensor library's operations with their first and second derivatives, and exact integers.
 #include "check/op_case.h"
+#include "singa-like/core/grid_ops.h"
 #include "singa-like/core/tensor_compat.h"
 #include "singa-like/core/tensor_index.h"
 
@@ -186,6 +187,36 @@ void AddProductDerivatives(const VariableCases& add) {
       -2, 2);
 }
 
+void AddGridDerivatives(const VariableCases& add) {
+  const std::vector<std::pair<Shape, GridWindow>> grids = {
+      {{2, 4, 9}, {{3, 2, 1, 2}}},
+      {{2, 4, 5, 6}, {{2, 1, 0, 1}, {3, 2, 1, 1}}},
+      {{2, 4, 4, 3, 5}, {{3, 1, 1, 1}, {2, 1, 1, 1}, {2, 2}}},
+      {{1, 2, 5, 2, 3}, {{2, 2, 1, 0, 2}, {}, {2, 1, 0, 1}}}};
+  for (const auto& [shape, window] : grids) {
+    add(
+        "convolution of a grid", shape,
+        [window](X x, Operands& make) -> Results {
+          Shape filters = {x.shape(1), x.shape(1) / 2};
+          for (const WindowAxis& w : window) filters.push_back(w.kernel);
+          const Tensor weight = make.Variable(filters, -0.2, 0.2);
+          const Tensor bias = make.Variable({x.shape(1)}, -0.2, 0.2);
+          return {ConvolveGrid(window, x, weight, bias, 2) / 4,
+                  ConvolveGridTransposed(window, x, weight, bias, 2) / 4};
+        },
+        -0.5, 0.5);
+    add("pooling of a grid", shape, [window](X x, Operands& /*make*/) -> Results {
+      return {PoolGrid(window, x, PoolKind::kMaximum),
+              PoolGrid(window, x, PoolKind::kAverage, true),
+              PoolGrid(window, x, PoolKind::kAverageWithoutPadding)};
+    });
+    add("resize", shape, [](X x, Operands& /*make*/) -> Results {
+      return {Interpolate(x, {.scale = {1.5}}), Interpolate(x, {.scale = {2}, .mode = "linear"}),
+              Interpolate(x, {.size = {3}, .mode = "cubic", .align_corners = true})};
+    });
+  }
+}
+
 // Each result is cut into halves that float64 holds, so that the comparison sees every bit.
 Results Integers(size_t size, Operands& make) {
   const auto some = [&] { return make.Indices({3, size}, 1U << 20U).AsType(kInt64) - (1 << 19); };
@@ -211,6 +242,7 @@ void AddTensorCases(std::vector<OpCase>& cases) {
   AddReductionDerivatives(add);
   AddArrangementDerivatives(add);
   AddProductDerivatives(add);
+  AddGridDerivatives(add);
   for (const size_t size : {1, 33, 1031}) {
     cases.push_back({"integers", ToString({3, size}), Rounding::kNone,
                      [=](Operands& make) { return Integers(size, make); }});

@@ -52,7 +52,7 @@ std::vector<BareArray> ArraysOf(const Net& net, BareFormat format, const char* v
       add(params.size() > 1 ? params[1] : Tensor({params[0].shape(1)}, net.data_type())).absent =
           params.size() == 1;
       add(params[0]);
-    } else if (dopt && (dense || type == "convolution")) {
+    } else if (dopt && (dense || (type == "convolution" && params[0].nDim() == 4))) {
       add(dense ? Transpose(params[0]) : params[0]).mirrored = !dense;
       if (params.size() > 1) add(params[1]);
     } else if (type == "batchnorm" || (type == "bias" && !dopt)) {

@@ -98,7 +98,7 @@ class DoptWalk {
     for (const size_t i : branch) {
       const auto* convolution = dynamic_cast<const Convolution*>(layers_[i].get());
       if (convolution != nullptr &&
-          convolution->weight().shape(2) * convolution->weight().shape(3) > 1) {
+          std::ranges::max(convolution->window(), {}, &WindowAxis::kernel).kernel > 1) {
         return false;
       }
       if (layers_[i]->layer_type() != "batchnorm") ++projections;

@@ -7,9 +7,11 @@
 #include "core/autograd/node.h"
 #include "core/tensor/layout.h"
 #include "model/access.h"
+#include "model/built_in.h"
 #include "model/call.h"
 #include "model/gradient_sink.h"
 #include "model/layer/compact.h"
+#include "model/layer/layer_types.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_index.h"
@@ -37,7 +39,7 @@ Module::Module(std::string type) : Layer(std::move(type)) {
 }
 
 ChildLayer Module::Child(const std::string& name, const LayerConf& conf) {
-  return Child(name, CreateLayer(conf.type()), conf);
+  return Child(name, (IsBuiltIn(*this) ? CreateBuiltInLayer : CreateLayer)(conf.type()), conf);
 }
 
 ChildLayer Module::Child(const std::string& name, const LayerConf& conf,

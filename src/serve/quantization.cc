@@ -38,6 +38,7 @@ bool IsShallow(Layer& layer) {
 // happens to a first convolution on grey images: filters that compare colours then give almost 0,
 // and a batch norm that was trained on such images magnifies what is left.
 bool IsDelicate(const Convolution& layer, const Tensor& x) {
+  if (!layer.is_planar()) return false;
   const Tensor& weight = layer.weight();
   const Tensor rounded = QuantizeWeight(weight, true).Widened().AsType(weight.data_type());
   const Tensor error = Mean(Square(Convolve(layer.spec(), x, rounded - weight, {})), {0, 2, 3});

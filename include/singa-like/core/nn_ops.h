@@ -63,6 +63,15 @@ Tensor LogSoftmax(const Tensor& x, int64_t axis);
 
 /// x·Φ(x), with the normal distribution's Φ or its approximation by tanh.
 Tensor Gelu(const Tensor& x, bool by_tanh = false);
+/// x·clip(x/6 + ½, 0, 1), and its second factor.
+Tensor Hardswish(const Tensor& x);
+Tensor Hardsigmoid(const Tensor& x);
+/// x above 0, else alpha·(exp(x) − 1).
+Tensor Elu(const Tensor& x, double alpha = 1);
+/// 1.0507·Elu(x, 1.6733), which keeps a mean of 0 and a variance of 1.
+Tensor Selu(const Tensor& x);
+/// x·tanh(log(1 + exp(x)))
+Tensor Mish(const Tensor& x);
 
 // Normalisations. Each ends with y = x̂·scale + bias, and either of those may be empty.
 

@@ -70,7 +70,17 @@ enum class MapOp {
   kGeluGradient,      ///< x is the gradient of the output, and y is the input.
   kTanhGeluGradient,  ///< Likewise.
   kHardSwish,         ///< x·clip(x/6 + ½, 0, 1)
-  kCount,             ///< No function, but the number of them.
+  kHardSigmoid,       ///< clip(a·x + b, 0, 1)
+  kElu,               ///< b·x above 0, else a·(exp(x) − 1)
+  kSoftplus,          ///< log(1 + exp(x))
+  kMish,              ///< x·tanh(softplus(x))
+  // The derivatives of those five. x is the gradient of the output, and y is the input.
+  kHardSwishGradient,
+  kHardSigmoidGradient,
+  kEluGradient,
+  kSoftplusGradient,
+  kMishGradient,
+  kCount,  ///< No function, but the number of them.
 };
 
 /// "add", "log1p" and so on.

@@ -17,7 +17,7 @@ std::shared_ptr<Layer> CreateLayer(const std::string& type);
 std::vector<std::string> GetRegisteredLayers(bool with_aliases = true);
 
 /// Makes a layer of your own work in jobs, nets and model files. It may replace another of yours,
-/// but not a built-in one.
+/// or a built-in type that is newer than release 0.1.0, but no older one.
 void RegisterLayer(const std::string& type, std::function<std::shared_ptr<Layer>()> create);
 
 template <class T>

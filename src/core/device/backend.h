@@ -135,7 +135,7 @@ class Backend {
   virtual void CumSum(const Tensor& x, Tensor& out);
   /// c[i] = a[i]·b[i], for matrices as MatMul takes them.
   virtual void MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c);
-  /// c = a·b with an epilogue, for a c without gaps.
+  /// c = a·b with an epilogue that has no function, for a c without gaps.
   virtual void MatMulAndFinish(const Tensor& a, const Tensor& b, const Epilogue& epilogue,
                                Tensor& c);
   /// See core/tensor/sparse_ops.h. On the host the indices are valid.
@@ -186,6 +186,16 @@ class Backend {
   /// `sums` [2, width] receives the gradients of the scale and of the bias.
   virtual void NormalizeRowsGradient(const RowNorm& norm, const Tensor& x, const Tensor& scale,
                                      const Tensor& dy, Tensor& dx, Tensor& sums);
+  /// The same for groups of the channels of images. The scale and the bias are given.
+  virtual void NormalizeGroups(const GroupSplit& norm, const Tensor& x, const Tensor& scale,
+                               const Tensor& bias, Tensor& y);
+  virtual void NormalizeGroupsGradient(const GroupSplit& norm, const Tensor& x, const Tensor& scale,
+                                       const Tensor& dy, Tensor& dx, Tensor& sums);
+
+  /// y[o, j, i] = Σₜ weights[j, t]·x[o, places[j, t], i], for valid int64 places.
+  virtual void Resample(const Tensor& x, const Tensor& places, const Tensor& weights, Tensor& y);
+  virtual void ResampleGradient(const Tensor& dy, const Tensor& places, const Tensor& weights,
+                                Tensor& dx);
 
   /// The options have a scale, and their masks are int32. In q, k and v only the last axis need be
   /// unbroken. `notes` [N, heads, queries] holds whatever the back end wants for AttendGradient.

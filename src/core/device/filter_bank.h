@@ -5,21 +5,34 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
 
-#include "singa-like/core/tensor.h"
+#include "singa-like/core/tensor_math.h"
 
 namespace singa {
 
-/// What becomes of a convolution's sums: y = clip(sums + bias + residual, low, high). NaN passes.
+/// An element-wise function of one tensor, with its settings.
+struct Pointwise {
+  Tensor operator()(const Tensor& x) const;
+
+  MapOp op;
+  double a = 0, b = 0;
+};
+inline constexpr Pointwise kHardSigmoidFunction = {MapOp::kHardSigmoid, 1.0 / 6, 0.5};
+inline constexpr Pointwise kSeluFunction = {MapOp::kElu, 1.7580993408473766, 1.0507009873554805};
+
+/// What becomes of a convolution's sums: y = function(clip(sums + bias + residual, low, high)). NaN
+/// passes.
 struct Epilogue {
-  bool empty() const {
-    return bias.empty() && residual.empty() && low == -HUGE_VAL && high == HUGE_VAL;
-  }
+  bool is_bounded() const { return low != -HUGE_VAL || high != HUGE_VAL; }
+  /// Whether the sums go into the function as they are.
+  bool is_bare() const { return bias.empty() && residual.empty() && !is_bounded(); }
 
   Tensor bias = {};      ///< [K], or empty.
   Tensor residual = {};  ///< Like y, or empty.
   double low = -HUGE_VAL, high = HUGE_VAL;
+  std::optional<Pointwise> function = {};
 };
 
 /// A convolution's weight [K, C / groups, height, width], for which a kernel asks in the layout

@@ -62,6 +62,21 @@ SINGA_FORMULA V TanhNormalShare(V x) {
   return Logistic(x * MulAdd(x * x, V(kGeluCubic), V(kGeluLinear)));
 }
 
+/// exp(x) − 1 up to 0, in a form that is accurate near 0.
+template <class V>
+SINGA_FORMULA V ExpLessOne(V x) {
+  const V t = Tanh(V(0.5) * x);
+  return (t + t) / (V(1) - t);
+}
+
+/// tanh(softplus(x)) = n/(n + 2), with n = eˣ·(eˣ + 2). From 20 on it rounds to 1.
+template <class V>
+SINGA_FORMULA V MishGate(V x) {
+  const V e = Exp(Where(V(20) < x, V(20), x));
+  const V n = e * (e + V(2));
+  return n / (n + V(2));
+}
+
 template <MapOp kOp, class V>
 SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
   const V zero(0);
@@ -114,6 +129,14 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kGelu: return x * NormalShare(x);
     case MapOp::kTanhGelu: return x * TanhNormalShare(x);
     case MapOp::kHardSwish: return x * Clamped(MulAdd(x, V(1.0 / 6), V(0.5)), zero, one);
+    case MapOp::kHardSigmoid: return Clamped(MulAdd(x, a, b), zero, one);
+    case MapOp::kElu: return Where(zero < x, b * x, a * ExpLessOne(x));
+    case MapOp::kSoftplus: return Rectify(x) + Log1p(Exp(zero - Abs(x)));
+    case MapOp::kMish: return x * MishGate(x);
+    case MapOp::kHardSwishGradient: return Where(y <= V(-3), zero, Where(V(3) <= y, x, x * MulAdd(y, V(1.0 / 3), V(0.5))));
+    case MapOp::kHardSigmoidGradient: return Where(Abs(MulAdd(y, a, b - V(0.5))) < V(0.5), a * x, zero);
+    case MapOp::kEluGradient: return x * Where(zero < y, b, a * Exp(y));
+    case MapOp::kSoftplusGradient: return x * Logistic(y);
     case MapOp::kCount: break;
     // clang-format on
     case MapOp::kSwishGradient: {
@@ -125,6 +148,10 @@ SINGA_FORMULA V MapValue(V x, V y, V a, V b) {
     case MapOp::kTanhGeluGradient: {
       const V s = TanhNormalShare(y);
       return x * MulAdd(s * (one - s) * y, MulAdd(y * y, V(3 * kGeluCubic), V(kGeluLinear)), s);
+    }
+    case MapOp::kMishGradient: {
+      const V t = MishGate(y);
+      return x * MulAdd(ThroughTanh(y, t), Logistic(y), t);
     }
     case MapOp::kClipGradient:
       return Where(y < a, zero, Where(b < y, zero, x));

@@ -103,6 +103,12 @@ struct RowNorm {
   double epsilon;
 };
 
+/// Group normalisation.
+struct GroupSplit {
+  size_t groups;
+  double epsilon;
+};
+
 /// A row-major [outer, length, inner] array whose middle axis is worked along.
 struct AxisSplit {
   size_t outer, length, inner;

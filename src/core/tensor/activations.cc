@@ -1,4 +1,4 @@
-// Softmax and GELU.
+// Softmax and the activations.
 #include <algorithm>
 
 #include "core/tensor/dispatch.h"
@@ -76,8 +76,17 @@ Tensor SoftMaxGradient(const Tensor& y, const Tensor& dy) {
   return dx;
 }
 
-Tensor Gelu(const Tensor& x, bool by_tanh) {
-  return AsResultOf(x, Map(by_tanh ? MapOp::kTanhGelu : MapOp::kGelu, AsReal(x)));
+Tensor Pointwise::operator()(const Tensor& x) const {
+  return AsResultOf(x, Map(op, AsReal(x), 0.0, a, b));
 }
+
+Tensor Gelu(const Tensor& x, bool by_tanh) {
+  return Pointwise{by_tanh ? MapOp::kTanhGelu : MapOp::kGelu}(x);
+}
+Tensor Hardswish(const Tensor& x) { return Pointwise{MapOp::kHardSwish}(x); }
+Tensor Hardsigmoid(const Tensor& x) { return kHardSigmoidFunction(x); }
+Tensor Elu(const Tensor& x, double alpha) { return Pointwise{MapOp::kElu, alpha, 1}(x); }
+Tensor Selu(const Tensor& x) { return kSeluFunction(x); }
+Tensor Mish(const Tensor& x) { return Pointwise{MapOp::kMish}(x); }
 
 }  // namespace singa

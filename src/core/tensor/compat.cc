@@ -87,11 +87,7 @@ Tensor Round(const Tensor& x) {
   return nearest + Sign(x) * ((x - nearest) * Sign(x) == 0.5);
 }
 
-// The sign is a constant that is never 0, so every derivative is right at 0 too.
-Tensor SoftPlus(const Tensor& x) {
-  const Tensor positive = x > 0;
-  return Where(positive, x, 0) + Log1p(Exp(Where(positive, -x, x)));
-}
+Tensor SoftPlus(const Tensor& x) { return Map(MapOp::kSoftplus, x); }
 Tensor SoftSign(const Tensor& x) { return x / (1 + Abs(x)); }
 
 Tensor Transform(const Tensor& x) { return x.is_contiguous() ? x.Clone() : Contiguous(x); }

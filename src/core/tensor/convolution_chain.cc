@@ -33,6 +33,36 @@ Tensor BandOf(const Tensor& images, size_t image, size_t row, size_t count) {
 
 }  // namespace
 
+Tensor ConvolveGated(const ConvolutionSpec& spec, const Tensor& x, const Tensor& gate,
+                     const FilterBank& filters, const Epilogue& epilogue) {
+  if (gate.empty()) return Convolve(spec, x, filters, epilogue);
+  const Tensor& weight = filters.like();
+  if (DeviceAccess::BackendOf(*x.device()).cores() == 0 || spec.groups != 1 || x.nDim() != 4 ||
+      x.shape(1) != weight.shape(1) || gate.shape() != Shape{x.shape(0), x.shape(1), 1, 1} ||
+      8 * weight.Size() > Product(SampleShape(x.shape())))
+    return Convolve(spec, x * gate, filters, epilogue);
+
+  RequireFloating("convolution", {{"x", x}, {"the weight", weight}, {"the gate", gate}});
+  const Tensor y = NewImage(x, ConvolutionShape(spec, x.shape(), weight.shape()));
+  RequireShape("convolution", {"the bias", epilogue.bias, kOptional}, {y.shape(1)});
+  RequireShape("convolution", {"the residual", epilogue.residual, kOptional}, y.shape());
+  const Tensor images = ChannelsLast(x);
+  const Tensor residual = ChannelsLast(epilogue.residual);
+  Geometry g = MakeGeometry(spec.window, x.shape(), y.shape(), 1);
+  g.batch = 1;
+  Run("gated convolution", y, [&](Backend& backend) {
+    Epilogue own = epilogue;
+    own.bias = Contiguous(epilogue.bias);
+    for (size_t i = 0; i < x.shape(0); ++i) {
+      own.residual = BandOf(residual, i, 0, g.out_height);
+      Tensor out = BandOf(y, i, 0, g.out_height);
+      backend.Convolve(g, BandOf(images, i, 0, g.height),
+                       FilterBank(filters.Plain() * SliceRows(gate, i, i + 1)), own, out);
+    }
+  });
+  return y;
+}
+
 Tensor ConvolveChain(std::span<const ChainLink> links, const Tensor& x) {
   std::vector<Geometry> whole;
   Shape shape = x.shape();

@@ -34,6 +34,7 @@ void Backend::Convolve(const Geometry& g, const Tensor& x, const FilterBank& fil
   if (!epilogue.bias.empty()) y += Unsqueeze(epilogue.bias, {1, 2});
   if (!epilogue.residual.empty()) y += epilogue.residual;
   MapInto(&y, MapOp::kClip, y, 0.0, epilogue.low, epilogue.high);
+  if (epilogue.function) y.CopyData((*epilogue.function)(y));
 }
 
 void Backend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,
@@ -104,10 +105,10 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& 
   RequireShape(kConvolution, residual, y.shape());
   const Geometry geometry = MakeGeometry(spec.window, x.shape(), y.shape(), spec.groups);
   Run("convolution", y, [&](Backend& backend) {
-    backend.Convolve(
-        geometry, ChannelsLast(x), filters,
-        {Contiguous(epilogue.bias), ChannelsLast(epilogue.residual), epilogue.low, epilogue.high},
-        y);
+    Epilogue laid_out = epilogue;
+    laid_out.bias = Contiguous(epilogue.bias);
+    laid_out.residual = ChannelsLast(epilogue.residual);
+    backend.Convolve(geometry, ChannelsLast(x), filters, laid_out, y);
   });
   return y;
 }

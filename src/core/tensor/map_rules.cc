@@ -87,6 +87,13 @@ Tensor CurvatureOfTanhGelu(const MapPoint& p) {
          (2 * slope + 6 * cubic + p.Y() * Square(slope) * (1 - 2 * s));
 }
 
+// That of x·t, for t = tanh(softplus(x)) and s = sigmoid(x), is (1 − t²)·s·(2 + x·(1 − s − 2ts)).
+Tensor CurvatureOfMish(const MapPoint& p) {
+  const Tensor s = Sigmoid(p.Y());
+  const Tensor t = Tanh(SoftPlus(p.Y()));
+  return Times(p.dz, p.x) * (1 - Square(t)) * s * (2 + p.Y() * (1 - s - 2 * t * s));
+}
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SINGA_SLOPE(reads, formula)                            \
   Slope {                                                      \
@@ -154,7 +161,20 @@ constexpr auto kMapRules = [] { using enum MapOp; return std::to_array<MapRule>(
                                    {kReadsBoth, CurvatureOfGelu}},
   {kTanhGeluGradient, "gelu by tanh gradient", SINGA_SLOPE(kReadsY, Map(kTanhGeluGradient, p.dz, p.y)),
                                                {kReadsBoth, CurvatureOfTanhGelu}},
-  {kHardSwish, "hard swish", SINGA_SLOPE(kReadsX, p.dz * Where(Less(Abs(p.X()), 3), (p.X() / 3) + 0.5, Greater(p.X(), 0)))},
+  {kHardSwish, "hard swish", SINGA_SLOPE(kReadsX, Map(kHardSwishGradient, p.dz, p.x))},
+  {kHardSigmoid, "hard sigmoid", SINGA_SLOPE(kReadsX, Map(kHardSigmoidGradient, p.dz, p.x, p.a, p.b))},
+  {kElu, "elu", SINGA_SLOPE(kReadsX, Map(kEluGradient, p.dz, p.x, p.a, p.b))},
+  {kSoftplus, "softplus", SINGA_SLOPE(kReadsX, Map(kSoftplusGradient, p.dz, p.x))},
+  {kMish, "mish", SINGA_SLOPE(kReadsX, Map(kMishGradient, p.dz, p.x))},
+  {kHardSwishGradient, "hard swish gradient", SINGA_SLOPE(kReadsY, Map(kHardSwishGradient, p.dz, p.y)),
+                       SINGA_SLOPE(kReadsBoth, Where(Abs(p.Y()) < 3, Times(p.dz, p.x) / 3, 0))},
+  {kHardSigmoidGradient, "hard sigmoid gradient", SINGA_SLOPE(kReadsY, Map(kHardSigmoidGradient, p.dz, p.y, p.a, p.b))},
+  {kEluGradient, "elu gradient", SINGA_SLOPE(kReadsY, Map(kEluGradient, p.dz, p.y, p.a, p.b)),
+                                 SINGA_SLOPE(kReadsBoth, Map(kEluGradient, Times(p.dz, p.x), p.y, p.a, 0))},
+  {kSoftplusGradient, "softplus gradient", SINGA_SLOPE(kReadsY, Map(kSoftplusGradient, p.dz, p.y)),
+                      SINGA_SLOPE(kReadsBoth, Map(kSigmoidGradient, Times(p.dz, p.x), Sigmoid(p.Y())))},
+  {kMishGradient, "mish gradient", SINGA_SLOPE(kReadsY, Map(kMishGradient, p.dz, p.y)),
+                                   {kReadsBoth, CurvatureOfMish}},
 }); }();
 // clang-format on
 #undef SINGA_SLOPE

@@ -1,4 +1,4 @@
-// Batch and group normalisation.
+// Batch normalisation.
 #include "core/tensor/norm_ops.h"
 
 #include <algorithm>
@@ -267,21 +267,6 @@ Tensor BatchNormalize(const Tensor& x, const Tensor& scale, const Tensor& bias, 
     return std::vector{wanted[0] ? NormalizeGradient(norm, *x, g, sums, count) : Tensor(),
                        sums.scale, sums.bias};
   });
-}
-
-Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale, const Tensor& bias,
-                      double epsilon) {
-  const Shape channels = ChannelShape("group norm", x.Detach());
-  Require(groups > 0 && channels[0] % groups == 0,
-          "group norm: {} groups do not divide {} channels", groups, channels[0]);
-  RequireShape("group norm", {"the scale", scale, kOptional}, channels);
-  RequireShape("group norm", {"the bias", bias, kOptional}, channels);
-  const Tensor grouped =
-      Reshape(x, {x.shape(0), groups, channels[0] / groups, AroundAxis(x.shape(), 1)[2]});
-  return ScaledAndShifted(
-      Reshape(LayerNormalize(grouped, {grouped.shape(2), grouped.shape(3)}, {}, {}, epsilon),
-              x.shape()),
-      ForChannels(scale, x), ForChannels(bias, x));
 }
 
 }  // namespace singa

@@ -23,8 +23,8 @@ bool MasksByOutput(const BatchNormTail& tail) { return tail.add && tail.limits !
 void BatchNorm::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const BatchNormConf& c = conf.batchnorm_conf();
-  Require(!in_sample.empty() && in_sample.size() <= 3, "needs samples [C] or [C, H, W], got {}",
-          in_sample);
+  Require(!in_sample.empty() && in_sample.size() <= 4,
+          "needs samples [C] or [C, H, W], or else [C, L] or [C, D, H, W], got {}", in_sample);
   Require(!c.has_factor() || !c.has_momentum(), "set momentum or factor (1 - momentum), not both");
   const double given = c.has_momentum() ? c.momentum() : c.factor();
   Require(0 <= given && given <= 1, "{} must be in [0, 1], got {}",

@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "singa-like/core/autograd.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -14,6 +15,18 @@ void RequireGradientShape(const Tensor& dy, const Shape& expected) {
 void RequireCount(const std::vector<Tensor>& tensors, size_t count, const char* what) {
   Require(tensors.size() == count, "expected {} {}{}, got {}", count, what, count == 1 ? "" : "s",
           tensors.size());
+}
+
+const Shape& OnlyShape(const std::vector<Shape>& in) {
+  Require(in.size() == 1, "takes one input, got {}", in.size());
+  return in[0];
+}
+
+Tensor GradientThrough(const std::function<Tensor(const Tensor&)>& function, const Tensor& x,
+                       const Tensor& dy) {
+  const GradMode recorded(true);
+  const Tensor leaf = x.Detach().set_requires_grad();
+  return Grad(function(leaf), leaf, {.output_gradients = {dy}});
 }
 
 size_t ChannelsOf(const Shape& sample) {

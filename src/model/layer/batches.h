@@ -12,6 +12,12 @@ void RequireGradientShape(const Tensor& dy, const Shape& expected);
 /// There are `count` tensors. `what` is their name, in the singular.
 void RequireCount(const std::vector<Tensor>& tensors, size_t count, const char* what);
 
+const Shape& OnlyShape(const std::vector<Shape>& in);
+
+/// The gradient of x for y = function(x), which it computes again.
+Tensor GradientThrough(const std::function<Tensor(const Tensor&)>& function, const Tensor& x,
+                       const Tensor& dy);
+
 /// C of a sample [C, ...].
 size_t ChannelsOf(const Shape& sample);
 /// A view of `values` [C] that broadcasts against the batch x [N, C, ...].

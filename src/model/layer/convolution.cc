@@ -3,9 +3,11 @@
 #include <tuple>
 
 #include "core/tensor/convolution_ops.h"
+#include "core/tensor/grid_ops.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/compact.h"
+#include "model/layer/fused.h"
 #include "model/layer/sides.h"
 #include "model/optimizer/operator_norm.h"
 #include "singa-like/core/tensor_math.h"
@@ -16,35 +18,22 @@ namespace singa {
 Convolution::Convolution(uint32_t outputs, uint32_t kernel, uint32_t stride, uint32_t pad,
                          bool bias)
     : Convolution() {
-  ConvolutionConf& c = *preset().mutable_convolution_conf();
-  c.set_num_output(outputs);
-  c.add_kernel_size(kernel);
-  c.add_stride(stride);
-  c.add_pad(pad);
-  c.set_bias_term(bias);
+  *preset().mutable_convolution_conf() = SquareConvolution(outputs, kernel, stride, pad);
+  preset().mutable_convolution_conf()->set_bias_term(bias);
 }
 
 void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const ConvolutionConf& c = conf.convolution_conf();
-  Require(in_sample.size() == 3, "needs images, [C, H, W], got {}", in_sample);
-  Require(c.num_output() > 0, "needs convolution_conf.num_output above 0");
-  Require(c.group() > 0, "needs convolution_conf.group above 0");
-  Require(c.bias_term() || !c.has_bias_filler(), "bias_filler needs bias_term: true");
-  spec_.groups = c.group();
-  spec_.window = {
-      Sides("kernel_size", c.kernel_size(), IfSet(c.has_kernel_h(), c.kernel_h()),
-            IfSet(c.has_kernel_w(), c.kernel_w()), 0),
-      Sides("stride", c.stride(), IfSet(c.has_stride_h(), c.stride_h()),
-            IfSet(c.has_stride_w(), c.stride_w()), 1),
-      Sides("pad", c.pad(), IfSet(c.has_pad_h(), c.pad_h()), IfSet(c.has_pad_w(), c.pad_w()), 0),
-      Sides("dilation", c.dilation(), {}, {}, 1)};
-  const auto [height, width] = spec_.window.kernel;
-  Require(height > 0 && width > 0, "needs convolution_conf.kernel_size above 0");
-
-  const Shape shape = {c.num_output(), ChannelsOf(in_sample) / c.group(), height, width};
-  out_sample_shape_ =
-      OutputSample(in_sample, [&](const Shape& x) { return ConvolutionShape(spec_, x, shape); });
+  Require(c.output_pad().empty(),
+          "output_pad has no effect on a convolution; it is for deconvolution");
+  window_ = WindowOf(c, in_sample);
+  spec_ = {PlanarWindow(window_), c.group()};
+  Shape shape = {c.num_output(), ChannelsOf(in_sample) / c.group()};
+  for (const WindowAxis& w : window_) shape.push_back(w.kernel);
+  out_sample_shape_ = OutputSample(in_sample, [&](const Shape& x) {
+    return is_planar() ? ConvolutionShape(spec_, x, shape) : GridOf(*this).OutputShape(x, shape);
+  });
   AddParam({.role = "weight", .compactable = true}, shape,
            c.has_weight_filler() ? c.weight_filler() : MsraFiller(), ChannelsLastStrides(shape));
   if (c.bias_term()) AddParam({"bias"}, {c.num_output()}, c.bias_filler());
@@ -52,43 +41,64 @@ void Convolution::Setup(const Shape& in_sample, const LayerConf& conf) {
   InputBytesOf(conf);  // Which checks the range.
 }
 
+bool Convolution::is_planar() const { return IsPlanar(window_); }
+
 const Tensor Convolution::Forward(int flag, const Tensor& x) { return Apply(flag, x, false); }
 
 Tensor Convolution::Apply(int flag, const Tensor& x, bool rectified) {
+  RequireSetUp();
+  const GridConvolution grid = GridOf(*this);
+  const Shape shape = is_planar() ? Shape(4) : grid.OutputShape(x.shape(), weight().shape());
   if (IsCompact(weight())) {
     RequirePrediction(flag, x, weight());
-    return ApplyInt8(x);
+    return FromPlanes(ApplyInt8(grid.Images(x)), shape);
   }
-  const Tensor images = ChannelsLast(x);  // Once, for both directions.
-  Tensor y = rectified ? Convolve(spec_, images, FilterBank(weight()), {.bias = bias(), .low = 0})
-                       : Convolve(spec_, images, weight(), bias());
-  if (flag == kTrain) Save(images);
-  return y;
+  const Tensor input = ChannelsLast(x);  // Once, for both directions.
+  const Tensor images = grid.Images(input);
+  const Tensor filters = GridConvolution::Filters(weight());
+  const Tensor y = rectified
+                       ? Convolve(spec_, images, FilterBank(filters), {.bias = bias(), .low = 0})
+                       : Convolve(spec_, images, filters, bias());
+  if (flag == kTrain) Save(input);
+  return FromPlanes(y, shape);
 }
 
-Tensor Convolution::ApplyInt8(const Tensor& x) const {
+Tensor Convolution::ApplyInt8(const Tensor& images) const {
+  const Tensor filters = GridConvolution::Filters(weight());
   const std::optional<ByteScale> bytes = InputBytesOf(conf());
-  if (!bytes) return Convolve(spec_, x, Int8Weight{weight(), weight_scale()}.Widened(), bias());
+  if (!bytes) return Convolve(spec_, images, Int8Weight{filters, weight_scale()}.Widened(), bias());
   return ConvolveInt8(
-      spec_, x, *bytes, FilterBank(weight()),
+      spec_, images, *bytes, FilterBank(filters),
       {weight_scale() * bytes->step, bias().empty() ? FullLike(weight_scale(), 0) : bias()},
       kFloat32);
 }
 
 const Gradients Convolution::Backward(int /*flag*/, const Tensor& dy) {
   const Tensor x = Restore();
-  const Tensor images = ChannelsLast(dy);
+  if (is_planar()) return BackwardOfImages(x, dy);
+  const GridConvolution grid = GridOf(*this);
+  RequireGradientShape(dy, grid.OutputShape(x.shape(), weight().shape()));
+  auto [dx, dparams] = BackwardOfImages(grid.Images(x), ToPlanes(ChannelsLast(dy)));
+  if (!dx.empty()) dx = GradientThrough(std::bind_front(&GridConvolution::Images, grid), x, dx);
+  if (!dparams[0].empty())
+    dparams[0] = ChannelsLast(GradientThrough(GridConvolution::Filters, weight(), dparams[0]));
+  return {dx, dparams};
+}
+
+Gradients Convolution::BackwardOfImages(const Tensor& images, const Tensor& dy) const {
+  const Tensor filters = GridConvolution::Filters(weight());
+  const Tensor slopes = ChannelsLast(dy);
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
   auto& [dx, dparams] = result;
   if (context().input_gradient && context().param_gradients) {
-    std::tie(dx, dparams[0]) = ConvolveGradients(spec_, x, images, weight());
+    std::tie(dx, dparams[0]) = ConvolveGradients(spec_, images, slopes, filters);
   } else if (context().input_gradient) {
-    dx = ConvolveInputGradient(spec_, images, weight(), x.shape());
+    dx = ConvolveInputGradient(spec_, slopes, filters, images.shape());
   } else if (context().param_gradients) {
-    dparams[0] = ConvolveWeightGradient(spec_, x, images);
+    dparams[0] = ConvolveWeightGradient(spec_, images, slopes);
   }
   if (context().param_gradients && !bias().empty())
-    dparams[1] = Reduce(ReduceOp::kSum, images.AsType(bias().data_type()), {0, 2, 3});
+    dparams[1] = Reduce(ReduceOp::kSum, slopes.AsType(bias().data_type()), {0, 2, 3});
   return result;
 }
 
@@ -99,23 +109,27 @@ double Convolution::flops() const {
 LayerTraits Convolution::traits() const {
   LayerTraits traits = UsualTraits(this);
   if (conf().has_int8()) return traits;
-  traits.takes_bfloat16 = true;
+  traits.takes_bfloat16 = is_planar();
   traits.linear_part = [this]() -> LinearPart {
     Require(!Varies(in_sample_shape()), "its operator norm needs images of a fixed size, got {}",
             in_sample_shape());
     const Shape image = WithBatch(1, in_sample_shape());
     const auto norm = [this](double p) {
       const Shape& w = weight().shape();
-      const Tensor grouped =
-          Reshape(weight(), {spec_.groups, w[0] / spec_.groups, w[1], w[2], w[3]});
-      return Max(Reduce(ReduceOp::kSumAbs, grouped, {p == 1 ? 1U : 2U, 3, 4}));
+      const Tensor grouped = Reshape(
+          weight(), {spec_.groups, w[0] / spec_.groups, w[1], weight().Size() / w[0] / w[1]});
+      return Max(Reduce(ReduceOp::kSumAbs, grouped, {p == 1 ? 1U : 2U, 3}));
+    };
+    const auto apply = [this](const Tensor& v) {
+      return ConvolveGrid(window_, v, weight(), {}, spec_.groups);
+    };
+    const auto transpose = [this, image, apply](const Tensor& u) {
+      return is_planar() ? ConvolveInputGradient(spec_, u, weight(), image)
+                         : GradientThrough(apply, Tensor(image, u.device(), u.data_type()), u);
     };
     return {norm,
             [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },
-            {image, [this](const Tensor& v) { return Convolve(spec_, v, weight()); },
-             [this, image](const Tensor& u) {
-               return ConvolveInputGradient(spec_, u, weight(), image);
-             }}};
+            {image, apply, transpose}};
   };
   if (!Varies(in_sample_shape()))
     traits.lipschitz = [this](double p) { return NormOfLinearPart(*this, weight(), p); };

@@ -5,12 +5,21 @@
 #include <optional>
 
 #include "core/tensor/between_norms.h"
+#include "core/tensor/grid_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
+#include "singa-like/model/layer/activation.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
 
 namespace singa {
+
+inline GridConvolution GridOf(const Convolution& layer) {
+  return {layer.window(), layer.spec().groups};
+}
+
+/// What it computes, unless that is a ReLU or nothing.
+std::optional<Pointwise> FunctionOf(const Activation& layer);
 
 /// What a convolution and the batch norms next to it leave for one another in training. The stage
 /// that runs first puts it here, and the next takes it within the same pass.

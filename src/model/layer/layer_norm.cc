@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/layer_norm.h"
 
+#include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/filler.h"
@@ -12,11 +13,6 @@ Shape NormalizedAxis(const Shape& sample, double epsilon) {
   Require(!sample.empty() && sample.back() != kVaries,
           "needs samples whose last axis has a fixed size, got {}", sample);
   return {sample.back()};
-}
-
-Shape OnlyShape(const std::vector<Shape>& in) {
-  Require(in.size() == 1, "takes one input, got {}", in.size());
-  return in[0];
 }
 
 template <class Norm>

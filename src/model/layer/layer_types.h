@@ -24,11 +24,14 @@ std::string PlainLayerType(const std::string& type);
 /// under that layer's type.
 void RequireRecreatable(const Net& net);
 
+/// Whether CreateLayer gives one of ours.
 bool IsBuiltInType(const std::string& type);
+/// Ours, even where the program has registered a layer of its own under that name.
+std::shared_ptr<Layer> CreateBuiltInLayer(const std::string& type);
 
 /// Rejects another type's settings, if `type` is built in.
 void RequireOwnSettings(const std::string& type, const LayerConf& conf);
 /// For a net's layer: rejects those, and the batch's axis.
-void RequireFitsType(const LayerConf& conf);
+void RequireFitsType(const Layer& layer, const LayerConf& conf);
 
 }  // namespace singa

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "core/device/op_types.h"
+#include "core/tensor/grid_ops.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/sides.h"
-#include "model/settings.h"
 
 namespace singa {
 namespace {
@@ -32,32 +32,41 @@ double PoolingBound(const Pooling& layer, double p) {
 
 void Pooling::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
-  const PoolingConf& c = conf.pooling_conf();
-  Require(in_sample.size() == 3, "needs images, [C, H, W], got {}", in_sample);
-  if (c.global_pooling()) RequireOnly(c, {"pool", "global_pooling"}, "global pooling");
-  const auto both = [](bool set, uint32_t value) { return std::vector(set ? 1 : 0, value); };
-  spec_ = {{Sides("kernel_size", both(c.has_kernel_size(), c.kernel_size()),
-                  IfSet(c.has_kernel_h(), c.kernel_h()), IfSet(c.has_kernel_w(), c.kernel_w()), 0),
-            Sides("stride", both(c.has_stride(), c.stride()), IfSet(c.has_stride_h(), c.stride_h()),
-                  IfSet(c.has_stride_w(), c.stride_w()), 1),
-            Sides("pad", both(c.has_pad(), c.pad()), IfSet(c.has_pad_h(), c.pad_h()),
-                  IfSet(c.has_pad_w(), c.pad_w()), 0)},
-           c.pool() == PoolingConf::MAX,
-           c.ceil()};
-  Require(c.global_pooling() || (spec_.window.kernel[0] > 0 && spec_.window.kernel[1] > 0),
-          "needs pooling_conf.kernel_size above 0, or global_pooling");
-  out_sample_shape_ =
-      OutputSample(in_sample, [&](const Shape& x) { return PoolingShape(SpecFor(x), x); });
+  window_ = WindowOf(conf.pooling_conf(), in_sample);
+  out_sample_shape_ = OutputSample(in_sample, [&](const Shape& x) {
+    return is_planar() ? PoolingShape(SpecFor(x), x)
+                       : WindowedShape(WindowFor(x), x, conf.pooling_conf().ceil());
+  });
+}
+
+bool Pooling::is_planar() const { return IsPlanar(window_) && conf().pooling_conf().count_pad(); }
+
+GridWindow Pooling::WindowFor(const Shape& x) const {
+  RequireSetUp();
+  GridWindow window = window_;
+  if (!conf().pooling_conf().global_pooling() || x.size() != window.size() + 2) return window;
+  for (size_t axis = 2; WindowAxis & w : window) w.kernel = x[axis++];
+  return window;
 }
 
 PoolingSpec Pooling::SpecFor(const Shape& x) const {
-  RequireSetUp();
-  PoolingSpec spec = spec_;
-  if (conf().pooling_conf().global_pooling() && x.size() == 4) spec.window.kernel = {x[2], x[3]};
-  return spec;
+  const PoolingConf& c = conf().pooling_conf();
+  return {PlanarWindow(WindowFor(x)), c.pool() == PoolingConf::MAX, c.ceil()};
+}
+
+Tensor Pooling::PoolAnyGrid(const Tensor& x) const {
+  const PoolingConf& c = conf().pooling_conf();
+  const PoolKind average = c.count_pad() ? PoolKind::kAverage : PoolKind::kAverageWithoutPadding;
+  return PoolGrid(WindowFor(x.shape()), x,
+                  c.pool() == PoolingConf::MAX ? PoolKind::kMaximum : average, c.ceil());
 }
 
 const Tensor Pooling::Forward(int flag, const Tensor& x) {
+  if (!is_planar()) {
+    Tensor y = PoolAnyGrid(x);
+    if (flag == kTrain) Save(x);
+    return y;
+  }
   if (flag != kTrain) return Pool(SpecFor(x.shape()), x);
   Tensor choice;
   Tensor y = Pool(SpecFor(x.shape()), x, &choice);
@@ -67,12 +76,15 @@ const Tensor Pooling::Forward(int flag, const Tensor& x) {
 }
 
 const Gradients Pooling::Backward(int /*flag*/, const Tensor& dy) {
+  if (!is_planar())
+    return {GradientThrough(std::bind_front(&Pooling::PoolAnyGrid, this), Restore(), dy), {}};
   const Shape x_shape = Restore().shape();
   return {PoolGradient(SpecFor(x_shape), dy, Restore(), x_shape), {}};
 }
 
 LayerTraits Pooling::traits() const {
   LayerTraits traits = UsualTraits(this);
+  if (!is_planar()) return traits;
   traits.takes_bfloat16 = true;
   if (!Varies(in_sample_shape()))
     traits.lipschitz = [this](double p) { return PoolingBound(*this, p); };

@@ -9,6 +9,7 @@ namespace {
 // [N, K] of [T, N, K]. An empty sequence gives an empty tensor.
 Tensor AtStep(const Tensor& sequence, size_t t) {
   if (sequence.empty()) return {};
+  if (sequence.Size() == 0) return NewResult(sequence, SampleShape(sequence.shape()));
   return sequence.View(SampleShape(sequence.shape()), SampleShape(sequence.stride()),
                        t * sequence.stride()[0]);
 }
@@ -29,24 +30,29 @@ CellStep CellAt(CellKind kind, const Recurrence::Trace& trace, const StepPlaces&
           AtStep(trace.memory, at.after)};
 }
 
+void CopyOrZero(const Tensor& from, Tensor to) {
+  from.empty() ? to.SetValue(0) : to.CopyData(from);
+}
+
 }  // namespace
 
 Tensor RowsOfSteps(const Tensor& sequence) {
   return Reshape(sequence, {sequence.shape(0) * sequence.shape(1), sequence.shape(2)});
 }
 
-Recurrence::Trace Recurrence::Forward(const Tensor& x) const {
+Recurrence::Trace Recurrence::Forward(const Tensor& x, const State& start) const {
   const size_t steps = x.shape(0);
   const Shape shape = {steps + 1, x.shape(1), weight_hh.shape(1)};
   const Trace trace = {Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
                                {steps, x.shape(1), weight_hh.shape(0)}),
                        NewResult(x, shape), HasMemory(kind) ? NewResult(x, shape) : Tensor()};
   if (x.shape(1) == 0) return trace;
-  const size_t start = StepPlaces(0, steps, reverse).before;
-  AtStep(trace.states, start).SetValue(0);
-  if (kind == CellKind::kLstm) AtStep(trace.memory, start).SetValue(0);
+  const size_t first = StepPlaces(0, steps, reverse).before;
+  CopyOrZero(start.h, AtStep(trace.states, first));
+  if (kind == CellKind::kLstm) CopyOrZero(start.c, AtStep(trace.memory, first));
 
-  const Tensor weight = Contiguous(Transpose(weight_hh));  // Or each product would transpose it.
+  // One row reads the weight fastest as it lies. For several, each product would transpose it.
+  const Tensor weight = x.shape(1) == 1 ? Transpose(weight_hh) : Contiguous(Transpose(weight_hh));
   for (size_t i = 0; i < steps; ++i) {
     const StepPlaces at(i, steps, reverse);
     CellStep cell = CellAt(kind, trace, at);
@@ -56,7 +62,8 @@ Recurrence::Trace Recurrence::Forward(const Tensor& x) const {
   return trace;
 }
 
-Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh) const {
+Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh,
+                                        const State& end) const {
   const size_t steps = dh.shape(0);
   const Tensor from_input = Tensor::UninitializedLike(trace.gates);
   const Tensor own_from_state =
@@ -64,6 +71,9 @@ Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh) co
   const Tensor& from_state = own_from_state.empty() ? from_input : own_from_state;
   const Tensor carried =
       HasMemory(kind) ? Tensor(SampleShape(dh.shape()), dh.device(), dh.data_type()) : Tensor();
+  if (!end.c.empty()) CopyOrZero(end.c, carried);
+  if (Tensor last = AtStep(dh, StepPlaces(steps - 1, steps, reverse).time); !end.h.empty())
+    last += end.h;
   for (size_t i = dh.Size() > 0 ? steps : 0; i-- > 0;) {
     const StepPlaces at(i, steps, reverse);
     CellGradients gradients = {AtStep(from_input, at.time), AtStep(own_from_state, at.time),
@@ -73,7 +83,19 @@ Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh) co
     Tensor earlier = AtStep(dh, StepPlaces(i - 1, steps, reverse).time);
     Mult(1, AtStep(from_state, at.time), weight_hh, 1, &earlier);
   }
-  return {RowsOfSteps(from_input), RowsOfSteps(from_state)};
+  return {RowsOfSteps(from_input), RowsOfSteps(from_state), carried};
+}
+
+Recurrence::State Recurrence::StartGradient(const Slopes& slopes, size_t batch) const {
+  const size_t first = reverse ? slopes.from_state.shape(0) - batch : 0;
+  const Tensor h = Mult(SliceRows(slopes.from_state, first, first + batch), weight_hh);
+  return kind == CellKind::kGru ? State{h + slopes.carried} : State{h, slopes.carried};
+}
+
+Recurrence::State Recurrence::End(const Trace& trace) const {
+  const size_t last = reverse ? 0 : trace.gates.shape(0);
+  return {AtStep(trace.states, last),
+          kind == CellKind::kLstm ? AtStep(trace.memory, last) : Tensor()};
 }
 
 Tensor Recurrence::Outputs(const Trace& trace) const {

@@ -11,24 +11,33 @@ struct Recurrence {
   /// What Forward computes and Backward reads.
   struct Trace {
     Tensor gates;  ///< [T, N, G·H]
-    // These are [T + 1, N, H], in the order of time, with zeros for the state before the first
-    // step.
+    // These are [T + 1, N, H], in the order of time, with the state before the first step.
     Tensor states;
     Tensor memory;  ///< Empty for a cell without.
   };
   /// The gradients of x·W_ihᵀ + b_ih and of h·W_hhᵀ + b_hh, [T·N, G·H]. They may be one tensor.
   struct Slopes {
     Tensor from_input, from_state;
+    Tensor carried;  ///< As in CellGradients, for the first step.
+  };
+  /// h and an LSTM's c, or their gradients, each [N, H]. An empty one stands for zeros.
+  struct State {
+    Tensor h = {}, c = {};
   };
 
   /// x is [T, N, inputs].
-  Trace Forward(const Tensor& x) const;
-  /// `dh` [T, N, H] is the outputs' gradient. It is row-major, and is overwritten.
-  Slopes Backward(const Trace& trace, const Tensor& dh) const;
+  Trace Forward(const Tensor& x, const State& start) const;
+  /// `dh` [T, N, H] is the outputs' gradient. It is row-major, and is overwritten. `end` is
+  /// the gradient of the state after the last step.
+  Slopes Backward(const Trace& trace, const Tensor& dh, const State& end) const;
+  /// The gradient of the state before the first step, for so many samples.
+  State StartGradient(const Slopes& slopes, size_t batch) const;
 
   /// Views of the state after each step, and before it, [T, N, H].
   Tensor Outputs(const Trace& trace) const;
   Tensor Earlier(const Trace& trace) const;
+  /// Views of the state after the last step.
+  State End(const Trace& trace) const;
 
   CellKind kind;
   bool reverse;

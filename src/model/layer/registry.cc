@@ -12,24 +12,29 @@
 #include "model/onnx/graph_layer.h"
 #include "model/settings.h"
 #include "singa-like/model/layer/activation.h"
+#include "singa-like/model/layer/arrange.h"
 #include "singa-like/model/layer/attention.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/bias.h"
 #include "singa-like/model/layer/clip.h"
 #include "singa-like/model/layer/concat.h"
 #include "singa-like/model/layer/convolution.h"
+#include "singa-like/model/layer/deconvolution.h"
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/diff_dense.h"
 #include "singa-like/model/layer/dropout.h"
 #include "singa-like/model/layer/embedding.h"
 #include "singa-like/model/layer/flatten.h"
+#include "singa-like/model/layer/group_norm.h"
 #include "singa-like/model/layer/layer_norm.h"
+#include "singa-like/model/layer/log_softmax.h"
 #include "singa-like/model/layer/lrn.h"
 #include "singa-like/model/layer/merge.h"
 #include "singa-like/model/layer/multiply.h"
 #include "singa-like/model/layer/patch_tokens.h"
 #include "singa-like/model/layer/pooling.h"
 #include "singa-like/model/layer/prelu.h"
+#include "singa-like/model/layer/reduction.h"
 #include "singa-like/model/layer/rnn.h"
 #include "singa-like/model/layer/scale.h"
 #include "singa-like/model/layer/slice.h"
@@ -37,6 +42,7 @@
 #include "singa-like/model/layer/split.h"
 #include "singa-like/model/layer/token_pooling.h"
 #include "singa-like/model/layer/transformer.h"
+#include "singa-like/model/layer/upsample.h"
 #include "singa-like/model/net.h"
 
 namespace singa {
@@ -65,33 +71,58 @@ constexpr std::array kLayerTypes = {
     Row<Clipping>("clip", "clip_conf"),
     Row<Concat>("concat", "concat_conf"),
     Row<Convolution>("convolution", "convolution_conf"),
+    Row<Deconvolution>("deconvolution", "convolution_conf"),
     Row<Dense>("dense", "dense_conf"),
     Row<DiffDense>("diff_dense", "dense_conf"),
     Row<Dropout>("dropout", "dropout_conf"),
+    Row<Activation>("elu", "elu_conf"),
     Row<Embedding>("embedding", "embedding_conf"),
     Row<Flatten>("flatten"),
     Row<Activation>("gelu", "gelu_conf"),
+    Row<GroupNorm>("groupnorm", "groupnorm_conf"),
+    Row<Activation>("hardsigmoid"),
+    Row<Activation>("hardswish"),
     Row<Activation>("identity"),
+    Row<InstanceNorm>("instancenorm", "instancenorm_conf"),
     Row<LayerNorm>("layernorm", "layernorm_conf"),
+    Row<LogSoftmaxLayer>("logsoftmax", "logsoftmax_conf"),
     Row<LRN>("lrn", "lrn_conf"),
+    Row<Activation>("mish"),
     Row<Multiply>("multiply"),
     Row<OnnxLayer>("onnx", "onnx_conf"),
+    Row<Padding>("pad", "pad_conf"),
     Row<PatchTokens>("patch_tokens"),
     Row<Pooling>("pooling", "pooling_conf"),
     Row<PReLU>("prelu", "prelu_conf"),
+    Row<Reduction>("reduce", "reduce_conf"),
     Row<Activation>("relu", "relu_conf"),
+    Row<Reshaping>("reshape", "reshape_conf"),
     Row<RMSNorm>("rmsnorm", "rmsnorm_conf"),
     Row<RNN>("rnn", "rnn_conf"),
     Row<Scale>("scale"),
+    Row<Activation>("selu"),
     Row<Activation>("sigmoid"),
     Row<Slice>("slice", "slice_conf"),
     Row<Softmax>("softmax"),
+    Row<Activation>("softplus"),
     Row<Split>("split", "split_conf"),
     Row<Activation>("swish"),
     Row<Activation>("tanh"),
     Row<TokenPooling>("token_pooling", "token_pooling_conf"),
     Row<Transformer>("transformer", "transformer_conf"),
+    Row<Transposition>("transpose", "transpose_conf"),
+    Row<Upsample>("upsample", "upsample_conf"),
 };
+
+// Programs of 0.1.0 could give any other name to a layer of their own, so theirs wins over ours.
+constexpr auto kReservedTypes = std::to_array<std::string_view>(
+    {"add",     "batchnorm", "bias",     "clip",  "concat",  "convolution", "dense", "diff_dense",
+     "dropout", "flatten",   "identity", "lrn",   "onnx",    "pooling",     "prelu", "relu",
+     "rnn",     "scale",     "sigmoid",  "slice", "softmax", "split",       "swish", "tanh"});
+
+bool IsReserved(const std::string& type) {
+  return std::ranges::count(kReservedTypes, PlainLayerType(type)) > 0;
+}
 
 constexpr std::array<std::string_view, 5> kPrefixes = {"singa_", "singacpp_", "singacuda_",
                                                        "cudnn_", ""};
@@ -106,6 +137,13 @@ struct UserLayers {
     static UserLayers layers;
     return layers;
   }
+  /// Null if there is none.
+  std::function<std::shared_ptr<Layer>()> Find(const std::string& type) {
+    const std::lock_guard lock(mutex);
+    const auto found = creators.find(PlainLayerType(type));
+    return found != creators.end() ? found->second : nullptr;
+  }
+
   std::mutex mutex;
   std::map<std::string, std::function<std::shared_ptr<Layer>()>> creators;
 };
@@ -133,7 +171,9 @@ bool IsBuiltIn(const Layer& layer) {
                              [&](const auto& row) { return *row.type == typeid(layer); });
 }
 
-bool IsBuiltInType(const std::string& type) { return FindBuiltIn(type) != nullptr; }
+bool IsBuiltInType(const std::string& type) {
+  return FindBuiltIn(type) != nullptr && !UserLayers::Get().Find(type);
+}
 
 void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
   const LayerType* row = FindBuiltIn(type);
@@ -144,9 +184,8 @@ void RequireOwnSettings(const std::string& type, const LayerConf& conf) {
               "this type of layer");
 }
 
-void RequireFitsType(const LayerConf& conf) {
-  const LayerType* row = FindBuiltIn(conf.type());
-  if (row == nullptr) return;
+void RequireFitsType(const Layer& layer, const LayerConf& conf) {
+  if (!IsReserved(conf.type()) && !IsBuiltIn(layer)) return;
   RequireOwnSettings(conf.type(), conf);
   Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,
           "axis 0 is the batch, which keeps its size throughout a net; choose an axis from 1 on");
@@ -158,6 +197,9 @@ void RequireRecreatable(const Net& net) {
   for (int i = 0; const auto& layer : net.layers()) {
     const LayerConf& own = conf.layer(i++);
     if (std::ranges::count(known, PlainLayerType(own.type())) == 0) continue;  // Loading says so.
+    if (IsBuiltInType(own.type()) && !IsReserved(own.type()) && !IsBuiltIn(*layer) &&
+        dynamic_cast<const Module*>(layer.get()) == nullptr)
+      continue;  // As 0.1.0 allowed, the program that loads it registers it.
     const std::shared_ptr<Layer> again = CreateLayer(own.type());
     const Layer& made = *again;
     const Layer& given = *layer;
@@ -169,16 +211,16 @@ void RequireRecreatable(const Net& net) {
   }
 }
 
-std::shared_ptr<Layer> CreateLayer(const std::string& type) {
-  if (const LayerType* row = FindBuiltIn(type)) return row->create(std::string(row->name));
-  UserLayers& user = UserLayers::Get();
-  std::unique_lock lock(user.mutex);
-  const auto found = user.creators.find(PlainLayerType(type));
-  const auto create = found != user.creators.end() ? found->second : nullptr;
-  lock.unlock();
-  if (!create)
+std::shared_ptr<Layer> CreateBuiltInLayer(const std::string& type) {
+  const LayerType* row = FindBuiltIn(type);
+  if (row == nullptr)
     Reject("unknown layer type \"{}\"; {}", type, Suggest(type, GetRegisteredLayers(false)));
-  return create();
+  return row->create(std::string(row->name));
+}
+
+std::shared_ptr<Layer> CreateLayer(const std::string& type) {
+  const auto create = UserLayers::Get().Find(type);
+  return create ? create() : CreateBuiltInLayer(type);
 }
 
 std::vector<std::string> GetRegisteredLayers(bool with_aliases) {
@@ -192,15 +234,16 @@ std::vector<std::string> GetRegisteredLayers(bool with_aliases) {
   if (with_aliases) add("merge");
   UserLayers& user = UserLayers::Get();
   const std::lock_guard lock(user.mutex);
-  for (const auto& [name, create] : user.creators) names.push_back(name);
+  for (const auto& [name, create] : user.creators) {
+    if (FindBuiltIn(name) == nullptr) names.push_back(name);
+  }
   return names;
 }
 
 void RegisterLayer(const std::string& type, std::function<std::shared_ptr<Layer>()> create) {
   Require(!PlainLayerType(type).empty() && create != nullptr,
           "RegisterLayer needs a name and a function");
-  Require(FindBuiltIn(type) == nullptr, "\"{}\" is a built-in layer type; choose another name",
-          type);
+  Require(!IsReserved(type), "\"{}\" is a built-in layer type; choose another name", type);
   UserLayers& user = UserLayers::Get();
   const std::lock_guard lock(user.mutex);
   user.creators[PlainLayerType(type)] = std::move(create);

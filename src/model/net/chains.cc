@@ -1,5 +1,6 @@
 #include "model/net/chains.h"
 
+#include "model/layer/fused.h"
 #include "singa-like/model/layer/activation.h"
 #include "singa-like/model/layer/clip.h"
 #include "singa-like/model/layer/merge.h"
@@ -44,6 +45,13 @@ std::optional<std::pair<double, double>> Chains::TakeClip(std::vector<size_t>* c
   if (layer == nullptr) return std::nullopt;
   Extend(chain);
   return std::pair(layer->min(), layer->max());
+}
+
+std::optional<Pointwise> Chains::TakeFunction(std::vector<size_t>* chain) const {
+  const auto* layer = Next<Activation>(*chain);
+  const std::optional<Pointwise> function = layer != nullptr ? FunctionOf(*layer) : std::nullopt;
+  if (function) Extend(chain);
+  return function;
 }
 
 void Chains::Replace(const std::vector<size_t>& chain, Stage fused) {

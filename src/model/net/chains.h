@@ -34,6 +34,8 @@ class Chains {
   bool TakeRelu(std::vector<size_t>* chain) const;
   /// A clip. Gives its minimum and maximum.
   std::optional<std::pair<double, double>> TakeClip(std::vector<size_t>* chain) const;
+  /// Any other activation.
+  std::optional<Pointwise> TakeFunction(std::vector<size_t>* chain) const;
 
   /// The chain runs where its last stage did, for by then all its inputs are there. Its other
   /// stages are left without a `forward`.
@@ -63,9 +65,12 @@ struct ChannelMap {
 ChannelMap FoldedNorm(const Tensor& scale, const Tensor& bias, const BatchNorm* norm);
 
 /// For evaluation: makes one stage of a convolution or dense layer that starts at `first`, and the
-/// batch norm, add and ReLU or clip that follow it.
+/// batch norm, add and activation or clip that follow it.
 void FoldIntoWeights(size_t first, Chains* chains);
-/// After that: makes one stage of a depthwise convolution and the 1×1 convolutions around it.
+/// After that: has a convolution take over the product before it, of images and a gate for each
+/// channel, with which squeeze-and-excite ends.
+void FoldGates(const Graph& graph, size_t output, std::vector<Stage>& stages);
+/// Then: makes one stage of a depthwise convolution and the 1×1 convolutions around it.
 void ChainAroundDepthwise(const Graph& graph, size_t output, std::vector<Stage>& stages);
 
 }  // namespace singa

@@ -5,6 +5,7 @@
 #include "core/tensor/convolution_chain.h"
 #include "core/tensor/convolution_ops.h"
 #include "model/layer/compact.h"
+#include "model/layer/fused.h"
 #include "model/net/chains.h"
 #include "model/net/int8_stage.h"
 #include "model/net/param_cache.h"
@@ -12,6 +13,7 @@
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/dense.h"
+#include "singa-like/model/layer/multiply.h"
 
 namespace singa {
 
@@ -20,11 +22,13 @@ class FoldedLayer {
  public:
   FoldedLayer(Layer& layer, BatchNorm* norm) : layer_(layer), norm_(norm) {}
 
-  Tensor Apply(const Tensor& x, Epilogue epilogue) {
+  Tensor Apply(const Tensor& x, const Tensor& residual, Epilogue epilogue,
+               const Tensor& gate = {}) {
     const std::shared_ptr<const Constants> constants = Current();
     epilogue.bias = constants->bias;
+    epilogue.residual = residual;
     if (convolution() != nullptr)
-      return Convolve(convolution()->spec(), x, constants->filters, epilogue);
+      return GridOf(*convolution()).Apply(x, constants->filters, epilogue, gate);
     // A dense layer is a convolution of images that have one pixel.
     const Shape& weight = constants->filters.like().shape();
     const size_t batch = x.shape(0);
@@ -62,6 +66,7 @@ class FoldedLayer {
       weight = weight.View({weight.shape(1), weight.shape(0), 1, 1},
                            {weight.stride()[1], weight.stride()[0], 1, 1});
     }
+    weight = GridConvolution::Filters(weight);
     if (norm_ == nullptr) return std::make_shared<Constants>(weight, Tensor(), bias);
     const auto [gain, offset] = FoldedNorm({}, bias, norm_);
     const DataType type = weight.data_type();
@@ -84,7 +89,10 @@ ChannelMap FoldedNorm(const Tensor& scale, const Tensor& bias, const BatchNorm* 
 }
 
 void FoldIntoWeights(size_t first, Chains* chains) {
-  Layer* layer = chains->As<Convolution>(first);
+  auto* convolution = chains->As<Convolution>(first);
+  const std::optional<ByteScale> bytes = InputBytesOf(chains->node(first).conf);
+  if (convolution != nullptr && bytes && !convolution->is_planar()) return;
+  Layer* layer = convolution;
   if (auto* dense = chains->As<Dense>(first);
       dense != nullptr && dense->flattens() && !IsCompact(dense->weight()))
     layer = dense;
@@ -104,10 +112,8 @@ void FoldIntoWeights(size_t first, Chains* chains) {
   }
 
   fused.backward = nullptr;
-  if (const auto bytes = InputBytesOf(chains->node(first).conf);
-      bytes && IsExactly<Convolution>(*layer)) {
-    fused.int8 =
-        std::make_shared<Int8Stage>(static_cast<Convolution&>(*layer), norm, *bytes, bounds);
+  if (convolution != nullptr && bytes) {
+    fused.int8 = std::make_shared<Int8Stage>(*convolution, norm, *bytes, bounds);
     fused.forward = [stage = fused.int8](int /*flag*/, const std::vector<Tensor>& x) {
       return std::vector{stage->Apply(x)};
     };
@@ -117,19 +123,39 @@ void FoldIntoWeights(size_t first, Chains* chains) {
   std::shared_ptr<FoldedLayer> folded = shared.lock();
   if (!folded) shared = folded = std::make_shared<FoldedLayer>(*layer, norm);
   fused.folded = folded;
-  fused.bounds = bounds;
-  fused.forward = [bounds, folded](int /*flag*/,
-                                   const std::vector<Tensor>& x) -> std::vector<Tensor> {
-    return {folded->Apply(x[0], {{}, x.size() > 1 ? x[1] : Tensor(), bounds.first, bounds.second})};
+  fused.ending = {{}, {}, bounds.first, bounds.second, chains->TakeFunction(&chain)};
+  fused.forward = [ending = fused.ending, folded](int /*flag*/, const std::vector<Tensor>& x) {
+    return std::vector{folded->Apply(x[0], x.size() > 1 ? x[1] : Tensor(), ending)};
   };
   chains->Replace(chain, std::move(fused));
+}
+
+void FoldGates(const Graph& graph, size_t output, std::vector<Stage>& stages) {
+  Chains chains(graph, output, stages);
+  for (size_t i = 0; i < stages.size(); ++i) {
+    if (chains.As<Multiply>(i) == nullptr || stages[i].inputs.size() != 2) continue;
+    const std::optional<size_t> next = chains.OnlyReader(i);
+    if (!next || !stages[*next].folded || stages[*next].folded->convolution() == nullptr ||
+        stages[*next].inputs[0] != stages[i].outputs[0])
+      continue;
+    const Stage reader = stages[*next];
+    Stage fused = {reader.node, stages[i].inputs, {}, nullptr, nullptr};
+    if (reader.inputs.size() > 1) fused.inputs.push_back(reader.inputs[1]);
+    fused.forward = [reader](int /*flag*/, const std::vector<Tensor>& x) {
+      const size_t gate = x[0].Size() < x[1].Size() ? 0 : 1;
+      return std::vector{reader.folded->Apply(x[1 - gate], x.size() > 2 ? x[2] : Tensor(),
+                                              reader.ending, x[gate])};
+    };
+    chains.Replace({i, *next}, std::move(fused));
+  }
+  std::erase_if(stages, [](const Stage& stage) { return !stage.forward; });
 }
 
 void ChainAroundDepthwise(const Graph& graph, size_t output, std::vector<Stage>& stages) {
   Chains chains(graph, output, stages);
   const auto spec_of = [&](size_t i) {
     const Convolution* layer = stages[i].folded ? stages[i].folded->convolution() : nullptr;
-    return layer != nullptr ? &layer->spec() : nullptr;
+    return layer != nullptr && layer->is_planar() ? &layer->spec() : nullptr;
   };
   const auto is_pointwise = [&](size_t i) {
     return spec_of(i) != nullptr && spec_of(i)->window.kernel == std::array<size_t, 2>{1, 1} &&
@@ -166,9 +192,8 @@ void ChainAroundDepthwise(const Graph& graph, size_t output, std::vector<Stage>&
       std::vector<ChainLink> links;
       for (const Stage& part : parts) {
         const FoldedLayer::Constants& constants = *held.emplace_back(part.folded->Current());
-        links.push_back({part.folded->convolution()->spec(),
-                         constants.filters,
-                         {constants.bias, {}, part.bounds.first, part.bounds.second}});
+        links.push_back({part.folded->convolution()->spec(), constants.filters, part.ending});
+        links.back().epilogue.bias = constants.bias;
       }
       if (x.size() > 1) links.back().epilogue.residual = x[1];
       return std::vector{ConvolveChain(links, x[0])};

@@ -16,7 +16,7 @@ namespace {
 std::optional<PoolingSpec> TakeMaxPooling(const Chains& chains, std::vector<size_t>* chain) {
   const std::optional<size_t> next = chains.OnlyReader(chain->back());
   const auto* layer = chains.As<Pooling>(next);
-  if (!next || layer == nullptr) return std::nullopt;
+  if (!next || layer == nullptr || !layer->is_planar()) return std::nullopt;
   if (Varies(layer->in_sample_shape())) return std::nullopt;  // A global window would vary too.
   const PoolingSpec spec = layer->SpecFor(WithBatch(1, layer->in_sample_shape()));
   if (!spec.maximum) return std::nullopt;
@@ -55,8 +55,8 @@ class Handovers {
   bool Suits(size_t stage) const {
     const auto* layer = chains_.As<Convolution>(stage);
     return of_.contains(stage) ||
-           (layer != nullptr && !HasGain(stage) && !Varies(layer->in_sample_shape()) &&
-            !chains_.node(stage).conf.has_int8());
+           (layer != nullptr && layer->is_planar() && !HasGain(stage) &&
+            !Varies(layer->in_sample_shape()) && !chains_.node(stage).conf.has_int8());
   }
   std::shared_ptr<NormHandover> Of(size_t stage) {
     std::shared_ptr<NormHandover>& handover = of_[stage];
@@ -145,6 +145,7 @@ void Fuse(const Graph& graph, size_t output, int flag, std::vector<Stage>* stage
   std::erase_if(*stages, [](const Stage& stage) { return !stage.forward; });
   if (flag != kEval) return;
   PassBytes(graph, output, *stages);
+  FoldGates(graph, output, *stages);
   ChainAroundDepthwise(graph, output, *stages);
 }
 

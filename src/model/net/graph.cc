@@ -118,7 +118,7 @@ Layer& Graph::Add(std::shared_ptr<Layer> layer, LayerConf conf, const NetOptions
     Layer& added = *node.layer;
     Require(std::ranges::count(nodes_, node.layer, &Node::layer) == 0,
             "this object is in the net already");
-    RequireFitsType(conf);
+    RequireFitsType(added, conf);
     if (conf.dense_conf().has_tie()) node.conf = conf = WithTiedWeight(conf);
     std::vector<Shape> shapes;
     for (const std::string& name : conf.input()) node.inputs.push_back(FindValue(name));

@@ -11,9 +11,10 @@ namespace {
 
 const Pooling* AsMaxPooling(const Graph& graph, const Stage& stage) {
   const Graph::Node& node = graph.nodes()[stage.node];
-  return IsExactly<Pooling>(*node.layer) && node.conf.pooling_conf().pool() == PoolingConf::MAX
-             ? static_cast<const Pooling*>(node.layer.get())
-             : nullptr;
+  if (!IsExactly<Pooling>(*node.layer)) return nullptr;
+  const auto* layer = static_cast<const Pooling*>(node.layer.get());
+  return layer->is_planar() && node.conf.pooling_conf().pool() == PoolingConf::MAX ? layer
+                                                                                   : nullptr;
 }
 
 // For each value, the bytes in which all its readers can take it.

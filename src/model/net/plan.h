@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "core/device/filter_bank.h"
 #include "model/net/constraints.h"
 #include "model/net/graph.h"
 
@@ -24,9 +25,9 @@ struct Stage {
   std::shared_ptr<NormHandover> handover = nullptr;
   /// What `forward` calls, if it is a calibrated convolution's.
   std::shared_ptr<Int8Stage> int8 = nullptr;
-  /// The same for a float one's, with the bounds of its result.
+  /// The same for a float one's, with the bounds and the function that end it.
   std::shared_ptr<FoldedLayer> folded = nullptr;
-  std::pair<double, double> bounds = {};
+  Epilogue ending = {};
 };
 
 /// What training Forwards leave for the update.

@@ -53,15 +53,11 @@ Tensor Clipped(const Call& c) {
   return c.Has(2) ? Arithmetic(kMinimum, y, c[2]) : y;
 }
 
-// x above 0, and elsewhere alpha·(exp(x/width) − 1), in a form that is accurate near 0.
-Tensor Elu(const Tensor& x, double alpha, double width = 1) {
-  const Tensor t = Tanh(Minimum(x, 0) / (2 * width));
-  return Where(Greater(x, 0), x, 2 * alpha * t / (1 - t));
-}
+Tensors Activated(const Call& c) { return {ActivationOf(c.node.op_type(), c).value()(c[0])}; }
 
-Tensor Softplus(const Tensor& x) {
-  const Tensor positive = Greater(x, 0);
-  return Where(positive, x, 0) + Log1p(Exp(Where(positive, -x, x)));
+Tensor Celu(const Tensor& x, double alpha) {
+  Require(alpha > 0, "alpha must be above 0");
+  return Elu(x / alpha) * alpha;
 }
 
 Tensor Shrunk(const Call& c) {
@@ -155,16 +151,16 @@ constexpr auto kArithmeticOps = std::to_array<Op>({
     {"Identity", SINGA_ONNX(c[0])},
     {"Dropout", Dropout, "ratio seed", "xSS", 2},
 
-    {"Celu", SINGA_ONNX(Elu(c[0], c.Real("alpha", 1), c.Real("alpha", 1))), "alpha"},
-    {"Elu", SINGA_ONNX(Elu(c[0], c.Real("alpha", 1))), "alpha"},
-    {"Selu", SINGA_ONNX(Elu(c[0], c.Real("alpha", 1.6732632423543772)) * c.Real("gamma", 1.0507009873554805)), "alpha gamma"},
+    {"Celu", SINGA_ONNX(Celu(c[0], c.Real("alpha", 1))), "alpha"},
+    {"Elu", Activated, "alpha"},
+    {"Selu", Activated, "alpha gamma"},
     {"Gelu", SINGA_ONNX(Gelu(c[0], c.Choice("approximate", {"none", "tanh"}) == "tanh")), "approximate"},
-    {"HardSigmoid", SINGA_ONNX(Clip((c[0] * c.Real("alpha", 0.2)) + c.Real("beta", 0.5), 0, 1)), "alpha beta"},
+    {"HardSigmoid", Activated, "alpha beta"},
     {"LeakyRelu", SINGA_ONNX(Map(kRelu, c[0], c.Real("alpha", 0.01))), "alpha"},
-    {"Mish", SINGA_ONNX(c[0] * Tanh(Softplus(c[0])))},
+    {"Mish", Activated},
     {"PRelu", SINGA_ONNX(Map(kRelu, c[0], c[1])), "", "xx"},
     {"Shrink", SINGA_ONNX(Shrunk(c)), "bias lambd"},
-    {"Softplus", SINGA_ONNX(Softplus(c[0]))},
+    {"Softplus", Activated},
     {"Softsign", SINGA_ONNX(c[0] / (1 + Abs(c[0])))},
     {"Swish", SINGA_ONNX(c.Real("alpha", 1) == 1 ? Map(kSwish, c[0]) : c[0] * Sigmoid(c[0] * c.Real("alpha", 1))), "alpha"},
     {"ThresholdedRelu", SINGA_ONNX(Where(Greater(c[0], c.Real("alpha", 1)), c[0], 0)), "alpha"},
@@ -191,6 +187,23 @@ constexpr auto kArithmeticOps = std::to_array<Op>({
 // clang-format on
 
 }  // namespace
+
+std::optional<Pointwise> ActivationOf(std::string_view op, const Call& c) {
+  if (op == "Sigmoid") return Pointwise{kSigmoid};
+  if (op == "Tanh") return Pointwise{kTanh};
+  if (op == "HardSwish") return Pointwise{kHardSwish};
+  if (op == "Mish") return Pointwise{kMish};
+  if (op == "Softplus") return Pointwise{kSoftplus};
+  if (op == "Swish" && c.Real("alpha", 1) == 1) return Pointwise{kSwish};
+  if (op == "Elu") return Pointwise{kElu, c.Real("alpha", 1), 1};
+  if (op == "HardSigmoid")
+    return Pointwise{kHardSigmoid, c.Real("alpha", 0.2), c.Real("beta", 0.5)};
+  if (op == "Gelu")
+    return Pointwise{c.Choice("approximate", {"none", "tanh"}) == "tanh" ? kTanhGelu : kGelu};
+  if (op != "Selu") return std::nullopt;
+  const double gamma = c.Real("gamma", kSeluFunction.b);
+  return Pointwise{kElu, gamma * c.Real("alpha", kSeluFunction.a / kSeluFunction.b), gamma};
+}
 
 std::span<const Op> ArithmeticOps() { return kArithmeticOps; }
 

@@ -25,7 +25,9 @@ class Fuser {
       if (step.Is("Add")) JoinAddend(step, step.inputs[i], step.inputs[1 - i]);
     }
     if (step.Is("MatMul")) JoinAttention(step);
+    if (step.Is("Conv")) JoinGate(step);
     if (step.Is("Relu") || step.Is("Clip")) JoinBounds(step);
+    JoinFunction(step);
     makers_[step.outputs[0]] = &step;
   }
 
@@ -63,9 +65,11 @@ class Fuser {
   }
 
   // Swish, and GELU with its factor of a half in any of three places.
-  void JoinActivation(Step& step, size_t a, size_t b) const {
+  void JoinActivation(Step& step, size_t a, size_t b) {
     const auto become = [&](std::string_view op, size_t x) {
-      if (x != kAbsent) step = {step.node, FindOp(op), {x}, step.outputs};
+      if (x == kAbsent) return;
+      step = {step.node, FindOp(op), {x}, step.outputs};
+      --readers_[x];  // The pattern read it twice.
     };
     if (const Step* gate = Maker(b, "Sigmoid"); gate != nullptr && gate->inputs[0] == a)
       return become("Swish", a);
@@ -94,12 +98,12 @@ class Fuser {
             step.outputs};
   }
 
-  // A product by a weight whose result is not bounded yet.
+  // A product by a weight that has no ending yet.
   const Step* OpenProduct(size_t value) const {
     for (const char* op : {"Conv", "MatMul", "Gemm"}) {
       const Step* step = Maker(value, op);
-      if (step != nullptr && is_weight_(step->inputs[1]) && step->low == -HUGE_VAL &&
-          step->high == HUGE_VAL)
+      if (step != nullptr && is_weight_(step->inputs[1]) && !step->ending.is_bounded() &&
+          !step->ending.function)
         return step;
     }
     return nullptr;
@@ -125,8 +129,33 @@ class Fuser {
     const std::optional<double> high = clips ? NumberIn(step.inputs[2]) : HUGE_VAL;
     if (!low || !high || !(*low <= *high)) return;
     TakeOver(step, *product);
-    step.low = *low;
-    step.high = *high;
+    step.ending.low = *low;
+    step.ending.high = *high;
+  }
+
+  static std::optional<Pointwise> FunctionOf(const Step& step) {
+    if (step.op == nullptr) return std::nullopt;
+    const Call c = {.node = *step.node, .opset = 0, .inputs = {}, .device = {}, .host = {}};
+    return At(PlaceOf(*step.node), [&] { return ActivationOf(step.op->name, c); });
+  }
+
+  void JoinFunction(Step& step) const {
+    const std::optional<Pointwise> function = FunctionOf(step);
+    const Step* product = function ? OpenProduct(step.inputs[0]) : nullptr;
+    if (product == nullptr) return;
+    TakeOver(step, *product);
+    step.ending.function = function;
+  }
+
+  // The product with which squeeze-and-excite ends. Its second factor becomes a fourth input.
+  void JoinGate(Step& step) const {
+    const Step* product = Maker(step.inputs[0], "Mul");
+    if (product == nullptr || step.inputs.size() > 3 ||
+        std::ranges::any_of(product->inputs, is_weight_))
+      return;
+    step.inputs.resize(3, kAbsent);
+    step.inputs[0] = product->inputs[0];
+    step.inputs.push_back(product->inputs[1]);
   }
 
   const std::map<size_t, Tensor>& constants_;

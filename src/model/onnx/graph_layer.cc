@@ -21,7 +21,7 @@ Tensor AsFilters(const onnx::Value& value, Weight::Use use) {
   const Tensor& weight = value.tensor;
   if (use == Weight::kFilters) {
     const Tensor real = value.scale.empty() ? weight : Int8Weight{weight, value.scale}.Widened();
-    return real.nDim() == 3 ? Unsqueeze(real, 2) : real;
+    return GridConvolution::Filters(real);
   }
   if ((use != Weight::kInputsByOutputs && use != Weight::kOutputsByInputs) || !value.scale.empty())
     return {};
@@ -121,13 +121,15 @@ std::vector<Tensor> OnnxLayer::RunGraph(const std::vector<Tensor>& inputs) {
         Layout& layout = (*made)[i++];
         if (const Tensor filters = AsFilters(value, weight.use); !filters.empty())
           layout.filters.emplace(filters, Tensor());
-        if (weight.use == Weight::kLstmGates) layout.for_lstm = onnx::ForLstm(value.tensor);
+        if (weight.use == Weight::kLstmGates || weight.use == Weight::kGruGates)
+          layout.by_gates =
+              onnx::InOurGateOrder(value.tensor, weight.use == Weight::kGruGates ? 3 : 4);
       }
       return made;
     });
     for (size_t i = 0; const Layout& layout : *layouts) {
       weights[i].filters = layout.filters ? &*layout.filters : nullptr;
-      weights[i++].for_lstm = layout.for_lstm;
+      weights[i++].by_gates = layout.by_gates;
     }
   }
   std::vector<onnx::Value> given = onnx::Conformed(graph(), inputs, place_);

@@ -36,7 +36,7 @@ class OnnxLayer : public Module {
   /// A weight as prediction reads it.
   struct Layout {
     std::optional<FilterBank> filters;
-    Tensor for_lstm;
+    Tensor by_gates;
   };
   using Layouts = std::vector<Layout>;
 

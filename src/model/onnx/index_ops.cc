@@ -11,8 +11,15 @@ namespace {
 int64_t SignedAxis(const Call& c, int64_t usual) { return static_cast<int64_t>(c.Axis(usual)); }
 
 Tensor Gathered(const Call& c) {
-  Tensor rows = IndexSelect(c[0], c.Int("axis"), c[1]);
   const Tensor& scale = c.inputs[0].scale;
+  if (const Tensor& place = c.inputs[1].tensor; place.nDim() == 0 && place.data_type() == kInt64 &&
+                                                place.device()->is_host() &&
+                                                !IsDry(*place.device()) && scale.empty()) {
+    std::vector<IndexKey> keys(c.Axis(0), Range{});  // One slice needs no copy.
+    keys.emplace_back(c.List(1)[0]);
+    return Index(c[0], keys);
+  }
+  Tensor rows = IndexSelect(c[0], c.Int("axis"), c[1]);
   if (scale.empty()) return rows;
   return rows.AsType(scale.data_type()) * Unsqueeze(IndexSelect(scale, 0, c[1]), -1);
 }

@@ -167,16 +167,17 @@ Tensor Padded(const Tensor& x, size_t first, const Ints& amounts, const Operand&
   return from_last.empty() ? x : Pad(x, from_last, mode, value);
 }
 
-Tensor Stepped(const Tensor& x, size_t axis, int64_t begin, int64_t count, int64_t step) {
-  std::vector<IndexKey> keys(axis, Range{});
-  keys.emplace_back(Range{begin, begin + ((count - 1) * step) + 1, step});
-  return Index(x, keys);
-}
-
 Tensor Finished(const Call& c, Tensor y) {
   for (const Tensor& addend : c.addends) y = y + addend.To(c.device);
-  if (c.high == HUGE_VAL && c.low == 0) return ReLU(y);
-  return c.low == -HUGE_VAL && c.high == HUGE_VAL ? y : Clip(y, c.low, c.high);
+  const Epilogue& e = c.ending;
+  if (e.is_bounded()) y = e.high == HUGE_VAL && e.low == 0 ? ReLU(y) : Clip(y, e.low, e.high);
+  return e.function ? (*e.function)(y) : y;
+}
+
+void TakeEnding(Call& c, Epilogue& epilogue) {
+  if (!c.addends.empty()) return;
+  const Epilogue e = std::exchange(c.ending, {});
+  epilogue = {epilogue.bias, epilogue.residual, e.low, e.high, e.function};
 }
 
 Tensor WeightOf(const Call& c, size_t input, size_t output_axis) {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/device/filter_bank.h"
+#include "core/tensor/grid_ops.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/proto/onnx.pb.h"
 
@@ -38,8 +38,8 @@ struct Value {
   Tensor scale = {};
   /// In prediction: the weight as a convolution's filters, which are laid out only once.
   const FilterBank* filters = nullptr;
-  /// Likewise for an LSTM's weight: what ForLstm gives.
-  Tensor for_lstm = {};
+  /// Likewise for an LSTM's or a GRU's weight: what InOurGateOrder gives.
+  Tensor by_gates = {};
 };
 
 /// Thrown in a rehearsal on the dry device, where only running the graph can tell its shapes.
@@ -53,9 +53,10 @@ class Call {
   std::vector<Value> inputs;
   /// Where it computes. That is the host for sizes and other small values.
   std::shared_ptr<Device> device, host;
-  /// For a product that has taken over the nodes after it: what they add, and their bounds.
+  /// For a product that has taken over the nodes after it: what they add, and then the bounds and
+  /// the function that they apply.
   Tensors addends = {};
-  double low = -HUGE_VAL, high = HUGE_VAL;
+  Epilogue ending = {};
   /// In a rehearsal: how many more turns loops may take.
   size_t* turns_left = nullptr;
 
@@ -139,12 +140,15 @@ Tensor Along(const Tensor& vector, size_t axis, size_t rank);
 /// `amounts` holds what to add before each axis from `first` on, and then what to add after each.
 Tensor Padded(const Tensor& x, size_t first, const Ints& amounts, const Operand& value = 0,
               PadMode mode = PadMode::kConstant);
-/// Every step-th of `count` positions along an axis, as a view.
-Tensor Stepped(const Tensor& x, size_t axis, int64_t begin, int64_t count, int64_t step);
-/// An LSTM's weight as [directions, inputs, gates·size], with the gates in our order.
-Tensor ForLstm(const Tensor& weight);
-/// y with the call's addends, within its bounds.
+/// The weights or biases [directions, gates·size, ...] of an LSTM, which has 4 gates, or of a GRU.
+/// Empty if they cannot be.
+Tensor InOurGateOrder(const Tensor& x, size_t gates);
+/// What a node of this op computes, if that is an activation which a product can take over.
+std::optional<Pointwise> ActivationOf(std::string_view op, const Call& c);
+/// y with the call's addends and ending.
 Tensor Finished(const Call& c, Tensor y);
+/// Moves the call's ending into `epilogue`, if no addend is left to come before it.
+void TakeEnding(Call& c, Epilogue& epilogue);
 /// An input in floating values, although it may be held in int8 with a scale along this axis.
 Tensor WeightOf(const Call& c, size_t input, size_t output_axis);
 

@@ -34,10 +34,7 @@ Tensor TimesWeight(Call c, const Tensor& x, const Tensor& weight) {
   if (x.Size() == 0) return Tensor(shape, c.device, x.data_type());
   if (const Tensor residual = take(shape); !residual.empty())
     epilogue.residual = as_image(residual);
-  if (c.addends.empty()) {
-    epilogue.low = std::exchange(c.low, -HUGE_VAL);
-    epilogue.high = std::exchange(c.high, HUGE_VAL);
-  }
+  TakeEnding(c, epilogue);
   const Tensor y = Convolve({}, as_image(x), *given.filters, epilogue);
   return Finished(c, Reshape(Permute(y, {0, 2, 3, 1}), shape));
 }

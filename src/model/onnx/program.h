@@ -26,7 +26,7 @@ struct Step {
   std::vector<Block> branches = {};
   /// As in Call.
   std::vector<size_t> addends = {};
-  double low = -HUGE_VAL, high = HUGE_VAL;
+  Epilogue ending = {};
   /// The values that no later step reads.
   std::vector<size_t> last_reads = {};
 
@@ -42,14 +42,22 @@ void FindProblems(const NodeProto& node, const std::function<void(const std::str
 /// An initializer without values, which are given with each run.
 struct Weight {
   /// What all of its readers take it for, if that lets it be laid out in advance or held in int8.
-  enum Use : uint8_t { kAny, kFilters, kRows, kOutputsByInputs, kInputsByOutputs, kLstmGates };
+  enum Use : uint8_t {
+    kAny,
+    kFilters,
+    kRows,
+    kOutputsByInputs,
+    kInputsByOutputs,
+    kLstmGates,
+    kGruGates
+  };
 
   std::string name;
   Shape shape;
   DataType type;
   Use use = kAny;
 
-  bool compactable() const { return use != kAny && use != kLstmGates; }
+  bool compactable() const { return use != kAny && use != kLstmGates && use != kGruGates; }
 };
 
 /// Its inputs are the first values, and its weights the next.

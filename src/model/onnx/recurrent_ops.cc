@@ -1,18 +1,12 @@
-// RNN, GRU and LSTM, step by step.
+// RNN, GRU and LSTM. The usual cells predict with the rnn layer's kernels, and all else goes step
+// by step in tensor operations.
 #include <array>
 
-#include "core/tensor/recurrent_ops.h"
+#include "model/layer/recurrence.h"
 #include "model/onnx/op.h"
 
 namespace singa::onnx {
 namespace {
-
-// ONNX's order of an LSTM's gates is input, output, forget, candidate. Ours has the output last.
-Tensor InOurOrder(const Tensor& x) {
-  const size_t size = x.shape().back() / 4;
-  const Tensors parts = SplitOn(x, {size, size, 2 * size}, -1);
-  return Concatenate({parts[0], parts[2], parts[1]}, -1);
-}
 
 // One direction of a recurrent op.
 class Cell {
@@ -21,21 +15,41 @@ class Cell {
       : c_(c),
         direction_(direction),
         gates_(gates),
-        recurrence_(Contiguous(Matrix(2))),
+        recurrence_(Transpose(Own(2))),
         size_(recurrence_.shape(0)) {
     Require(recurrence_.shape() == Shape{size_, gates * size_}, "its recurrence has the shape {}",
             c[2].shape());
-    const Tensor biases =
-        c.Has(3) ? Own(3) : Tensor({2 * gates * size_}, c.device, recurrence_.data_type());
-    biases_ = SplitOn(biases, {gates * size_, gates * size_}, 0);
-    if (gates != 4) return;
-    for (Tensor& bias : biases_) bias = InOurOrder(bias);
-    has_kernel_ = !c.inputs[2].for_lstm.empty() && !c.Has(7) && c.Int("input_forget") == 0 &&
-                  c.Find("clip") == nullptr && c.Find("activations") == nullptr;
+    biases_ = c.Has(3) ? Own(3) : Tensor({2 * gates * size_}, c.device, recurrence_.data_type());
+    Require(biases_.shape() == Shape{2 * gates * size_}, "its bias has the shape {}",
+            biases_.shape());
+  }
+
+  bool HasKernel() const {
+    return !c_.inputs[1].by_gates.empty() && !c_.inputs[2].by_gates.empty() && !c_.Has(4) &&
+           !c_.Has(7) && c_.Int("input_forget") == 0 && c_.Find("clip") == nullptr &&
+           c_.Find("activations") == nullptr && (gates_ == 4 || c_.Int("linear_before_reset") != 0);
+  }
+
+  // All steps' outputs, and then each part of the last state.
+  Tensors RunKernel(const Tensor& x, const Tensors& start, bool backwards) const {
+    const Tensor biases = InOurGateOrder(Reshape(biases_, {2, gates_ * size_}), gates_);
+    const Tensors own = {Index(c_.inputs[1].by_gates, {direction_}),
+                         Index(c_.inputs[2].by_gates, {direction_}), Index(biases, {0}),
+                         Index(biases, {1})};
+    const Recurrence recurrence = {
+        gates_ == 4 ? CellKind::kLstm : CellKind::kGru, backwards, own[0], own[1], own[2], own[3]};
+    Require(own[0].shape(0) == gates_ * size_, "its weight has the shape {}", c_[1].shape());
+    const Recurrence::Trace trace = recurrence.Forward(x, {start[0], start.back()});
+    const Recurrence::State end = recurrence.End(trace);
+    Tensors results = {recurrence.Outputs(trace), end.h, end.c};
+    results.resize(1 + start.size());
+    return results;
   }
 
   // All steps' terms that do not depend on the state.
-  Tensor FromInputs(const Tensor& x) const { return MatMul(x, Matrix(1)) + biases_[0]; }
+  Tensor FromInputs(const Tensor& x) const {
+    return MatMul(x, Transpose(Own(1))) + Gates(biases_, 0, gates_);
+  }
 
   Tensors Start(size_t batch, bool batch_first) const {
     Tensors state(gates_ == 4 ? 2 : 1, Tensor({batch, size_}, c_.device, recurrence_.data_type()));
@@ -50,24 +64,14 @@ class Cell {
 
   Tensors Step(const Tensor& x, const Tensors& state) const {
     if (gates_ == 3) return {Gru(x, state[0])};
-    if (has_kernel_) {
-      CellStep step = {CellKind::kLstm, Contiguous(x), Contiguous(state[1]),
-                       Tensor::Uninitialized(state[1].shape(), x.device(), x.data_type())};
-      Tensor h = Tensor::UninitializedLike(step.memory);
-      StepCell(Affine(state[0], recurrence_, biases_[1]), &step, &h);
-      return {h, step.memory};
-    }
-    const Tensor sums = x + Affine(state[0], recurrence_, biases_[1]);
+    const Tensor sums = x + FromState(state[0]);
     return gates_ == 1 ? Tensors{Activate(sums, 0, 1)} : Lstm(sums, state[1]);
   }
 
  private:
   Tensor Own(size_t input) const { return Index(c_[input], {direction_}); }
-  // [inputs, gates·size].
-  Tensor Matrix(size_t input) const {
-    if (gates_ != 4) return Transpose(Own(input));
-    const Tensor& ready = c_.inputs[input].for_lstm;
-    return Index(ready.empty() ? ForLstm(c_[input]) : ready.To(c_.device), {direction_});
+  Tensor FromState(const Tensor& h) const {
+    return Affine(h, recurrence_, Gates(biases_, gates_, gates_));
   }
   Tensor Gates(const Tensor& x, size_t first, size_t count = 1) const {
     return SliceOn(x, first * size_, (first + count) * size_, x.nDim() - 1);
@@ -90,25 +94,26 @@ class Cell {
 
   // The gates are update, reset and candidate.
   Tensor Gru(const Tensor& x, const Tensor& h) const {
-    const Tensor sums = Affine(h, recurrence_, biases_[1]);
+    const Tensor sums = FromState(h);
     const Tensor gates = Activate(Gates(x, 0, 2) + Gates(sums, 0, 2), 0, 2);
     const Tensor recalled =
         c_.Int("linear_before_reset") != 0
             ? Gates(gates, 1) * Gates(sums, 2)
-            : Affine(Gates(gates, 1) * h, Gates(recurrence_, 2), Gates(biases_[1], 2));
+            : Affine(Gates(gates, 1) * h, Gates(recurrence_, 2), Gates(biases_, 5));
     const Tensor candidate = Activate(Gates(x, 2) + recalled, 1, 2);
     return candidate + (Gates(gates, 0) * (h - candidate));
   }
 
+  // The gates are input, output, forget and candidate.
   Tensors Lstm(const Tensor& sums, const Tensor& before) const {
-    const auto gate = [&](size_t i, size_t peephole, const Tensor& cell) {
-      return Activate(
-          c_.Has(7) ? Gates(sums, i) + (Gates(Own(7), peephole) * cell) : Gates(sums, i), 0, 3);
+    const auto gate = [&](size_t i, const Tensor& cell) {
+      return Activate(c_.Has(7) ? Gates(sums, i) + (Gates(Own(7), i) * cell) : Gates(sums, i), 0,
+                      3);
     };
-    const Tensor input = gate(0, 0, before);
-    const Tensor forget = c_.Int("input_forget") != 0 ? 1 - input : gate(1, 2, before);
-    const Tensor cell = (forget * before) + (input * Activate(Gates(sums, 2), 1, 3));
-    return {gate(3, 1, cell) * Activate(cell, 2, 3), cell};
+    const Tensor input = gate(0, before);
+    const Tensor forget = c_.Int("input_forget") != 0 ? 1 - input : gate(2, before);
+    const Tensor cell = (forget * before) + (input * Activate(Gates(sums, 3), 1, 3));
+    return {gate(1, cell) * Activate(cell, 2, 3), cell};
   }
 
   const Call& c_;
@@ -116,18 +121,18 @@ class Cell {
   size_t gates_;
   Tensor recurrence_;
   size_t size_;
-  Tensors biases_;
-  bool has_kernel_ = false;  // Which cannot be differentiated.
+  Tensor biases_;  // Those of the input, and then those of the state.
 };
 
 // Gives all steps' outputs, and then each part of the last state.
 Tensors RunDirection(const Call& c, const Cell& cell, bool backwards) {
   const bool batch_first = c.Int("layout") != 0;
-  const Tensor x = cell.FromInputs(batch_first ? SwapAxes(c[0], 0, 1) : c[0]);
+  const Tensor x = batch_first ? SwapAxes(c[0], 0, 1) : c[0];
   Require(x.nDim() == 3 && x.shape(0) > 0, "it needs sequences with a step, got {}", c[0].shape());
   c.Loop(x.shape(0) * 16);
-  Tensors steps = SplitOn(x, Shape(x.shape(0), 1), 0);
   Tensors state = cell.Start(x.shape(1), batch_first);
+  if (cell.HasKernel()) return cell.RunKernel(x, state, backwards);
+  Tensors steps = SplitOn(cell.FromInputs(x), Shape(x.shape(0), 1), 0);
   for (size_t i = 0; i < steps.size(); ++i) {
     const size_t t = backwards ? steps.size() - 1 - i : i;
     Tensors next = cell.Step(Squeeze(steps[t], 0), state);
@@ -152,7 +157,8 @@ Tensors Recur(const Call& c) {
   for (size_t k = 0; k < results[0].size(); ++k) {
     Tensors parts;
     for (const Tensors& result : results) parts.push_back(result[k]);
-    const Tensor y = Stack(parts, k == 0 ? 1 : 0);
+    const int64_t axis = k == 0 ? 1 : 0;
+    const Tensor y = parts.size() == 1 ? Unsqueeze(parts[0], axis) : Stack(parts, axis);
     outputs.push_back(c.Int("layout") == 0 ? y
                       : k == 0             ? Permute(y, {2, 0, 1, 3})
                                            : SwapAxes(y, 0, 1));
@@ -170,7 +176,14 @@ constexpr auto kRecurrentOps = std::to_array<Op>({
 
 }  // namespace
 
-Tensor ForLstm(const Tensor& weight) { return Contiguous(InOurOrder(SwapAxes(weight, 1, 2))); }
+// Ours are input, forget, candidate and output, or reset, update and candidate.
+Tensor InOurGateOrder(const Tensor& x, size_t gates) {
+  if (x.shape(1) % gates != 0) return {};
+  const Tensors parts = SplitOn(x, Shape(gates, x.shape(1) / gates), 1);
+  return Concatenate(gates == 4 ? Tensors{parts[0], parts[2], parts[3], parts[1]}
+                                : Tensors{parts[1], parts[0], parts[2]},
+                     1);
+}
 
 std::span<const Op> RecurrentOps() { return kRecurrentOps; }
 

@@ -54,8 +54,7 @@ class Program::Runner {
               .inputs = {},
               .device = device_,
               .host = host_,
-              .low = step.low,
-              .high = step.high};
+              .ending = step.ending};
     for (const size_t value : step.inputs)
       c.inputs.push_back(value == kAbsent ? Value() : values_[value]);
     for (const size_t value : step.addends) c.addends.push_back(values_[value].tensor);

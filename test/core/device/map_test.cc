@@ -17,6 +17,8 @@ double TanhOfCubic(double x) {
   return std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x));
 }
 
+double Softplus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
+
 // NOLINTNEXTLINE(readability-function-cognitive-complexity): a table of formulas
 double MapReference(MapOp op, double x, double y) {
   const double a = kSettingA;
@@ -76,6 +78,15 @@ double MapReference(MapOp op, double x, double y) {
       return x * (1 + TanhOfCubic(y)) / 2 *
              (1 + y * (1 - TanhOfCubic(y)) * std::sqrt(2 / std::numbers::pi) * (1 + 0.134145 * y * y));
     case kHardSwish: return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
+    case kHardSigmoid: return std::clamp(a * x + b, 0.0, 1.0);
+    case kElu: return x > 0 ? b * x : a * std::expm1(x);
+    case kSoftplus: return Softplus(x);
+    case kMish: return x * std::tanh(Softplus(x));
+    case kHardSwishGradient: return y <= -3 ? 0 : y >= 3 ? x : x * (2 * y + 3) / 6;
+    case kHardSigmoidGradient: return 0 < a * y + b && a * y + b < 1 ? a * x : 0;
+    case kEluGradient: return x * (y > 0 ? b : a * std::exp(y));
+    case kSoftplusGradient: return x * Logistic(y);
+    case kMishGradient: return x * (std::tanh(Softplus(y)) + y * Logistic(y) / std::pow(std::cosh(Softplus(y)), 2));
     case kCount: break;
   }
   // clang-format on

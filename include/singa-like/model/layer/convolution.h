@@ -1,12 +1,13 @@
 #pragma once
 
+#include "singa-like/core/grid_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
 
 namespace singa {
 
-/// 2-D cross-correlation of [N, C, H, W] with a weight [K, C / group, kernel height, kernel width],
-/// plus a bias [K], if any.
+/// Cross-correlation of signals [N, C, L], images [N, C, H, W] or volumes [N, C, D, H, W] with a
+/// weight [K, C / group, kernel...], plus a bias [K], if any.
 class Convolution : public Layer {
  public:
   Convolution() : Layer("convolution") {}
@@ -21,6 +22,9 @@ class Convolution : public Layer {
   LayerTraits traits() const override;
   double flops() const override;
 
+  const GridWindow& window() const { return window_; }
+  /// Whether it takes images, and pads both ends of an axis alike. Only then does spec() say all.
+  bool is_planar() const;
   const ConvolutionSpec& spec() const { return spec_; }
   const Tensor& weight() const { return param(0); }
   const Tensor& bias() const { return param(conf().convolution_conf().bias_term() ? 1 : SIZE_MAX); }
@@ -32,8 +36,11 @@ class Convolution : public Layer {
   friend struct FusedPass;
   /// Forward, and if `rectified` a ReLU in the same pass.
   Tensor Apply(int flag, const Tensor& x, bool rectified);
-  Tensor ApplyInt8(const Tensor& x) const;
+  // These two take the images of a GridConvolution.
+  Tensor ApplyInt8(const Tensor& images) const;
+  Gradients BackwardOfImages(const Tensor& images, const Tensor& dy) const;
 
+  GridWindow window_;
   ConvolutionSpec spec_;
 };
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "singa-like/core/grid_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
 
 namespace singa {
 
-/// The maximum or the average of each window of [N, C, H, W].
+/// The maximum or the average of each window of signals [N, C, L], images [N, C, H, W] or
+/// volumes [N, C, D, H, W].
 class Pooling : public Layer {
  public:
   Pooling() : Layer("pooling") {}
@@ -17,11 +19,16 @@ class Pooling : public Layer {
   const Gradients Backward(int flag, const Tensor& dy) override;
   LayerTraits traits() const override;
 
-  /// How it pools a batch of this shape.
+  /// Whether it takes images, pads both ends of an axis alike, and counts that in an average.
+  bool is_planar() const;
+  /// How it pools a batch of this shape. The second form says all only if it is planar.
+  GridWindow WindowFor(const Shape& x) const;
   PoolingSpec SpecFor(const Shape& x) const;
 
  private:
-  PoolingSpec spec_;
+  Tensor PoolAnyGrid(const Tensor& x) const;
+
+  GridWindow window_;
 };
 
 }  // namespace singa

@@ -114,7 +114,8 @@ void CudaBackend::Convolve(const Geometry& g, const Tensor& x, const FilterBank&
   } else {
     convolutions().Run(g, Direction::kForward, x, weight, y);
   }
-  if (!epilogue.empty()) Finish(epilogue, y);
+  if (!epilogue.is_bare()) Finish(epilogue, y);
+  if (const auto& f = epilogue.function) Map(f->op, y, 0.0, f->a, f->b, y);
 }
 
 void CudaBackend::ConvolveInputGradient(const Geometry& g, const Tensor& dy, const Tensor& weight,

@@ -7,9 +7,13 @@
 #endif
 
 #include "core/device/cpu/kernels/vec-inl.h"
+#include "core/device/cpu/sample_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
+
+template <class T>
+MapKernel<T> FindMapKernel(MapOp op);
 
 class VectorBackend final : public HostBackend {
  public:
@@ -66,6 +70,14 @@ class VectorBackend final : public HostBackend {
                      Tensor& y) override;
   void NormalizeRowsGradient(const RowNorm& norm, const Tensor& x, const Tensor& scale,
                              const Tensor& dy, Tensor& dx, Tensor& sums) override;
+  void NormalizeGroups(const GroupSplit& norm, const Tensor& x, const Tensor& scale,
+                       const Tensor& bias, Tensor& y) override;
+  void NormalizeGroupsGradient(const GroupSplit& norm, const Tensor& x, const Tensor& scale,
+                               const Tensor& dy, Tensor& dx, Tensor& sums) override;
+
+  void Resample(const Tensor& x, const Tensor& places, const Tensor& weights, Tensor& y) override;
+  void ResampleGradient(const Tensor& dy, const Tensor& places, const Tensor& weights,
+                        Tensor& dx) override;
 
   void Attend(const AttentionOptions& options, const Attended& operands, Tensor& y,
               Tensor& notes) override;
@@ -89,6 +101,9 @@ class VectorBackend final : public HostBackend {
   /// Calls work(way) with the way to convolve that suits the shape.
   template <class Work>
   void WithConvolution(const Geometry& g, DataType type, const Work& work);
+
+  /// Pool, for the average of each whole image.
+  void AverageImages(const Tensor& x, Tensor& y) const;
 
   // MatMulCompact for each kind of weight.
   void MatMulHalves(const Tensor& a, const Tensor& weight, const Tensor& bias, Tensor& c) const;

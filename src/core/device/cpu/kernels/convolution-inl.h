@@ -7,6 +7,7 @@
 #define SINGA_CONVOLUTION_INL_H
 #endif
 
+#include "core/device/cpu/kernels/backend-inl.h"
 #include "core/device/cpu/kernels/gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,7 +21,12 @@ struct Finish {
         residual(In<T>(epilogue.residual)),
         low(static_cast<T>(epilogue.low)),
         high(static_cast<T>(epilogue.high)),
-        bare(epilogue.empty()) {}
+        bare(epilogue.is_bare()) {
+    if (!epilogue.function) return;
+    function = FindMapKernel<T>(epilogue.function->op);
+    a = static_cast<T>(epilogue.function->a);
+    b = static_cast<T>(epilogue.function->b);
+  }
 
   /// Calls write(store), where store(sums, element, channel, count) finishes a vector and writes it
   /// to `out`. The bare case, which is training's, is compiled apart.
@@ -35,9 +41,19 @@ struct Finish {
     });
   }
 
+  /// Applies the function to `width` channels of each of `count` pixels. A kernel calls it for what
+  /// it has just written, while that is in the cache; in registers there is no room for it.
+  void Activate(T* first, size_t count, size_t width, size_t pitch) const {
+    if (function == nullptr) return;
+    if (width == pitch) return function(first, first, a, b, first, count * width);
+    for (size_t i = 0; i < count; ++i, first += pitch) function(first, first, a, b, first, width);
+  }
+
   const T *bias, *residual;
   T low, high;
   bool bare;
+  MapKernel<T> function = nullptr;
+  T a = 0, b = 0;
 };
 
 // Each way has these three members, with Backend's arguments.

@@ -45,6 +45,20 @@ std::vector<Sweep> Reversed(const Sweep& s) {
   return sweeps;
 }
 
+// With a dilation, the pixels that lie that far apart share their windows' values. Each such set is
+// a sweep of its own, if strips can use that.
+std::vector<Sweep> Phases(const Sweep& s) {
+  if (s.stride != 1 || s.taps != 5 || s.count < 4 * s.spacing) return {s};
+  std::vector<Sweep> sweeps(s.spacing, s);
+  for (size_t first = 0; Sweep & phase : sweeps) {
+    phase.step = phase.stride = s.spacing;
+    phase.count = DivideUp(s.count - first, s.spacing);
+    phase.origin += first;
+    phase.first = first++;
+  }
+  return sweeps;
+}
+
 // Computes a row, which starts at out[start].
 void Filter(const Row& row, const float* weights, const Finish<float>& finish, float* out,
             size_t start) {
@@ -54,8 +68,8 @@ void Filter(const Row& row, const float* weights, const Finish<float>& finish, f
 
 // The three directions, a row at a time. Rows are counted through the whole batch.
 struct Rows {
-  Row Windows(size_t index, Part slice, const float* x) const {
-    return {g, x, index / g.out_height, down, index % g.out_height, across, slice};
+  Row Windows(size_t index, Part slice, const float* x, const Sweep& columns) const {
+    return {g, x, index / g.out_height, down, index % g.out_height, columns, slice};
   }
 
   void InputGradient(size_t index, Part slice, const float* dy, const float* weights,
@@ -70,7 +84,7 @@ struct Rows {
 
   void WeightGradient(size_t index, Part slice, const float* x, const float* dy,
                       float* dweight) const {
-    ForPieces(Windows(index, slice, x),
+    ForPieces(Windows(index, slice, x, across),
               [=, slopes = dy + index * g.out_width * g.channels](const auto& strip) {
                 strip.AddGradient(slopes, dweight);
               });
@@ -155,11 +169,15 @@ void DepthwiseConvolution::Forward(const Tensor& x, const FilterBank& filters,
   const Tensor packed = filters.As(FilterBank::kTaps, ByTaps);
   const Finish<float> finish(epilogue);
   const Rows rows = {g};
+  const std::vector<Sweep> phases = Phases(rows.across);
   rows.ForEach(team, g.batch * g.out_height, g.out_width,
                [&, in = In<float>(x), weights = In<float>(packed), out = Out<float>(y)](
                    size_t index, Part slice) {
-                 Filter(rows.Windows(index, slice, in), weights, finish, out,
-                        index * g.out_width * g.channels);
+                 const size_t start = index * g.out_width * g.channels;
+                 for (const Sweep& columns : phases)
+                   Filter(rows.Windows(index, slice, in, columns), weights, finish, out, start);
+                 finish.Activate(out + start + slice.begin, g.out_width, slice.end - slice.begin,
+                                 g.channels);
                });
 }
 

@@ -118,7 +118,7 @@ struct Strip {
   template <class Visitor>
   HWY_INLINE HWY_FLATTEN void ForRuns(Visitor visit) const {
     Fetch(row.source, row.next_line, row.pace);
-    const size_t gap = kTaps == 1 ? row.across.stride : 1;
+    const size_t gap = kTaps == 1 ? row.across.stride : row.across.spacing;
     for (size_t line = 0; line < row.lines; ++line) {
       for (size_t run = 0; run < (kTaps == 1 ? row.across.taps : 1); ++run) {
         const size_t left = row.across.origin + p * row.across.stride + run * row.across.spacing;

@@ -132,7 +132,8 @@ void ForPieces(const Row& row, const Visitor& visit) {
   if (is(3, 1) && row.lines == 2) return ForSlidesOf<1, 2>(row, visit);
   if (is(3, 2) && row.lines == 3) return ForSlidesOf<2, 3>(row, visit);
   if (is(3, 2) && row.lines == 2) return ForSlidesOf<2, 2>(row, visit);
-  if (is(5, 1)) return ForStripsOf<5, 1>(row, visit);
+  if (row.across.taps == 5 && row.across.stride == row.across.spacing)
+    return ForStripsOf<5, 1>(row, visit);
   if (is(5, 2)) return ForStripsOf<5, 2>(row, visit);
   if (is(7, 1)) return ForStripsOf<7, 1>(row, visit);
   ForStripsOf<1, 1>(row, visit);

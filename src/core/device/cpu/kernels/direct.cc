@@ -52,7 +52,13 @@ struct PixelBlock {
 template <bool kPaired, class T>
 HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* panel, size_t channel,
                           size_t columns) {
+  // The next panel comes from far away, so each row of this one asks for a share of it.
+  constexpr size_t kLine = 64 / sizeof(T);
+  const size_t size = block.taps.size() * block.depth * kTileColumns<T>;
+  const size_t share = count < 2 * kTileRows ? 0 : RoundUp(DivideUp(size, count), kLine);
   ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
+    for (size_t i = row * share; i < std::min(size, (row + kRows) * share); i += kLine)
+      Prefetch(panel, size + i);
     Tile<T, kRows, kVectors, kPaired> tile;
     for (size_t i = 0; i < kRows; ++i)
       Prefetch(block.out, block.places[row + i] + channel + block.ahead);
@@ -104,6 +110,9 @@ struct Correlation {
                                group * columns + j, columns - j);
             });
           }
+          const size_t left = slice.begin * kTileColumns<T>;
+          finish.Activate(out + block.places[0] + group * columns + left, count,
+                          std::min(columns, slice.end * kTileColumns<T>) - left, groups * columns);
         });
   }
 

@@ -97,7 +97,7 @@ template MapKernel<double> FindMapKernel(MapOp);
 void VectorBackend::Map(MapOp op, const Operand& x, const Operand& y, double a, double b,
                         Tensor& out) {
   const bool transcendental = op == MapOp::kPow || (MapOp::kExp <= op && op <= MapOp::kSwish) ||
-                              op == MapOp::kLog1p || op == MapOp::kErf;
+                              op == MapOp::kLog1p || op == MapOp::kErf || op >= MapOp::kGelu;
   VisitFloating(out.data_type(), [&]<class T>(T) {
     MapPieces<T>(team_, x, y, transcendental ? 4 : 1, out,
                  [=, kernel = FindMapKernel<T>(op)](const T* xs, const T* ys, T* to, size_t n) {

@@ -173,6 +173,8 @@ struct ChosenShare {
 
 void VectorBackend::Pool(const Geometry& g, bool maximum, const Tensor& x, Tensor& y,
                          Tensor& choice) {
+  if (!maximum && g.kernel_h == g.height && g.kernel_w == g.width && g.pad_h + g.pad_w == 0)
+    return AverageImages(x, y);
   VisitFloating(x.data_type(), [&]<class T>(T) {
     using V = Vec<T>;
     if (maximum) {

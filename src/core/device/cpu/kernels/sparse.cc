@@ -12,9 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
-template <class T>
-MapKernel<T> FindMapKernel(MapOp op);  // In map.cc.
-
 namespace {
 
 // A term of a sum is a Feature, or the value number k of a dense sample.

@@ -116,6 +116,7 @@ void ThinConvolution::Forward(const Tensor& x, const FilterBank& filters, const 
                           In<float>(panels) + j * window, channels - j, write);
       });
     }
+    finish.Activate(out + first * channels, count, channels, channels);
   });
 }
 

@@ -174,6 +174,13 @@ HWY_INLINE Vec<T> Polynomial(Vec<T> x, double first, auto... rest) {
   return sum;
 }
 
+/// exp(x)/2ⁿ to float32's precision, where n is x/log 2, rounded.
+template <class T>
+HWY_INLINE Vec<T> ExpOfRest(Vec<T> x, Vec<T> n) {
+  const Vec<T> r = MulAdd(n, Vec<T>(2.12194440e-4), MulAdd(n, Vec<T>(-0.693359375), x));
+  return Polynomial(r, 0.00138146099, 0.00836871792, 0.041668388, 0.166665206, 0.499999934, 1, 1);
+}
+
 // Highway's functions are exact to a few units in the last place within their domains. These add
 // the ends of those domains, and NaN.
 
@@ -183,13 +190,11 @@ HWY_INLINE Vec<T> Exp(Vec<T> x) {
   const V low(sizeof(T) == 4 ? -104 : -746);
   const V high(sizeof(T) == 4 ? 89 : 710);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  // 2ⁿ·exp(r) for |r| ≤ ½·log 2, in about half of Highway's instructions.
+  // In about half of Highway's instructions.
   if constexpr (sizeof(T) == 4) {
     const V held = Clamp(x, low, high);
     const V n = Round(held * V(std::numbers::log2e));
-    const V r = MulAdd(n, V(2.12194440e-4), MulAdd(n, V(-0.693359375), held));
-    const V y =
-        Polynomial(r, 0.00138146099, 0.00836871792, 0.041668388, 0.166665206, 0.499999934, 1, 1);
+    const V y = ExpOfRest(held, n);
 #if HWY_TARGET == HWY_AVX2  // 2ⁿ as two factors, since it may lie beyond either end of float32.
     const __m256i both = _mm256_add_epi32(_mm256_cvtps_epi32(n.raw.raw), _mm256_set1_epi32(254));
     const __m256i half = _mm256_srli_epi32(both, 1);
@@ -295,6 +300,40 @@ HWY_INLINE Vec<T> Erf(Vec<T> x) {
                                       -0.00205430096, 0.010077808, -0.0415757404, -0.843104742,
                                       -2.6389677, -1.84960551));
   return Where(V(1) <= size, V(hn::CopySign(far.raw, x.raw)), near);
+}
+
+// In float32, the two formulas that activations spend most time in have shorter forms.
+
+/// Adding this rounds a number to a whole n, and leaves the exponent of 2ⁿ in the lowest bits.
+inline constexpr double kRounder = 0x1.8p23 + 127;
+/// 2ⁿ from n + kRounder, for n from −126 to 128, which gives infinity.
+HWY_INLINE Vec<float> PowerOfTwo(Vec<float> rounded) {
+  const Vec<float>::Tag tag;
+  const hn::RebindToSigned<Vec<float>::Tag> bits;
+  return hn::BitCast(tag, hn::ShiftLeft<23>(hn::BitCast(bits, rounded.raw)));
+}
+
+HWY_INLINE Vec<float> Logistic(Vec<float> x) {
+  using V = Vec<float>;
+  const V held = Clamp(V(0) - x, V(-87), V(89));
+  const V rounded = MulAdd(held, V(std::numbers::log2e), V(kRounder));
+  const V rest = ExpOfRest(held, rounded - V(kRounder));
+  return V(1) / MulAdd(rest, PowerOfTwo(rounded), V(1));
+}
+
+/// From minimax polynomials for log₂ Φ(−|x|) and for 2ʳ. The absolute error is about 1e-7.
+HWY_INLINE Vec<float> NormalShare(Vec<float> x) {
+  using V = Vec<float>;
+  const V last(5.75);
+  const V size = Clamp(Abs(x), V(0), last);
+  const V power =
+      Polynomial(size, 1.72515797e-07, -4.20991e-06, 4.07424704e-05, -0.000169449529,
+                 -0.000202786468, 0.00716498727, -0.0525698774, -0.459184647, -1.15110767, -1);
+  const V rounded = power + V(kRounder);
+  const V rest = Polynomial(power - (rounded - V(kRounder)), 0.00132186725, 0.00967169794,
+                            0.0555089295, 0.24022238, 0.693146856, 1);
+  const V tail = Where(size == last, V(0), rest * PowerOfTwo(rounded));
+  return Where(x < V(0), tail, V(1) - tail);
 }
 
 #include "core/device/formulas-inl.h"

@@ -126,6 +126,7 @@ bool WinogradConvolution::Suits(const Geometry& g) {
 
 void WinogradConvolution::Forward(const Tensor& x, const FilterBank& filters,
                                   const Epilogue& epilogue, Tensor& y) const {
+  const Finish<float> finish(epilogue);
   const winograd::Filters shape = {g.channels, g.out_channels, false};
   // Constant filters are kept transformed, unless reading them back would take as long as making
   // them.
@@ -139,7 +140,11 @@ void WinogradConvolution::Forward(const Tensor& x, const FilterBank& filters,
       ahead ? filters.As(FilterBank::kWinograd, transform) : PackFilters<float>(team, g, filters);
   const Tensor zeros = winograd::ZeroRow(g, x);
   winograd::Correlate(team, winograd::Source::Of(x, g.pad_h, g.pad_w, zeros), shape, weights, ahead,
-                      Finish<float>(epilogue), y);
+                      finish, y);
+  if (!epilogue.function) return;
+  team.For(y.Size(), 4, [&, out = Out<float>(y)](Part part) {
+    finish.Activate(out + part.begin, part.end - part.begin, 1, 1);
+  });
 }
 
 void WinogradConvolution::InputGradient(const Tensor& dy, const Tensor& weight, Tensor& dx) const {
