@@ -137,6 +137,10 @@ def test_several_inputs_and_outputs():
 
 EVERY_LAYER = {
     "Convolution": (2, 3),
+    "Deconvolution": (2, 2),
+    "GroupNorm": (1,),
+    "Pad": ([1, 2],),
+    "Reshape": ([2, -1],),
     "Dense": (3,),
     "DiffDense": (3,),
     "Pooling": (2,),
@@ -318,7 +322,7 @@ def test_integer_inputs_of_any_length(tmp_path):
 def test_images_of_any_size():
     def new_net(shape):
         members = [
-            Convolution(4, 3, stride=2),
+            Convolution(4, 3, stride=2, bias_term=False),  # Adam would magnify its gradient of 0.
             BatchNorm(),
             ReLU(),
             Pooling(global_pooling=True),

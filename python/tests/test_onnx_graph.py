@@ -48,6 +48,13 @@ def residual(g):
     return g.LayerNormalization(gelu(g, g.Clip(y, -1.0, 2.0)), g.w(8), g.w(8))
 
 
+def excited(g):
+    x = g.Conv("x", g.w(6, 4, 1, 1), g.w(6))
+    x = g.Mul(x, g.Sigmoid(x))
+    gate = g.HardSigmoid(g.Conv(g.GlobalAveragePool(x), g.w(6, 6, 1, 1)))
+    return g.Selu(g.Add(g.Conv(g.Mul(gate, x), g.w(4, 6, 1, 1)), "x"))
+
+
 def attention(g):
     q, k, v = (g.Reshape(g.MatMul("x", g.w(8, 8)), [0, 2, 5, 4]) for _ in range(3))
     scores = g.MatMul(g.Mul(q, 0.7), g.Mul(g.Transpose(k, perm=[0, 1, 3, 2]), 0.6))
@@ -84,12 +91,15 @@ GRAPHS = {
     "residual": (TOKENS, residual),
     "attention": (TOKENS, attention),
     "gates": (None, lambda g: g.Mul(g.HardSwish("x"), g.HardSigmoid(g.GlobalAveragePool("x")))),
+    "excited": (None, excited),
+    "overhang": (LINE, lambda g: g.MaxPool("x", kernel_shape=[10], strides=[2], ceil_mode=1)),
     "smooth": (None, lambda g: g.Selu(g.Elu(g.Sub(g.Softplus("x"), 1.0)))),
     "instance": (None, lambda g: g.InstanceNormalization("x", g.w(4), g.w(4))),
     "reflected": (None, lambda g: g.Pad("x", [0, 0, 2, 0, 0, 0, 1, 3], mode="reflect")),
     "backwards": (None, lambda g: g.Slice("x", [-2], [-(2**63)], [3], [-2])),
     "lstm": recurrent("LSTM", 4),
     "gru": recurrent("GRU", 3),
+    "pytorch's gru": recurrent("GRU", 3, linear_before_reset=1),
     "rnn": recurrent("RNN", 1, activations=["Relu", "Tanh"]),
 }
 

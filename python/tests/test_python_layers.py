@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import gc
 import pickle
 import traceback
@@ -189,3 +191,24 @@ def test_a_net_keeps_it_alive_and_nothing_else_does():
         assert alive() is None
     finally:
         gc.enable()
+
+
+def test_a_class_keeps_its_type_where_a_newer_built_in_layer_has_that_name():
+    program = """
+import pickle, numpy as np, singa_like as sl
+
+class Softplus(sl.layers.Layer):
+    def forward(self, x, train):
+        return x + 1
+
+class Mish(sl.Module):
+    def forward(self, x):
+        return x + 2
+
+net = pickle.loads(pickle.dumps(sl.Net([Softplus(), Mish()], input_shape=1)))
+zero = np.zeros((1, 1))
+print(Softplus.layer_type, Mish.layer_type, net.predict(zero).item())
+print(round(sl.layers.Softplus().forward(zero).item(), 3))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.split() == ["softplus", "custom_mish", "3.0", "0.693"]

@@ -88,6 +88,13 @@ std::vector<Tensor> Chain(Operands& make) {
   return {ConvolveChain(links, make.Random({1, 3, 84, 80}))};
 }
 
+std::vector<Tensor> Gated(Operands& make) {
+  const Tensor x = make.Random({2, 5, 9, 8});
+  const Tensor gate = make.Random({2, 5, 1, 1});
+  const FilterBank filters(make.Random({7, 5, 1, 1}), {});
+  return {ConvolveGated({}, x, gate, filters, {.residual = make.Random({2, 7, 9, 8})})};
+}
+
 // A device that does not work in pieces takes the operations one by one, as a net does there.
 std::vector<Tensor> BetweenNorms(Operands& make) {
   const Tensor ones = Full({5}, 1, make.device(), make.type());
@@ -137,6 +144,7 @@ void AddProductCases(std::vector<OpCase>& cases) {
   }
   for (const ConvolutionSize& size : ConvolutionSizes()) AddConvolutions(size, cases);
   cases.push_back({"chain of convolutions", "[1, 3, 84, 80]", Rounding::kProducts, Chain});
+  cases.push_back({"gated convolution", "[2, 5, 9, 8]", Rounding::kProducts, Gated});
   cases.push_back(
       {"convolution with batch norm", "[3, 5, 4, 6]", Rounding::kProducts, BetweenNorms});
 }

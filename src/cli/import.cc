@@ -33,9 +33,6 @@ struct ImportArguments {
   bool json = false;
 };
 
-// An axis that varies becomes -1.
-std::vector<int64_t> Signed(const Shape& shape) { return {shape.begin(), shape.end()}; }
-
 void RunImport(const ImportArguments& arguments) {
   ImportOptions options = arguments.options;
   options.assignments = arguments.file.assignments;

@@ -31,6 +31,9 @@ std::string Figure(double value);
 std::string Describe(const Metrics& metrics);
 Json ToJson(const Metrics& metrics);
 
+/// For JSON, in which an axis that varies is -1.
+inline std::vector<int64_t> Signed(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
 /// A CSV cell in quotes. Text that a spreadsheet would run as a formula gets an apostrophe first.
 std::string CsvText(std::string_view text);
 

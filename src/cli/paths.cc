@@ -75,7 +75,12 @@ void RequireOtherFile(const char* option, const std::string& output, const std::
 
 void RequireOutput(const char* option, const std::string& output,
                    const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) RequireOtherFile(option, output, input);
+  for (const std::string& input : inputs) {
+    RequireOtherFile(option, output, input);
+    if (std::error_code none; !std::filesystem::exists(input + "/config.json", none)) continue;
+    for (const auto& file : std::filesystem::directory_iterator(input))  // Of a checkpoint.
+      RequireOtherFile(option, output, file.path());
+  }
   Require(!IsStandardOutput(output),
           "{} {} is standard output, where the result is printed too; choose another file", option,
           output);

@@ -10,7 +10,6 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/stop_signals.h"
-#include "serve/output_change.h"
 #include "serve/prediction.h"
 #include "serve/quantization.h"
 #include "singa-like/io/model_file.h"
@@ -52,10 +51,6 @@ void RunQuantize(const QuantizeArguments& arguments) {
   Require(!HasEnding(arguments.out, {".onnx", ".gguf", ".npy", ".prototxt"}),
           "--out writes a singa-like model; give it a name that ends in .safetensors");
   RequireOutput("--out", arguments.out, {arguments.model.path, arguments.data});
-  // A checkpoint's folder.
-  std::error_code not_a_folder;
-  for (const auto& file : std::filesystem::directory_iterator(arguments.model.path, not_a_folder))
-    RequireOtherFile("--out", arguments.out, file.path());
   Require(arguments.samples > 0, "--samples must be above 0");
   const Model model = arguments.model.Load();
   std::vector<Tensor> samples;
@@ -66,9 +61,8 @@ void RunQuantize(const QuantizeArguments& arguments) {
                               arguments.model.options.threads),
                    arguments.samples);
   }
-  const Model small = At(arguments.model.path, [&] { return model.Quantize(samples); });
-  const OutputChange change =
-      samples.empty() ? OutputChange() : CompareOutputs(model, small, samples);
+  OutputChange change;
+  const Model small = At(arguments.model.path, [&] { return model.Quantize(samples, &change); });
   SaveBeforeStopping(arguments.out,
                      [&] { SaveNet(small.net(), arguments.out, {.info = small.info()}); });
 

@@ -79,23 +79,20 @@ void RunSummary(const SummaryArguments& arguments) {
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   // An axis that varies becomes -1.
-  const auto sizes = [](const Shape& shape) {
-    return std::vector<int64_t>(shape.begin(), shape.end());
-  };
   if (arguments.json) {
     Json layers = Json::array();
     for (const NetSummary::Row& row : summary.layers) {
       layers.push_back({{"name", row.name},
                         {"type", row.type},
-                        {"output_shape", sizes(row.output_shape)},
+                        {"output_shape", Signed(row.output_shape)},
                         {"parameters", row.parameters},
                         {"flops", row.flops}});
       if (bounded) layers.back()["operator_norm"] = or_null(bounds.layers[layers.size() - 1]);
     }
     Json all = {{"parameters", summary.parameters},
                 {"flops", summary.flops},
-                {"input_shape", sizes(input_shape)},
-                {"output_shape", sizes(net.output_shape())},
+                {"input_shape", Signed(input_shape)},
+                {"output_shape", Signed(net.output_shape())},
                 {"layers", layers}};
     if (bounded) {
       all["norm"] = fmt::format("{}", bounds.p);

@@ -264,7 +264,7 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
   return InTargetUnits(metrics, info());
 }
 
-Model Model::Quantize(const std::vector<Tensor>& calibration) const {
+Model Model::Quantize(const std::vector<Tensor>& calibration, OutputChange* change) const {
   Quantizer quantizer(net());
   if (!calibration.empty()) {
     const std::vector<Tensor> samples = parts_->Fit(calibration);
@@ -277,7 +277,10 @@ Model Model::Quantize(const std::vector<Tensor>& calibration) const {
   Model small = Of(
       quantizer.Finish(net().device()->is_host() ? net().device() : Platform::GetDefaultDevice()),
       info());
-  if (!calibration.empty()) WarnIfFar(CompareOutputs(*this, small, calibration));
+  const OutputChange found =
+      calibration.empty() ? OutputChange() : CompareOutputs(*this, small, calibration);
+  WarnIfFar(found);
+  if (change != nullptr) *change = found;
   return small;
 }
 

@@ -17,6 +17,9 @@ const std::map<std::string, Shape>& FoldingHeads() {
        {6, 3, 3}},
       {"type: 'convolution' convolution_conf { num_output: 5 kernel_size: 3 pad: 1 group: 5 }",
        {5, 3, 3}},
+      {"type: 'convolution' convolution_conf { num_output: 4 kernel_size: 2 pad_end: 1 }", {4, 7}},
+      {"type: 'convolution' convolution_conf { num_output: 8 kernel_size: [3, 3, 3] pad: 1 }",
+       {8, 2, 4, 3}},
       {"type: 'dense' dense_conf { num_output: 19 }", {19}}};
   return heads;
 }
@@ -30,6 +33,9 @@ constexpr std::array kFoldingTails = {
     "type: 'relu' }",
     // The head has a second reader.
     "layer { type: 'batchnorm' name: 'n' } layer { type: 'add' input: ['n', 'head'] }",
+    "layer { type: 'batchnorm' } layer { type: 'hardswish' }",
+    "layer { type: 'add' input: ['data', 'head'] } layer { type: 'relu' } layer { type: 'mish' }",
+    "layer { type: 'elu' elu_conf { alpha: 0.5 } }",
 };
 
 class Folding : public ModelTest {
@@ -62,6 +68,30 @@ TEST_P(Folding, GivesWhatTheLayersGive) {
         EXPECT_TRUE(Near(net.Predict(x), Unfolded(net, x), 4 * tolerance())) << head << tail;
       }
     }
+  }
+}
+
+TEST_P(Folding, TakesSqueezeAndExciteIntoItsConvolutions) {
+  const auto pointwise = [](int outputs) {
+    return fmt::format("type: 'convolution' convolution_conf {{ num_output: {} kernel_size: 1 }}",
+                       outputs);
+  };
+  const std::string tail = fmt::format(
+      "layer {{ name: 'x' type: 'swish' }} layer {{ type: 'pooling' pooling_conf {{ pool: AVE "
+      "global_pooling: true }} }}"
+      "layer {{ {} }} layer {{ type: 'selu' }} layer {{ {} }} layer {{ name: 'gate' type: "
+      "'hardsigmoid' }}"
+      "layer {{ type: 'multiply' input: ['gate', 'x'] }} layer {{ name: 'y' {} }} layer {{ type: "
+      "'add' input: ['y', 'data'] }}",
+      pointwise(2), pointwise(20), pointwise(3));
+  for (const size_t side : {2, 9}) {  // The gate goes into the images, or into the filters.
+    const Net net = RandomNet(pointwise(20), {3, side, side}, tail);
+    const Tensor x = Random({2, 3, side, side});
+    EXPECT_TRUE(Near(net.Predict(x), Unfolded(net, x), 4 * tolerance()));
+    device()->StartProfile();
+    net.Predict(x);
+    for (const OpTime& op : device()->StopProfile())
+      EXPECT_THAT(op.op, testing::Not(testing::AnyOf("swish", "elu", "hard sigmoid", "add")));
   }
 }
 

@@ -159,6 +159,39 @@ NetBuilder::Value NetBuilder::Chain(const Value& x) {
   return y.shape.size() == 3 && dice_.OneIn(3) ? Add(PoolingFor(y.shape), {y}) : y;
 }
 
+// A chain of the layers that change a sample's shape in other ways, and normalise it.
+NetBuilder::Value NetBuilder::Rearranged(const Value& x) {
+  Value y = x;
+  if (Product(y.shape) <= 300 && y.shape.size() > 1 && y.shape.size() < 4) {
+    if (dice_.OneIn(4))
+      y = Add("type: 'reshape' reshape_conf { shape: <[0, -1]|[0, 0, 1, -1]> }", {y});
+    y =
+        Add("<type: 'upsample' upsample_conf { scale: <1.5|2> <|mode: 'linear'> }"
+            "|type: 'deconvolution' convolution_conf { num_output: <2|9> kernel_size: <2|3> "
+            "stride: <1|2> }"
+            "|type: 'pad' pad_conf { pad: [1, 2] <|mode: 'replicate'> }>",
+            {y});
+    if (dice_.OneIn(2))
+      y =
+          Add("<type: 'groupnorm' groupnorm_conf { num_groups: 1 epsilon: 0.1 }"
+              "|type: 'instancenorm' instancenorm_conf { epsilon: 0.1 <|affine: true> }>",
+              {y});
+    y =
+        Add("<type: 'convolution' convolution_conf { num_output: <3|8> kernel_size: 2 pad_end: 1 "
+            "stride: 2 }"
+            "|type: 'pooling' pooling_conf { kernel_size: 2 stride: 2 pad_end: 1 <|pool: AVE "
+            "count_pad: false> }>",
+            {y});
+  }
+  y = Add("type: '<hardswish|hardsigmoid|elu|selu|softplus|mish>'", {y});
+  if (y.shape.size() == 4) return Add("type: 'reduce' reduce_conf { axis: 3 }", {y});
+  if (y.shape.size() == 1) return y;
+  return Add(
+      "<type: 'transpose'|type: 'logsoftmax' logsoftmax_conf { axis: <1|-1> }"
+      "|type: 'reduce' reduce_conf { op: '<mean|logsumexp>' axis: -1 }>",
+      {y});
+}
+
 // Two layers with the same parameters.
 NetBuilder::Value NetBuilder::Siamese(const Value& x) {
   const std::string settings = dice_.OneIn(3) ? dice_.Expand(kAnyBatchNorm) : LinearFor(x.shape);
@@ -197,7 +230,9 @@ NetBuilder::Value NetBuilder::Joined(const Value& a, const Value& b) {
 void NetBuilder::AddBlock() {
   const Value x = last_;
   const bool sequence = x.shape.size() == 2 || (x.shape.size() == 3 && x.shape[0] == 1);
-  if (sequence && dice_.OneIn(2)) {
+  if (dice_.OneIn(6)) {
+    last_ = Rearranged(x);
+  } else if (sequence && dice_.OneIn(2)) {
     last_ = Recurrent(x);
   } else if (x.shape.size() > 1 && dice_.OneIn(x.shape.size() == 2 ? 2 : 12)) {
     last_ = Attentive(x);

@@ -43,6 +43,7 @@ class NetBuilder {
   Value Recurrent(const Value& x);
   Value Attentive(const Value& x);
   Value Chain(const Value& x);
+  Value Rearranged(const Value& x);
   Value Siamese(const Value& x);
   Value Sliced(const Value& x);
   Value Forked(const Value& x);

@@ -13,6 +13,15 @@
 
 namespace singa {
 
+/// How one model's outputs differ from another's.
+struct OutputChange {
+  size_t samples = 0;
+  /// ‖after − before‖₂/‖before‖₂ over all outputs.
+  double relative_error = 0;
+  /// For classes or next tokens: the share of predictions that stay the same.
+  std::optional<double> agreement = {};
+};
+
 class Tokenizer;
 
 struct ModelOptions {
@@ -116,8 +125,9 @@ class Model {
 
   /// A copy for the CPU whose dense, convolution and embedding layers have int8 weights.
   /// `calibration` holds some typical inputs, as Predict takes them, from which convolutions learn
-  /// the range of their values. Without any, convolutions compute in float32.
-  Model Quantize(const std::vector<Tensor>& calibration = {}) const;
+  /// the range of their values. Without any, convolutions compute in float32. `change` receives
+  /// how the outputs for those inputs differ.
+  Model Quantize(const std::vector<Tensor>& calibration = {}, OutputChange* change = nullptr) const;
 
   // For a model that was trained on text.
 

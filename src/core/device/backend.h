@@ -208,6 +208,7 @@ class Backend {
   virtual void Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y);
 
   virtual void StepCell(const Tensor& from_state, CellStep& step, Tensor& h);
+  virtual void RunCells(const Tensor& weight, const Tensor& bias, CellRun& run);
   virtual void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients);
 
   /// Over axis 1, which is innermost.

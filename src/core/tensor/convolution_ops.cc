@@ -105,10 +105,9 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& 
   RequireShape(kConvolution, residual, y.shape());
   const Geometry geometry = MakeGeometry(spec.window, x.shape(), y.shape(), spec.groups);
   Run("convolution", y, [&](Backend& backend) {
-    Epilogue laid_out = epilogue;
-    laid_out.bias = Contiguous(epilogue.bias);
-    laid_out.residual = ChannelsLast(epilogue.residual);
-    backend.Convolve(geometry, ChannelsLast(x), filters, laid_out, y);
+    backend.Convolve(geometry, ChannelsLast(x), filters,
+                     {Contiguous(epilogue.bias), ChannelsLast(epilogue.residual), epilogue.low,
+                      epilogue.high, epilogue.function}, y);
   });
   return y;
 }

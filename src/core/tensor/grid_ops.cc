@@ -66,9 +66,9 @@ void RequireWindow(const GridWindow& window, const Shape& x) {
 }
 
 void RequireKernel(const GridWindow& window, const Shape& weight) {
-  Shape kernel;
-  for (const WindowAxis& w : window) kernel.push_back(w.kernel);
-  Require(weight.size() == kernel.size() + 2 && Shape(weight.begin() + 2, weight.end()) == kernel,
+  Shape kernel(window.size());
+  std::ranges::transform(window, kernel.begin(), &WindowAxis::kernel);
+  Require(weight.size() == kernel.size() + 2 && std::equal(kernel.begin(), kernel.end(), weight.begin() + 2),
           "expected a weight with two axes and then the kernel {}, got {}", kernel, weight);
 }
 
@@ -170,8 +170,8 @@ bool IsPlanar(const GridWindow& window) {
 
 Shape WindowedShape(const GridWindow& window, const Shape& x, bool ceil) {
   RequireWindow(window, x);
-  Shape shape = {x[0], x[1]};
-  for (const WindowAxis& w : window) shape.push_back(w.Positions(x[shape.size()], ceil));
+  Shape shape = x;
+  for (size_t i = 0; i < window.size(); ++i) shape[2 + i] = window[i].Positions(x[2 + i], ceil);
   return shape;
 }
 

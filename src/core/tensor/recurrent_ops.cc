@@ -68,6 +68,36 @@ void Backend::StepCellGradient(const CellStep& step, const Tensor& dh, CellGradi
   });
 }
 
+void Backend::RunCells(const Tensor& weight, const Tensor& bias, CellRun& run) {
+  const Tensor by_state = Contiguous(Transpose(weight));  // Or each product would transpose it.
+  for (size_t i = 0; i < run.gates.shape(0); ++i) {
+    const CellRun::Places at = run.At(i);
+    CellStep cell = run.Step(at);
+    Tensor h = AtStep(run.states, at.after);
+    singa::StepCell(Affine(AtStep(run.states, at.before), by_state, bias), &cell, &h);
+  }
+}
+
+Tensor AtStep(const Tensor& sequence, size_t t) {
+  if (sequence.empty()) return {};
+  if (sequence.Size() == 0) return NewResult(sequence, SampleShape(sequence.shape()));
+  return sequence.View(SampleShape(sequence.shape()), SampleShape(sequence.stride()),
+                       t * sequence.stride()[0]);
+}
+
+CellStep CellRun::Step(const Places& at) const {
+  return {kind, AtStep(gates, at.time), AtStep(kind == CellKind::kGru ? states : memory, at.before),
+          AtStep(memory, at.after)};
+}
+
+void RunCells(const Tensor& weight, const Tensor& bias, CellRun* run) {
+  RequireFloating(kCellName, {{"the state", run->states}, {"the weight", weight}, {"the bias", bias}});
+  RequireCellStep(run->Step(run->At(0)), AtStep(run->states, run->gates.shape(0)));
+  RequireShape(kCellName, {"the weight", weight}, {run->gates.shape(2), run->states.shape(2)});
+  RequireShape(kCellName, {"the bias", bias}, {weight.shape(0)});
+  Run("recurrent steps", run->gates, [&](Backend& backend) { backend.RunCells(Contiguous(weight), Contiguous(bias), *run); });
+}
+
 void StepCell(const Tensor& from_state, CellStep* step, Tensor* h) {
   RequireCellStep(*step, *h);
   RequireCellRows(*h, {"from_state", from_state}, GateCount(step->kind));

@@ -28,6 +28,33 @@ struct CellStep {
 /// Writes the new state `h` [N, H]. `from_state` is h·W_hhᵀ + b_hh of the step before, [N, G·H].
 void StepCell(const Tensor& from_state, CellStep* step, Tensor* h);
 
+/// T steps of such cells. All tensors here are row-major without gaps.
+struct CellRun {
+  /// The i-th step that it takes: its time, and the places in `states` before and after it.
+  struct Places {
+    size_t time, before, after;
+  };
+  Places At(size_t i) const {
+    const size_t time = reverse ? gates.shape(0) - 1 - i : i;
+    return {time, reverse ? time + 1 : time, reverse ? time : time + 1};
+  }
+  /// Views of one step.
+  CellStep Step(const Places& at) const;
+
+  CellKind kind;
+  bool reverse;
+  Tensor gates;  ///< [T, N, G·H]
+  // These are [T + 1, N, H], in the order of time, with the state before the first step.
+  Tensor states;
+  Tensor memory;  ///< Empty for a cell without.
+};
+
+/// Takes all steps, from the first state, with the weight W_hh [G·H, H] and the bias b_hh.
+void RunCells(const Tensor& weight, const Tensor& bias, CellRun* run);
+
+/// [N, K] of [T, N, K]. An empty sequence gives an empty tensor.
+Tensor AtStep(const Tensor& sequence, size_t t);
+
 struct CellGradients {
   /// [N, G·H]: receives the gradient of x·W_ihᵀ + b_ih.
   Tensor from_input;

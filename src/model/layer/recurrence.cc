@@ -6,30 +6,6 @@
 namespace singa {
 namespace {
 
-// [N, K] of [T, N, K]. An empty sequence gives an empty tensor.
-Tensor AtStep(const Tensor& sequence, size_t t) {
-  if (sequence.empty()) return {};
-  if (sequence.Size() == 0) return NewResult(sequence, SampleShape(sequence.shape()));
-  return sequence.View(SampleShape(sequence.shape()), SampleShape(sequence.stride()),
-                       t * sequence.stride()[0]);
-}
-
-// The i-th step that a direction takes: its time, and the places in Trace::states around it.
-struct StepPlaces {
-  StepPlaces(size_t i, size_t steps, bool reverse)
-      : time(reverse ? steps - 1 - i : i),
-        before(reverse ? time + 1 : time),
-        after(reverse ? time : time + 1) {}
-
-  size_t time, before, after;
-};
-
-CellStep CellAt(CellKind kind, const Recurrence::Trace& trace, const StepPlaces& at) {
-  return {kind, AtStep(trace.gates, at.time),
-          AtStep(kind == CellKind::kGru ? trace.states : trace.memory, at.before),
-          AtStep(trace.memory, at.after)};
-}
-
 void CopyOrZero(const Tensor& from, Tensor to) {
   from.empty() ? to.SetValue(0) : to.CopyData(from);
 }
@@ -43,22 +19,12 @@ Tensor RowsOfSteps(const Tensor& sequence) {
 Recurrence::Trace Recurrence::Forward(const Tensor& x, const State& start) const {
   const size_t steps = x.shape(0);
   const Shape shape = {steps + 1, x.shape(1), weight_hh.shape(1)};
-  const Trace trace = {Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
+  Trace trace = {kind, reverse, Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
                                {steps, x.shape(1), weight_hh.shape(0)}),
                        NewResult(x, shape), HasMemory(kind) ? NewResult(x, shape) : Tensor()};
-  if (x.shape(1) == 0) return trace;
-  const size_t first = StepPlaces(0, steps, reverse).before;
-  CopyOrZero(start.h, AtStep(trace.states, first));
-  if (kind == CellKind::kLstm) CopyOrZero(start.c, AtStep(trace.memory, first));
-
-  // One row reads the weight fastest as it lies. For several, each product would transpose it.
-  const Tensor weight = x.shape(1) == 1 ? Transpose(weight_hh) : Contiguous(Transpose(weight_hh));
-  for (size_t i = 0; i < steps; ++i) {
-    const StepPlaces at(i, steps, reverse);
-    CellStep cell = CellAt(kind, trace, at);
-    Tensor h = AtStep(trace.states, at.after);
-    StepCell(Affine(AtStep(trace.states, at.before), weight, bias_hh), &cell, &h);
-  }
+  CopyOrZero(start.h, AtStep(trace.states, trace.At(0).before));
+  if (kind == CellKind::kLstm) CopyOrZero(start.c, AtStep(trace.memory, trace.At(0).before));
+  RunCells(weight_hh, bias_hh, &trace);
   return trace;
 }
 
@@ -72,15 +38,15 @@ Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh,
   const Tensor carried =
       HasMemory(kind) ? Tensor(SampleShape(dh.shape()), dh.device(), dh.data_type()) : Tensor();
   if (!end.c.empty()) CopyOrZero(end.c, carried);
-  if (Tensor last = AtStep(dh, StepPlaces(steps - 1, steps, reverse).time); !end.h.empty())
+  if (Tensor last = AtStep(dh, trace.At(steps - 1).time); !end.h.empty())
     last += end.h;
   for (size_t i = dh.Size() > 0 ? steps : 0; i-- > 0;) {
-    const StepPlaces at(i, steps, reverse);
+    const Trace::Places at = trace.At(i);
     CellGradients gradients = {AtStep(from_input, at.time), AtStep(own_from_state, at.time),
                                carried};
-    StepCellGradient(CellAt(kind, trace, at), AtStep(dh, at.time), &gradients);
+    StepCellGradient(trace.Step(at), AtStep(dh, at.time), &gradients);
     if (i == 0) break;
-    Tensor earlier = AtStep(dh, StepPlaces(i - 1, steps, reverse).time);
+    Tensor earlier = AtStep(dh, trace.At(i - 1).time);
     Mult(1, AtStep(from_state, at.time), weight_hh, 1, &earlier);
   }
   return {RowsOfSteps(from_input), RowsOfSteps(from_state), carried};

@@ -6,15 +6,10 @@
 namespace singa {
 
 /// Cells that run through T steps of N samples. What depends only on the input is one product for
-/// all steps. That leaves a small product and a StepCell for each.
+/// all steps. That leaves RunCells a small product for each.
 struct Recurrence {
   /// What Forward computes and Backward reads.
-  struct Trace {
-    Tensor gates;  ///< [T, N, G·H]
-    // These are [T + 1, N, H], in the order of time, with the state before the first step.
-    Tensor states;
-    Tensor memory;  ///< Empty for a cell without.
-  };
+  using Trace = CellRun;
   /// The gradients of x·W_ihᵀ + b_ih and of h·W_hhᵀ + b_hh, [T·N, G·H]. They may be one tensor.
   struct Slopes {
     Tensor from_input, from_state;

@@ -78,7 +78,7 @@ void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target) {
   if (const std::string part = UnrecordablePart(); !part.empty()) {
     if (!std::exchange(said_eager_, true)) {
       Warn(fmt::format(
-          "{} is your own code, so training steps on {} run eagerly and not as one graph", part,
+          "{} cannot be recorded, so training steps on {} run eagerly and not as one graph", part,
           device->name()));
     }
     return Run(inputs, target, random);

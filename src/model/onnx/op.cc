@@ -60,9 +60,10 @@ size_t AxisOf(int64_t axis, size_t rank) {
   return axis < 0 ? axis + count : axis;
 }
 
-Tensor Call::operator[](size_t input) const {
+const Tensor& Call::operator[](size_t input) const {
   Require(Has(input), "it lacks input {}", input + 1);
-  return inputs[input].tensor.To(device);
+  const Tensor& x = inputs[input].tensor;
+  return x.device() == device ? x : moved.emplace_front(x.To(device));
 }
 
 Tensors Call::All() const {
@@ -167,17 +168,19 @@ Tensor Padded(const Tensor& x, size_t first, const Ints& amounts, const Operand&
   return from_last.empty() ? x : Pad(x, from_last, mode, value);
 }
 
-Tensor Finished(const Call& c, Tensor y) {
-  for (const Tensor& addend : c.addends) y = y + addend.To(c.device);
+Tensor Finished(const Call& c, Tensor y, std::span<const Tensor> addends) {
+  for (const Tensor& addend : addends) y = y + addend.To(c.device);
   const Epilogue& e = c.ending;
   if (e.is_bounded()) y = e.high == HUGE_VAL && e.low == 0 ? ReLU(y) : Clip(y, e.low, e.high);
   return e.function ? (*e.function)(y) : y;
 }
 
-void TakeEnding(Call& c, Epilogue& epilogue) {
-  if (!c.addends.empty()) return;
-  const Epilogue e = std::exchange(c.ending, {});
-  epilogue = {epilogue.bias, epilogue.residual, e.low, e.high, e.function};
+Tensor Finished(const Call& c, const Shape& shape, const Tensor& bias,
+                std::span<const Tensor> addends, const std::function<Tensor(Epilogue)>& product) {
+  if (addends.size() > 1 || (addends.size() == 1 && addends[0].shape() != shape))
+    return Finished(c, product({.bias = bias}), addends);
+  const Epilogue& e = c.ending;
+  return product({bias, addends.empty() ? Tensor() : addends[0].To(c.device), e.low, e.high, e.function});
 }
 
 Tensor WeightOf(const Call& c, size_t input, size_t output_axis) {

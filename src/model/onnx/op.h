@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <forward_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -59,10 +60,12 @@ class Call {
   Epilogue ending = {};
   /// In a rehearsal: how many more turns loops may take.
   size_t* turns_left = nullptr;
+  /// The inputs that have been copied to the device.
+  mutable std::forward_list<Tensor> moved = {};
 
   bool Has(size_t input) const { return input < inputs.size() && !inputs[input].tensor.empty(); }
   /// An input on the device. The second form gives an empty tensor for one that is left out.
-  Tensor operator[](size_t input) const;
+  const Tensor& operator[](size_t input) const;
   Tensor Optional(size_t input) const { return Has(input) ? (*this)[input] : Tensor(); }
   Tensors All() const;
   /// An input that holds settings, on the host.
@@ -145,10 +148,11 @@ Tensor Padded(const Tensor& x, size_t first, const Ints& amounts, const Operand&
 Tensor InOurGateOrder(const Tensor& x, size_t gates);
 /// What a node of this op computes, if that is an activation which a product can take over.
 std::optional<Pointwise> ActivationOf(std::string_view op, const Call& c);
-/// y with the call's addends and ending.
-Tensor Finished(const Call& c, Tensor y);
-/// Moves the call's ending into `epilogue`, if no addend is left to come before it.
-void TakeEnding(Call& c, Epilogue& epilogue);
+/// y with these addends and the call's ending.
+Tensor Finished(const Call& c, Tensor y, std::span<const Tensor> addends);
+/// The same for what product(epilogue) gives. It has this shape, and does as much as it can.
+Tensor Finished(const Call& c, const Shape& shape, const Tensor& bias,
+                std::span<const Tensor> addends, const std::function<Tensor(Epilogue)>& product);
 /// An input in floating values, although it may be held in int8 with a scale along this axis.
 Tensor WeightOf(const Call& c, size_t input, size_t output_axis);
 

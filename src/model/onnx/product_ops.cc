@@ -9,43 +9,37 @@ namespace singa::onnx {
 namespace {
 
 // x·weight, finished. `weight` is the call's second input as [inputs, outputs].
-Tensor TimesWeight(Call c, const Tensor& x, const Tensor& weight) {
+Tensor TimesWeight(const Call& c, const Tensor& x, const Tensor& weight, std::span<const Tensor> addends) {
   const Value& given = c.inputs[1];
-  if (given.filters == nullptr && given.scale.empty()) return Finished(c, MatMul(x, weight));
+  if ((given.filters == nullptr || x.Size() == 0) && given.scale.empty()) return Finished(c, MatMul(x, weight), addends);
   Require(x.nDim() > 0 && x.shape().back() == weight.shape(0), "it cannot multiply {} by {}",
           x.shape(), weight.shape());
   Shape shape = x.shape();
   shape.back() = weight.shape(1);
-  const auto take = [&](const Shape& wanted) {
-    if (c.addends.empty() || c.addends[0].shape() != wanted) return Tensor();
-    Tensor addend = c.addends[0].To(c.device);
-    c.addends.erase(c.addends.begin());
-    return addend;
-  };
-  Epilogue epilogue = {.bias = take({weight.shape(1)})};
-  if (!given.scale.empty())
-    return Finished(c, CompactAffine(x, weight, given.scale, epilogue.bias));
+  Tensor bias;
+  if (!addends.empty() && addends[0].nDim() == 1 && addends[0].Size() == shape.back()) {
+    bias = addends[0].To(c.device);
+    addends = addends.subspan(1);
+  }
+  if (!given.scale.empty()) return Finished(c, CompactAffine(x, weight, given.scale, bias), addends);
 
-  // The rows are the pixels of one image.
-  const auto as_image = [](const Tensor& rows) {
+  // Each row is an image of one pixel.
+  const auto as_images = [](const Tensor& rows) {
     const size_t width = rows.shape().back();
-    return Permute(Reshape(rows, {1, 1, rows.Size() / width, width}), {0, 3, 1, 2});
+    return Reshape(rows, {rows.Size() / width, width, 1, 1});
   };
-  if (x.Size() == 0) return Tensor(shape, c.device, x.data_type());
-  if (const Tensor residual = take(shape); !residual.empty())
-    epilogue.residual = as_image(residual);
-  TakeEnding(c, epilogue);
-  const Tensor y = Convolve({}, as_image(x), *given.filters, epilogue);
-  return Finished(c, Reshape(Permute(y, {0, 2, 3, 1}), shape));
+  return Finished(c, shape, bias, addends, [&](Epilogue epilogue) {
+    if (!epilogue.residual.empty()) epilogue.residual = as_images(epilogue.residual);
+    return Reshape(Convolve({}, as_images(x), *given.filters, epilogue), shape);
+  });
 }
 
 Tensor MatrixProduct(const Call& c) {
-  if (IsFloating(c[0].data_type())) return TimesWeight(c, c[0], c[1]);
+  if (IsFloating(c[0].data_type())) return TimesWeight(c, c[0], c[1], c.addends);
   return CastTo(MatMul(c[0].AsType(kInt64), c[1].AsType(kInt64)), c[0].data_type());
 }
 
-Tensor Gemm(const Call& given) {
-  Call c = given;
+Tensor Gemm(const Call& c) {
   Require(c[0].nDim() == 2 && c[1].nDim() == 2, "it needs matrices, got {} and {}", c[0].shape(),
           c[1].shape());
   const auto times = [&](const Tensor& x, const char* name) {
@@ -54,8 +48,9 @@ Tensor Gemm(const Call& given) {
   const auto turned = [&](const Tensor& x, const char* name) {
     return c.Int(name) != 0 ? Transpose(x) : x;
   };
-  if (c.Has(2) && c.Real("beta", 1) != 0) c.addends.insert(c.addends.begin(), times(c[2], "beta"));
-  return TimesWeight(c, times(turned(c[0], "transA"), "alpha"), turned(c[1], "transB"));
+  Tensors addends = c.addends;
+  if (c.Has(2) && c.Real("beta", 1) != 0) addends.insert(addends.begin(), times(c[2], "beta"));
+  return TimesWeight(c, times(turned(c[0], "transA"), "alpha"), turned(c[1], "transB"), addends);
 }
 
 Tensor ProductOfIntegers(const Call& c) {

@@ -55,6 +55,7 @@ class Program::Runner {
               .device = device_,
               .host = host_,
               .ending = step.ending};
+    c.inputs.reserve(step.inputs.size());
     for (const size_t value : step.inputs)
       c.inputs.push_back(value == kAbsent ? Value() : values_[value]);
     for (const size_t value : step.addends) c.addends.push_back(values_[value].tensor);

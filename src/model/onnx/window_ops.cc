@@ -18,30 +18,27 @@ void SharePadding(const Call& c, size_t total, WindowAxis& w) {
 }
 
 // `weight` is empty for pooling.
-GridWindow WindowOf(const Call& c, const Shape& weight = {}) {
-  const Shape& shape = c.inputs[0].tensor.shape();
+GridWindow WindowOf(const Call& c, const Shape& shape, const Shape& weight = {}) {
   Require(shape.size() >= 3 && shape.size() <= 5, "it needs 1 to 3 axes after the channels, got {}",
           shape);
   Require(weight.empty() || weight.size() == shape.size(), "a weight {} does not suit {}", weight,
           shape);
   const size_t count = shape.size() - 2;
-  const auto sizes = [&](std::string_view name, size_t length, int64_t least) {
-    const Ints list = c.Attribute(name, length, least);
-    return Shape(list.begin(), list.end());
-  };
-  const Shape kernel =
-      weight.empty() ? sizes("kernel_shape", count, 1) : Shape(weight.begin() + 2, weight.end());
-  const Shape strides = sizes("strides", count, 1);
-  const Shape dilations = sizes("dilations", count, 1);
-  const Shape pads = sizes("pads", 2 * count, 0);
+  const Ints kernel = weight.empty() ? c.Attribute("kernel_shape", count, 1)
+                                     : Ints(weight.begin() + 2, weight.end());
+  const Ints strides = c.Attribute("strides", count, 1);
+  const Ints dilations = c.Attribute("dilations", count, 1);
+  const Ints pads = c.Attribute("pads", 2 * count, 0);
+  const bool same = PaddingOf(c).starts_with("SAME");
   GridWindow window(count);
   for (size_t i = 0; i < count; ++i) {
     const size_t length = shape[i + 2];
     Require(length > 0 && length <= INT32_MAX && kernel[i] > 0 && kernel[i] <= INT32_MAX,
             "an axis or the window is empty or too long");
-    WindowAxis& w = window[i] = {kernel[i], strides[i], pads[i], pads[i + count], dilations[i]};
+    const auto of = [&](const Ints& list, size_t skipped = 0) { return static_cast<size_t>(list[skipped + i]); };
+    WindowAxis& w = window[i] = {of(kernel), of(strides), of(pads), of(pads, count), of(dilations)};
     const size_t reach = ((length - 1) / w.stride * w.stride) + w.span();
-    if (PaddingOf(c).starts_with("SAME")) SharePadding(c, std::max(reach, length) - length, w);
+    if (same) SharePadding(c, std::max(reach, length) - length, w);
   }
   return window;
 }
@@ -52,29 +49,25 @@ size_t GroupsOf(const Call& c) {
 }
 
 // A fourth input is a factor of the first, which fusion has found.
-Tensor Convolved(Call c) {
-  if (c.Has(3) && c[0].Size() < c[3].Size()) std::swap(c.inputs[0], c.inputs[3]);
-  const FilterBank* filters = c.inputs[1].filters;
-  if (c.Has(3) &&
-      (filters == nullptr || BroadcastShape(c[0].shape(), c[3].shape()) != c[0].shape())) {
-    c.inputs[0] = {Arithmetic(MapOp::kMultiply, c[0], c[3])};
-    c.inputs.pop_back();
-  }
-  const Tensor x = c[0];
-  const GridConvolution grid = {WindowOf(c, c.inputs[1].tensor.shape()), GroupsOf(c)};
+Tensor Convolved(const Call& c) {
+  const bool swapped = c.Has(3) && c[0].Size() < c[3].Size();
+  Tensor x = c[swapped ? 3 : 0];
+  Tensor gate = c.Optional(swapped ? 0 : 3);
+  const Value& weight = c.inputs[1];
+  if (c.Has(3) && (weight.filters == nullptr || BroadcastShape(x.shape(), gate.shape()) != x.shape()))
+    x = Arithmetic(MapOp::kMultiply, x, std::exchange(gate, {}));
+  const GridConvolution grid = {WindowOf(c, x.shape(), weight.tensor.shape()), GroupsOf(c)};
   if (grid.window.size() == 3) c.Loop(grid.window[0].kernel);
-  if (filters == nullptr)
-    return Finished(c, ConvolveGrid(grid.window, x, WeightOf(c, 1, 0), c.Optional(2), grid.groups));
-  Epilogue epilogue = {.bias = c.Optional(2)};
-  const Shape shape = grid.OutputShape(x.shape(), c.inputs[1].tensor.shape());
-  if (c.addends.size() == 1 && c.addends[0].shape() == shape)
-    epilogue.residual = std::exchange(c.addends, {})[0].To(c.device);
-  TakeEnding(c, epilogue);
-  return Finished(c, grid.Apply(x, *filters, epilogue, c.Optional(3)));
+  if (weight.filters == nullptr) {
+    return Finished(c, ConvolveGrid(grid.window, x, WeightOf(c, 1, 0), c.Optional(2), grid.groups),
+                    c.addends);
+  }
+  return Finished(c, grid.OutputShape(x.shape(), weight.tensor.shape()), c.Optional(2), c.addends,
+                  [&](Epilogue epilogue) { return grid.Apply(x, *weight.filters, std::move(epilogue), gate); });
 }
 
 Tensor ConvolvedBack(const Call& c) {
-  GridWindow window = WindowOf(c, c[1].shape());
+  GridWindow window = WindowOf(c, c[0].shape(), c[1].shape());
   const Ints padding = c.Attribute("output_padding", window.size(), 0);
   const Ints stated = c.Attribute("output_shape", window.size(), 0);
   Shape extra(padding.begin(), padding.end());
@@ -91,7 +84,7 @@ Tensor ConvolvedBack(const Call& c) {
 }
 
 Tensor Pooled(const Call& c, const Tensor& x, PoolKind kind) {
-  const GridWindow window = WindowOf(c);
+  const GridWindow window = WindowOf(c, x.shape());
   const bool dilated = std::ranges::max(window, {}, &WindowAxis::dilation).dilation > 1;
   for (const WindowAxis& w : window) c.Loop(dilated ? w.kernel : 0);
   return PoolGrid(window, IsFloating(x.data_type()) ? x : x.AsType(kFloat32), kind,

@@ -21,7 +21,8 @@ struct DepthwiseCase {
     const Tensor x = random(images);
     const Tensor w = random({images[1], 1, window.kernel[0], window.kernel[1]});
     const Tensor dy = random(ConvolutionShape(spec, images, w.shape()));
-    const Epilogue epilogue = {random({images[1]}), random(dy.shape()), -0.5, 1.5};
+    const Epilogue epilogue = {random({images[1]}), random(dy.shape()), -0.5, 1.5,
+                               Pointwise{MapOp::kSwish}};
 
     std::vector<Tensor> results;
     LeaveNaNs(dy.shape(), device, type);
@@ -60,6 +61,9 @@ TEST_P(Depthwise, TakesAnyWindowAndChannelCount) {
            {{1, 17, 6, 20}, {{3, 3}, {2, 2}, {0, 0}}},  // The last row and column are not read.
            {{2, 19, 6, 17}, {{5, 5}, {1, 1}, {2, 2}}},
            {{1, 33, 9, 22}, {{5, 5}, {2, 2}, {2, 2}}},
+           {{2, 19, 6, 23}, {{5, 5}, {1, 1}, {4, 4}, {2, 2}}},
+           {{1, 9, 9, 40}, {{3, 5}, {1, 1}, {0, 1}, {1, 3}}},
+           {{1, 9, 9, 31}, {{5, 5}, {2, 2}, {4, 4}, {2, 2}}},
            {{1, 18, 4, 11}, {{7, 7}, {1, 1}, {3, 3}}},
            {{2, 7, 3, 4}, {{3, 3}, {1, 1}, {5, 4}}},  // Some windows are all padding.
            {{1, 21, 11, 18}, {{3, 3}, {1, 1}, {2, 3}, {2, 3}}},

@@ -59,6 +59,37 @@ class Recurrent : public ModelTest {
 };
 SINGA_DEVICE_SUITE(Recurrent);
 
+TEST_P(Recurrent, GoesOnFromTheStateThatItGave) {
+  for (const std::string mode : {"tanh", "gru", "lstm"}) {
+    const auto rnn =
+        MakeRnn({5, 3}, "hidden_size: 4 num_stacks: 2 return_state: true rnn_mode: '" + mode + "'");
+    const Tensor x = Random({2, 5, 3});
+    std::vector<Tensor> whole = rnn->Forward(kEval, std::vector{x});
+    ASSERT_EQ(whole.size(), mode == "lstm" ? 3 : 2);
+    EXPECT_TRUE(Near(StepOf(whole[1], 1), StepOf(whole[0], 4)));
+    std::vector<Tensor> next = rnn->Forward(kEval, std::vector{SliceOn(x, 0, 2, 1)});
+    next[0] = SliceOn(x, 2, 5, 1);
+    whole[0] = SliceOn(whole[0], 2, 5, 1);
+    EXPECT_TRUE(AllNear(rnn->Forward(kEval, next), whole, tolerance())) << mode;
+  }
+}
+
+TEST_P(Recurrent, ReadsAConvolutionsChannelsAsFeatures) {
+  const std::string start =
+      "input { shape: [2, -1] } layer { type: 'convolution' convolution_conf { num_output: 3 "
+      "kernel_size: 2 } }";
+  const Net direct =
+      MakeNet(start + "layer { type: 'rnn' rnn_conf { hidden_size: 4 channels_first: true } }");
+  const Net turned = MakeNet(start +
+                             "layer { type: 'transpose' } layer { type: 'rnn' rnn_conf { "
+                             "hidden_size: 4 } } layer { type: 'transpose' }");
+  for (size_t i = 0; i < direct.params().size(); ++i)
+    turned.params()[i].value.CopyData(direct.params()[i].value);
+  const Tensor x = Random({2, 2, 6});
+  EXPECT_EQ(direct.output_shape(), (Shape{4, kVaries}));
+  EXPECT_TRUE(Near(direct.Predict(x), turned.Predict(x), tolerance()));
+}
+
 TEST_P(Recurrent, StacksAndDirectionsFollowTheFormulas) {
   for (const std::string mode : {"relu", "tanh", "lstm", "gru"}) {
     SCOPED_TRACE(mode);

@@ -86,6 +86,7 @@ class VectorBackend final : public HostBackend {
   void Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y) override;
 
   void StepCell(const Tensor& from_state, CellStep& step, Tensor& h) override;
+  void RunCells(const Tensor& weight, const Tensor& bias, CellRun& run) override;
   void StepCellGradient(const CellStep& step, const Tensor& dh, CellGradients& gradients) override;
 
   void SoftMax(const Tensor& x, bool logarithm, Tensor& y) override;

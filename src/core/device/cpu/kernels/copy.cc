@@ -51,15 +51,16 @@ void CopyTransposed(const Team& team, const StridedWalk& walk, const Tensor& x, 
   constexpr size_t kBlock = 64;
   const size_t width = walk.size[0];
   const size_t height = walk.size[1];
-  const size_t bands = DivideUp(height, kBlock);
-  team.For(out.Size() / (width * height) * bands, width * std::min(height, kBlock),
+  const size_t band = kBlock * std::max<size_t>(kBlock / width, 1);
+  const size_t bands = DivideUp(height, band);
+  team.For(out.Size() / (width * height) * bands, width * std::min(height, band),
            [&, from = In<T>(x), to = Out<T>(out)](Part part) {
              for (size_t task = part.begin; task < part.end; ++task) {
-               const size_t row = task % bands * kBlock;
+               const size_t row = task % bands * band;
                const StridedWalk::Offsets at = walk.At((task / bands * height + row) * width);
                for (size_t column = 0; column < width; column += kBlock) {
                  TransposeInto(from + at.x + column * walk.stride[0].x, walk.stride[0].x, 1,
-                               std::min(kBlock, width - column), std::min(kBlock, height - row),
+                               std::min(kBlock, width - column), std::min(band, height - row),
                                to + at.out + column, walk.stride[1].out);
                }
              }

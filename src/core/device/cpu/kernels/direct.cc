@@ -16,6 +16,7 @@ namespace {
 
 // A panel writes one cache line of each pixel, a pattern for which it asks this many pixels early.
 constexpr size_t kAhead = 24;
+#define PF 1
 
 // A place in the filter: how far it reaches from a pixel's own place in the source (which may wrap
 // round), and where its weights start in a panel.
@@ -35,6 +36,7 @@ struct Axis {
 struct Lattice {
   Axis rows, columns;
   std::vector<Tap> taps;
+  bool padded = true;
 };
 
 // Some pixels of a lattice, as the kernel takes them.
@@ -52,20 +54,21 @@ struct PixelBlock {
 template <bool kPaired, class T>
 HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* panel, size_t channel,
                           size_t columns) {
-  // The next panel comes from far away, so each row of this one asks for a share of it.
-  constexpr size_t kLine = 64 / sizeof(T);
+  // The next panel comes from far away, so each of eight tiles asks for a part of it as it goes.
+  constexpr size_t kStep = kTileColumns<T> / 8;
   const size_t size = block.taps.size() * block.depth * kTileColumns<T>;
-  const size_t share = count < 2 * kTileRows ? 0 : RoundUp(DivideUp(size, count), kLine);
-  ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) {
-    for (size_t i = row * share; i < std::min(size, (row + kRows) * share); i += kLine)
-      Prefetch(panel, size + i);
+  ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) __attribute__((noinline)) {
     Tile<T, kRows, kVectors, kPaired> tile;
     for (size_t i = 0; i < kRows; ++i)
       Prefetch(block.out, block.places[row + i] + channel + block.ahead);
     const T* const* sources = block.sources + row;
     for (const Tap& tap : block.taps) {
-      tile.Accumulate([=](size_t i, size_t k) { return sources[i][k]; }, panel + tap.weights,
-                      block.depth);
+      const T* next = panel + tap.weights + size + row / kTileRows % 8 * block.depth * kStep;
+      const auto value = [=](size_t i, size_t k) {
+        if (i == 0 && PF) Prefetch(next, k * kStep);
+        return sources[i][k];
+      };
+      tile.Accumulate(value, panel + tap.weights, block.depth);
       sources += block.capacity;
     }
     block.finish.Into(block.out, [&, places = block.places + row](auto store) {
@@ -93,7 +96,8 @@ struct Correlation {
 
     const Scratch<const T*> sources(*result, lattice.taps.size() * capacity, parts);
     const Scratch<size_t> places(*result, capacity, parts);
-    const Tensor zeros({depth}, result->device(), result->data_type());
+    const Tensor zeros =
+        lattice.padded ? Tensor({depth}, result->device(), result->data_type()) : Tensor();
     team.Deal(
         blocks * groups * slices, parts, [&, out = Out<T>(*result)](size_t thread, size_t item) {
           const size_t first = item / slices / groups * capacity;
@@ -191,6 +195,12 @@ void DirectConvolution<T>::ForwardPacked(const Tensor& x, const Tensor& packed, 
   const size_t window = g.kernel_h * g.kernel_w * channels;
   Lattice lattice = {
       {0, 1, g.out_height, g.stride_h, g.height}, {0, 1, g.out_width, g.stride_w, g.width}, {}};
+  // To a 1×1 filter without a stride, the batch is one long row.
+  if (g.kernel_h * g.kernel_w * g.stride_h * g.stride_w == 1 && g.pad_h + g.pad_w == 0 &&
+      g.height == g.out_height) {
+    const size_t pixels = g.batch * g.height * g.width;
+    lattice = {{0, 1, 1, 1, 1}, {0, 1, pixels, 1, pixels}, {}, false};
+  }
   for (size_t i = 0; i < g.kernel_h; ++i) {
     for (size_t j = 0; j < g.kernel_w; ++j) {
       lattice.taps.push_back({i * g.dilation_h - g.pad_h, j * g.dilation_w - g.pad_w,
@@ -198,7 +208,7 @@ void DirectConvolution<T>::ForwardPacked(const Tensor& x, const Tensor& packed, 
     }
   }
   Correlation<T>{In<T>(source),
-                 g.batch,
+                 lattice.padded ? g.batch : 1,
                  g.groups,
                  channels,
                  columns,

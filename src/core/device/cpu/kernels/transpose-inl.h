@@ -29,6 +29,11 @@ HWY_INLINE hn::Vec<Tag> LoadFours(Tag tag, const T* from, size_t row_stride) {
 template <class T>
 void TransposeInto(const T* from, size_t row_stride, size_t column_stride, size_t rows,
                    size_t columns, T* to, size_t to_stride) {
+  if (rows == 2 && to_stride == 2 && column_stride == 1) {  // As in a shuffle of channels.
+#pragma omp simd
+    for (size_t j = 0; j < columns; ++j) to[2 * j] = from[j], to[2 * j + 1] = from[row_stride + j];
+    return;
+  }
   size_t i = 0;
   const auto one_by_one = [&](size_t row_end, size_t first_column) {
     for (size_t j = first_column; j < columns; ++j) {
