@@ -27,9 +27,10 @@ def import_net(
 
     Args:
         weights: A caffemodel, or the job's weights.
-        format: "onnx", "caffe" or, for a job's weights, "safetensors", "nncombinator-text",
-            "nncombinator-binary" or "dopt". Default: one of the first three, by the files.
-            "onnx-layers" takes an ONNX graph only if the library's own layers can express it.
+        format: "onnx", "caffe" or, for a job's weights, "safetensors", "singa" (a Snapshot),
+            "nncombinator-text", "nncombinator-binary" or "dopt". Default: one of the first four,
+            by the files. "onnx-layers" takes an ONNX graph only if the library's own layers can
+            express it.
         assignments, fields: Changes as `train` takes them, such as input_shape=(1, 28, 28) or
             data={"normalize": "imagenet"}.
     """

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,21 @@ def test_a_job_and_bare_weights_give_the_net_again(tmp_path):
     assert list(again.class_names) == ["a", "b", "c"]
     again.fit(X, [0, 1, 2, 0, 1], epochs=1, progress=False)
     assert not np.array_equal(again.predict(X), net.predict(X))
+
+
+def snapshot_record(name, values):
+    data = values.astype("<f4").tobytes()
+    array = b"".join(bytes([8, size]) for size in values.shape) + bytes([34, len(data)]) + data
+    return b"sg\1\0" + b"".join(struct.pack("<Q", len(part)) + part for part in (name, array))
+
+
+def test_a_snapshot_of_singa_is_recognised(tmp_path):
+    sl.Net([sl.layers.Dense(3, name="fc")], input_shape=(4,)).export(tmp_path / "job.prototxt")
+    weight, bias = np.arange(12.0).reshape(4, 3), np.array([1.0, -2.0, 3.0])
+    records = snapshot_record(b"fc/weight", weight) + snapshot_record(b"fc/bias", bias)
+    (tmp_path / "saved.bin").write_bytes(records)
+    net = sl.import_net(tmp_path / "job.prototxt", weights=tmp_path / "saved", device="cpu")
+    np.testing.assert_allclose(net.predict(X), X @ weight + bias, atol=1e-5)
 
 
 def test_an_exported_job_starts_from_the_model_that_is_named(tmp_path):

@@ -24,6 +24,7 @@ Examples:
   singa-like import train_test.prototxt --set input_shape=1,28,28 --out model.safetensors
   singa-like import job.prototxt --weights torch.safetensors --out model.safetensors \
       --set data.normalize=imagenet
+  singa-like import job.prototxt --weights snapshot.bin --out model.safetensors
   singa-like import job.prototxt --weights net.txt --format nncombinator-text --out m.safetensors)";
 
 struct ImportArguments {
@@ -65,16 +66,16 @@ void RunImport(const ImportArguments& arguments) {
 void AddImport(CLI::App* program) {
   const auto arguments = std::make_shared<ImportArguments>();
   CLI::App* command =
-      AddCommand(program, "import", "Convert a model of ONNX, Caffe, PyTorch, nncombinator or dopt",
+      AddCommand(program, "import", "Convert a model of ONNX, Caffe, PyTorch, SINGA and others",
                  kImportHelp, &arguments->json);
   arguments->file.AddTo(command, "FILE", "An ONNX file, a Caffe net, a job or a checkpoint");
   command->add_option("--weights", arguments->options.weights, "A caffemodel, or the job's weights")
       ->type_name("FILE")
       ->check(NotEmpty);
   command
-      ->add_option(
-          "--format", arguments->options.format,
-          "onnx, onnx-layers, caffe, safetensors, nncombinator-text, nncombinator-binary or dopt")
+      ->add_option("--format", arguments->options.format,
+                   "onnx, onnx-layers, caffe, safetensors, singa, nncombinator-text, "
+                   "nncombinator-binary or dopt")
       ->type_name("NAME")
       ->check(NotEmpty);
   command->add_option("--out", arguments->out, "The model file to write")

@@ -48,12 +48,13 @@ std::vector<BareArray> ArraysOf(const Net& net, BareFormat format, const char* v
       return arrays.emplace_back(BareArray{layer->name(), value, arrays.size() == first});
     };
     const bool dense = type == "dense" || type == "diff_dense";
+    const Tensor by_outputs = layer->param_info(0).OnDisk(params[0]);
     if (dense && !dopt) {
-      add(params.size() > 1 ? params[1] : Tensor({params[0].shape(1)}, net.data_type())).absent =
+      add(params.size() > 1 ? params[1] : Tensor({by_outputs.shape(0)}, net.data_type())).absent =
           params.size() == 1;
-      add(params[0]);
+      add(Transpose(by_outputs));
     } else if (dopt && (dense || (type == "convolution" && params[0].nDim() == 4))) {
-      add(dense ? Transpose(params[0]) : params[0]).mirrored = !dense;
+      add(by_outputs).mirrored = !dense;
       if (params.size() > 1) add(params[1]);
     } else if (type == "batchnorm" || (type == "bias" && !dopt)) {
       for (const Tensor& param : params) add(param);
@@ -99,9 +100,7 @@ std::vector<T> ParseBareText(std::string_view text, std::set<size_t>* markers) {
 Tensor ReadBareValues(const std::string& path, BareFormat format, DataType type, size_t needed,
                       std::set<size_t>* markers) {
   constexpr const char* kCounts = "holds {} values, but the net needs {}";
-  const SizeLimit limit = {(uint64_t{1} << 20U) + (kMaxBareBytesPerValue * needed),
-                           "the weights of this net"};
-  const ByteSource bytes = ByteSource::Open(path, limit);
+  const ByteSource bytes = ByteSource::Open(path, LimitForWeights(needed));
   if (format == BareFormat::kNncombinatorText) {
     return VisitFloating(type, [&]<class T>(T) {
       const std::vector<T> values = ParseBareText<T>(bytes.Read(0, bytes.size()), markers);

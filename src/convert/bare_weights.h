@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "io/file.h"
 #include "singa-like/model/net.h"
 
 namespace singa {
@@ -18,6 +19,9 @@ inline constexpr double kNncombinatorEpsilon = 1e-6;
 /// A file may take this many bytes for each value of the net, and a mebibyte for comments. The
 /// longest float64 has 327 characters.
 inline constexpr uint64_t kMaxBareBytesPerValue = 512;
+inline SizeLimit LimitForWeights(uint64_t values) {
+  return {(uint64_t{1} << 20U) + (kMaxBareBytesPerValue * values), "the weights of this net"};
+}
 
 /// The file must have exactly the net's values. After an error the net is as it was.
 void ReadBareWeights(const std::string& path, BareFormat format, Net* net);

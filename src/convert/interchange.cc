@@ -7,11 +7,13 @@
 
 #include "convert/bare_weights.h"
 #include "convert/foreign_net.h"
+#include "convert/snapshot_weights.h"
 #include "data/image/sample.h"
 #include "io/file.h"
 #include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/proto_binary.h"
+#include "io/snapshot_file.h"
 #include "job/net.h"
 #include "job/starting_point.h"
 #include "job/text.h"
@@ -33,10 +35,11 @@ struct ForeignFormat {
 constexpr ForeignFormat kNncombinatorText = {"nncombinator-text", BareFormat::kNncombinatorText};
 constexpr ForeignFormat kNncombinatorBinary = {"nncombinator-binary",
                                                BareFormat::kNncombinatorBinary};
-constexpr std::array<ForeignFormat, 7> kImportFormats = {{{"onnx"},
+constexpr std::array<ForeignFormat, 8> kImportFormats = {{{"onnx"},
                                                           {"onnx-layers"},
                                                           {"caffe"},
                                                           {"safetensors"},
+                                                          {"singa"},
                                                           kNncombinatorText,
                                                           kNncombinatorBinary,
                                                           {"dopt", BareFormat::kDopt}}};
@@ -53,6 +56,8 @@ std::string ImportFormatOf(const std::string& path, const std::string& weights) 
           "{}: give Caffe's prototxt, and this file as its --weights", path);
   Require(EndingOf(path) != ".safetensors",
           "{}: give a job that describes the net, and this file as its --weights", path);
+  Require(!LooksLikeSnapshot(path),
+          "{}: give a job that describes the net, and this snapshot as its --weights", path);
   if (EndingOf(weights) == ".caffemodel") return "caffe";
   const char first = At(path, [&] {
     const ByteSource file = ByteSource::Open(path, {kMaxProtoBytes, "a net to import"});
@@ -61,9 +66,11 @@ std::string ImportFormatOf(const std::string& path, const std::string& weights) 
   });
   if (first == '\x08') return "onnx";  // Its first field, the version.
   if (LooksLikeCaffe(path)) return "caffe";
-  Require(weights.empty() || EndingOf(weights) == ".safetensors",
-          "{}: name its --format: safetensors, nncombinator-text, nncombinator-binary or dopt",
-          weights);
+  if (!weights.empty() && LooksLikeSnapshot(weights)) return "singa";
+  Require(
+      weights.empty() || EndingOf(weights) == ".safetensors",
+      "{}: name its --format: safetensors, singa, nncombinator-text, nncombinator-binary or dopt",
+      weights);
   return "safetensors";
 }
 
@@ -152,6 +159,8 @@ LoadedNet ImportWeights(const std::string& path, const ImportOptions& options,
   if (format.name.starts_with("nncombinator")) UseNncombinatorEpsilon(&loaded.net);
   if (format.bare) {
     ReadBareWeights(options.weights, *format.bare, &loaded.net);
+  } else if (format.name == "singa") {
+    ReadSnapshotWeights(options.weights, &loaded.net);
   } else {
     const InitReport report = InitFrom(options.weights, &loaded.net);
     WarnOfGaps(report, options.weights);

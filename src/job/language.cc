@@ -21,7 +21,8 @@ void RequireNoPeeking(const LayerConf& layer, uint32_t context) {
           type);
   Require(ToLower(layer.rnn_conf().direction()) != "bidirectional",
           "each token would see the one that it is to predict; make it unidirectional");
-  Require(type != "softmax" && type != "lrn",
+  const int axis = layer.softmax_conf().axis();
+  Require((type != "softmax" || axis == -1 || axis > 1) && type != "lrn",
           "it works across the tokens, so each would see the one that it is to predict; remove it");
   const uint32_t positions = layer.embedding_conf().positions();
   Require(positions == 0 || positions >= context,

@@ -20,6 +20,9 @@ void RequireFixedUnlessTaken(const Layer& layer, const Shape& sample);
 /// The only one of the tensors. `what` is their name, in the singular.
 const Tensor& Only(const std::vector<Tensor>& tensors, const char* what);
 
+/// `value` in the parameter's shape. It must have that, or be its matrix [filters, the rest].
+Tensor InShapeOf(const Tensor& param, const std::string& role, const Tensor& value);
+
 struct LayerAccess {
   static void SetContext(Layer& layer, LayerContext context) {
     layer.set_context(std::move(context));

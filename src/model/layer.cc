@@ -41,6 +41,15 @@ const Tensor& Only(const std::vector<Tensor>& tensors, const char* what) {
   return tensors[0];
 }
 
+Tensor InShapeOf(const Tensor& param, const std::string& role, const Tensor& value) {
+  const Shape& shape = param.shape();
+  const bool as_rows =
+      shape.size() > 2 && value.shape() == Shape{shape[0], Product(SampleShape(shape))};
+  Require(as_rows || value.shape() == shape, "the {} has the shape {}, got {}", role, shape,
+          value.shape());
+  return Reshape(value, shape);
+}
+
 void RequireFixedUnlessTaken(const Layer& layer, const Shape& sample) {
   Require(!Varies(sample) || TraitsOf(layer).takes_varying_axes,
           "needs samples of a fixed shape, got {}, where -1 is an axis that varies; a sample's "
@@ -191,10 +200,10 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
           shape);
   if (info.compactable && conf_.has_int8()) {
     Require(data_type_ == kFloat32, "int8 layers compute in float32, not {}", Name(data_type_));
-    params_.push_back(Tensor::Uninitialized(shape, device_, kInt8, strides));
-    params_.back().SetValue(0);
+    Tensor zeros = Tensor::Uninitialized(shape, device_, kInt8, strides);
+    zeros.SetValue(0);
     info.learnable = false;
-    return param_infos_.push_back(std::move(info));
+    return Append(zeros, std::move(info));
   }
   const auto i = static_cast<int>(params_.size());
   const bool given = i < conf_.param_size() && conf_.param(i).has_filler();
@@ -206,8 +215,14 @@ void Layer::AddParam(ParamInfo info, const Shape& shape, const FillerConf& fille
   const bool replaced =
       !context_.input_types.empty() && i < conf_.param_size() && conf_.param(i).has_tie();
   if (!replaced) Fill(blank_ ? ConstantFiller(0) : chosen, key, &on_disk);
+  Append(value, std::move(info));
+}
+
+void Layer::Append(const Tensor& value, ParamInfo info) {
   params_.push_back(value);
   param_infos_.push_back(std::move(info));
+  if (const auto early = early_values_.extract(params_.size() - 1))
+    SetParam(early.key(), early.mapped());
 }
 
 void Layer::AddWeightScale() {
@@ -219,7 +234,11 @@ void Layer::AddWeightScale() {
 const Tensor& Layer::param(size_t i) const {
   static const Tensor none;
   RequireSetUp();
-  if (i >= params_.size()) return none;
+  if (i >= params_.size()) {
+    Require(early_values_.empty(),
+            "a value was set before Setup for a parameter that these settings leave out");
+    return none;
+  }
   const RunningLayer* running = RunningLayer::Innermost();
   if (running == nullptr) return params_[i];
   if (&running->layer() == this)
@@ -236,10 +255,12 @@ const Tensor& Layer::param(const std::string& role) const {
 }
 
 void Layer::SetParam(size_t i, const Tensor& value) {
+  if (!set_up_) {
+    early_values_[i] = value.Detach().Clone();
+    return;
+  }
   Require(!param(i).empty(), "the layer has no parameter {}", i);
-  Require(value.shape() == params_[i].shape(), "the {} has the shape {}, got {}",
-          param_infos_[i].role, params_[i].shape(), value.shape());
-  param(i).Detach().CopyData(value.Detach());
+  param(i).Detach().CopyData(InShapeOf(params_[i], param_infos_[i].role, value.Detach()));
 }
 
 void Layer::Bind(size_t i, const Tensor& leaf) {

@@ -1,6 +1,7 @@
 #include "singa-like/core/tensor_compat.h"
 
 #include <cmath>
+#include <utility>
 
 #include "support/testing.h"
 
@@ -12,6 +13,61 @@ class SingaFunctions : public DeviceTest {
   Tensor Matrix() const { return Make({2, 3}, {1, 2, 3, 4, 5, 6}); }
 };
 SINGA_DEVICE_SUITE(SingaFunctions);
+
+TEST_P(SingaFunctions, ResizeKeepsTheValuesOnlyIfTheirNumberStays) {
+  Tensor m = Matrix();
+  const Tensor before = m;
+  EXPECT_TRUE(Near(m.Resize({3, 2}), Make({3, 2}, {1, 2, 3, 4, 5, 6})));
+  EXPECT_TRUE(m.block() == before.block());
+  EXPECT_TRUE(Near(m.Resize({4}), {0, 0, 0, 0}));
+  EXPECT_FALSE(m.block() == before.block());
+  EXPECT_EQ(m.device(), device());
+  EXPECT_EQ(m.data_type(), type());
+  EXPECT_TRUE(Near(Resize(Tensor(), {}), {0}));
+}
+
+TEST_P(SingaFunctions, MembersTransposeAndBroadcastTheHandle) {
+  Tensor m = Matrix();
+  EXPECT_FALSE(m.transpose());
+  EXPECT_TRUE(Near(std::as_const(m).T(), {1, 4, 2, 5, 3, 6}));
+  EXPECT_EQ(m.shape(), (Shape{2, 3}));
+  m.T();
+  EXPECT_TRUE(m.transpose());
+  EXPECT_THAT(Rejection([&] { m.block()->data(); }), testing::HasSubstr("Contiguous"));
+  EXPECT_FALSE(m.Transpose().Broadcast({4, 1, 1}).transpose());
+  EXPECT_EQ(m.Transpose({1, 2, 0}).shape(), (Shape{2, 3, 4}));
+  EXPECT_THAT(Rejection([&] { m.T(); }), testing::HasSubstr("matrix"));
+}
+
+TEST_P(SingaFunctions, NormsAreDividedByTheSize) {
+  const Tensor x = Make({4}, {3, 0, -4, 0});
+  EXPECT_EQ(x.L1(), 1.75F);
+  EXPECT_EQ(x.L2(), 1.25F);
+  EXPECT_THROW(Tensor().L1(), InputError);
+}
+
+TEST_P(SingaFunctions, RepeatIsNumPys) {
+  const Tensor m = Matrix();
+  EXPECT_TRUE(Near(m.Repeat({2}, 0), Make({4, 3}, {1, 2, 3, 1, 2, 3, 4, 5, 6, 4, 5, 6})));
+  EXPECT_TRUE(Near(m.Repeat({2, 0, 1}, -1), Make({2, 3}, {1, 1, 3, 4, 4, 6})));
+  Tensor flat = Random({12});
+  flat.RepeatData({2}, Noaxis, 2, m.T());
+  EXPECT_TRUE(Near(flat, {1, 1, 4, 4, 2, 2, 5, 5, 3, 3, 6, 6}));
+  EXPECT_THAT(Rejection([&] { m.Repeat({1, 2}, 1); }), testing::HasSubstr("one count, or 3"));
+  EXPECT_THROW(m.Repeat({1}, 2), InputError);
+}
+
+TEST(SingaBlock, IsTheTensorsOwnPartOfTheMemory) {
+  const Tensor m = Tensor::From<float>({2, 2}, {1, 2, 3, 4});
+  const Tensor row = SliceRows(m, 1, 2);
+  EXPECT_EQ(row.block()->size(), 8);
+  EXPECT_EQ(*static_cast<const float*>(row.block()->data()), 3);
+  const uint64_t version = m.version();
+  *static_cast<float*>(row.block()->mutable_data()) = 7;
+  EXPECT_GT(m.version(), version);
+  EXPECT_TRUE(Near(m, {1, 2, 7, 4}));
+  EXPECT_TRUE(Tensor().block() == nullptr);
+}
 
 TEST_P(SingaFunctions, WriteIntoTheBlockOfOut) {
   const Tensor x = Make({3}, {1, 2, 4});

@@ -12,6 +12,7 @@
 namespace singa {
 
 class Block;
+class TensorMemory;
 namespace autograd {
 struct Node;
 }
@@ -154,6 +155,43 @@ class Tensor {
   /// The first element in the device's memory, for kernels. The second form raises the version.
   const void* address() const;
   void* mutable_address();
+
+  // SINGA's remaining members, which only call the above and the free functions.
+
+  size_t size() const { return Size(); }
+  size_t n_dim() const { return nDim(); }
+  size_t mem_size() const { return MemSize(); }
+  template <Element T>
+  void get_value(T* values, size_t count) const {
+    GetValue(values, count);
+  }
+  /// It is defined in tensor_compat.h.
+  TensorMemory block() const;
+  /// Whether its axes lie in memory in another order than in its shape.
+  bool transpose() const;
+  /// The L1 or L2 norm, divided by the number of elements.
+  float L1() const;
+  float L2() const;
+  float l1() const { return L1(); }
+  float l2() const { return L2(); }
+  /// Reshape if the number of elements stays, and otherwise new zeros of its device and type.
+  Tensor& Resize(const Shape& shape);
+  Tensor& ToType(DataType type) { return *this = AsType(type); }
+  Tensor& Transpose();
+  Tensor& Transpose(const std::vector<size_t>& axes);
+  /// Transpose, for a matrix.
+  Tensor& T();
+  [[nodiscard]] Tensor T() const { return Tensor(*this).T(); }
+  /// To the shape that its own and `shape` have in common.
+  Tensor& Broadcast(const Shape& shape);
+  /// NumPy's repeat, with one count or one for each place along the axis, which may be Noaxis.
+  Tensor Repeat(const std::vector<size_t>& repeats, int axis,
+                const std::shared_ptr<Device>& device = nullptr) const;
+  /// Writes source.Repeat(repeats, axis).
+  void RepeatData(const std::vector<size_t>& repeats, int axis, int /*total*/,
+                  const Tensor& source) {
+    CopyData(source.Repeat(repeats, axis));
+  }
 
  private:
   friend struct TensorAccess;

@@ -4,8 +4,10 @@
 // becomes the result.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "singa-like/core/nn_ops.h"
@@ -32,6 +34,35 @@ void Store(MapOp op, const Operand& x, const Operand& y, Tensor* out);
 }  // namespace internal
 
 inline constexpr internal::DefaultDevice defaultDevice;
+
+/// For Tensor::Repeat: the tensor is flattened first.
+inline constexpr int Noaxis = 9999;
+
+/// What Tensor::block gives, in the place of SINGA's pointer to a Block.
+class TensorMemory {
+ public:
+  explicit TensorMemory(Tensor tensor) : tensor_(std::move(tensor)) {}
+
+  const TensorMemory* operator->() const { return this; }
+  bool operator==(const TensorMemory& other) const {
+    return tensor_.SharesMemoryWith(other.tensor_);
+  }
+  bool operator==(std::nullptr_t) const { return tensor_.empty(); }
+
+  /// The elements in the device's memory. Throws unless they are row-major.
+  const void* data() const { return RowMajor().address(); }
+  void* mutable_data() const { return RowMajor().mutable_address(); }
+  /// In bytes.
+  size_t size() const { return tensor_.MemSize(); }
+  bool initialized() const { return !tensor_.empty(); }
+
+ private:
+  Tensor RowMajor() const;
+
+  Tensor tensor_;
+};
+
+inline Tensor Resize(Tensor x, const Shape& shape) { return x.Resize(shape); }
 
 // Element by element.
 

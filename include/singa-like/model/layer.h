@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stack>  // Layers written for SINGA expect it.
@@ -103,6 +104,13 @@ class Layer {
   /// calls the same form of this class first.
   virtual void Setup(const Shape& in_sample, const LayerConf& conf);
   virtual void Setup(const std::vector<Shape>& in_samples, const LayerConf& conf);
+  /// For Setup({{3}, {4}}, conf), which means two inputs but would fit both forms.
+  template <size_t Count>
+  void Setup(const size_t (&in_samples)[Count][1], const LayerConf& conf) {
+    std::vector<Shape> shapes(Count);
+    for (size_t i = 0; i < Count; ++i) shapes[i] = {in_samples[i][0]};
+    Setup(shapes, conf);
+  }
 
   /// The shape of the (first) input's samples.
   const Shape& in_sample_shape() const { return in_sample_shape_; }
@@ -183,7 +191,8 @@ class Layer {
   const Tensor& param(size_t i) const;
   /// The parameter that AddParam made with this role.
   const Tensor& param(const std::string& role) const;
-  /// Copies `value` into parameter i.
+  /// Copies `value` into parameter i, which before Setup is its starting value. Filters may come as
+  /// a matrix with a row for each, as SINGA keeps them.
   void SetParam(size_t i, const Tensor& value);
   void UpdateStatistics(std::vector<StatisticUpdate> updates);
 
@@ -215,6 +224,8 @@ class Layer {
   /// Takes the settings and the input's shape. Reset also drops the parameters.
   void Configure(const Shape& in_sample, const LayerConf& conf);
   void Reset(const Shape& in_sample, const LayerConf& conf);
+  /// Appends a parameter, with the value that SetParam gave it before Setup, if any.
+  void Append(const Tensor& value, ParamInfo info);
   void set_context(LayerContext context);
   std::vector<StatisticUpdate> TakeStatisticUpdates();
 
@@ -236,6 +247,7 @@ class Layer {
   DataType data_type_ = kFloat32;
   std::vector<Tensor> params_;
   std::vector<ParamInfo> param_infos_;
+  std::map<size_t, Tensor> early_values_;
   std::vector<std::pair<Tensor, uint64_t>> saved_;  // Each with its version then.
   std::vector<StatisticUpdate> statistic_updates_;
   LayerContext context_;

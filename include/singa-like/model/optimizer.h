@@ -118,6 +118,10 @@ class BuiltInOptimizer : public Optimizer {
              int step = -1) override;
   std::map<std::string, Tensor> State(const std::string& name, const Tensor& value) override;
 
+  /// The momentum as a function of the step, from 0, in place of the one in the settings. Apply
+  /// gives the function its own `step`.
+  void SetMomentumGenerator(std::function<double(int)> generator);
+
  private:
   struct Kept {
     std::vector<Tensor> state;
@@ -125,11 +129,13 @@ class BuiltInOptimizer : public Optimizer {
   };
   void BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) override;
   void FinishStep(std::span<ParamGradient> params, const Tensor& halted) override;
+  void GenerateMomentum(int step);
   Kept& KeptFor(const std::string& name, const Tensor& value);
   void UpdateAll(std::span<ParamGradient> params, const Tensor& clock, const Tensor& halted);
 
   std::map<std::string, Kept> kept_;
   Tensor clock_;
+  std::function<double(int)> momentum_generator_;
 };
 
 /// g ← g + weight_decay·w; v ← momentum·v + g; w ← w − lr·v

@@ -12,9 +12,9 @@ namespace singa {
 struct ImportOptions {
   /// A caffemodel, or the weights of a job.
   std::string weights = {};
-  /// onnx, caffe or, for a job's weights, safetensors, nncombinator-text, nncombinator-binary or
-  /// dopt. Default: one of the first three, by the files. onnx-layers takes an ONNX graph only if
-  /// the built-in layers can express it.
+  /// onnx, caffe or, for a job's weights, safetensors, singa (a Snapshot), nncombinator-text,
+  /// nncombinator-binary or dopt. Default: one of the first four, by the files. onnx-layers takes
+  /// an ONNX graph only if the built-in layers can express it.
   std::string format = {};
   /// As Job::Set takes them. For ONNX and Caffe these can be set: input_shape, loss, and data's
   /// normalize, mean, std, class_name and resize.

@@ -9,7 +9,9 @@
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/layer/pooling.h"
+#include "singa-like/model/layer/prelu.h"
 #include "singa-like/model/layer/slice.h"
+#include "singa-like/model/layer/softmax.h"
 
 namespace singa::onnx {
 namespace {
@@ -153,6 +155,17 @@ void WriteRelu(const LayerToWrite& it, GraphWriter* graph) {
   if (slope != 0) node.Float("alpha", slope);
 }
 
+void WritePRelu(const LayerToWrite& it, GraphWriter* graph) {
+  if (!dynamic_cast<const PReLU&>(it.layer).channels_last())
+    return WriteChannelOp("PRelu", it, graph);
+  graph->Node("PRelu", WithWrittenParams(it.inputs[0], it, graph), it.outputs);
+}
+
+void WriteSoftmax(const LayerToWrite& it, GraphWriter* graph) {
+  graph->Node("Softmax", it.inputs, it.outputs)
+      .Int("axis", static_cast<int64_t>(dynamic_cast<const Softmax&>(it.layer).axis()));
+}
+
 void WriteSwish(const LayerToWrite& it, GraphWriter* graph) {
   const WrittenNode gate = graph->Node("Sigmoid", it.inputs, {graph->Claim(it.Part("sigmoid"))});
   graph->Node("Mul", {it.inputs[0], gate.output()}, it.outputs);
@@ -208,15 +221,14 @@ constexpr auto kLayerWriters = std::to_array<LayerWriter>({
     {"identity", WriteCopies},
     {"lrn", WriteLrn},
     {"pooling", WritePooling},
-    {"prelu", [](const LayerToWrite& it, GraphWriter* g) { WriteChannelOp("PRelu", it, g); }},
+    {"prelu", WritePRelu},
     {"relu", WriteRelu},
     {"rnn", WriteRnn},
     {"scale", [](const LayerToWrite& it, GraphWriter* g) { WriteChannelOp("Mul", it, g); }},
     {"sigmoid",
      [](const LayerToWrite& it, GraphWriter* g) { g->Node("Sigmoid", it.inputs, it.outputs); }},
     {"slice", WriteSlice},
-    {"softmax", [](const LayerToWrite& it,
-                   GraphWriter* g) { g->Node("Softmax", it.inputs, it.outputs).Int("axis", 1); }},
+    {"softmax", WriteSoftmax},
     {"split", WriteCopies},
     {"swish", WriteSwish},
     {"tanh",

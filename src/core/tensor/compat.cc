@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <mutex>
 #include <utility>
 
 #include "core/tensor/dispatch.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_compat.h"
+#include "singa-like/core/tensor_index.h"
 
 namespace singa {
 namespace {
@@ -52,7 +54,70 @@ class KeySequence {
   uint64_t calls_ = 0;
 };
 
+double TotalOf(ReduceOp op, const Tensor& x) {
+  Require(x.Size() > 0, "a tensor without elements has no mean norm");
+  return Reduce(op, x.Detach().AsType(kFloat64)).Item();
+}
+
 }  // namespace
+
+Tensor TensorMemory::RowMajor() const {
+  Require(!IsTracked(tensor_),
+          "block: no gradient would flow through a pointer; detach the tensor (Detach)");
+  Require(tensor_.is_contiguous(), "block: the tensor is not row-major; call Contiguous() first");
+  return tensor_;
+}
+
+TensorMemory Tensor::block() const { return TensorMemory(*this); }
+
+bool Tensor::transpose() const {
+  Strides steps = strides_;
+  std::erase(steps, 0);
+  return !std::ranges::is_sorted(steps, std::greater());
+}
+
+float Tensor::L1() const { return static_cast<float>(TotalOf(ReduceOp::kSumAbs, *this) / size_); }
+
+float Tensor::L2() const {
+  return static_cast<float>(std::sqrt(TotalOf(ReduceOp::kSumSquares, *this)) / size_);
+}
+
+Tensor& Tensor::Resize(const Shape& shape) {
+  if (!empty() && Product(shape) == size_) return Reshape(shape);
+  return *this = Tensor(shape, device(), type_);
+}
+
+Tensor& Tensor::Transpose() { return *this = singa::Transpose(*this); }
+
+Tensor& Tensor::Transpose(const std::vector<size_t>& axes) {
+  return *this = singa::Transpose(*this, axes);
+}
+
+Tensor& Tensor::T() {
+  Require(nDim() == 2, "T: expected a matrix, got {}; use Transpose", shape_);
+  return Transpose();
+}
+
+Tensor& Tensor::Broadcast(const Shape& shape) {
+  return *this = singa::Broadcast(*this, BroadcastShape(shape_, shape));
+}
+
+Tensor Tensor::Repeat(const std::vector<size_t>& repeats, int axis,
+                      const std::shared_ptr<Device>& device) const {
+  if (axis == Noaxis) return Reshape({size_}).Repeat(repeats, 0, device);
+  const size_t length = shape_[AxisIn(axis, nDim())];
+  Require(repeats.size() == 1 || repeats.size() == length,
+          "Repeat: expected one count, or {} for axis {} of {}, got {}", length, axis, shape_,
+          repeats.size());
+  std::vector<int64_t> places;
+  for (size_t i = 0; i < length; ++i) {
+    const size_t count = repeats[repeats.size() == 1 ? 0 : i];
+    Require(count <= INT32_MAX, "Repeat: the count {} is too large", count);
+    places.insert(places.end(), count, static_cast<int64_t>(i));
+  }
+  const Tensor result = IndexSelect(*this, axis, From({places.size()}, places));
+  return singa::Contiguous(device ? result.To(device) : result);
+}
 
 void internal::Store(const Tensor& result, Tensor* out) {
   Require(out != nullptr, "the tensor for the result is null");

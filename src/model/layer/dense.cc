@@ -35,10 +35,11 @@ void Dense::Setup(const Shape& in_sample, const LayerConf& conf) {
   out_sample_shape_.push_back(dense.num_output());
   // An int8 product reads each output's weights together, but sparse rows read each input's.
   const bool by_outputs = conf.has_int8() && layer_type() == "dense";
-  AddParam({.role = "weight", .transposed = true, .compactable = true},
-           {Product(taken), dense.num_output()},
+  const size_t inputs = Product(taken);
+  AddParam({.role = "weight", .transposed = !transpose(), .compactable = true},
+           transpose() ? Shape{dense.num_output(), inputs} : Shape{inputs, dense.num_output()},
            dense.has_weight_filler() ? dense.weight_filler() : MsraFiller(),
-           by_outputs ? Strides{1, Product(taken)} : Strides());
+           by_outputs && !transpose() ? Strides{1, inputs} : Strides());
   if (dense.bias_term()) AddParam({"bias"}, {dense.num_output()}, dense.bias_filler());
   AddWeightScale();
 }
@@ -57,10 +58,11 @@ const Tensor Dense::Forward(int flag, const Tensor& x) { return Apply(flag, x, f
 Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
   Require(x.nDim() > 0, "expected a batch, got {}", x.empty() ? "no tensor" : "a single number");
   const auto first = x.shape().begin() + static_cast<ptrdiff_t>(FirstAxis(x.nDim()));
-  if (IsCompact(weight())) {
-    RequirePrediction(flag, x, weight());
+  const Tensor w = Matrix();
+  if (IsCompact(w)) {
+    RequirePrediction(flag, x, w);
     if (first + 1 == x.shape().end() && *first == num_input())
-      return CompactAffine(x, weight(), weight_scale(), bias());
+      return CompactAffine(x, w, weight_scale(), bias());
   }
   Require(Product({first, x.shape().end()}) == num_input(),
           "expected a batch with {} values a {}, got {}", num_input(),
@@ -68,11 +70,11 @@ Tensor Dense::Apply(int flag, const Tensor& x, bool rectified) {
   Shape shape(x.shape().begin(), first);
   shape.push_back(num_input());
   const Tensor rows = x.shape() == shape ? x : Reshape(x, shape);
-  if (IsCompact(weight())) return CompactAffine(rows, weight(), weight_scale(), bias());
+  if (IsCompact(w)) return CompactAffine(rows, w, weight_scale(), bias());
   shape.back() = num_output();
-  Tensor y = rectified ? Reshape(RectifiedAffine(FlattenAxes(rows, 0, -2), weight(), bias()), shape)
-             : shape.size() == 2 ? Affine(rows, weight(), bias())
-                                 : AffineOfRows(rows, weight(), bias());
+  Tensor y = rectified ? Reshape(RectifiedAffine(FlattenAxes(rows, 0, -2), w, bias()), shape)
+             : shape.size() == 2 ? Affine(rows, w, bias())
+                                 : AffineOfRows(rows, w, bias());
   if (flag == kTrain) {
     Save(rows);
     SaveShape(x.shape());
@@ -85,9 +87,11 @@ const Gradients Dense::Backward(int /*flag*/, const Tensor& gradient) {
   const Tensor rows = FlattenAxes(Restore(), 0, -2);
   const Tensor dy = FirstAxis(x_shape.size()) > 1 ? FlattenAxes(gradient, 0, -2) : gradient;
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
-  if (context().input_gradient) result.first = Reshape(Mult(dy, Transpose(weight())), x_shape);
+  const Tensor w = Matrix();
+  if (context().input_gradient) result.first = Reshape(Mult(dy, Transpose(w)), x_shape);
   if (context().param_gradients) {
-    result.second[0] = GradientOfRight(rows, dy, IsColumnMajor(weight()));
+    result.second[0] = GradientOfRight(rows, dy, IsColumnMajor(w));
+    if (transpose()) result.second[0].T();
     if (!bias().empty()) result.second[1] = Sum(dy, 0);
   }
   return result;
@@ -103,11 +107,11 @@ LayerTraits Dense::traits() const {
   if (!flattens()) return traits;
   if (conf().has_int8()) {
     traits.on_sample = [this](SampleSteps& s) {
-      s.outputs = {s.Int8Affine(s.inputs[0], Transpose(weight()), weight_scale(), bias())};
+      s.outputs = {s.Int8Affine(s.inputs[0], Transpose(Matrix()), weight_scale(), bias())};
     };
     return traits;
   }
-  const auto wide = [this] { return IsCompact(weight()) ? weight().AsType(kFloat32) : weight(); };
+  const auto wide = [this] { return IsCompact(weight()) ? Matrix().AsType(kFloat32) : Matrix(); };
   traits.linear_part = [this, wide]() -> LinearPart {
     return {[wide](double p) { return Max(Reduce(ReduceOp::kSumAbs, wide(), {p == 1 ? 1U : 0U})); },
             [this](const Tensor& /*x*/, const Tensor& y) { return SquaresBeforeBias(y, bias()); },

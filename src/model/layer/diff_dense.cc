@@ -34,6 +34,7 @@ void WeightStamp::RequireCurrent(const Dense& layer) const {
 void DiffDense::Setup(const Shape& in_sample, const LayerConf& conf) {
   Require(!conf.dense_conf().has_axis() && !conf.dense_conf().has_tie(),
           "axis and tie are for the dense layer");
+  Require(!conf.dense_conf().transpose(), "transpose is for the dense layer");
   Dense::Setup(in_sample, conf);
 }
 

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/dropout.h"
 
+#include "model/call.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -16,6 +17,7 @@ const Tensor Dropout::Forward(int flag, const Tensor& x) {
   const double kept = 1 - dropout_ratio();
   const Tensor mask = BernoulliLike(x, kept, NextRandomKey(), 1 / kept);
   Save(mask);
+  mask_ = context().in_net || RunningLayer::Innermost() != nullptr ? Tensor() : mask;
   return x * mask;
 }
 

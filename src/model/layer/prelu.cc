@@ -11,13 +11,20 @@ namespace singa {
 void PReLU::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const PReLUConf& c = conf.prelu_conf();
-  Require(ToLower(c.format()) == "nchw", R"(format must be "NCHW", got "{}")", c.format());
-  AddParam({"weight"}, {c.channel_shared() ? 1 : ChannelsOf(in_sample)},
+  channels_last_ = ToLower(c.format()) == "nhwc";
+  Require(channels_last_ || ToLower(c.format()) == "nchw",
+          R"(format must be "NCHW" or "NHWC", got "{}")", c.format());
+  const Shape sample = channels_last_ ? Shape(in_sample.rbegin(), in_sample.rend()) : in_sample;
+  AddParam({"weight"}, {c.channel_shared() ? 1 : ChannelsOf(sample)},
            c.has_filler() ? c.filler() : ConstantFiller(0.25));
 }
 
 Tensor PReLU::SlopesFor(const Tensor& x) const {
-  return Channel_shared() ? A() : AlongChannels(A(), x);
+  if (Channel_shared()) return A();
+  if (!channels_last_) return AlongChannels(A(), x);
+  Require(x.nDim() >= 2 && x.shape().back() == A().Size(), "expected a batch [N, ..., {}], got {}",
+          A().Size(), x.shape());
+  return A();
 }
 
 const Tensor PReLU::Forward(int flag, const Tensor& x) {
@@ -39,8 +46,9 @@ const Gradients PReLU::Backward(int /*flag*/, const Tensor& dy) {
   if (context().param_gradients) {
     Tensor below = Minimum(x, 0.0);
     below *= dy;
-    result.second[0] =
-        Channel_shared() ? Reshape(Reduce(ReduceOp::kSum, below), {1}) : SumOfEachChannel(below);
+    result.second[0] = Channel_shared() ? Reshape(Reduce(ReduceOp::kSum, below), {1})
+                       : channels_last_ ? SumTo(below, A().shape())
+                                        : SumOfEachChannel(below);
   }
   return result;
 }

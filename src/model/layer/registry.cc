@@ -77,7 +77,7 @@ constexpr std::array kLayerTypes = {
     Row<Dropout>("dropout", "dropout_conf"),
     Row<Activation>("elu", "elu_conf"),
     Row<Embedding>("embedding", "embedding_conf"),
-    Row<Flatten>("flatten"),
+    Row<Flatten>("flatten", "flatten_conf"),
     Row<Activation>("gelu", "gelu_conf"),
     Row<GroupNorm>("groupnorm", "groupnorm_conf"),
     Row<Activation>("hardsigmoid"),
@@ -103,7 +103,7 @@ constexpr std::array kLayerTypes = {
     Row<Activation>("selu"),
     Row<Activation>("sigmoid"),
     Row<Slice>("slice", "slice_conf"),
-    Row<Softmax>("softmax"),
+    Row<Softmax>("softmax", "softmax_conf"),
     Row<Activation>("softplus"),
     Row<Split>("split", "split_conf"),
     Row<Activation>("swish"),
@@ -189,6 +189,10 @@ void RequireFitsType(const Layer& layer, const LayerConf& conf) {
   RequireOwnSettings(conf.type(), conf);
   Require(conf.concat_conf().axis() != 0 && conf.slice_conf().axis() != 0,
           "axis 0 is the batch, which keeps its size throughout a net; choose an axis from 1 on");
+  Require(conf.softmax_conf().axis() != 0,
+          "axis 0 is the batch, whose samples a net keeps apart; choose an axis from 1 on");
+  Require(conf.flatten_conf().axis() == 1,
+          "a net takes only axis 1, since any other would change the batch's size");
 }
 
 void RequireRecreatable(const Net& net) {

@@ -55,7 +55,17 @@ const std::vector<Tensor> Slice::Forward(int flag, const std::vector<Tensor>& in
 
 const MultiGradients Slice::Backward(int /*flag*/, const std::vector<Tensor>& grads) {
   RequireCount(grads, output_count(), "gradient");
-  Shape shape = Restore().shape();
+  const auto joined = [&] {
+    RequireSetUp();
+    std::vector<Shape> shapes(grads.size());
+    std::ranges::transform(grads, shapes.begin(), [](const Tensor& dy) { return dy.shape(); });
+    const Shape shape = JoinedShape(shapes, axis_);
+    Require(Matches(SampleShape(shape), in_sample_shape()),
+            "the gradients make up a batch {}, but the layer's samples are {}", shape,
+            in_sample_shape());
+    return shape;
+  };
+  Shape shape = saved_count() > 0 ? Restore().shape() : joined();
   const std::vector<size_t> bounds = BoundsWithin(shape[axis_]);
   for (size_t k = 0; k < grads.size(); ++k) {
     shape[axis_] = bounds[k + 1] - bounds[k];

@@ -30,6 +30,7 @@ BatchGradients::~BatchGradients() {
 const Graph::Node* BatchGradients::FindFusedHead() const {
   const Graph::Node& last = predictor_.graph().nodes().back();
   const bool fuses = predictor_.options().fuse && IsExactly<Dense>(*last.layer) &&
+                     !last.conf.dense_conf().transpose() &&
                      IsComputing(last.layer->param_values()[0].data_type()) &&
                      objective_.FusesWithHead(target_);
   return fuses ? &last : nullptr;

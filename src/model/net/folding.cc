@@ -94,7 +94,7 @@ void FoldIntoWeights(size_t first, Chains* chains) {
   if (convolution != nullptr && bytes && !convolution->is_planar()) return;
   Layer* layer = convolution;
   if (auto* dense = chains->As<Dense>(first);
-      dense != nullptr && dense->flattens() && !IsCompact(dense->weight()))
+      dense != nullptr && dense->flattens() && !dense->transpose() && !IsCompact(dense->weight()))
     layer = dense;
   if (layer == nullptr) return;
   std::vector<size_t> chain = {first};

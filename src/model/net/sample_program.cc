@@ -74,7 +74,7 @@ class TypedSampleProgram final : public SampleProgram, private SampleSteps {
   template <class Stored = T>
   const Stored* Keep(const Tensor& param) {
     Require(param.is_contiguous(),
-            "an Evaluator cannot run a transposed tie; use Net::PredictFrom");
+            "an Evaluator cannot run a transposed tie or weight; use Net::PredictFrom");
     return params_.emplace_back(param).template data<Stored>();
   }
 

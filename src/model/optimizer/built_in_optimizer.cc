@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
@@ -81,6 +82,22 @@ void BuiltInOptimizer::Setup(const OptimizerConf& conf) {
   conf_.set_type(std::string(type.name));
 }
 
+void BuiltInOptimizer::SetMomentumGenerator(std::function<double(int)> generator) {
+  Require(std::ranges::count(FindOptimizer(conf_.type()).settings, "momentum") > 0,
+          "the {} optimizer has no momentum", conf_.type());
+  momentum_generator_ = std::move(generator);
+  GenerateMomentum(static_cast<int>(steps()));  // State tells by it what there is to keep.
+}
+
+void BuiltInOptimizer::GenerateMomentum(int step) {
+  if (!momentum_generator_) return;
+  const double momentum = momentum_generator_(step);
+  Require(0 <= momentum && momentum < 1, "momentum must be in [0, 1), got {} for step {}", momentum,
+          step);
+  if (!conf_.has_momentum() || conf_.momentum() != momentum) ++revision_;
+  conf_.set_momentum(momentum);
+}
+
 BuiltInOptimizer::Kept& BuiltInOptimizer::KeptFor(const std::string& name, const Tensor& value) {
   Kept& kept = kept_[name];
   kept.state.resize(StateCount(SettingsOf(conf_).rule));
@@ -129,9 +146,10 @@ void BuiltInOptimizer::UpdateAll(std::span<ParamGradient> params, const Tensor& 
 }
 
 void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, Tensor& grad,
-                             Tensor& value, int /*step*/) {
+                             Tensor& value, int step) {
   if (grad.empty()) return;  // A running statistic's.
   Require(!value.empty(), "the parameter \"{}\" is an empty tensor", name);
+  GenerateMomentum(step);
   Kept& kept = KeptFor(name, value);
   Tensor clock;
   SetClock(kept.applied + 1, lr, value.device(), &clock);
@@ -144,6 +162,7 @@ void BuiltInOptimizer::Apply(int /*epoch*/, float lr, const std::string& name, T
 }
 
 void BuiltInOptimizer::BeginStep(const Progress& progress, const std::shared_ptr<Device>& device) {
+  GenerateMomentum(static_cast<int>(steps()));
   Optimizer::BeginStep(progress, device);
   if (clock_.device() != device) ++revision_;
   SetClock(steps(), step_rate_, device, &clock_);

@@ -72,7 +72,7 @@ TEST_P(ChannelLayers, ClipPassesGradientsAtItsBounds) {
 }
 
 TEST_P(ChannelLayers, RejectWhatCannotWork) {
-  EXPECT_THAT(SetupError("prelu", {2}, "prelu_conf { format: 'NHWC' }"), HasSubstr("NHWC"));
+  EXPECT_THAT(SetupError("prelu", {2}, "prelu_conf { format: 'CHWN' }"), HasSubstr("CHWN"));
   EXPECT_THAT(SetupError("lrn", {2}, "lrn_conf { local_size: 0 }"), HasSubstr("local_size"));
   EXPECT_THAT(SetupError("lrn", {2}, "lrn_conf { k: 0 }"), HasSubstr("k must"));
   EXPECT_THAT(SetupError("lrn", {2}, "lrn_conf { alpha: -1 }"), HasSubstr("alpha"));

@@ -5,7 +5,7 @@
 namespace singa {
 
 /// y = x·W + b over the flattened sample, or with `axis: -1` for each token of a sequence. W is
-/// [inputs, outputs] and b, if any, [outputs].
+/// [inputs, outputs], or is kept as its transpose, and b, if any, is [outputs].
 class Dense : public Layer {
  public:
   Dense() : Layer("dense") {}
@@ -21,8 +21,10 @@ class Dense : public Layer {
 
   /// Whether a whole sample is one x, as it is by default.
   bool flattens() const { return out_sample_shape_.size() <= 1; }
-  size_t num_input() const { return weight().shape(0); }
-  size_t num_output() const { return weight().shape(1); }
+  /// Whether weight() is [outputs, inputs].
+  bool transpose() const { return conf().dense_conf().transpose(); }
+  size_t num_input() const { return weight().shape(transpose() ? 1 : 0); }
+  size_t num_output() const { return weight().shape(transpose() ? 0 : 1); }
   const Tensor& weight() const { return param(0); }
   const Tensor& bias() const { return param(conf().dense_conf().bias_term() ? 1 : SIZE_MAX); }
   using Layer::weight_scale;
@@ -31,6 +33,8 @@ class Dense : public Layer {
 
  private:
   friend struct FusedPass;
+  /// W, as [inputs, outputs].
+  Tensor Matrix() const { return transpose() ? Transpose(weight()) : weight(); }
   /// The first axis that goes into x, in a batch with this many.
   size_t FirstAxis(size_t rank) const;
   /// Forward, and if `rectified` a ReLU in the same pass.

@@ -20,6 +20,11 @@ class Dropout : public Layer {
   LayerTraits traits() const override;
 
   double dropout_ratio() const { return conf().dropout_conf().dropout_ratio(); }
+  /// What the last Forward with kTrain multiplied by. A Net's or a Module's layer keeps none.
+  const Tensor& mask() const { return mask_; }
+
+ private:
+  Tensor mask_;
 };
 
 }  // namespace singa

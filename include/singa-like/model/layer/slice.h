@@ -16,9 +16,18 @@ class Slice : public Layer {
   using Layer::GetOutputSampleShape;
   using Layer::Setup;
   void Setup(const Shape& in_sample, const LayerConf& conf) override;
+  /// For Setup({3}, conf), which would fit both forms.
+  void Setup(const size_t (&in_sample)[1], const LayerConf& conf) {
+    Setup(Shape{in_sample[0]}, conf);
+  }
   const Shape GetOutputSampleShape(int k) override;
   size_t output_count() const override { return conf().slice_conf().slice_point_size() + 1; }
   const std::vector<Tensor> Forward(int flag, const std::vector<Tensor>& inputs) override;
+  /// For Forward(flag, {x}), which would otherwise take the form with one output.
+  std::vector<Tensor> Forward(int flag, std::initializer_list<Tensor> inputs) {
+    return Forward(flag, std::vector(inputs));
+  }
+  /// It needs no Forward before it, since the gradients show the input's shape.
   const MultiGradients Backward(int flag, const std::vector<Tensor>& grads) override;
   LayerTraits traits() const override;
 
