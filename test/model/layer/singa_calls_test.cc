@@ -118,7 +118,8 @@ TEST(SingaDense, IsQuantisedAlikeEitherWayRound) {
         Parse<NetConf>(fmt::format("input {{ shape: 3 }} layer {{ type: 'dense' dense_conf {{ "
                                    "num_output: 3 transpose: {} }} }}",
                                    transpose)));
-    return Model::Snapshot(net).Quantize().Predict(Tensor::From<float>({1, 3}, {1, -2, 0.5}));
+    const Tensor x = Tensor::From<float>({1, 3}, {1, -2, 0.5});
+    return Model::Snapshot(net).Quantize({x}).Predict(x);
   };
   EXPECT_TRUE(Near(quantised(true), quantised(false)));
 }
