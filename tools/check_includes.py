@@ -31,6 +31,7 @@ PUBLIC_PARTS = {
     "include/singa-like/train/job.h": "job",
     "include/singa-like/train/interchange.h": "convert",
     "include/singa-like/singa.h": "train",
+    "include/singa-like/as_singa.h": "train",
 }
 # Each library's headers, and the only folders that may include them.
 CONFINED = {

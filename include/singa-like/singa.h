@@ -60,6 +60,7 @@
 #include "singa-like/model/layer/token_pooling.h"
 #include "singa-like/model/layer/transformer.h"
 #include "singa-like/model/layer/upsample.h"
+#include "singa-like/model/layer/window_compat.h"
 #include "singa-like/model/layer_traits.h"
 #include "singa-like/model/lipschitz.h"
 #include "singa-like/model/loss.h"

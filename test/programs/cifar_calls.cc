@@ -1,6 +1,6 @@
 // Makes the calls of SINGA's CIFAR-10 example, in its manner, on small generated images. It has one
 // include line, and fails unless the net learns.
-#include <singa-like/singa.h>
+#include <singa-like/as_singa.h>
 
 namespace singa {
 

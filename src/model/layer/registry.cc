@@ -192,7 +192,7 @@ void RequireFitsType(const Layer& layer, const LayerConf& conf) {
   Require(conf.softmax_conf().axis() != 0,
           "axis 0 is the batch, whose samples a net keeps apart; choose an axis from 1 on");
   Require(conf.flatten_conf().axis() == 1,
-          "a net takes only axis 1, since any other would change the batch's size");
+          "a net takes only axis 1, since any other would change the batch's size; use reshape");
 }
 
 void RequireRecreatable(const Net& net) {

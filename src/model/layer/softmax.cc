@@ -14,7 +14,9 @@ void Softmax::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
   const SoftmaxConf& c = conf.softmax_conf();
   Require(ToLower(c.algorithm()) == "accurate" || ToLower(c.algorithm()) == "fast",
-          R"(algorithm must be "accurate" or "fast", got "{}")", c.algorithm());
+          R"(algorithm must be "accurate" or "fast", got "{}"; the logarithm is the layer )"
+          "logsoftmax",
+          c.algorithm());
   axis_ = c.has_axis() ? BatchAxis(c.axis(), in_sample) : 1;
   Require(c.has_axis() || in_sample.size() != 2 || in_sample[0] != kVaries || in_sample[1] == 1,
           "on a sequence {} it would work across the tokens, and not across each token's values; "

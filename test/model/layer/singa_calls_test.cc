@@ -77,6 +77,26 @@ TEST_P(SingaCalls, ValuesSetBeforeSetupAreTheStartingOnes) {
   EXPECT_THAT(Rejection([&] { unbiased.Forward(kEval, x); }), HasSubstr("before Setup"));
 }
 
+TEST(SingaWindows, GiveTheirSizesBySingasNames) {
+  const auto sizes = [](const auto& layer) {
+    return Shape{layer.channels(), layer.height(),   layer.width(),
+                 layer.kernel_h(), layer.kernel_w(), layer.pad_h(),
+                 layer.pad_w(),    layer.stride_h(), layer.stride_w()};
+  };
+  Convolution convolution;
+  EXPECT_THAT(Rejection([&] { convolution.kernel_h(); }), HasSubstr("Setup"));
+  convolution.Setup({9, 8, 7}, Parse<LayerConf>(R"(convolution_conf {
+      num_output: 10 kernel_size: [6, 5] pad: [4, 3] stride: [2, 1] bias_term: false })"));
+  EXPECT_EQ(sizes(convolution), (Shape{9, 8, 7, 6, 5, 4, 3, 2, 1}));
+  EXPECT_EQ(convolution.num_filters(), 10);
+  EXPECT_FALSE(convolution.bias_term());
+
+  Pooling pooling;
+  pooling.Setup({9, 7}, Parse<LayerConf>("pooling_conf { pool: AVE global_pooling: true }"));
+  EXPECT_EQ(sizes(pooling), (Shape{9, 1, 7, 1, 7, 0, 0, 1, 1}));
+  EXPECT_EQ(pooling.pool_method(), PoolingConf::AVE);
+}
+
 TEST_P(SingaCalls, ATransposedDenseLayerKeepsItsWeightByOutputs) {
   Dense dense;
   OnTarget(dense).Setup({3}, Parse<LayerConf>("dense_conf { num_output: 2 transpose: true }"));

@@ -3,12 +3,13 @@
 #include "singa-like/core/grid_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
+#include "singa-like/model/layer/window_compat.h"
 
 namespace singa {
 
 /// Cross-correlation of signals [N, C, L], images [N, C, H, W] or volumes [N, C, D, H, W] with a
 /// weight [K, C / group, kernel...], plus a bias [K], if any.
-class Convolution : public Layer {
+class Convolution : public Layer, public WindowSizes<Convolution> {
  public:
   Convolution() : Layer("convolution") {}
   Convolution(uint32_t outputs, uint32_t kernel, uint32_t stride = 1, uint32_t pad = 0,
@@ -26,8 +27,10 @@ class Convolution : public Layer {
   /// Whether it takes images, and pads both ends of an axis alike. Only then does spec() say all.
   bool is_planar() const;
   const ConvolutionSpec& spec() const { return spec_; }
+  size_t num_filters() const { return weight().shape(0); }
+  bool bias_term() const { return conf().convolution_conf().bias_term(); }
   const Tensor& weight() const { return param(0); }
-  const Tensor& bias() const { return param(conf().convolution_conf().bias_term() ? 1 : SIZE_MAX); }
+  const Tensor& bias() const { return param(bias_term() ? 1 : SIZE_MAX); }
   using Layer::weight_scale;
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }

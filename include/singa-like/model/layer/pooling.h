@@ -3,12 +3,13 @@
 #include "singa-like/core/grid_ops.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/model/layer.h"
+#include "singa-like/model/layer/window_compat.h"
 
 namespace singa {
 
 /// The maximum or the average of each window of signals [N, C, L], images [N, C, H, W] or
 /// volumes [N, C, D, H, W].
-class Pooling : public Layer {
+class Pooling : public Layer, public WindowSizes<Pooling> {
  public:
   Pooling() : Layer("pooling") {}
 
@@ -19,6 +20,8 @@ class Pooling : public Layer {
   const Gradients Backward(int flag, const Tensor& dy) override;
   LayerTraits traits() const override;
 
+  PoolingConf::PoolMethod pool_method() const { return conf().pooling_conf().pool(); }
+  GridWindow window() const { return WindowFor(WithBatch(1, in_sample_shape())); }
   /// Whether it takes images, pads both ends of an axis alike, and counts that in an average.
   bool is_planar() const;
   /// How it pools a batch of this shape. The second form says all only if it is planar.
