@@ -51,6 +51,16 @@ std::vector<Tensor> CellBothWays(CellKind kind, size_t samples, size_t width, Op
   return {h, step.memory, gradients.from_input, gradients.from_state, gradients.carried};
 }
 
+std::vector<Tensor> CellsInTime(CellKind kind, size_t samples, size_t width, Operands& make) {
+  const size_t gates = GateCount(kind) * width;
+  const Shape states = {4, samples, width};
+  CellRun run = {kind, width % 2 == 0, make.Random({3, samples, gates}), make.Random(states),
+                 HasMemory(kind) ? make.Random(states) : Tensor()};
+  const Tensor weight = make.Random({gates, width}) / width;
+  RunCells(weight, make.Random({gates}), &run);
+  return {run.gates, run.states, run.memory};
+}
+
 std::vector<Tensor> Updates(UpdateRule rule, const std::vector<size_t>& sizes, Operands& make) {
   std::vector<UpdateItem> items;
   for (const size_t size : sizes) {
@@ -102,6 +112,10 @@ void AddLearningCases(std::vector<OpCase>& cases) {
       const size_t samples = width == 33 ? 67 : 2;
       add(cell.second, ToString({samples, width}),
           [=](Operands& make) { return CellBothWays(cell.first, samples, width, make); });
+    }
+    for (const Shape& size : {Shape{1, 5}, {1, 200}, {3, 17}}) {
+      cases.push_back({fmt::format("{} in time", cell.second), ToString(size), Rounding::kProducts,
+                       [=](Operands& make) { return CellsInTime(cell.first, size[0], size[1], make); }});
     }
   }
 
