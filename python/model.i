@@ -1,6 +1,6 @@
 // Trained models, and training.
 
-enum class OutputKind { kValues, kClasses, kLabels };
+enum class OutputKind { kValues, kClasses, kLabels, kMasks };
 %constant double kLabelThreshold = kLabelThreshold;
 
 %{
@@ -16,6 +16,7 @@ class Model {
  public:
   Tensor Predict(const Tensors& inputs, const std::string& layer) const;
   Tensor Probabilities(const Tensors& inputs) const;
+  Tensor Segment(const Tensors& inputs) const;
   Metrics Evaluate(const Tensors& inputs, const Tensor& targets) const;
   Tensor SamplesFromRows(const TableRows& rows) const;
   Tensor Embed(const Tensor& samples) const;
@@ -53,6 +54,7 @@ class Model {
       for (const auto& [name, y] : outputs) rows.push_back(Dict({{"name", name}, {"values", y}}));
       return ToPython(rows);
     }
+    Tensor masks_of(const Tensor& outputs) const { return ReadMasks($self->net(), outputs).ToHost(); }
     Tensor probabilities_of(const Tensor& outputs) const {
       return ProbabilitiesOf($self->net(), $self->info(), outputs).ToHost();
     }

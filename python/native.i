@@ -18,6 +18,7 @@
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"
+#include "model/loss/reading.h"
 #include "model/settings.h"
 #include "native/convert.h"
 #include "native/extensions.h"

@@ -18,8 +18,8 @@ add_library(singa::singa ALIAS singa)
 singa_configure(singa)
 singa_add_folders(singa core core/autograd core/tensor core/device core/device/cpu core/group
                   model model/layer model/loss model/optimizer model/net model/onnx
-                  io data data/array data/image data/libsvm data/table data/text hub serve job job/init
-                  convert convert/caffe convert/onnx train train/report check)
+                  io data data/array data/image data/libsvm data/mask data/table data/text hub serve
+                  job job/init convert convert/caffe convert/onnx train train/report check)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
 
 # Highway reads each of these once for every instruction set, so they stay units of their own.

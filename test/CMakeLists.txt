@@ -11,7 +11,7 @@ target_link_libraries(singa-test-support PUBLIC singa GTest::gmock_main)
 add_executable(singa-tests)
 singa_configure(singa-tests)
 singa_add_folders(singa-tests core core/device model model/layer
-                  io data data/array data/image data/libsvm data/table data/text serve job
+                  io data data/array data/image data/libsvm data/mask data/table data/text serve job
                   convert convert/caffe convert/onnx train train/report check cli cuda group property)
 target_link_libraries(singa-tests PRIVATE
   singa-test-support ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)

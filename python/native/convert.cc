@@ -30,11 +30,16 @@ Object ToPython(const Shape& shape) {
 }
 
 Object ToPython(const Metrics& metrics) {
+  std::vector<std::optional<double>> class_iou;
+  for (const Overlap& overlap : metrics.overlaps) class_iou.push_back(overlap.iou());
   return Dict({{"samples", metrics.samples},
                {"loss", metrics.loss},
                {"accuracy", metrics.accuracy},
                {"rmse", metrics.rmse},
-               {"perplexity", metrics.perplexity()}});
+               {"perplexity", metrics.perplexity()},
+               {"pixels", metrics.pixels},
+               {"iou", metrics.iou()},
+               {"class_iou", class_iou.empty() ? None() : ToPython(class_iou)}});
 }
 
 Object Dict(std::initializer_list<Entry> entries) {

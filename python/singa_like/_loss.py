@@ -111,7 +111,7 @@ class BuiltInLoss(Loss):
         if type:
             fields = _schema.fields("LossConf")
             # `balanced` needs a job's training data.
-            absent = ["type", "balanced", *([] if weighted else ["class_weight"])]
+            absent = ["type", "balanced", *([] if weighted else ["class_weight", "per_pixel"])]
             own = {name: fields[name] for name in fields if name not in absent}
             cls.__signature__, cls._type = _schema.signature(own), type
             cls._types[type] = cls

@@ -111,13 +111,14 @@ class Net(Learner):
 
         Args:
             x: After a DataFrame, the net finds the columns of all later ones by name.
-            targets: Labels from 0, rows of values, class names, or labels [N, tokens].
+            targets: Labels from 0, rows of values, class names, labels [N, tokens], or masks
+                [N, H, W].
             validation: (x, targets) to evaluate after each epoch.
             validation_fraction: In its place, the share of `x` to set aside.
             schedule: "linear" or "cosine", or a job's block: {"type": "linear", "warmup": 0.2}.
             early_stopping: Stops after this many epochs without a new best.
             keep: With validation data, whose weights the net ends with: "best" or "last".
-            monitor: What makes an epoch the best: "accuracy" or "loss".
+            monitor: What makes an epoch the best: "accuracy", "iou" or "loss".
             normalize: "standard" fits each channel's or column's mean and deviation, unless the net
                 has some; (mean, std) gives them; "none" drops them. The net keeps them for all
                 later calls and its files. Default: as the net is, which at first is "none".

@@ -193,19 +193,30 @@ class Predictor(Writer):
         return Predictions(found["names"], to_numpy(found["outputs"]))
 
     def probabilities(self, x: Inputs) -> NDArray[Any]:
-        """Each class's probability, [N, classes]."""
+        """Each class's probability, [N, classes], or [N, classes, H, W] for a segmentation."""
         with self._reading():
             model = self._as_model()
             if _is_path(x):
                 return to_numpy(model.probabilities_of(as_tensor(self.predict(x))))
             return to_numpy(model.probabilities(self._samples(x)))
 
+    def segment(self, x: Inputs) -> NDArray[Any]:
+        """Each pixel's likeliest class, [N, H, W], from an output [classes, H, W] or another grid.
+        A single channel tells two classes apart."""
+        with self._reading():
+            model = self._as_model()
+            if _is_path(x):
+                return to_numpy(model.masks_of(as_tensor(self.predict(x))))
+            return to_numpy(model.segment(self._samples(x)))
+
     def classify(self, x: Inputs) -> NDArray[Any]:
         """Each sample's likeliest class: its name if classes have names, or else its label. A
         multi-label model gives a list for each sample, of the labels with a probability of at least
-        one half."""
+        one half. A segmentation gives what `segment` does."""
         with self._reading():
             kind, names = self._as_model().output_kind(), self.class_names
+            if kind == _native.OutputKind_kMasks:
+                return self.segment(x)
             if kind == _native.OutputKind_kValues:
                 raise _native.InputError(
                     "the outputs are not known to be classes; for their values use predict, and "
@@ -226,8 +237,8 @@ class Predictor(Writer):
         return np.fromiter((classes[row].tolist() for row in chosen), object, len(chosen))
 
     def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
-        """`targets` are labels, class names or rows of values. With a path for `x`, they are in
-        that file or folder, or `targets` is the path of a second file."""
+        """`targets` are labels, class names, masks or rows of values. With a path for `x`, they are
+        in that file or folder, or `targets` is the path of a second one."""
         if _is_path(x) and targets is not None and not _is_path(targets):
             raise _native.InputError(
                 f"the labels of a file of samples are a path too, got {type(targets).__name__}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, overload
 
 
@@ -12,6 +12,8 @@ from typing import Any, overload
 class Metrics:
     """Means over samples. A classifier has an `accuracy`, and a regression an `rmse`. With a label
     for each token they are means over tokens, which `samples` counts, and there is a `perplexity`.
+    With masks they are means over the `pixels` that count, and evaluation gives each class's IoU
+    over the whole set, which is None for one that never occurs, and their mean `iou`.
     """
 
     samples: int
@@ -19,6 +21,9 @@ class Metrics:
     accuracy: float | None = None
     rmse: float | None = None
     perplexity: float | None = None
+    pixels: int | None = None
+    iou: float | None = None
+    class_iou: list[float | None] | None = field(default=None, hash=False)
 
     def __str__(self) -> str:
         text = f"loss {self.loss:#.4g}"
@@ -26,6 +31,8 @@ class Metrics:
             text += f", perplexity {self.perplexity:#.4g}"
         if self.accuracy is not None:
             text += f", accuracy {self.accuracy:.2%}"
+        if self.iou is not None:
+            text += f", IoU {self.iou:.2%}"
         return text if self.rmse is None else f"{text}, rmse {self.rmse:#.4g}"
 
 
@@ -120,6 +127,12 @@ class History(Sequence[Epoch]):
         """Each epoch's; empty without validation data, or for a regression."""
         found = (each.validation.accuracy for each in self if each.validation)
         return [accuracy for accuracy in found if accuracy is not None]
+
+    @property
+    def validation_iou(self) -> list[float]:
+        """Each epoch's mean IoU; empty without validation data that has masks."""
+        found = (each.validation.iou for each in self if each.validation)
+        return [iou for iou in found if iou is not None]
 
     @overload
     def __getitem__(self, index: int) -> Epoch: ...

@@ -22,6 +22,7 @@ Examples:
   singa-like eval run/model.safetensors test.csv
   singa-like eval run/model.safetensors test.csv --set data.table.decimal_mark=,
   singa-like eval run/model.safetensors photos/
+  singa-like eval run/model.safetensors images/ --labels masks/
   singa-like eval run/model.safetensors images.npy --labels labels.npy
   singa-like eval run/model.safetensors images.gz --labels labels.gz --json)";
 
@@ -32,6 +33,18 @@ struct EvalArguments {
   std::string labels;
   bool json = false;
 };
+
+std::string OverlapTable(const Metrics& metrics, const std::vector<std::string>& names) {
+  std::vector<std::vector<std::string>> rows = {{"class", "pixels", "IoU"}};
+  for (size_t label = 0; label < metrics.overlaps.size(); ++label) {
+    const Overlap& overlap = metrics.overlaps[label];
+    const std::optional<double> iou = overlap.iou();
+    rows.push_back({names.empty() ? std::to_string(label) : names[label],
+                    Grouped(static_cast<double>(overlap.labelled)),
+                    iou ? fmt::format("{:.2f}%", 100 * *iou) : "-"});
+  }
+  return Table(rows, 1);
+}
 
 void RunEval(const EvalArguments& arguments, Group& group) {
   const Model model = arguments.model.Load();
@@ -61,7 +74,7 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   if (arguments.json) {
     PrintJson(json);
   } else {
-    Print(line + '\n');
+    Print(line + '\n' + (metrics.iou() ? OverlapTable(metrics, model.class_names()) : ""));
   }
 }
 
@@ -81,8 +94,8 @@ void AddEval(CLI::App* program) {
       ->transform(StandardInputForDash);
   command
       ->add_option("--labels", arguments->labels,
-                   "For an array: each sample's class, counted from 0")
-      ->type_name("FILE")
+                   "An array's classes or masks, or the images' folder of masks")
+      ->type_name("PATH")
       ->check(NotEmpty);
   arguments->reading.AddTo(command);
   command->callback(

@@ -20,7 +20,7 @@ namespace {
 constexpr const char* kInitHelp =
     R"(DATA is a table (CSV or TSV), plain text, LIBSVM rows, or a folder that has a
 folder of images for each class, or has train/, val/ and test/ folders of that
-kind.
+kind. A folder with images/ and masks/ gets a job for segmentation.
 
 Examples:
   singa-like init penguins.csv --target species

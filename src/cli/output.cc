@@ -64,6 +64,7 @@ std::string Describe(const Metrics& metrics) {
   std::string text = "loss " + Figure(metrics.loss);
   if (const auto perplexity = metrics.perplexity()) text += "  perplexity " + Figure(*perplexity);
   if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
+  if (const auto iou = metrics.iou()) text += fmt::format("  IoU {:.2f}%", 100 * *iou);
   if (metrics.rmse) text += "  rmse " + Figure(*metrics.rmse);
   return text;
 }
@@ -71,6 +72,12 @@ std::string Describe(const Metrics& metrics) {
 Json ToJson(const Metrics& metrics) {
   Json json = {{"samples", metrics.samples}, {"loss", metrics.loss}};
   if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
+  if (metrics.pixels) json["pixels"] = *metrics.pixels;
+  if (const auto iou = metrics.iou()) json["iou"] = *iou;
+  for (const Overlap& overlap : metrics.overlaps) {
+    const std::optional<double> iou = overlap.iou();
+    json["class_iou"].push_back(iou ? Json(*iou) : Json());
+  }
   if (metrics.rmse) json["rmse"] = *metrics.rmse;
   if (const auto perplexity = metrics.perplexity()) json["perplexity"] = *perplexity;
   return json;

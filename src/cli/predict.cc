@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <span>
 
 #include "cli/command.h"
@@ -16,6 +17,8 @@
 #include "cli/prediction_printer.h"
 #include "cli/stop_signals.h"
 #include "data/array/file.h"
+#include "model/loss/reading.h"
+#include "serve/mask_files.h"
 #include "serve/output_kind.h"
 #include "serve/prediction.h"
 #include "singa-like/core/log.h"
@@ -28,13 +31,15 @@ constexpr const char* kPredictHelp =
     R"(Prints CSV: each sample's file name or row number, from 1, then its class and that
 class's probability, or its labels and each one's probability, or its values. Rows
 of several files are named FILE:ROW. An INPUT of - is standard input. A sample whose
-output is not finite gets empty cells, and the exit status is then 2.
+output is not finite gets empty cells, and the exit status is then 2. For a
+segmentation it prints each class's share of the pixels, and --masks saves the masks.
 
 Examples:
   singa-like predict run/model.safetensors photo.jpg more_photos/
   singa-like predict run/model.safetensors rows.csv --top 3 > classes.csv
   singa-like predict run/model.safetensors rows.csv --set data.table.missing=-999
-  singa-like predict run/model.safetensors images.npy --layer fc1 --output fc1.npy)";
+  singa-like predict run/model.safetensors images.npy --layer fc1 --output fc1.npy
+  singa-like predict run/model.safetensors images/ --masks predicted/)";
 
 struct PredictArguments {
   ModelArguments model;
@@ -42,6 +47,7 @@ struct PredictArguments {
   std::vector<std::string> inputs;
   std::string output;
   std::string layer;
+  std::string masks;
   int top = 0;
   bool json = false;
 };
@@ -51,6 +57,17 @@ OutputKind PrintedKind(const PredictArguments& arguments, const Model& model) {
   const OutputKind kind = OutputKindOf(model.net(), model.info());
   const bool unknown = MayBeClassifier(model.net(), model.info());
   const bool prints_layer = !arguments.layer.empty() && arguments.output.empty();
+  if (!arguments.masks.empty()) {
+    Require(kind == OutputKind::kMasks || model.net().output_shape().size() > 2,
+            "--masks needs a model with a score for each pixel, but its output is {}; drop it",
+            model.net().output_shape());
+    Require(
+        arguments.top == 0 && !prints_layer,
+        "--masks prints each class's share, so it goes with neither --top nor a printed --layer");
+    return OutputKind::kMasks;
+  }
+  Require(kind != OutputKind::kMasks || arguments.top == 0,
+          "--top ranks a sample's classes, but this model gives one for each pixel; drop it");
   if (arguments.top == 0) return prints_layer ? OutputKind::kValues : kind;
   Require(kind != OutputKind::kValues || unknown,
           "--top ranks classes, but this model predicts values; drop it");
@@ -60,6 +77,15 @@ OutputKind PrintedKind(const PredictArguments& arguments, const Model& model) {
   Require(static_cast<size_t>(arguments.top) <= classes,
           "--top {} is more than the model's {} classes", arguments.top, classes);
   return OutputKind::kClasses;
+}
+
+/// Each class's share of the pixels of each mask.
+Tensor SharesOf(const Tensor& masks, size_t classes) {
+  const std::vector<int32_t> labels = masks.ToVector<int32_t>();
+  const size_t pixels = labels.size() / masks.shape(0);
+  std::vector<double> counts(masks.shape(0) * classes);
+  for (size_t i = 0; i < labels.size(); ++i) ++counts[i / pixels * classes + labels[i]];
+  return Tensor::From({masks.shape(0), classes}, counts) / static_cast<double>(pixels);
 }
 
 /// Predicts, saves and prints part by part, so that memory does not grow with the samples.
@@ -78,14 +104,11 @@ class PredictionStream {
                   Names(), files.front().name() != arguments.inputs.front() || files.size() > 1}) {}
 
   void Run() {
-    if (arguments_.output.empty()) {
-      PredictParts(nullptr);
+    if (saves()) {
+      SaveBeforeStopping(arguments_.output.empty() ? arguments_.masks : arguments_.output,
+                         [&] { PredictAndSave(); });
     } else {
-      SaveBeforeStopping(arguments_.output, [&] {
-        NpyWriter array(arguments_.output, samples_);
-        PredictParts(&array);
-        array.Commit();
-      });
+      PredictParts(nullptr);
     }
     if (print_failure_) std::rethrow_exception(print_failure_);
     printer_.Finish();
@@ -106,6 +129,38 @@ class PredictionStream {
     return prints_layer_ || target.empty() ? std::vector<std::string>() : std::vector{target};
   }
 
+  bool saves() const { return !arguments_.output.empty() || !arguments_.masks.empty(); }
+
+  void PredictAndSave() {
+    std::optional<NpyWriter> array;
+    if (!arguments_.output.empty()) array.emplace(arguments_.output, samples_);
+    if (HasEnding(arguments_.masks, {".npy"})) {
+      mask_array_.emplace(arguments_.masks, samples_);
+    } else if (!arguments_.masks.empty()) {
+      mask_folder_.emplace(arguments_.masks, model_, files_);
+    }
+    PredictParts(array ? &*array : nullptr);
+    if (array) array->Commit();
+    if (mask_array_) mask_array_->Commit();
+  }
+
+  /// Saves the masks, if that is asked for, and gives their SharesOf.
+  Tensor TakeMasks(const Dataset& set, size_t begin, const Tensor& output) {
+    const Tensor masks = ReadMasks(model_.net(), output).ToHost();
+    if (mask_array_) mask_array_->Append(masks);
+    for (size_t i = 0; mask_folder_ && i < masks.shape(0); ++i)
+      mask_folder_->Write(set, begin + i,
+                          Reshape(SliceRows(masks, i, i + 1), SampleShape(masks.shape())));
+    return SharesOf(masks, std::max<size_t>(output.shape(1), 2));
+  }
+
+  /// A row to print for each sample.
+  Tensor TableOf(const Dataset& set, size_t begin, const Tensor& output) {
+    if (kind_ == OutputKind::kValues) return output;
+    if (kind_ == OutputKind::kMasks) return TakeMasks(set, begin, output);
+    return ProbabilitiesOf(model_.net(), model_.info(), output).ToHost();
+  }
+
   void PredictParts(NpyWriter* array) {
     size_t done = 0;
     for (const Dataset& set : files_) {
@@ -123,9 +178,7 @@ class PredictionStream {
   void PrintPart(const Dataset& set, size_t begin, const Tensor& output) {
     constexpr size_t kFlushBytes = size_t{1} << 16U;
     constexpr size_t kSamplesNamed = 100;
-    const bool values = kind_ == OutputKind::kValues;
-    const Tensor table =
-        values ? output : ProbabilitiesOf(model_.net(), model_.info(), output).ToHost();
+    const Tensor table = TableOf(set, begin, output);
     const auto finite = [](std::span<const double> row) {
       return std::ranges::all_of(row, [](double value) { return std::isfinite(value); });
     };
@@ -147,7 +200,7 @@ class PredictionStream {
     try {
       if (!print_failure_) Print(text);
     } catch (const Error&) {
-      if (arguments_.output.empty()) throw;
+      if (!saves()) throw;
       print_failure_ = std::current_exception();
     }
   }
@@ -159,6 +212,8 @@ class PredictionStream {
   bool prints_layer_;
   size_t samples_;
   PredictionPrinter printer_;
+  std::optional<NpyWriter> mask_array_;
+  std::optional<MaskFolder> mask_folder_;
   size_t unanswered_ = 0;
   std::exception_ptr print_failure_;
 };
@@ -169,6 +224,13 @@ void RunPredict(const PredictArguments& arguments) {
             "--output writes a NumPy array; for the rows as text, put \"> {}\" in its place",
             arguments.output);
     RequireOutput("--output", arguments.output, {arguments.model.path});
+  }
+  Require(!HasEnding(arguments.masks, {".png"}),
+          "--masks names a folder for the PNG files, or a .npy file; drop the ending of {}",
+          arguments.masks);
+  if (HasEnding(arguments.masks, {".npy"})) {
+    RequireOutput("--masks", arguments.masks, arguments.inputs);
+    Require(arguments.masks != arguments.output, "--masks and --output name the same file");
   }
   const Model model = arguments.model.Load();
   const OutputKind kind = PrintedKind(arguments, model);
@@ -182,7 +244,10 @@ void RunPredict(const PredictArguments& arguments) {
                  arguments.model.options.threads);
   for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
-  if (arguments.top == 0 && arguments.layer.empty() && MayBeClassifier(model.net(), model.info())) {
+  if (kind == OutputKind::kMasks) {
+    if (arguments.masks.empty()) Tell("note: to save the masks, add --masks FOLDER\n");
+  } else if (arguments.top == 0 && arguments.layer.empty() &&
+             MayBeClassifier(model.net(), model.info())) {
     Tell(
         "note: the model is not known to be a classifier, so its outputs are printed as values; "
         "for "
@@ -214,6 +279,11 @@ void AddPredict(CLI::App* program) {
       ->add_option("--layer", arguments->layer,
                    "Save this layer's output instead; without --output, print it")
       ->type_name("NAME")
+      ->check(NotEmpty);
+  command
+      ->add_option("--masks", arguments->masks,
+                   "Save a segmentation's masks, as PNG files or one array")
+      ->type_name("FOLDER|FILE.npy")
       ->check(NotEmpty);
   arguments->reading.AddTo(command);
   command->callback([arguments] { RunPredict(*arguments); });

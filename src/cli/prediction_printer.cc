@@ -58,7 +58,7 @@ std::string PredictionPrinter::Take() { return std::exchange(text_, ""); }
 void PredictionPrinter::Begin(size_t width) {
   if (layout_.json) {
     text_ = fmt::format("{{\n  \"samples\": {},\n", layout_.samples);
-    if (layout_.kind == OutputKind::kLabels) {
+    if (layout_.kind == OutputKind::kLabels || layout_.kind == OutputKind::kMasks) {
       Json names;
       for (size_t i = 0; i < width; ++i) names.push_back(NameOf(i));
       text_ += fmt::format("  \"labels\": {},\n", NestedJson(names, 1));
@@ -72,6 +72,11 @@ void PredictionPrinter::Begin(size_t width) {
       text_ = "sample";
       for (size_t i = 0; i < width; ++i)
         text_ += named && width == 1 ? "," + CsvText(NameOf(i)) : fmt::format(",value_{}", i);
+      cells_ = width;
+      break;
+    case OutputKind::kMasks:
+      text_ = "sample";
+      for (size_t i = 0; i < width; ++i) text_ += "," + CsvText("share_" + NameOf(i));
       cells_ = width;
       break;
     case OutputKind::kClasses:
@@ -101,13 +106,14 @@ std::vector<size_t> PredictionPrinter::Chosen(std::span<const double> row) const
 }
 
 void PredictionPrinter::AddJson(Json object, std::span<const double> row, bool answered) {
-  if (layout_.kind != OutputKind::kValues) {
+  if (layout_.kind == OutputKind::kClasses || layout_.kind == OutputKind::kLabels) {
     Json& classes = object["classes"] = Json::array();
     for (const size_t label : answered ? Chosen(row) : std::vector<size_t>())
       classes.push_back({{"label", label}, {"class", NameOf(label)}, {"probability", row[label]}});
   }
   if (layout_.kind != OutputKind::kClasses) {
-    object[layout_.kind == OutputKind::kValues ? "values" : "probabilities"] =
+    const char* key = layout_.kind == OutputKind::kMasks ? "shares" : "probabilities";
+    object[layout_.kind == OutputKind::kValues ? "values" : key] =
         answered ? Json(std::vector(row.begin(), row.end())) : Json();
   }
   text_ += (added_ > 1 ? ",\n    " : "\n    ") + NestedJson(object, 2);
@@ -121,6 +127,9 @@ void PredictionPrinter::AddCells(std::span<const double> row, DataType type) {
         text_ += type == kFloat32 ? fmt::format(",{}", static_cast<float>(value))
                                   : fmt::format(",{}", value);
       }
+      break;
+    case OutputKind::kMasks:
+      for (const double share : row) fmt::format_to(out, ",{:.6g}", share);
       break;
     case OutputKind::kClasses:
       for (const size_t label : Chosen(row)) {

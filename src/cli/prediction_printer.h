@@ -29,8 +29,9 @@ class PredictionPrinter {
 
   explicit PredictionPrinter(Layout layout) : layout_(std::move(layout)) {}
 
-  /// Adds the sample at `position` of `set`. `row` holds its values, of `type`, or its
-  /// probabilities. Unless it is `answered`, only their number is used.
+  /// Adds the sample at `position` of `set`. `row` holds its values, of `type`, its
+  /// probabilities, or each class's share of its pixels. Unless it is `answered`, only their number
+  /// is used.
   void Add(const Dataset& set, size_t position, std::span<const double> row, DataType type,
            bool answered);
   /// Ends the result, after the last sample.

@@ -94,7 +94,11 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
   if (const auto& metrics = epoch.validation) {
     validation =
         metrics->rmse ? "  val rmse " + Figure(*metrics->rmse) : "  val " + Figure(metrics->loss);
-    if (metrics->accuracy) validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
+    if (const auto iou = metrics->iou()) {
+      validation += fmt::format(" IoU {:.2f}%", 100 * *iou);
+    } else if (metrics->accuracy) {
+      validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);
+    }
   }
   Metrics train = epoch.train;
   train.of_tokens = false;

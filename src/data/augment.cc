@@ -6,6 +6,7 @@
 
 #include "core/device/scalar_formulas.h"
 #include "data/image/resize.h"
+#include "model/loss/pixel_labels.h"
 
 namespace singa {
 namespace {
@@ -50,21 +51,21 @@ ImagePart RandomPart(Extent image, Extent sample, double min_area, const SampleD
   return {draws.UpTo(2, image.height - size.height), draws.UpTo(3, image.width - size.width), size};
 }
 
-/// Crops from the image with `pad` zeros on each side, and may then mirror that.
+/// Crops from the image with `pad` pixels of `filler` on each side, and may then mirror that.
 template <class T>
 void ShiftAndFlip(const T* image, size_t channels, Extent size, const AugmentConf& conf,
-                  const SampleDraws& draws, T* out) {
+                  const SampleDraws& draws, T filler, T* out) {
   const size_t pad = conf.pad();
   const size_t top = draws.UpTo(0, 2 * pad);
   const size_t left = draws.UpTo(1, 2 * pad);
   const bool flip = conf.flip() && draws.UpTo(2, 1) == 1;
-  // Along an axis, the crop starts with `blank` zeros or leaves out `lost` pixels.
+  // Along an axis, the crop starts with `blank` pixels or leaves out `lost` pixels.
   const auto blank = [&](size_t start) { return pad - std::min(pad, start); };
   const auto lost = [&](size_t start) { return start - std::min(pad, start); };
   const size_t rows = size.height - blank(top) - lost(top);
   const size_t columns = size.width - blank(left) - lost(left);
 
-  if (pad > 0) std::fill_n(out, channels * size.area(), T{0});
+  if (pad > 0) std::fill_n(out, channels * size.area(), filler);
   for (size_t c = 0; c < channels; ++c) {
     const T* from = image + (c * size.height + lost(top)) * size.width + lost(left);
     T* to = out + (c * size.height + blank(top)) * size.width + (flip ? lost(left) : blank(left));
@@ -91,7 +92,7 @@ void AugmentImage(const T* image, size_t channels, Extent whole, int32_t row,
     ResizePart(image, channels, whole, part, resized.data(), size);
     image = resized.data();
   }
-  ShiftAndFlip(image, channels, size, conf, {augmentation, row, SampleDraws::kShift}, out);
+  ShiftAndFlip(image, channels, size, conf, {augmentation, row, SampleDraws::kShift}, T{0}, out);
 }
 
 }  // namespace
@@ -137,6 +138,30 @@ void Augment(const Picture& image, int32_t row, const Augmentation& augmentation
                      static_cast<T*>(out));
       },
       image);
+}
+
+Mask AugmentMask(const Mask& mask, int32_t row, const Augmentation& augmentation, Extent size) {
+  const AugmentConf& conf = augmentation.conf;
+  const SampleDraws draws(augmentation, row, SampleDraws::kPart);
+  const Mask resized =
+      conf.min_area() < 1
+          ? ResizeMaskPart(mask, RandomPart(mask.size, size, conf.min_area(), draws), size)
+          : mask;
+  Mask moved = resized;
+  ShiftAndFlip(resized.pixels.data(), 1, size, conf, {augmentation, row, SampleDraws::kShift},
+               kUnlabelled, moved.pixels.data());
+  return moved;
+}
+
+Tensor AugmentMasks(const Tensor& masks, Rows rows, const Augmentation& augmentation) {
+  const Extent size = {masks.shape(1), masks.shape(2)};
+  std::vector<int32_t> labels;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Mask mask = {1, size, SliceRows(masks, i, i + 1).ToVector<int32_t>()};
+    const Mask moved = AugmentMask(mask, rows[i], augmentation, size);
+    labels.insert(labels.end(), moved.pixels.begin(), moved.pixels.end());
+  }
+  return Tensor::From(masks.shape(), labels);
 }
 
 }  // namespace singa

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "data/image/pixels.h"
+#include "data/mask/mask.h"
 #include "data/sample_source.h"
 #include "singa-like/proto/job.pb.h"
 
@@ -25,5 +26,10 @@ Tensor Augment(const Tensor& images, Rows rows, const Augmentation& augmentation
 /// may have any size.
 void Augment(const Picture& image, int32_t row, const Augmentation& augmentation, Extent size,
              void* out);
+
+/// The same changes to those images' masks, of which the first takes kInt [rows, H, W]. Padding is
+/// kUnlabelled.
+Tensor AugmentMasks(const Tensor& masks, Rows rows, const Augmentation& augmentation);
+Mask AugmentMask(const Mask& mask, int32_t row, const Augmentation& augmentation, Extent size);
 
 }  // namespace singa

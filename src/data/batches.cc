@@ -4,7 +4,7 @@
 #include <iterator>
 #include <numeric>
 
-#include "data/augment.h"
+#include "model/loss/pixel_labels.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -21,7 +21,13 @@ Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
       targets_(ScaleTargets(data_.targets(), info)) {
   Require(options.size > 0, "batch_size must be above 0");
   Require(!data_.ReadTargets(0, 1).empty(), "{}: there are no targets to train on", data.name());
-  if (device_->is_host() || augments_) return;
+  if (augments_ && IsOfPixels(targets_)) {
+    Require(SampleShape(targets_.shape()) == SampleShape(data_.sample_shape()),
+            "augment moves each mask with its image, so it needs masks of the images' size {}, got "
+            "{}",
+            SampleShape(data_.sample_shape()), SampleShape(targets_.shape()));
+  }
+  if (device_->is_host() || augments_ || targets_.empty()) return;
   // Half of the memory is left for the net.
   const Tensor samples = data_.source().tensor();
   if (!samples.empty() &&
@@ -61,7 +67,7 @@ void Batches::BeginEpoch(uint32_t epoch) {
   }
 }
 
-std::vector<Tensor> Batches::ReadOnHost(size_t index) const {
+Batch Batches::ReadOnHost(size_t index) const {
   const SampleSource& source = data_.source();
   const auto [begin, end] = OwnRange(index);
   Rows rows = Rows(rows_).subspan(begin, end - begin);
@@ -71,9 +77,16 @@ std::vector<Tensor> Batches::ReadOnHost(size_t index) const {
                          [&](int32_t row) { return source.HolderOf(row) == group_->rank(); });
     rows = held;
   }
-  return augments_
-             ? source.ReadAugmented(rows, {options_.augment, options_.seed, epoch_.value_or(0)})
-             : source.Read(rows);
+  if (!augments_) return {source.Read(rows), source.ReadTargets(rows)};
+  return {source.ReadAugmented(rows, augmentation()),
+          source.ReadAugmentedTargets(rows, augmentation())};
+}
+
+Tensor Batches::OwnTargets(size_t index) const {
+  const auto [begin, end] = OwnRange(index);
+  Tensor targets = SliceRows(ordered_targets_, begin, end);
+  if (!augments_ || !IsOfPixels(targets)) return targets;
+  return AugmentMasks(targets, Rows(rows_).subspan(begin, end - begin), augmentation());
 }
 
 // Shares follow one another, so the samples held are in the order of their receivers already. They
@@ -103,12 +116,13 @@ Batch Batches::Get(uint32_t epoch, size_t index) {
   Require(index < count(), "there is no batch {}: an epoch has {}", index, count());
   if (epoch != epoch_) BeginEpoch(epoch);
   const auto [begin, end] = OwnRange(index);
-  Batch batch = {
-      reader_ ? reader_->Get(index)
-              : std::vector{GatherRows(resident_, SliceRows(resident_rows_, begin, end))},
-      targets_.empty() ? data_.source().ReadTargets(Rows(rows_).subspan(begin, end - begin))
-                       : SliceRows(ordered_targets_, begin, end).To(device_)};
-  if (data_.source().holders() == group_.get()) batch.inputs[0] = Trade(index, batch.inputs[0]);
+  Batch batch = reader_ ? reader_->Get(index)
+                        : Batch{{GatherRows(resident_, SliceRows(resident_rows_, begin, end))}, {}};
+  if (data_.source().holders() == group_.get()) {
+    batch.inputs[0] = Trade(index, batch.inputs[0]);
+    if (targets_.empty()) batch.target = Trade(index, batch.target);
+  }
+  if (!targets_.empty()) batch.target = OwnTargets(index).To(device_);
   if (batch.inputs.size() == 1) batch.inputs[0] = preprocess_(batch.inputs[0]);
   return batch;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/augment.h"
 #include "data/dataset.h"
 #include "data/run_ahead.h"
 #include "io/inputs.h"
@@ -46,8 +47,14 @@ class Batches {
   /// A batch's rows in the source, and where this process's stand in the epoch.
   Rows WholeBatch(size_t index) const;
   std::pair<size_t, size_t> OwnRange(size_t index) const;
-  /// This process's samples of a batch, or where they are dealt out those that it holds.
-  std::vector<Tensor> ReadOnHost(size_t index) const;
+  /// This process's samples of a batch, or where they are dealt out those that it holds. It
+  /// has their targets if the source reads those.
+  Batch ReadOnHost(size_t index) const;
+  /// This process's targets of a batch, if the Dataset has them.
+  Tensor OwnTargets(size_t index) const;
+  Augmentation augmentation() const {
+    return {options_.augment, options_.seed, epoch_.value_or(0)};
+  }
   /// Its own samples, in return for those that it holds.
   Tensor Trade(size_t index, const Tensor& held) const;
 
@@ -64,7 +71,7 @@ class Batches {
   std::optional<uint32_t> epoch_;
   std::vector<int32_t> rows_;
   Tensor resident_rows_, ordered_targets_;
-  std::optional<RunAhead<std::vector<Tensor>>> reader_;  // Last: its threads use the rest.
+  std::optional<RunAhead<Batch>> reader_;  // Last: its threads use the rest.
 };
 
 }  // namespace singa

@@ -32,7 +32,7 @@ constexpr std::array<FormatRow, 5> kFormats = {{
 
 const FormatRow& CheckedFormat(const SourceConf& source, DataFormat format) {
   Require(!source.has_limit() || source.limit() > 0, "limit must be above 0");
-  Require(format == DataFormat::kArray || source.labels().empty(),
+  Require(format == DataFormat::kArray || format == DataFormat::kImages || source.labels().empty(),
           "{} holds {}, whose targets come with the samples, so labels has no use; leave it out",
           source.path(), Describe(format));
   return kFormats[static_cast<size_t>(format)];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,8 @@ struct FitRequest {
   size_t threads = 0;
   /// For text or a table's column of it: the vocabulary to use, or null to find one.
   const TextLayout* vocabulary = nullptr;
+  /// The loss's ignore_label.
+  std::optional<int> ignored = {};
 };
 
 struct FittedData {
@@ -95,6 +98,7 @@ Dataset ReadArrays(const ReadRequest& request);
 FittedData FitTable(const FitRequest& request);
 Dataset ReadTable(const ReadRequest& request);
 
+/// With `labels`, those are a folder of masks.
 FittedData FitImages(const FitRequest& request);
 /// Without targets, the source may be one image or a folder with images at any depth.
 Dataset ReadImages(const ReadRequest& request);

@@ -30,6 +30,10 @@ class SampleSource {
   virtual Tensor ReadTargets(Rows /*rows*/) const { return {}; }
   /// Read with random changes. Default: Augment on what Read gives.
   virtual std::vector<Tensor> ReadAugmented(Rows rows, const Augmentation& augmentation) const;
+  /// ReadTargets for those. Default: they do not change.
+  virtual Tensor ReadAugmentedTargets(Rows rows, const Augmentation& /*augmentation*/) const {
+    return ReadTargets(rows);
+  }
 
   /// These samples as `net` takes them, or null if they are so already. Default: null, after making
   /// sure that a sample has as many values as the net's input.

@@ -47,7 +47,7 @@ RowSplit FitRequest::Split(const Tensor& targets) const {
   std::vector<bool> set_aside(count);
   if (fraction > 0) {
     const std::vector<double> classes =
-        classifies ? ClassesOf(targets) : std::vector<double>(count);
+        classifies && !AreMaps(targets) ? ClassesOf(targets) : std::vector<double>(count);
     std::map<double, Stratum> strata;
     for (const double label : classes) ++strata[label].size;
     SetQuotas(fraction, share, &strata);

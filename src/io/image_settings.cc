@@ -1,6 +1,7 @@
 #include "io/image_settings.h"
 
 #include <charconv>
+#include <set>
 
 #include "io/text.h"
 #include "model/settings.h"
@@ -16,7 +17,7 @@ ResizeMode ParseResize(const std::string& word) {
   return ResizeMode::kCrop;
 }
 
-Colour ParseColour(const std::string& word) {
+Colour ParseColour(const std::string& word, const char* field) {
   const std::string lower = ToLower(word);
   if (lower == "white") return {255, 255, 255};
   if (lower == "black") return {0, 0, 0};
@@ -24,7 +25,7 @@ Colour ParseColour(const std::string& word) {
   const char* end = word.data() + word.size();
   Require(word.size() == 7 && word[0] == '#' &&
               std::from_chars(word.data() + 1, end, rgb, 16).ptr == end,
-          R"(image.background must be "white", "black" or a colour such as "#808080", got {})",
+          R"({} must be "white", "black" or a colour such as "#808080", got {})", field,
           InQuotes(word));
   return {static_cast<uint8_t>(rgb >> 16U), static_cast<uint8_t>(rgb >> 8U),
           static_cast<uint8_t>(rgb)};
@@ -52,5 +53,29 @@ PixelFormat PixelFormat::Of(const ImageConf& conf) {
 void RequireResize(const std::string& resize) { ParseResize(resize); }
 
 void RequireImageConf(const ImageConf& conf) { PixelFormat::Of(conf); }
+
+void RequireMaskConf(const MaskConf& conf) {
+  const bool by_colour = !conf.colour().empty() || !conf.ignore_colour().empty();
+  Require(int{by_colour} + int{!conf.value().empty()} + int{conf.has_threshold()} <= 1,
+          "masks are read by their values, their colours or a threshold; keep one");
+  Require(!conf.has_threshold() || (conf.threshold() > 0 && conf.threshold() <= UINT16_MAX),
+          "masks.threshold must be from 1 to 65535, such as 128, got {}", conf.threshold());
+  std::set<uint32_t> values;
+  for (const uint32_t value : conf.value()) {
+    Require(value <= UINT16_MAX, "masks.value must be at most 65535, got {}", value);
+    Require(values.insert(value).second, "masks.value has {} twice", value);
+  }
+  std::set<Colour> colours;
+  for (const auto* list : {&conf.colour(), &conf.ignore_colour()}) {
+    for (const std::string& colour : *list) {
+      Require(colours.insert(ParseColour(colour, "a colour of the masks")).second,
+              "the masks' colours have {} twice", InQuotes(colour));
+    }
+  }
+}
+
+size_t CodedClasses(const MaskConf& conf) {
+  return conf.has_threshold() ? 2 : conf.value_size() + conf.colour_size();
+}
 
 }  // namespace singa

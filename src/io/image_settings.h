@@ -20,7 +20,7 @@ enum class PillowFilter { kNone, kBilinear, kBicubic };
 /// Red, green and blue.
 using Colour = std::array<uint8_t, 3>;
 /// "white", "black" or "#rrggbb".
-Colour ParseColour(const std::string& word);
+Colour ParseColour(const std::string& word, const char* field = "image.background");
 
 /// What an ImageConf means.
 struct PixelFormat {
@@ -42,5 +42,10 @@ void RequireResize(const std::string& resize);
 
 /// Rejects words and numbers that ImageConf does not have.
 void RequireImageConf(const ImageConf& conf);
+
+/// Rejects settings that exclude each other, and a value or a colour that is listed twice.
+void RequireMaskConf(const MaskConf& conf);
+/// The number of classes that the settings give, or 0 where a mask's values are the classes.
+size_t CodedClasses(const MaskConf& conf);
 
 }  // namespace singa

@@ -9,6 +9,7 @@
 #include "io/image_settings.h"
 #include "io/table_layout.h"
 #include "io/text_layout.h"
+#include "model/loss/pixel_labels.h"
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
 #include "model/settings.h"
@@ -102,8 +103,21 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   Require(targets.nDim() > 0, "expected a target for each sample, but got {}",
           targets.empty() ? "no tensor" : "a single number");
   const Shape output = OutputSampleFor(net.output_shape(), targets);
+  const LossType* loss = TypeOf(net.loss().get());
+  const Shape scores = WithBatch(targets.shape(0), output);
+  if (loss != nullptr && LabelsPixels(*loss, net.loss()->conf(), scores, targets.shape())) {
+    RequirePixelLabels(targets, scores, net.loss()->conf());
+    return Contiguous(Reshape(targets, MaskShape(scores)).AsType(kInt));
+  }
+  if (PredictsPixels(net)) {
+    Reject(
+        "the net's output {} has scores for each pixel, so it needs masks {}, but the labels' "
+        "shape is {}; give masks as the labels, or for one class a sample end the net with a "
+        "dense, flatten or global pooling layer",
+        output, MaskShape(scores), targets.shape());
+  }
   if (PredictsTokens(net)) {
-    Require(LabelsTokens(WithBatch(targets.shape(0), output), targets.shape()),
+    Require(LabelsTokens(scores, targets.shape()),
             "the net's output {} has scores for each token, so it needs labels [samples, tokens], "
             "but their shape is {}",
             output, targets.shape());
@@ -112,7 +126,6 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   }
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
-  const LossType* loss = TypeOf(net.loss().get());
   const bool classes = Product(output) > 1 || (loss != nullptr && loss->outputs_are_classes());
   if (Product(stored) == 1 && classes) {
     const Tensor labels = Reshape(targets, {count});
@@ -129,6 +142,11 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   // float64 stays, for a scaling to centre it before it is rounded.
   const bool wide = targets.data_type() == kFloat64;
   return Contiguous(FitSamples(targets, output).AsType(wide ? kFloat64 : net.data_type()));
+}
+
+bool AreMaps(const Tensor& targets) {
+  const size_t axes = Squeezed(SampleShape(targets.shape())).size();
+  return axes > 1 || (axes == 1 && Max(targets).Item() > 1);
 }
 
 std::vector<double> ClassesOf(const Tensor& targets) {
@@ -180,6 +198,7 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
   Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
   if (info.has_resize()) RequireResize(info.resize());
   RequireImageConf(info.image());
+  RequireMaskConf(info.masks());
   if (HasTextColumn(info.table())) {
     Require(info.text().whole_texts(), "its table has a column of text, but it has no tokenizer");
   } else if (info.has_table()) {
@@ -188,6 +207,10 @@ void RequireSuits(const ModelInfo& info, const Net& net) {
   }
   Require(!info.has_text() || (info.text().context() > 0 && VocabularySize(info.text()) > 0),
           "its settings for text lack a context or a vocabulary");
+  if (const size_t coded = CodedClasses(info.masks()); coded > 0) {
+    Require(coded == std::max<size_t>(ScoreCount(net), 2),
+            "its masks have {} classes, but the net's output is {}", coded, net.output_shape());
+  }
   const size_t names = info.class_name_size();
   if (names == 0) return;
   // A single output tells two classes apart.

@@ -15,9 +15,12 @@ namespace singa {
 /// a flat one can be folded, and [H, W, C] becomes [C, H, W]. All else is refused.
 Tensor FitSamples(const Tensor& x, const Shape& sample);
 
-/// `targets` as the net's loss takes them: kInt labels [N] or [N, tokens], or rows shaped like its
-/// output. Names the first row whose label is out of range.
+/// `targets` as the net's loss takes them: kInt labels [N], [N, tokens] or [N, grid...], or rows
+/// shaped like its output. Names the first row whose label is out of range.
 Tensor FitTargets(const Tensor& targets, const Net& net);
+
+/// Whether targets have a label for each token or pixel, so that no sample has one class.
+bool AreMaps(const Tensor& targets);
 
 /// Each sample's class: its label, or the place of its row's largest value.
 std::vector<double> ClassesOf(const Tensor& targets);

@@ -7,6 +7,7 @@
 
 #include "data/augment.h"
 #include "data/image/sample.h"
+#include "data/mask/coding.h"
 #include "io/image_settings.h"
 #include "io/inputs.h"
 #include "io/table_layout.h"
@@ -15,10 +16,13 @@
 #include "job/net.h"
 #include "job/starting_point.h"
 #include "model/loss/not_finite.h"
+#include "model/loss/pixel_labels.h"
 #include "model/loss/reading.h"
+#include "model/loss/targets.h"
 #include "model/settings.h"
 #include "serve/output_kind.h"
 #include "singa-like/core/log.h"
+#include "singa-like/core/tensor_math.h"
 
 namespace singa {
 namespace {
@@ -89,11 +93,38 @@ DataFormat CheckFormats(const Job& job) {
   // A model that was trained on arrays resizes the images that it is given later.
   require("resize", conf.has_resize() && formats[0] != DataFormat::kArray, DataFormat::kImages);
   require("image", conf.has_image() && formats[0] != DataFormat::kArray, DataFormat::kImages);
+  job.Require(
+      "data.masks",
+      !conf.has_masks() || (formats[0] == DataFormat::kImages && !conf.train().labels().empty()),
+      "masks is for a folder of images whose labels are a folder of masks; leave it out");
   if (std::ranges::count(formats, DataFormat::kImages) == 0) {
     require("skip_bad_images", conf.has_skip_bad_images(), DataFormat::kImages);
     require("cache_mib", conf.has_cache_mib(), DataFormat::kImages);
   }
   return formats[0];
+}
+
+/// Whether the samples have masks that the net's loss would not take pixel by pixel, but must.
+bool NeedsPerPixel(const JobConf& job, const FittedData& data, const Net& net) {
+  const LossType* loss = TypeOf(net.loss().get());
+  if (loss == nullptr || PredictsPixels(net)) return false;
+  if (data.info.has_masks()) return true;
+  const Tensor& targets = data.samples.targets();
+  const Shape scores = WithBatch(kVaries, net.output_shape());
+  if (LabelsPixels(*loss, net.loss()->conf(), scores, targets.shape())) return true;
+  // A sum over the outputs knows no classes to name or to weigh, and no padding to leave out.
+  const AugmentConf& augment = job.data().augment();
+  const bool needs_classes = job.loss().balanced() || data.info.class_name_size() == 2 ||
+                             augment.pad() > 0 || augment.flip() || augment.min_area() < 1;
+  return needs_classes && IsBinaryMask(*loss, net.output_shape()) &&
+         FitsGrid(scores, targets.shape()) && Sum((targets != 0) * (targets != 1)) == 0;
+}
+
+void SettlePixelLoss(const Job& job, const FittedData& data, Net* net) {
+  if (!NeedsPerPixel(job.conf(), data, *net)) return;
+  LossConf conf = net->loss()->conf();
+  conf.set_per_pixel(true);
+  net->Compile(net->optimizer(), CreateLoss(conf));
 }
 
 /// Says which layer to change, before a label is found to be out of range.
@@ -124,6 +155,10 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "the net has {} outputs, but a regression on one target needs 1; set the last "
               "layer's num_output",
               outputs);
+  const size_t coded = CodedClasses(info.masks());
+  job.Require(last, coded == 0 || !PredictsPixels(net) || coded == std::max<size_t>(outputs, 2),
+              "there are {}, but the net's output is {}; set the last layer's num_output to {}",
+              Describe(info.masks()), net.output_shape(), coded);
   const size_t classes = info.class_name_size();
   job.Require("pretrained",
               !job.conf().layer().empty() || !job.conf().has_pretrained() || classes == 0 ||
@@ -177,12 +212,17 @@ void BalanceClasses(const Dataset& train, Net* net) {
   LossConf conf = net->loss()->conf();
   std::vector<double> counts(std::max<size_t>(ScoreCount(*net), 2));
   double total = 0;
-  const Tensor& targets = train.targets();
-  for (const double label :
-       PredictsTokens(*net) ? targets.ToVector<double>() : ClassesOf(targets)) {
-    if (conf.has_ignore_label() && label == conf.ignore_label()) continue;
-    ++counts.at(std::lround(label));
-    ++total;
+  const auto add = [&](const std::vector<double>& labels) {
+    for (const double label : labels) {
+      if (label == IgnoredLabel(conf) || label == kUnlabelled) continue;
+      ++counts.at(std::lround(label));
+      ++total;
+    }
+  };
+  if (PredictsTokens(*net) || PredictsPixels(*net)) {
+    for (size_t i = 0; i < train.size(); ++i) add(train.ReadTargets(i, i + 1).ToVector<double>());
+  } else {
+    add(ClassesOf(train.targets()));
   }
   const auto present =
       static_cast<double>(std::ranges::count_if(counts, [](double n) { return n > 0; }));
@@ -199,6 +239,7 @@ FitRequest FitRequestOf(const Job& job, const DataConf& data, Group& group) {
                         conf.seed(),
                         &group,
                         conf.threads()};
+  request.ignored = IgnoredLabel(conf.loss());
   if (!conf.input_shape().empty())
     *request.inputs.emplace_back().mutable_shape() = conf.input_shape();
   return request;
@@ -247,6 +288,7 @@ void CheckDataSettings(const Job& job) {
   }
   job.At("data.resize", [&] { RequireResize(conf.resize()); });
   job.At("data.image", [&] { RequireImageConf(conf.image()); });
+  job.At("data.masks", [&] { RequireMaskConf(conf.masks()); });
 }
 
 FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<ModelInfo>& resumed,
@@ -278,9 +320,12 @@ FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<Mod
 
 JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
   const DataConf& conf = job.conf().data();
+  SettlePixelLoss(job, fitted, net);
   RequireOutputs(job, fitted.info, *net);
   const Dataset all =
       AtSource(job, {"data.train", conf.train()}, [&] { return fitted.samples.For(*net); });
+  job.Require("monitor", ToLower(job.conf().monitor()) != "iou" || PredictsMasks(*net),
+              R"(only a segmentation has an iou to monitor; use "accuracy" or "loss")");
   JobData data = {all.Subset(fitted.split.train),
                   {},
                   {},

@@ -168,8 +168,9 @@ void CheckRunSettings(const Job& job) {
   job.Require("keep", keep == "best" || keep == "last", R"(keep is "best" or "last", not "{}")",
               conf.keep());
   const std::string monitor = ToLower(conf.monitor());
-  job.Require("monitor", !conf.has_monitor() || monitor == "loss" || monitor == "accuracy",
-              R"(monitor is "accuracy" or "loss", not "{}")", conf.monitor());
+  job.Require("monitor",
+              !conf.has_monitor() || monitor == "loss" || monitor == "accuracy" || monitor == "iou",
+              R"(monitor is "accuracy", "iou" or "loss", not "{}")", conf.monitor());
   job.Require("monitor", monitor != "accuracy" || !PredictsValues(job),
               R"(a regression has no accuracy to monitor; use "loss")");
   const bool validates = conf.data().has_validation() || conf.data().validation_fraction() > 0;

@@ -227,6 +227,13 @@ Tensor Model::SamplesFromTexts(const std::vector<std::string>& texts) const {
   return ReadAll(*TextSamples(tokenizer(), info().text().context(), texts, ""));
 }
 
+Tensor Model::Segment(const Tensor& x) const { return Segment(std::vector{x}); }
+
+Tensor Model::Segment(const std::vector<Tensor>& inputs) const {
+  return parts_->Collect(inputs, true,
+                         [&](const auto& part) { return ReadMasks(net(), net().Predict(part)); });
+}
+
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }
 
 Tensor Model::Probabilities(const std::vector<Tensor>& inputs) const {

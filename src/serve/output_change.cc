@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/loss/reading.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
 #include "singa-like/core/log.h"
@@ -14,7 +15,8 @@ OutputChange CompareOutputs(const Model& before, const Model& after,
                             const std::vector<Tensor>& inputs) {
   const size_t samples = inputs[0].shape(0);
   const size_t step = PartSize(before.net());
-  const bool classes = OutputKindOf(before.net(), before.info()) == OutputKind::kClasses;
+  const OutputKind kind = OutputKindOf(before.net(), before.info());
+  const bool classes = kind == OutputKind::kClasses || kind == OutputKind::kMasks;
   double errors = 0;
   double squares = 0;
   double same = 0;
@@ -25,7 +27,8 @@ OutputChange CompareOutputs(const Model& before, const Model& after,
     const Tensor is = after.Predict(part);
     errors += Sum(Square(is - was.AsType(is.data_type())));
     squares += Sum(Square(was));
-    const auto chosen = [](const Model& model, const Tensor& y) {
+    const auto chosen = [&](const Model& model, const Tensor& y) {
+      if (kind == OutputKind::kMasks) return ReadMasks(model.net(), y).ToHost();
       // One output may stand for two classes.
       return ArgMax(
           y.shape().back() > 1 ? y : ProbabilitiesOf(model.net(), model.info(), y).ToHost(), -1);

@@ -42,6 +42,7 @@ void WarnUnlessDistributions(const LossType& loss, const Tensor& targets) {
 }  // namespace
 
 OutputKind OutputKindOf(const Net& net, const ModelInfo& info) {
+  if (PredictsPixels(net)) return OutputKind::kMasks;
   const LossType& reading = ReadingOf(net, EvidenceIn(info, Classes::kUnknown));
   if (reading.reads == LossType::kValues || PredictsTokens(net)) return OutputKind::kValues;
   if (!reading.is_binary() || HasOneOutput(net)) return OutputKind::kClasses;
@@ -70,7 +71,7 @@ std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, cons
 
 void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info) {
   const LossType* loss = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
-  if (HasOneOutput(net) || PredictsTokens(net)) return;
+  if (HasOneOutput(net) || PredictsTokens(net) || PredictsPixels(net)) return;
   if (loss != nullptr && loss->is_binary()) {
     // A further fit on samples that happen to have one label each changes nothing.
     info->set_multi_label(info->multi_label() || !HaveOneClassEach(targets));

@@ -15,6 +15,8 @@ enum class OutputKind {
   kClasses,
   /// A sample has each label whose probability is at least kLabelThreshold: none, one or several.
   kLabels,
+  /// Each pixel of a sample has one class.
+  kMasks,
 };
 
 inline constexpr double kLabelThreshold = 0.5;

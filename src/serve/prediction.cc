@@ -53,24 +53,53 @@ Evaluation EvaluateAlone(const Model& model, const Dataset& set, Tensor* predict
   return {metrics};
 }
 
+/// A process without samples has no overlaps of its own.
+std::vector<Overlap> SumOverlaps(Group& group, std::vector<Overlap> overlaps, size_t classes) {
+  overlaps.resize(classes);
+  std::vector<double> counts;
+  for (const Overlap& overlap : overlaps) {
+    for (const size_t count : {overlap.labelled, overlap.predicted, overlap.both})
+      counts.push_back(static_cast<double>(count));
+  }
+  Tensor sums = Tensor::From({counts.size()}, counts);
+  group.Sum(&sums);
+  const std::vector<int64_t> all = sums.ToVector<int64_t>();
+  for (auto next = all.begin(); Overlap & overlap : overlaps) {
+    for (size_t* count : {&overlap.labelled, &overlap.predicted, &overlap.both}) *count = *next++;
+  }
+  return overlaps;
+}
+
 Evaluation JoinEvaluations(Group& group, const Evaluation& own) {
   constexpr double kNone = -1;
-  const std::vector<double> figures = {
-      static_cast<double>(own.metrics.samples), own.metrics.loss,
-      own.metrics.accuracy.value_or(kNone), own.metrics.rmse.value_or(kNone),
-      own.not_finite ? static_cast<double>(*own.not_finite) : kNone};
+  const auto figure = [&](std::optional<size_t> count) {
+    return count ? static_cast<double>(*count) : kNone;
+  };
+  const std::vector<double> figures = {figure(own.metrics.samples),
+                                       own.metrics.loss,
+                                       own.metrics.accuracy.value_or(kNone),
+                                       own.metrics.rmse.value_or(kNone),
+                                       figure(own.not_finite),
+                                       figure(own.metrics.pixels),
+                                       figure(own.metrics.overlaps.size())};
   const auto all = group.Gather(Tensor::From({figures.size()}, figures)).ToVector<double>();
   const auto given = [](double value) {
     return value == kNone ? std::nullopt : std::optional(value);
   };
   Evaluation joined;
+  size_t classes = 0;
   for (size_t i = 0; i < all.size(); i += figures.size()) {
-    joined.metrics +=
-        {static_cast<size_t>(all[i]), all[i + 1], given(all[i + 2]), given(all[i + 3])};
+    joined.metrics += {.samples = static_cast<size_t>(all[i]),
+                       .loss = all[i + 1],
+                       .accuracy = given(all[i + 2]),
+                       .rmse = given(all[i + 3]),
+                       .pixels = given(all[i + 5])};
+    classes = std::max(classes, static_cast<size_t>(all[i + 6]));
     if (all[i + 4] == kNone) continue;
     joined.not_finite =
         std::min(joined.not_finite.value_or(SIZE_MAX), static_cast<size_t>(all[i + 4]));
   }
+  if (classes > 0) joined.metrics.overlaps = SumOverlaps(group, own.metrics.overlaps, classes);
   return joined;
 }
 
@@ -197,7 +226,7 @@ Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Gr
 }
 
 bool NeedsExactMatch(const Model& model, const Tensor& targets) {
-  if (PredictsTokens(model.net())) return false;
+  if (PredictsTokens(model.net()) || PredictsPixels(model.net()) || targets.empty()) return false;
   const OutputKind kind = OutputKindOf(model.net(), model.info());
   return kind == OutputKind::kLabels || (targets.Size() > targets.shape(0) &&
                                          ReadingOf(model.net(), Classes::kWanted).is_binary());

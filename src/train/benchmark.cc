@@ -5,6 +5,7 @@
 
 #include "io/inputs.h"
 #include "job/net.h"
+#include "model/loss/pixel_labels.h"
 #include "model/loss/reading.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_index.h"
@@ -38,15 +39,12 @@ class Workload {
       x_ = RandomWholeNumbers(shape, job).To(device());
     if (inference) return;
 
-    const size_t tokens = PredictsTokens(net_) ? net_.output_shape()[0] : 1;
-    std::vector<int32_t> labels =
-        Permutation(job.conf().batch_size() * tokens, job.conf().seed(), 0);
+    Shape all = {job.conf().batch_size()};
+    if (PredictsTokens(net_)) all.push_back(net_.output_shape()[0]);
+    if (PredictsPixels(net_)) all = MaskShape(WithBatch(all[0], net_.output_shape()));
+    std::vector<int32_t> labels = Permutation(Product(all), job.conf().seed(), 0);
     for (int32_t& label : labels) label = static_cast<int32_t>(label % ScoreCount(net_));
-    const Tensor all = Tensor::From({job.conf().batch_size(), tokens}, labels);
-    labels_ =
-        SliceRows(FitTargets(PredictsTokens(net_) ? all : Reshape(all, {labels.size()}), net_), 0,
-                  batch)
-            .To(device());
+    labels_ = SliceRows(FitTargets(Tensor::From(all, labels), net_), 0, batch).To(device());
   }
 
   const std::shared_ptr<Device>& device() const { return net_.device(); }

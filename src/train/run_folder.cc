@@ -283,6 +283,7 @@ void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* 
     const auto add_set = [&](const char* set, const Metrics& metrics, bool measured) {
       add_cell(set, "loss", metrics.loss, measured);
       add_cell(set, "accuracy", metrics.accuracy, measured);
+      add_cell(set, "iou", metrics.iou(), measured);
       add_cell(set, "rmse", metrics.rmse, measured);
       add_cell(set, "perplexity", metrics.perplexity(), measured);
     };

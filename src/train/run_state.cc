@@ -23,6 +23,13 @@ void Record(const Metrics& metrics, MetricsRecord* record) {
   if (metrics.accuracy) record->set_accuracy(*metrics.accuracy);
   if (metrics.rmse) record->set_rmse(*metrics.rmse);
   if (metrics.of_tokens) record->set_of_tokens(true);
+  if (metrics.pixels) record->set_pixels(*metrics.pixels);
+  for (const Overlap& overlap : metrics.overlaps) {
+    MetricsRecord::Overlap& counts = *record->add_overlap();
+    counts.set_labelled(overlap.labelled);
+    counts.set_predicted(overlap.predicted);
+    counts.set_both(overlap.both);
+  }
 }
 
 Metrics Recall(const MetricsRecord& record) {
@@ -30,6 +37,9 @@ Metrics Recall(const MetricsRecord& record) {
   if (record.has_accuracy()) metrics.accuracy = record.accuracy();
   if (record.has_rmse()) metrics.rmse = record.rmse();
   metrics.of_tokens = record.of_tokens();
+  if (record.has_pixels()) metrics.pixels = record.pixels();
+  for (const MetricsRecord::Overlap& counts : record.overlap())
+    metrics.overlaps.push_back({counts.labelled(), counts.predicted(), counts.both()});
   return metrics;
 }
 
@@ -91,7 +101,9 @@ bool IsBetter(const Metrics& a, const Metrics& b, const JobConf& job) {
   const bool weighted = job.loss().balanced() || !job.loss().class_weight().empty();
   const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy"
                                              : !weighted && !job.data().has_text();
+  const bool by_iou = job.has_monitor() ? ToLower(job.monitor()) == "iou" : a.pixels.has_value();
   const auto rank = [&](const Metrics& metrics) {
+    if (by_iou) return std::pair(-metrics.iou().value_or(0), metrics.loss);
     return std::pair(by_accuracy ? -metrics.accuracy.value_or(0) : 0, metrics.loss);
   };
   return rank(a) < rank(b);
@@ -152,6 +164,7 @@ RunRecord IdentityOf(const JobConf& job, const JobData& data) {
   ModelInfo names;
   *names.mutable_table() = data.info.table();
   *names.mutable_class_name() = data.info.class_name();
+  if (data.info.has_masks()) *names.mutable_masks() = data.info.masks();
   if (data.info.has_text()) *names.mutable_text() = data.info.text();
   const std::string text = names.SerializeAsString();
   checksums["training"] = ExtendChecksum(data.train.Checksum(), text.data(), text.size());

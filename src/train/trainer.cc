@@ -18,7 +18,7 @@ namespace {
 constexpr double kSecondsBetweenReports = 0.1;
 /// Without other data, the report is of this many training samples.
 constexpr size_t kReportedSamples = 1000;
-constexpr size_t kReportedWindows = 32;
+constexpr size_t kReportedLargeSamples = 32;  // Windows of text, and images with masks.
 
 /// Taking metrics waits for the device, so on a GPU it is rare. It goes by the count of steps and
 /// never by the clock, or sums would be grouped differently from run to run. Processes
@@ -190,16 +190,18 @@ void Trainer::Pause(bool just_saved) {
 
 Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
-  const bool predicts = folder_ != nullptr && !PredictsTokens(net_);
+  const bool predicts = folder_ != nullptr && !PredictsTokens(net_) && !PredictsMasks(net_);
   findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
+  if (writes() && PredictsMasks(net_)) findings.predictions = SampleMasks(model_, set);
   if (writes() && ContinuesText(data_.info)) findings.writing = SampleWriting(model_, set);
   return findings;
 }
 
 std::vector<Findings> Trainer::JudgeEpoch() const {
   if (data_.validation) return {Judge(*data_.validation, "validation")};
-  const size_t count = ContinuesText(data_.info) ? kReportedWindows : kReportedSamples;
+  const bool large = ContinuesText(data_.info) || PredictsMasks(net_);
+  const size_t count = large ? kReportedLargeSamples : kReportedSamples;
   if (folder_ != nullptr) return {Judge(data_.train.Spread(count), "training")};
   return {};
 }

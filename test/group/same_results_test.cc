@@ -28,6 +28,7 @@ class SameResults : public Mpirun {
     const nlohmann::json joined = JsonOn(processes, command);
     EXPECT_EQ(joined.at("samples"), alone.at("samples"));
     EXPECT_EQ(joined.at("accuracy"), alone.at("accuracy"));
+    EXPECT_EQ(joined.value("iou", 0.0), alone.value("iou", 0.0));
     EXPECT_NEAR(joined.at("loss").get<double>(), alone.at("loss").get<double>(), 1e-12);
   }
 
@@ -40,6 +41,18 @@ TEST_F(SameResults, ForArraysWithAugmentation) {
   ExpectOn(2, "job.prototxt", {"batch_size=11", "data.augment.pad=1", "data.augment.flip=true"});
   ExpectOn(3, "job.prototxt", {"data.augment.min_area=0.5", "data.validation_fraction=0.2"});
   ExpectSameEvaluation(3, {"test.npy", "--labels", "test_labels.npy"});
+}
+
+TEST_F(SameResults, ForImagesWithMasks) {
+  WriteSquares(dir_.path(), 11, 1, 2);
+  dir_.Write("masks.prototxt", R"(
+      data { train { path: "images" labels: "masks" } validation_fraction: 0.2
+             augment { pad: 3 min_area: 0.5 } }
+      layer { type: "convolution" convolution_conf { num_output: 3 kernel_size: 3 pad: 1 } }
+      loss { balanced: true } optimizer { type: "sgd" learning_rate: 0.1 }
+      epochs: 2 batch_size: 4 accumulate: 2 device: "cpu")");
+  ExpectOn(3, "masks.prototxt");
+  ExpectSameEvaluation(2, {"images", "--labels", "masks"});
 }
 
 TEST_F(SameResults, ForATableAndForSparseRows) {

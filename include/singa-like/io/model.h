@@ -105,11 +105,16 @@ class Model {
   Tensor Embed(const std::vector<std::string>& texts) const;
   Tensor Embed(const Tensor& samples) const;
 
-  /// Each class's probability, [N, classes].
+  /// Each pixel's most probable class as kInt [N, H, W], for a model whose output is [classes, H,
+  /// W] or another grid. A single channel tells two classes apart.
+  Tensor Segment(const Tensor& x) const;
+  Tensor Segment(const std::vector<Tensor>& inputs) const;
+
+  /// Each class's probability, [N, classes], or [N, classes, H, W] for a segmentation.
   Tensor Probabilities(const Tensor& x) const;
   Tensor Probabilities(const std::vector<Tensor>& inputs) const;
-  /// `targets` are class labels, or rows of values. `outputs`, if given, receives what Predict
-  /// would give.
+  /// `targets` are class labels, masks, or rows of values. `outputs`, if given, receives what
+  /// Predict would give.
   Metrics Evaluate(const Tensor& x, const Tensor& targets) const;
   Metrics Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
                    Tensor* outputs = nullptr) const;

@@ -71,7 +71,8 @@ class BuiltInLoss : public Loss {
 };
 
 /// −Σ t·log softmax(x), from the logits x. For logits [N, tokens, classes] and labels [N, tokens]
-/// it gives a loss for each token, and a net's step takes their mean.
+/// it gives a loss for each token, and a net's step takes their mean. The same holds for the pixels
+/// of logits [N, classes, H, W] and labels [N, H, W], and of grids with one axis or three.
 class SoftmaxCrossEntropy : public BuiltInLoss {
  public:
   SoftmaxCrossEntropy() : BuiltInLoss("softmax_cross_entropy") {}

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "singa-like/core/tensor.h"
 #include "singa-like/proto/layer.pb.h"
 
 namespace singa {
+
+/// The pixels that have one class in the masks, in the predictions, and in both.
+struct Overlap {
+  size_t labelled = 0, predicted = 0, both = 0;
+
+  /// The intersection over the union. A class that no pixel has in either has none.
+  std::optional<double> iou() const;
+  bool operator==(const Overlap&) const = default;
+};
 
 /// Means over samples.
 struct Metrics {
@@ -17,11 +27,17 @@ struct Metrics {
   std::optional<double> rmse = {};
   /// Whether the means are over tokens, which `samples` then counts.
   bool of_tokens = false;
+  /// Where the means are over pixels: those that count.
+  std::optional<size_t> pixels = {};
+  /// For the evaluation of a segmentation: one for each class, summed over all samples.
+  std::vector<Overlap> overlaps = {};
 
   /// exp(loss), for tokens.
   std::optional<double> perplexity() const;
+  /// The mean IoU of the classes that have one.
+  std::optional<double> iou() const;
 
-  /// Takes in more samples, each with the same weight as these.
+  /// Takes in more samples, each with the same weight as these, or each pixel with the same.
   Metrics& operator+=(const Metrics& more);
 };
 

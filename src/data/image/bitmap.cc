@@ -56,10 +56,7 @@ Bitmap Upright(const StoredImage& stored, size_t first, size_t channels) {
   return bitmap;
 }
 
-}  // namespace
-
-DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
-  StoredImage stored = DecodeStored(bytes, needed);
+DecodedImage InPlanes(StoredImage stored) {
   Extent full = stored.full_size;
   if (Transposes(stored.orientation)) std::swap(full.height, full.width);
   const bool deep = stored.value_bytes == 2;
@@ -74,6 +71,21 @@ DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
   if (std::ranges::min(alpha.pixels) == 255) return image;
   image.alpha = std::move(alpha.pixels);
   if (deep) image.alpha_low = Upright(stored, after_colours + 1, 1).pixels;
+  return image;
+}
+
+}  // namespace
+
+DecodedImage DecodeImage(std::string_view bytes, Extent needed) {
+  return InPlanes(DecodeStored(bytes, needed));
+}
+
+DecodedImage DecodeWithPalette(std::string_view bytes) {
+  if (ImageTypeOf(bytes) != "PNG") return DecodeImage(bytes);
+  StoredImage stored = DecodePng(bytes, /*keep_palette=*/true);
+  std::vector<Colour> palette = std::move(stored.palette);
+  DecodedImage image = InPlanes(std::move(stored));
+  image.palette = std::move(palette);
   return image;
 }
 

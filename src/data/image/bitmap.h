@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/image_settings.h"
+
 namespace singa {
 
 /// A size in pixels.
@@ -51,10 +53,14 @@ struct DecodedImage {
   std::vector<uint8_t> low = {};
   /// The same two for each pixel's opacity. Both are empty if all pixels are opaque.
   std::vector<uint8_t> alpha = {}, alpha_low = {};
+  /// If there is one, the bitmap holds places in it.
+  std::vector<Colour> palette = {};
 };
 
 /// A JPEG, PNG or BMP file's picture. If `needed` is given, a JPEG is shrunk by 2, 4 or 8 while
 /// both sides stay at least twice that.
 DecodedImage DecodeImage(std::string_view bytes, Extent needed = {});
+/// The same at full size, but a PNG keeps its palette. One of a single bit gets black and white.
+DecodedImage DecodeWithPalette(std::string_view bytes);
 
 }  // namespace singa

@@ -22,10 +22,13 @@ struct StoredImage {
   bool has_alpha = false;
   /// 1, or 2 with the high byte first.
   size_t value_bytes = 1;
+  /// If there is one, each pixel is a place in it.
+  std::vector<Colour> palette = {};
 };
 
 StoredImage DecodeJpeg(std::string_view bytes, Extent needed);
-StoredImage DecodePng(std::string_view bytes);
+/// With `keep_palette`, pixels that have a palette or a single bit stay as they are.
+StoredImage DecodePng(std::string_view bytes, bool keep_palette = false);
 StoredImage DecodeBmp(std::string_view bytes);
 
 /// Rejects a header's size if it is empty or above the limits. Products of what passes are safe.

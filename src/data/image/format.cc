@@ -15,6 +15,12 @@
 #include "data/image/sample.h"
 #include "data/image/sets.h"
 #include "data/image/source.h"
+#include "data/mask/layout.h"
+#include "data/mask/pairing.h"
+#include "data/mask/source.h"
+#include "data/mask/survey.h"
+#include "model/loss/reading.h"
+#include "model/loss/targets.h"
 #include "singa-like/core/log.h"
 
 namespace singa {
@@ -79,6 +85,7 @@ ImageSourcePtr LoadTrainingImages(const ImageListing& listing, const Shape& samp
   ImageOptions options =
       ImageOptionsFor(sample, conf.resize(), conf.image(), conf, request.group, request.threads);
   options.for_parts = conf.augment().min_area() < 1;
+  options.whole = !conf.train().labels().empty();
   options.inspect = std::move(inspect);
   return std::make_shared<ImageSource>(listing.paths, std::move(options));
 }
@@ -191,6 +198,96 @@ std::vector<std::string> DescribeImages(const ImageListing& listing, const Image
   return lines;
 }
 
+ImageSourcePtr LoadForJob(ImageListing& listing, const FitRequest& request) {
+  ImageSourcePtr source =
+      request.inputs.empty()
+          ? LoadInOwnShape(listing, request)
+          : LoadTrainingImages(listing,
+                               {request.inputs[0].shape().begin(), request.inputs[0].shape().end()},
+                               request);
+  source->Join();
+  DropDamaged(*source, listing);
+  source->WarnOfLosses(listing.root, /*for_job=*/true);
+  return source;
+}
+
+ImageSourcePtr LoadForModel(ImageListing& listing, ImageOptions options, const ReadRequest& request,
+                            const std::string& resize) {
+  auto source = std::make_shared<ImageSource>(listing.paths, std::move(options));
+  source->Join();
+  DropDamaged(*source, listing);
+  source->WarnOfLosses(listing.root, /*for_job=*/request.conf.has_train());
+  if (request.description != nullptr) {
+    std::ranges::move(DescribeImages(listing, *source, resize),
+                      std::back_inserter(*request.description));
+  }
+  return source;
+}
+
+/// Of the masks of all listed images, those whose images are not damaged.
+std::vector<std::string> MasksOfKept(const ImageSource& source, const MaskedListing& listing) {
+  std::vector<std::string> masks;
+  for (const size_t file : source.kept()) masks.push_back(listing.masks[file]);
+  return masks;
+}
+
+FittedData FitMaskedImages(const FitRequest& request) {
+  const DataConf& conf = request.conf;
+  MaskedListing listing =
+      MaskedListing::Of(conf.train(), conf.masks(), *request.group, request.threads);
+  const ImageSourcePtr images = LoadForJob(listing.images, request);
+  const std::vector<std::string> masks = MasksOfKept(*images, listing);
+  const MaskConf coding =
+      CodedClasses(conf.masks()) > 0
+          ? conf.masks()
+          : MaskSurvey(masks, *request.group, request.threads).Complete(conf.masks());
+  const auto source =
+      std::make_shared<MaskedImages>(images, masks, MaskCoding(coding, request.ignored));
+  // All samples are of one kind to the split.
+  FittedData fitted = {Dataset(source, {}, conf.train().path()),
+                       request.Split(Tensor({source->size()}, kInt))};
+  *fitted.info.mutable_class_name() = conf.class_name();
+  *fitted.info.mutable_masks() = coding;
+  fitted.info.set_resize(conf.resize());
+  if (conf.has_image()) *fitted.info.mutable_image() = conf.image();
+  fitted.description = DescribeImages(listing.images, *images, conf.resize());
+  fitted.description.push_back(fmt::format("{}: {}", conf.train().labels(), Describe(coding)));
+  return fitted;
+}
+
+/// The source, or the set that it holds if it names no masks.
+SourceConf WithMasks(SourceConf source) {
+  if (!source.labels().empty()) return source;
+  const auto sets = FindMaskedSets(source.path());
+  Require(sets.size() == 1,
+          "{}: the model has a class for each pixel, so it needs masks; give their folder as the "
+          "labels, or name a folder that holds images/ and masks/",
+          source.path());
+  source.MergeFrom(sets.begin()->second);
+  return source;
+}
+
+Dataset ReadMaskedImages(const ReadRequest& request, ImageOptions options,
+                         const std::string& resize) {
+  const SourceConf source = WithMasks(request.source);
+  MaskedListing listing =
+      MaskedListing::Of(source, request.info.masks(), *request.group, request.threads);
+  options.whole = true;
+  const ImageSourcePtr images = LoadForModel(listing.images, std::move(options), request, resize);
+  const std::vector<std::string> masks = MasksOfKept(*images, listing);
+  // A model that has never read masks cannot say how to.
+  const MaskConf coding = request.info.has_masks()
+                              ? request.info.masks()
+                              : MaskSurvey(masks, *request.group, request.threads).Complete({});
+  Require(request.info.has_masks() || coding.colour().empty(),
+          "{}: the masks have colours, but the model does not know which class each is; save them "
+          "with each pixel's class as its grey level",
+          source.labels());
+  const auto& loss = request.net.loss();
+  const MaskCoding reading(coding, loss ? IgnoredLabel(loss->conf()) : std::nullopt);
+  return {std::make_shared<MaskedImages>(images, masks, reading), {}, source.path()};
+}
+
 }  // namespace
 
 FittedData FitImages(const FitRequest& request) {
@@ -201,6 +298,7 @@ FittedData FitImages(const FitRequest& request) {
           path);
   Require(request.inputs.size() <= 1, "{}: images feed one input, but the net has {}", path,
           request.inputs.size());
+  if (!conf.train().labels().empty()) return FitMaskedImages(request);
   CheckLevelOfFolder(path, conf.class_name(), /*training=*/true);
   ImageListing listing = ListImageSource(conf.train(), true, *request.group, request.threads);
   Require(listing.classes.size() > 1,
@@ -216,15 +314,7 @@ FittedData FitImages(const FitRequest& request) {
           "{}: class_name has {} names, but there are {} folders; list each once, or remove it",
           path, names.size(), listing.classes.size());
 
-  const ImageSourcePtr source =
-      request.inputs.empty()
-          ? LoadInOwnShape(listing, request)
-          : LoadTrainingImages(listing,
-                               {request.inputs[0].shape().begin(), request.inputs[0].shape().end()},
-                               request);
-  source->Join();
-  DropDamaged(*source, listing);
-  source->WarnOfLosses(path, /*for_job=*/true);
+  const ImageSourcePtr source = LoadForJob(listing, request);
   const Tensor targets = ImageTargets(listing, class_labels);
   FittedData fitted = {Dataset(source, targets, path, path), request.Split(targets)};
   for (const std::string& name : names) fitted.info.add_class_name(name);
@@ -243,20 +333,16 @@ Dataset ReadImages(const ReadRequest& request) {
                            request.group, request.threads);
   });
   options.scaling = request.info.preprocessing();
+  options.whole = request.info.has_masks();
+  if (request.with_targets && (PredictsPixels(request.net) || !request.source.labels().empty()))
+    return ReadMaskedImages(request, std::move(options), resize);
   if (request.with_targets) CheckLevelOfFolder(path, request.info.class_name(), /*training=*/false);
   ImageListing listing =
       ListImageSource(request.source, request.with_targets, *request.group, request.threads);
   const std::vector<int32_t> class_labels =
       LabelsOfFolders(listing, request.info.class_name(), "the model");
 
-  const auto source = std::make_shared<ImageSource>(listing.paths, std::move(options));
-  source->Join();
-  DropDamaged(*source, listing);
-  source->WarnOfLosses(path, /*for_job=*/request.conf.has_train());
-  if (request.description != nullptr) {
-    std::ranges::move(DescribeImages(listing, *source, resize),
-                      std::back_inserter(*request.description));
-  }
+  const ImageSourcePtr source = LoadForModel(listing, std::move(options), request, resize);
   return {source, request.with_targets ? ImageTargets(listing, class_labels) : Tensor(), path,
           path};
 }

@@ -224,7 +224,7 @@ std::optional<Handedness> FindHandedness(std::span<const Look> looks,
 void WarnOfMirroring(const Dataset& samples, std::span<const std::string> names) {
   const Shape shape = samples.sample_shape();
   constexpr size_t kMostChannels = 4;
-  if (shape.size() != 3 || shape[0] > kMostChannels) return;
+  if (shape.size() != 3 || shape[0] > kMostChannels || AreMaps(samples.targets())) return;
   const std::vector<int32_t> all =
       Tensor::From({samples.size()}, ClassesOf(samples.targets())).ToVector<int32_t>();
   std::vector<Look> looks;

@@ -18,21 +18,20 @@ double FilterWeight(PillowFilter filter, double distance) {
   return x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0;
 }
 
-/// Scales the rows to `length`, keeps the middle `kept` of each, and gives the transpose.
+/// Scales the rows to `length`, keeps `kept` of each after the `skipped`, and gives the transpose.
 template <class T>
-BitmapOf<T> ResampleRows(const BitmapOf<T>& in, size_t length, size_t kept, PillowFilter filter) {
+BitmapOf<T> ResampleRows(const BitmapOf<T>& in, size_t length, size_t skipped, size_t kept,
+                         PillowFilter filter) {
   const auto width = static_cast<double>(in.size.width);
   const double step = width / static_cast<double>(length);
   const double stretch = std::max(step, 1.0);
   const double radius = (filter == PillowFilter::kBicubic ? 2 : 1) * stretch;
-  const double skipped =
-      std::nearbyint(static_cast<double>(length - kept) / 2);  // Ties go to even.
   const size_t rows = in.size.height;
   RequireImageMemory({kept, rows}, in.channels * kept * rows * sizeof(T));
   BitmapOf<T> out = {in.channels, {kept, rows}, std::vector<T>(in.channels * kept * rows)};
   std::vector<double> weights;
   for (size_t i = 0; i < kept; ++i) {
-    const double centre = (skipped + static_cast<double>(i) + 0.5) * step;
+    const double centre = (static_cast<double>(skipped + i) + 0.5) * step;
     const auto first = static_cast<size_t>(std::max(centre - radius + 0.5, 0.0));
     weights.resize(static_cast<size_t>(std::min(centre + radius + 0.5, width)) - first);
     double total = 0;
@@ -53,12 +52,10 @@ BitmapOf<T> ResampleRows(const BitmapOf<T>& in, size_t length, size_t kept, Pill
 
 }  // namespace
 
-template <class T>
-BitmapOf<T> ResizeAsPillow(const BitmapOf<T>& bitmap, Extent size, bool crop,
-                           const PixelFormat& format) {
-  Extent scaled = size;
+PillowCrop::PillowCrop(Extent image, Extent size, bool crop, const PixelFormat& format)
+    : scaled(size) {
   if (crop) {
-    const auto [height, width] = bitmap.size;
+    const auto [height, width] = image;
     scaled = {static_cast<size_t>(static_cast<double>(size.height) / format.crop_fraction),
               static_cast<size_t>(static_cast<double>(size.width) / format.crop_fraction)};
     if (width * scaled.height > scaled.width * height) {
@@ -67,8 +64,18 @@ BitmapOf<T> ResizeAsPillow(const BitmapOf<T>& bitmap, Extent size, bool crop,
       scaled.height = scaled.width * height / width;
     }
   }
-  return ResampleRows(ResampleRows(bitmap, scaled.width, size.width, format.filter), scaled.height,
-                      size.height, format.filter);
+  const auto half = [](size_t excess) {  // Ties go to even.
+    return static_cast<size_t>(std::nearbyint(static_cast<double>(excess) / 2));
+  };
+  kept = {half(scaled.height - size.height), half(scaled.width - size.width), size};
+}
+
+template <class T>
+BitmapOf<T> ResizeAsPillow(const BitmapOf<T>& bitmap, Extent size, bool crop,
+                           const PixelFormat& format) {
+  const auto [scaled, kept] = PillowCrop(bitmap.size, size, crop, format);
+  return ResampleRows(ResampleRows(bitmap, scaled.width, kept.left, size.width, format.filter),
+                      scaled.height, kept.top, size.height, format.filter);
 }
 
 template Bitmap ResizeAsPillow(const Bitmap&, Extent, bool, const PixelFormat&);

@@ -52,7 +52,7 @@ Picture FitPicture(const Picture& picture, size_t channels, Extent size, ResizeM
   return std::visit(
       [&](const auto& bitmap) -> Picture {
         auto fitted =
-            format.filter == PillowFilter::kNone || mode == ResizeMode::kPad
+            !FitsAsPillow(mode, format)
                 ? FitBitmap(bitmap, channels, size, mode)
                 : FitBitmap(ResizeAsPillow(bitmap, size, mode == ResizeMode::kCrop, format),
                             channels, size, mode);

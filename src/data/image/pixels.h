@@ -21,6 +21,10 @@ Picture OpaquePicture(DecodedImage image, const PixelFormat& format);
 Picture FitPicture(const Picture& picture, size_t channels, Extent size, ResizeMode mode,
                    const PixelFormat& format);
 
+inline bool FitsAsPillow(ResizeMode mode, const PixelFormat& format) {
+  return format.filter != PillowFilter::kNone && mode != ResizeMode::kPad;
+}
+
 /// What DecodeImage is to keep for a sample of this size. Pillow starts from all pixels.
 inline Extent NeededFor(Extent size, const PixelFormat& format) {
   return format.filter == PillowFilter::kNone ? size : Extent();

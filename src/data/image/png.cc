@@ -6,6 +6,7 @@
 #include <csetjmp>
 #include <cstdio>
 #include <new>
+#include <span>
 
 #include "data/deflation.h"
 #include "data/image/codecs.h"
@@ -63,9 +64,38 @@ class PngReader {
   std::array<char, 200> message_{};
 };
 
+std::vector<Colour> PaletteOf(png_structp png, png_infop info) {
+  if (png_get_color_type(png, info) != PNG_COLOR_TYPE_PALETTE) {
+    if (png_get_bit_depth(png, info) > 1) return {};
+    return {{0, 0, 0}, {255, 255, 255}};
+  }
+  png_colorp entries = nullptr;
+  int count = 0;
+  png_get_PLTE(png, info, &entries, &count);
+  std::vector<Colour> palette;
+  for (const png_color& entry : std::span(entries, count))
+    palette.push_back({entry.red, entry.green, entry.blue});
+  return palette;
+}
+
+std::string WritePng(Extent extent, png_uint_32 format, const void* pixels) {
+  png_image image{};
+  image.version = PNG_IMAGE_VERSION;
+  image.height = extent.height;
+  image.width = extent.width;
+  image.format = format;
+  // NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): within the limits
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string bytes(size, '\0');
+  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels, 0, nullptr))
+    throw Error(fmt::format("EncodePng: {}", image.message));
+  bytes.resize(size);
+  return bytes;
+}
+
 }  // namespace
 
-StoredImage DecodePng(std::string_view bytes) {
+StoredImage DecodePng(std::string_view bytes, bool keep_palette) {
   PngReader reader(bytes);
   png_structp png = reader.png;
   png_infop info = reader.info;
@@ -83,9 +113,11 @@ StoredImage DecodePng(std::string_view bytes) {
   RequireImageBytes(image.size, image.size.height * png_get_rowbytes(png, info) / kMaxDeflation,
                     bytes.size());
 
+  if (keep_palette) image.palette = PaletteOf(png, info);
   int passes = 0;
   reader.Run([&] {
-    png_set_expand(png);  // This also turns a tRNS chunk into alpha.
+    // Expanding also turns a tRNS chunk into alpha.
+    (image.palette.empty() ? png_set_expand : png_set_packing)(png);
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
@@ -119,20 +151,13 @@ std::string EncodePng(const Tensor& pixels) {
           Name(pixels.data_type()));
   RequireImageSize({pixels.shape(0), pixels.shape(1)});
   const Tensor rows = Contiguous(pixels);
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  image.height = rows.shape(0);
-  image.width = rows.shape(1);
-  image.format = rows.shape(2) == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB;
-  // NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): within the limits
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string bytes(size, '\0');
-  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, rows.data<uint8_t>(), 0,
-                                 nullptr)) {
-    throw Error(fmt::format("EncodePng: {}", image.message));
-  }
-  bytes.resize(size);
-  return bytes;
+  return WritePng({rows.shape(0), rows.shape(1)},
+                  rows.shape(2) == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB, rows.data<uint8_t>());
+}
+
+std::string EncodePng(const BitmapOf<uint16_t>& levels) {
+  RequireImageSize(levels.size);
+  return WritePng(levels.size, PNG_FORMAT_LINEAR_Y, levels.pixels.data());
 }
 
 }  // namespace singa

@@ -119,6 +119,10 @@ FineBitmap Luma(const FineBitmap& colour) {
 
 }  // namespace
 
+Placement::Placement(Extent image, Extent size, ResizeMode mode)
+    : taken(Centred(mode == ResizeMode::kCrop ? Inscribed(size, image) : image, image)),
+      filled(Centred(mode == ResizeMode::kPad ? Inscribed(image, size) : size, size)) {}
+
 template <Element T>
 void ResizePart(const T* image, size_t channels, Extent size, const ImagePart& part, T* out,
                 Extent out_size) {
@@ -155,12 +159,10 @@ template void ResizePart(const double*, size_t, Extent, const ImagePart&, double
 template <class T>
 BitmapOf<T> FitBitmap(const BitmapOf<T>& bitmap, size_t channels, Extent size, ResizeMode mode) {
   if (bitmap.channels > channels) return FitBitmap(Luma(bitmap), channels, size, mode);
-  const Extent taken = mode == ResizeMode::kCrop ? Inscribed(size, bitmap.size) : bitmap.size;
-  const ImagePart filled =
-      Centred(mode == ResizeMode::kPad ? Inscribed(bitmap.size, size) : size, size);
+  const auto [taken, filled] = Placement(bitmap.size, size, mode);
   std::vector<T> resized(bitmap.channels * filled.size.area());
-  ResizePart(bitmap.pixels.data(), bitmap.channels, bitmap.size, Centred(taken, bitmap.size),
-             resized.data(), filled.size);
+  ResizePart(bitmap.pixels.data(), bitmap.channels, bitmap.size, taken, resized.data(),
+             filled.size);
 
   BitmapOf<T> fitted = {channels, size, std::vector<T>(channels * size.area())};
   for (size_t c = 0; c < channels; ++c) {

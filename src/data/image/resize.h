@@ -15,6 +15,13 @@ struct ImagePart {
   Extent size;
 };
 
+/// The part of an image that FitBitmap takes, and the part of the result that it fills.
+struct Placement {
+  Placement(Extent image, Extent size, ResizeMode mode);
+
+  ImagePart taken, filled;
+};
+
 /// Resizes a part of an image [channels, size] into `out` [channels, out_size]. The filter is
 /// bilinear, and widens by the factor of shrinking so that every pixel counts, as Pillow's does.
 template <Element T>

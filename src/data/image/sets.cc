@@ -20,13 +20,6 @@ namespace {
 /// More wrappers than these are a loop of links.
 constexpr int kMostWrappers = 8;
 
-/// Whether a folder is named for what is known of the images, as train_masks is.
-bool NamesAnnotations(const std::string& name) {
-  static const std::regex kWord("(mask|label|annotation|segmentation|target)s?|gt");
-  return std::ranges::any_of(WordsOfName(name),
-                             [](const std::string& word) { return std::regex_match(word, kWord); });
-}
-
 /// Whether a name is a set's or a date, such as a class's images are often divided by.
 bool NamesPartOfClass(const std::string& name) {
   static const std::regex kDate(R"((19|20)\d\d(\D.*|\d{4})?)");
@@ -188,6 +181,12 @@ std::vector<std::string> WordsOfName(const std::string& name) {
   for (std::sregex_iterator word(name.begin(), name.end(), kWord), end; word != end; ++word)
     words.push_back(ToLower(word->str()));
   return words;
+}
+
+bool NamesAnnotations(const std::string& name) {
+  static const std::regex kWord("(mask|label|annotation|segmentation|target)s?|gt");
+  return std::ranges::any_of(WordsOfName(name),
+                             [](const std::string& word) { return std::regex_match(word, kWord); });
 }
 
 SetRole RoleOfName(const std::string& name) {

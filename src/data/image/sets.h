@@ -10,6 +10,9 @@ namespace singa {
 /// The words of a folder's name in lower case: "segTrain_2017" has seg and train.
 std::vector<std::string> WordsOfName(const std::string& name);
 
+/// Whether a word of a folder's name says what is known of images, as in train_masks.
+bool NamesAnnotations(const std::string& name);
+
 struct ImageListing;
 
 enum class SetRole { kNone, kTrain, kValidation, kTest, kUnlabelled };

@@ -20,15 +20,17 @@ uint32_t PictureChecksum(const Picture& picture) {
 
 }  // namespace
 
+std::string ReadImageFile(const std::string& path) {
+  const ByteSource file = ByteSource::Open(path);
+  Require(file.size() <= kMaxImageFileBytes,
+          "the file has {} bytes, but the limit for an image is {}; if it is one, shrink it",
+          file.size(), kMaxImageFileBytes);
+  RequireHostMemory(static_cast<double>(file.size()), "the image's file", "shrink it");
+  return file.Read(0, file.size());
+}
+
 DecodedImage DecodeImageFile(const std::string& path, Extent needed) {
-  return At(path, [&] {
-    const ByteSource file = ByteSource::Open(path);
-    Require(file.size() <= kMaxImageFileBytes,
-            "the file has {} bytes, but the limit for an image is {}; if it is one, shrink it",
-            file.size(), kMaxImageFileBytes);
-    RequireHostMemory(static_cast<double>(file.size()), "the image's file", "shrink it");
-    return DecodeImage(file.Read(0, file.size()), needed);
-  });
+  return At(path, [&] { return DecodeImage(ReadImageFile(path), needed); });
 }
 
 ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
@@ -36,6 +38,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
       paths_(std::move(paths)),
       checksums_(paths_.size()),
       losses_(paths_.size()),
+      full_sizes_(paths_.size()),
       faults_(paths_.size()) {
   const size_t slots = options_.group->ShareOf(paths_.size()).size();
   const size_t budget = options_.cache_bytes;
@@ -48,7 +51,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
   ForOwnFiles(*options_.group, paths_.size(), options_.threads, [&](size_t i) {
     DecodedImage image;
     try {
-      image = DecodeImageFile(paths_[i], NeededFor(options_.size, options_.format));
+      image = DecodeImageFile(paths_[i], options_.needed());
     } catch (const OutOfMemory&) {
       throw;  // The image may be sound, and a set must not depend on what memory is free.
     } catch (const InputError& error) {
@@ -57,7 +60,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
       return;
     }
     losses_[i] = FindPixelLoss(image, options_.format);
-    const Extent full_size = image.full_size;
+    const Extent full_size = full_sizes_[i] = image.full_size;
     const Picture picture =
         At(paths_[i], [&] { return OpaquePicture(std::move(image), options_.format); });
     if (options_.inspect) options_.inspect(paths_[i], picture, full_size);
@@ -115,6 +118,12 @@ void ImageSource::WarnOfLosses(const std::string& name, bool for_job) const {
       "{}: all {} images are the same once they are decoded and resized, so a net cannot tell them "
       "apart; check the files, data.image and data.resize",
       name, size()));
+}
+
+size_t ImageSource::cached_bytes() const {
+  size_t bytes = cache_.MemSize();
+  for (const Picture& picture : larger_) bytes += BytesOf(picture).size();
+  return bytes;
 }
 
 Tensor ImageSource::tensor() const {
@@ -177,8 +186,7 @@ Tensor ImageSource::NewBatch(size_t count) const {
 }
 
 Picture ImageSource::Decode(const std::string& path) const {
-  return OpaquePicture(DecodeImageFile(path, NeededFor(options_.size, options_.format)),
-                       options_.format);
+  return OpaquePicture(DecodeImageFile(path, options_.needed()), options_.format);
 }
 
 Picture ImageSource::Sample(const Picture& image) const {

@@ -27,11 +27,16 @@ struct ImageOptions {
   /// Those that decode; 0 for the cores allowed.
   size_t threads = 0;
   PixelFormat format = {};
+  /// Whether a JPEG is decoded at its full size, so that it is cut just as its mask is.
+  bool whole = false;
   /// That of the model that the images are for, if it has been trained.
   Preprocessing scaling = {};
   /// If set, it sees each image that can be read and its size in the file, on any thread, and may
   /// throw.
   std::function<void(const std::string& path, const Picture&, Extent)> inspect = {};
+
+  /// What DecodeImage is to keep.
+  Extent needed() const { return whole ? Extent() : NeededFor(size, format); }
 };
 
 /// Image files as samples. It keeps them decoded if they fit, and else decodes them again
@@ -50,7 +55,12 @@ class ImageSource : public SampleSource {
   const std::vector<std::string>& faults() const { return faults_; }
   /// Warns of samples that have lost their picture, and if all are the same. `name` is the set's.
   void WarnOfLosses(const std::string& name, bool for_job) const;
-  const PixelFormat& format() const { return options_.format; }
+  const ImageOptions& options() const { return options_; }
+  /// The size of the copy that random parts are taken from.
+  Extent LargerSize(Extent image) const;
+  size_t cached_bytes() const;
+  /// A row's size in its file, if this process holds it.
+  Extent FullSizeOf(size_t row) const { return full_sizes_[kept_.at(row)]; }
 
   size_t size() const override { return kept_.size(); }
   Shape sample_shape() const override;
@@ -72,8 +82,6 @@ class ImageSource : public SampleSource {
   Tensor NewBatch(size_t count) const;
   Picture Decode(const std::string& path) const;
   Picture Sample(const Picture& image) const;
-  /// The size of the copy that random parts are taken from.
-  Extent LargerSize(Extent image) const;
   Picture Larger(const Picture& image) const;
   /// A file's place among this process's own.
   size_t SlotOf(size_t file) const { return file / options_.group->size(); }
@@ -86,6 +94,7 @@ class ImageSource : public SampleSource {
   std::vector<std::string> paths_;
   std::vector<uint32_t> checksums_;
   std::vector<PixelLoss> losses_;
+  std::vector<Extent> full_sizes_;
   std::vector<std::string> faults_;  // After Join, only those that there are.
   std::vector<size_t> kept_;
   // By slot. Each is empty if it does not fit.
@@ -96,6 +105,8 @@ class ImageSource : public SampleSource {
 /// The largest picture takes half of this, in the widest type and with no compression.
 inline constexpr uint64_t kMaxImageFileBytes = uint64_t{4} << 30U;
 
+/// An image file's bytes. Errors leave it to the caller to name the path.
+std::string ReadImageFile(const std::string& path);
 /// DecodeImage for a file, which errors name.
 DecodedImage DecodeImageFile(const std::string& path, Extent needed = {});
 

@@ -103,6 +103,10 @@ ImageSurvey SurveyImages(const std::string& folder, const ImageConf& given) {
   const ImageListing listing = ImageListing::ByClass(folder);
   listing.WarnOfOmissions();
   WarnOfFalseClasses(listing);
+  return SurveyImages(listing, given);
+}
+
+ImageSurvey SurveyImages(const ImageListing& listing, const ImageConf& given) {
   ImageConf conf = given;
   const std::vector<Glimpse> glimpses = GlimpseAndComplete(listing, &conf);
   std::vector<Extent> sizes = FieldOfEach(glimpses, &Glimpse::size);

@@ -33,6 +33,8 @@ struct ImageSurvey {
 };
 
 ImageSurvey SurveyImages(const std::string& folder, const ImageConf& given = {});
+/// The same for images that all have a label.
+ImageSurvey SurveyImages(const ImageListing& listing, const ImageConf& given);
 
 /// Settles sets that are not sure by their pictures: sets look alike, and classes do not.
 bool LookLikeSets(const ImageSets& sets, const ImageConf& given = {});

@@ -32,7 +32,7 @@ struct Draft {
   /// A path from the working directory as one from the job's folder.
   std::string FromJob(const std::string& path) const;
   /// The `train`, `validation` or `test` line of the data block.
-  void Source(std::string_view field, const std::string& path);
+  void Source(std::string_view field, const std::string& path, const std::string& labels = "");
   /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
   bool ValidationFraction();
   /// The last layer and the loss, for classes of these sizes; with none, for a regression. `dense`
@@ -53,6 +53,10 @@ struct Draft {
 void DraftForTable(Draft* draft);
 void DraftForLibsvm(Draft* draft);
 void DraftForImages(Draft* draft);
+/// For images with masks. If the data is none such, it writes nothing and returns false.
+bool DraftForMasks(Draft* draft);
+/// The `image` line of the data block, if there is anything to say.
+void DraftPixels(const ImageConf& conf, Draft* draft);
 void DraftForText(Draft* draft);
 /// All that follows the data block, to fine-tune the given model on classes of these sizes; with
 /// none, on a regression.

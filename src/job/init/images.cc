@@ -54,14 +54,6 @@ bool DraftOtherFolder(const char* field, const std::string& folder, Draft* draft
   return true;
 }
 
-void DraftPixels(const ImageConf& conf, Draft* draft) {
-  if (conf.ByteSizeLong() == 0) return;
-  draft->Line("  image {{ {} }}  # How the files' pixels become values.", OneLine(conf));
-  if (conf.has_background())
-    draft->Say("transparent pixels are laid on the background {}", JobString(conf.background()));
-  if (conf.bits() == 16) draft->Say("16-bit images keep all of their levels");
-}
-
 /// Why training images should not be mirrored; empty if nothing speaks against it.
 std::string ReasonNotToMirror(const ImageSurvey& survey, size_t shorter_side) {
   const auto name = [&](size_t label) { return JobString(survey.classes[label]); };
@@ -144,6 +136,14 @@ double DraftConvolutions(size_t channels, ImageSize size, Draft* draft) {
 }
 
 }  // namespace
+
+void DraftPixels(const ImageConf& conf, Draft* draft) {
+  if (conf.ByteSizeLong() == 0) return;
+  draft->Line("  image {{ {} }}  # How the files' pixels become values.", OneLine(conf));
+  if (conf.has_background())
+    draft->Say("transparent pixels are laid on the background {}", JobString(conf.background()));
+  if (conf.bits() == 16) draft->Say("16-bit images keep all of their levels");
+}
 
 void DraftForImages(Draft* draft) {
   const std::string& root = draft->request.data;

@@ -116,6 +116,8 @@ void ApplyAssignments(Draft* draft) {
   RebasePaths(*draft, drafted, wanted);
   DataConf& data = *wanted.mutable_data();
   data.mutable_train()->set_path(drafted.data().train().path());
+  if (drafted.data().train().has_labels())
+    data.mutable_train()->set_labels(drafted.data().train().labels());
   if (draft->starter.format == "table") {  // These are in the draft, joined with what it found.
     data.set_target(drafted.data().target());
     *data.mutable_table() = drafted.data().table();

@@ -31,8 +31,9 @@ std::string Draft::FromJob(const std::string& path) const {
   return fs::relative(path, fs::absolute(request.job_path).parent_path());
 }
 
-void Draft::Source(std::string_view field, const std::string& path) {
-  Line("  {} {{ path: {} }}", field, JobString(FromJob(path)));
+void Draft::Source(std::string_view field, const std::string& path, const std::string& labels) {
+  Line("  {} {{ path: {}{} }}", field, JobString(FromJob(path)),
+       labels.empty() ? "" : " labels: " + JobString(FromJob(labels)));
 }
 
 bool Draft::ValidationFraction() {
@@ -109,7 +110,7 @@ Starter DraftStarter(const StarterRequest& request) {
   try {
     if (format == DataFormat::kTable) DraftForTable(&draft);
     if (format == DataFormat::kLibsvm) DraftForLibsvm(&draft);
-    if (format == DataFormat::kImages) DraftForImages(&draft);
+    if (format == DataFormat::kImages && !DraftForMasks(&draft)) DraftForImages(&draft);
     if (format == DataFormat::kText)
       (given.has_pretrained() ? DraftLanguageFineTuning : DraftForText)(&draft);
   } catch (const InputError& error) {  // There is no job yet in which to follow its advice.

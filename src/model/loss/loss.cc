@@ -65,7 +65,11 @@ Tensor Loss::operator()(const Tensor& prediction, const Tensor& target) {
           "the loss in tensor operations");
   op.FirstOrderOnly();
   const Tensor losses = Forward(kTrain, prediction.Detach(), target.Detach());
-  return op.Result(losses, [gradient = Backward()](const Tensor& dy) {
+  const LossType* type = TypeOf(this);
+  const bool of_pixels =
+      type != nullptr && LabelsPixels(*type, conf_, prediction.shape(), target.shape());
+  return op.Result(losses, [gradient = Backward(), of_pixels](const Tensor& dy) {
+    if (of_pixels) return gradient * Unsqueeze(dy, 1);
     Shape each(gradient.nDim(), 1);
     if (gradient.nDim() > 0) each[0] = dy.Size();
     if (LabelsTokens(gradient.shape(), dy.shape())) each = {dy.shape(0), dy.shape(1), 1};
@@ -93,6 +97,8 @@ void BuiltInLoss::Setup(const LossConf& conf) {
   Require(!conf.has_type() || &FindLoss(conf.type()) == type_,
           "this loss is {}, but its settings say {}; use CreateLoss", type_->name, conf.type());
   Require(!conf.balanced(), "balanced needs a job's training data; elsewhere set class_weight");
+  Require(!conf.per_pixel() || type_->reads != LossType::kValues,
+          "per_pixel needs classes, which {} has not", type_->name);
   if (!conf.class_weight().empty()) {
     Require(type_->reads != LossType::kValues, "class_weight needs classes, which {} has not",
             type_->name);
@@ -106,13 +112,23 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
   const Shape shape = prediction.nDim() == 1 ? AsRows(prediction).shape() : prediction.shape();
   const Tensor given =
       TargetFor(*type_, conf_, target, {shape, prediction.data_type(), prediction.device()});
-  const Tensor rows = IsOfTokens(given) ? FlattenAxes(prediction, 0, 1) : AsRows(prediction);
-  const Tensor conformed = IsOfTokens(given) ? FlattenAxes(given) : given;
   Tensor gradient;
-  Tensor losses = ComputeBuiltIn({type_->kind, IgnoredLabel(conf_)}, rows, conformed,
-                                 flag == kTrain ? &gradient : nullptr);
-  if (const ClassWeights* weights = class_weights())
-    weights->Apply(conformed, rows.shape(1), &losses, &gradient);
+  const auto compute = [&](const Tensor& rows, const Tensor& answers, std::optional<int> ignored) {
+    Tensor losses =
+        ComputeBuiltIn({type_->kind, ignored}, rows, answers, flag == kTrain ? &gradient : nullptr);
+    if (const ClassWeights* weights = class_weights())
+      weights->Apply(answers, rows.shape(1), &losses, &gradient);
+    return losses;
+  };
+  if (IsOfPixels(given)) {
+    const Tensor rows = PixelRows(prediction);
+    const Tensor losses = compute(rows, TargetOfPixelRows(given, rows), kUnlabelled);
+    if (flag == kTrain) gradients_.push_back(FromPixelRows(gradient, shape));
+    return Reshape(losses, MaskShape(shape));
+  }
+  const Tensor losses = IsOfTokens(given) ? compute(FlattenAxes(prediction, 0, 1),
+                                                    FlattenAxes(given), IgnoredLabel(conf_))
+                                          : compute(AsRows(prediction), given, IgnoredLabel(conf_));
   if (flag == kTrain) gradients_.push_back(Reshape(gradient, prediction.shape()));
   return IsOfTokens(given) ? Reshape(losses, given.shape()) : losses;
 }

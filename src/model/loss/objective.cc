@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/tensor/training_ops.h"
@@ -16,6 +17,17 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
   form.outputs_are_classes = type.outputs_are_classes();
   const Shape sample = SampleShape(form.prediction);
   const bool takes_tokens = type.reads == LossType::kClassLogits;
+  if (LabelsPixels(type, conf, form.prediction, target.shape())) {
+    if (form.may_wait || target.device()->is_host() || target.data_type() != kInt)
+      RequirePixelLabels(target, form.prediction, conf);
+    return AsPixelTarget(target.To(form.device), form.prediction, conf);
+  }
+  if (JudgesPixels(type, conf, sample)) {
+    Reject(
+        "outputs of shape {} need a label for each pixel, {}, got a target {}; for one class a "
+        "sample, end the net with a dense, flatten or global pooling layer",
+        sample, MaskShape(form.prediction), target.shape());
+  }
   if (takes_tokens && !target.empty() && LabelsTokens(form.prediction, target.shape()))
     return ConformLabels(target, sample[1], form, conf);
   Require(
@@ -23,7 +35,9 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
       "{} needs one score a class, got outputs of shape {}; end the net with a dense, flatten or "
       "global pooling layer{}",
       type.name, sample,
-      sample.size() == 2 ? ", or give softmax_cross_entropy a label for each token" : "");
+      sample.size() == 2  ? ", or give softmax_cross_entropy a label for each token"
+      : sample.size() > 2 ? ", or for masks of two classes use sigmoid_cross_entropy"
+                          : "");
   Tensor conformed = ConformTarget(target, form, conf);
   const bool can_read = form.may_wait || target.device()->is_host();
   if (can_read && conformed.data_type() != kInt && type.is_binary()) {
@@ -47,13 +61,16 @@ Objective::Objective(Loss& loss, Layer* link)
     : loss_(loss),
       link_(link),
       type_(IsBuiltIn(loss) ? static_cast<BuiltInLoss&>(loss).type_ : nullptr),
-      weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr) {}
+      weights_(type_ != nullptr ? static_cast<BuiltInLoss&>(loss).class_weights() : nullptr),
+      ignored_(IgnoredLabel(loss.conf())) {}
 
 Tensor Objective::Conform(const Tensor& target, const TargetForm& form) const {
   if (type_ == nullptr) return PlaceTarget(target, form);
   const bool of_tokens = !target.empty() && LabelsTokens(form.prediction, target.shape());
   if (weights_ != nullptr) {
-    const size_t outputs = of_tokens ? form.prediction[2] : Product(SampleShape(form.prediction));
+    size_t outputs = of_tokens ? form.prediction[2] : Product(SampleShape(form.prediction));
+    if (LabelsPixels(*type_, loss_.conf(), form.prediction, target.shape()))
+      outputs = form.prediction[1];
     Require(outputs == 1 || !type_->is_binary(),
             "class_weight needs one class a sample, but {} judges each of the {} outputs apart",
             type_->name, outputs);
@@ -71,9 +88,13 @@ bool Objective::JudgesTokens(const Tensor& target) const {
   return type_ != nullptr && IsOfTokens(target);
 }
 
+bool Objective::JudgesEachPixel(const Tensor& target) const {
+  return type_ != nullptr && IsOfPixels(target);
+}
+
 // The processes' rows may differ in length, so they must count their tokens together.
 Averaging Objective::AveragingOver(const Tensor& target, const Share& share) const {
-  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
+  const std::optional<int> ignored = JudgesEachPixel(target) ? kUnlabelled : ignored_;
   const bool of_tokens = JudgesTokens(target);
   if (!ignored && (!of_tokens || share.group == nullptr))
     return {1.0 /
@@ -115,15 +136,49 @@ Score Objective::Rate(const Tensor& output, const Tensor& target,
 
 Score Objective::RateLoss(const Tensor& output, const Tensor& target,
                           const Averaging* averaging) const {
+  if (JudgesEachPixel(target)) return RatePixels(output, target, averaging);
+  Score score = RateRows(output, target, averaging);
+  if (averaging == nullptr && type_ != nullptr && target.Size() == output.Size() &&
+      IsBinaryMask(*type_, SampleShape(output.shape()))) {
+    score.overlaps =
+        CountOverlaps(ClassesOfPixels(output, Threshold()), (target > 0.5).AsType(kInt), 2);
+  }
+  return score;
+}
+
+Score Objective::RatePixels(const Tensor& output, const Tensor& target,
+                            const Averaging* averaging) const {
+  Objective of_rows = *this;
+  of_rows.ignored_ = kUnlabelled;
+  const Tensor rows = PixelRows(output);
+  Score score = of_rows.RateRows(rows, TargetOfPixelRows(target, rows), averaging);
+  score.losses = Reshape(score.losses, MaskShape(output.shape()));
+  score.hits = Reshape(score.hits, score.losses.shape());
+  score.of_pixels = true;
+  if (averaging != nullptr) {
+    score.gradient = FromPixelRows(score.gradient, output.shape());
+  } else {
+    score.overlaps = CountOverlaps(ClassesOfPixels(output, Threshold()), target,
+                                   std::max<size_t>(output.shape(1), 2));
+  }
+  return score;
+}
+
+double Objective::Threshold() const {
+  const LossKind kind = link_ != nullptr ? type_->through_link : type_->kind;
+  return kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5;
+}
+
+Score Objective::RateRows(const Tensor& output, const Tensor& target,
+                          const Averaging* averaging) const {
   const size_t samples = output.shape(0);
   const Tensor rows = AsRows(output);
   const bool with_gradient = averaging != nullptr;
   const double scale = with_gradient ? averaging->scale : 1;
   Score score;
-  LossKind kind = LossKind::kSquaredError;
   if (type_ != nullptr) {
-    kind = link_ != nullptr ? type_->through_link : type_->kind;
-    score.losses = ComputeBuiltIn({kind, IgnoredLabel(loss_.conf()), scale}, rows, target,
+    const LossKind kind = link_ != nullptr ? type_->through_link : type_->kind;
+    score.losses = ComputeBuiltIn({kind, ignored_, scale}, rows, target,
                                   with_gradient ? &score.gradient : nullptr);
     if (weights_ != nullptr) weights_->Apply(target, rows.shape(1), &score.losses, &score.gradient);
   } else {
@@ -137,18 +192,16 @@ Score Objective::RateLoss(const Tensor& output, const Tensor& target,
   if (with_gradient && !averaging->count.empty())
     score.gradient /= averaging->count.AsType(rows.data_type());
   if (Classifies(target, rows.shape(1))) {
-    const double threshold = kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5;
     const bool binary = type_ != nullptr && type_->is_binary();
-    score.hits = CountHits(rows, target, 1, binary ? std::optional(threshold) : std::nullopt);
+    score.hits = CountHits(rows, target, 1, binary ? std::optional(Threshold()) : std::nullopt);
   }
   CountScored(target, &score);
   return score;
 }
 
 void Objective::CountScored(const Tensor& target, Score* score) const {
-  const std::optional<int> ignored = IgnoredLabel(loss_.conf());
-  if (!ignored) return;
-  const Tensor counts = Reshape(target, score->losses.shape()).AsType(kFloat64) != *ignored;
+  if (!ignored_) return;
+  const Tensor counts = Reshape(target, score->losses.shape()).AsType(kFloat64) != *ignored_;
   score->counted = Reduce(ReduceOp::kSum, counts);
   if (!score->hits.empty()) score->hits *= counts.AsType(score->hits.data_type());
 }
@@ -160,10 +213,9 @@ bool Objective::FusesWithHead(const Tensor& target) const {
 Score Objective::RateThrough(const Dense& head, const Tensor& x, const Tensor& target,
                              const Averaging& averaging, std::vector<Tensor>* of_params) const {
   const Tensor divisor = averaging.count.empty() ? Tensor() : averaging.count.AsType(x.data_type());
-  const AffineLoss found =
-      ComputeAffineLoss({type_->kind, IgnoredLabel(loss_.conf()), averaging.scale},
-                        Reshape(x, {target.Size(), head.num_input()}), head.weight(), head.bias(),
-                        FlattenAxes(target), divisor, of_params != nullptr);
+  const AffineLoss found = ComputeAffineLoss(
+      {type_->kind, ignored_, averaging.scale}, Reshape(x, {target.Size(), head.num_input()}),
+      head.weight(), head.bias(), FlattenAxes(target), divisor, of_params != nullptr);
   if (of_params != nullptr) *of_params = {found.dweight, found.dbias};
   Score score = {found.losses, found.hits, {}, Reshape(found.dx, x.shape())};
   CountScored(target, &score);
@@ -187,7 +239,9 @@ Metrics Objective::ToMetrics(const Score& score, size_t outputs) const {
   totals[kHitSum] = score.hits.empty() ? 0 : Sum(score.hits);
   totals[kSampleCount] = score.counted.empty() ? score.losses.Size() : score.counted.Item();
   Metrics metrics = ToMetrics(totals, outputs, !score.hits.empty());
-  metrics.of_tokens = score.losses.nDim() == 2;
+  metrics.of_tokens = score.losses.nDim() == 2 && !score.of_pixels;
+  if (score.of_pixels) metrics.pixels = std::exchange(metrics.samples, score.losses.shape(0));
+  metrics.overlaps = score.overlaps;
   return metrics;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/loss/loss_types.h"
+#include "model/loss/pixel_labels.h"
 #include "model/loss/targets.h"
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/loss.h"
@@ -12,7 +13,7 @@
 namespace singa {
 
 /// ConformTarget for a built-in loss, after checking that it can read such predictions. Labels for
-/// each token stay [N, tokens].
+/// each token stay [N, tokens], and those for each pixel are as AsPixelTarget gives them.
 Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& target, TargetForm form);
 
 /// ComputeLoss, which here also ignores a label that is a single output's value.
@@ -35,6 +36,9 @@ struct Averaging {
 struct Score {
   Tensor losses, hits, counted;
   Tensor gradient;  ///< Of the mean loss, shaped like the output.
+  bool of_pixels = false;
+  /// In the evaluation of a segmentation.
+  std::vector<Overlap> overlaps = {};
 };
 
 /// A loss, ours or a user's, as a Net uses it.
@@ -45,8 +49,8 @@ class Objective {
 
   /// The target as Rate takes it.
   Tensor Conform(const Tensor& target, const TargetForm& form) const;
-  /// For the mean over the samples or tokens that count in a whole batch, of which this process has
-  /// the `share` with this target.
+  /// For the mean over the samples, tokens or pixels that count in a whole batch, of which this
+  /// process has the `share` with this target.
   Averaging AveragingOver(const Tensor& target, const Share& share) const;
   /// With an `averaging` the score has a gradient. For one of our losses this neither waits for the
   /// device nor touches the host's memory.
@@ -63,11 +67,18 @@ class Objective {
   Metrics ToMetrics(const Score& score, size_t outputs) const;
   /// Whether Rate gives a loss for each token of this target, [N, tokens].
   bool JudgesTokens(const Tensor& target) const;
+  /// The same for each pixel, [N, grid...].
+  bool JudgesEachPixel(const Tensor& target) const;
   /// Whether Rate counts hits for this target.
   bool Classifies(const Tensor& target, size_t outputs) const;
 
  private:
   Score RateLoss(const Tensor& output, const Tensor& target, const Averaging* averaging) const;
+  Score RatePixels(const Tensor& output, const Tensor& target, const Averaging* averaging) const;
+  /// RateLoss for outputs that each have one loss.
+  Score RateRows(const Tensor& output, const Tensor& target, const Averaging* averaging) const;
+  /// The output above which a binary loss says yes.
+  double Threshold() const;
   /// Leaves the ignored ones out of a score's hits, and counts the others.
   void CountScored(const Tensor& target, Score* score) const;
 
@@ -75,6 +86,7 @@ class Objective {
   Layer* link_;
   const LossType* type_;         // Null for a user's.
   const ClassWeights* weights_;  // Null without any.
+  std::optional<int> ignored_;
 };
 
 }  // namespace singa

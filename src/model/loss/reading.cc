@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/built_in.h"
+#include "model/loss/pixel_labels.h"
 #include "model/loss/targets.h"
 #include "model/onnx/graph_layer.h"
 #include "singa-like/core/nn_ops.h"
@@ -27,6 +28,16 @@ const LossType& ReadingByLastLayer(const Net& net, Classes classes) {
   return FindLoss(classes == Classes::kKnown ? "sigmoid_cross_entropy" : "mse");
 }
 
+Tensor ProbabilitiesOfRows(const LossType& reading, Tensor rows) {
+  if (reading.reads == LossType::kClassLogits) return SoftMax(rows);
+  if (reading.reads == LossType::kBinaryLogits) rows = Sigmoid(rows);
+  if (rows.shape(1) > 1) return rows;
+  const Tensor both({rows.shape(0), 2}, rows.device(), rows.data_type());
+  SliceOn(both, 0, 1, 1).CopyData(1 - rows);
+  SliceOn(both, 1, 2, 1).CopyData(rows);
+  return both;
+}
+
 }  // namespace
 
 std::string FinalLayerType(const Net& net) {
@@ -48,10 +59,29 @@ bool PredictsTokens(const Net& net) {
   const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
   const Shape output = net.output_shape();
   return type != nullptr && type->reads == LossType::kClassLogits && output.size() == 2 &&
-         output[1] > 1 && output[1] != kVaries;
+         output[1] > 1 && output[1] != kVaries && !net.loss()->conf().per_pixel();
+}
+
+bool PredictsPixels(const Net& net) {
+  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  return type != nullptr && JudgesPixels(*type, net.loss()->conf(), net.output_shape());
+}
+
+bool PredictsMasks(const Net& net) {
+  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  return PredictsPixels(net) || (type != nullptr && IsBinaryMask(*type, net.output_shape()));
+}
+
+Tensor ReadMasks(const Net& net, const Tensor& output) {
+  Require(output.nDim() > 3 || PredictsPixels(net),
+          "masks need an output [classes, height, width], but the net's is {}", net.output_shape());
+  const bool probable = FinalLayerType(net) == "sigmoid" ||
+                        ReadingOf(net, Classes::kWanted).reads == LossType::kBinaryProbabilities;
+  return ClassesOfPixels(output, probable ? 0.5 : 0);
 }
 
 size_t ScoreCount(const Net& net) {
+  if (PredictsPixels(net)) return net.output_shape()[0];
   return PredictsTokens(net) ? net.output_shape()[1] : Product(WithVarying(net.output_shape(), 2));
 }
 
@@ -91,14 +121,8 @@ Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output) 
         "the net's single output is a value, since a softmax over one output is always 1; if it "
         "is the logit of two classes, use the loss sigmoid_cross_entropy and no softmax");
   }
-  Tensor rows = AsRows(output);
-  if (reading.reads == LossType::kClassLogits) return SoftMax(rows);
-  if (reading.reads == LossType::kBinaryLogits) rows = Sigmoid(rows);
-  if (rows.shape(1) > 1) return rows;
-  const Tensor both({rows.shape(0), 2}, rows.device(), rows.data_type());
-  SliceOn(both, 0, 1, 1).CopyData(1 - rows);
-  SliceOn(both, 1, 2, 1).CopyData(rows);
-  return both;
+  if (!PredictsPixels(net)) return ProbabilitiesOfRows(reading, AsRows(output));
+  return FromPixelRows(ProbabilitiesOfRows(reading, PixelRows(output)), output.shape());
 }
 
 }  // namespace singa

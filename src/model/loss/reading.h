@@ -39,12 +39,20 @@ enum class Classes {
 /// and for a softmax over one output, the outputs are values.
 const LossType& ReadingOf(const Net& net, Classes classes);
 
-/// Each class's probability, [N, classes] or [N, tokens, classes], from the net's `output`. Values
-/// are refused.
+/// Each class's probability, [N, classes], [N, tokens, classes] or [N, classes, grid...], from the
+/// net's `output`. Values are refused.
 Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output);
 
 /// Whether the net gives scores [tokens, classes], which its loss judges token by token.
 bool PredictsTokens(const Net& net);
+
+/// Whether it gives scores [classes, grid...], which its loss judges pixel by pixel.
+bool PredictsPixels(const Net& net);
+/// Whether its evaluation has an IoU: it predicts pixels, or its output IsBinaryMask.
+bool PredictsMasks(const Net& net);
+
+/// Each pixel's class, kInt [N, grid...], from the `output` of any net that gives a grid.
+Tensor ReadMasks(const Net& net, const Tensor& output);
 
 /// The values of a sample's output among which a label chooses. An axis that varies counts as 2.
 size_t ScoreCount(const Net& net);

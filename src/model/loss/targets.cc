@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor/training_ops.h"
+#include "model/loss/pixel_labels.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/loss.h"
 
@@ -39,8 +40,13 @@ void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
 
 Shape OutputSampleFor(const Shape& output, const Tensor& target) {
   if (!Varies(output)) return output;
-  if (target.nDim() == 2 && LabelsTokens(WithBatch(target.shape(0), output), target.shape()))
+  const Shape scores = WithBatch(kVaries, output);
+  if (LabelsTokens(scores, target.shape()) && output[1] != kVaries)
     return {target.shape(1), output[1]};
+  if (output[0] != kVaries && FitsGrid(scores, target.shape())) {
+    const Shape& given = target.shape();
+    return WithBatch(output[0], Shape(given.end() - std::ssize(output) + 1, given.end()));
+  }
   Require(target.nDim() > 0 && Matches(SampleShape(target.shape()), output),
           "the net's output {} varies, so the target must be a batch of that shape, got {}", output,
           target.shape());

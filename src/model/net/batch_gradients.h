@@ -27,6 +27,8 @@ class BatchGradients {
   /// of all processes. `early` is as in BackwardOptions.
   void Backward(bool last, std::function<void(size_t, Tensor)> early);
 
+  /// The samples of the batch that other processes have.
+  size_t samples_elsewhere() const { return whole_.share.total - whole_.share.size(); }
   const Score& score() const { return score_; }
   /// One for each of the graph's parameters.
   const std::vector<Tensor>& sums() const { return sums_; }

@@ -59,6 +59,7 @@ void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target,
   }
   updater_.Apply(batch.sums(), batch.pending(), halted);
   totals_.CopyData(updated_totals);
+  samples_of_all_ += batch.samples_elsewhere();  // A step in a group is never replayed.
 }
 
 std::string StepRunner::UnrecordablePart() const {
@@ -125,6 +126,8 @@ void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const T
   clock_.Advance(updater_, progress, [&] { Queue(x, t); });
   with_hits_ = objective.Classifies(t, Product(sample));
   of_tokens_ = objective.JudgesTokens(t);
+  of_pixels_ = objective.JudgesEachPixel(t);
+  samples_of_all_ += x[0].shape(0);
   const double weight = std::max<double>(static_cast<double>(x[0].shape(0)), 1);
   samples_ += weight;
   outputs_ += weight * static_cast<double>(Product(sample));
@@ -136,6 +139,7 @@ Metrics StepRunner::TakeMetrics() {
   const std::vector<double> totals = totals_.ToVector<double>();
   totals_.SetValue(0);
   const double outputs = std::exchange(outputs_, 0) / std::exchange(samples_, 0);
+  const size_t samples = std::exchange(samples_of_all_, 0);
   const uint64_t skipped = std::exchange(queued_, 0) - static_cast<uint64_t>(totals[kStepCount]);
   if (skipped > 0) {
     clock_.set_steps(clock_.steps() - std::min(skipped, clock_.steps()));
@@ -147,6 +151,7 @@ Metrics StepRunner::TakeMetrics() {
   }
   Metrics metrics = Objective(predictor_.RequireLoss()).ToMetrics(totals, outputs, with_hits_);
   metrics.of_tokens = of_tokens_;
+  if (of_pixels_) metrics.pixels = std::exchange(metrics.samples, samples);
   return metrics;
 }
 

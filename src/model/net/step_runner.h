@@ -45,7 +45,8 @@ class StepRunner {
   Tensor totals_;             // Tally's, since TakeMetrics.
   uint64_t queued_ = 0;
   double samples_ = 0, outputs_ = 0;  // Of the queued steps.
-  bool with_hits_ = false, of_tokens_ = false;
+  size_t samples_of_all_ = 0;         // Of the queued steps, in all processes.
+  bool with_hits_ = false, of_tokens_ = false, of_pixels_ = false;
   std::unique_ptr<Replayer> replayer_;
   uint64_t recorded_revision_ = 0;  // The updater's.
   bool said_eager_ = false;

@@ -13,6 +13,9 @@ std::string ClassCards(const RunReport& run, const Findings& findings);
 /// Predicted against true, the spread of the errors, and the largest ones.
 std::string RegressionCards(const RunReport& run, const Findings& findings);
 
+/// Each class's IoU, and some images with their masks and the predicted ones.
+std::string MaskCards(const RunReport& run, const Findings& findings);
+
 /// A sample of what the model writes.
 std::string WritingCards(const Writing& writing);
 

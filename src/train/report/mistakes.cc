@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "data/image/png.h"
-#include "data/image/source.h"
+#include "data/mask/source.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/report/axis.h"
 #include "train/report/grouped.h"
@@ -37,11 +37,20 @@ std::string Base64(std::string_view bytes) {
   return text;
 }
 
+std::string Figure(const Mistake& mistake, const Dataset& data) {
+  return fmt::format(
+      "<figure>{}<figcaption><b>{}</b><em>→ <bdi>{}</bdi></em><span>{} · {}</span></figcaption>"
+      "</figure>\n",
+      ImageTag(Thumbnail(PictureOf(data, mistake.sample)), mistake.truth), mistake.truth,
+      mistake.predicted, mistake.measure, SampleName(data, mistake.sample));
+}
+
+}  // namespace
+
 bool IsPicture(const Shape& sample) {
   return sample.size() == 3 && (sample[0] == 1 || sample[0] == 3) && sample[1] > 1 && sample[2] > 1;
 }
 
-/// A file by its class's folder and its name, and any other sample by its row.
 std::string SampleName(const Dataset& data, size_t sample) {
   const size_t row = data.rows()[sample];
   const std::filesystem::path file = data.source().FileOf(row);
@@ -50,25 +59,20 @@ std::string SampleName(const Dataset& data, size_t sample) {
                      Escape((file.parent_path().filename() / file.filename()).string(), 36));
 }
 
-/// A sample with its colours as a screen takes them.
 Tensor PictureOf(const Dataset& data, size_t sample) {
   Tensor image = Reshape(data.Read(sample, sample + 1).front(), data.sample_shape());
-  const auto* files = dynamic_cast<const ImageSource*>(&data.source());
-  if (files == nullptr || !files->format().bgr || image.shape(0) != 3) return image;
+  const auto* masked = dynamic_cast<const MaskedImages*>(&data.source());
+  const auto* files =
+      masked != nullptr ? &masked->images() : dynamic_cast<const ImageSource*>(&data.source());
+  if (files == nullptr || !files->options().format.bgr || image.shape(0) != 3) return image;
   return GatherRows(image, Tensor::From<int32_t>({3}, {2, 1, 0}));
 }
 
-std::string Figure(const Mistake& mistake, const Dataset& data) {
-  const Tensor pixels = Thumbnail(PictureOf(data, mistake.sample));
+std::string ImageTag(const Tensor& pixels, const std::string& alt) {
   const bool coarse = std::max(pixels.shape(0), pixels.shape(1)) <= kThumbnailSide / 2;
-  return fmt::format(
-      R"(<figure><img{0} alt="{1}" src="data:image/png;base64,{2}"><figcaption><b>{1}</b>)"
-      "<em>→ <bdi>{3}</bdi></em><span>{4} · {5}</span></figcaption></figure>\n",
-      coarse ? " class=coarse" : "", mistake.truth, Base64(EncodePng(pixels)), mistake.predicted,
-      mistake.measure, SampleName(data, mistake.sample));
+  return fmt::format(R"(<img{} alt="{}" src="data:image/png;base64,{}">)",
+                     coarse ? " class=coarse" : "", alt, Base64(EncodePng(pixels)));
 }
-
-}  // namespace
 
 void WorstMisses::Add(Miss miss) {
   if (std::isnan(miss.badness)) miss.badness = HUGE_VAL;

@@ -40,6 +40,14 @@ std::string MistakesCard(const std::string& title, const std::string& note,
                          const std::string& measure_name, const std::vector<Mistake>& mistakes,
                          const Dataset& data);
 
+bool IsPicture(const Shape& sample);
+/// A file by its class's folder and its name, and any other sample by its row.
+std::string SampleName(const Dataset& data, size_t sample);
+/// A sample with its colours as a screen takes them.
+Tensor PictureOf(const Dataset& data, size_t sample);
+/// The element that shows a Thumbnail.
+std::string ImageTag(const Tensor& pixels, const std::string& alt);
+
 /// An image [1 or 3, H, W] in stored units as small kUChar pixels [h, w, 1 or 3]. Other types are
 /// stretched to the range of a byte.
 Tensor Thumbnail(const Tensor& image);

@@ -53,6 +53,13 @@ std::string MetricsTile(const std::string& set, const Metrics& metrics, bool by_
   const std::string note = fmt::format("loss {} · <span>{}</span>", Number(metrics.loss), samples);
   if (const auto perplexity = metrics.perplexity())
     return Tile(set + " perplexity", Number(*perplexity), note);
+  if (const auto iou = metrics.iou()) {
+    return Tile(
+        set + " mean IoU", Percent(*iou, 2),
+        fmt::format("pixel accuracy {} · {}", Percent(metrics.accuracy.value_or(NAN)), note));
+  }
+  if (metrics.pixels)
+    return Tile(set + " pixel accuracy", Percent(metrics.accuracy.value_or(NAN), 2), note);
   const char* accuracy = by_label ? " accuracy per label" : " accuracy";
   if (metrics.accuracy) return Tile(set + accuracy, Percent(*metrics.accuracy, 2), note);
   if (metrics.rmse) return Tile(set + " RMSE", Number(*metrics.rmse), note);
@@ -61,7 +68,7 @@ std::string MetricsTile(const std::string& set, const Metrics& metrics, bool by_
 
 std::string Headline(const RunReport& run, const NetSummary& net) {
   const EpochResult& kept = run.epochs[run.kept_epoch - 1];
-  const bool by_label = !run.findings.empty() && !kept.train.of_tokens &&
+  const bool by_label = !run.findings.empty() && !kept.train.of_tokens && !kept.train.pixels &&
                         JudgesEachLabel(run.findings[0].data.targets(), run.job.loss());
   std::string tiles;
   for (const Findings& findings : run.findings) {
@@ -97,10 +104,22 @@ std::string Curves(const RunReport& run) {
   } else if (run.epochs.back().train.rmse) {
     cards += card("RMSE", Axis::Magnitudes, [](const Metrics& m) { return m.rmse.value_or(NAN); });
   }
+  Curve iou = {"validation", {}};
+  for (const EpochResult& epoch : run.epochs) {
+    if (const auto value = epoch.validation.value_or(Metrics()).iou()) iou.values.push_back(*value);
+  }
+  if (!iou.values.empty())
+    cards += CurvesCard("Mean IoU", {iou}, Axis::Percentages, run.kept_epoch);
   Curve rate = {"at each epoch's last step", {}};
   for (const EpochResult& epoch : run.epochs) rate.values.push_back(epoch.learning_rate);
   const auto from_zero = [](Extent extent) { return Axis::Linear({0, 1.05 * extent.high}); };
   return Row(cards + CurvesCard("Learning rate", {rate}, from_zero, run.kept_epoch));
+}
+
+std::string CardsOf(const RunReport& run, const Findings& findings) {
+  if (findings.writing) return WritingCards(*findings.writing);
+  if (findings.metrics.iou()) return MaskCards(run, findings);
+  return findings.metrics.accuracy ? ClassCards(run, findings) : RegressionCards(run, findings);
 }
 
 /// The last set is open, and any other is folded away.
@@ -109,9 +128,7 @@ std::string FindingsSections(const RunReport& run) {
   for (size_t i = run.findings.size(); i-- > 0;) {
     const Findings& findings = run.findings[i];
     if (findings.metrics.of_tokens && !findings.writing) continue;
-    const std::string cards = findings.writing            ? WritingCards(*findings.writing)
-                              : findings.metrics.accuracy ? ClassCards(run, findings)
-                                                          : RegressionCards(run, findings);
+    const std::string cards = CardsOf(run, findings);
     const std::string title = fmt::format(
         "On {} <small>{}, by the model of epoch {}</small>",
         findings.set == "training" ? "training samples" : "the " + Escape(findings.set) + " set",

@@ -16,6 +16,9 @@ struct Writing {
 };
 Writing SampleWriting(const Model& model, const Dataset& set);
 
+/// A model's masks for some samples that are spread over a set. Empty if they are no pictures.
+Tensor SampleMasks(const Model& model, const Dataset& set);
+
 /// What a model made of a set.
 struct Findings {
   /// "validation", "test" or "training": of the last, `data` is only a part.
@@ -24,7 +27,7 @@ struct Findings {
   Metrics metrics;
   /// On the host. Where the metrics have an accuracy: probabilities [samples, classes]. Else the
   /// outputs [samples, values], in the user's units.
-  /// Empty where the metrics are of tokens.
+  /// Empty where the metrics are of tokens, and the SampleMasks where they have an IoU.
   Tensor predictions;
   std::optional<Writing> writing = {};
 };
