@@ -24,7 +24,7 @@ def test_fit_and_evaluate_take_masks():
     )
     assert history[-1].validation.samples == 6
     assert history.validation_iou[history.kept_epoch - 1] == 1
-    assert net.evaluate(x, masks.astype(np.uint8)).pixels == 24 * 5 * 8
+    assert net.evaluate(x, masks[..., None].astype(np.uint8)).pixels == 24 * 5 * 8
     assert (net.segment(x)[:, 1:] == masks[:, 1:]).all()
     assert (net.classify(x) == net.probabilities(x).argmax(axis=1)).all()
 

@@ -14,7 +14,7 @@
 #include "model/loss/targets.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/tensor_index.h"
 
 namespace singa {
 namespace {
@@ -110,6 +110,8 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
     return Contiguous(Reshape(targets, MaskShape(scores)).AsType(kInt));
   }
   if (PredictsPixels(net)) {
+    if (targets.nDim() == scores.size() && targets.shape().back() == 1)  // Channels last.
+      return FitTargets(Squeeze(targets, -1), net);
     Reject(
         "the net's output {} has scores for each pixel, so it needs masks {}, but the labels' "
         "shape is {}; give masks as the labels, or for one class a sample end the net with a "

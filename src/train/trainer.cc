@@ -190,10 +190,11 @@ void Trainer::Pause(bool just_saved) {
 
 Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
-  const bool predicts = folder_ != nullptr && !PredictsTokens(net_) && !PredictsMasks(net_);
+  const bool of_masks = PredictsMasks(net_) && set.ReadTargets(0, 1).nDim() > 1;
+  const bool predicts = folder_ != nullptr && !PredictsTokens(net_) && !of_masks;
   findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
-  if (writes() && PredictsMasks(net_)) findings.predictions = SampleMasks(model_, set);
+  if (writes() && of_masks) findings.predictions = SampleMasks(model_, set);
   if (writes() && ContinuesText(data_.info)) findings.writing = SampleWriting(model_, set);
   return findings;
 }

@@ -299,6 +299,12 @@ FittedData FitImages(const FitRequest& request) {
   Require(request.inputs.size() <= 1, "{}: images feed one input, but the net has {}", path,
           request.inputs.size());
   if (!conf.train().labels().empty()) return FitMaskedImages(request);
+  if (const auto sets = FindMaskedSets(path); !sets.empty() && conf.class_name().empty()) {
+    Warn(
+        fmt::format("{}: its folders are taken for classes; for a segmentation, give {} as the "
+                    "path and {} as the labels",
+                    path, sets.begin()->second.path(), sets.begin()->second.labels()));
+  }
   CheckLevelOfFolder(path, conf.class_name(), /*training=*/true);
   ImageListing listing = ListImageSource(conf.train(), true, *request.group, request.threads);
   Require(listing.classes.size() > 1,

@@ -49,7 +49,8 @@ bool FitsGrid(const Shape& scores, const Shape& target) {
 }
 
 bool IsBinaryMask(const LossType& type, const Shape& output) {
-  return type.is_binary() && output.size() > 2 && output[0] == 1 && HasSeveralPixels(output);
+  return type.is_binary() && std::ranges::count_if(output, [](size_t n) { return n > 1; }) > 1 &&
+         output[0] == 1;
 }
 
 bool JudgesPixels(const LossType& type, const LossConf& conf, const Shape& output) {

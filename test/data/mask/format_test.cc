@@ -7,6 +7,7 @@
 #include "data/mask/layout.h"
 #include "data/mask/pairing.h"
 #include "model/loss/pixel_labels.h"
+#include "singa-like/core/tensor_index.h"
 #include "support/confs.h"
 #include "support/images.h"
 #include "support/raw_png.h"
@@ -20,6 +21,14 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
+
+Net NetFor(const Shape& input, int classes) {
+  Net net(input);
+  net.Add(Parse<LayerConf>(fmt::format(
+      "type: 'convolution' convolution_conf {{ num_output: {} kernel_size: 1 }}", classes)));
+  net.Compile(nullptr, CreateLoss());
+  return net;
+}
 
 class Masks : public testing::Test {
  protected:
@@ -52,13 +61,6 @@ class Masks : public testing::Test {
                          const std::string& palette = "") {
     return RawPng({1, 4}, bits, colour_type, '\0' + pixels,
                   palette.empty() ? "" : PngChunk("PLTE", palette));
-  }
-  static Net NetFor(const Shape& input, int classes) {
-    Net net(input);
-    net.Add(Parse<LayerConf>(fmt::format(
-        "type: 'convolution' convolution_conf {{ num_output: {} kernel_size: 1 }}", classes)));
-    net.Compile(nullptr, CreateLoss());
-    return net;
   }
 
   TempDir dir_;
