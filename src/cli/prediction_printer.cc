@@ -67,6 +67,12 @@ void PredictionPrinter::Begin(size_t width) {
     return;
   }
   const bool named = !layout_.names.empty();
+  const auto add_columns = [&](const char* prefix) {
+    for (size_t i = 0; i < width; ++i) {
+      const std::string column = prefix + NameOf(i);
+      text_ += "," + (named ? CsvText(column) : column);
+    }
+  };
   switch (layout_.kind) {
     case OutputKind::kValues:
       text_ = "sample";
@@ -76,7 +82,7 @@ void PredictionPrinter::Begin(size_t width) {
       break;
     case OutputKind::kMasks:
       text_ = "sample";
-      for (size_t i = 0; i < width; ++i) text_ += "," + CsvText("share_" + NameOf(i));
+      add_columns("share_");
       cells_ = width;
       break;
     case OutputKind::kClasses:
@@ -87,10 +93,7 @@ void PredictionPrinter::Begin(size_t width) {
       break;
     case OutputKind::kLabels:
       text_ = "sample,labels";
-      for (size_t i = 0; i < width; ++i) {
-        const std::string column = "probability_" + NameOf(i);
-        text_ += "," + (named ? CsvText(column) : column);
-      }
+      add_columns("probability_");
       cells_ = 1 + width;
       break;
   }

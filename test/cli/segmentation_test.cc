@@ -36,7 +36,7 @@ TEST_F(Segmentation, InitTrainEvalAndPredict) {
   ExpectRefusal({"eval", model, "set/images"}, {"needs masks"});
 
   EXPECT_THAT(Output({"predict", model, "set/images", "--masks", "out"}),
-              HasSubstr("sample,share_0,share_1,share_2\nset/images/0.png,0."));
+              HasSubstr("sample,share_0,share_1,share_2\n\"set/images/0.png\",0."));
   EXPECT_EQ(JsonOf({"eval", model, "set/images", "--labels", "out"})["iou"], 1);
   Output({"predict", model, "set/images", "--masks", "out.npy"});
   EXPECT_EQ(ReadArray(dir_ / "out.npy").shape(), (Shape{20, 16, 24}));
