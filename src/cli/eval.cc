@@ -68,7 +68,7 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   if (match && metrics.accuracy) {
     const double share = ExactMatch(model, predictions, data.targets());
     json["exact_match"] = share;
-    const bool by_label = data.targets().Size() > data.size();
+    const bool by_label = data.targets().Size() > data.size() && !metrics.iou();
     line += fmt::format("{}  exact match {:.2f}%", by_label ? " per label" : "", 100 * share);
   }
   if (arguments.json) {
