@@ -266,3 +266,14 @@ def test_a_net_whose_output_varies_trains(tmp_path):
     net.compile(sl.optimizers.Adam(0.01), "mse")
     x = np.ones((2, 7, 4))
     assert net.train_on_batch(x, x).loss > net.train_on_batch(x, x).loss
+
+
+def test_sizes_follow_the_input_from_run_to_run(tmp_path):
+    g = Graph(("T",))
+    length = g.Cast(g.Gather(g.Shape("x"), [1]), to=1)
+    found = g.Cast(g.Size(g.NonZero(g.Relu("x"))), to=1)
+    model = sl.load(saved(g.model(g.Add(g.Mul("x", g.Sqrt(length)), g.Neg(found))), tmp_path))
+    for row in [1, 1, 1, 1], [1, 1, 1, 1], [1, 0, 0, 0], [1], [1, 0, 0, 0]:
+        x = np.array([row], np.float32)
+        (y,) = model.run({"x": x}).values()
+        assert_array_equal(y, x * len(row) ** 0.5 - 2 * sum(row))

@@ -20,7 +20,8 @@ struct Stratum {
 };
 
 // Shares out `total` by the largest remainders, but leaves each class a sample to train on.
-void SetQuotas(double fraction, size_t total, std::map<double, Stratum>* strata) {
+// Returns whether all of it was shared out.
+bool SetQuotas(double fraction, size_t total, std::map<double, Stratum>* strata) {
   std::vector<Stratum*> open;
   for (auto& [label, stratum] : *strata) {
     stratum.quota = std::min({total, stratum.size - 1,
@@ -32,6 +33,7 @@ void SetQuotas(double fraction, size_t total, std::map<double, Stratum>* strata)
     return static_cast<double>(stratum->quota) - fraction * static_cast<double>(stratum->size);
   });
   for (size_t i = 0; i < std::min(total, open.size()); ++i) ++open[i]->quota;
+  return total <= open.size();
 }
 
 }  // namespace
@@ -46,11 +48,14 @@ RowSplit FitRequest::Split(const Tensor& targets) const {
 
   std::vector<bool> set_aside(count);
   if (fraction > 0) {
-    const std::vector<double> classes =
-        classifies && !AreMaps(targets) ? ClassesOf(targets) : std::vector<double>(count);
+    std::vector<double> classes = classifies ? ClassesOf(targets) : std::vector<double>(count);
     std::map<double, Stratum> strata;
     for (const double label : classes) ++strata[label].size;
-    SetQuotas(fraction, share, &strata);
+    if (!SetQuotas(fraction, share, &strata) && AreMaps(targets)) {
+      classes.assign(count, 0);  // The places of masks' largest values are no classes to keep.
+      strata.clear();
+      strata[0].quota = share;
+    }
     for (const int32_t row : Permutation(count, seed, kSplitStream)) {
       size_t& quota = strata[classes[row]].quota;
       set_aside[row] = quota > 0;

@@ -6,6 +6,7 @@
 #include "io/inputs.h"
 #include "job/net.h"
 #include "model/loss/reading.h"
+#include "model/onnx/graph_layer.h"
 #include "model/settings.h"
 #include "singa-like/train/train.h"
 #include "train/agreement.h"
@@ -41,6 +42,8 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
       "samples in memory");
   Require(!train.targets.empty() && IsGiven(validation) != validation.targets.empty(),
           "samples to fit or validate on need their targets");
+
+  RequireTakesBatches(*net);
 
   // Training with an imported net's assumed loss makes it the net's own.
   if (!HasChosenLoss(*net) && !HasSoftmaxLossOfOne(*net))

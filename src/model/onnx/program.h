@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "model/onnx/op.h"
@@ -91,6 +92,9 @@ class Program {
   std::map<size_t, Tensor> constants_;
   size_t value_count_ = 0;
   Block main_;
+  /// From the last run, by their numbers: the small values that follow from shapes alone.
+  mutable std::shared_ptr<const Tensors> sizes_;
+  mutable std::mutex sizes_mutex_;
 };
 
 /// Joins steps that one kernel can do, and drops those that no output needs.

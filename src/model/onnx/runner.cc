@@ -2,6 +2,7 @@
 
 #include "core/device/dry_device.h"
 #include "model/onnx/program.h"
+#include "model/onnx/size_memo.h"
 #include "singa-like/core/platform.h"
 
 namespace singa::onnx {
@@ -9,19 +10,22 @@ namespace singa::onnx {
 // Sizes are computed on the host, also where the data is elsewhere, so that nothing waits for them.
 class Program::Runner {
  public:
-  Runner(const Program& program, std::vector<Value> given, std::shared_ptr<Device> device)
-      : opset_(program.opset_),
+  Runner(const Program& program, std::vector<Value> given, std::shared_ptr<Device> device, SizeMemo& memo)
+      : opset_(program.opset_), memo_(memo),
         values_(std::move(given)),
         device_(std::move(device)),
         host_(device_->is_host() ? device_ : Platform::GetDefaultDevice()) {
     values_.resize(program.value_count_);
-    for (const auto& [value, tensor] : program.constants_) values_[value].tensor = tensor;
+    for (const auto& [value, tensor] : program.constants_) {
+ values_[value].tensor = tensor;
+ memo_.NoteConstant(value);
+}
   }
 
   Tensors Run(const Block& block) {
     for (const Step& step : block.steps) {
       try {
-        Take(step);
+        if (!memo_.Recall(step, values_)) Take(step);
       } catch (Error& error) {
         error.AddPlace(PlaceOf(*step.node));
         throw;
@@ -71,7 +75,9 @@ class Program::Runner {
       outputs = step.op->run(c);
     }
     for (size_t k = 0; k < std::min(outputs.size(), step.outputs.size()); ++k) {
-      if (step.outputs[k] != kAbsent) values_[step.outputs[k]].tensor = std::move(outputs[k]);
+      if (step.outputs[k] == kAbsent) continue;
+      if (!outputs[k].empty() && IsSmall(outputs[k])) memo_.Note(step, step.outputs[k], outputs[k]);
+      values_[step.outputs[k]].tensor = std::move(outputs[k]);
     }
   }
 
@@ -89,6 +95,7 @@ class Program::Runner {
   }
 
   int64_t opset_;
+  SizeMemo& memo_;
   std::vector<Value> values_;
   std::shared_ptr<Device> device_, host_;
   size_t turns_left_ = size_t{1} << 16U;
@@ -96,7 +103,15 @@ class Program::Runner {
 };
 
 Tensors Program::Run(std::vector<Value> given, const std::shared_ptr<Device>& device) const {
-  return Runner(*this, std::move(given), device).Run(main_);
+  std::unique_lock lock(sizes_mutex_);
+  SizeMemo memo(IsDry(*device) ? nullptr : sizes_, value_count_);
+  lock.unlock();
+  Tensors outputs = Runner(*this, std::move(given), device, memo).Run(main_);
+  if (auto next = memo.Next(); next && !IsDry(*device)) {
+    lock.lock();
+    sizes_ = std::move(next);
+  }
+  return outputs;
 }
 
 }  // namespace singa::onnx

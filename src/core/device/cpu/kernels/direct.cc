@@ -16,7 +16,6 @@ namespace {
 
 // A panel writes one cache line of each pixel, a pattern for which it asks this many pixels early.
 constexpr size_t kAhead = 24;
-#define PF 1
 
 // A place in the filter: how far it reaches from a pixel's own place in the source (which may wrap
 // round), and where its weights start in a panel.
@@ -54,7 +53,8 @@ struct PixelBlock {
 template <bool kPaired, class T>
 HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* panel, size_t channel,
                           size_t columns) {
-  // The next panel comes from far away, so each of eight tiles asks for a part of it as it goes.
+  // The next panel comes from far away, so each of eight tiles asks for a part of it as it goes. A
+  // tall tile has no register left for that.
   constexpr size_t kStep = kTileColumns<T> / 8;
   const size_t size = block.taps.size() * block.depth * kTileColumns<T>;
   ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) __attribute__((noinline)) {
@@ -63,12 +63,13 @@ HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* pane
       Prefetch(block.out, block.places[row + i] + channel + block.ahead);
     const T* const* sources = block.sources + row;
     for (const Tap& tap : block.taps) {
-      const T* next = panel + tap.weights + size + row / kTileRows % 8 * block.depth * kStep;
+      const T* weights = panel + tap.weights;
+      const size_t next = size + row / kTileRows % 8 * block.depth * kStep;
       const auto value = [=](size_t i, size_t k) {
-        if (i == 0 && PF) Prefetch(next, k * kStep);
+        if (i == 0 && kTileRows <= 6) Prefetch(weights, next + k * kStep);
         return sources[i][k];
       };
-      tile.Accumulate(value, panel + tap.weights, block.depth);
+      tile.Accumulate(value, weights, block.depth);
       sources += block.capacity;
     }
     block.finish.Into(block.out, [&, places = block.places + row](auto store) {
