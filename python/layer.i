@@ -83,6 +83,12 @@ class Layer {
       for (size_t i = 0; std::string& role : roles) role = $self->param_info(i++).role;
       return roles;
     }
+    void export_like(const Tensors& examples, const std::string& path) {
+      ExportModule(*$self, examples, path);
+    }
+    void export_for(const NetConf& conf, const std::string& path) {
+      ExportModule(*$self, std::vector(conf.input().begin(), conf.input().end()), path);
+    }
     LayerConf conf() const {
       LayerConf conf;
       $self->ToProto(&conf);

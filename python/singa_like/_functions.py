@@ -73,8 +73,11 @@ def ones_like(x: TensorLike, **options: Any) -> Tensor:
 
 def arange(*bounds: float, dtype: Any = None, device: Place = None) -> Tensor:
     """From (end), (start, end) or (start, end, step); int64 if they are all whole, else float32."""
-    if len(bounds) == 1 and isinstance(bounds[0], int):  # It needs nothing from the host.
-        made = _native.arange(max(bounds[0], 0), device_handle(device))
+    whole = [each for each in bounds if isinstance(each, int)]
+    if 0 < len(whole) == len(bounds) <= 3 and 0 not in whole[2:]:  # It needs nothing from the host.
+        span = range(*whole)
+        made = _native.arange(len(span), device_handle(device))
+        made = made if len(whole) == 1 else made * span.step + span.start
         return made if dtype is None else made.astype(dtype)
     values = np.arange(*bounds)
     return tensor(
@@ -95,7 +98,10 @@ def linspace(
 
 
 def eye(n: int, m: int | None = None, *, dtype: Any = "float32", device: Place = None) -> Tensor:
-    return tensor(np.eye(n, m), dtype, device)
+    if min(n, m or 0) < 0:
+        raise _native.InputError(f"a matrix cannot have the shape {(n, m)}")
+    rows, columns = (arange(size, device=device) for size in (n, n if m is None else m))
+    return rows[:, None].eq(columns).astype(dtype)
 
 
 def manual_seed(seed: int) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -13,8 +14,9 @@ from . import _arguments, _hooks
 from ._layer import LayerBase
 from ._module_parts import ModuleParts, building
 from ._native import InputError
-from ._net import Net
+from ._net import Net, input_confs
 from ._parameters import Parameters
+from ._predictor import StrPath
 from ._python_layer import Layer
 from ._schema import brief
 from ._tensor import Tensor, TensorLike, keeping_type, read_only
@@ -136,6 +138,32 @@ class Module(ModuleParts, built_in=True):
             return forward(self, *args, **kwargs)
         finally:
             running.pop()
+
+    def export(
+        self,
+        path: StrPath,
+        *examples: TensorLike,
+        input_shape: int | Sequence[int] | None = None,
+        inputs: Mapping[str, int | Sequence[int]] | None = None,
+        input_types: Any = None,
+    ) -> None:
+        """Writes it as an ONNX file, by tracing `forward` in evaluation. The batch has any size.
+
+            model.export("model.onnx", images[:1])
+            model.export("model.onnx", inputs={"ids": (-1,)}, input_types="int64")
+
+        Args:
+            examples: A batch for each input. Only its type and its samples' shape matter.
+            input_shape, inputs, input_types: In their place, the inputs as a Net takes them.
+        """
+        if bool(examples) == any(each is not None for each in (input_shape, inputs, input_types)):
+            raise InputError("export needs an example of each input, or else input_shape or inputs")
+        self._gather()
+        if examples:
+            self._native.export_like([keeping_type(x) for x in examples], os.fspath(path))
+        else:
+            conf = {"input": input_confs(input_shape, inputs, input_types)}
+            self._native.export_for(conf, os.fspath(path))
 
     # As a layer.
 

@@ -66,7 +66,7 @@ class Net(Learner):
         dtype: Any = "float32",
         seed: int = 0,
     ) -> None:
-        conf = {"input": _input_confs(input_shape, inputs, input_types)}
+        conf = {"input": input_confs(input_shape, inputs, input_types)}
         members = list(layers) if isinstance(layers, Iterable) else []
         if not members or not all(isinstance(each, Layer) for each in members):
             raise _native.InputError(f"expected layers, such as [Dense(10)], got {brief(layers)}")
@@ -327,7 +327,7 @@ def _info_in(path: StrPath) -> dict[str, Any]:
     return dict(stored.info())
 
 
-def _input_confs(input_shape: Any, inputs: Any, types: Any) -> list[dict[str, Any]]:
+def input_confs(input_shape: Any, inputs: Any, types: Any) -> list[dict[str, Any]]:
     shapes = {"data": input_shape} if inputs is None else inputs
     if (input_shape is None) == (inputs is None) or not isinstance(shapes, Mapping):
         raise _native.InputError(

@@ -23,19 +23,13 @@ NEEDED = {
     "Pooling": {"kernel_size": 2},
     "RNN": {"hidden_size": 3},
     "Slice": {"slice_point": 1},
-}
-NOT_EXPORTED = {
-    "Attention": {"num_heads": 1},
+    "Attention": {"num_heads": 2},
     "Embedding": {"vocabulary": 3, "num_output": 2},
-    "GELU": {},
-    "LayerNorm": {},
     "Multiply": {"input": ["data", "data"]},
-    "PatchTokens": {},
-    "RMSNorm": {},
-    "TokenPooling": {},
     "Transformer": {"num_layers": 1, "num_heads": 1},
 }
-NO_DOUBLE = {"Convolution", "LRN", "RNN"}
+OF_SEQUENCES = {"Attention", "RNN", "TokenPooling", "Transformer"}
+NO_DOUBLE = {"Convolution", "GELU", "LRN", "RNN"}
 
 
 @pytest.fixture
@@ -49,22 +43,25 @@ def make(stack, shape=None, **options):
     rng = np.random.default_rng(0)
     for layer in net.layers:
         for name, value in layer.params.items():
-            layer.set_param(name, rng.uniform(0.5 if name == "running_var" else -1, 1, value.shape))
+            layer.set_param(name, rng.uniform(0.5 if name.endswith("running_var") else -1, 1, value.shape))
     return net
+
+
+def session_of(path):
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
 def agree(net, path, tolerance=1e-4):
     net.export(path)
-    model = onnx.load(path)
-    onnx.checker.check_model(model, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    dtype = np.float64 if session.get_inputs()[0].type == "tensor(double)" else np.float32
+    session, again = session_of(path), sl.load(path, device="cpu")
+    dtype = {"tensor(double)": np.float64, "tensor(int64)": np.int64}.get(session.get_inputs()[0].type, np.float32)
     rng = np.random.default_rng(1)
     for batch in (1, 3):
         feed = {
-            name: rng.normal(size=(batch, *shape)).astype(dtype)
+            name: (rng.uniform(0, 3, (batch, *shape)) if dtype == np.int64 else rng.normal(size=(batch, *shape))).astype(dtype)
             for name, shape in net.input_shapes.items()
         }
         x = list(feed.values())
@@ -75,22 +72,15 @@ def agree(net, path, tolerance=1e-4):
             expected = net.predict(x, layer=output.name if i else "")
             assert actual.shape == expected.shape
             assert_allclose(actual, expected, rtol=0, atol=tolerance)
-    return model
-
-
-@pytest.mark.parametrize("name", NOT_EXPORTED)
-def test_the_layers_of_transformers_are_refused(name, path):
-    shape = (3, 5, 4) if name == "PatchTokens" else (5, 4)
-    net = make([getattr(layers, name)(**NOT_EXPORTED[name])], shape)
-    with pytest.raises(sl.InputError, match="ONNX"):
-        net.export(path)
+        assert_allclose(again.predict(x), net.predict(x), rtol=0, atol=tolerance)
+    return onnx.load(path)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", sorted({*layers.__all__} - {"Layer", *NOT_EXPORTED}))
+@pytest.mark.parametrize("name", sorted({*layers.__all__} - {"Layer"}))
 def test_every_layer(name, dtype, path):
     layer = getattr(layers, name)(**NEEDED.get(name, {}))
-    net = make([layer], (5, 4) if name == "RNN" else (3, 5, 4), dtype=dtype)
+    net = make([layer], (5, 4) if name in OF_SEQUENCES else (3, 5, 4), dtype=dtype)
     if dtype == "float64" and name in NO_DOUBLE:
         with pytest.warns(match="rounded from float64"):
             agree(net, path)

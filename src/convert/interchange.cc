@@ -210,9 +210,6 @@ void Export(const Net& net, const ModelInfo& info, const std::string& path,
   Require(!net.layers().empty(), "the net has no layers");
   RequireNotQuantized(net.conf(), "exported");
   RequireSuits(info, net);
-  Require(format.name != "onnx" || (std::ranges::none_of(net.input_shapes(), Varies) &&
-                                    std::ranges::all_of(net.input_types(), IsFloating)),
-          "a net cannot be exported to ONNX if an input holds integers or has an axis that varies");
   if (format.name == "transformers") return ExportCheckpoint(net, info, path);
   Require(format.name != "job" || !IsCheckpoint(options.weights),
           "a job starts from a checkpoint with pretrained {{ path: ... }}, which init --pretrained "

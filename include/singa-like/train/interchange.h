@@ -40,4 +40,10 @@ struct ExportOptions {
 void Export(const Net& net, const ModelInfo& info, const std::string& path,
             const ExportOptions& options = {});
 
+/// Writes a module that is a model by itself as ONNX, by tracing its call in evaluation. It has
+/// been called before. The inputs are described as a net's are, and the batch may have any size.
+void ExportModule(Layer& module, const std::vector<InputConf>& inputs, const std::string& path);
+/// The same for inputs whose samples have the shapes and types of those in these batches.
+void ExportModule(Layer& module, const std::vector<Tensor>& examples, const std::string& path);
+
 }  // namespace singa

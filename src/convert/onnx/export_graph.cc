@@ -6,8 +6,20 @@
 
 #include "io/elements.h"
 #include "io/safetensors.h"
+#include "model/onnx/op.h"
 
 namespace singa::onnx {
+namespace {
+
+void FindReadValues(const GraphProto& graph, std::set<std::string>* read) {
+  for (const ValueInfoProto& output : graph.output()) read->insert(output.name());
+  for (const NodeProto& node : graph.node()) {
+    read->insert(node.input().begin(), node.input().end());
+    for (const AttributeProto& attribute : node.attribute()) FindReadValues(attribute.g(), read);
+  }
+}
+
+}  // namespace
 
 AttributeProto* WrittenNode::Add(const char* name, AttributeProto::AttributeType type) {
   AttributeProto* attribute = node_->add_attribute();
@@ -51,26 +63,36 @@ std::string GraphWriter::Claim(const std::string& wish) {
   return name;
 }
 
-TensorProto::DataType GraphWriter::ElementType() const {
-  return type_ == kFloat64 ? TensorProto::DOUBLE : TensorProto::FLOAT;
-}
-
 void GraphWriter::Describe(const std::string& name, const Shape& sample,
-                           ValueInfoProto* value) const {
+                           std::optional<DataType> type, ValueInfoProto* value) const {
   value->set_name(name);
-  TypeProto::Tensor& type = *value->mutable_type()->mutable_tensor_type();
-  type.set_elem_type(ElementType());
-  type.mutable_shape()->add_dim()->set_dim_param("batch");
-  for (const size_t size : sample)
-    type.mutable_shape()->add_dim()->set_dim_value(static_cast<int64_t>(size));
+  TypeProto::Tensor& tensor = *value->mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(CodeOf(type.value_or(type_)));
+  TensorShapeProto& shape = *tensor.mutable_shape();
+  shape.add_dim()->set_dim_param("batch");
+  for (const size_t size : sample) {
+    const std::string open = fmt::format("{}_axis{}", name, shape.dim_size());
+    size == kVaries ? shape.add_dim()->set_dim_param(open)
+                    : shape.add_dim()->set_dim_value(static_cast<int64_t>(size));
+  }
 }
 
-void GraphWriter::AddInput(const std::string& name, const Shape& sample) {
-  Describe(name, sample, graph_->add_input());
+void GraphWriter::AddInput(const std::string& name, const Shape& sample,
+                           std::optional<DataType> type) {
+  Describe(name, sample, type, graph_->add_input());
 }
 
-void GraphWriter::AddOutput(const std::string& name, const Shape& sample) {
-  Describe(name, sample, graph_->add_output());
+void GraphWriter::AddOutput(const std::string& name, const Shape& sample,
+                            std::optional<DataType> type) {
+  Describe(name, sample, type, graph_->add_output());
+}
+
+void GraphWriter::AddInitializer(const std::string& name, const Tensor& values, DataType type) {
+  TensorProto& tensor = *graph_->add_initializer();
+  tensor.set_name(name);
+  tensor.set_data_type(CodeOf(type));
+  for (const size_t size : values.shape()) tensor.add_dims(static_cast<int64_t>(size));
+  values_[name] = {values, type};
 }
 
 WrittenNode GraphWriter::Node(const char* op, const NameList& inputs, const NameList& outputs) {
@@ -82,18 +104,15 @@ WrittenNode GraphWriter::Node(const char* op, const NameList& inputs, const Name
   return WrittenNode(node);
 }
 
+std::string GraphWriter::Values(const std::string& wish, const Tensor& values, DataType type) {
+  std::string name = Claim(wish);
+  AddInitializer(name, values, type);
+  return name;
+}
+
 std::string GraphWriter::Constant(const std::string& wish, const Tensor& values) {
   std::string& name = constants_[{wish, values.shape()}];
-  if (!name.empty()) return name;
-  name = Claim(wish);
-  TensorProto& tensor = *graph_->add_initializer();
-  tensor.set_name(name);
-  tensor.set_data_type(ElementType());
-  for (const size_t size : values.shape()) tensor.add_dims(static_cast<int64_t>(size));
-  const Tensor converted = values.AsType(type_);
-  std::string& raw = *tensor.mutable_raw_data();
-  raw.reserve(converted.MemSize());
-  WriteElements(converted, [&](std::string_view bytes) { raw += bytes; });
+  if (name.empty() || values_.at(name).second != type_) name = Values(wish, values, type_);
   return name;
 }
 
@@ -102,12 +121,38 @@ std::string GraphWriter::Scalar(const std::string& wish, double value) {
 }
 
 std::string GraphWriter::Integers(const std::string& wish, const IntList& values) {
-  TensorProto& tensor = *graph_->add_initializer();
-  tensor.set_name(Claim(wish));
-  tensor.set_data_type(TensorProto::INT64);
-  tensor.add_dims(static_cast<int64_t>(values.size()));
-  tensor.mutable_int64_data()->Add(values.begin(), values.end());
-  return tensor.name();
+  return Values(wish, Tensor::From({values.size()}, values), kInt64);
+}
+
+Tensor GraphWriter::ValuesOf(const std::string& initializer) const {
+  const auto& [values, type] = values_.at(initializer);
+  return values.AsType(type);
+}
+
+void GraphWriter::NoteRounding(const std::string& layer) {
+  if (std::ranges::count(rounded_, layer) == 0) rounded_.push_back(layer);
+}
+
+uint64_t GraphWriter::ValueBytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [name, each] : values_) bytes += each.first.Size() * SizeOf(each.second);
+  return bytes;
+}
+
+void GraphWriter::Finish() {
+  std::set<std::string> read;
+  FindReadValues(*graph_, &read);
+  auto& tensors = *graph_->mutable_initializer();
+  tensors.erase(
+      std::remove_if(tensors.begin(), tensors.end(),
+                     [&](const TensorProto& tensor) { return !read.contains(tensor.name()); }),
+      tensors.end());
+  for (TensorProto& tensor : tensors) {
+    const Tensor values = ValuesOf(tensor.name());
+    std::string& raw = *tensor.mutable_raw_data();
+    raw.reserve(values.MemSize());
+    WriteElements(values, [&](std::string_view bytes) { raw += bytes; });
+  }
 }
 
 std::string GraphWriter::ReshapeSamples(const std::string& x, const Shape& sample,

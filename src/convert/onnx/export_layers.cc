@@ -220,6 +220,7 @@ constexpr auto kLayerWriters = std::to_array<LayerWriter>({
                    GraphWriter* g) { g->Node("Flatten", it.inputs, it.outputs).Int("axis", 1); }},
     {"identity", WriteCopies},
     {"lrn", WriteLrn},
+    {"onnx", WriteImported},
     {"pooling", WritePooling},
     {"prelu", WritePRelu},
     {"relu", WriteRelu},
@@ -242,8 +243,11 @@ const LayerWriter* FindLayerWriter(const Layer& layer) {
 }  // namespace
 
 bool CanWrite(const Layer& layer) {
+  const std::string type = layer.layer_type();
   const auto* dense = dynamic_cast<const Dense*>(&layer);
   if (dense != nullptr && !dense->flattens()) return false;
+  const bool reads_sizes = type == "lrn" || type == "pooling" || type == "slice";
+  if (reads_sizes && Varies(layer.in_sample_shape())) return false;
   return IsBuiltIn(layer) && FindLayerWriter(layer) != kLayerWriters.end();
 }
 

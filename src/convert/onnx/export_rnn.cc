@@ -84,8 +84,8 @@ void WriteRnn(const LayerToWrite& it, GraphWriter* graph) {
   const auto width = static_cast<int64_t>(rnn.num_directions() * rnn.hidden_size());
 
   std::string x = it.inputs[0];
-  if (const Shape& in = rnn.in_sample_shape(); in.size() == 3)
-    x = graph->ReshapeSamples(x, {in[1], in[2]}, graph->Claim(it.Part("steps")));
+  if (rnn.in_sample_shape().size() == 3)
+    x = with_integers("Squeeze", x, "axes", {1}, graph->Claim(it.Part("steps")));
   x = transpose(x, {1, 0, 2}, graph->Claim(it.Part("time_first")));
   for (size_t stack = 0; stack < rnn.num_stacks(); ++stack) {
     const bool every_step = rnn.return_sequences() || stack + 1 < rnn.num_stacks();

@@ -258,7 +258,7 @@ ForeignNet ConvertToOneLayer(onnx::ModelProto model, int64_t opset,
   onnx::GraphProto& graph = *kept.mutable_graph();
   graph.Swap(model.mutable_graph());
   Tidier tidier(folder, opset);
-  tidier.from_pytorch = model.producer_name() == "pytorch";
+  tidier.from_pytorch = model.producer_name() == "pytorch" || model.producer_name() == "singa-like";
   tidier.Tidy(&graph, true);
   for (const auto* values : {&graph.input(), &graph.output()}) {
     for (const onnx::ValueInfoProto& value : *values) {

@@ -20,6 +20,10 @@ struct TensorAccess {
   static size_t HandleCount(const Tensor& x) { return x.block_.use_count(); }
   /// Whether the block is memory that Tensor::Wrap was given.
   static bool IsWrapped(const Tensor& x);
+  static const std::shared_ptr<Block>& BlockOf(const Tensor& x) { return x.block_; }
+  static size_t OffsetOf(const Tensor& x) { return x.offset_; }
+  /// x with another block around the same memory.
+  static Tensor Alias(Tensor x);
   /// x's memory as a tensor of `device`. Both are the host's.
   static Tensor Lend(const Tensor& x, std::shared_ptr<Device> device);
   /// Whether nobody else can see x's memory.

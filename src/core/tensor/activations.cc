@@ -15,6 +15,9 @@ void RequireChannels(const Tensor& x) {
 }
 
 Tensor SoftMaxOfChannels(const Tensor& x, bool logarithm) {
+  if (IsTracing())
+    return Noted({"Softmax", {x}, {IntsOf(1, logarithm)}},
+                 [&] { return SoftMaxOfChannels(x, logarithm); });
   Operation op("softmax", {x});
   RequireChannels(x);
   Tensor y = NewImage(x, x.shape());
@@ -27,6 +30,9 @@ Tensor SoftMaxOfChannels(const Tensor& x, bool logarithm) {
 // The kernel wants the axis innermost. The others keep their order in memory.
 Tensor SoftMaxOfAxis(const Tensor& x, int64_t axis, bool logarithm) {
   if (x.nDim() == 0) return Reshape(SoftMaxOfAxis(Reshape(x, {1}), axis, logarithm), {});
+  if (IsTracing())
+    return Noted({"Softmax", {x}, {IntsOf(axis, logarithm)}},
+                 [&] { return SoftMaxOfAxis(x, axis, logarithm); });
   if (!IsComputing(x.data_type()))
     return AsResultOf(
         x, SoftMaxOfAxis(x.AsType(kFloat64), axis, logarithm).AsType(AsReal(x).data_type()));

@@ -108,6 +108,14 @@ Tensor Expand(const Tensor& x, const std::vector<int64_t>& sizes) {
 
 Tensor Diagonal(const Tensor& x, int64_t first, int64_t second) {
   const std::vector<size_t> pair = Axes({first, second}).In(x.nDim());
+  if (IsTracing()) {  // Every so many elements of the two axes, once they are joined.
+    std::vector<size_t> order = Axes().In(x.nDim());
+    std::erase_if(order, [&](size_t axis) { return std::ranges::count(pair, axis) > 0; });
+    order.insert(order.end(), pair.begin(), pair.end());
+    const auto columns = static_cast<int64_t>(x.shape(pair.at(1)));
+    return Index(FlattenAxes(Transpose(x, order), -2),
+                 {Ellipsis{}, Range{0, columns * columns, columns + 1}});
+  }
   return Selected("Diagonal", x, [a = pair.at(0), b = pair.at(1)](const Tensor& t) {
     Shape shape;
     Strides strides;
@@ -141,6 +149,7 @@ std::vector<Tensor> SplitOn(const Tensor& x, const std::vector<size_t>& lengths,
 
 Tensor ConcatOn(const std::vector<Tensor>& parts, int axis) {
   Require(!parts.empty(), "ConcatOn needs at least one tensor");
+  if (IsTracing()) return Noted({"Concat", parts, {{axis}}}, [&] { return ConcatOn(parts, axis); });
   Operation op("ConcatOn", parts);
   const size_t along = AxisIn(axis, parts[0].nDim());
   Shape shape = parts[0].shape();
@@ -217,6 +226,10 @@ Tensor Pad(const Tensor& x, const std::vector<int64_t>& amounts, PadMode mode,
   if (amounts.size() % 2 != 0 || amounts.size() / 2 > x.nDim())
     Reject("Pad: expected two amounts for each of the last axes of {}, got {}", x.shape(),
            SizesText(amounts));
+  if (IsTracing() && mode == PadMode::kConstant) {
+    return Noted({"Pad", {x, AsTensor(value, x.data_type(), x.device())}, {amounts}},
+                 [&] { return Pad(x, amounts, mode, value); });
+  }
   Tensor kept = x;
   Shape shape = x.shape();
   std::vector<IndexKey> interior(x.nDim(), Range{});

@@ -146,6 +146,7 @@ void Backend::AttendGradient(const AttentionOptions& options, const Attended& op
 Tensor Attend(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
   Operation op("Attend", {q, k, v});
   const AttentionOptions checked = CheckedAttention({q, k, v}, options);
+  if (IsTracing()) return ComposedAttention(checked, {q, k, v}).Output();
   Tensor y = NewResult(q, {q.shape(0), q.shape(1), q.shape(2), v.shape(3)});
   Tensor notes = NewResult(q, {q.shape(0), q.shape(2), q.shape(1)});
   Run("attention", y,

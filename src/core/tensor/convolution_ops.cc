@@ -74,6 +74,10 @@ Shape ConvolutionShape(const ConvolutionSpec& spec, const Shape& x, const Shape&
 
 Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weight,
                 const Tensor& bias) {
+  if (IsTracing()) {
+    return Noted({"Conv", {x, weight, bias}, {IntsOf(NotedWindow(spec.window), spec.groups)}},
+                 [&] { return Convolve(spec, x, weight, bias); });
+  }
   if (NeedsWidening(x)) return Convolve(spec, x.AsType(kFloat32), weight, bias).AsType(kBfloat16);
   const Tensor images = x.nDim() == 4 ? ChannelsLast(x) : x;  // Once, for both directions.
   Operation op("Convolve", {images, weight, bias});
@@ -167,6 +171,12 @@ std::pair<Tensor, Tensor> ConvolveGradients(const ConvolutionSpec& spec, const T
 
 Tensor ConvolveTransposed(const ConvolutionSpec& spec, const Tensor& x, const Tensor& weight,
                           const Tensor& bias, std::array<size_t, 2> extra) {
+  if (IsTracing()) {
+    return Noted({"ConvTranspose",
+                  {x, weight, bias},
+                  {IntsOf(NotedWindow(spec.window), spec.groups, extra)}},
+                 [&] { return ConvolveTransposed(spec, x, weight, bias, extra); });
+  }
   Require(
       x.nDim() == 4 && weight.nDim() == 4 && x.shape(1) == weight.shape(0),
       "transposed convolution: expected images [N, C, H, W] and a weight [C, ...], got {} and {}",

@@ -33,6 +33,8 @@ Tensor ElementRange(const Tensor& x, size_t begin, size_t count) {
 
 void FillWith(const Operand& number, Tensor* out) {
   RequireWritable("SetValue", out);
+  if (IsTracing())
+    return NotedWrite(out, Full(out->shape(), number, out->device(), out->data_type()));
   VisitNumbers(out->data_type(), [&]<class T>(T) {
     const T value = number.is_integer ? Convert<T>(number.integer) : Convert<T>(number.number);
     Run("fill", *out, [&](Backend& backend) { backend.Fill(&value, *out); });
@@ -41,6 +43,7 @@ void FillWith(const Operand& number, Tensor* out) {
 
 // The derivative need not move or convert, for the backward pass does that.
 Tensor CopyOf(const char* name, const Tensor& x, std::shared_ptr<Device> device, DataType type) {
+  if (IsTracing()) return Noted({"Copy", {x}}, [&] { return CopyOf(name, x, device, type); });
   Operation op(name, {x});
   Tensor copy = Tensor::Uninitialized(x.shape(), std::move(device), type, DenseStrides(x));
   copy.CopyData(x);
@@ -58,6 +61,7 @@ void Tensor::CopyData(const Tensor& source) {
   Require(source.size_ == size_, "CopyData: the source has {} elements, {}, but this tensor {}, {}",
           source.size_, source.shape_, size_, shape_);
   if (size_ == 0) return;
+  if (IsTracing()) return NotedWrite(this, source);
   if (IsTracked(source) && IsFloating(type_))
     return Overwrite("CopyData", this, 0, [&] { return singa::Reshape(source, shape_).Clone(); });
   RequireWritable("CopyData", this);
@@ -78,6 +82,9 @@ void Tensor::SetValue(double value) { FillWith(value, this); }
 Tensor Full(const Shape& shape, const Operand& number, std::shared_ptr<Device> device,
             DataType type) {
   Require(!number.is_tensor, "Full: expected a number, got a tensor");
+  if (IsTracing())
+    return Noted({"Full", {}, {.number = number}},
+                 [&] { return Full(shape, number, device, type); });
   Tensor full = Tensor::Uninitialized(shape, std::move(device), type);
   FillWith(number, &full);
   return full;
@@ -99,6 +106,7 @@ Tensor Tensor::To(const std::shared_ptr<Device>& device) const {
 }
 
 void Tensor::Read(void* values, DataType type, size_t count) const {
+  if (IsTracing()) return NotedAccess(*this, false, [&] { Read(values, type, count); });
   RequireRange("tensor", *this, 0, count);
   if (count == 0) return;
   const Tensor x = ElementRange(Detach(), 0, count).AsType(type);
@@ -108,6 +116,7 @@ void Tensor::Read(void* values, DataType type, size_t count) const {
 
 void Tensor::Write(const void* values, DataType type, size_t count, size_t offset) {
   RequireRange("tensor", *this, offset, count);
+  if (IsTracing()) return NotedAccess(*this, true, [&] { Write(values, type, count, offset); });
   if (count == 0) return;
   Require(values != nullptr, "CopyDataFromHostPtr: the pointer is null");
   RequireWritable("CopyDataFromHostPtr", this);

@@ -9,6 +9,7 @@
 #include "core/device/profiler.h"
 #include "core/device/replayer.h"
 #include "core/tensor/access.h"
+#include "core/tensor/trace.h"
 #include "singa-like/core/tensor_index.h"
 
 namespace singa {
@@ -17,6 +18,7 @@ namespace singa {
 /// its row in a profile.
 template <class Work>
 void Run(const char* op, const Tensor& result, const Work& work) {
+  if (IsTracing()) RefuseKernel(op);
   if (result.Size() == 0) return;
   const Device& device = *result.device();
   Backend& backend = DeviceAccess::BackendOf(device);
@@ -77,10 +79,10 @@ void Overwrite(const char* op, Tensor* out, size_t own_handles,
 size_t AxisIn(int64_t axis, size_t rank);
 /// x's shape as [before the axis, the axis, after it].
 Shape AroundAxis(const Shape& shape, size_t axis);
-/// Whether the host may wait for x's values. It may not in a step that a GPU records, and a dry
-/// device has none.
+/// Whether the host may wait for x's values. It may not in a step that a GPU records, or in a
+/// trace, and a dry device has none.
 inline bool CanRead(const Tensor& x) {
-  return !DeviceAccess::BackendOf(*x.device()).is_dry() &&
+  return !IsTracing() && !DeviceAccess::BackendOf(*x.device()).is_dry() &&
          (x.device()->is_host() || !InReplayedWork());
 }
 /// A number as a tensor of this shape that takes no memory, with the device and type of `like`.

@@ -80,6 +80,10 @@ Tensor GatherMiddle(const Tensor& x, const Tensor& indices) {
 
 Tensor ScatterMiddle(const Tensor& x, const Tensor& indices, const Tensor& values, bool add) {
   const DataType type = x.data_type();
+  if (IsTracing()) {
+    return Noted({"Scatter", {x, Broadcast(indices, values.shape()), values}, {IntsOf(1, add)}},
+                 [&] { return ScatterMiddle(x, indices, values, add); });
+  }
   if (add && !IsComputing(type)) {
     if (IsFloating(type))
       return ScatterMiddle(x.AsType(kFloat32), indices, values.AsType(kFloat32), add).AsType(type);
@@ -111,6 +115,9 @@ Tensor ScatterMiddle(const Tensor& x, const Tensor& indices, const Tensor& value
 }
 
 Tensor TakeAlong(const Tensor& x, size_t axis, const Tensor& indices) {
+  if (IsTracing())
+    return Noted({"Take", {x, indices}, {IntsOf(axis)}},
+                 [&] { return TakeAlong(x, axis, indices); });
   Shape shape = x.shape();
   const auto at = shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
   shape.insert(at, indices.shape().begin(), indices.shape().end());
@@ -120,6 +127,8 @@ Tensor TakeAlong(const Tensor& x, size_t axis, const Tensor& indices) {
 }
 
 Tensor IndexSelect(const Tensor& x, int64_t axis, const Tensor& indices) {
+  if (IsTracing())
+    return Noted({"Take", {x, indices}, {{axis}}}, [&] { return IndexSelect(x, axis, indices); });
   const size_t along = AxisIn(axis, x.nDim());
   return TakeAlong(x, along, ValidIndices(indices, x.shape(along), x));
 }
@@ -131,7 +140,7 @@ Tensor GatherRows(const Tensor& x, const Tensor& rows) {
           Name(rows.data_type()));
   const size_t count = x.shape(0);
   const Tensor indices = Contiguous(rows.AsType(kInt64));
-  if (indices.device()->is_host()) {
+  if (indices.device()->is_host() && CanRead(indices)) {
     for (const int64_t row : std::span(indices.data<int64_t>(), indices.Size()))
       Require(static_cast<size_t>(row) < count, "GatherRows: there is no row {} among {}", row,
               count);
@@ -140,6 +149,8 @@ Tensor GatherRows(const Tensor& x, const Tensor& rows) {
 }
 
 Tensor Gather(const Tensor& x, int64_t axis, const Tensor& indices) {
+  if (IsTracing())
+    return Noted({"Gather", {x, indices}, {{axis}}}, [&] { return Gather(x, axis, indices); });
   const size_t along = AxisIn(axis, x.nDim());
   const Tensor part = Index(x, CoveredBy("Gather", x, along, indices));
   const Tensor places =

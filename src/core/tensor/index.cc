@@ -47,7 +47,7 @@ class Picking {
       if (const auto* index = std::get_if<int64_t>(&key)) Take(*index);
       if (const auto* range = std::get_if<Range>(&key)) Take(*range);
       if (const auto* tensor = std::get_if<Tensor>(&key)) Take(*tensor);
-      if (std::holds_alternative<NewAxis>(key)) view_.push_back({1, 0, 0});
+      if (std::holds_alternative<NewAxis>(key)) AddAxis();
       for (size_t i = taken; std::holds_alternative<Ellipsis>(key) && i < x.nDim(); ++i)
         Take(Range{});
     }
@@ -68,6 +68,7 @@ class Picking {
     };
   }
   Tensor ViewOf(const Tensor& x) const {
+    if (IsTracing()) return Noted({"Index", {x}, {noted_}}, [&] { return ViewOf(x); });
     const auto is_whole = [&](const ViewAxis& axis, size_t size) {
       return axis.size == size && axis.step == 1;
     };
@@ -78,7 +79,8 @@ class Picking {
     if (picked_.empty() && reversed_.empty()) return view;
     Tensor ordered = Reversed(view);
     if (picked_.empty()) return ordered;
-    return Reshape(GatherMiddle(Folded(Transpose(ordered, Order())), Places()), ResultShape());
+    return Reshape(TakeAlong(Folded(Transpose(ordered, Order())), 1, FlattenAxes(places_)),
+                   ResultShape());
   }
 
   /// The view's new values.
@@ -103,10 +105,20 @@ class Picking {
     size_t size, source, step;  // A new axis has the step 0.
   };
 
+  void NoteKey(int64_t begin, int64_t end, int64_t step) {
+    if (IsTracing()) noted_.insert(noted_.end(), {begin, end, step});
+  }
+
+  void AddAxis() {
+    NoteKey(0, 0, kNewAxis);
+    view_.push_back({1, 0, 0});
+  }
+
   void Take(int64_t index) {
     const auto size = static_cast<int64_t>(x_.shape(next_));
     RequireIndex(-size <= index && index < size, "index {} is outside axis {}, of size {}", index,
                  next_, size);
+    NoteKey(index, index == -1 ? INT64_MAX : index + 1, kOnePlace);
     first_[next_++] = index < 0 ? index + size : index;
   }
 
@@ -125,6 +137,11 @@ class Picking {
     const int64_t count = distance > 0 ? ((distance - 1) / step) + 1 : 0;
     if (!rising && count > 1) reversed_.push_back(view_.size());
     first_[next_] = count == 0 ? 0 : rising ? begin : begin - ((count - 1) * step);
+    if (rising) {
+      NoteKey(range.begin.value_or(0), range.end.value_or(INT64_MAX), range.step);
+    } else {
+      NoteKey(static_cast<int64_t>(first_[next_]), count == 0 ? 0 : begin + 1, step);
+    }
     view_.push_back({static_cast<size_t>(count), next_++, static_cast<size_t>(step)});
   }
 
@@ -138,7 +155,7 @@ class Picking {
     }
     if (sizes.empty()) {  // True or False adds an axis.
       picked_.push_back(view_.size());
-      view_.push_back({1, 0, 0});
+      AddAxis();
     }
     Tensor indices = key;
     if (IsMask(key)) {
@@ -199,6 +216,7 @@ class Picking {
   std::vector<size_t> reversed_, picked_;  // Axes of the view.
   size_t place_ = 0;
   Tensor places_;
+  std::vector<int64_t> noted_;  // The view, for a trace.
 };
 
 }  // namespace
@@ -210,6 +228,13 @@ Tensor Index(const Tensor& x, const std::vector<IndexKey>& keys) {
 
 void IndexAssign(Tensor* x, const std::vector<IndexKey>& keys, const Operand& values) {
   Require(x != nullptr && !x->empty(), "IndexAssign: the destination is an empty tensor");
+  const Tensor* mask = keys.size() == 1 ? std::get_if<Tensor>(keys.data()) : nullptr;
+  if (IsTracing() && mask != nullptr && IsMask(*mask) && values.tensor.nDim() == 0) {
+    Shape shape = mask->shape();  // One number needs no count of the places.
+    shape.resize(x->nDim(), 1);
+    return x->CopyData(
+        Where(Reshape(*mask, shape), AsTensor(values, x->data_type(), x->device()), *x));
+  }
   const Picking picking(*x, keys);
   Tensor given = AsTensor(values, x->data_type(), x->device());
   // Two tensors around one array do not know that they overlap.

@@ -156,6 +156,7 @@ Tensor CompactAffine(const Tensor& x, const Tensor& weight, const Tensor& scale,
   RequireAlike(op, {{"x", x}, {"the scale", scale, kOptional}, {"the bias", bias, kOptional}});
   if (!scale.empty()) RequireInt8Operands(x, scale, weight.shape(0));
   Require(x.data_type() == kFloat32, "{}: x must be float32, got {}", op, Name(x.data_type()));
+  if (IsTracing() && scale.empty()) return AffineOfRows(x, weight.AsType(kFloat32), bias);
   const auto unbroken = [](const Tensor& t) { return t.empty() || t.is_contiguous(); };
   const bool by_columns = (weight.shape(0) == 1 || weight.stride()[0] == 1) &&
                           (weight.shape(1) == 1 || weight.stride()[1] == weight.shape(0));

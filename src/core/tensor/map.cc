@@ -76,6 +76,15 @@ void ComputeMap(MapOp op, const Operand& x, const Operand& y, double a, double b
   out->CopyData(wide);
 }
 
+// Numbers that are operands may follow from the sizes of axes, and so may a clip's bounds.
+Note MapNote(MapOp op, const Operand& x, const Operand& y, double a, double b) {
+  const auto operand = [&](const Operand& each) {
+    return NotedOperand(each, x.is_tensor ? x.tensor : y.tensor);
+  };
+  if (op == MapOp::kClip) return {"Map", {operand(x), operand(a), operand(b)}, {IntsOf(op), {0, 0}}};
+  return {"Map", {operand(x), operand(y)}, {IntsOf(op), {a, b}}};
+}
+
 }  // namespace
 
 Tensor Map(MapOp op, const Operand& x, const Operand& y, double a, double b) {
@@ -84,6 +93,7 @@ Tensor Map(MapOp op, const Operand& x, const Operand& y, double a, double b) {
   Operation operation(Name(op), {x.tensor, y.tensor});
   const Tensor& first = x.is_tensor ? x.tensor : y.tensor;
   Require(!first.empty(), "{}: an operand is an empty tensor", kMapName);
+  if (IsTracing()) return Noted(MapNote(op, x, y, a, b), [&] { return Map(op, x, y, a, b); });
   const bool alike = !x.is_tensor || !y.is_tensor || x.tensor.shape() == y.tensor.shape();
   const Shape joint = alike ? Shape() : BroadcastShape(x.tensor.shape(), y.tensor.shape());
   const Shape& shape = alike ? first.shape() : joint;
@@ -101,6 +111,10 @@ void MapInto(Tensor* out, MapOp op, const Operand& x, const Operand& y, double a
                      [&] { return Broadcast(Map(op, x, y, a, b), out->shape()); });
   }
   RequireWritable(kMapName, out);
+  if (IsTracing()) {
+    const Operand first = x.is_tensor || y.is_tensor ? x : FullLike(*out, x);
+    return NotedWrite(out, Broadcast(Map(op, first, y, a, b), out->shape()));
+  }
   ComputeMap(op, x, y, a, b, out);
 }
 

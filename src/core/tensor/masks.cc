@@ -36,15 +36,19 @@ Tensor AsMask(const Tensor& x) {
 }
 
 Tensor LogicalAnd(const Tensor& x, const Tensor& y) {
+  if (IsTracing()) return Noted({"And", {x, y}}, [&] { return LogicalAnd(x, y); });
   return Where(x, y.AsType(kBool), x.AsType(kBool));
 }
 Tensor LogicalOr(const Tensor& x, const Tensor& y) {
+  if (IsTracing()) return Noted({"Or", {x, y}}, [&] { return LogicalOr(x, y); });
   return Where(x, x.AsType(kBool), y.AsType(kBool));
 }
 Tensor LogicalXor(const Tensor& x, const Tensor& y) {
+  if (IsTracing()) return Noted({"Xor", {x, y}}, [&] { return LogicalXor(x, y); });
   return Where(x, LogicalNot(y), y.AsType(kBool));
 }
 Tensor LogicalNot(const Tensor& x) {
+  if (IsTracing()) return Noted({"Not", {x}}, [&] { return LogicalNot(x); });
   return Where(x, Full({}, 0, x.device(), kBool), Full({}, 1, x.device(), kBool));
 }
 
@@ -53,6 +57,7 @@ Tensor Where(const Tensor& condition, const Operand& x, const Operand& y) {
   const Tensor mask = condition.AsType(kBool);
   const Tensor yes = AsTensor(x, type, mask.device());
   const Tensor no = AsTensor(y, type, mask.device());
+  if (IsTracing()) return Noted({"Where", {mask, yes, no}}, [&] { return Where(mask, yes, no); });
   Operation op("Where", {yes, no});
   RequireSameDevice("Where", {{"the condition", mask}, {"x", yes}, {"y", no}});
   const Shape shape = BroadcastShape(mask.shape(), BroadcastShape(yes.shape(), no.shape()));

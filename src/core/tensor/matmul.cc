@@ -148,6 +148,7 @@ Tensor GradientOfRight(const Tensor& a, const Tensor& dc, bool transposed) {
 }
 
 Tensor Affine(const Tensor& a, const Tensor& b, const Tensor& bias) {
+  if (IsTracing()) return Noted({"MatMul", {a, b, bias}}, [&] { return Affine(a, b, bias); });
   Operation op("Mult", {a, b, bias});
   Tensor c = NewAffineResult(a, b, bias);
   if (IsRowMajorMatrix(a) && IsRowMajorMatrix(b)) {  // Which need no views.
@@ -178,6 +179,7 @@ Tensor AffineOfRows(const Tensor& a, const Tensor& b, const Tensor& bias) {
 }
 
 Tensor MatMul(const Tensor& a, const Tensor& b) {
+  if (IsTracing()) return Noted({"MatMul", {a, b}}, [&] { return MatMul(a, b); });
   Require(
       a.nDim() > 0 && b.nDim() > 0 && a.shape().back() == b.shape(b.nDim() == 1 ? 0 : b.nDim() - 2),
       "MatMul: expected [..., M, K] or [K] times [..., K, N] or [K], got {} times {}", a.shape(),
@@ -202,6 +204,8 @@ void Mult(double alpha, const Tensor& a, const Tensor& b, double beta, Tensor* c
   RequireWritable("Mult", c);
   RequireShape("Mult", {"c", *c}, ProductShape(a, b));
   RequireAlike("Mult", {{"a", a}, {"c", *c}});
+  if (IsTracing())
+    return c->CopyData(beta == 0 ? alpha * Mult(a, b) : alpha * Mult(a, b) + beta * *c);
   const Tensor out = AsColumn(*c);
   if (HasRows(out) && !c->SharesMemoryWith(a) && !c->SharesMemoryWith(b)) {
     return Multiply(alpha, a, AsColumn(b), {}, beta, out);

@@ -157,6 +157,12 @@ Moments ChannelMoments(const Tensor& x) {
 }
 
 Tensor Normalize(const Normalization& norm, const Tensor& x, const Tensor& residual) {
+  if (IsTracing() && residual.empty() && norm.limits == Limits{}) {
+    return Noted({"BatchNorm",
+                  {x, norm.scale, norm.bias, norm.moments.mean, norm.moments.variance},
+                  {.reals = {norm.epsilon}}},
+                 [&] { return Normalize(norm, x); });
+  }
   const Normalization checked = Conformed(norm, x);
   const Tensor added = Conformed(kBatchNorm, x, {"the residual", residual, kOptional}, x.shape());
   Tensor y = NewImage(x, x.shape());

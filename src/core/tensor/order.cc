@@ -19,6 +19,7 @@ void Backend::CumSum(const Tensor& x, Tensor& out) {
 
 Tensor CumSum(const Tensor& x, int64_t axis) {
   if (x.nDim() == 0) return Reshape(CumSum(Reshape(x, {1}), axis), {});
+  if (IsTracing()) return Noted({"CumSum", {x}, {{axis}}}, [&] { return CumSum(x, axis); });
   const Shape around = AroundAxis(x.shape(), AxisIn(axis, x.nDim()));
   const DataType type = x.data_type();
   if (!IsFloating(type))
@@ -35,6 +36,7 @@ Tensor CumSum(const Tensor& x, int64_t axis) {
 void Backend::Count(Tensor& out) { out.CopyData(singa::CumSum(FullLike(out, 1), 0) - 1); }
 
 Tensor Arange(size_t count, std::shared_ptr<Device> device, DataType type) {
+  if (IsTracing()) return Noted({"Arange"}, [&] { return Arange(count, device, type); });
   if (!IsFloating(type) && type != kBool && count > 0)
     RequireFits(0, static_cast<double>(count - 1), type);
   Tensor numbers = Tensor::Uninitialized({count}, std::move(device), kFloat64);
@@ -45,6 +47,11 @@ Tensor Arange(size_t count, std::shared_ptr<Device> device, DataType type) {
 std::pair<Tensor, Tensor> TopK(const Tensor& x, size_t k, int64_t axis, bool largest) {
   const size_t length = x.shape(AxisIn(axis, x.nDim()));
   Require(k <= length, "TopK: cannot take {} of the {} values along axis {}", k, length, axis);
+  if (IsTracing()) {
+    const Tensor places = Noted({"TopK", {x}, {IntsOf(k, axis, largest)}},
+                                [&] { return TopK(x, k, axis, largest).second; });
+    return {Gather(x, axis, places), places};
+  }
   const DataType type = x.data_type();
   const Tensor lines =
       SwapAxes(x.Detach(), axis, -1).AsType(IsComputing(type) || type == kInt64 ? type : kFloat64);

@@ -90,6 +90,10 @@ Geometry PoolingGeometry(const PoolingSpec& spec, const Shape& x) {
 }
 
 Tensor Pool(const PoolingSpec& spec, const Tensor& x, Tensor* choice) {
+  if (IsTracing() && choice == nullptr) {
+    return Noted({"Pool", {x}, {IntsOf(NotedWindow(spec.window), spec.maximum, spec.ceil, true)}},
+                 [&] { return Pool(spec, x); });
+  }
   if (NeedsWidening(x)) return Pool(spec, x.AsType(kFloat32), choice).AsType(kBfloat16);
   Operation op("Pool", {x});
   RequireImages(kPooling, {{"x", x}});

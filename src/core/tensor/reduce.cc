@@ -93,6 +93,12 @@ Tensor ReduceFloating(ReduceOp op, const Tensor& x, const std::vector<size_t>& a
   return out;
 }
 
+Note NoteOf(ReduceOp op, const Tensor& x, const std::vector<size_t>& axes) {
+  constexpr std::array kNames = {"ReduceSum", "ReduceL1",  "ReduceSumSquare",
+                                 "ReduceMax", "ReduceMin", "ArgMax"};
+  return {kNames.at(static_cast<size_t>(op)), {x}, {IntsOf(axes)}};
+}
+
 Tensor ReduceAlong(ReduceOp op, const Tensor& x, const Axes& axes, bool keep) {
   const std::vector<size_t> reduced = axes.In(x.nDim());
   const bool among_all = op == ReduceOp::kArgMax && (axes.all() || x.nDim() == 0);
@@ -110,6 +116,7 @@ Tensor SafeRoot(const Tensor& sum, double p) {
 }  // namespace
 
 Tensor Reduce(ReduceOp op, const Tensor& x, const std::vector<size_t>& axes) {
+  if (IsTracing()) return Noted(NoteOf(op, x, axes), [&] { return Reduce(op, x, axes); });
   Operation operation("Reduce", {x});
   RequireAlike("Reduce", {{"x", x}});
   const size_t length = CountAlong(x, axes);
@@ -177,6 +184,8 @@ Tensor All(const Tensor& x, const Axes& axes, bool keep) {
 // By halves, so that the gradient needs no division by an element that may be 0.
 Tensor Prod(const Tensor& x, const Axes& axes, bool keep) {
   const std::vector<size_t> reduced = axes.In(x.nDim());
+  if (IsTracing())
+    return Noted({"ReduceProd", {x}, {IntsOf(reduced)}}, [&] { return Prod(x, axes, keep); });
   Tensor factors = WithReducedLast(IsFloating(x.data_type()) ? x : x.AsType(kInt64), reduced);
   do {
     const size_t count = factors.shape().back();
@@ -190,6 +199,9 @@ Tensor Prod(const Tensor& x, const Axes& axes, bool keep) {
 }
 
 Tensor Mean(const Tensor& x, const Axes& axes, bool keep) {
+  if (IsTracing())
+    return Noted({"ReduceMean", {x}, {IntsOf(axes.In(x.nDim()))}},
+                 [&] { return Mean(x, axes, keep); });
   return AsResultOf(x, Sum(AsReal(x), axes, keep) / CountAlong(x, axes.In(x.nDim())));
 }
 

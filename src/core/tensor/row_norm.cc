@@ -49,6 +49,11 @@ Tensor RowsOf(const Tensor& x) {
 // Along the last axis.
 Tensor NormalizedRows(const char* name, const RowNorm& norm, const Tensor& x, const Tensor& scale,
                       const Tensor& bias) {
+  if (IsTracing()) {
+    return Noted(
+        {norm.centred ? "LayerNorm" : "RmsNorm", {x, scale, bias}, {.reals = {norm.epsilon}}},
+        [&] { return NormalizedRows(name, norm, x, scale, bias); });
+  }
   Operation op(name, {x, scale, bias});
   RequireFloating(name, {{"x", x}, {"the scale", scale, kOptional}, {"the bias", bias, kOptional}});
   const Tensor rows = RowsOf(x);

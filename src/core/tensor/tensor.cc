@@ -24,6 +24,7 @@ Tensor::Tensor(const Shape& shape, DataType type) : Tensor(shape, nullptr, type)
 Tensor::Tensor(const Shape& shape, std::shared_ptr<Device> device, DataType type)
     : Tensor(Uninitialized(shape, std::move(device), type)) {
   const TwoWords zero = {};
+  const Untraced constant;
   Run("fill", *this, [&](Backend& backend) { backend.Fill(&zero, *this); });
 }
 
@@ -71,6 +72,13 @@ Tensor TensorAccess::Lend(const Tensor& x, std::shared_ptr<Device> device) {
   return lent;
 }
 
+Tensor TensorAccess::Alias(Tensor x) {
+  const std::shared_ptr<Block> block = x.block_;
+  x.block_ = std::make_shared<Block>(block->device(), const_cast<std::byte*>(block->memory()),
+                                     block->bytes(), block);
+  return x;
+}
+
 Tensor Tensor::UninitializedLike(const Tensor& other) {
   return NewResult(other, other.shape_, DenseStrides(other));
 }
@@ -98,10 +106,12 @@ bool Tensor::has_strides(const Strides& strides) const {
 uint64_t Tensor::version() const { return block_ ? block_->version() : 0; }
 
 const void* Tensor::address() const {
+  if (IsTracing()) Tracer::Active()->Expose(*this, false);
   return block_ ? block_->memory() + offset_ * SizeOf(type_) : nullptr;
 }
 
 void* Tensor::mutable_address() {
+  if (IsTracing()) Tracer::Active()->Expose(*this, true);
   return block_ ? block_->mutable_memory() + offset_ * SizeOf(type_) : nullptr;
 }
 

@@ -24,6 +24,15 @@ void RequireNumberedTexts(const Tensor& mask) {
   }
 }
 
+std::vector<Tensor> RotatedHalves(const Tensor& x, const Rotation& rotation) {
+  const size_t half = rotation.cosines.shape(1);
+  const Tensor first = SliceOn(x, 0, half, 3);
+  const Tensor second = SliceOn(x, half, 2 * half, 3);
+  const Tensor cos = Unsqueeze(rotation.cosines, 1);
+  const Tensor sin = Unsqueeze(rotation.sines, 1);
+  return {first * cos - second * sin, second * cos + first * sin};
+}
+
 }  // namespace
 
 Tensor ValidIds(const Tensor& ids, const Tensor& table) {
@@ -120,13 +129,9 @@ Packing PackTexts(const Tensor& mask) {
 }
 
 void Backend::Rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, Tensor& y) {
-  const size_t half = cosines.shape(1);
-  const Tensor first = SliceOn(x, 0, half, 3);
-  const Tensor second = SliceOn(x, half, 2 * half, 3);
-  const Tensor cos = Unsqueeze(cosines, 1);
-  const Tensor sin = Unsqueeze(sines, 1);
-  SliceOn(y, 0, half, 3).CopyData(first * cos - second * sin);
-  SliceOn(y, half, 2 * half, 3).CopyData(second * cos + first * sin);
+  const std::vector<Tensor> halves = RotatedHalves(x, {cosines, sines});
+  for (size_t i = 0; Tensor & half : SplitOn(y, Shape(2, cosines.shape(1)), 3))
+    half.CopyData(halves[i++]);
 }
 
 // The angles are float64, so that a late position is as exact as an early one.
@@ -145,6 +150,7 @@ Rotation RotationFor(const Tensor& x, size_t first, double base) {
 }
 
 Tensor Rotated(const Tensor& x, const Rotation& rotation) {
+  if (IsTracing()) return Concatenate(RotatedHalves(x, rotation), 3);
   Operation op("RotatePositions", {x});
   Tensor y = NewResult(x, x.shape());
   Run("rotary positions", y,

@@ -60,6 +60,7 @@ Tensor Replaced(const char* op, const Tensor& x, const Selector& select, const T
 }
 
 Tensor Reshape(const Tensor& x, const Shape& shape) {
+  if (IsTracing() && !x.empty()) return Noted({"Reshape", {x}}, [&] { return Reshape(x, shape); });
   if (shape == x.shape()) return x;
   Require(Product(shape) == x.Size(), "cannot reshape {} to {}", x.shape(), shape);
   Operation op("Reshape", {x});
@@ -68,6 +69,8 @@ Tensor Reshape(const Tensor& x, const Shape& shape) {
 }
 
 Tensor WithStrides(const Tensor& x, const Strides& strides) {
+  if (IsTracing() && !x.empty())
+    return Noted({"Copy", {x}}, [&] { return WithStrides(x, strides); });
   if (x.empty() || x.stride() == strides) return x;
   Operation op("WithStrides", {x});
   if (x.has_strides(strides)) return op.Result(x.View(x.shape(), strides), std::identity());
@@ -81,6 +84,8 @@ Tensor Contiguous(const Tensor& x) { return WithStrides(x, RowMajorStrides(x.sha
 Tensor ChannelsLast(const Tensor& x) { return WithStrides(x, ChannelsLastStrides(x.shape())); }
 
 Tensor Transpose(const Tensor& x, const std::vector<size_t>& axes) {
+  if (IsTracing())
+    return Noted({"Transpose", {x}, {IntsOf(axes)}}, [&] { return Transpose(x, axes); });
   std::vector<size_t> all(x.nDim());
   std::iota(all.begin(), all.end(), 0);
   Require(std::ranges::is_permutation(axes, all), "Transpose: {} is no order of the axes of {}",
@@ -100,6 +105,10 @@ Tensor Transpose(const Tensor& x, const std::vector<size_t>& axes) {
 }
 
 Tensor Transpose(const Tensor& x) {
+  if (IsTracing()) {
+    const std::vector<size_t> axes = Axes().In(x.nDim());
+    return Transpose(x, {axes.rbegin(), axes.rend()});
+  }
   Operation op("Transpose", {x});
   return op.Result(
       x.View({x.shape().rbegin(), x.shape().rend()}, {x.stride().rbegin(), x.stride().rend()}),
@@ -109,6 +118,11 @@ Tensor Transpose(const Tensor& x) {
 Tensor SliceOn(const Tensor& x, size_t begin, size_t end, size_t axis) {
   Require(begin <= end && end <= x.shape(axis), "cannot slice [{}, {}) from axis {} of {}", begin,
           end, axis, x.shape());
+  if (IsTracing()) {
+    std::vector<IndexKey> keys(axis, Range{});
+    keys.emplace_back(Range{begin, end});
+    return Index(x, keys);
+  }
   if (IsTracked(x))
     return Selected("SliceOn", x, [=](const Tensor& t) { return SliceOn(t, begin, end, axis); });
   Shape shape = x.shape();
@@ -117,6 +131,7 @@ Tensor SliceOn(const Tensor& x, size_t begin, size_t end, size_t axis) {
 }
 
 Tensor Broadcast(const Tensor& x, const Shape& shape) {
+  if (IsTracing()) return Noted({"Broadcast", {x}}, [&] { return Broadcast(x, shape); });
   if (shape == x.shape()) return x;
   Require(x.nDim() <= shape.size(), "cannot broadcast {} to {}", x.shape(), shape);
   Strides strides(shape.size(), 0);

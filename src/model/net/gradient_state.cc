@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/tensor/trace.h"
 #include "model/statistics.h"
 #include "singa-like/core/autograd.h"
 
@@ -52,7 +53,8 @@ std::vector<Tensor> GradientState::Backward(const Tensor& dy, bool input_gradien
 Tensor GradientState::Call(int flag, const std::vector<Tensor>& inputs) {
   Require(flag == kTrain || flag == kEval, "the flag is kTrain or kEval, got {}", flag);
   const Plan& plan = predictor_.PlanForOutput();
-  if (flag == kEval && !IsRecording()) return plan.Evaluate(predictor_.Conform(inputs));
+  if (flag == kEval && !IsRecording() && !IsTracing())
+    return plan.Evaluate(predictor_.Conform(inputs));
   Require(flag == kEval || !clock_.group(),
           "a trace does not sum gradients over a group's processes; train the net with Step, or "
           "with Forward and Backward");

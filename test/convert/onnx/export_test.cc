@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -10,6 +11,9 @@
 #include "io/fixtures.h"
 #include "singa-like/io/model.h"
 #include "singa-like/model/layer/activation.h"
+#include "singa-like/model/filler.h"
+#include "singa-like/model/layer/dense.h"
+#include "singa-like/model/module.h"
 #include "singa-like/model/registry.h"
 #include "singa-like/proto/onnx.pb.h"
 #include "singa-like/train/interchange.h"
@@ -234,15 +238,71 @@ TEST_F(OnnxExportTest, WarnsOfATableAndOfAMeanThatEatsDigits) {
   EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("loses digits"), HasSubstr("table")));
 }
 
-TEST_F(OnnxExportTest, RefusesAllLayersOfTheUsersAtOnce) {
+class GatedResidual : public Module {
+  void Build(const Shape& in) override {
+    inner_ = Child("inner", Dense(in[0]));
+    AddParam({"gain"}, in, ConstantFiller(0.5));
+  }
+  Tensor Compute(const Tensor& x) override {
+    Tensor y = inner_(ReLU(inner_(x)));
+    y *= param("gain");
+    return x + y;
+  }
+  ChildLayer inner_;
+};
+
+class FunctionModule : public Module {
+ public:
+  explicit FunctionModule(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
+
+ private:
+  Tensor Compute(const Tensor& x) override { return function_(x); }
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+TEST_F(OnnxExportTest, AModuleIsTracedAndItsParametersKeepTheirNames) {
+  Net net(Shape{3});
+  net.Add(std::make_shared<GatedResidual>(), Parse<LayerConf>("name: 'block'"));
+  ExpectRoundTrip(net);
+  const onnx::GraphProto graph = Written(net).graph();
+  EXPECT_THAT(WrittenNames(graph.initializer()),
+              testing::UnorderedElementsAre("block.gain", "block.inner.weight", "block.inner.bias"));
+  EXPECT_EQ(graph.node_size(), 5);
+}
+
+TEST_F(OnnxExportTest, AModuleByItself) {
+  GatedResidual module;
+  const Tensor x = Tensor::From({7, 3}, Next(21)).AsType(kFloat32);
+  const Tensor y = module.Call(kEval, {x})[0].Detach();
+  ExportModule(module, {SliceRows(x, 0, 1)}, path());
+  EXPECT_TRUE(Near(Import(path()).net.Predict(x), y, 1e-5));
+}
+
+TEST_F(OnnxExportTest, ASubclassIsTracedAndNotTakenForItsBase) {
   struct OwnTanh : Activation {
     OwnTanh() : Activation("tanh") {}
+    using Activation::Forward;
+    const Tensor Forward(int flag, const Tensor& x) override { return 2 * Activation::Forward(flag, x); }
   };
   Net net(Shape{2});
-  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'first'"));
-  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'second'"));
+  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'own'"));
+  ExpectRoundTrip(net);
+}
+
+TEST_F(OnnxExportTest, RefusesAllLayersThatCannotBeTracedAtOnce) {
+  Net net(Shape{2});
+  const auto add = [&](const char* name, const std::function<Tensor(const Tensor&)>& function) {
+    LayerConf conf;
+    conf.set_name(name);
+    net.Add(std::make_shared<FunctionModule>(function), conf);
+  };
+  add("reads", [](const Tensor& x) { return x * Contiguous(x).data<float>()[0]; });
+  add("views", [](const Tensor& x) { return x.View({x.shape(0), 1}, x.stride()); });
+  add("writes", [](Tensor x) { return x += 1; });
   EXPECT_THAT(Rejection([&] { Written(net); }),
-              AllOf(HasSubstr("\"first\""), HasSubstr("\"second\""), HasSubstr("your own")));
+              AllOf(testing::ContainsRegex("\"reads\"[^\n]*outside tensor operations"),
+                    testing::ContainsRegex("\"views\"[^\n]*raw view"),
+                    testing::ContainsRegex("\"writes\"[^\n]*in place")));
   EXPECT_FALSE(std::filesystem::exists(path()));
 }
 

@@ -1,0 +1,80 @@
+// Convolution and pooling as ONNX's nodes. Their ints start with lists that have a number for each
+// axis of the window: the kernel, the stride, the dilation, the padding before and that after.
+#include <algorithm>
+#include <numeric>
+
+#include "convert/onnx/export_step.h"
+
+namespace singa::onnx {
+namespace {
+
+enum WindowList : uint8_t { kKernel, kStride, kDilation, kPadBefore, kPadAfter, kWindowLists };
+
+size_t WindowAxes(const StepWriter& w) { return w.step().shape.size() - 2; }
+
+IntList ListOf(const StepWriter& w, size_t list, size_t lists = 1) {
+  return w.Settings(list * WindowAxes(w), lists * WindowAxes(w));
+}
+
+// Whether the window is the whole image, whatever its size.
+bool IsGlobal(const StepWriter& w) {
+  const std::vector<Series> dims = w.DimsOf(0);
+  for (size_t axis = 0; axis < WindowAxes(w); ++axis) {
+    if (w.Int(axis) != dims[2 + axis]) return false;
+  }
+  return std::ranges::max(ListOf(w, kPadBefore, 2)) == 0;
+}
+
+}  // namespace
+
+// After the window come the groups and, if it is transposed, what it adds to each axis.
+std::string WriteConvolved(StepWriter& w) {
+  w.WorkInFloat32();
+  const size_t rest = kWindowLists * WindowAxes(w);
+  const bool transposed = w.step().op == "ConvTranspose";
+  WrittenNode node = w.Node(transposed ? "ConvTranspose" : "Conv", w.Operands());
+  if (transposed) node.Ints("output_padding", w.Settings(rest + 1, WindowAxes(w)));
+  return node.Ints("kernel_shape", ListOf(w, kKernel))
+      .Ints("strides", ListOf(w, kStride))
+      .Ints("dilations", ListOf(w, kDilation))
+      .Ints("pads", ListOf(w, kPadBefore, 2))
+      .Int("group", w.Setting(rest))
+      .output();
+}
+
+// After the window come three flags: maximum, ceil, and whether an average counts the padding.
+//
+// Runtimes differ on ceil_mode, so rounding up is written as more padding at the end: enough for
+// one more window, but not for one that starts beyond the input.
+std::string WritePooled(StepWriter& w) {
+  const size_t axes = WindowAxes(w);
+  const IntList flags = w.Settings(kWindowLists * axes, 3);
+  const bool maximum = flags[0] != 0;
+  if (IsGlobal(w)) {
+    IntList all(axes);
+    std::iota(all.begin(), all.end(), 2);
+    return w.Reduce(maximum ? "ReduceMax" : "ReduceMean", w[0], all, true);
+  }
+  if (!maximum) w.WorkInFloat32();
+  const IntList kernel = ListOf(w, kKernel);
+  const IntList stride = ListOf(w, kStride);
+  const IntList given = ListOf(w, kPadBefore, 2);
+  IntList pads = given;
+  for (size_t axis = 0; axis < axes && flags[1] != 0; ++axis)
+    pads[axes + axis] = std::min(pads[axes + axis] + stride[axis], kernel[axis]) - 1;
+  std::string x = w[0];
+  const bool counts = !maximum && flags[2] != 0 && std::ranges::max(given) > 0;
+  const bool apart = counts && pads != given;
+  if (apart) {  // Only the given padding counts, so it becomes part of the input.
+    IntList zeros = given;
+    zeros.insert(zeros.begin() + static_cast<ptrdiff_t>(axes), 2, 0);
+    zeros.insert(zeros.begin(), 2, 0);
+    x = w.Apply("Pad", {x, w.Integers(zeros)});
+    std::ranges::transform(pads, given, pads.begin(), std::minus());
+  }
+  WrittenNode node = w.Node(maximum ? "MaxPool" : "AveragePool", {x});
+  if (counts && !apart) node.Int("count_include_pad", 1);
+  return node.Ints("kernel_shape", kernel).Ints("strides", stride).Ints("pads", pads).output();
+}
+
+}  // namespace singa::onnx
