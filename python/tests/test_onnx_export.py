@@ -26,10 +26,17 @@ NEEDED = {
     "Attention": {"num_heads": 2},
     "Embedding": {"vocabulary": 3, "num_output": 2},
     "Multiply": {"input": ["data", "data"]},
+    "Deconvolution": {"num_output": 2, "kernel_size": 3},
+    "GroupNorm": {"num_groups": 1},
+    "Pad": {"pad": [1, 2]},
+    "Reshape": {"shape": [0, -1]},
     "Transformer": {"num_layers": 1, "num_heads": 1},
 }
 OF_SEQUENCES = {"Attention", "RNN", "TokenPooling", "Transformer"}
-NO_DOUBLE = {"Convolution", "GELU", "LRN", "RNN"}
+NO_DOUBLE = {
+    *("Convolution", "Deconvolution", "GroupNorm", "InstanceNorm", "LRN", "RNN", "Upsample"),
+    *("ELU", "GELU", "Hardsigmoid", "Hardswish", "Mish", "SELU", "Softplus"),
+}
 
 
 @pytest.fixture
@@ -43,7 +50,9 @@ def make(stack, shape=None, **options):
     rng = np.random.default_rng(0)
     for layer in net.layers:
         for name, value in layer.params.items():
-            layer.set_param(name, rng.uniform(0.5 if name.endswith("running_var") else -1, 1, value.shape))
+            layer.set_param(
+                name, rng.uniform(0.5 if name.endswith("running_var") else -1, 1, value.shape)
+            )
     return net
 
 
@@ -57,12 +66,22 @@ def session_of(path):
 def agree(net, path, tolerance=1e-4):
     net.export(path)
     session, again = session_of(path), sl.load(path, device="cpu")
-    dtype = {"tensor(double)": np.float64, "tensor(int64)": np.int64}.get(session.get_inputs()[0].type, np.float32)
+    dtype = {"tensor(double)": np.float64, "tensor(int64)": np.int64}.get(
+        session.get_inputs()[0].type, np.float32
+    )
     rng = np.random.default_rng(1)
-    for batch in (1, 3):
-        feed = {
-            name: (rng.uniform(0, 3, (batch, *shape)) if dtype == np.int64 else rng.normal(size=(batch, *shape))).astype(dtype)
+    for batch, length in (1, 10), (3, 15):
+        sizes = {
+            name: [length + i if size < 0 else size for i, size in enumerate(shape)]
             for name, shape in net.input_shapes.items()
+        }
+        feed = {
+            name: (
+                rng.uniform(0, 3, (batch, *shape))
+                if dtype == np.int64
+                else rng.normal(size=(batch, *shape))
+            ).astype(dtype)
+            for name, shape in sizes.items()
         }
         x = list(feed.values())
         x = x if len(x) > 1 else x[0]
@@ -155,6 +174,97 @@ def test_recurrent(mode, direction, sequences, stacks, shape, path):
         num_stacks=stacks,
     )
     agree(make([layer], shape), path)
+
+
+@pytest.mark.parametrize("mode", ["tanh", "lstm", "gru"])
+@pytest.mark.parametrize(
+    ("stacks", "direction", "state"), [(1, "unidirectional", (3,)), (2, "bidirectional", (4, 3))]
+)
+@pytest.mark.parametrize("sequences", [True, False])
+def test_recurrent_with_a_state_and_channels_first(mode, stacks, direction, state, sequences, path):
+    parts = ["h", "c"] if mode == "lstm" else ["h"]
+    layer = layers.RNN(
+        hidden_size=3,
+        rnn_mode=mode,
+        direction=direction,
+        num_stacks=stacks,
+        return_sequences=sequences,
+        return_state=True,
+        channels_first=True,
+        name="rnn",
+        input=["x", *parts],
+    )
+    heads = [layers.Tanh(input=f"rnn:{k + 1}") for k in range(len(parts))]
+    net = make(
+        [layer, *heads, layers.Tanh(input="rnn")],
+        inputs={"x": (2, -1), **dict.fromkeys(parts, state)},
+    )
+    assert len(agree(net, path).graph.output) == 1 + len(parts)
+
+
+@pytest.mark.parametrize("shape", [(4, 9), (4, 7, 6), (4, 5, 6, 7), (4, -1), (4, -1, -1)], ids=str)
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("Convolution", {"num_output": 2, "kernel_size": 3, "stride": 2, "pad_end": 1, "group": 2}),
+        (
+            "Deconvolution",
+            {"num_output": 6, "kernel_size": 3, "stride": 2, "output_pad": 1, "group": 2},
+        ),
+        (
+            "Deconvolution",
+            {"num_output": 2, "kernel_size": 2, "dilation": 2, "pad": 1, "pad_end": 0},
+        ),
+        ("Pooling", {"kernel_size": 3, "stride": 2, "pad_end": 1, "ceil": True}),
+        ("Pooling", {"pool": "AVE", "kernel_size": 3, "stride": 2, "pad": 1, "pad_end": 0}),
+        ("Pooling", {"pool": "AVE", "kernel_size": 3, "stride": 3, "pad": 1, "ceil": True}),
+        (
+            "Pooling",
+            {
+                "pool": "AVE",
+                "kernel_size": 3,
+                "stride": 3,
+                "pad": 1,
+                "ceil": True,
+                "count_pad": False,
+            },
+        ),
+        ("Pooling", {"pool": "AVE", "global_pooling": True}),
+        ("Upsample", {"scale": 3}),
+        ("Upsample", {"scale": 1.5}),
+        ("Upsample", {"size": 21}),
+        ("Upsample", {"mode": "linear", "scale": 0.7}),
+        ("Upsample", {"mode": "linear", "size": 11}),
+        ("Upsample", {"mode": "linear", "scale": 1.5, "align_corners": True}),
+        ("Upsample", {"mode": "cubic"}),
+        ("BatchNorm", {}),
+        ("GroupNorm", {"num_groups": 2}),
+        ("InstanceNorm", {"affine": True}),
+        ("Reshape", {"shape": [2, -1]}),
+        ("Transpose", {"axes": [1, -1]}),
+        ("Pad", {"pad": [2, -1], "value": 0.5}),
+        ("Pad", {"pad": [1, 3], "mode": "reflect"}),
+        ("Reduce", {"op": "logsumexp", "axis": -1, "keep_axes": True}),
+        ("Reduce", {"op": "max"}),
+        ("LogSoftmax", {"axis": -1}),
+        ("ELU", {"alpha": 0.3}),
+        ("LRN", {"local_size": 4}),
+        ("Slice", {"slice_point": 1}),
+    ],
+    ids=str,
+)
+def test_signals_images_and_volumes(name, settings, shape, path):
+    agree(make([getattr(layers, name)(**settings)], shape), path)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_upsampling_to_the_size_of_a_skip_connection(mode, path):
+    stack = [
+        layers.Convolution(2, 3, stride=2, pad=1, name="down"),
+        layers.Upsample(mode=mode, name="up", input=["down", "data"]),
+        layers.Concat(input=["up", "data"]),
+    ]
+    agree(make(stack, (3, -1, -1)), path)
 
 
 def test_branches_shared_parameters_and_a_further_head(path):

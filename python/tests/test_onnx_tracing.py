@@ -184,13 +184,19 @@ def test_operations_with_a_free_batch_and_length(name, path):
     for batch, length in SIZES:
         x = normal(batch, length, 4)
         y = module(x)
-        assert_gives(path, {"data": x}, [each.numpy() for each in (y if isinstance(y, list | tuple) else [y])])
+        assert_gives(
+            path,
+            {"data": x},
+            [each.numpy() for each in (y if isinstance(y, list | tuple) else [y])],
+        )
 
 
 class Segmenter(sl.Module):
     def __init__(self):
         super().__init__()
-        self.stem = sl.Sequential(layers.Convolution(4, 3, pad=1), layers.BatchNorm(), layers.PReLU())
+        self.stem = sl.Sequential(
+            layers.Convolution(4, 3, pad=1), layers.BatchNorm(), layers.PReLU()
+        )
         self.down = sl.Sequential(layers.Pooling(kernel_size=4, stride=4), layers.LRN(local_size=2))
         self.gate, self.drop = layers.Dense(4), layers.Dropout()
         self.up = sl.tensor(normal(4, 2, 4, 4), requires_grad=True)
@@ -285,7 +291,9 @@ def test_published_models(name, tmp_path, path):
         x = RNG.uniform(0, 255, (2, *model.input_shapes["data"])).astype(np.float32)
     else:
         x = np.array([model.tokenize(TEXTS[1])[:14], model.tokenize(TEXTS[1])[1:15]])
-        assert_allclose(sl.load(path, device="cpu").predict(TEXTS[:1]), model.predict(TEXTS[:1]), atol=1e-4)
+        assert_allclose(
+            sl.load(path, device="cpu").predict(TEXTS[:1]), model.predict(TEXTS[:1]), atol=1e-4
+        )
     assert_gives(path, {given.name: x}, [model.predict(x)])
 
 
@@ -357,7 +365,10 @@ def caught(x):
         (lambda x: x + sl.randn_like(x), '"random", which cannot be traced'),
         (lambda x: sum(x.unbind(1)), "loop over the batch"),
         (lambda x: x if len(x) == 1 else x - x.mean(0), "results differ"),
-        (lambda x: x * np.arange(x.shape[1], dtype=np.float32)[:, None], "differs from call to call"),
+        (
+            lambda x: x * np.arange(x.shape[1], dtype=np.float32)[:, None],
+            "differs from call to call",
+        ),
         (lambda x: x * np.sin(x.shape[1]).item(), "cannot be worked out"),
     ],
 )

@@ -57,11 +57,20 @@ WrittenNode WithWindow(WrittenNode node, const Window& window) {
 }
 
 void WriteConvolution(const LayerToWrite& it, GraphWriter* graph) {
-  const ConvolutionSpec& spec = dynamic_cast<const Convolution&>(it.layer).spec();
-  WithWindow(graph->Node("Conv", WithWrittenParams(it.inputs[0], it, graph), it.outputs),
-             spec.window)
-      .Ints("dilations", AsIntList(spec.window.dilation))
-      .Int("group", static_cast<int64_t>(spec.groups));
+  const auto& layer = dynamic_cast<const Convolution&>(it.layer);
+  const auto list = [&](std::initializer_list<size_t WindowAxis::*> settings) {
+    IntList values;
+    for (const auto setting : settings) {
+      for (const WindowAxis& w : layer.window()) values.push_back(static_cast<int64_t>(w.*setting));
+    }
+    return values;
+  };
+  graph->Node("Conv", WithWrittenParams(it.inputs[0], it, graph), it.outputs)
+      .Ints("kernel_shape", list({&WindowAxis::kernel}))
+      .Ints("strides", list({&WindowAxis::stride}))
+      .Ints("pads", list({&WindowAxis::before, &WindowAxis::after}))
+      .Ints("dilations", list({&WindowAxis::dilation}))
+      .Int("group", static_cast<int64_t>(layer.spec().groups));
 }
 
 std::string WritePoolNode(const PoolingSpec& spec, const std::string& x, const std::string& output,
@@ -246,6 +255,8 @@ bool CanWrite(const Layer& layer) {
   const std::string type = layer.layer_type();
   const auto* dense = dynamic_cast<const Dense*>(&layer);
   if (dense != nullptr && !dense->flattens()) return false;
+  const auto* pooling = dynamic_cast<const Pooling*>(&layer);
+  if (pooling != nullptr && !pooling->is_planar()) return false;
   const bool reads_sizes = type == "lrn" || type == "pooling" || type == "slice";
   if (reads_sizes && Varies(layer.in_sample_shape())) return false;
   return IsBuiltIn(layer) && FindLayerWriter(layer) != kLayerWriters.end();

@@ -32,6 +32,7 @@ constexpr auto kPlainMaps = std::to_array<PlainMap>({
     {MapOp::kAcos, "Acos", 1, false}, {MapOp::kAtan, "Atan", 1, false}, {MapOp::kSinh, "Sinh", 1, false},
     {MapOp::kCosh, "Cosh", 1, false}, {MapOp::kAsinh, "Asinh", 1, false}, {MapOp::kAcosh, "Acosh", 1, false},
     {MapOp::kAtanh, "Atanh", 1, false}, {MapOp::kErf, "Erf", 1, false}, {MapOp::kHardSwish, "HardSwish", 1, false},
+    {MapOp::kSoftplus, "Softplus", 1, false},
 });
 // clang-format on
 
@@ -102,6 +103,17 @@ std::string WriteMap(StepWriter& w) {
       return w.Apply("Sin", {With(w, "Add", w[0], std::numbers::pi / 2)});
     case kSwish:
       return w.Apply("Mul", {w[0], w.Apply("Sigmoid", {w[0]})});
+    case kMish: {
+      const std::string gate = w.Apply("Tanh", {WritePlainMap(w, kSoftplus)});
+      return w.Apply("Mul", {w[0], gate});
+    }
+    case kHardSigmoid:
+      w.WorkInFloat32();
+      return w.Node("HardSigmoid", {w[0]}).Float("alpha", a).Float("beta", b).output();
+    case kElu:
+      w.WorkInFloat32();
+      if (b == 1) return w.Node("Elu", {w[0]}).Float("alpha", a).output();
+      return w.Node("Selu", {w[0]}).Float("alpha", a / b).Float("gamma", b).output();
     case kRelu:
       return Rectified(w);
     case kClip:

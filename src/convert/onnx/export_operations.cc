@@ -196,6 +196,11 @@ std::string WriteByStatistics(StepWriter& w) {
   return w.Node("BatchNormalization", w.Operands()).Float("epsilon", EpsilonIn(w)).output();
 }
 
+std::string WriteInstanceNorm(StepWriter& w) {
+  w.WorkInFloat32();
+  return w.Node("InstanceNormalization", w.Operands()).Float("epsilon", EpsilonIn(w)).output();
+}
+
 // A child that has a writer. One of its parameters comes before its inputs, and tells its name.
 std::string WriteChild(StepWriter& w) {
   Layer& layer = *static_cast<Layer*>(w.step().settings.subject);
@@ -232,6 +237,7 @@ constexpr auto kOperationWriters = std::to_array<OperationWriter>({
     {"Full", WriteFull},
     {"Gather", WriteGather},
     {"Index", WriteIndex},
+    {"InstanceNorm", WriteInstanceNorm},
     {"Layer", WriteChild},
     {"LayerNorm", WriteLayerNorm},
     {"Map", WriteMap},
@@ -248,6 +254,7 @@ constexpr auto kOperationWriters = std::to_array<OperationWriter>({
     {"ReduceSum", WriteReduction},
     {"ReduceSumSquare", WriteReduction},
     {"Reshape", WriteReshape},
+    {"Resize", WriteResized},
     {"Result", [](StepWriter& w) { return w.results.at(w.Setting(0)); }},
     {"RmsNorm", WriteRmsNorm},
     {"Scatter", WriteScatter},

@@ -1,6 +1,8 @@
 // The rnn layer as one of ONNX's RNN, LSTM or GRU nodes for each stack.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "convert/onnx/export_graph.h"
 #include "model/settings.h"
 #include "singa-like/model/layer/rnn.h"
@@ -35,9 +37,10 @@ Tensor InOnnxGateOrder(const std::vector<Tensor>& params, const WrittenCell& cel
   return Tensor::From(shape, joined);
 }
 
-/// From [T, N, F] to every step's state, [T, D, N, H], or else the last ones, [D, N, H].
-std::string WriteRnnStack(const LayerToWrite& it, size_t stack, const std::string& x,
-                          bool every_step, GraphWriter* graph) {
+/// From [T, N, F] and the parts of the first state, if any. It gives the state of every step,
+/// [T, D, N, H], and the parts of the last, [D, N, H]. What is not needed is "".
+NameList WriteRnnStack(const LayerToWrite& it, size_t stack, const std::string& x,
+                       const NameList& state, bool every_step, GraphWriter* graph) {
   const auto& rnn = dynamic_cast<const RNN&>(it.layer);
   const std::string mode = ToLower(rnn.rnn_mode());
   const WrittenCell cell = WrittenCellOf(mode);
@@ -56,17 +59,38 @@ std::string WriteRnnStack(const LayerToWrite& it, size_t stack, const std::strin
     return graph->Constant(fmt::format("{}.{}_l{}", it.owner, role, stack),
                            InOnnxGateOrder(params, cell, WithBatch(directions, each)));
   };
-  const NameList inputs = {x, constant("weight_ih", input_weights, input_weights[0].shape()),
-                           constant("weight_hh", state_weights, state_weights[0].shape()),
-                           constant("bias", biases, {2 * biases[0].Size()})};
-  NameList outputs(every_step ? 1 : 2);
-  outputs.back() = graph->Claim(it.Part(fmt::format("l{}", stack)));
+  NameList inputs = {x, constant("weight_ih", input_weights, input_weights[0].shape()),
+                     constant("weight_hh", state_weights, state_weights[0].shape()),
+                     constant("bias", biases, {2 * biases[0].Size()})};
+  if (!state.empty()) inputs.emplace_back();  // All sequences have the whole length.
+  inputs.insert(inputs.end(), state.begin(), state.end());
+  NameList outputs(std::max<size_t>(every_step ? 1 : 2, it.outputs.size()));
+  for (size_t k = every_step ? 0 : 1; k < outputs.size(); ++k)
+    outputs[k] = graph->Claim(it.Part(fmt::format("l{}", stack)));
   WrittenNode node = graph->Node(cell.op, inputs, outputs);
   node.Int("hidden_size", static_cast<int64_t>(rnn.hidden_size()));
   if (directions == 2) node.Text("direction", "bidirectional");
   if (mode == "gru") node.Int("linear_before_reset", 1);
   if (mode == "relu") node.Texts("activations", NameList(directions, "Relu"));
-  return node.output();
+  return outputs;
+}
+
+/// For each stack, the parts of the state that the layer is given, as [D, N, H].
+std::vector<NameList> WriteFirstStates(const LayerToWrite& it, GraphWriter* graph) {
+  const auto& rnn = dynamic_cast<const RNN&>(it.layer);
+  std::vector<NameList> states(rnn.num_stacks());
+  for (size_t i = 1; i < it.inputs.size(); ++i) {
+    const auto part = [&] { return graph->Claim(it.Part(i == 1 ? "h" : "c")); };
+    const std::string whole = graph->ReshapeSamples(
+        it.inputs[i], {states.size() * rnn.num_directions(), rnn.hidden_size()}, part());
+    const std::string turned =
+        graph->Node("Transpose", {whole}, {part()}).Ints("perm", {1, 0, 2}).output();
+    NameList parts;
+    for (NameList& state : states) parts.push_back(state.emplace_back(part()));
+    const IntList sizes(parts.size(), static_cast<int64_t>(rnn.num_directions()));
+    graph->Node("Split", {turned, graph->Integers(turned + "/sizes", sizes)}, parts);
+  }
+  return states;
 }
 
 }  // namespace
@@ -86,10 +110,16 @@ void WriteRnn(const LayerToWrite& it, GraphWriter* graph) {
   std::string x = it.inputs[0];
   if (rnn.in_sample_shape().size() == 3)
     x = with_integers("Squeeze", x, "axes", {1}, graph->Claim(it.Part("steps")));
-  x = transpose(x, {1, 0, 2}, graph->Claim(it.Part("time_first")));
+  const bool channels_first = it.conf.rnn_conf().channels_first();
+  x = transpose(x, channels_first ? IntList{2, 0, 1} : IntList{1, 0, 2},
+                graph->Claim(it.Part("time_first")));
+  const std::vector<NameList> first_states = WriteFirstStates(it, graph);
+  std::vector<NameList> last_states(it.outputs.size());  // By the output that joins them.
   for (size_t stack = 0; stack < rnn.num_stacks(); ++stack) {
     const bool every_step = rnn.return_sequences() || stack + 1 < rnn.num_stacks();
-    x = WriteRnnStack(it, stack, x, every_step, graph);
+    const NameList results = WriteRnnStack(it, stack, x, first_states[stack], every_step, graph);
+    for (size_t k = 1; k < last_states.size(); ++k) last_states[k].push_back(results[k]);
+    x = results[every_step ? 0 : 1];
     // The directions go side by side: [T, N, D·H], or [N, D·H].
     const std::string joined = every_step ? graph->Claim(x + "/joined") : it.outputs[0];
     if (rnn.num_directions() == 1) {
@@ -101,7 +131,13 @@ void WriteRnn(const LayerToWrite& it, GraphWriter* graph) {
     x = with_integers("Reshape", x, "shape", every_step ? IntList{0, 0, width} : IntList{0, width},
                       joined);
   }
-  if (rnn.return_sequences()) transpose(x, {1, 0, 2}, it.outputs[0]);
+  if (rnn.return_sequences())
+    transpose(x, channels_first ? IntList{1, 2, 0} : IntList{1, 0, 2}, it.outputs[0]);
+  for (size_t k = 1; k < last_states.size(); ++k) {
+    const std::string all = graph->Claim(it.Part("states"));
+    graph->Node("Concat", last_states[k], {all}).Int("axis", 0);
+    transpose(all, {1, 0, 2}, it.outputs[k]);
+  }
 }
 
 }  // namespace singa::onnx

@@ -103,5 +103,6 @@ std::string WriteOperation(StepWriter& w);
 std::string WriteMap(StepWriter& w);
 std::string WriteConvolved(StepWriter& w);
 std::string WritePooled(StepWriter& w);
+std::string WriteResized(StepWriter& w);
 
 }  // namespace singa::onnx

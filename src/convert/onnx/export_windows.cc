@@ -1,6 +1,8 @@
-// Convolution and pooling as ONNX's nodes. Their ints start with lists that have a number for each
-// axis of the window: the kernel, the stride, the dilation, the padding before and that after.
+// Convolution, pooling and resizing as ONNX's nodes. The first two's ints start with lists that
+// have a number for each axis of the window: the kernel, the stride, the dilation, the padding
+// before and that after.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "convert/onnx/export_step.h"
@@ -23,6 +25,35 @@ bool IsGlobal(const StepWriter& w) {
     if (w.Int(axis) != dims[2 + axis]) return false;
   }
   return std::ranges::max(ListOf(w, kPadBefore, 2)) == 0;
+}
+
+// A scale is rounded up, so that a size that is whole does not fall short of that.
+std::string ScalesOf(StepWriter& w) {
+  const std::vector<double>& given = w.step().settings.reals;
+  std::vector<float> scales(w.step().shape.size(), 1);
+  for (size_t axis = 2; axis < scales.size(); ++axis) {
+    if (w.Dims()[axis] == w.DimsOf(0)[axis]) continue;
+    const double scale = given[(axis - 2) % given.size()];
+    scales[axis] = static_cast<float>(scale);
+    if (scales[axis] < scale) scales[axis] = std::nextafter(scales[axis], HUGE_VALF);
+  }
+  return w.graph().Values(w.NewValue("Resize") + "/scales", Tensor::From({scales.size()}, scales),
+                          kFloat32);
+}
+
+// Runtimes find these positions in float32, which may miss one that is whole.
+std::string WriteNearest(StepWriter& w) {
+  const DataType type = w.working_type();
+  std::string y = w[0];
+  w.WorkIn(kInt64);
+  for (int64_t axis = 2; std::cmp_less(axis, w.step().shape.size()); ++axis) {
+    const std::string from = w.Sizes({w.DimsOf(0)[axis]});
+    const std::string to = w.Sizes({w.Dims()[axis]});
+    const std::string all = w.Apply("Range", {w.Number(0), w.Apply("Squeeze", {to}), w.Number(1)});
+    const std::string places = w.Apply("Div", {w.Apply("Mul", {all, from}), to});
+    y = w.Node("Gather", {y, places}, type).Int("axis", axis).output();
+  }
+  return y;
 }
 
 }  // namespace
@@ -75,6 +106,24 @@ std::string WritePooled(StepWriter& w) {
   WrittenNode node = w.Node(maximum ? "MaxPool" : "AveragePool", {x});
   if (counts && !apart) node.Int("count_include_pad", 1);
   return node.Ints("kernel_shape", kernel).Ints("strides", stride).Ints("pads", pads).output();
+}
+
+// Its ints are three flags: nearest, cubic and align_corners. Its reals are the scales, if any.
+std::string WriteResized(StepWriter& w) {
+  const bool nearest = w.Setting(0) != 0;
+  const bool corners = w.Setting(2) != 0;
+  const bool by_sizes = corners || w.step().settings.reals.empty();
+  if (nearest && by_sizes) return WriteNearest(w);
+  w.WorkInFloat32();
+  WrittenNode node = w.Node("Resize", by_sizes ? NameList{w[0], "", "", w.Sizes(w.Dims())}
+                                               : NameList{w[0], "", ScalesOf(w)});
+  if (nearest)
+    return node.Text("coordinate_transformation_mode", "asymmetric")
+        .Text("nearest_mode", "floor")
+        .output();
+  return node.Text("mode", w.Setting(1) != 0 ? "cubic" : "linear")
+      .Text("coordinate_transformation_mode", corners ? "align_corners" : "half_pixel")
+      .output();
 }
 
 }  // namespace singa::onnx

@@ -142,6 +142,16 @@ Tensor PoolPadded(const GridWindow& window, const Tensor& x, PoolKind kind, cons
   return y / PoolEvenly(bare, PadGrid(counted, overhang), false, false);
 }
 
+// As a trace holds it.
+std::vector<int64_t> NotedGrid(const GridWindow& window) {
+  std::vector<int64_t> ints;
+  for (const auto setting : {&WindowAxis::kernel, &WindowAxis::stride, &WindowAxis::dilation,
+                             &WindowAxis::before, &WindowAxis::after}) {
+    for (const WindowAxis& w : window) ints.push_back(static_cast<int64_t>(w.*setting));
+  }
+  return ints;
+}
+
 }  // namespace
 
 size_t WindowAxis::Positions(size_t length, bool ceil) const {
@@ -253,6 +263,10 @@ Tensor GridConvolution::Apply(const Tensor& x, const FilterBank& filters, Epilog
 
 Tensor ConvolveGrid(const GridWindow& window, const Tensor& x, const Tensor& weight,
                     const Tensor& bias, size_t groups) {
+  if (IsTracing()) {
+    return Noted({"Conv", {x, weight, bias}, {IntsOf(NotedGrid(window), groups)}},
+                 [&] { return ConvolveGrid(window, x, weight, bias, groups); });
+  }
   const GridConvolution grid = {window, groups};
   const Shape shape = grid.OutputShape(x.shape(), weight.shape());
   return FromPlanes(Convolve(grid.spec(), grid.Images(x), GridConvolution::Filters(weight), bias),
@@ -264,6 +278,10 @@ Tensor ConvolveGridTransposed(const GridWindow& window, const Tensor& x, const T
                               const Tensor& bias, size_t groups, const Shape& extra) {
   RequireKernel(window, weight.shape());
   const Shape added = extra.empty() ? Shape(window.size()) : extra;
+  if (IsTracing()) {
+    return Noted({"ConvTranspose", {x, weight, bias}, {IntsOf(NotedGrid(window), groups, added)}},
+                 [&] { return ConvolveGridTransposed(window, x, weight, bias, groups, extra); });
+  }
   const Shape shape = TransposedShape(window, x.shape(), Product({weight.shape(1), groups}), added);
   RequireShape("transposed convolution", {"the bias", bias, kOptional}, {shape[1]});
   GridWindow inner = window;
@@ -288,6 +306,14 @@ Tensor ConvolveGridTransposed(const GridWindow& window, const Tensor& x, const T
 }
 
 Tensor PoolGrid(const GridWindow& window, const Tensor& x, PoolKind kind, bool ceil) {
+  const auto is_usual = [](const WindowAxis& w) {
+    return w.dilation == 1 && std::max(w.before, w.after) < w.kernel;
+  };
+  if (IsTracing() && kind != PoolKind::kSum && std::ranges::all_of(window, is_usual)) {
+    const auto ints =
+        IntsOf(NotedGrid(window), kind == PoolKind::kMaximum, ceil, kind == PoolKind::kAverage);
+    return Noted({"Pool", {x}, {ints}}, [&] { return PoolGrid(window, x, kind, ceil); });
+  }
   const Shape shape = WindowedShape(window, x.shape(), ceil);
   bool even = kind != PoolKind::kSum;
   bool padded = false;

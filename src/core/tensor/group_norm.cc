@@ -34,6 +34,25 @@ std::vector<Tensor> GroupNormGradients(const GroupSplit& norm, const Tensor& x, 
           FlattenAxes(Sum(dy * groups.values, {0, 3})), FlattenAxes(Sum(dy, {0, 3}))};
 }
 
+// Other programs have only instance norm, to which each group is one channel.
+Tensor TracedGroupNorm(const Tensor& x, size_t groups, const Tensor& scale, const Tensor& bias,
+                       double epsilon) {
+  const auto of_instances = [&](const Tensor& values, const Tensor& gain, const Tensor& offset) {
+    const auto given = [&](const Tensor& vector, double usual) {
+      return vector.empty() ? Repeated(usual, {groups}, x) : vector;
+    };
+    return Noted({"InstanceNorm", {values, given(gain, 1), given(offset, 0)}, {.reals = {epsilon}}},
+                 [&] { return GroupNormalize(values, groups, gain, offset, epsilon); });
+  };
+  if (groups == x.shape(1) && x.nDim() > 2) return of_instances(x, scale, bias);
+  const Shape grouped = {x.shape(0), groups, Product(SampleShape(x.shape())) / groups};
+  Tensor y = Reshape(of_instances(Reshape(x, grouped), {}, {}), x.shape());
+  Shape along(x.nDim() - 1, 1);
+  along[0] = x.shape(1);
+  if (!scale.empty()) y = y * Reshape(scale, along);
+  return bias.empty() ? y : y + Reshape(bias, along);
+}
+
 }  // namespace
 
 void Backend::NormalizeGroups(const GroupSplit& norm, const Tensor& x, const Tensor& scale,
@@ -59,6 +78,7 @@ Tensor GroupNormalize(const Tensor& x, size_t groups, const Tensor& scale, const
           "group norm: {} groups do not divide {} channels", groups, channels[0]);
   RequireShape(kGroupNorm, {"the scale", scale, kOptional}, channels);
   RequireShape(kGroupNorm, {"the bias", bias, kOptional}, channels);
+  if (IsTracing()) return TracedGroupNorm(x, groups, scale, bias, epsilon);
   const Tensor images = ChannelsLast(x);
   const Tensor gain = Contiguous(scale.empty() ? Repeated(1, channels, x) : scale);
   const Tensor offset = Contiguous(bias.empty() ? Repeated(0, channels, x) : bias);

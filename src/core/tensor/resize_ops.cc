@@ -15,6 +15,7 @@ namespace {
 // `length` places. Each of the two is the other's derivative.
 Tensor Resample(const Tensor& x, const Tensor& places, const Tensor& weights, size_t length,
                 bool transposed) {
+  if (IsTracing() && !transposed) return Sum(TakeAlong(x, 1, places) * Unsqueeze(weights, 2), 2);
   Operation op("Resample", {x});
   RequireFloating("resize", {{"x", x}, {"the weights", weights}});
   Tensor y = NewResult(x, {x.shape(0), length, x.shape(2)});
@@ -65,6 +66,13 @@ ResizeFilter FilterOf(const Interpolation& how) {
   Require(mode == "nearest", R"(the mode is "nearest", "linear" or "cubic", not "{}")", mode);
   Require(!how.align_corners, R"(align_corners has no effect on the mode "nearest")");
   return {};
+}
+
+// Whether other programs resize alike. They round nearest positions in float32, and have cubic
+// filters for images alone.
+bool IsUsualResize(const Interpolation& how, ResizeFilter::Kind kind, size_t rank) {
+  if (kind != ResizeFilter::kFloor) return kind == ResizeFilter::kLinear || rank == 4;
+  return std::ranges::all_of(how.scale, [](double scale) { return scale == std::floor(scale); });
 }
 
 }  // namespace
@@ -124,6 +132,11 @@ Shape InterpolatedShape(const Shape& x, const Interpolation& how) {
 Tensor Interpolate(const Tensor& x, const Interpolation& how) {
   const Shape shape = InterpolatedShape(x.shape(), how);
   const ResizeFilter filter = FilterOf(how);
+  if (IsTracing() && IsUsualResize(how, filter.kind, x.nDim())) {
+    const auto ints = IntsOf(filter.kind == ResizeFilter::kFloor,
+                             filter.kind == ResizeFilter::kCubic, how.align_corners);
+    return Noted({"Resize", {x}, {ints, how.scale}}, [&] { return Interpolate(x, how); });
+  }
   std::vector<std::optional<Stretch>> stretches(shape.size());
   for (size_t axis = 2; axis < shape.size(); ++axis) {
     if (shape[axis] == x.shape(axis)) continue;

@@ -4,6 +4,7 @@
 
 #include "core/tensor/convolution_ops.h"
 #include "core/tensor/grid_ops.h"
+#include "core/tensor/trace.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/compact.h"
@@ -53,6 +54,7 @@ Tensor Convolution::Apply(int flag, const Tensor& x, bool rectified) {
     RequirePrediction(flag, x, weight());
     return FromPlanes(ApplyInt8(grid.Images(x)), shape);
   }
+  if (IsTracing() && !rectified) return ConvolveGrid(window_, x, weight(), bias(), spec_.groups);
   const Tensor input = ChannelsLast(x);  // Once, for both directions.
   const Tensor images = grid.Images(input);
   const Tensor filters = GridConvolution::Filters(weight());

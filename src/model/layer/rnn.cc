@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/tensor/trace.h"
+#include "model/built_in.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/recurrence.h"
@@ -129,12 +131,20 @@ const Shape RNN::GetOutputSampleShape(int k) {
   return k == 0 ? GetOutputSampleShape() : StateSample();
 }
 
-const Tensor RNN::Forward(int flag, const Tensor& x) { return ForwardAll(flag, x, {}); }
+const Tensor RNN::Forward(int flag, const Tensor& x) {
+  return IsTracing() && IsBuiltIn(*this) ? Forward(flag, std::vector{x})[0]
+                                         : ForwardAll(flag, x, {});
+}
 
 const Gradients RNN::Backward(int /*flag*/, const Tensor& dy) { return BackwardAll(dy, {}); }
 
 // A layer that returns its state may be given one in some calls only.
 const std::vector<Tensor> RNN::Forward(int flag, const std::vector<Tensor>& inputs) {
+  if (IsTracing() && IsBuiltIn(*this)) {
+    Note note = {"Layer", inputs, {.subject = static_cast<Layer*>(this)}};
+    note.operands.insert(note.operands.begin(), bias_ih(0));
+    return NotedAll(note, [&] { return Forward(flag, inputs); });
+  }
   if (!takes_state_ && output_count() == 1) return Layer::Forward(flag, inputs);
   if (inputs.size() != 1) RequireCount(inputs, 1 + StateCount(), "input");
   const Tensor& x = inputs[0];

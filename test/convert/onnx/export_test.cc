@@ -9,9 +9,11 @@
 
 #include "io/file.h"
 #include "io/fixtures.h"
+#include "io/proto_text.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/io/model.h"
-#include "singa-like/model/layer/activation.h"
 #include "singa-like/model/filler.h"
+#include "singa-like/model/layer/activation.h"
 #include "singa-like/model/layer/dense.h"
 #include "singa-like/model/module.h"
 #include "singa-like/model/registry.h"
@@ -253,7 +255,8 @@ class GatedResidual : public Module {
 
 class FunctionModule : public Module {
  public:
-  explicit FunctionModule(std::function<Tensor(const Tensor&)> function) : function_(std::move(function)) {}
+  explicit FunctionModule(std::function<Tensor(const Tensor&)> function)
+      : function_(std::move(function)) {}
 
  private:
   Tensor Compute(const Tensor& x) override { return function_(x); }
@@ -265,24 +268,37 @@ TEST_F(OnnxExportTest, AModuleIsTracedAndItsParametersKeepTheirNames) {
   net.Add(std::make_shared<GatedResidual>(), Parse<LayerConf>("name: 'block'"));
   ExpectRoundTrip(net);
   const onnx::GraphProto graph = Written(net).graph();
-  EXPECT_THAT(WrittenNames(graph.initializer()),
-              testing::UnorderedElementsAre("block.gain", "block.inner.weight", "block.inner.bias"));
+  EXPECT_THAT(
+      WrittenNames(graph.initializer()),
+      testing::UnorderedElementsAre("block.gain", "block.inner.weight", "block.inner.bias"));
   EXPECT_EQ(graph.node_size(), 5);
 }
 
 TEST_F(OnnxExportTest, AModuleByItself) {
   GatedResidual module;
-  const Tensor x = Tensor::From({7, 3}, Next(21)).AsType(kFloat32);
+  const Tensor x = Reshape(Arange(21, nullptr, kFloat32), {7, 3}) / 10 - 1;
   const Tensor y = module.Call(kEval, {x})[0].Detach();
   ExportModule(module, {SliceRows(x, 0, 1)}, path());
   EXPECT_TRUE(Near(Import(path()).net.Predict(x), y, 1e-5));
+}
+
+TEST_F(OnnxExportTest, AnImportedGraphIsSplicedBeforeAHead) {
+  Net first(Shape{3});
+  first.Add(std::make_shared<GatedResidual>(), Parse<LayerConf>("name: 'block'"));
+  first.Add(std::make_shared<FunctionModule>([](const Tensor& x) { return Erf(x); }),
+            Parse<LayerConf>("name: 'erf'"));
+  const NetConf imported = ExpectRoundTrip(first).net.conf();
+  ASSERT_EQ(imported.layer(0).type(), "onnx");
+  ExpectRoundTrip(MakeNet(ToProtoText(imported) + "layer { type: 'layernorm' }"));
 }
 
 TEST_F(OnnxExportTest, ASubclassIsTracedAndNotTakenForItsBase) {
   struct OwnTanh : Activation {
     OwnTanh() : Activation("tanh") {}
     using Activation::Forward;
-    const Tensor Forward(int flag, const Tensor& x) override { return 2 * Activation::Forward(flag, x); }
+    const Tensor Forward(int flag, const Tensor& x) override {
+      return 2 * Activation::Forward(flag, x);
+    }
   };
   Net net(Shape{2});
   net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'own'"));
