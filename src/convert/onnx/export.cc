@@ -1,15 +1,13 @@
-// A net, with what is done before and after it, as an ONNX file.
+// A net or a module as an ONNX file: its opset, its metadata, its size and the warnings.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "convert/foreign_net.h"
-#include "convert/onnx/export_graph.h"
-#include "convert/onnx/export_trace.h"
+#include "convert/onnx/export_model.h"
 #include "convert/onnx/metadata.h"
 #include "io/file.h"
 #include "io/inputs.h"
@@ -18,9 +16,6 @@
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/loss/reading.h"
-#include "model/net/access.h"
-#include "model/net/graph.h"
-#include "model/onnx/op.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/log.h"
 #include "singa-like/train/interchange.h"
@@ -32,200 +27,6 @@ namespace {
 constexpr int64_t kWrittenOpset = 17;
 // From this one on, the ops that we can import mean what they do in that.
 constexpr int64_t kOldestLikeWritten = 13;
-constexpr const char* kExportAction = "write the net as ONNX";
-
-/// Writes a net's graph. Values keep their names where they can.
-class NetWriter {
- public:
-  NetWriter(const Net& net, const ModelInfo& info, GraphWriter* graph)
-      : net_(net), info_(info), source_(NetAccess::GraphOf(net)), graph_(*graph) {}
-
-  void Write() {
-    ClaimNames();
-    WriteInputs();
-    if (!std::ranges::all_of(source_.nodes(),
-                             [](const auto& node) { return CanWrite(*node.layer); }))
-      samples_ = At("cannot run the net to trace it", [&] {
-        return DrawSamples(net_, [&](const Tensors& x) { return Evaluate(x); });
-      });
-    Obstacles obstacles;
-    std::set<size_t> read;
-    for (const Graph::Node& node : source_.nodes()) {
-      read.insert(node.inputs.begin(), node.inputs.end());
-      try {
-        WriteNode(node);
-      } catch (const InputError& error) {
-        obstacles.Add(node.place, error.what());
-      }
-    }
-    obstacles.Refuse(kExportAction);
-    const auto add_output = [&](const std::string& name, size_t value) {
-      graph_.AddOutput(name, source_.values()[value].shape, source_.values()[value].type);
-    };
-    add_output(InTargetUnits(names_[source_.output()]), source_.output());
-    // A layer that nothing reads is a further head, which a runtime would drop if it were no
-    // output.
-    for (const Graph::Node& node : source_.nodes()) {
-      const auto is_read = [&](size_t value) { return read.contains(value); };
-      if (&node != &source_.nodes().back() && std::ranges::none_of(node.outputs, is_read))
-        add_output(names_[node.outputs[0]], node.outputs[0]);
-    }
-  }
-
- private:
-  template <class T>
-  static std::vector<T> Pick(const std::vector<T>& all, const std::vector<size_t>& places) {
-    std::vector<T> picked(places.size());
-    std::ranges::transform(places, picked.begin(), [&](size_t place) { return all[place]; });
-    return picked;
-  }
-
-  /// The values that layers without a writer read and give. The others are left empty.
-  Tensors Evaluate(Tensors values) const {
-    values.resize(source_.values().size());
-    Tensors kept(values.size());
-    for (const Graph::Node& node : source_.nodes()) {
-      const Tensors y =
-          At(node.place, [&] { return node.layer->Forward(kEval, Pick(values, node.inputs)); });
-      for (size_t k = 0; k < node.outputs.size(); ++k) values[node.outputs[k]] = y.at(k);
-      if (CanWrite(*node.layer)) continue;
-      for (const size_t value : EndsOf(node)) kept[value] = values[value];
-    }
-    return kept;
-  }
-
-  static std::vector<size_t> EndsOf(const Graph::Node& node) {
-    std::vector<size_t> ends = node.inputs;
-    ends.insert(ends.end(), node.outputs.begin(), node.outputs.end());
-    return ends;
-  }
-
-  void WriteNode(const Graph::Node& node) {
-    Layer& layer = *node.layer;
-    const NameList inputs = Pick(names_, node.inputs);
-    const NameList outputs = Pick(names_, node.outputs);
-    if (CanWrite(layer))
-      return WriteLayer(
-          {layer, node.conf, source_.nodes()[node.owner].conf.name(), inputs, outputs}, &graph_);
-    FunctionToWrite function = {
-        [&](const Tensors& x) { return layer.Forward(kEval, x); }, {}, samples_, inputs, outputs};
-    for (const NetParam& param : Pick(net_.params(), node.params))
-      function.params.emplace_back(param.name, param.info.OnDisk(param.value));
-    for (auto* samples : {&function.samples.to_trace, &function.samples.to_check}) {
-      for (Tensors& sample : *samples) sample = Pick(sample, EndsOf(node));
-    }
-    WriteTraced(function, &graph_);
-  }
-
-  /// First those with a meaning, then the user's, so that the steps between get what is left.
-  void ClaimNames() {
-    for (const char* name : {kMeanNode, kStdNode, kTargetStdNode, kTargetMeanNode})
-      graph_.Claim(name);
-    for (const Graph::Value& value : source_.values()) names_.push_back(graph_.Claim(value.name));
-  }
-
-  void WriteInputs() {
-    const bool several = source_.input_count() > 1;
-    size_t column = 0;  // Several inputs are normalised as the parts of one row.
-    for (size_t i = 0; i < source_.input_count(); ++i) {
-      const Shape& sample = source_.values()[i].shape;
-      std::string& x = names_[i];
-      const std::string suffix = "/" + x;
-      graph_.AddInput(x, sample, source_.values()[i].type);
-      const auto apply = [&](const char* op, const char* node, const auto& all) {
-        if (all.empty()) return;
-        Shape shape(sample.size(), 1);
-        shape[ChannelAxis(sample)] = all.size();
-        const bool own_part = several && all.size() > 1;
-        if (own_part) shape = sample;
-        const double* first = all.data() + (own_part ? column : 0);
-        x = Apply(op, x, Tensor::From(shape, std::vector(first, first + Product(shape))),
-                  several ? graph_.Claim(fmt::format("{}{}", node, suffix)) : node);
-      };
-      apply("Sub", kMeanNode, info_.preprocessing().mean());
-      apply("Div", kStdNode, info_.preprocessing().std());
-      column += Product(WithVarying(sample, 1));
-    }
-  }
-
-  std::string InTargetUnits(const std::string& y) {
-    if (!ScalesTargets(info_)) return y;
-    const auto scalar = [](double value) { return Tensor::From(Shape{}, std::vector{value}); };
-    return Apply("Add", Apply("Mul", y, scalar(info_.target_std()), kTargetStdNode),
-                 scalar(info_.target_mean()), kTargetMeanNode);
-  }
-
-  std::string Apply(const char* op, const std::string& x, const Tensor& values,
-                    const std::string& node) {
-    return graph_.Node(op, {x, graph_.Constant(node + ".values", values)}, {node}).output();
-  }
-
-  const Net& net_;
-  const ModelInfo& info_;
-  const Graph& source_;
-  GraphWriter& graph_;
-  NameList names_;  // In the file, for each of the net's values.
-  Samples samples_;
-};
-
-/// A net without layers whose inputs are these, on the module's device and in its type.
-Net NetWithInputs(Layer& module, const std::vector<InputConf>& inputs) {
-  NetConf conf;
-  conf.mutable_input()->Assign(inputs.begin(), inputs.end());
-  NetOptions options;
-  for (const Tensor& value : module.param_values()) {
-    options.device = value.device();
-    if (value.data_type() == kFloat64) options.data_type = kFloat64;
-  }
-  return Net(conf, options);
-}
-
-/// A size that differs between samples is left open, as the batch's if it always is that.
-void AddModuleOutput(const FunctionToWrite& function, size_t k, GraphWriter* graph) {
-  const size_t place = function.inputs.size() + k;
-  const Tensor& first = function.samples.to_trace[0][place];
-  Shape shape = first.shape();
-  bool has_rows = !shape.empty();
-  for (const auto* samples : {&function.samples.to_trace, &function.samples.to_check}) {
-    for (const Tensors& sample : *samples) {
-      shape = WhereAlike(shape, sample[place].shape());
-      has_rows = has_rows && sample[place].shape(0) == sample[0].shape(0);
-    }
-  }
-  graph->AddOutput(function.outputs[k], has_rows ? SampleShape(shape) : shape,
-                   Working(first.data_type()));
-  auto& dims = *graph->proto()
-                    .mutable_output()
-                    ->rbegin()
-                    ->mutable_type()
-                    ->mutable_tensor_type()
-                    ->mutable_shape()
-                    ->mutable_dim();
-  if (!has_rows) dims.DeleteSubrange(0, 1);
-}
-
-void WriteModule(Layer& module, const Net& shell, GraphWriter* graph) {
-  FunctionToWrite function = {
-      [&](const Tensors& x) { return module.Call(kEval, x); }, {}, {}, {}, {}};
-  function.samples = DrawSamples(shell, [&](Tensors x) {
-    std::ranges::copy(function.run(x), std::back_inserter(x));
-    return x;
-  });
-  for (size_t i = 0; const Tensor& value : module.param_values()) {
-    const ParamInfo info = module.param_info(i++);
-    function.params.emplace_back(info.role, info.OnDisk(value));
-  }
-  for (const Graph::Value& input : NetAccess::GraphOf(shell).values())
-    graph->AddInput(function.inputs.emplace_back(graph->Claim(input.name)), input.shape,
-                    input.type);
-  const size_t outputs = function.samples.to_trace[0].size() - function.inputs.size();
-  Require(outputs > 0, "it gives no output");
-  for (size_t k = 0; k < outputs; ++k)
-    function.outputs.push_back(
-        graph->Claim(outputs == 1 ? "output" : fmt::format("output{}", k + 1)));
-  WriteTraced(function, graph);
-  for (size_t k = 0; k < outputs; ++k) AddModuleOutput(function, k, graph);
-}
 
 void WriteModelMetadata(const Net& net, const ModelInfo& info, ModelProto* model) {
   const auto add = [&](const char* key, const std::string& value) {
@@ -360,7 +161,7 @@ void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path) {
     At(fmt::format("cannot {}", onnx::kExportAction),
        [&] { onnx::WriteImportedAlone(*net.layers()[0], &graph); });
   } else {
-    onnx::NetWriter(net, info, &graph).Write();
+    onnx::WriteNet(net, info, &graph);
   }
   onnx::WriteModelMetadata(net, info, &model);
   onnx::SaveModel(model, &graph, path);

@@ -81,7 +81,8 @@ Note MapNote(MapOp op, const Operand& x, const Operand& y, double a, double b) {
   const auto operand = [&](const Operand& each) {
     return NotedOperand(each, x.is_tensor ? x.tensor : y.tensor);
   };
-  if (op == MapOp::kClip) return {"Map", {operand(x), operand(a), operand(b)}, {IntsOf(op), {0, 0}}};
+  if (op == MapOp::kClip)
+    return {"Map", {operand(x), operand(a), operand(b)}, {IntsOf(op), {0, 0}}};
   return {"Map", {operand(x), operand(y)}, {IntsOf(op), {a, b}}};
 }
 

@@ -97,17 +97,22 @@ TEST_F(OnnxExportTest, EveryLayerComesBack) {
       {"diff_dense", "dense_conf { num_output: 3 }"},
       {"pooling", "pooling_conf { kernel_size: 2 }"},
       {"rnn", "rnn_conf { hidden_size: 3 }"},
-      {"slice", "slice_conf { slice_point: 1 }"}};
-  const std::set<std::string> unwritten = {"attention",     "embedding",   "gelu",
-                                           "layernorm",     "multiply",    "rmsnorm",
-                                           "token_pooling", "transformer", "patch_tokens"};
+      {"slice", "slice_conf { slice_point: 1 }"},
+      {"attention", "attention_conf { num_heads: 2 }"},
+      {"deconvolution", "convolution_conf { num_output: 2 kernel_size: 3 }"},
+      {"groupnorm", "groupnorm_conf { num_groups: 1 }"},
+      {"multiply", "input: ['data', 'data']"},
+      {"pad", "pad_conf { pad: [1, 2] }"},
+      {"reshape", "reshape_conf { shape: [0, -1] }"},
+      {"transformer", "transformer_conf { num_layers: 1 num_heads: 2 }"}};
+  const std::set<std::string> of_sequences = {"attention", "rnn", "token_pooling", "transformer"};
   const std::vector<std::string> with_aliases = GetRegisteredLayers();
   for (const std::string& type : GetRegisteredLayers(false)) {
     if (std::ranges::count(with_aliases, "singa_" + type) == 0) continue;  // Another test's own.
-    if (unwritten.contains(type)) continue;
+    if (type == "embedding") continue;  // It takes ids, which the Python tests give it.
     const auto settings = needed.find(type);
     ExpectLayerRoundTrip(
-        type == "rnn" ? "5, 4" : "3, 5, 4",
+        of_sequences.contains(type) ? "5, 4" : "3, 5, 4",
         fmt::format("type: '{}' {}", type, settings == needed.end() ? "" : settings->second));
   }
 }
