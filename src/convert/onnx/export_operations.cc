@@ -167,7 +167,7 @@ std::string WriteCumSum(StepWriter& w) {
   return w.Apply("CumSum", {w[0], axis});
 }
 
-std::string WriteSoftmax(StepWriter& w) {
+std::string WriteShares(StepWriter& w) {
   return w.Node(w.Setting(1) != 0 ? "LogSoftmax" : "Softmax", {w[0]})
       .Int("axis", w.Setting(0))
       .output();
@@ -258,7 +258,7 @@ constexpr auto kOperationWriters = std::to_array<OperationWriter>({
     {"Result", [](StepWriter& w) { return w.results.at(w.Setting(0)); }},
     {"RmsNorm", WriteRmsNorm},
     {"Scatter", WriteScatter},
-    {"Softmax", WriteSoftmax},
+    {"Softmax", WriteShares},
     {"Take", WriteGather},
     {"TopK", WriteTopK},
     {"Transpose", WriteTranspose},
