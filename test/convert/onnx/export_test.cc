@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -8,8 +9,13 @@
 
 #include "io/file.h"
 #include "io/fixtures.h"
+#include "io/proto_text.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/io/model.h"
+#include "singa-like/model/filler.h"
 #include "singa-like/model/layer/activation.h"
+#include "singa-like/model/layer/dense.h"
+#include "singa-like/model/module.h"
 #include "singa-like/model/registry.h"
 #include "singa-like/proto/onnx.pb.h"
 #include "singa-like/train/interchange.h"
@@ -91,17 +97,22 @@ TEST_F(OnnxExportTest, EveryLayerComesBack) {
       {"diff_dense", "dense_conf { num_output: 3 }"},
       {"pooling", "pooling_conf { kernel_size: 2 }"},
       {"rnn", "rnn_conf { hidden_size: 3 }"},
-      {"slice", "slice_conf { slice_point: 1 }"}};
-  const std::set<std::string> unwritten = {"attention",     "embedding",   "gelu",
-                                           "layernorm",     "multiply",    "rmsnorm",
-                                           "token_pooling", "transformer", "patch_tokens"};
+      {"slice", "slice_conf { slice_point: 1 }"},
+      {"attention", "attention_conf { num_heads: 2 }"},
+      {"deconvolution", "convolution_conf { num_output: 2 kernel_size: 3 }"},
+      {"groupnorm", "groupnorm_conf { num_groups: 1 }"},
+      {"multiply", "input: ['data', 'data']"},
+      {"pad", "pad_conf { pad: [1, 2] }"},
+      {"reshape", "reshape_conf { shape: [0, -1] }"},
+      {"transformer", "transformer_conf { num_layers: 1 num_heads: 2 }"}};
+  const std::set<std::string> of_sequences = {"attention", "rnn", "token_pooling", "transformer"};
   const std::vector<std::string> with_aliases = GetRegisteredLayers();
   for (const std::string& type : GetRegisteredLayers(false)) {
     if (std::ranges::count(with_aliases, "singa_" + type) == 0) continue;  // Another test's own.
-    if (unwritten.contains(type)) continue;
+    if (type == "embedding") continue;  // It takes ids, which the Python tests give it.
     const auto settings = needed.find(type);
     ExpectLayerRoundTrip(
-        type == "rnn" ? "5, 4" : "3, 5, 4",
+        of_sequences.contains(type) ? "5, 4" : "3, 5, 4",
         fmt::format("type: '{}' {}", type, settings == needed.end() ? "" : settings->second));
   }
 }
@@ -234,15 +245,85 @@ TEST_F(OnnxExportTest, WarnsOfATableAndOfAMeanThatEatsDigits) {
   EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("loses digits"), HasSubstr("table")));
 }
 
-TEST_F(OnnxExportTest, RefusesAllLayersOfTheUsersAtOnce) {
+class GatedResidual : public Module {
+  void Build(const Shape& in) override {
+    inner_ = Child("inner", Dense(in[0]));
+    AddParam({"gain"}, in, ConstantFiller(0.5));
+  }
+  Tensor Compute(const Tensor& x) override {
+    Tensor y = inner_(ReLU(inner_(x)));
+    y *= param("gain");
+    return x + y;
+  }
+  ChildLayer inner_;
+};
+
+class FunctionModule : public Module {
+ public:
+  explicit FunctionModule(std::function<Tensor(const Tensor&)> function)
+      : function_(std::move(function)) {}
+
+ private:
+  Tensor Compute(const Tensor& x) override { return function_(x); }
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+TEST_F(OnnxExportTest, AModuleIsTracedAndItsParametersKeepTheirNames) {
+  Net net(Shape{3});
+  net.Add(std::make_shared<GatedResidual>(), Parse<LayerConf>("name: 'block'"));
+  ExpectRoundTrip(net);
+  const onnx::GraphProto graph = Written(net).graph();
+  EXPECT_THAT(
+      WrittenNames(graph.initializer()),
+      testing::UnorderedElementsAre("block.gain", "block.inner.weight", "block.inner.bias"));
+  EXPECT_EQ(graph.node_size(), 5);
+}
+
+TEST_F(OnnxExportTest, AModuleByItself) {
+  GatedResidual module;
+  const Tensor x = Reshape(Arange(21, nullptr, kFloat32), {7, 3}) / 10 - 1;
+  const Tensor y = module.Call(kEval, {x})[0].Detach();
+  ExportModule(module, {SliceRows(x, 0, 1)}, path());
+  EXPECT_TRUE(Near(Import(path()).net.Predict(x), y, 1e-5));
+}
+
+TEST_F(OnnxExportTest, AnImportedGraphIsSplicedBeforeAHead) {
+  Net first(Shape{3});
+  first.Add(std::make_shared<GatedResidual>(), Parse<LayerConf>("name: 'block'"));
+  first.Add(std::make_shared<FunctionModule>([](const Tensor& x) { return Erf(x); }),
+            Parse<LayerConf>("name: 'erf'"));
+  const NetConf imported = ExpectRoundTrip(first).net.conf();
+  ASSERT_EQ(imported.layer(0).type(), "onnx");
+  ExpectRoundTrip(MakeNet(ToProtoText(imported) + "layer { type: 'layernorm' }"));
+}
+
+TEST_F(OnnxExportTest, ASubclassIsTracedAndNotTakenForItsBase) {
   struct OwnTanh : Activation {
     OwnTanh() : Activation("tanh") {}
+    using Activation::Forward;
+    const Tensor Forward(int flag, const Tensor& x) override {
+      return 2 * Activation::Forward(flag, x);
+    }
   };
   Net net(Shape{2});
-  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'first'"));
-  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'second'"));
+  net.Add(std::make_shared<OwnTanh>(), Parse<LayerConf>("name: 'own'"));
+  ExpectRoundTrip(net);
+}
+
+TEST_F(OnnxExportTest, RefusesAllLayersThatCannotBeTracedAtOnce) {
+  Net net(Shape{2});
+  const auto add = [&](const char* name, const std::function<Tensor(const Tensor&)>& function) {
+    LayerConf conf;
+    conf.set_name(name);
+    net.Add(std::make_shared<FunctionModule>(function), conf);
+  };
+  add("reads", [](const Tensor& x) { return x * Contiguous(x).data<float>()[0]; });
+  add("views", [](const Tensor& x) { return x.View({x.shape(0), 1}, x.stride()); });
+  add("writes", [](Tensor x) { return x += 1; });
   EXPECT_THAT(Rejection([&] { Written(net); }),
-              AllOf(HasSubstr("\"first\""), HasSubstr("\"second\""), HasSubstr("your own")));
+              AllOf(testing::ContainsRegex("\"reads\"[^\n]*outside tensor operations"),
+                    testing::ContainsRegex("\"views\"[^\n]*raw view"),
+                    testing::ContainsRegex("\"writes\"[^\n]*in place")));
   EXPECT_FALSE(std::filesystem::exists(path()));
 }
 
