@@ -25,7 +25,7 @@ struct RandomNet {
 RandomNet DrawNet(uint64_t seed);
 
 /// This many nets, from seed 0 on, hold every feature that the generator knows.
-constexpr uint64_t kUsualNets = 50;
+constexpr uint64_t kUsualNets = 70;
 
 /// Runs `check` on the nets of `count` seeds from 0 on, up to the first that fails, whose text is
 /// printed. SINGA_PROPERTY_CASES and SINGA_PROPERTY_SEED replace the count and the first seed.

@@ -110,8 +110,8 @@ TEST_P(GridLayers, UpsampleAsPyTorchDoes) {
 }
 
 TEST_P(GridLayers, MakeAUNetForImagesOfAnySize) {
-  const Net net = MakeNet(R"(
-      input { name: "image" shape: [2, -1, -1] }
+  const Net net =
+      MakeNet(fmt::format(R"(input {{ name: "image" shape: [2, {0}, {0}] }})", kVaries) + R"(
       layer { type: "convolution" convolution_conf { num_output: 4 kernel_size: 3 stride: 2 pad_end: 2 } }
       layer { type: "groupnorm" groupnorm_conf { num_groups: 2 } }
       layer { name: "up" type: "deconvolution" convolution_conf { num_output: 3 kernel_size: 2 stride: 2 } }

@@ -75,9 +75,9 @@ TEST_P(Recurrent, GoesOnFromTheStateThatItGave) {
 }
 
 TEST_P(Recurrent, ReadsAConvolutionsChannelsAsFeatures) {
-  const std::string start =
-      "input { shape: [2, -1] } layer { type: 'convolution' convolution_conf { num_output: 3 "
-      "kernel_size: 2 } }";
+  const std::string start = fmt::format("input {{ shape: [2, {}] }}", kVaries) +
+                            "layer { type: 'convolution' convolution_conf { num_output: 3 "
+                            "kernel_size: 2 } }";
   const Net direct =
       MakeNet(start + "layer { type: 'rnn' rnn_conf { hidden_size: 4 channels_first: true } }");
   const Net turned = MakeNet(start +
