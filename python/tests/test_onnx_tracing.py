@@ -412,3 +412,51 @@ def test_an_imported_graph_is_written_with_its_new_weights(opset, normalize, tmp
     net.export(path)
     assert onnx.load(path).opset_import[0].version == opset
     assert_gives(path, {session_of(path).get_inputs()[0].name: x}, [net.predict(x)])
+
+
+def halvings(count):
+    return [layers.Convolution(2, 3, pad=1, stride=2, name=f"down{i}") for i in range(count)]
+
+
+DEEP = {
+    "pooling": lambda: [*halvings(7), layers.Pooling(2, 2), layers.Pooling(global_pooling=True)],
+    "norm": lambda: [*halvings(7), layers.GroupNorm(1), layers.Reshape([0, -1])],
+    "u-net": lambda: [*halvings(8), layers.Upsample(input=["down7", "down1"], mode="linear")],
+    "shrunk": lambda: [layers.Upsample(0.7), layers.Upsample(1.1)],
+    "corners": lambda: [layers.Upsample(1.7, mode="linear", align_corners=True)],
+}
+
+
+@pytest.mark.parametrize("name", DEEP)
+def test_sizes_stay_free_after_many_strides_and_odd_scales(name, path):
+    net = sl.Net(DEEP[name](), input_shape=(1, -1, -1), loss="mse")
+    net.export(path)
+    x = normal(1, 1, 530, 390) / 10
+    assert_gives(path, {"data": x}, [net.predict(x)])
+
+
+@pytest.mark.parametrize("kernel", [10, 400])
+def test_a_module_is_traced_on_inputs_that_outlast_its_strides(kernel, path):
+    def frames(x):
+        y = functional.avg_pool1d(x, kernel, 320)
+        return y / y.shape[2] + sl.arange(y.shape[2])
+
+    module = Of(frames).eval()
+    x = normal(2, 2, 16001)
+    expected = module(x).numpy()
+    module.export(path, input_shape=(2, -1))
+    assert_gives(path, {"data": x}, [expected])
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x * min(300, x.shape[1]), lambda x: x / min(8, len(x))]
+)
+def test_a_branch_on_a_larger_size_is_refused(function, path):
+    with pytest.raises(sl.InputError, match="wrong for an input"):
+        exported(function, path)
+
+
+def test_log1p_keeps_its_digits_near_0(path):
+    exported(lambda x: x.abs().log1p() * 1e8, path)
+    x = normal(1, 3, 4) * 1e-8
+    assert_gives(path, {"data": x}, [np.abs(x) * np.float32(1e8)])

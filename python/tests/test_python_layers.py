@@ -1,7 +1,7 @@
-import subprocess
-import sys
 import gc
 import pickle
+import subprocess
+import sys
 import traceback
 import weakref
 

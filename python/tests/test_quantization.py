@@ -64,3 +64,15 @@ def test_16_bit_weights_are_served_as_they_are(tmp_path, name):
     assert_allclose(sl.load(half.to_bytes()).predict(IDS), wide.predict(IDS), atol=2e-5)
     half.export(tmp_path / "out", format="transformers")
     assert_allclose(sl.load(tmp_path / "out").predict(IDS), wide.predict(IDS), atol=2e-5)
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (6, 4, 5, 6)])
+def test_signals_and_volumes_are_calibrated_too(shape):
+    members = [
+        sl.layers.Convolution(8, 3, pad=1),
+        sl.layers.ReLU(),
+        sl.layers.Convolution(4, 2, group=2),
+    ]
+    model = sl.Net(members, input_shape=shape, loss="mse", device="cpu").snapshot()
+    x = np.random.default_rng(0).normal(size=(8, *shape)).astype(np.float32)
+    assert 0 < distance(model.quantize(x).predict(x), model.predict(x)) < 0.03

@@ -114,8 +114,9 @@ void AddLearningCases(std::vector<OpCase>& cases) {
           [=](Operands& make) { return CellBothWays(cell.first, samples, width, make); });
     }
     for (const Shape& size : {Shape{1, 5}, {1, 200}, {3, 17}}) {
-      cases.push_back({fmt::format("{} in time", cell.second), ToString(size), Rounding::kProducts,
-                       [=](Operands& make) { return CellsInTime(cell.first, size[0], size[1], make); }});
+      cases.push_back(
+          {fmt::format("{} in time", cell.second), ToString(size), Rounding::kProducts,
+           [=](Operands& make) { return CellsInTime(cell.first, size[0], size[1], make); }});
     }
   }
 

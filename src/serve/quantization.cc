@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/tensor/grid_ops.h"
 #include "core/tensor/norm_ops.h"
 #include "model/built_in.h"
 #include "model/layer/compact.h"
@@ -88,9 +89,11 @@ void CopyRounded(const Net& from, const Net& to, bool calibrated) {
       continue;
     }
     const Int8Weight rounded = At(fmt::format("\"{}\"", name), [&] {
-      return QuantizeWeight(value.To(to.device()), calibrated && value.nDim() == 4);
+      const Tensor weight = value.To(to.device());
+      return QuantizeWeight(GridConvolution::Filters(weight), calibrated && weight.nDim() > 2);
     });
-    target.CopyData(rounded.values);
+    // A volume's filters have the depth before the channels.
+    (target.nDim() == 5 ? SwapAxes(target, 1, 2) : target).CopyData(rounded.values);
     targets.at(name + "_scale").CopyData(rounded.scale);
   }
 }

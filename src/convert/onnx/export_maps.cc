@@ -81,6 +81,14 @@ std::string WritePlainMap(StepWriter& w, MapOp function) {
   return w.Node(plain->op, inputs, IsComparison(function) ? kBool : w.working_type()).output();
 }
 
+// Near 0, the second term undoes the rounding of 1 + x.
+std::string Log1p(StepWriter& w) {
+  const std::string near = w.Apply("Clip", {w[0], w.Number(-0.5), w.Number(1)});
+  const std::string sum = With(w, "Add", near, 1);
+  const std::string error = w.Apply("Sub", {With(w, "Sub", sum, 1), near});
+  return w.Apply("Sub", {w.Apply("Log", {With(w, "Add", w[0], 1)}), w.Apply("Div", {error, sum})});
+}
+
 }  // namespace
 
 std::string WriteMap(StepWriter& w) {
@@ -119,7 +127,7 @@ std::string WriteMap(StepWriter& w) {
     case kClip:
       return w.Apply("Clip", w.Operands());
     case kLog1p:
-      return w.Apply("Log", {With(w, "Add", w[0], 1)});
+      return Log1p(w);
     case kRsqrt:
       return w.Apply("Reciprocal", {w.Apply("Sqrt", {w[0]})});
     case kFloorDivide:

@@ -52,10 +52,6 @@ Net NetWithInputs(Layer& module, const std::vector<InputConf>& inputs) {
 void WriteModule(Layer& module, const Net& shell, GraphWriter* graph) {
   FunctionToWrite function = {
       [&](const Tensors& x) { return module.Call(kEval, x); }, {}, {}, {}, {}};
-  function.samples = DrawSamples(shell, [&](Tensors x) {
-    std::ranges::copy(function.run(x), std::back_inserter(x));
-    return x;
-  });
   for (size_t i = 0; const Tensor& value : module.param_values()) {
     const ParamInfo info = module.param_info(i++);
     function.params.emplace_back(info.role, info.OnDisk(value));
@@ -63,6 +59,7 @@ void WriteModule(Layer& module, const Net& shell, GraphWriter* graph) {
   for (const Graph::Value& input : NetAccess::GraphOf(shell).values())
     graph->AddInput(function.inputs.emplace_back(graph->Claim(input.name)), input.shape,
                     input.type);
+  DrawSamplesFor(InputsOf(shell), &function);
   const size_t outputs = function.samples.to_trace[0].size() - function.inputs.size();
   Require(outputs > 0, "it gives no output");
   for (size_t k = 0; k < outputs; ++k)

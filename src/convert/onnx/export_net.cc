@@ -24,11 +24,6 @@ class NetWriter {
   void Write() {
     ClaimNames();
     WriteInputs();
-    if (!std::ranges::all_of(source_.nodes(),
-                             [](const auto& node) { return CanWrite(*node.layer); }))
-      samples_ = At("cannot run the net to trace it", [&] {
-        return DrawSamples(net_, [&](const Tensors& x) { return Evaluate(x); });
-      });
     Obstacles obstacles;
     std::set<size_t> read;
     for (const Graph::Node& node : source_.nodes()) {
@@ -61,24 +56,43 @@ class NetWriter {
     return picked;
   }
 
-  /// The values that layers without a writer read and give. The others are left empty.
-  Tensors Evaluate(Tensors values) const {
+  /// A layer may read one value twice.
+  static std::vector<size_t> DistinctInputs(const Graph::Node& node) {
+    std::vector<size_t> values;
+    for (const size_t value : node.inputs) {
+      if (std::ranges::count(values, value) == 0) values.push_back(value);
+    }
+    return values;
+  }
+
+  /// What a layer reads and gives, for the net's inputs.
+  Tensors EndsOf(const Graph::Node& last, Tensors values) const {
     values.resize(source_.values().size());
-    Tensors kept(values.size());
     for (const Graph::Node& node : source_.nodes()) {
       const Tensors y =
           At(node.place, [&] { return node.layer->Forward(kEval, Pick(values, node.inputs)); });
       for (size_t k = 0; k < node.outputs.size(); ++k) values[node.outputs[k]] = y.at(k);
-      if (CanWrite(*node.layer)) continue;
-      for (const size_t value : EndsOf(node)) kept[value] = values[value];
+      if (&node == &last) break;
     }
-    return kept;
+    Tensors ends = Pick(values, DistinctInputs(last));
+    std::ranges::copy(Pick(values, last.outputs), std::back_inserter(ends));
+    return ends;
   }
 
-  static std::vector<size_t> EndsOf(const Graph::Node& node) {
-    std::vector<size_t> ends = node.inputs;
-    ends.insert(ends.end(), node.outputs.begin(), node.outputs.end());
-    return ends;
+  /// For a layer that refuses made-up inputs, as one does whose inputs' sizes must be in a ratio.
+  Samples DrawThroughNet(const Graph::Node& node, const FunctionToWrite& function) const {
+    const auto suffice = [&](const Samples& samples) {
+      for (size_t i = 0; const Graph::Value& value : Pick(source_.values(), DistinctInputs(node))) {
+        for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+          std::set<size_t> sizes;
+          for (const Tensors& sample : samples.to_trace) sizes.insert(sample[i].shape(axis + 1));
+          if (value.shape[axis] == kVaries && sizes.size() < 3) return false;
+        }
+        ++i;
+      }
+      return VariesThroughout(function, samples);
+    };
+    return DrawSamples(InputsOf(net_), [&](const Tensors& x) { return EndsOf(node, x); }, suffice);
   }
 
   void WriteNode(const Graph::Node& node) {
@@ -88,12 +102,25 @@ class NetWriter {
     if (CanWrite(layer))
       return WriteLayer(
           {layer, node.conf, source_.nodes()[node.owner].conf.name(), inputs, outputs}, &graph_);
-    FunctionToWrite function = {
-        [&](const Tensors& x) { return layer.Forward(kEval, x); }, {}, samples_, inputs, outputs};
+    const std::vector<size_t> distinct = DistinctInputs(node);
+    const auto run = [&](const Tensors& x) {
+      Tensors given;
+      for (const size_t value : node.inputs)
+        given.push_back(x[std::ranges::find(distinct, value) - distinct.begin()]);
+      return layer.Forward(kEval, given);
+    };
+    FunctionToWrite function = {run, {}, {}, Pick(names_, distinct), outputs};
     for (const NetParam& param : Pick(net_.params(), node.params))
       function.params.emplace_back(param.name, param.info.OnDisk(param.value));
-    for (auto* samples : {&function.samples.to_trace, &function.samples.to_check}) {
-      for (Tensors& sample : *samples) sample = Pick(sample, EndsOf(node));
+    SampleKinds kinds = {{}, {}, net_.device()};
+    for (const Graph::Value& value : Pick(source_.values(), DistinctInputs(node))) {
+      kinds.shapes.push_back(value.shape);
+      kinds.types.push_back(value.type.value_or(net_.data_type()));
+    }
+    try {
+      DrawSamplesFor(kinds, &function);
+    } catch (const std::exception&) {
+      function.samples = DrawThroughNet(node, function);
     }
     WriteTraced(function, &graph_);
   }
@@ -146,7 +173,6 @@ class NetWriter {
   const Graph& source_;
   GraphWriter& graph_;
   NameList names_;  // In the file, for each of the net's values.
-  Samples samples_;
 };
 
 }  // namespace

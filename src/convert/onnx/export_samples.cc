@@ -15,8 +15,13 @@ namespace {
 // connections need multiples. The first ones have every remainder of the usual strides.
 constexpr auto kTrialSizes = std::to_array<size_t>(
     {2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 24, 32, 37, 48, 54, 64, 75, 96, 128, 192, 256});
+// Where those are too short, these times a scale follow them.
+constexpr auto kScaledSizes = std::to_array<size_t>({32, 37, 64, 75, 96, 128});
+constexpr size_t kLongSequence = 1031;
 // Bounds on the product of an input's varying sizes: the usual one, and that while few have worked.
 constexpr double kUsualVolume = 0x1p15, kLargestVolume = 0x1p21;
+// A position that has more values than this counts as several.
+constexpr double kUsualChannels = 16;
 constexpr size_t kMostVaryingAxes = 10;
 
 /// Which inputs get ones followed by zeros, which pass for ids, indices and masks.
@@ -24,16 +29,24 @@ enum class Flags : uint8_t { kInIntegers, kInRowsToo, kInAll, kOnlyZeros };
 
 class Sampler {
  public:
-  Sampler(const Net& net, const TensorFunction& run)
-      : net_(net), run_(run), shapes_(net.input_shapes()), types_(net.input_types()) {
+  Sampler(const SampleKinds& inputs, const TensorFunction& run, size_t scale)
+      : device_(inputs.device),
+        run_(run),
+        shapes_(inputs.shapes),
+        types_(inputs.types),
+        scale_(scale) {
     for (const Shape& sample : shapes_) {
       const size_t count = std::ranges::count(sample, kVaries);
       axes_ += count;
       most_in_one_ = std::max(most_in_one_, count);
+      if (count > 0) weight_ = std::max(weight_, Product(WithVarying(sample, 1)) / kUsualChannels);
     }
     Require(axes_ <= kMostVaryingAxes, "{} axes of the inputs vary, but the limit is {}", axes_,
             kMostVaryingAxes);
   }
+
+  /// Whether enough of the scaled sizes are affordable.
+  bool HasRoom() const { return axes_ > 0 && VolumeOf(kScaledSizes[2] * scale_) <= kLargestVolume; }
 
   Samples Draw() {
     for (const Flags flags :
@@ -52,18 +65,26 @@ class Sampler {
     };
     for (const size_t batch : {2, 3, 5}) draw(batch, false, &samples_.to_trace);
     draw(4, false, &samples_.to_check);
+    const size_t values = Product(WithVarying(shapes_[0], sizes_[0]));
+    Try(values > 0x1p15 ? 24 : 96, Shape(axes_, sizes_[0]), &samples_.to_check);
     if (axes_ == 0) {
       Try(1, {}, &samples_.to_check);
       return std::move(samples_);
     }
     for (const size_t batch : {3, 2}) draw(batch, false, &samples_.to_trace);
     for (const size_t batch : {2, 2}) draw(batch, true, &samples_.to_trace);
+    for (size_t i = 0; i < std::min(kScaledSizes.size(), sizes_.size()) && scale_ > 1; ++i)
+      Try(1 + (i % 2), Shape(axes_, sizes_[sizes_.size() - 1 - i]), &samples_.to_trace);
     Try(1, Shape(axes_, 1), &samples_.to_check);
+    if (VolumeOf(kLongSequence * scale_) <= kLargestVolume && most_in_one_ == 1)
+      Try(1, Shape(axes_, kLongSequence * scale_), &samples_.to_check);
     if (axes_ > 1) draw(2, true, &samples_.to_check);
     return std::move(samples_);
   }
 
  private:
+  double VolumeOf(size_t size) const { return weight_ * std::pow(size, most_in_one_); }
+
   Tensor NewInput(const Shape& shape, DataType type) {
     const bool real =
         IsFloating(type) && flags_ < (shape.size() == 2 ? Flags::kInRowsToo : Flags::kInAll);
@@ -74,7 +95,7 @@ class Sampler {
       const double share = static_cast<double>(random_()) / std::mt19937::max();
       values[i] = real ? std::lerp(low, 1.0, share) : static_cast<double>(i % shape.back() < ones);
     }
-    return Tensor::From(shape, values).AsType(type).To(net_.device());
+    return Tensor::From(shape, values).AsType(type).To(device_);
   }
 
   // `sizes` has one for each axis that varies.
@@ -97,9 +118,15 @@ class Sampler {
   // Those that work for all axes at once.
   void FindSizes() {
     for (const size_t size : kTrialSizes) {
-      if (std::pow(size, most_in_one_) > (sizes_.size() < 3 ? kLargestVolume : kUsualVolume)) break;
+      if (VolumeOf(size) > (sizes_.size() < 3 ? kLargestVolume : kUsualVolume)) break;
       if (Try(2, Shape(axes_, size), &samples_.to_check)) sizes_.push_back(size);
       if (axes_ == 0) break;
+    }
+    for (size_t size : kScaledSizes) {
+      size = (size * scale_) + (size % 2);
+      if (scale_ > 1 && (sizes_.empty() || size > sizes_.back()) &&
+          VolumeOf(size) <= kLargestVolume && Try(1, Shape(axes_, size), &samples_.to_check))
+        sizes_.push_back(size);
     }
   }
 
@@ -144,11 +171,13 @@ class Sampler {
     return sizes;
   }
 
-  const Net& net_;
+  std::shared_ptr<Device> device_;
   const TensorFunction& run_;
   std::vector<Shape> shapes_;
   std::vector<DataType> types_;
+  size_t scale_;
   size_t axes_ = 0, most_in_one_ = 0;  // Of those that vary.
+  double weight_ = 1;
   Flags flags_ = Flags::kInIntegers;
   Shape sizes_;
   Samples samples_;
@@ -158,6 +187,32 @@ class Sampler {
 
 }  // namespace
 
-Samples DrawSamples(const Net& net, const TensorFunction& run) { return Sampler(net, run).Draw(); }
+SampleKinds InputsOf(const Net& net) {
+  return {net.input_shapes(), net.input_types(), net.device()};
+}
+
+Samples DrawSamples(const SampleKinds& inputs, const TensorFunction& run,
+                    const std::function<bool(const Samples&)>& suffice) {
+  constexpr size_t kLargestScale = 512;
+  std::exception_ptr failure;
+  for (size_t scale = 1; scale <= kLargestScale; scale *= scale < 8 ? 2 : 8) {
+    Sampler sampler(inputs, run, scale);
+    if (scale > 1 && !sampler.HasRoom()) break;
+    Samples samples;
+    try {
+      samples = sampler.Draw();
+    } catch (const std::exception&) {
+      if (scale == 1) failure = std::current_exception();
+      continue;
+    }
+    if (suffice(samples)) return samples;
+    failure = nullptr;
+  }
+  if (failure) std::rethrow_exception(failure);
+  Reject(
+      "its strides shrink an axis that varies to nearly one size for all inputs that a trace can "
+      "afford; "
+      "give the inputs a fixed shape");
+}
 
 }  // namespace singa::onnx

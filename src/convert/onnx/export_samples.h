@@ -16,8 +16,17 @@ struct Samples {
   std::vector<Tensors> to_trace, to_check;
 };
 
-/// Calls `run` on inputs like the net's. It finds out by trying which sizes and values `run`
-/// accepts, and which of the axes that vary must have one size.
-Samples DrawSamples(const Net& net, const TensorFunction& run);
+/// The samples of each input, and their device.
+struct SampleKinds {
+  std::vector<Shape> shapes;
+  std::vector<DataType> types;
+  std::shared_ptr<Device> device;
+};
+SampleKinds InputsOf(const Net& net);
+
+/// Calls `run` on such inputs. It finds out by trying which sizes and values `run` accepts, and
+/// which of the axes that vary must have one size. `suffice` says whether those are long enough.
+Samples DrawSamples(const SampleKinds& inputs, const TensorFunction& run,
+                    const std::function<bool(const Samples&)>& suffice);
 
 }  // namespace singa::onnx

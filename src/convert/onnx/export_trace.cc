@@ -1,6 +1,7 @@
 #include "convert/onnx/export_trace.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 #include <set>
@@ -129,6 +130,44 @@ void RequireSameResults(const FunctionToWrite& function, const Program& program,
 }
 
 }  // namespace
+
+bool VariesThroughout(const FunctionToWrite& function, const Samples& samples) {
+  const auto varies = [&](const Tensors& sample) {
+    return !std::ranges::equal(sample, samples.to_trace[0], [](const Tensor& a, const Tensor& b) {
+      return a.nDim() == 0 || SampleShape(a.shape()) == SampleShape(b.shape());
+    });
+  };
+  if (std::ranges::none_of(samples.to_trace, varies)) return true;
+  // For a step's axis: the lengths that it reads, its kernels and its numbers of positions.
+  std::map<std::pair<size_t, size_t>, std::array<std::set<size_t>, 3>> seen;
+  for (const Tensors& sample : samples.to_trace) {
+    const Trace trace = TraceOnce(function, sample);
+    for (size_t i = 0; i < trace.steps.size(); ++i) {
+      const TraceStep& step = trace.steps[i];
+      for (size_t axis = 2; axis < step.shape.size() && (step.op == "Conv" || step.op == "Pool");
+           ++axis) {
+        auto& [lengths, kernels, positions] = seen[{i, axis}];
+        lengths.insert(trace.steps[step.operands[0]].shape[axis]);
+        kernels.insert(step.settings.ints[axis - 2]);
+        positions.insert(step.shape[axis]);
+      }
+    }
+  }
+  return std::ranges::all_of(seen, [](const auto& each) {
+    const auto& [lengths, kernels, positions] = each.second;
+    return lengths.size() == 1 || kernels.size() > 1 ||
+           positions.size() >= std::min<size_t>(lengths.size(), 3);
+  });
+}
+
+void DrawSamplesFor(const SampleKinds& inputs, FunctionToWrite* function) {
+  const auto with_results = [&](Tensors x) {
+    std::ranges::copy(function->run(x), std::back_inserter(x));
+    return x;
+  };
+  function->samples =
+      DrawSamples(inputs, with_results, std::bind_front(VariesThroughout, std::cref(*function)));
+}
 
 void WriteTraced(const FunctionToWrite& function, GraphWriter* graph) {
   std::vector<Trace> traces;

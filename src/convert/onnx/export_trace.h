@@ -20,6 +20,13 @@ struct FunctionToWrite {
   NameList inputs, outputs;
 };
 
+/// Whether every window in it that slides along an axis which varies takes three or more numbers of
+/// positions in these samples. If not, what follows from that number would be taken for a constant.
+bool VariesThroughout(const FunctionToWrite& function, const Samples& samples);
+
+/// Gives it samples, for inputs of these kinds.
+void DrawSamplesFor(const SampleKinds& inputs, FunctionToWrite* function);
+
 /// Adds the nodes, and runs them on the samples that are to be checked. What they would not compute
 /// as the function does is an InputError that gives the cause.
 void WriteTraced(const FunctionToWrite& function, GraphWriter* graph);

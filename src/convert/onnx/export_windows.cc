@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "convert/onnx/export_step.h"
+#include "core/tensor/resize_ops.h"
 
 namespace singa::onnx {
 namespace {
@@ -32,7 +33,6 @@ std::string ScalesOf(StepWriter& w) {
   const std::vector<double>& given = w.step().settings.reals;
   std::vector<float> scales(w.step().shape.size(), 1);
   for (size_t axis = 2; axis < scales.size(); ++axis) {
-    if (w.Dims()[axis] == w.DimsOf(0)[axis]) continue;
     const double scale = given[(axis - 2) % given.size()];
     scales[axis] = static_cast<float>(scale);
     if (scales[axis] < scale) scales[axis] = std::nextafter(scales[axis], HUGE_VALF);
@@ -41,19 +41,45 @@ std::string ScalesOf(StepWriter& w) {
                           kFloat32);
 }
 
+// An axis's new size as a vector, from its scale if it has one.
+std::string NewSize(StepWriter& w, size_t axis) {
+  const std::vector<double>& scales = w.step().settings.reals;
+  if (scales.empty() || axis < 2 || IsFixed(w.DimsOf(0)[axis])) return w.Sizes({w.Dims()[axis]});
+  const DataType type = w.working_type();
+  w.WorkIn(kFloat64);
+  const std::string from = w.Cast(w.Sizes({w.DimsOf(0)[axis]}), kFloat64);
+  const std::string to = w.Apply("Mul", {from, w.Number(scales[(axis - 2) % scales.size()])});
+  w.WorkIn(type);
+  return w.Cast(to, kInt64);
+}
+
 // Runtimes find these positions in float32, which may miss one that is whole.
 std::string WriteNearest(StepWriter& w) {
+  const std::vector<double>& scales = w.step().settings.reals;
   const DataType type = w.working_type();
   std::string y = w[0];
-  w.WorkIn(kInt64);
   for (int64_t axis = 2; std::cmp_less(axis, w.step().shape.size()); ++axis) {
-    const std::string from = w.Sizes({w.DimsOf(0)[axis]});
-    const std::string to = w.Sizes({w.Dims()[axis]});
-    const std::string all = w.Apply("Range", {w.Number(0), w.Apply("Squeeze", {to}), w.Number(1)});
-    const std::string places = w.Apply("Div", {w.Apply("Mul", {all, from}), to});
+    w.WorkIn(kInt64);
+    const std::string to = NewSize(w, axis);
+    std::string places = w.Apply("Range", {w.Number(0), w.Apply("Squeeze", {to}), w.Number(1)});
+    if (scales.empty()) {
+      places = w.Apply("Div", {w.Apply("Mul", {places, w.Sizes({w.DimsOf(0)[axis]})}), to});
+    } else {
+      w.WorkIn(kFloat64);
+      places =
+          w.Apply("Div", {w.Cast(places, kFloat64), w.Number(scales[(axis - 2) % scales.size()])});
+      places = w.Cast(w.Apply("Add", {places, w.Number(kPositionSlack)}), kInt64);
+    }
     y = w.Node("Gather", {y, places}, type).Int("axis", axis).output();
   }
   return y;
+}
+
+std::string NewSizes(StepWriter& w) {
+  if (w.step().settings.reals.empty()) return w.Sizes(w.Dims());
+  NameList sizes;
+  for (size_t axis = 0; axis < w.step().shape.size(); ++axis) sizes.push_back(NewSize(w, axis));
+  return w.Node("Concat", sizes, kInt64).Int("axis", 0).output();
 }
 
 }  // namespace
@@ -112,11 +138,13 @@ std::string WritePooled(StepWriter& w) {
 std::string WriteResized(StepWriter& w) {
   const bool nearest = w.Setting(0) != 0;
   const bool corners = w.Setting(2) != 0;
-  const bool by_sizes = corners || w.step().settings.reals.empty();
-  if (nearest && by_sizes) return WriteNearest(w);
+  const std::vector<double>& scales = w.step().settings.reals;
+  const bool by_sizes = corners || scales.empty();
+  const bool whole = std::ranges::all_of(scales, [](double s) { return s == std::floor(s); });
+  if (nearest && (by_sizes || !whole)) return WriteNearest(w);
   w.WorkInFloat32();
-  WrittenNode node = w.Node("Resize", by_sizes ? NameList{w[0], "", "", w.Sizes(w.Dims())}
-                                               : NameList{w[0], "", ScalesOf(w)});
+  WrittenNode node = w.Node(
+      "Resize", by_sizes ? NameList{w[0], "", "", NewSizes(w)} : NameList{w[0], "", ScalesOf(w)});
   if (nearest)
     return node.Text("coordinate_transformation_mode", "asymmetric")
         .Text("nearest_mode", "floor")

@@ -35,7 +35,13 @@ Tensor PadAxis(const Tensor& x, size_t axis, int64_t before, int64_t after, PadM
   Require(std::max(before, after) <= most,
           "Pad: this mode can add at most {} to each end of axis {} of {}", most, axis, x.shape());
   const Tensor places = Arange(size + before + after, x.device()) - before;
-  if (mode == PadMode::kCircular) return TakeAlong(x, axis, Map(MapOp::kRemainder, places, size));
+  if (mode == PadMode::kCircular) {  // It wraps what is left after any cut.
+    const int64_t first = std::max<int64_t>(-before, 0);
+    const int64_t kept = size - first + std::min<int64_t>(after, 0);
+    Require(kept > 0 || places.Size() == 0, "Pad: nothing is left of axis {} of {} to wrap", axis,
+            x.shape());
+    return TakeAlong(x, axis, Map(MapOp::kRemainder, places - first, kept) + first);
+  }
   return TakeAlong(x, axis,
                    mode == PadMode::kReflect ? (size - 1) - Abs((size - 1) - Abs(places))
                                              : Minimum(Maximum(places, 0), size - 1));

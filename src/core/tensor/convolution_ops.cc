@@ -111,7 +111,8 @@ Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& 
   Run("convolution", y, [&](Backend& backend) {
     backend.Convolve(geometry, ChannelsLast(x), filters,
                      {Contiguous(epilogue.bias), ChannelsLast(epilogue.residual), epilogue.low,
-                      epilogue.high, epilogue.function}, y);
+                      epilogue.high, epilogue.function},
+                     y);
   });
   return y;
 }

@@ -68,7 +68,8 @@ void RequireWindow(const GridWindow& window, const Shape& x) {
 void RequireKernel(const GridWindow& window, const Shape& weight) {
   Shape kernel(window.size());
   std::ranges::transform(window, kernel.begin(), &WindowAxis::kernel);
-  Require(weight.size() == kernel.size() + 2 && std::equal(kernel.begin(), kernel.end(), weight.begin() + 2),
+  Require(weight.size() == kernel.size() + 2 &&
+              std::equal(kernel.begin(), kernel.end(), weight.begin() + 2),
           "expected a weight with two axes and then the kernel {}, got {}", kernel, weight);
 }
 

@@ -91,11 +91,13 @@ CellStep CellRun::Step(const Places& at) const {
 }
 
 void RunCells(const Tensor& weight, const Tensor& bias, CellRun* run) {
-  RequireFloating(kCellName, {{"the state", run->states}, {"the weight", weight}, {"the bias", bias}});
+  RequireFloating(kCellName,
+                  {{"the state", run->states}, {"the weight", weight}, {"the bias", bias}});
   RequireCellStep(run->Step(run->At(0)), AtStep(run->states, run->gates.shape(0)));
   RequireShape(kCellName, {"the weight", weight}, {run->gates.shape(2), run->states.shape(2)});
   RequireShape(kCellName, {"the bias", bias}, {weight.shape(0)});
-  Run("recurrent steps", run->gates, [&](Backend& backend) { backend.RunCells(Contiguous(weight), Contiguous(bias), *run); });
+  Run("recurrent steps", run->gates,
+      [&](Backend& backend) { backend.RunCells(Contiguous(weight), Contiguous(bias), *run); });
 }
 
 void StepCell(const Tensor& from_state, CellStep* step, Tensor* h) {

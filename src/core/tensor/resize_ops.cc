@@ -43,8 +43,7 @@ Tensor ResizeAxis(const Tensor& x, size_t axis, const Stretch& s, const ResizeFi
     return Clip(places, 0.0, static_cast<double>(x.shape(axis)) - 1);
   };
   if (filter.kind == ResizeFilter::kFloor) {
-    constexpr double kSlack = 1e-9;  // For a position that is whole, but for its rounding.
-    return TakeAlong(x, axis, inside(at + kSlack).AsType(kInt64));
+    return TakeAlong(x, axis, inside(at + kPositionSlack).AsType(kInt64));
   }
   const double reach = std::ceil((filter.kind == ResizeFilter::kCubic ? 2 : 1) * s.widening);
   const Tensor places = Unsqueeze(Map(MapOp::kFloor, at) + (1 - reach), 1) +
@@ -66,13 +65,6 @@ ResizeFilter FilterOf(const Interpolation& how) {
   Require(mode == "nearest", R"(the mode is "nearest", "linear" or "cubic", not "{}")", mode);
   Require(!how.align_corners, R"(align_corners has no effect on the mode "nearest")");
   return {};
-}
-
-// Whether other programs resize alike. They round nearest positions in float32, and have cubic
-// filters for images alone.
-bool IsUsualResize(const Interpolation& how, ResizeFilter::Kind kind, size_t rank) {
-  if (kind != ResizeFilter::kFloor) return kind == ResizeFilter::kLinear || rank == 4;
-  return std::ranges::all_of(how.scale, [](double scale) { return scale == std::floor(scale); });
 }
 
 }  // namespace
@@ -132,19 +124,20 @@ Shape InterpolatedShape(const Shape& x, const Interpolation& how) {
 Tensor Interpolate(const Tensor& x, const Interpolation& how) {
   const Shape shape = InterpolatedShape(x.shape(), how);
   const ResizeFilter filter = FilterOf(how);
-  if (IsTracing() && IsUsualResize(how, filter.kind, x.nDim())) {
+  // Other programs have cubic filters for images alone.
+  if (IsTracing() && (filter.kind != ResizeFilter::kCubic || x.nDim() == 4)) {
     const auto ints = IntsOf(filter.kind == ResizeFilter::kFloor,
                              filter.kind == ResizeFilter::kCubic, how.align_corners);
     return Noted({"Resize", {x}, {ints, how.scale}}, [&] { return Interpolate(x, how); });
   }
   std::vector<std::optional<Stretch>> stretches(shape.size());
   for (size_t axis = 2; axis < shape.size(); ++axis) {
-    if (shape[axis] == x.shape(axis)) continue;
     const auto from = static_cast<double>(x.shape(axis));
     const auto to = static_cast<double>(shape[axis]);
     const double step = how.align_corners   ? (from - 1) / std::max(to - 1, 1.0)
                         : how.scale.empty() ? from / to
                                             : 1 / how.scale[(axis - 2) % how.scale.size()];
+    if (step == 1 && shape[axis] == x.shape(axis)) continue;
     const bool centred = filter.kind != ResizeFilter::kFloor && !how.align_corners;
     stretches[axis] = {shape[axis], centred ? (step - 1) / 2 : 0, step};
   }

@@ -16,6 +16,9 @@ struct Stretch {
   double widening = 1;
 };
 
+/// Is added before rounding down, for a position that is whole but for its rounding.
+inline constexpr double kPositionSlack = 1e-9;
+
 struct ResizeFilter {
   enum Kind {
     kFloor,  ///< The last old position that is not beyond the new one.

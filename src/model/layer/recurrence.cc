@@ -19,9 +19,10 @@ Tensor RowsOfSteps(const Tensor& sequence) {
 Recurrence::Trace Recurrence::Forward(const Tensor& x, const State& start) const {
   const size_t steps = x.shape(0);
   const Shape shape = {steps + 1, x.shape(1), weight_hh.shape(1)};
-  Trace trace = {kind, reverse, Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
-                               {steps, x.shape(1), weight_hh.shape(0)}),
-                       NewResult(x, shape), HasMemory(kind) ? NewResult(x, shape) : Tensor()};
+  Trace trace = {kind, reverse,
+                 Reshape(Affine(RowsOfSteps(x), Transpose(weight_ih), bias_ih),
+                         {steps, x.shape(1), weight_hh.shape(0)}),
+                 NewResult(x, shape), HasMemory(kind) ? NewResult(x, shape) : Tensor()};
   CopyOrZero(start.h, AtStep(trace.states, trace.At(0).before));
   if (kind == CellKind::kLstm) CopyOrZero(start.c, AtStep(trace.memory, trace.At(0).before));
   RunCells(weight_hh, bias_hh, &trace);
@@ -38,8 +39,7 @@ Recurrence::Slopes Recurrence::Backward(const Trace& trace, const Tensor& dh,
   const Tensor carried =
       HasMemory(kind) ? Tensor(SampleShape(dh.shape()), dh.device(), dh.data_type()) : Tensor();
   if (!end.c.empty()) CopyOrZero(end.c, carried);
-  if (Tensor last = AtStep(dh, trace.At(steps - 1).time); !end.h.empty())
-    last += end.h;
+  if (Tensor last = AtStep(dh, trace.At(steps - 1).time); !end.h.empty()) last += end.h;
   for (size_t i = dh.Size() > 0 ? steps : 0; i-- > 0;) {
     const Trace::Places at = trace.At(i);
     CellGradients gradients = {AtStep(from_input, at.time), AtStep(own_from_state, at.time),

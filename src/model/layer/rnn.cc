@@ -264,7 +264,8 @@ Tensor RNN::BackwardStack(size_t stack, const Tensor& dy, const std::vector<Tens
   Tensor dx = to_input ? Tensor::UninitializedLike(RowsOfSteps(x)) : Tensor();
   for (size_t d = num_directions_; d-- > 0;) {
     const Recurrence recurrence = RecurrenceOf(*this, stack, d == 1);
-    const Recurrence::Trace trace = {recurrence.kind, d == 1, Restore(), Restore(), Restore()};  // Braces keep the order.
+    const Recurrence::Trace trace = {recurrence.kind, d == 1, Restore(), Restore(),
+                                     Restore()};  // Braces keep the order.
     Tensor dh = Tensor::UninitializedLike(recurrence.Outputs(trace));
     const bool all_steps = dy.shape(0) == dh.shape(0);
     if (!all_steps) dh.SetValue(0);

@@ -180,7 +180,8 @@ Tensor Finished(const Call& c, const Shape& shape, const Tensor& bias,
   if (addends.size() > 1 || (addends.size() == 1 && addends[0].shape() != shape))
     return Finished(c, product({.bias = bias}), addends);
   const Epilogue& e = c.ending;
-  return product({bias, addends.empty() ? Tensor() : addends[0].To(c.device), e.low, e.high, e.function});
+  return product(
+      {bias, addends.empty() ? Tensor() : addends[0].To(c.device), e.low, e.high, e.function});
 }
 
 Tensor WeightOf(const Call& c, size_t input, size_t output_axis) {

@@ -9,9 +9,11 @@ namespace singa::onnx {
 namespace {
 
 // x·weight, finished. `weight` is the call's second input as [inputs, outputs].
-Tensor TimesWeight(const Call& c, const Tensor& x, const Tensor& weight, std::span<const Tensor> addends) {
+Tensor TimesWeight(const Call& c, const Tensor& x, const Tensor& weight,
+                   std::span<const Tensor> addends) {
   const Value& given = c.inputs[1];
-  if ((given.filters == nullptr || x.Size() == 0) && given.scale.empty()) return Finished(c, MatMul(x, weight), addends);
+  if ((given.filters == nullptr || x.Size() == 0) && given.scale.empty())
+    return Finished(c, MatMul(x, weight), addends);
   Require(x.nDim() > 0 && x.shape().back() == weight.shape(0), "it cannot multiply {} by {}",
           x.shape(), weight.shape());
   Shape shape = x.shape();
@@ -21,7 +23,8 @@ Tensor TimesWeight(const Call& c, const Tensor& x, const Tensor& weight, std::sp
     bias = addends[0].To(c.device);
     addends = addends.subspan(1);
   }
-  if (!given.scale.empty()) return Finished(c, CompactAffine(x, weight, given.scale, bias), addends);
+  if (!given.scale.empty())
+    return Finished(c, CompactAffine(x, weight, given.scale, bias), addends);
 
   // Each row is an image of one pixel.
   const auto as_images = [](const Tensor& rows) {

@@ -10,16 +10,18 @@ namespace singa::onnx {
 // Sizes are computed on the host, also where the data is elsewhere, so that nothing waits for them.
 class Program::Runner {
  public:
-  Runner(const Program& program, std::vector<Value> given, std::shared_ptr<Device> device, SizeMemo& memo)
-      : opset_(program.opset_), memo_(memo),
+  Runner(const Program& program, std::vector<Value> given, std::shared_ptr<Device> device,
+         SizeMemo& memo)
+      : opset_(program.opset_),
+        memo_(memo),
         values_(std::move(given)),
         device_(std::move(device)),
         host_(device_->is_host() ? device_ : Platform::GetDefaultDevice()) {
     values_.resize(program.value_count_);
     for (const auto& [value, tensor] : program.constants_) {
- values_[value].tensor = tensor;
- memo_.NoteConstant(value);
-}
+      values_[value].tensor = tensor;
+      memo_.NoteConstant(value);
+    }
   }
 
   Tensors Run(const Block& block) {

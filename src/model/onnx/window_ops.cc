@@ -35,7 +35,9 @@ GridWindow WindowOf(const Call& c, const Shape& shape, const Shape& weight = {})
     const size_t length = shape[i + 2];
     Require(length > 0 && length <= INT32_MAX && kernel[i] > 0 && kernel[i] <= INT32_MAX,
             "an axis or the window is empty or too long");
-    const auto of = [&](const Ints& list, size_t skipped = 0) { return static_cast<size_t>(list[skipped + i]); };
+    const auto of = [&](const Ints& list, size_t skipped = 0) {
+      return static_cast<size_t>(list[skipped + i]);
+    };
     WindowAxis& w = window[i] = {of(kernel), of(strides), of(pads), of(pads, count), of(dilations)};
     const size_t reach = ((length - 1) / w.stride * w.stride) + w.span();
     if (same) SharePadding(c, std::max(reach, length) - length, w);
@@ -54,7 +56,8 @@ Tensor Convolved(const Call& c) {
   Tensor x = c[swapped ? 3 : 0];
   Tensor gate = c.Optional(swapped ? 0 : 3);
   const Value& weight = c.inputs[1];
-  if (c.Has(3) && (weight.filters == nullptr || BroadcastShape(x.shape(), gate.shape()) != x.shape()))
+  if (c.Has(3) &&
+      (weight.filters == nullptr || BroadcastShape(x.shape(), gate.shape()) != x.shape()))
     x = Arithmetic(MapOp::kMultiply, x, std::exchange(gate, {}));
   const GridConvolution grid = {WindowOf(c, x.shape(), weight.tensor.shape()), GroupsOf(c)};
   if (grid.window.size() == 3) c.Loop(grid.window[0].kernel);
@@ -62,8 +65,9 @@ Tensor Convolved(const Call& c) {
     return Finished(c, ConvolveGrid(grid.window, x, WeightOf(c, 1, 0), c.Optional(2), grid.groups),
                     c.addends);
   }
-  return Finished(c, grid.OutputShape(x.shape(), weight.tensor.shape()), c.Optional(2), c.addends,
-                  [&](Epilogue epilogue) { return grid.Apply(x, *weight.filters, std::move(epilogue), gate); });
+  return Finished(
+      c, grid.OutputShape(x.shape(), weight.tensor.shape()), c.Optional(2), c.addends,
+      [&](Epilogue epilogue) { return grid.Apply(x, *weight.filters, std::move(epilogue), gate); });
 }
 
 Tensor ConvolvedBack(const Call& c) {

@@ -145,6 +145,8 @@ TEST_P(GridLayers, RearrangeAndReduceEachSample) {
   EXPECT_TRUE(Near(Through("transpose", "", x), {1, 4, 2, 5, 3, 6}));
   EXPECT_TRUE(
       Near(Through("pad", "pad_conf { pad: [1, -1] mode: 'reflect' }", x), {2, 1, 2, 5, 4, 5}));
+  EXPECT_TRUE(
+      Near(Through("pad", "pad_conf { pad: [-1, 1] mode: 'circular' }", x), {2, 3, 2, 5, 6, 5}));
   EXPECT_TRUE(Near(Through("reduce", "", x), {3.5}));
   EXPECT_TRUE(Near(Through("reduce", "reduce_conf { op: 'prod' axis: 1 }", x), {4, 10, 18}));
   EXPECT_TRUE(Near(Sum(Exp(Through("logsoftmax", "logsoftmax_conf { axis: -1 }", x)), 2), {1, 1},

@@ -57,27 +57,28 @@ HWY_NOINLINE void SumTaps(const PixelBlock<T> block, size_t count, const T* pane
   // tall tile has no register left for that.
   constexpr size_t kStep = kTileColumns<T> / 8;
   const size_t size = block.taps.size() * block.depth * kTileColumns<T>;
-  ForTiles<T>(count, columns, [&]<size_t kRows, size_t kVectors>(size_t row) __attribute__((noinline)) {
-    Tile<T, kRows, kVectors, kPaired> tile;
-    for (size_t i = 0; i < kRows; ++i)
-      Prefetch(block.out, block.places[row + i] + channel + block.ahead);
-    const T* const* sources = block.sources + row;
-    for (const Tap& tap : block.taps) {
-      const T* weights = panel + tap.weights;
-      const size_t next = size + row / kTileRows % 8 * block.depth * kStep;
-      const auto value = [=](size_t i, size_t k) {
-        if (i == 0 && kTileRows <= 6) Prefetch(weights, next + k * kStep);
-        return sources[i][k];
-      };
-      tile.Accumulate(value, weights, block.depth);
-      sources += block.capacity;
-    }
-    block.finish.Into(block.out, [&, places = block.places + row](auto store) {
-      tile.ForEach(columns, [=](size_t i, size_t j, size_t n, Vec<T> sums) {
-        store(sums, places[i] + channel + j, channel + j, n);
-      });
-    });
-  });
+  ForTiles<T>(count, columns,
+              [&]<size_t kRows, size_t kVectors>(size_t row) __attribute__((noinline)) {
+                Tile<T, kRows, kVectors, kPaired> tile;
+                for (size_t i = 0; i < kRows; ++i)
+                  Prefetch(block.out, block.places[row + i] + channel + block.ahead);
+                const T* const* sources = block.sources + row;
+                for (const Tap& tap : block.taps) {
+                  const T* weights = panel + tap.weights;
+                  const size_t next = size + row / kTileRows % 8 * block.depth * kStep;
+                  const auto value = [=](size_t i, size_t k) {
+                    if (i == 0 && kTileRows <= 6) Prefetch(weights, next + k * kStep);
+                    return sources[i][k];
+                  };
+                  tile.Accumulate(value, weights, block.depth);
+                  sources += block.capacity;
+                }
+                block.finish.Into(block.out, [&, places = block.places + row](auto store) {
+                  tile.ForEach(columns, [=](size_t i, size_t j, size_t n, Vec<T> sums) {
+                    store(sums, places[i] + channel + j, channel + j, n);
+                  });
+                });
+              });
 }
 
 // For each group, a map from `depth` of the source's channels to `columns` of the result's.

@@ -62,7 +62,8 @@ void StepCells(const Team& team, const T* from_state, CellStep& step, Tensor& h)
   });
 }
 
-// Each lane's row of the weight times h. The sums are transposed so that they can be added as vectors.
+// Each lane's row of the weight times h. The sums are transposed so that they can be added as
+// vectors.
 template <class T>
 HWY_INLINE Vec<T> DotRows(const T* rows, size_t count, const T* h, size_t width) {
   constexpr size_t kCount = kLanes<T>;
@@ -92,8 +93,9 @@ HWY_INLINE Vec<T> DotRows(const T* rows, size_t count, const T* h, size_t width)
   return sums[0];
 }
 
-// For one sample, whose pace the weight sets. Each thread keeps to some units, and goes through their
-// rows forwards and backwards in turn, so that those which it read last are still in its cache.
+// For one sample, whose pace the weight sets. Each thread keeps to some units, and goes through
+// their rows forwards and backwards in turn, so that those which it read last are still in its
+// cache.
 template <CellKind kKind, class T>
 void RunOneSample(const Team& team, const T* weight, const T* bias, CellRun& run) {
   constexpr int kGates = GateCount(kKind);
