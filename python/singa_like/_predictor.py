@@ -57,6 +57,16 @@ def _batch(x: Any) -> Tensor:
     return x._packed if isinstance(x, SparseRows) else as_tensor(x)
 
 
+def _finite(outputs: NDArray[Any]) -> NDArray[Any]:
+    """A sigmoid or a softmax can turn an infinity into a probability that looks sound."""
+    for place in np.argwhere(~np.isfinite(outputs)):
+        raise _native.InputError(
+            f"row {place[0] + 1} has no class, because its output is not finite; look for NaN "
+            "or very large values in its inputs"
+        )
+    return outputs
+
+
 def _is_path(x: object) -> bool:
     return isinstance(x, str | os.PathLike)
 
@@ -206,7 +216,7 @@ class Predictor(Writer):
         with self._reading():
             model = self._as_model()
             if _is_path(x):
-                return to_numpy(model.masks_of(as_tensor(self.predict(x))))
+                return to_numpy(model.masks_of(as_tensor(_finite(self.predict(x)))))
             return to_numpy(model.segment(self._samples(x)))
 
     def classify(self, x: Inputs) -> NDArray[Any]:
@@ -222,14 +232,8 @@ class Predictor(Writer):
                     "the outputs are not known to be classes; for their values use predict, and "
                     "for a classifier's classes give it class_names or a classification loss"
                 )
-            outputs = self.predict(x)
+            outputs = _finite(self.predict(x))
             probabilities = to_numpy(self._as_model().probabilities_of(as_tensor(outputs)))
-        # A sigmoid or a softmax can turn an infinity into a probability that looks sound.
-        for place in np.argwhere(~np.isfinite(outputs)):
-            raise _native.InputError(
-                f"row {place[0] + 1} has no class, because its output is not finite; look for NaN "
-                "or very large values in its inputs"
-            )
         classes = np.array(names) if names else np.arange(probabilities.shape[1])
         if kind == _native.OutputKind_kClasses:
             return np.asarray(classes[probabilities.argmax(axis=1)])

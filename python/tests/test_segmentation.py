@@ -44,6 +44,27 @@ def test_iou_is_numpys_on_any_grid(grid):
     assert metrics.accuracy == pytest.approx((chosen == masks).mean())
 
 
+def test_augmenting_a_binary_mask_keeps_the_sum_of_the_loss():
+    x, masks = stripes()
+    targets = (masks[:, None] == 1).astype(np.float32)
+
+    def losses(augment):
+        net = sl.Net([Convolution(1, kernel_size=1)], (3, 6, 8), loss="sigmoid_cross_entropy")
+        net.compile(sl.optimizers.SGD(0.01))
+        history = net.fit(x, targets, epochs=3, augment=augment, progress=False)
+        return [epoch.train.loss for epoch in history]
+
+    assert losses({"flip": True}) == pytest.approx(losses(None), rel=1e-4)
+
+
+def test_an_output_that_is_not_finite_has_no_mask():
+    x, _ = stripes(2)
+    x[1] = 3.4e38 * (2 * x[1] - 1)
+    net = sl.Net([Convolution(3, kernel_size=3)], (3, 6, 8), loss="softmax_cross_entropy")
+    with pytest.raises(sl.InputError, match="row 2 has no mask"):
+        net.segment(x)
+
+
 def test_jpeg_masks_need_a_threshold(tmp_path):
     mask = np.zeros((16, 16), np.uint8)
     mask[3:12, 5:14] = 255

@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/processes.h"
+#include "io/image_settings.h"
+#include "model/loss/reading.h"
 #include "serve/prediction.h"
 #include "singa-like/io/pretrained.h"
 #include "train/agreement.h"
@@ -23,6 +25,7 @@ Examples:
   singa-like eval run/model.safetensors test.csv --set data.table.decimal_mark=,
   singa-like eval run/model.safetensors photos/
   singa-like eval run/model.safetensors images/ --labels masks/
+  singa-like eval run/model.safetensors set/ --set data.masks.threshold=128
   singa-like eval run/model.safetensors images.npy --labels labels.npy
   singa-like eval run/model.safetensors images.gz --labels labels.gz --json)";
 
@@ -46,6 +49,22 @@ std::string OverlapTable(const Metrics& metrics, const std::vector<std::string>&
   return Table(rows, 1);
 }
 
+/// The settings for reading, of which those under data.masks are for this command alone.
+DataConf EvalSettings(DataArguments reading, const SourceConf& source, const Model& model) {
+  Job job{JobConf()};
+  std::erase_if(reading.assignments, [&](const std::string& assignment) {
+    if (!assignment.starts_with("data.masks")) return false;
+    job.Set(assignment);
+    Require(FormatOf(source) == DataFormat::kImages && PredictsMasks(model.net()),
+            "--set {} has no effect, since no folder of masks is read; drop it", assignment);
+    return true;
+  });
+  DataConf settings = reading.Settings({source}, model.info());
+  *settings.mutable_masks() = job.conf().data().masks();
+  job.At("data.masks", [&] { RequireMaskConf(settings.masks()); });
+  return settings;
+}
+
 void RunEval(const EvalArguments& arguments, Group& group) {
   const Model model = arguments.model.Load();
   SourceConf source = arguments.reading.Source(arguments.data, model.info());
@@ -54,7 +73,7 @@ void RunEval(const EvalArguments& arguments, Group& group) {
           "{} holds no labels; give their file with --labels", arguments.data);
   if (!IsCheckpoint(arguments.model.path)) RequireSameFile(group, "model", arguments.model.path);
   RequireSameSource(group, "data", source);
-  const DataConf settings = arguments.reading.Settings({source}, model.info());
+  const DataConf settings = EvalSettings(arguments.reading, source, model);
   const Dataset data = ReadData({source, model.info(), model.net(), true, settings, nullptr, &group,
                                  static_cast<size_t>(arguments.model.options.threads)});
   RequireSameSamples(group, "data", data);

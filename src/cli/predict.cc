@@ -5,6 +5,7 @@
 #include <climits>
 #include <cmath>
 #include <exception>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <numeric>
@@ -49,6 +50,7 @@ struct PredictArguments {
   std::string layer;
   std::string masks;
   int top = 0;
+  bool overwrite = false;
   bool json = false;
 };
 
@@ -137,7 +139,7 @@ class PredictionStream {
     if (HasEnding(arguments_.masks, {".npy"})) {
       mask_array_.emplace(arguments_.masks, samples_);
     } else if (!arguments_.masks.empty()) {
-      mask_folder_.emplace(arguments_.masks, model_, files_);
+      mask_folder_.emplace(arguments_.masks, model_, files_, arguments_.overwrite);
     }
     PredictParts(array ? &*array : nullptr);
     if (array) array->Commit();
@@ -231,6 +233,11 @@ void RunPredict(const PredictArguments& arguments) {
   if (HasEnding(arguments.masks, {".npy"})) {
     RequireOutput("--masks", arguments.masks, arguments.inputs);
     Require(arguments.masks != arguments.output, "--masks and --output name the same file");
+    std::error_code left_to_the_writer;
+    Require(arguments.overwrite ||
+                !std::filesystem::is_regular_file(arguments.masks, left_to_the_writer),
+            "{} exists; name another file with --masks, or replace it with --overwrite",
+            arguments.masks);
   }
   const Model model = arguments.model.Load();
   const OutputKind kind = PrintedKind(arguments, model);
@@ -285,6 +292,8 @@ void AddPredict(CLI::App* program) {
                    "Save a segmentation's masks, as PNG files or one array")
       ->type_name("FOLDER|FILE.npy")
       ->check(NotEmpty);
+  command->add_flag("--overwrite", arguments->overwrite, "Replace masks that exist")
+      ->needs("--masks");
   arguments->reading.AddTo(command);
   command->callback([arguments] { RunPredict(*arguments); });
 }

@@ -89,6 +89,7 @@ void TakeStatements(const Job& job, LoadedNet* loaded) {
     if (auto stated = StatedPreprocessing(data, JoinedInputShape(loaded->net)))
       *loaded->info.mutable_preprocessing() = std::move(*stated);
     if (!data.class_name().empty()) *loaded->info.mutable_class_name() = data.class_name();
+    if (data.has_masks()) *loaded->info.mutable_masks() = data.masks();
     if (data.has_resize()) loaded->info.set_resize(data.resize());
     RequireSuits(loaded->info, loaded->net);
   });

@@ -76,9 +76,7 @@ void ReadSnapshotWeights(const std::string& path, Net* net) {
   for (const SnapshotParam& param : params) needed += param.value.Size();
   const std::string file = FindSnapshotFile(path);
   std::map<std::string, Tensor> stored = ReadSnapshotFile(file, LimitForWeights(needed));
-  std::erase_if(stored, [](const auto& named) {
-    return named.second.empty() || named.first == "SINGA_VERSION";
-  });
+  std::erase_if(stored, [](const auto& named) { return named.second.empty(); });
 
   Obstacles obstacles;
   std::vector<Tensor> values;

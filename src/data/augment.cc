@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "core/device/scalar_formulas.h"
@@ -153,15 +154,22 @@ Mask AugmentMask(const Mask& mask, int32_t row, const Augmentation& augmentation
   return moved;
 }
 
-Tensor AugmentMasks(const Tensor& masks, Rows rows, const Augmentation& augmentation) {
-  const Extent size = {masks.shape(1), masks.shape(2)};
-  std::vector<int32_t> labels;
+Tensor AugmentMaps(const Tensor& maps, Rows rows, const Augmentation& augmentation) {
+  const Extent size = {maps.shape(maps.nDim() - 2), maps.shape(maps.nDim() - 1)};
+  Mask places = {1, size, std::vector<int32_t>(size.area())};
+  std::iota(places.pixels.begin(), places.pixels.end(), 0);
+  const double padding = IsOfPixels(maps) ? kUnlabelled : 0;
+  std::vector<double> moved;
+  moved.reserve(maps.Size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    const Mask mask = {1, size, SliceRows(masks, i, i + 1).ToVector<int32_t>()};
-    const Mask moved = AugmentMask(mask, rows[i], augmentation, size);
-    labels.insert(labels.end(), moved.pixels.begin(), moved.pixels.end());
+    const Mask origins = AugmentMask(places, rows[i], augmentation, size);
+    const std::vector<double> values = SliceRows(maps, i, i + 1).ToVector<double>();
+    for (size_t plane = 0; plane < values.size(); plane += size.area()) {
+      for (const int32_t origin : origins.pixels)
+        moved.push_back(origin == kUnlabelled ? padding : values[plane + origin]);
+    }
   }
-  return Tensor::From(masks.shape(), labels);
+  return Tensor::From(maps.shape(), moved).AsType(maps.data_type());
 }
 
 }  // namespace singa

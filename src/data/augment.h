@@ -27,9 +27,9 @@ Tensor Augment(const Tensor& images, Rows rows, const Augmentation& augmentation
 void Augment(const Picture& image, int32_t row, const Augmentation& augmentation, Extent size,
              void* out);
 
-/// The same changes to those images' masks, of which the first takes kInt [rows, H, W]. Padding is
-/// kUnlabelled.
-Tensor AugmentMasks(const Tensor& masks, Rows rows, const Augmentation& augmentation);
+/// The same changes to those images' targets [rows, ..., H, W], by nearest neighbour. Padding is
+/// kUnlabelled among kInt classes, and 0 among values.
+Tensor AugmentMaps(const Tensor& maps, Rows rows, const Augmentation& augmentation);
 Mask AugmentMask(const Mask& mask, int32_t row, const Augmentation& augmentation, Extent size);
 
 }  // namespace singa

@@ -5,10 +5,32 @@
 #include <numeric>
 
 #include "model/loss/pixel_labels.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/random.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
+namespace {
+
+/// Whether the targets lie on the grid of the images, and so must move with them.
+bool LieOnImages(const Tensor& targets, const Shape& image) {
+  if (targets.nDim() < 3) return false;
+  const Shape grid = SampleShape(image);
+  const Shape own = {targets.shape(targets.nDim() - 2), targets.shape(targets.nDim() - 1)};
+  Require(
+      own == grid || !IsOfPixels(targets),
+      "augment moves each mask with its image, so it needs masks of the images' size {}, got {}",
+      grid, own);
+  if (own != grid && targets.nDim() > 3 && Product(own) > 1) {
+    Warn(
+        fmt::format("augment moves the images but not their targets, whose size is {} and not {}; "
+                    "if those are maps of the images, remove it",
+                    ToString(own), ToString(grid)));
+  }
+  return own == grid;
+}
+
+}  // namespace
 
 Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
                  const BatchOptions& options)
@@ -18,15 +40,10 @@ Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
       augments_(Augments(options.augment, data_.sample_shape())),
       preprocess_(info.preprocessing(), net),
       device_(net.device()),
-      targets_(ScaleTargets(data_.targets(), info)) {
+      targets_(ScaleTargets(data_.targets(), info)),
+      moves_targets_(augments_ && LieOnImages(targets_, data_.sample_shape())) {
   Require(options.size > 0, "batch_size must be above 0");
   Require(!data_.ReadTargets(0, 1).empty(), "{}: there are no targets to train on", data.name());
-  if (augments_ && IsOfPixels(targets_)) {
-    Require(SampleShape(targets_.shape()) == SampleShape(data_.sample_shape()),
-            "augment moves each mask with its image, so it needs masks of the images' size {}, got "
-            "{}",
-            SampleShape(data_.sample_shape()), SampleShape(targets_.shape()));
-  }
   if (device_->is_host() || augments_ || targets_.empty()) return;
   // Half of the memory is left for the net.
   const Tensor samples = data_.source().tensor();
@@ -85,8 +102,8 @@ Batch Batches::ReadOnHost(size_t index) const {
 Tensor Batches::OwnTargets(size_t index) const {
   const auto [begin, end] = OwnRange(index);
   Tensor targets = SliceRows(ordered_targets_, begin, end);
-  if (!augments_ || !IsOfPixels(targets)) return targets;
-  return AugmentMasks(targets, Rows(rows_).subspan(begin, end - begin), augmentation());
+  if (!moves_targets_) return targets;
+  return AugmentMaps(targets, Rows(rows_).subspan(begin, end - begin), augmentation());
 }
 
 // Shares follow one another, so the samples held are in the order of their receivers already. They

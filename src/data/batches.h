@@ -65,6 +65,7 @@ class Batches {
   Preprocessor preprocess_;
   std::shared_ptr<Device> device_;
   Tensor targets_;
+  bool moves_targets_;
   Tensor resident_;  // The source's samples, if the GPU has them.
 
   // In the epoch's order. The tensors are where the samples are.

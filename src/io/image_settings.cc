@@ -65,6 +65,9 @@ void RequireMaskConf(const MaskConf& conf) {
     Require(value <= UINT16_MAX, "masks.value must be at most 65535, got {}", value);
     Require(values.insert(value).second, "masks.value has {} twice", value);
   }
+  for (const std::string& colour : conf.palette()) {
+    if (!colour.empty()) ParseColour(colour, "a colour of the masks' palette");
+  }
   std::set<Colour> colours;
   for (const auto* list : {&conf.colour(), &conf.ignore_colour()}) {
     for (const std::string& colour : *list) {

@@ -3,6 +3,7 @@
 
 #include "io/inputs.h"
 #include "io/model_layout.h"
+#include "io/snapshot_file.h"
 #include "singa-like/core/log.h"
 
 namespace singa {
@@ -154,8 +155,17 @@ InitReport CopyMatching(const Safetensors& file, bool strict, const Net& net) {
 
 }  // namespace
 
+void RequireNoSnapshot(const std::string& path) {
+  Require(
+      path.ends_with(".safetensors") || !LooksLikeSnapshot(path),
+      "{0} is one of SINGA's snapshots; make a model of it with `singa-like import JOB --weights "
+      "{0} --out model.safetensors`, and start from that",
+      path);
+}
+
 InitReport InitFrom(const std::string& path, Net* net) {
   Require(net != nullptr, "InitFrom needs a net, but got null");
+  RequireNoSnapshot(path);
   return At(path, [&] { return CopyMatching(Safetensors(ByteSource::Open(path)), false, *net); });
 }
 

@@ -63,6 +63,20 @@ Tensor AlongChannels(const google::protobuf::RepeatedField<double>& values, cons
   return Tensor::From(shape, std::vector(values.begin(), values.end()), net.device());
 }
 
+void WarnOfIgnoredWhite(const Tensor& masks) {
+  bool has_white = false;
+  for (size_t row = 0; row < masks.shape(0); ++row) {
+    for (const double label : SliceRows(masks, row, row + 1).ToVector<double>()) {
+      if (label != 0 && label != 255) return;
+      has_white |= label == 255;
+    }
+  }
+  if (!has_white) return;
+  Warn(
+      "the masks hold only 0 and the loss's ignore_label, so nothing but class 0 counts; if 255 "
+      "means class 1, divide them by 255");
+}
+
 }  // namespace
 
 Tensor FitSamples(const Tensor& x, const Shape& sample) {
@@ -107,6 +121,7 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
   const Shape scores = WithBatch(targets.shape(0), output);
   if (loss != nullptr && LabelsPixels(*loss, net.loss()->conf(), scores, targets.shape())) {
     RequirePixelLabels(targets, scores, net.loss()->conf());
+    if (IgnoredLabel(net.loss()->conf()) == 255) WarnOfIgnoredWhite(targets);
     return Contiguous(Reshape(targets, MaskShape(scores)).AsType(kInt));
   }
   if (PredictsPixels(net)) {

@@ -153,7 +153,8 @@ std::map<std::string, Tensor> ReadSnapshotFile(const std::string& path, const Si
         Require(!tensors.contains(name), "the file has it twice");
         Require(tensors.size() < kMaxSnapshotTensors, "the limit is {} tensors",
                 kMaxSnapshotTensors);
-        tensors[name] = DecodeArray(reader.TakeSized(kMaxProtoBytes, "it"));
+        const std::string bytes = reader.TakeSized(kMaxProtoBytes, "it");
+        if (name != "SINGA_VERSION") tensors[name] = DecodeArray(bytes);  // That may be text.
       });
     }
     return tensors;

@@ -112,10 +112,8 @@ bool NeedsPerPixel(const JobConf& job, const FittedData& data, const Net& net) {
   const Tensor& targets = data.samples.targets();
   const Shape scores = WithBatch(kVaries, net.output_shape());
   if (LabelsPixels(*loss, net.loss()->conf(), scores, targets.shape())) return true;
-  // A sum over the outputs knows no classes to name or to weigh, and no padding to leave out.
-  const AugmentConf& augment = job.data().augment();
-  const bool needs_classes = job.loss().balanced() || data.info.class_name_size() == 2 ||
-                             augment.pad() > 0 || augment.flip() || augment.min_area() < 1;
+  // A sum over the outputs knows no classes to name or to weigh.
+  const bool needs_classes = job.loss().balanced() || data.info.class_name_size() == 2;
   return needs_classes && IsBinaryMask(*loss, net.output_shape()) &&
          FitsGrid(scores, targets.shape()) && Sum((targets != 0) * (targets != 1)) == 0;
 }

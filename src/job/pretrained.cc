@@ -7,6 +7,7 @@
 #include "core/device/dry_device.h"
 #include "io/text.h"
 #include "io/text_layout.h"
+#include "job/starting_point.h"
 #include "model/layer/lora.h"
 #include "model/net/access.h"
 #include "model/settings.h"
@@ -113,6 +114,10 @@ Base OpenBase(const Job& job) {
 
 DataConf DataSettingsFor(const Job& job, const PretrainedModel& base) {
   DataConf conf = job.conf().data();
+  const bool same_classes =
+      job.conf().layer().empty() || (conf.class_name().empty() && !base.info.class_name().empty());
+  if (same_classes && base.info.has_masks())
+    *conf.mutable_masks() = InheritedMasks(base.info.masks(), conf.masks());
   if (conf.class_name().empty()) *conf.mutable_class_name() = base.info.class_name();
   if (!conf.has_resize() && base.info.has_resize()) conf.set_resize(base.info.resize());
   if (base.info.has_image()) {

@@ -6,15 +6,19 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <utility>
 
 #include "data/image/pixels.h"
+#include "data/mask/coding.h"
 #include "data/standardizer.h"
 #include "data/table/vocabulary.h"
+#include "io/init_from.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"
 #include "io/table_layout.h"
 #include "job/net.h"
+#include "job/text.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/tensor_math.h"
@@ -67,6 +71,12 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
                     "last layer to start it afresh",
                     path));
   }
+  if (theirs.has_masks() && info->has_masks() && !theirs.masks().colour().empty() &&
+      Describe(theirs.masks()) != Describe(info->masks())) {
+    Warn(fmt::format(
+        "{} learnt from {}, but these are {}; check that the classes are the same, in that order",
+        path, Describe(theirs.masks()), Describe(info->masks())));
+  }
   const bool other_target =
       theirs.has_table() && !SameName(theirs.table().target(), info->table().target());
   // A model that states none gives the target's units.
@@ -76,7 +86,30 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
   }
 }
 
+// Whether the job's last convolution takes over that of the model at `path`, and so its classes.
+bool KeepsPixelClasses(const JobConf& job, const std::string& path) {
+  const auto last = [](const auto& layers) {
+    const auto found =
+        std::find_if(layers.rbegin(), layers.rend(), std::mem_fn(&LayerConf::has_convolution_conf));
+    return found == layers.rend() ? LayerConf() : *found;
+  };
+  const Safetensors file(ByteSource::Open(path));
+  const LayerConf theirs = last(FromMetadata<NetConf>(file, "net").value_or(NetConf()).layer());
+  const LayerConf ours = last(job.layer());
+  return (!ours.has_name() || ours.name() == theirs.name()) &&
+         ours.convolution_conf().num_output() == theirs.convolution_conf().num_output();
+}
+
 }  // namespace
+
+MaskConf InheritedMasks(MaskConf theirs, const MaskConf& own) {
+  theirs.clear_suffix();
+  theirs.clear_skip_missing();
+  const bool other = CodedClasses(own) > 0
+                         ? Describe(own) != Describe(theirs)
+                         : !own.ignore_colour().empty() && theirs.colour().empty();
+  return other ? own : Overlay(theirs, own);
+}
 
 std::optional<Preprocessing> StatedPreprocessing(const DataConf& conf, const Shape& sample) {
   const std::string kind = ToLower(conf.normalize());
@@ -145,6 +178,7 @@ std::optional<ModelInfo> InheritedTable(const Job& job) {
 
 Job WithInheritedImage(Job job) {
   const std::string path = job.conf().init_from();
+  if (!path.empty()) job.At("init_from", [&] { RequireNoSnapshot(path); });
   std::error_code left_to_the_reader;  // For a resumed run the file may be gone.
   if (!std::filesystem::is_regular_file(path, left_to_the_reader)) return job;
   const std::optional<ModelInfo> info = job.At("init_from", [&] { return ReadModelInfo(path); });
@@ -153,7 +187,13 @@ Job WithInheritedImage(Job job) {
       std::filesystem::is_directory(job.conf().data().train().path(), left_to_the_reader) ||
       (shape.size() == 3 && (shape[0] == 1 || shape[0] == 3) &&
        !job.conf().data().train().labels().empty());
-  if (!info || !info->has_image() || !images) return job;
+  if (!info || !images) return job;
+  const SourceConf train = job.conf().data().train();
+  if (info->has_masks() && std::filesystem::is_directory(train.labels(), left_to_the_reader) &&
+      job.At("init_from", [&] { return KeepsPixelClasses(job.conf(), path); })) {
+    const std::string masks = OneLine(InheritedMasks(info->masks(), job.conf().data().masks()));
+    if (!masks.empty()) job.Set("data.masks={" + masks + "}");
+  }
   const ImageConf& theirs = info->image();
   job.At("init_from", [&] { PixelFormat::Of(theirs); });
   const ImageConf own = job.conf().data().image();

@@ -24,7 +24,11 @@ void WarnOfGaps(const InitReport& report, const std::string& source);
 /// there.
 std::optional<ModelInfo> InheritedTable(const Job& job);
 
-/// The job with the settings of init_from's model for data.image, where it states none of its own.
+/// A job's `own` settings for masks, completed by a model's unless they give other classes.
+MaskConf InheritedMasks(MaskConf theirs, const MaskConf& own);
+
+/// The job with the settings of init_from's model for data.image and, if it keeps that model's last
+/// layer, for data.masks, where it states none of its own.
 Job WithInheritedImage(Job job);
 
 /// Carries out init_from, if the job has it. Unless the job states its normalisation, `info` takes

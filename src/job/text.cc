@@ -31,6 +31,9 @@ std::string DataBlock(const ModelInfo& info) {
     return text + line([&](DataConf& conf) { *conf.mutable_libsvm() = info.libsvm(); }) + "}\n";
   if (info.has_resize()) text += line([&](DataConf& conf) { conf.set_resize(info.resize()); });
   if (info.has_image()) text += "  image { " + OneLine(info.image()) + " }\n";
+  MaskConf masks = info.masks();
+  masks.clear_palette();  // It is long, and comes with init_from.
+  if (masks.ByteSizeLong() > 0) text += "  masks { " + OneLine(masks) + " }\n";
   if (!info.has_preprocessing())
     return text +
            "  # The model states no normalisation: set normalize, or mean and std, as its weights "

@@ -15,7 +15,8 @@
 
 namespace singa {
 
-MaskFolder::MaskFolder(std::string path, const Model& model, std::span<const Dataset> sets)
+MaskFolder::MaskFolder(std::string path, const Model& model, std::span<const Dataset> sets,
+                       bool overwrite)
     : path_(std::move(path)), coding_(model.info().masks()), several_sets_(sets.size() > 1) {
   Require(model.net().output_shape().size() == 3,
           "a PNG file holds a mask with two axes, but the net's output is {}; name a .npy file",
@@ -38,6 +39,11 @@ MaskFolder::MaskFolder(std::string path, const Model& model, std::span<const Dat
       Require(image.empty() || !owners.contains(real(image)),
               "a mask would replace the image {}; name another folder", image);
     }
+  }
+  for (const auto& [file, sample] : owners) {
+    Require(overwrite || !exists(file, error),
+            "{} exists; name another folder with --masks, or replace its files with --overwrite",
+            file.string());
   }
   std::filesystem::create_directories(path_, error);
   Require(!error, "{}: cannot create the folder: {}", path_, error.message());

@@ -14,8 +14,9 @@ namespace singa {
 /// name and its size. That of an array's row has the row's number.
 class MaskFolder {
  public:
-  /// Creates the folder, unless a mask would replace an input or another mask.
-  MaskFolder(std::string path, const Model& model, std::span<const Dataset> sets);
+  /// Creates the folder, unless a mask would replace an input or another mask, or without
+  /// `overwrite` any file.
+  MaskFolder(std::string path, const Model& model, std::span<const Dataset> sets, bool overwrite);
 
   /// Writes the kInt mask [H, W] of the sample at `position` of one of the sets.
   void Write(const Dataset& set, size_t position, const Tensor& classes);

@@ -230,8 +230,18 @@ Tensor Model::SamplesFromTexts(const std::vector<std::string>& texts) const {
 Tensor Model::Segment(const Tensor& x) const { return Segment(std::vector{x}); }
 
 Tensor Model::Segment(const std::vector<Tensor>& inputs) const {
-  return parts_->Collect(inputs, true,
-                         [&](const auto& part) { return ReadMasks(net(), net().Predict(part)); });
+  size_t done = 0;
+  return parts_->Collect(inputs, true, [&](const auto& part) {
+    const Tensor output = net().Predict(part);
+    const size_t first = FirstNotFinite(output);
+    Require(first == output.shape(0),
+            "row {} has no mask, because its output is not finite; look for NaN or very large "
+            "values in its inputs",
+            done + first + 1);
+    Tensor masks = ReadMasks(net(), output);
+    done += first;
+    return masks;
+  });
 }
 
 Tensor Model::Probabilities(const Tensor& x) const { return Probabilities(std::vector{x}); }

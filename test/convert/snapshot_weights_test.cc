@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "singa-like/io/model_file.h"
 #include "singa-like/io/snapshot.h"
 #include "singa-like/train/interchange.h"
 #include "support/confs.h"
@@ -51,6 +52,19 @@ TEST_F(SnapshotWeights, AreImportedFromEitherFileOrTheirPrefix) {
     EXPECT_TRUE(Near(net.Predict(x), {1.5, 14}, 1e-6)) << name;
   }
   EXPECT_THAT(Rejection([&] { Import(dir_ / "saved.bin"); }), HasSubstr("as its --weights"));
+}
+
+TEST_F(SnapshotWeights, MayHaveTheirVersionAsText) {
+  using namespace std::string_literals;
+  tensors_.erase("SINGA_VERSION");
+  Save();
+  dir_.Write("saved.bin", "sg\1\0\15\0\0\0\0\0\0\0SINGA_VERSION\4\0\0\0\0\0\0\0"s + "1101" +
+                              dir_.Read("saved.bin"));
+  Net net(Parse<NetConf>("input { shape: [2, 2, 2] }" + std::string(kLayers)));
+  ReadSnapshotWeights(dir_ / "saved", &net);
+  EXPECT_TRUE(Near(net.layer("bn").param_values()[0], {6}));
+  EXPECT_THAT(Rejection([&] { InitFrom(dir_ / "saved.bin", &net); }),
+              HasSubstr("import JOB --weights"));
 }
 
 TEST_F(SnapshotWeights, ListAllThatDoesNotFitAndChangeNothing) {

@@ -64,6 +64,7 @@ DecodedImage InPlanes(StoredImage stored) {
     return {{1, stored.size, std::move(stored.pixels)}, full};
 
   DecodedImage image = {Upright(stored, 0, stored.channels), full};
+  image.orientation = stored.orientation;
   if (deep) image.low = Upright(stored, 1, stored.channels).pixels;
   if (!stored.has_alpha) return image;
   const size_t after_colours = stored.channels * stored.value_bytes;

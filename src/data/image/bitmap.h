@@ -55,6 +55,8 @@ struct DecodedImage {
   std::vector<uint8_t> alpha = {}, alpha_low = {};
   /// If there is one, the bitmap holds places in it.
   std::vector<Colour> palette = {};
+  /// EXIF's, by which the picture has been turned.
+  int orientation = 1;
 };
 
 /// A JPEG, PNG or BMP file's picture. If `needed` is given, a JPEG is shrunk by 2, 4 or 8 while

@@ -238,7 +238,7 @@ FittedData FitMaskedImages(const FitRequest& request) {
   const ImageSourcePtr images = LoadForJob(listing.images, request);
   const std::vector<std::string> masks = MasksOfKept(*images, listing);
   const MaskConf coding =
-      CodedClasses(conf.masks()) > 0
+      conf.masks().has_threshold() || !conf.masks().colour().empty()
           ? conf.masks()
           : MaskSurvey(masks, *request.group, request.threads).Complete(conf.masks());
   const auto source =
@@ -270,18 +270,18 @@ SourceConf WithMasks(SourceConf source) {
 Dataset ReadMaskedImages(const ReadRequest& request, ImageOptions options,
                          const std::string& resize) {
   const SourceConf source = WithMasks(request.source);
-  MaskedListing listing =
-      MaskedListing::Of(source, request.info.masks(), *request.group, request.threads);
+  const MaskConf stated = Overlay(request.info.masks(), request.conf.masks());
+  MaskedListing listing = MaskedListing::Of(source, stated, *request.group, request.threads);
   options.whole = true;
   const ImageSourcePtr images = LoadForModel(listing.images, std::move(options), request, resize);
   const std::vector<std::string> masks = MasksOfKept(*images, listing);
   // A model that has never read masks cannot say how to.
   const MaskConf coding = request.info.has_masks()
-                              ? request.info.masks()
-                              : MaskSurvey(masks, *request.group, request.threads).Complete({});
-  Require(request.info.has_masks() || coding.colour().empty(),
-          "{}: the masks have colours, but the model does not know which class each is; save them "
-          "with each pixel's class as its grey level",
+                              ? stated
+                              : MaskSurvey(masks, *request.group, request.threads).Complete(stated);
+  Require(coding.colour_size() == stated.colour_size(),
+          "{}: the masks have colours, but the model does not know which class each is; list the "
+          "classes' colours in data.masks.colour",
           source.labels());
   const auto& loss = request.net.loss();
   const MaskCoding reading(coding, loss ? IgnoredLabel(loss->conf()) : std::nullopt);

@@ -39,6 +39,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
       checksums_(paths_.size()),
       losses_(paths_.size()),
       full_sizes_(paths_.size()),
+      orientations_(paths_.size()),
       faults_(paths_.size()) {
   const size_t slots = options_.group->ShareOf(paths_.size()).size();
   const size_t budget = options_.cache_bytes;
@@ -60,6 +61,7 @@ ImageSource::ImageSource(std::vector<std::string> paths, ImageOptions options)
       return;
     }
     losses_[i] = FindPixelLoss(image, options_.format);
+    orientations_[i] = image.orientation;
     const Extent full_size = full_sizes_[i] = image.full_size;
     const Picture picture =
         At(paths_[i], [&] { return OpaquePicture(std::move(image), options_.format); });

@@ -61,6 +61,8 @@ class ImageSource : public SampleSource {
   size_t cached_bytes() const;
   /// A row's size in its file, if this process holds it.
   Extent FullSizeOf(size_t row) const { return full_sizes_[kept_.at(row)]; }
+  /// Its EXIF orientation, likewise.
+  int OrientationOf(size_t row) const { return orientations_[kept_.at(row)]; }
 
   size_t size() const override { return kept_.size(); }
   Shape sample_shape() const override;
@@ -95,6 +97,7 @@ class ImageSource : public SampleSource {
   std::vector<uint32_t> checksums_;
   std::vector<PixelLoss> losses_;
   std::vector<Extent> full_sizes_;
+  std::vector<int> orientations_;
   std::vector<std::string> faults_;  // After Join, only those that there are.
   std::vector<size_t> kept_;
   // By slot. Each is empty if it does not fit.

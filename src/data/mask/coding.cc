@@ -22,6 +22,20 @@ std::string Describe(const MaskConf& conf) {
   return "masks whose values are the classes";
 }
 
+MaskConf Overlay(MaskConf model, const MaskConf& given) {
+  const bool recoded = CodedClasses(given) > 0;
+  if (recoded) {
+    model.clear_value();
+    model.clear_colour();
+    model.clear_threshold();
+  }
+  if ((recoded && given.colour().empty()) || !given.ignore_colour().empty())
+    model.clear_ignore_colour();
+  if (!given.palette().empty()) model.clear_palette();
+  model.MergeFrom(given);
+  return model;
+}
+
 MaskCoding::MaskCoding(const MaskConf& conf, std::optional<int> ignored)
     : conf_(conf), ignored_(ignored), codes_(conf.value().begin(), conf.value().end()) {
   RequireMaskConf(conf);
@@ -29,8 +43,25 @@ MaskCoding::MaskCoding(const MaskConf& conf, std::optional<int> ignored)
   for (int32_t label = 0; const int32_t code : codes_) classes_[code] = label++;
   for (const std::string& colour : conf.ignore_colour())
     classes_[PackColour(ParseColour(colour))] = kUnlabelled;
+  for (const std::string& colour : conf.palette())
+    palette_.push_back(colour.empty() ? -1 : PackColour(ParseColour(colour)));
   // White is the same in 16 bits.
   if (codes_ == std::vector{0, 255} && conf.colour().empty()) classes_[UINT16_MAX] = 1;
+}
+
+int32_t MaskCoding::IndexOf(const StoredMask& mask, int32_t code) const {
+  if (mask.kind == StoredMask::kLevels || palette_.empty()) return code;
+  const int32_t colour = mask.ColourOf(code);
+  const int32_t expected = std::cmp_less(code, palette_.size()) ? palette_[code] : -1;
+  if (mask.kind == StoredMask::kIndices && colour == expected) return code;
+  const auto found = std::ranges::find(palette_, colour);
+  if (found != palette_.end()) return static_cast<int32_t>(found - palette_.begin());
+  Require(
+      mask.kind == StoredMask::kBits || (mask.kind == StoredMask::kIndices && expected < 0),
+      "the colour {} is not in the training masks' palette; save the mask with that palette, or "
+      "list the classes' colours in data.masks.colour",
+      ColourName(colour));
+  return code;
 }
 
 int32_t MaskCoding::ClassOf(const StoredMask& mask, int32_t code) const {
@@ -42,23 +73,23 @@ int32_t MaskCoding::ClassOf(const StoredMask& mask, int32_t code) const {
             ColourName(mask.ColourOf(code)));
     return found->second;
   }
-  if (mask.kind == StoredMask::kBits) return code;
+  if (mask.kind == StoredMask::kBits && (conf_.has_threshold() || !codes_.empty())) return code;
   if (conf_.has_threshold())
     return std::cmp_less(mask.BrightnessOf(code), conf_.threshold()) ? 0 : 1;
-  Require(mask.kind != StoredMask::kColours,
+  Require(mask.kind != StoredMask::kColours || !palette_.empty(),
           "the mask has colours, but classes are read from grey levels or palette indices; save it "
-          "so, or train with the classes' colours in data.masks.colour");
+          "so, or list the classes' colours in data.masks.colour");
+  code = IndexOf(mask, code);
   if (const auto found = classes_.find(code); found != classes_.end()) return found->second;
   if (codes_.empty()) return code == ignored_ ? kUnlabelled : code;
   Require(code == ignored_,
-          "the value {} is no class's, which have {}; list them all in data.masks.value, or make "
-          "it the loss's ignore_label",
+          "the value {} is no class's, which have {}; list them all in data.masks.value, or train "
+          "with it as the loss's ignore_label",
           code, Shape(codes_.begin(), codes_.end()));
   return kUnlabelled;
 }
 
-Mask MaskCoding::Read(const std::string& path) const {
-  StoredMask stored = StoredMask::Read(path);
+Mask MaskCoding::Read(const std::string& path, StoredMask stored) const {
   Require(!stored.lossy || conf_.has_threshold(),
           "{}: a JPEG changes the values at every edge, so they are no classes; use the PNG "
           "originals, or for two classes set data.masks.threshold to 128",

@@ -52,6 +52,9 @@ std::vector<NamedFolder> CandidatesIn(const std::filesystem::path& root) {
 std::map<SetRole, SourceConf> FindMaskedSets(const std::string& folder) {
   const std::filesystem::path root = folder;
   const std::vector<NamedFolder> folders = CandidatesIn(root);
+  const auto has_pictures = [&](const NamedFolder& one) {
+    return CountImageNames(root / one.path) > 0;
+  };
   std::map<SetRole, SourceConf> sets;
   for (const NamedFolder& images : folders) {
     const bool named = images.role != SetRole::kNone;
@@ -59,9 +62,9 @@ std::map<SetRole, SourceConf> FindMaskedSets(const std::string& folder) {
     const bool of_classes = named && FoldersIn(root / images.path).size() > 1;
     if (images.of_masks || !(images.of_images || named) || of_classes) continue;
     const auto masks = std::ranges::find_if(folders, [&](const NamedFolder& other) {
-      return other.of_masks && other.other_words == images.other_words;
+      return other.of_masks && other.other_words == images.other_words && has_pictures(other);
     });
-    if (masks == folders.end()) continue;
+    if (masks == folders.end() || !has_pictures(images)) continue;
     SourceConf source;
     source.set_path((root / images.path).string());
     source.set_labels((root / masks->path).string());

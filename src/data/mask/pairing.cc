@@ -56,10 +56,12 @@ class MaskIndex {
   /// Whether a file's name says that it is a mask.
   bool IsMarked(const std::string& path) const { return marked_.contains(path); }
 
-  /// Those that match an image's BareName in the closest way that any does.
-  std::vector<std::string> Find(const std::filesystem::path& name) const {
+  /// Those that match an image's BareName in the closest way that any does. Where the trees are
+  /// `mirrored`, a mask in another subfolder is another image's.
+  std::vector<std::string> Find(const std::filesystem::path& name, bool mirrored) const {
     static const std::regex kWord = Affix("images?|img", "sat|rgb|leftimg8bit");
     for (size_t way = 0; const std::string& key : Keys(name, WithoutWord(name, kWord))) {
+      if (mirrored && way == kWaysWithFolder) break;
       const auto& known = by_key_[way++];
       if (const auto found = known.find(key); found != known.end()) return found->second;
     }
@@ -67,6 +69,8 @@ class MaskIndex {
   }
 
  private:
+  static constexpr size_t kWaysWithFolder = 2;
+
   static std::array<std::string, 4> Keys(const std::filesystem::path& name,
                                          const std::filesystem::path& plain) {
     return {name, plain, name.filename(), plain.filename()};
@@ -75,6 +79,16 @@ class MaskIndex {
   std::array<std::map<std::string, std::vector<std::string>>, 4> by_key_;
   std::set<std::string> marked_;
 };
+
+/// Whether images and masks lie in a folder of the same name below their roots, or in the roots.
+bool AreMirrored(const ImageListing& images, const ImageListing& masks) {
+  std::set<std::filesystem::path> folders;
+  for (const std::string& mask : masks.paths)
+    folders.insert(BareName(mask, masks.root).parent_path());
+  return std::ranges::any_of(images.paths, [&](const std::string& image) {
+    return image != images.root && folders.contains(BareName(image, images.root).parent_path());
+  });
+}
 
 /// One folder may hold both kinds, or lie within the other.
 void Separate(const MaskConf& conf, ImageListing* images, ImageListing* masks) {
@@ -123,10 +137,11 @@ MaskedListing MaskedListing::Of(const SourceConf& source, const MaskConf& conf, 
   Separate(conf, &listing.images, &masks);
 
   const MaskIndex index(masks, conf);
+  const bool mirrored = AreMirrored(listing.images, masks);
   std::map<std::string, std::string> owners;
   std::vector<std::string> missing;
   for (const std::string& image : listing.images.paths) {
-    const std::vector<std::string> found = index.Find(BareName(image, source.path()));
+    const std::vector<std::string> found = index.Find(BareName(image, source.path()), mirrored);
     if (found.empty()) {
       missing.push_back(image);
       continue;

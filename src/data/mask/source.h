@@ -43,6 +43,9 @@ class MaskedImages : public SampleSource {
     Mask sample, larger;
   };
 
+  /// Rejects a set whose masks seem to mean class 1 by the white that is ignored, and warns of
+  /// single ones. `partial` are the rows with pixels that do not count.
+  void CheckWhite(const std::vector<size_t>& partial) const;
   Fitted Fit(const Mask& whole) const;
   /// choose(row, its masks) for each row, as a batch.
   template <class Choose>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "data/image/codecs.h"
 #include "data/image/source.h"
@@ -42,15 +43,27 @@ void TakePalette(const std::vector<Colour>& palette, StoredMask* mask) {
   for (int32_t& code : mask->codes.pixels) code = mask->palette[code] == kWhite ? 1 : 0;
 }
 
-/// Clear pixels are black. Where all pixels have one colour, the shape is in the alpha alone.
+/// Clear pixels are black. An overlay's class may be translucent, so a pixel is clear below half of
+/// its colour's highest opacity. Where only black is left, the shape is in the alpha alone.
 void TakeAlpha(const std::vector<uint8_t>& alpha, StoredMask* mask) {
-  constexpr uint8_t kHalfOpaque = 128;
-  if (mask->Distinct().size() == 1) {
-    mask->kind = StoredMask::kBits;
-    std::ranges::fill(mask->codes.pixels, 1);
+  constexpr uint8_t kFaintest = 16;
+  if (std::ranges::min(alpha) >= kFaintest) return;
+  std::vector<int32_t>& codes = mask->codes.pixels;
+  std::unordered_map<int32_t, uint8_t> fullest;  // Of the colours that can be seen.
+  for (size_t i = 0; i < codes.size(); ++i) {
+    if (alpha[i] >= kFaintest) fullest[codes[i]] = std::max(fullest[codes[i]], alpha[i]);
   }
-  for (size_t i = 0; i < alpha.size(); ++i) {
-    if (alpha[i] < kHalfOpaque) mask->codes.pixels[i] = 0;
+  const auto is_clear = [&](size_t i) {
+    return alpha[i] < kFaintest || 2 * alpha[i] < fullest.at(codes[i]);
+  };
+  const bool has_black = fullest.contains(0);
+  Require(!has_black || fullest.size() == 1,
+          "the mask has both black and transparent pixels beside other colours, and these may be "
+          "one class or two; save it without transparency");
+  if (has_black) mask->kind = StoredMask::kBits;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const int32_t shown = has_black ? 1 : codes[i];
+    codes[i] = is_clear(i) ? 0 : shown;
   }
 }
 
@@ -67,7 +80,8 @@ StoredMask StoredMask::Read(const std::string& path) {
     const bool grey = image.bitmap.IsGrey();
     StoredMask mask = {.kind = grey ? kLevels : kColours,
                        .codes = CodesOf(image, grey),
-                       .lossy = ImageTypeOf(bytes) == "JPEG"};
+                       .lossy = ImageTypeOf(bytes) == "JPEG",
+                       .orientation = image.orientation};
     if (!image.palette.empty()) TakePalette(image.palette, &mask);
     if (!image.alpha.empty()) TakeAlpha(image.alpha, &mask);
     return mask;

@@ -38,6 +38,8 @@ struct StoredMask {
   std::vector<int32_t> palette = {};
   /// Whether it is a JPEG, whose codes are only near what was drawn.
   bool lossy = false;
+  /// EXIF's, by which the codes have been turned.
+  int orientation = 1;
 };
 
 }  // namespace singa

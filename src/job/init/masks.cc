@@ -36,17 +36,19 @@ struct MaskChoice {
 /// What training itself would refuse to guess is written into the job, where the user sees it.
 MaskChoice ChooseClasses(const MaskSurvey& survey, const JobConf& given) {
   constexpr int32_t kVoid = 255;
-  constexpr size_t kMostLevels = 64;  // More that lie between black and white are smoothed edges.
-  MaskChoice choice = {survey.Complete(given.data().masks()), {}};
+  MaskChoice choice = {given.data().masks(), {}};
+  if (CodedClasses(choice.conf) == 0 && (survey.has_jpegs() || survey.AreSmoothed())) {
+    Require(survey.LookBlackAndWhite(),
+            "JPEG masks must be black and white, since compression changes all other values; use "
+            "the PNG originals, or for two classes give the least brightness of the second with "
+            "--set data.masks.threshold=LEVEL");
+    choice.conf.set_threshold(128);
+  }
+  choice.conf = survey.Complete(choice.conf);
+  *choice.conf.mutable_palette() = given.data().masks().palette();  // Training notes it itself.
   if (given.loss().has_ignore_label()) choice.ignored = given.loss().ignore_label();
   std::set<int32_t> values = survey.values();
   if (survey.has_bits()) values.insert({0, 1});
-  const bool smooth = values.size() > kMostLevels && values.contains(0) &&
-                      values.contains(kVoid - 1) && *values.rbegin() == kVoid;
-  if (CodedClasses(given.data().masks()) == 0 && (survey.has_jpegs() || smooth)) {
-    choice.conf = given.data().masks();
-    choice.conf.set_threshold(128);
-  }
   choice.classes = CodedClasses(choice.conf);
   if (choice.classes > 0) return choice;
 
@@ -127,7 +129,8 @@ bool DraftForMasks(Draft* draft) {
   listing.images.classes = {""};
   listing.images.labels.resize(listing.masks.size());
   const ImageSurvey survey = SurveyImages(listing.images, draft->given.data().image());
-  const MaskChoice choice = ChooseClasses(MaskSurvey(listing.masks), draft->given);
+  const MaskSurvey masks(listing.masks);
+  const MaskChoice choice = At(train.labels(), [&] { return ChooseClasses(masks, draft->given); });
   Require(choice.classes > 1, "{}: the masks have only one class, so there is nothing to learn",
           train.labels());
   draft->starter.format = "images";

@@ -7,9 +7,7 @@
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
-namespace {
 
-/// The number of samples, if all are finite.
 size_t FirstNotFinite(const Tensor& batch) {
   const size_t samples = batch.shape(0);
   if (batch.Size() == 0 || std::isfinite(Sum(batch))) return samples;
@@ -17,8 +15,6 @@ size_t FirstNotFinite(const Tensor& batch) {
   const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
   return static_cast<size_t>(bad - values.begin()) / (values.size() / samples);
 }
-
-}  // namespace
 
 NotFiniteError::NotFiniteError(size_t sample, const std::string& name)
     : InputError(fmt::format(

@@ -21,6 +21,9 @@ class NotFiniteError : public InputError {
   size_t sample_;
 };
 
+/// The first sample that has such a value, or else the number of samples.
+size_t FirstNotFinite(const Tensor& batch);
+
 /// Throws a NotFiniteError for the first sample that has such a value in `outputs` or `losses`.
 void RequireFiniteScores(const Tensor& outputs, const Tensor& losses);
 

@@ -6,8 +6,10 @@
 #include "data/mask/coding.h"
 #include "data/mask/layout.h"
 #include "data/mask/pairing.h"
+#include "data/mask/survey.h"
 #include "model/loss/pixel_labels.h"
 #include "singa-like/core/tensor_index.h"
+#include "singa-like/core/tensor_math.h"
 #include "support/confs.h"
 #include "support/images.h"
 #include "support/raw_png.h"
@@ -110,6 +112,80 @@ TEST_F(Masks, ValuesIndicesAndColoursBecomeClasses) {
               HasSubstr("0.png: at x 2, y 0: the colour #0000ff is no class's"));
 }
 
+TEST_F(Masks, OnlyBlackAndWhiteOnesSuitAThreshold) {
+  const auto suits = [&](uint8_t ground, uint8_t second, uint8_t third) {
+    const Bitmap mask = Paint(1, {4, 12}, [&](size_t, size_t, size_t x) {
+      return std::vector{ground, ground, second, third}[x / 3];
+    });
+    return MaskSurvey({dir_.Write("mask.png", PngOf(mask))}).LookBlackAndWhite();
+  };
+  EXPECT_TRUE(suits(2, 250, 255));
+  EXPECT_FALSE(suits(0, 1, 1));
+  EXPECT_FALSE(suits(0, 127, 254));
+}
+
+TEST_F(Masks, AlphaMergesNoClasses) {
+  // A translucent class, and the faint edge of an opaque one.
+  EXPECT_THAT(Read({Row(8, 6, "\0\0\0\0\xFF\0\0\xFF\0\xFF\0\x64\xFF\0\0\x64"s),
+                    Row(8, 6, "\0\xFF\0\x64\0\xFF\0\x64\0\xFF\0\x64\0\xFF\0\x64"s)}),
+              ElementsAre(0, 2, 1, 0, 1, 1, 1, 1));
+  EXPECT_THAT(Read({Row(8, 4, "\xFF\0\0\xFF\0\xFF\xFF\0"s)}), ElementsAre(0, 1, 1, 0));
+  EXPECT_THAT(Rejection([&] { Read({Row(8, 4, "\xFF\0\0\xFF\x80\xFF\xFF\0"s)}); }),
+              HasSubstr("0.png: the mask has both black and transparent pixels"));
+}
+
+TEST_F(Masks, OtherPalettesAreReadByTheTrainingColours) {
+  Read({Row(8, 3, "\0\1\2\0"s, "\0\0\0\x80\0\0\0\x80\0"s)});
+  const auto read = [&](const std::string& file) {
+    return MaskCoding(coding_).Read(dir_.Write("other.png", file)).pixels;
+  };
+  EXPECT_THAT(read(Row(8, 3, "\0\1\2\0"s, "\0\x80\0\0\0\0\x80\0\0"s)), ElementsAre(2, 0, 1, 2));
+  EXPECT_THAT(read(Row(8, 2, "\0\x80\0\0\0\0\x80\0\0\0\0\0"s)), ElementsAre(2, 0, 1, 0));
+  EXPECT_THAT(read(Row(8, 0, "\2\1\0\0"s)), ElementsAre(2, 1, 0, 0));
+  EXPECT_THAT(Rejection([&] { read(Row(8, 3, "\0\1\1\0"s, "\0\0\0\0\0\x80"s)); }),
+              HasSubstr("#000080 is not in the training masks' palette"));
+}
+
+TEST_F(Masks, WhiteThatMayBeAClassIsNotIgnoredInSilence) {
+  const std::string white = Row(8, 0, "\0\xFF\xFF\0"s);
+  const Warnings warnings;
+  Read({Row(8, 0, "\0\1\2\xFF"s), white}, "", 255);
+  EXPECT_THAT(warnings.messages(), ElementsAre());
+  Read({Row(8, 0, "\0\1\1\0"s), white}, "", 255);
+  EXPECT_THAT(warnings.messages(), ElementsAre(HasSubstr("masks/1.png; if white is a class")));
+
+  Net net = NetFor({1, 1, 2}, 2);
+  net.Compile(nullptr, CreateLoss(Parse<LossConf>("ignore_label: 255")));
+  FitTargets(Tensor::From<int32_t>({1, 1, 2}, {0, 255}), net);
+  EXPECT_THAT(warnings.messages().back(), HasSubstr("divide them by 255"));
+}
+
+TEST_F(Masks, AnOrientationThatOnlyTheImageHasIsPointedOut) {
+  const std::string turn =
+      PngChunk("eXIf", "MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\3\0\0\0\0\0\0"s);
+  const std::string turned = RawPng({1, 4}, 8, 0, "\0\0\1\1\1"s, turn);
+  Put("images/0.png", turned);
+  Put("masks/0.png", turned);
+  const DataConf conf = Conf();
+  const Warnings warnings;
+  FitImages({conf, {}, true, 0});
+  EXPECT_THAT(warnings.messages(), ElementsAre());
+  Put("masks/0.png", Row(8, 0, "\0\1\1\1"s));
+  FitImages({conf, {}, true, 0});
+  EXPECT_THAT(warnings.messages(),
+              ElementsAre(AllOf(HasSubstr("EXIF"), HasSubstr("images/0.png"))));
+}
+
+TEST_F(Masks, AreNotTakenFromAnotherImagesFolder) {
+  const std::string png = PngOf(Speckles(1, {1, 4}));
+  for (const char* name : {"images/a/1.png", "images/a/2.png", "masks/b/1.png", "masks/b/2.png"})
+    Put(name, png);
+  const auto list = [&] { return MaskedListing::Of(Conf().train(), {}).masks; };
+  EXPECT_THAT(list(), ElementsAre(EndsWith("b/1.png"), EndsWith("b/2.png")));
+  Put("masks/a/1.png", png);
+  EXPECT_THAT(Rejection(list), AllOf(HasSubstr("no mask for 1 of"), HasSubstr("images/a/2.png")));
+}
+
 TEST_F(Masks, WrongSizesAndValuesAreNamed) {
   EXPECT_THAT(
       Rejection([&] { Read({PngOf(Speckles(1, {2, 4}))}); }),
@@ -149,6 +225,7 @@ TEST_F(Masks, AreFoundByTheirImagesNames) {
 }
 
 TEST_F(Masks, TheirFoldersAreFoundInTheUsualLayouts) {
+  Put("e/Annotations/1.xml", "");
   for (const auto& [images, masks] :
        std::vector<std::pair<std::string, std::string>>{{"a/images", "a/masks"},
                                                         {"b/train/img", "b/train/labels"},
@@ -213,6 +290,22 @@ TEST_F(Masks, GoWhereverTheirImagesGo) {
       ExpectMasksOnTheirImages(fitted.samples, conf.augment(), pads || conf.resize() == "pad");
     }
     ExpectMasksOnTheirImages({Stack(images), Stack(masks)}, Parse<AugmentConf>(augment), pads);
+  }
+}
+
+TEST_F(Masks, MapsOfValuesMoveWithTheirImagesToo) {
+  std::vector<Tensor> images;
+  for (uint32_t i = 0; i < 6; ++i) images.push_back(TensorOf(Speckles(3, {5, 7}, i)));
+  const Tensor maps = Stack(images).AsType(kFloat32) / 256;
+  for (const char* loss : {"type: 'mse'", "type: 'sigmoid_cross_entropy'"}) {
+    Net net = NetFor({3, 5, 7}, 3);
+    net.Compile(nullptr, CreateLoss(Parse<LossConf>(loss)));
+    Batches batches(
+        {maps, maps}, {}, net,
+        {.size = 6, .shuffle = false, .augment = Parse<AugmentConf>("flip: true pad: 2")});
+    const Batch batch = batches.Get(1, 0);
+    EXPECT_EQ(batch.target.ToVector<float>(), batch.inputs[0].ToVector<float>());
+    EXPECT_NE(batch.target.ToVector<float>(), maps.ToVector<float>());
   }
 }
 
