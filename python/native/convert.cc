@@ -31,6 +31,7 @@ Object ToPython(const Shape& shape) {
 
 Object ToPython(const Metrics& metrics) {
   std::vector<std::optional<double>> class_iou;
+  class_iou.reserve(metrics.overlaps.size());
   for (const Overlap& overlap : metrics.overlaps) class_iou.push_back(overlap.iou());
   return Dict({{"samples", metrics.samples},
                {"loss", metrics.loss},

@@ -17,6 +17,7 @@ struct AxisProduct {
 // Those of fewer axes come first.
 std::vector<AxisProduct> ProductsOf(const std::vector<Series>& axes) {
   std::vector<AxisProduct> products;
+  products.reserve(axes.size());
   for (size_t axis = 0; axis < axes.size(); ++axis) products.push_back({{axis}, axes[axis]});
   for (size_t i = 0; i < products.size() && products[i].axes.size() < kMostFactors; ++i) {
     for (size_t axis = products[i].axes.back(); axis < axes.size(); ++axis) {

@@ -150,6 +150,7 @@ std::string StepWriter::NumberOf(const Operand& value, DataType type) {
 
 std::string StepWriter::OwnNumber() {
   std::vector<double> values;
+  values.reserve(traces_.size());
   for (const Trace& trace : traces_) values.push_back(trace.steps[at_].settings.number.number);
   if (IsFixed(values) || std::isnan(values[0])) return Number(step().settings.number);
   const auto scalar = [&](const Series& size) {

@@ -25,8 +25,8 @@ bool AreClose(const Tensor& actual, const Tensor& expected, double tolerance) {
   const Tensor b = expected.AsType(type);
   const double largest = Max(Where(Abs(b) < HUGE_VAL, Abs(b), 0)).Item();
   const double bound = tolerance * std::max(largest, 1e-3);
-  return Min((a == b) + (Abs(a - b) <= bound) + ((a != a) * (b != b))).Item() >
-         0;  // NOLINT(*-redundant-*)
+  const Tensor both_nan = (a != a) * (b != b);  // NOLINT(*-redundant-*)
+  return Min((a == b) + (Abs(a - b) <= bound) + both_nan).Item() > 0;
 }
 
 Trace TraceOnce(const FunctionToWrite& function, const Tensors& sample) {

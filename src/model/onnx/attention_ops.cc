@@ -86,8 +86,8 @@ Tensor Rotated(const Call& c) {
 
 // Where the shapes are those of attention, the scores are never written out.
 Tensor SoftmaxTimesValues(const Call& c) {
-  const Tensor q = c[0];
-  const Tensor v = c[4];
+  const Tensor& q = c[0];
+  const Tensor& v = c[4];
   const auto is_factor = [&](size_t i) {
     const Tensor& x = c.inputs[i].tensor;
     return x.Size() == 1 && x.nDim() <= 4 && x.device()->is_host() && !x.requires_grad();

@@ -104,6 +104,20 @@ std::vector<onnx::Value> OnnxLayer::Weights() const {
   return values;
 }
 
+std::shared_ptr<const OnnxLayer::Layouts> OnnxLayer::LaidOut(
+    const std::vector<onnx::Value>& values) const {
+  auto layouts = std::make_shared<Layouts>(values.size());
+  for (size_t i = 0; const Weight& weight : program_->weights()) {
+    const onnx::Value& value = values[i];
+    Layout& layout = (*layouts)[i++];
+    if (const Tensor filters = AsFilters(value, weight.use); !filters.empty())
+      layout.filters.emplace(filters, Tensor());
+    if (weight.use == Weight::kLstmGates) layout.by_gates = onnx::InOurGateOrder(value.tensor, 4);
+    if (weight.use == Weight::kGruGates) layout.by_gates = onnx::InOurGateOrder(value.tensor, 3);
+  }
+  return layouts;
+}
+
 std::vector<Tensor> OnnxLayer::RunGraph(const std::vector<Tensor>& inputs) {
   std::vector<onnx::Value> weights = Weights();
   std::shared_ptr<const Layouts> layouts;
@@ -114,19 +128,7 @@ std::vector<Tensor> OnnxLayer::RunGraph(const std::vector<Tensor>& inputs) {
                           weight.tensor);
     }
   } else {
-    layouts = layouts_.Get(*this, nullptr, [&] {
-      auto made = std::make_shared<Layouts>(weights.size());
-      for (size_t i = 0; const Weight& weight : program_->weights()) {
-        const onnx::Value& value = weights[i];
-        Layout& layout = (*made)[i++];
-        if (const Tensor filters = AsFilters(value, weight.use); !filters.empty())
-          layout.filters.emplace(filters, Tensor());
-        if (weight.use == Weight::kLstmGates || weight.use == Weight::kGruGates)
-          layout.by_gates =
-              onnx::InOurGateOrder(value.tensor, weight.use == Weight::kGruGates ? 3 : 4);
-      }
-      return made;
-    });
+    layouts = layouts_.Get(*this, nullptr, [&] { return LaidOut(weights); });
     for (size_t i = 0; const Layout& layout : *layouts) {
       weights[i].filters = layout.filters ? &*layout.filters : nullptr;
       weights[i++].by_gates = layout.by_gates;

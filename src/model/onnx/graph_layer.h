@@ -43,6 +43,7 @@ class OnnxLayer : public Module {
   void AddWeight(const onnx::Weight& weight, std::set<std::string>& roles);
   /// Without their layouts.
   std::vector<onnx::Value> Weights() const;
+  std::shared_ptr<const Layouts> LaidOut(const std::vector<onnx::Value>& values) const;
   std::vector<Tensor> RunGraph(const std::vector<Tensor>& inputs);
 
   std::unique_ptr<const onnx::Program> program_;

@@ -45,7 +45,7 @@ Tensor Written(const Call& c, int64_t axis, const Tensor& x, const Tensor& indic
 }
 
 Tensor WrittenAtCoordinates(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Tensor places = Index(Reshape(Arange(x.Size(), c.device), x.shape()), Coordinates(c[1], 0));
   Require(places.shape() == c[2].shape(), "its updates must have the shape {}, got {}",
           places.shape(), c[2].shape());

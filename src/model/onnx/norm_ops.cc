@@ -19,7 +19,7 @@ double EpsilonOf(const Call& c) { return c.Real("epsilon", 1e-5F); }
 Tensor ByStatistics(const Call& c) {
   Require(c.Int("training_mode") == 0 && c.Int("spatial", 1) == 1,
           "batch norm in training mode is not supported; export the model in evaluation mode");
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const auto vector = [&](size_t input) { return c[input].AsType(x.data_type()); };
   return BatchNormalize(x, vector(1), vector(2), vector(3).Detach(), vector(4).Detach(),
                         {.training = false, .epsilon = EpsilonOf(c)});
@@ -31,7 +31,7 @@ Shape TailOf(const Call& c) {
 }
 
 Tensors ByLayer(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Shape over = TailOf(c);
   const Tensor bias = c.Optional(2);
   Tensor y;
@@ -77,7 +77,7 @@ Tensor ByMoments(const Call& c) {
 }
 
 Tensor ByNeighbours(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const int64_t size = c.Int("size");
   Require(size > 0 && size <= INT32_MAX && x.nDim() > 1, "it needs channels, and a size above 0");
   c.Loop(size);

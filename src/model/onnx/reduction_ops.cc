@@ -11,7 +11,7 @@ namespace {
 using Reducer = Tensor (*)(const Tensor&, const Axes&, bool);
 
 Tensor Reduced(const Call& c, Reducer reduce) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Ints axes = c.List(1, "axes");
   const bool keep = c.Int("keepdims", 1) != 0;
   const Tensor y = !axes.empty()                        ? reduce(x, axes, keep)
@@ -73,7 +73,7 @@ Tensor GlobalAverage(const Tensor& x) {
 
 // PyTorch's newer exporter writes a global average so.
 Tensor Averaged(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   Shape axes = Axes(c.List(1, "axes")).In(x.nDim());
   std::ranges::sort(axes);
   if (x.nDim() != 4 || axes != Shape{2, 3} || !IsFloating(x.data_type())) return Reduced(c, MeanOf);

@@ -95,7 +95,7 @@ Tensor Resized(const Call& c) {
     if (nearest) stretch->origin += RoundingOf(c, s);
     if (c.Int("antialias") != 0) stretch->widening = std::max(1 / s.scale, 1.0);
   }
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   return ResizeAxes(nearest || IsFloating(x.data_type()) ? x : x.AsType(kFloat64), stretches,
                     {nearest ? ResizeFilter::kFloor : smooth, c.Real("cubic_coeff_a", -0.75),
                      c.Int("exclude_outside") != 0})

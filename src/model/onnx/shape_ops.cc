@@ -27,7 +27,7 @@ Tensor ShapeOf(const Call& c) {
 }
 
 Tensor Reshaped(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   Ints sizes = c.List(1);
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] == 0 && c.Int("allowzero") == 0) sizes[i] = static_cast<int64_t>(x.shape(i));
@@ -92,7 +92,7 @@ Shape AxesOr(const Ints& listed, size_t count, size_t rank) {
 }
 
 Tensor Sliced(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Ints starts = c.List(1, "starts");
   const Ints ends = c.List(2, "ends");
   const Shape axes = AxesOr(c.List(3, "axes"), starts.size(), x.nDim());
@@ -112,7 +112,7 @@ Tensor Sliced(const Call& c) {
 }
 
 Tensor WithPads(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Ints given = c.List(1, "pads");
   const Shape axes = AxesOr(c.List(3), x.nDim(), x.nDim());
   Require(given.size() == 2 * axes.size(), "{} axes need {} pads, got {}", axes.size(),
@@ -134,7 +134,7 @@ Tensor WithPads(const Call& c) {
 }
 
 Tensor CroppedOrPadded(const Call& c) {
-  const Tensor x = c[0];
+  const Tensor& x = c[0];
   const Shape sizes = SizesOf(c.List(1));
   const Shape axes = AxesOr(c.Attribute("axes"), x.nDim(), x.nDim());
   Require(sizes.size() == axes.size(), "{} axes need as many sizes, got {}", axes.size(), sizes);

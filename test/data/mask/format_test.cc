@@ -295,6 +295,7 @@ TEST_F(Masks, GoWhereverTheirImagesGo) {
 
 TEST_F(Masks, MapsOfValuesMoveWithTheirImagesToo) {
   std::vector<Tensor> images;
+  images.reserve(6);
   for (uint32_t i = 0; i < 6; ++i) images.push_back(TensorOf(Speckles(3, {5, 7}, i)));
   const Tensor maps = Stack(images).AsType(kFloat32) / 256;
   for (const char* loss : {"type: 'mse'", "type: 'sigmoid_cross_entropy'"}) {

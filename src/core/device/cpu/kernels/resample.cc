@@ -18,7 +18,7 @@ void VectorBackend::Resample(const Tensor& x, const Tensor& places, const Tensor
   VisitFloating(x.data_type(), [&]<class T>(T) {
     team_.For(y.Size() / inner, taps * inner, [&, all = Out<T>(y)](Part part) {
       const T* source = In<T>(x) + part.begin / count * x.shape(1) * inner;
-      const int64_t* const all_places = In<int64_t>(places);
+      const auto* const all_places = In<int64_t>(places);
       const T* const all_weights = In<T>(weights);
       for (size_t row = part.begin, j = row % count; row < part.end; ++row) {
         const int64_t* from = all_places + j * taps;

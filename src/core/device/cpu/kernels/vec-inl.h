@@ -177,6 +177,7 @@ HWY_INLINE Vec<T> Polynomial(Vec<T> x, double first, auto... rest) {
 /// exp(x)/2ⁿ to float32's precision, where n is x/log 2, rounded.
 template <class T>
 HWY_INLINE Vec<T> ExpOfRest(Vec<T> x, Vec<T> n) {
+  // NOLINTNEXTLINE(modernize-use-std-numbers): log 2 in two parts
   const Vec<T> r = MulAdd(n, Vec<T>(2.12194440e-4), MulAdd(n, Vec<T>(-0.693359375), x));
   return Polynomial(r, 0.00138146099, 0.00836871792, 0.041668388, 0.166665206, 0.499999934, 1, 1);
 }
@@ -331,7 +332,7 @@ HWY_INLINE Vec<float> NormalShare(Vec<float> x) {
                  -0.000202786468, 0.00716498727, -0.0525698774, -0.459184647, -1.15110767, -1);
   const V rounded = power + V(kRounder);
   const V rest = Polynomial(power - (rounded - V(kRounder)), 0.00132186725, 0.00967169794,
-                            0.0555089295, 0.24022238, 0.693146856, 1);
+                            0.0555089295, 0.24022238, 0.693146856, 1);  // NOLINT(*-std-numbers)
   const V tail = Where(size == last, V(0), rest * PowerOfTwo(rounded));
   return Where(x < V(0), tail, V(1) - tail);
 }
