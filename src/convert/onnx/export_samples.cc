@@ -118,7 +118,8 @@ class Sampler {
   // Those that work for all axes at once.
   void FindSizes() {
     for (const size_t size : kTrialSizes) {
-      if (VolumeOf(size) > (sizes_.size() < 3 ? kLargestVolume : kUsualVolume)) break;
+      const bool few = sizes_.size() < 3;
+      if (few ? failure_ && VolumeOf(size) > kLargestVolume : VolumeOf(size) > kUsualVolume) break;
       if (Try(2, Shape(axes_, size), &samples_.to_check)) sizes_.push_back(size);
       if (axes_ == 0) break;
     }
@@ -211,8 +212,7 @@ Samples DrawSamples(const SampleKinds& inputs, const TensorFunction& run,
   if (failure) std::rethrow_exception(failure);
   Reject(
       "its strides shrink an axis that varies to nearly one size for all inputs that a trace can "
-      "afford; "
-      "give the inputs a fixed shape");
+      "afford; give the inputs a fixed shape");
 }
 
 }  // namespace singa::onnx
