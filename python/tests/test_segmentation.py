@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 
@@ -66,6 +65,7 @@ def test_an_output_that_is_not_finite_has_no_mask():
 
 
 def test_jpeg_masks_need_a_threshold(tmp_path):
+    cv2 = pytest.importorskip("cv2")
     mask = np.zeros((16, 16), np.uint8)
     mask[3:12, 5:14] = 255
     for kind in "images", "masks":
