@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -114,12 +115,29 @@ Dataset Dataset::For(const Net& net) const {
   return data;
 }
 
+Dataset Dataset::WithWeights(const Tensor& weights) const {
+  Require(weights.nDim() > 0 && weights.shape(0) == size() && weights.Size() == size(),
+          "{}: expected one weight for each of the {} samples, but their shape is {}", name_,
+          size(), weights.shape());
+  const std::vector<double> values = weights.ToVector<double>();
+  for (size_t i = 0; i < values.size(); ++i) {
+    Require(std::isfinite(values[i]) && values[i] >= 0,
+            "{}: row {}: a weight must be 0 or more, got {}", name_, source_->NumberOf(rows()[i]),
+            values[i]);
+  }
+  Require(std::ranges::max(values) > 0, "{}: all the weights are zero", name_);
+  Dataset data = *this;
+  data.weights_ = Tensor::From({values.size()}, values);
+  return data;
+}
+
 Dataset Dataset::Subset(Rows positions) const {
   Require(!positions.empty(), "{}: a subset needs at least one sample", name_);
   Dataset part = *this;
   std::vector<int32_t> chosen(positions.begin(), positions.end());
-  if (!targets_.empty())
-    part.targets_ = GatherRows(targets_, Tensor::From({chosen.size()}, chosen));
+  for (Tensor* values : {&part.targets_, &part.weights_}) {
+    if (!values->empty()) *values = GatherRows(*values, Tensor::From({chosen.size()}, chosen));
+  }
   for (int32_t& row : chosen) row = rows_->at(row);
   part.rows_ = std::make_shared<std::vector<int32_t>>(std::move(chosen));
   return part;
@@ -144,8 +162,8 @@ Dataset Dataset::Spread(size_t count) const {
 }
 
 uint32_t Dataset::Checksum() const {
-  return ExtendChecksum(ExtendChecksum(source_->Checksum(), Tensor::From({size()}, *rows_)),
-                        targets_);
+  const uint32_t of_rows = ExtendChecksum(source_->Checksum(), Tensor::From({size()}, *rows_));
+  return ExtendChecksum(ExtendChecksum(of_rows, targets_), weights_);
 }
 
 }  // namespace singa

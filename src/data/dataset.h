@@ -38,6 +38,10 @@ class Dataset {
   const Tensor& targets() const { return targets_; }
   /// Those of the samples [begin, end), wherever they come from.
   Tensor ReadTargets(size_t begin, size_t end) const;
+  /// How much each sample counts, as float64 [size], or empty where all count the same.
+  const Tensor& weights() const { return weights_; }
+  /// This set with such weights. They are 0 or more, and not all 0.
+  Dataset WithWeights(const Tensor& weights) const;
   /// Samples [begin, end) of this set, as SampleSource::Read gives them.
   std::vector<Tensor> Read(size_t begin, size_t end) const;
   /// Calls use(Read(begin, end), begin, end) for parts of bounded size, in order.
@@ -62,13 +66,13 @@ class Dataset {
   /// kDeviationOfConstant, and a warning. Images in files are judged by 10,000 of them, by all
   /// their holders together.
   Preprocessing FitStandardization() const;
-  /// Of the source, the rows and the targets.
+  /// Of the source, the rows, the targets and the weights.
   uint32_t Checksum() const;
 
  private:
   std::shared_ptr<const SampleSource> source_;
   std::shared_ptr<const std::vector<int32_t>> rows_;
-  Tensor targets_;
+  Tensor targets_, weights_;
   std::string name_, targets_name_;
 };
 

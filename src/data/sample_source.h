@@ -53,6 +53,8 @@ class SampleSource {
   /// counted from 1.
   virtual std::string FileOf(size_t /*row*/) const { return {}; }
   virtual size_t NumberOf(size_t row) const { return row + 1; }
+  /// For a table: the row's text in each of its layout's columns, with any unit removed.
+  virtual std::vector<std::string> CellsOf(size_t /*row*/) const { return {}; }
   /// A CRC-32 that changes with the samples, and not with the place of their files.
   virtual uint32_t Checksum() const = 0;
 };

@@ -16,6 +16,14 @@ std::optional<char> DecimalMarkSetting(const std::string& setting) {
   return setting.front();
 }
 
+std::vector<std::vector<size_t>> ValuesOfColumns(const TableLayout& layout) {
+  std::vector<std::vector<size_t>> all;
+  for (size_t next = 0; const TableLayout::Column& column : layout.column()) {
+    for (size_t& value : all.emplace_back(ColumnWidth(column))) value = next++;
+  }
+  return all;
+}
+
 size_t SampleWidth(const TableLayout& layout) {
   Require(layout.column_size() > 0, "the table's layout has no columns");
   DecimalMarkSetting(layout.decimal_mark());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "singa-like/proto/model.pb.h"
 
@@ -19,6 +20,9 @@ inline constexpr size_t kMaxTableWidth = 1'000'000;
 inline size_t ColumnWidth(const TableLayout::Column& column) {
   return std::max(column.category_size(), 1) + (column.missing_flag() ? 1 : 0);
 }
+
+/// For each column, the positions in a sample of the values that depend on it.
+std::vector<std::vector<size_t>> ValuesOfColumns(const TableLayout& layout);
 
 /// The values of a sample. It rejects a layout that makes no sense, as a damaged file's might.
 size_t SampleWidth(const TableLayout& layout);

@@ -11,14 +11,23 @@ namespace {
 
 class CodedSamples final : public SampleSource {
  public:
-  CodedSamples(CodedRows rows, std::vector<int32_t> numbers)
-      : rows_(std::move(rows)), numbers_(std::move(numbers)) {}
+  CodedSamples(CodedRows rows, const TableLayout& layout, const Table& table)
+      : rows_(std::move(rows)), numbers_(table.numbers) {
+    for (const size_t position : FindInputs(table.Names(), InputNames(layout)))
+      cells_.push_back(table.columns[position]);
+  }
 
   size_t size() const override { return numbers_.size(); }
   Shape sample_shape() const override { return {rows_.width()}; }
   std::vector<Tensor> Read(Rows rows) const override { return {rows_.Expand(rows)}; }
   Tensor tensor() const override { return rows_.plain() ? rows_.codes() : Tensor(); }
   size_t NumberOf(size_t row) const override { return numbers_[row]; }
+  std::vector<std::string> CellsOf(size_t row) const override {
+    std::vector<std::string> cells;
+    cells.reserve(cells_.size());
+    for (const TextColumn& column : cells_) cells.emplace_back(column[row]);
+    return cells;
+  }
   uint32_t Checksum() const override {
     const std::vector<int32_t>& counts = rows_.category_counts();
     return ExtendChecksum(ExtendChecksum(0, Tensor::From({counts.size()}, counts)), rows_.codes());
@@ -27,6 +36,7 @@ class CodedSamples final : public SampleSource {
  private:
   CodedRows rows_;
   std::vector<int32_t> numbers_;
+  std::vector<TextColumn> cells_;
 };
 
 }  // namespace
@@ -39,7 +49,7 @@ std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Ta
   }
   return std::make_shared<CodedSamples>(
       CodedRows(info.table(), info.preprocessing(), table, decimal_mark, path + ": "),
-      table.numbers);
+      info.table(), table);
 }
 
 }  // namespace singa
