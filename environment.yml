@@ -12,6 +12,7 @@ dependencies:
   - cli11
   - fmt
   - glog
+  - howardhinnant_date
   - libcurl
   - libhwy
   - libjpeg-turbo

@@ -55,6 +55,11 @@ if(NOT PCRE2_INCLUDE_DIR OR NOT PCRE2_LIBRARY)
   list(APPEND missing libpcre2-dev)
 endif()
 
+find_path(DATE_INCLUDE_DIR date/date.h)
+if(NOT DATE_INCLUDE_DIR)
+  list(APPEND missing libhowardhinnant-date-dev)
+endif()
+
 # libcurl is loaded only when a model is downloaded, so only its header is needed here.
 find_path(CURL_INCLUDE_DIR curl/curl.h)
 if(NOT CURL_INCLUDE_DIR)
@@ -84,5 +89,5 @@ add_library(singa_pcre2 UNKNOWN IMPORTED)
 set_target_properties(singa_pcre2 PROPERTIES
   IMPORTED_LOCATION ${PCRE2_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${PCRE2_INCLUDE_DIR})
 
-add_library(singa_curl_headers INTERFACE IMPORTED)
-target_include_directories(singa_curl_headers INTERFACE ${CURL_INCLUDE_DIR})
+add_library(singa_other_headers INTERFACE IMPORTED)
+target_include_directories(singa_other_headers INTERFACE ${CURL_INCLUDE_DIR} ${DATE_INCLUDE_DIR})

@@ -44,7 +44,7 @@ target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(singa
   PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
   PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
-          Iconv::Iconv singa_utf8proc singa_pcre2 singa_curl_headers
+          Iconv::Iconv singa_utf8proc singa_pcre2 singa_other_headers
           JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
 
 add_executable(singa-like)

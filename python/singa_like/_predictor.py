@@ -182,6 +182,13 @@ class Predictor(Writer):
             model = self._as_model()
             return to_numpy(model.predict(self._samples(x), layer))
 
+    def encode(self, x: Inputs) -> NDArray[Any]:
+        """A table's rows as the numbers that stand for them, which an exported ONNX file takes."""
+        if not self._is_table(x):
+            raise _native.InputError("encode takes a table's rows, for a model that knows columns")
+        with self._reading():
+            return to_numpy(self._samples(x)[0])
+
     def embed(self, x: Inputs) -> NDArray[Any]:
         """One vector for each text, image or other sample, pooled and normalised as the checkpoint
         says. A single string is one text. An image is the bytes of its file."""

@@ -37,11 +37,11 @@ TableConf TableSetting(const std::string& assignment) {
   At("--set " + assignment, [&] {
     constexpr std::string_view kUser =
         "a trained model, for which only data.table.decimal_mark, data.table.missing, "
-        "data.table.text_column and data.table.header_line can be set";
+        "data.table.date_order, data.table.text_column and data.table.header_line can be set";
     RequireOnly(job.conf(), {"data"}, kUser);
     RequireOnly(job.conf().data(), {"table"}, kUser);
     RequireOnly(job.conf().data().table(),
-                {"decimal_mark", "missing", "header_line", "text_column"}, kUser);
+                {"decimal_mark", "date_order", "missing", "header_line", "text_column"}, kUser);
   });
   return job.conf().data().table();
 }

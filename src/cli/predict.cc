@@ -18,6 +18,7 @@
 #include "cli/prediction_printer.h"
 #include "cli/stop_signals.h"
 #include "data/array/file.h"
+#include "io/table_layout.h"
 #include "model/loss/reading.h"
 #include "serve/mask_files.h"
 #include "serve/output_kind.h"
@@ -127,8 +128,7 @@ class PredictionStream {
  private:
   std::vector<std::string> Names() const {
     if (kind_ != OutputKind::kValues) return model_.class_names();
-    const std::string& target = model_.info().table().target();
-    return prints_layer_ || target.empty() ? std::vector<std::string>() : std::vector{target};
+    return prints_layer_ ? std::vector<std::string>() : TargetNames(model_.info().table());
   }
 
   bool saves() const { return !arguments_.output.empty() || !arguments_.masks.empty(); }

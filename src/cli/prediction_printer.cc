@@ -77,7 +77,8 @@ void PredictionPrinter::Begin(size_t width) {
     case OutputKind::kValues:
       text_ = "sample";
       for (size_t i = 0; i < width; ++i)
-        text_ += named && width == 1 ? "," + CsvText(NameOf(i)) : fmt::format(",value_{}", i);
+        text_ +=
+            layout_.names.size() == width ? "," + CsvText(NameOf(i)) : fmt::format(",value_{}", i);
       cells_ = width;
       break;
     case OutputKind::kMasks:

@@ -1,7 +1,6 @@
 // What a model file says about reading a table's rows. Loading a model checks it.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,10 +15,17 @@ std::optional<char> DecimalMarkSetting(const std::string& setting);
 /// The most values that a row may give: one for each number and for each category.
 inline constexpr size_t kMaxTableWidth = 1'000'000;
 
+enum class ColumnKind { kNumber, kOneHot, kEmbedded, kDate, kWords, kTokens };
+ColumnKind KindOf(const TableLayout::Column& column);
+
 /// The values that a column gives a sample.
-inline size_t ColumnWidth(const TableLayout::Column& column) {
-  return std::max(column.category_size(), 1) + (column.missing_flag() ? 1 : 0);
-}
+size_t ColumnWidth(const TableLayout::Column& column);
+
+/// Whether some of a sample's values are ids, which only the layer "columns" can read.
+bool HasIds(const TableLayout& layout);
+
+/// The columns that a model predicts. A net that was fitted on arrays may know none.
+std::vector<std::string> TargetNames(const TableLayout& layout);
 
 /// For each column, the positions in a sample of the values that depend on it.
 std::vector<std::vector<size_t>> ValuesOfColumns(const TableLayout& layout);

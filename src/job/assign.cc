@@ -145,6 +145,9 @@ std::map<std::string_view, const google::protobuf::RepeatedPtrField<std::string>
   return {{"data.ignore_column", &conf.ignore_column()},
           {"data.table.amount_column", &conf.table().amount_column()},
           {"data.table.category_column", &conf.table().category_column()},
+          {"data.table.date_column", &conf.table().date_column()},
+          {"data.table.embedded_column", &conf.table().embedded_column()},
+          {"data.table.word_column", &conf.table().word_column()},
           {"data.table.missing", &conf.table().missing()}};
 }
 

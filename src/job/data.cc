@@ -15,6 +15,7 @@
 #include "job/language.h"
 #include "job/net.h"
 #include "job/starting_point.h"
+#include "job/table.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/pixel_labels.h"
 #include "model/loss/reading.h"
@@ -87,6 +88,7 @@ DataFormat CheckFormats(const Job& job) {
   };
   // The model keeps these from its training set, and reads all other sets by them.
   require("target", conf.has_target(), DataFormat::kTable);
+  require("targets", !conf.targets().empty(), DataFormat::kTable);
   require("ignore_column", !conf.ignore_column().empty(), DataFormat::kTable);
   require("table", conf.has_table(), DataFormat::kTable);
   require("libsvm", conf.has_libsvm(), DataFormat::kLibsvm);
@@ -148,7 +150,12 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "the net has one output, but {} needs one for each class; for two classes set "
               "num_output to 2, or use the loss sigmoid_cross_entropy",
               loss.name);
-  const bool one_target = info.has_table() || info.has_libsvm();
+  const size_t targets = info.target_name_size();
+  job.Require(last, targets == 0 || outputs == targets,
+              "the net has {0} outputs, but there are {1} targets; set the last layer's num_output "
+              "to {1}",
+              outputs, targets);
+  const bool one_target = (info.has_table() && targets == 0) || info.has_libsvm();
   job.Require(last, outputs == 1 || !one_target || loss.reads != LossType::kValues,
               "the net has {} outputs, but a regression on one target needs 1; set the last "
               "layer's num_output",
@@ -319,6 +326,7 @@ FittedData LoadTrainingSet(const Job& job, Group& group, const std::optional<Mod
 JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
   const DataConf& conf = job.conf().data();
   SettlePixelLoss(job, fitted, net);
+  RequireSuitsTable(job, fitted.info, *net);
   RequireOutputs(job, fitted.info, *net);
   const Dataset all =
       AtSource(job, {"data.train", conf.train()}, [&] { return fitted.samples.For(*net); });
@@ -336,6 +344,7 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
     ChoosePreprocessing(conf, data.train, *net, &data.info);
     RequireSuits(data.info, *net);
   });
+  FitBins(data.train, data.info, net);
   WarnOfBlackBorders(conf.augment(), data.info.preprocessing());
 
   const auto load = [&](const JobSource& source) {

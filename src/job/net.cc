@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "core/device/dry_device.h"
+#include "data/table/values.h"
 #include "io/text_layout.h"
 #include "job/data.h"
 #include "job/language.h"
+#include "job/table.h"
 #include "model/loss/loss_types.h"
 #include "model/net/footprint.h"
 #include "model/settings.h"
@@ -54,11 +56,24 @@ struct DataSizes {
   Shape input_shape;
   size_t vocabulary = 0;  ///< Of a text.
   Base base = nullptr;
+  /// The settings of a first layer "columns", for a table.
+  std::optional<ColumnsConf> columns = {};
 };
 
 DataSizes SizesOf(const Job& job, const FittedData& data) {
   const Shape given = GivenInputShape(job);
-  return {given.empty() ? data.samples.sample_shape() : given, VocabularySize(data.info.text())};
+  DataSizes sizes = {given.empty() ? data.samples.sample_shape() : given,
+                     VocabularySize(data.info.text())};
+  if (data.info.has_table() && StartsWithColumns(job.conf()))
+    DescribeColumns(data, &sizes.columns.emplace(job.conf().layer(0).columns_conf()));
+  return sizes;
+}
+
+LayerConf LayerFor(const JobConf& conf, int index, const DataSizes& sizes) {
+  if (sizes.vocabulary > 0) return LayerForVocabulary(conf, index, sizes.vocabulary);
+  LayerConf layer = conf.layer(index);
+  if (index == 0 && sizes.columns) *layer.mutable_columns_conf() = *sizes.columns;
+  return layer;
 }
 
 Net WithLayers(const Job& job, const DataSizes& sizes, const NetOptions& options) {
@@ -69,9 +84,7 @@ Net WithLayers(const Job& job, const DataSizes& sizes, const NetOptions& options
                                                        : Net(InputsOf(job), options);
                          });
   for (int i = 0; i < conf.layer_size(); ++i) {
-    job.At(fmt::format("layer[{}]", i), [&] {
-      net.Add(sizes.vocabulary > 0 ? LayerForVocabulary(conf, i, sizes.vocabulary) : conf.layer(i));
-    });
+    job.At(fmt::format("layer[{}]", i), [&] { net.Add(LayerFor(conf, i, sizes)); });
   }
   for (int i = 0; i < conf.freeze_size(); ++i) {
     job.At("freeze", [&] {
@@ -123,7 +136,8 @@ DataSizes CheckedSizes(const Job& job) {
   if (const Base base = OpenBase(job)) return {given, 0, base};
   job.Require("input_shape", !given.empty() || job.conf().data().has_train(),
               "the job needs an input_shape, such as [1, 28, 28], or data to take it from");
-  if (!given.empty() && !job.conf().data().has_text()) return {given};
+  const bool reads_columns = StartsWithColumns(job.conf()) && job.conf().data().has_train();
+  if (!given.empty() && !job.conf().data().has_text() && !reads_columns) return {given};
   return SizesOf(job, LoadTrainingSet(job));
 }
 

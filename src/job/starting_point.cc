@@ -44,6 +44,7 @@ bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
   return std::ranges::equal(
       a.table().column(), b.table().column(), [](const auto& x, const auto& y) {
         return SameName(x.name(), y.name()) && x.missing_flag() == y.missing_flag() &&
+               ColumnWidth(x) == ColumnWidth(y) && std::ranges::equal(x.word(), y.word()) &&
                std::ranges::equal(x.category(), y.category());
       });
 }

@@ -27,6 +27,8 @@ std::string DataBlock(const ModelInfo& info) {
       "\"\" }\n";
   if (info.table().has_target())
     text += line([&](DataConf& conf) { conf.set_target(info.table().target()); });
+  if (!info.table().targets().empty())
+    text += line([&](DataConf& conf) { *conf.mutable_targets() = info.table().targets(); });
   if (info.has_libsvm())
     return text + line([&](DataConf& conf) { *conf.mutable_libsvm() = info.libsvm(); }) + "}\n";
   if (info.has_resize()) text += line([&](DataConf& conf) { conf.set_resize(info.resize()); });

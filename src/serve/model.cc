@@ -166,6 +166,8 @@ struct Model::Parts {
   // Made on first use, since a view of a net may be made for each call.
   mutable std::shared_ptr<const Tokenizer> tokenizer;
   mutable std::mutex making_tokenizer;
+  mutable std::shared_ptr<const TableCoding> coding;
+  mutable std::once_flag coded;
 };
 
 Model::Model(std::shared_ptr<const Net> net, const ModelInfo& info) {
@@ -215,7 +217,10 @@ Tensor Model::PredictImage(std::string_view bytes) const { return Predict(Sample
 Tensor Model::SamplesFromRows(const std::vector<Row>& rows) const {
   Require(info().has_table(), "this model was not trained on a table, so it knows no column names");
   if (HasTextColumn(info().table())) return SamplesFromTexts(TextsOfRows(info().table(), rows));
-  return EncodeRows(info().table(), rows, info().preprocessing());
+  std::call_once(parts_->coded, [&] {
+    parts_->coding = std::make_shared<TableCoding>(info().table(), info().preprocessing());
+  });
+  return EncodeRows(parts_->coding, rows);
 }
 
 Tensor Model::SampleFromImage(std::string_view bytes) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,6 +9,8 @@
 
 #include "data/table/cell.h"
 #include "data/table/table.h"
+#include "data/table/vocabulary.h"
+#include "data/table/words.h"
 #include "singa-like/core/tensor.h"
 #include "singa-like/proto/model.pb.h"
 
@@ -27,31 +30,51 @@ std::vector<std::string> TextsOf(const TableLayout& layout, const Table& table);
 /// layout's columns of numbers.
 std::vector<size_t> PrepareNumbers(const TableLayout& layout, Table& table);
 
-/// A table's rows with one value for each of a layout's columns: a number, or a category's
+/// A checked layout with what finds its categories and words, which is worth making only once.
+struct TableCoding {
+  /// `scaling` tells what the training rows were like where the layout has no ranges.
+  TableCoding(TableLayout the_layout, Preprocessing the_scaling);
+  TableCoding(const TableCoding&) = delete;
+  TableCoding& operator=(const TableCoding&) = delete;
+  ~TableCoding() = default;
+
+  TableLayout layout;
+  Preprocessing scaling;
+  size_t width;
+  std::vector<std::string> names;
+  /// One of each for every column.
+  std::vector<Vocabulary> categories;
+  std::vector<WordIndex> words;
+};
+
+/// A table's rows with one value for each of a layout's columns: a number, a date, or a category's
 /// position. Their size does not depend on how many categories there are.
 class CodedRows {
  public:
   /// Fills what is missing. Warns of all that is unlike the training rows, with `place` before the
-  /// message. `scaling` tells what those were like where the layout has no ranges.
-  CodedRows(const TableLayout& layout, const Preprocessing& scaling, const Table& table,
-            char decimal_mark, const std::string& place);
+  /// message.
+  CodedRows(std::shared_ptr<const TableCoding> coding, const Table& table, char decimal_mark,
+            const std::string& place);
 
   /// float64 [rows, columns]. An unseen category is −1, and a missing value that gets a flag NaN.
   const Tensor& codes() const { return codes_; }
-  /// For each column. One of numbers has 0.
-  const std::vector<int32_t>& category_counts() const { return category_counts_; }
-  size_t width() const { return width_; }
+  size_t width() const { return coding_->width; }
   /// Whether the codes are the samples themselves.
   bool plain() const;
-  /// float64 samples [rows, width], with the categories one-hot.
+  /// float64 samples [rows, width], with the categories one-hot and the dates in their parts.
   Tensor Expand(std::span<const int32_t> rows) const;
+  uint32_t Checksum() const;
 
  private:
-  size_t width_;
-  std::vector<int32_t> category_counts_;
-  // For each column with a missing flag, the first value that a missing cell gives.
-  std::vector<std::optional<double>> flagged_fills_;
+  /// Adds each cell's ids to `word_ids_`, and gives where they start.
+  std::vector<double> AddWords(size_t column, const TextColumn& cells, const MissingWords& missing);
+  /// Writes one column's values, but for its flag, over zeros.
+  void ExpandCell(const TableLayout::Column& column, double code, const double* row,
+                  double* out) const;
+
+  std::shared_ptr<const TableCoding> coding_;
   Tensor codes_;
+  std::vector<int32_t> word_ids_;  // Each cell's end in 0.
 };
 
 }  // namespace singa

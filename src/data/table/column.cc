@@ -33,19 +33,6 @@ struct CellTally {
   std::unordered_set<std::string_view> values;
 };
 
-/// "id" for "customer_id" and for "CustomerID".
-std::string LastWordOf(std::string_view name) {
-  const auto lower = [](char c) { return c >= 'a' && c <= 'z'; };
-  const auto upper = [](char c) { return c >= 'A' && c <= 'Z'; };
-  if (name.ends_with('.')) name.remove_suffix(1);
-  size_t start = name.size();
-  while (start > 0 && (lower(name[start - 1]) || upper(name[start - 1]))) {
-    --start;
-    if (start > 0 && upper(name[start]) && lower(name[start - 1])) break;
-  }
-  return ToLower(name.substr(start));
-}
-
 /// For a column of numbers. Only its name tells a serial number from a year or an hour of the day.
 bool NumbersIdentifyRows(const TextColumn& column, const MissingWords& missing) {
   if (column.size() < kRowsToShowIdentifiers) return false;
@@ -108,6 +95,18 @@ std::string NonCategoricalContent(const CellTally& words, const CellTally& numbe
 }
 
 }  // namespace
+
+std::string LastWordOf(std::string_view name) {
+  const auto lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  if (name.ends_with('.')) name.remove_suffix(1);
+  size_t start = name.size();
+  while (start > 0 && (lower(name[start - 1]) || upper(name[start - 1]))) {
+    --start;
+    if (start > 0 && upper(name[start]) && lower(name[start - 1])) break;
+  }
+  return ToLower(name.substr(start));
+}
 
 Categories::Categories(const TextColumn& column, const MissingWords& missing, bool as_text)
     : codes(column.size(), kMissing) {

@@ -48,6 +48,9 @@ struct ColumnJudgement {
 
 ColumnJudgement JudgeColumn(const TextColumn& column, const MissingWords& missing);
 
+/// "id" for "customer_id" and for "CustomerID".
+std::string LastWordOf(std::string_view name);
+
 /// What the cells of a column that are amounts, such as $1,200, have in common.
 struct Amounts {
   Amounts(const TextColumn& column, const MissingWords& missing);

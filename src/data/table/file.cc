@@ -62,6 +62,7 @@ Table LoadTable(const SourceConf& source, TableRequest request, const ModelInfo&
 
 Table LoadTrainingTable(const DataConf& conf) {
   TableRequest request = {{conf.target()}};
+  request.expected.insert(request.expected.end(), conf.targets().begin(), conf.targets().end());
   if (conf.table().has_header_line()) request.header_line = conf.table().header_line();
   Table table = LoadTable(conf.train(), request);
   // Only a separator at the end of each line makes such a column.

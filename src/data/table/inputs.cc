@@ -1,15 +1,19 @@
 #include "data/table/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <iterator>
 
 #include "data/standardizer.h"
 #include "data/table/column.h"
+#include "data/table/dates.h"
 #include "data/table/numbers.h"
 #include "data/table/vocabulary.h"
+#include "data/table/words.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"
 
@@ -28,6 +32,50 @@ double MedianOf(std::vector<double> values) {
 void AddScaling(double mean, double deviation, ModelInfo& info) {
   info.mutable_preprocessing()->add_mean(mean);
   info.mutable_preprocessing()->add_std(deviation);
+}
+
+/// The range of the values, less any that lie far beyond all but a thousandth of them.
+std::pair<double, double> UsualRange(std::vector<double> values) {
+  std::ranges::sort(values);
+  const size_t rare = values.size() < 100 ? 0 : 1 + (values.size() / 1000);
+  const double low = values[rare];
+  const double high = values[values.size() - 1 - rare];
+  if (low == high) return {values.front(), values.back()};
+  const double margin = (high / 2) - (low / 2);
+  return {std::max(values.front(), low - margin), std::min(values.back(), high + margin)};
+}
+
+/// Gives a column or a date's part its fill and bounds, from the training rows that have a value.
+template <class Number>
+Standardizer FitNumber(const InputFitter& fitter, std::vector<double> values,
+                       const std::string& name, Number& number) {
+  number.set_fill(MedianOf(values));
+  if (fitter.bound_outliers) {
+    const auto [lower, upper] = UsualRange(values);
+    number.set_lower(lower);
+    number.set_upper(upper);
+    for (double& value : values) value = std::clamp(value, lower, upper);
+  }
+  values.resize(fitter.split.train.size(), number.fill());
+  const Standardizer found = StandardizerOf(values, "the values of column " + InQuotes(name));
+  AddScaling(found.mean, found.constant ? kDeviationOfConstant : found.deviation, fitter.info);
+  return found;
+}
+
+/// How many training rows have each category, and last how many have none.
+std::vector<size_t> CountCategories(const Categories& all, const RowSplit& split) {
+  std::vector<size_t> counts(all.names.size() + 1);
+  for (const int32_t code : split.TrainingPart(all.codes))
+    ++(code == Categories::kMissing ? counts.back() : counts[code]);
+  return counts;
+}
+
+std::string NameOfPart(const TableLayout::DatePart& part, const TableLayout& layout) {
+  constexpr const char* kNames[] = {"the date", "the day of the year", "the day of the month",
+                                    "the weekday", "the hour"};
+  return part.has_since()
+             ? "the hours since " + InQuotes(layout.column(static_cast<int>(part.since())).name())
+             : kNames[part.kind()];
 }
 
 /// What a column's values come to, in the words of a message.
@@ -117,7 +165,7 @@ void WarnOfOutlier(const Table& table, const TextColumn& cells, const std::vecto
 }
 
 std::optional<std::string> InputFitter::AddNumbers(const TextColumn& cells, char decimal_mark,
-                                                   const std::optional<std::string>& unit) const {
+                                                   const std::optional<std::string>& unit) {
   std::vector<double> all = ReadNumbers(
       table, cells, decimal_mark, missing,
       "correct it, list it in data.table.missing if it means a missing value, or list the column "
@@ -128,31 +176,26 @@ std::optional<std::string> InputFitter::AddNumbers(const TextColumn& cells, char
   if (values.empty()) return std::nullopt;
   WarnOfOutlier(table, cells, all, path);
   const size_t gaps = std::erase_if(all, IsGap);
-  const double fill = MedianOf(values);
-  values.resize(split.train.size(), fill);
-  const auto [mean, deviation, constant] =
-      StandardizerOf(values, "the values of column " + InQuotes(cells.name));
 
   TableLayout::Column& column = *info.mutable_table()->add_column();
   column.set_name(cells.name);
-  column.set_fill(fill);
+  const auto [mean, deviation, constant] = FitNumber(*this, std::move(values), cells.name, column);
   if (unit) column.set_unit(*unit);
   const auto [least, greatest] = std::ranges::minmax(all);
   column.set_least(least);
   column.set_greatest(greatest);
-  AddScaling(mean, constant ? kDeviationOfConstant : deviation, info);
   return fmt::format(
       "number{}, mean {:.6g}, std {:.6g}{}", unit && !unit->empty() ? " in " + InQuotes(*unit) : "",
       mean, constant ? 0 : deviation,
-      FinishColumn(*this, {gaps, training_gaps, constant, fmt::format("{:.6g}", fill)}, column));
+      FinishColumn(*this, {gaps, training_gaps, constant, fmt::format("{:.6g}", column.fill())},
+                   column));
 }
 
-std::optional<std::string> InputFitter::AddCategories(const TextColumn& cells) const {
+std::optional<std::string> InputFitter::AddCategories(const TextColumn& cells) {
   const Categories all(cells, missing, true);
-  std::vector<size_t> counts(all.names.size());
-  size_t training_gaps = 0;
-  for (const int32_t code : split.TrainingPart(all.codes))
-    ++(code == Categories::kMissing ? training_gaps : counts[code]);
+  std::vector<size_t> counts = CountCategories(all, split);
+  const size_t training_gaps = counts.back();
+  counts.pop_back();
   std::vector<std::string> names;
   for (size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] > 0) names.push_back(all.names[i]);
@@ -173,6 +216,90 @@ std::optional<std::string> InputFitter::AddCategories(const TextColumn& cells) c
   return fmt::format(
       "{} {}: {}{}", names.size(), names.size() == 1 ? "category" : "categories", ListNames(names),
       FinishColumn(*this, {gaps, training_gaps, names.size() == 1, InQuotes(fill)}, column));
+}
+
+std::optional<std::string> InputFitter::AddEmbedded(const TextColumn& cells) {
+  const Categories all(cells, missing, true);
+  const std::vector<size_t> counts = CountCategories(all, split);
+  TableLayout::Column column;
+  for (size_t i = 0; i < all.names.size(); ++i) {
+    if (counts[i] > 1) column.add_category(all.names[i]);
+  }
+  if (column.category().empty()) return std::nullopt;
+  all.WarnOfSpellings(fmt::format("{}: column {}", path, InQuotes(cells.name)));
+  column.set_name(cells.name);
+  column.set_as_text(true);
+  column.set_embedded(true);
+  AddScaling(0, 1, info);
+  const size_t gaps = std::ranges::count(all.codes, Categories::kMissing);
+  const std::string note =
+      fmt::format("{} categories, of which the {} that recur are embedded{}", all.names.size(),
+                  column.category_size(),
+                  FinishColumn(*this, {gaps, counts.back(), false, "an unknown one"}, column));
+  *info.mutable_table()->add_column() = std::move(column);
+  return note;
+}
+
+std::optional<std::string> InputFitter::AddWords(const TextColumn& cells) {
+  std::vector<std::string_view> texts;
+  for (const int32_t row : split.train) {
+    if (!missing(cells[row])) texts.push_back(cells[row]);
+  }
+  TableLayout::Column column;
+  FitWords(texts, &column);
+  if (column.word().empty()) return std::nullopt;
+  column.set_name(cells.name);
+  for (uint32_t i = 0; i < column.slots(); ++i) AddScaling(0, 1, info);
+  size_t gaps = 0;
+  for (size_t row = 0; row < cells.size(); ++row) gaps += missing(cells[row]) ? 1 : 0;
+  const std::string note = fmt::format(
+      "text, with {} words, stems and pairs that recur{}", column.word_size(),
+      FinishColumn(*this, {gaps, split.train.size() - texts.size(), false, "no words"}, column));
+  *info.mutable_table()->add_column() = std::move(column);
+  return note;
+}
+
+std::optional<std::string> InputFitter::AddDates(const TextColumn& cells) {
+  using Part = TableLayout::DatePart;
+  constexpr size_t kMostDifferences = 5;
+  TableLayout& layout = *info.mutable_table();
+  std::optional<bool> has_dates;
+  std::vector<double> all = ReadMoments(table, cells, layout.date_order(), missing, &has_dates);
+  const size_t training_gaps = std::ranges::count_if(split.TrainingPart(all), IsGap);
+  if (training_gaps == split.train.size()) return std::nullopt;
+  TableLayout::Column& column = *layout.add_column();
+  column.set_name(cells.name);
+  if (has_dates == false) column.set_time_only(true);
+
+  std::vector<std::string> names;
+  const auto add = [&](Part::Kind kind, std::optional<int> since,
+                       const std::vector<double>& other) {
+    Part part;
+    part.set_kind(kind);
+    if (since) part.set_since(*since);
+    std::vector<double> values;
+    for (const int32_t row : split.train) values.push_back(PartOf(part, all[row], other[row]));
+    std::erase_if(values, IsGap);
+    // The first part stays even if it never varies, as a column of numbers does.
+    const bool varies = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
+    if (!varies && !names.empty()) return;
+    FitNumber(*this, std::move(values), cells.name, part);
+    names.push_back(NameOfPart(part, layout));
+    *column.add_date() = part;
+  };
+  for (const Part::Kind kind : {Part::DAYS, Part::DAY_OF_YEAR, Part::DAY_OF_MONTH, Part::WEEKDAY}) {
+    if (!column.time_only()) add(kind, {}, all);
+  }
+  add(Part::HOUR, {}, all);
+  for (size_t i = dates.size() - std::min(dates.size(), kMostDifferences); i < dates.size(); ++i) {
+    const auto& [position, days] = dates[i];
+    if (layout.column(position).time_only() == column.time_only())
+      add(Part::HOURS_SINCE, position, days);
+  }
+  const size_t gaps = std::ranges::count_if(all, IsGap);
+  dates.emplace_back(layout.column_size() - 1, std::move(all));
+  return fmt::format("{}, as {}{}", column.time_only() ? "times" : "dates", fmt::join(names, ", "),
+                     FinishColumn(*this, {gaps, training_gaps, false, "the medians"}, column));
 }
 
 }  // namespace singa

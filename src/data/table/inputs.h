@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "data/formats.h"
@@ -17,14 +18,22 @@ namespace singa {
 struct InputFitter {
   /// The cells have lost their `unit` already.
   std::optional<std::string> AddNumbers(const TextColumn& cells, char decimal_mark,
-                                        const std::optional<std::string>& unit) const;
-  std::optional<std::string> AddCategories(const TextColumn& cells) const;
+                                        const std::optional<std::string>& unit);
+  std::optional<std::string> AddCategories(const TextColumn& cells);
+  /// For these two, values that do not recur count as none.
+  std::optional<std::string> AddEmbedded(const TextColumn& cells);
+  std::optional<std::string> AddWords(const TextColumn& cells);
+  /// In the layout's date_order.
+  std::optional<std::string> AddDates(const TextColumn& cells);
 
   const Table& table;
   const RowSplit& split;
   const MissingWords& missing;
   const std::string& path;
+  bool bound_outliers;
   ModelInfo& info;
+  /// The dates of the columns so far, by their positions in the layout.
+  std::vector<std::pair<int, std::vector<double>>> dates = {};
 };
 
 /// Warns of a number that is far from all the others, as a code for "no data" or a slip would be.

@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "data/formats.h"
 #include "data/table/coded_rows.h"
 #include "data/table/file.h"
 #include "data/table/numbers.h"
+#include "data/table/outputs.h"
 #include "data/table/samples.h"
 #include "data/table/target.h"
 #include "data/table/vocabulary.h"
@@ -54,7 +56,9 @@ void NameByPosition(const ReadRequest& request, Table& table) {
   while (table.columns.size() > names.size() && table.columns.back().blank())
     table.columns.pop_back();
   const size_t all = names.size();
-  if (table.columns.size() < all) std::erase(names, layout.target());
+  if (table.columns.size() < all) {
+    for (const std::string& name : TargetNames(layout)) std::erase(names, name);
+  }
   if (table.columns.size() != names.size()) {
     Reject("has no header, so it needs the {} of training{}, but it has {}; add a header with {}",
            Counted(all, "column"),
@@ -67,7 +71,7 @@ void NameByPosition(const ReadRequest& request, Table& table) {
 Table LoadTableFor(const ReadRequest& request, const TableConf& settings) {
   const TableLayout& layout = request.info.table();
   TableRequest wanted = {InputNames(layout)};
-  wanted.expected.push_back(layout.target());
+  std::ranges::copy(TargetNames(layout), std::back_inserter(wanted.expected));
   if (settings.has_header_line()) wanted.header_line = settings.header_line();
   wanted.header_optional = !layout.file_column().empty() && !settings.has_header_line();
   wanted.keep_blank_rows = !request.with_targets &&
@@ -94,34 +98,30 @@ Dataset ReadTableByLayout(const ReadRequest& request) {
   ModelInfo info = request.info;
   TableLayout& layout = *info.mutable_table();
   layout.mutable_missing()->MergeFrom(settings.missing());
+  if (settings.has_date_order()) layout.set_date_order(settings.date_order());
   const MissingWords missing = MissingWordsOf(layout);
   const std::vector<std::string> classes(info.class_name().begin(), info.class_name().end());
   Table table = LoadTableFor(request, settings);
 
-  size_t target = 0;
+  std::optional<OutputColumns> outputs;
   if (request.with_targets) {
-    target = At("the target", [&] { return FindColumns(table.Names(), {layout.target()})[0]; });
-    DropRowsWithoutTarget(table, target, missing, path);
-    if (layout.has_target_unit())
-      RemoveUnit(layout.target_unit(), table, table.columns[target], missing);
+    outputs.emplace(table, info, !classes.empty(), path);
+    outputs->DropRowsWithoutTarget();
+    outputs->RemoveUnits();
   }
   std::vector<size_t> numeric = PrepareNumbers(layout, table);
-  if (request.with_targets && classes.empty()) numeric.push_back(target);
+  if (outputs) std::ranges::copy(outputs->Numeric(), std::back_inserter(numeric));
   const std::optional<char> given = DecimalMarkSetting(settings.decimal_mark());
   const char mark = given ? *given : MarkEvidence(table, numeric, missing).For(layout, path + ": ");
 
   std::string description =
       fmt::format("{}: {} ({})", path, Counted(table.rows(), "row"), table.dialect);
-  Tensor targets;
-  if (request.with_targets && classes.empty()) {
-    targets = ReadTargetValues(table, table.columns[target], mark, missing);
-  } else if (request.with_targets) {
-    targets = ReadClasses(table, table.columns[target], classes, !request.conf.class_name().empty(),
-                          layout.target_as_text());
-    description += "; " + DescribeClasses(classes, targets);
-  }
+  const Tensor targets =
+      outputs ? outputs->ReadTargets(mark, !request.conf.class_name().empty()) : Tensor();
+  if (outputs && !classes.empty()) description += "; " + DescribeClasses(classes, targets);
   if (request.description != nullptr) request.description->push_back(description);
-  return {TableSamples(info, table, mark, path), targets, path};
+  const Dataset data(TableSamples(info, table, mark, path), targets, path);
+  return outputs ? outputs->Weighted(data, mark) : data;
 }
 
 }  // namespace

@@ -35,16 +35,16 @@ Table TableOfRows(const std::vector<std::string>& wanted,
 
 }  // namespace
 
-Tensor EncodeRows(const TableLayout& layout,
-                  const std::vector<std::map<std::string, std::string>>& rows,
-                  const Preprocessing& scaling) {
+Tensor EncodeRows(const std::shared_ptr<const TableCoding>& coding,
+                  const std::vector<std::map<std::string, std::string>>& rows) {
+  const TableLayout& layout = coding->layout;
   Require(!rows.empty(), "expected at least one row, got none");
-  Table table = TableOfRows(InputNames(layout), rows);
+  Table table = TableOfRows(coding->names, rows);
   const char mark =
       MarkEvidence(table, PrepareNumbers(layout, table), MissingWordsOf(layout)).For(layout, "");
   std::vector<int32_t> all(rows.size());
   std::iota(all.begin(), all.end(), 0);
-  return CodedRows(layout, scaling, table, mark, "").Expand(all);
+  return CodedRows(coding, table, mark, "").Expand(all);
 }
 
 std::vector<std::string> TextsOfRows(const TableLayout& layout,

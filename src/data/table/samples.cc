@@ -28,10 +28,7 @@ class CodedSamples final : public SampleSource {
     for (const TextColumn& column : cells_) cells.emplace_back(column[row]);
     return cells;
   }
-  uint32_t Checksum() const override {
-    const std::vector<int32_t>& counts = rows_.category_counts();
-    return ExtendChecksum(ExtendChecksum(0, Tensor::From({counts.size()}, counts)), rows_.codes());
-  }
+  uint32_t Checksum() const override { return rows_.Checksum(); }
 
  private:
   CodedRows rows_;
@@ -48,7 +45,8 @@ std::shared_ptr<const SampleSource> TableSamples(const ModelInfo& info, const Ta
                        TextsOf(info.table(), table), path + ": ", table.numbers);
   }
   return std::make_shared<CodedSamples>(
-      CodedRows(info.table(), info.preprocessing(), table, decimal_mark, path + ": "),
+      CodedRows(std::make_shared<TableCoding>(info.table(), info.preprocessing()), table,
+                decimal_mark, path + ": "),
       info.table(), table);
 }
 

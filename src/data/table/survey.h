@@ -12,8 +12,8 @@ namespace singa {
 
 struct ColumnSurvey {
   std::string name;
-  /// kIdentifier stands for all that training leaves out: identifiers, free text, dates, and a
-  /// column with no values.
+  /// kIdentifier stands for all that training leaves out unless a setting lists it: identifiers,
+  /// free text, dates, and a column with no values.
   enum Kind { kNumber, kCategory, kIdentifier } kind;
   /// Its different values, and its cells with none.
   size_t distinct, missing;
@@ -28,6 +28,16 @@ struct ColumnSurvey {
   bool mixed_units = false;
   /// The mean number of words in a cell.
   double words = 0;
+  /// Whether it holds dates or times, and whether it holds text of several words.
+  bool dates = false, phrases = false;
+  /// The share of its values' cells whose value is in another cell too.
+  double recurring = 0;
+  /// Whether its name ends in a word such as "id" or "code".
+  bool named_as_code = false;
+  /// Whether each value is yes or no, as ParseYesOrNo takes them.
+  bool yes_or_no = false;
+  /// What its cells seem to have between labels, if they hold several.
+  std::string label_separator = {};
 };
 
 struct TableSurvey {

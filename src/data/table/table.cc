@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "data/host_memory.h"
@@ -190,7 +191,7 @@ void Table::Keep(const std::vector<size_t>& kept) {
     values.resize(kept.size());
   };
   select(numbers);
-  select(lines);
+  if (!lines.empty()) select(lines);
 }
 
 Table ParseTable(std::string bytes, const TableRequest& request) {
@@ -231,10 +232,14 @@ std::string RowList::Text() const {
 
 std::vector<size_t> FindColumns(const std::vector<std::string>& names,
                                 const std::vector<std::string>& wanted) {
-  const Vocabulary vocabulary(names);
+  std::unordered_map<std::string_view, size_t> exact;
+  for (size_t i = 0; i < names.size(); ++i) exact.try_emplace(names[i], i);
+  std::optional<Vocabulary> vocabulary;  // It takes longer to make than a prediction.
   std::vector<size_t> positions;
   for (const std::string& name : wanted) {
-    const auto position = vocabulary.Find(name);
+    const auto same = exact.find(name);
+    if (same == exact.end() && !vocabulary) vocabulary.emplace(names);
+    const auto position = same != exact.end() ? same->second : vocabulary->Find(name);
     if (!position) Reject("there is no column {}; {}", InQuotes(name), SuggestName(name, names));
     positions.push_back(*position);
   }

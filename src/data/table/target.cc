@@ -10,7 +10,6 @@
 #include "data/table/numbers.h"
 #include "data/table/vocabulary.h"
 #include "io/text.h"
-#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
@@ -29,26 +28,6 @@ void RejectStrayClass(const Table& table, const TextColumn& column, const Catego
 }
 
 }  // namespace
-
-void DropRowsWithoutTarget(Table& table, size_t target, const MissingWords& missing,
-                           const std::string& path) {
-  const TextColumn& column = table.columns[target];
-  std::vector<size_t> kept;
-  RowList dropped;
-  for (size_t row = 0; row < table.rows(); ++row) {
-    if (missing(column[row])) {
-      dropped.Add(table.Place(row));
-    } else {
-      kept.push_back(row);
-    }
-  }
-  if (dropped.size() == 0) return;
-  Require(!kept.empty(), "the target column {} has no values; fill it in, or name another",
-          InQuotes(column.name));
-  Warn(fmt::format("{}: left out {} with no value for the target {}: {}", path,
-                   Counted(dropped.size(), "row"), InQuotes(column.name), dropped.Text()));
-  table.Keep(kept);
-}
 
 std::vector<std::string> FindClasses(const Table& table, const TextColumn& column,
                                      const MissingWords& missing, bool declared,
@@ -105,10 +84,20 @@ Tensor ReadTargetValues(const Table& table, const TextColumn& column, char decim
                                   "holds classes"));
 }
 
+std::vector<size_t> CountClasses(size_t classes, const Tensor& labels) {
+  std::vector<size_t> counts(classes);
+  const std::vector<int32_t> all = labels.ToVector<int32_t>();
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (labels.nDim() == 1) ++counts.at(all[i]);
+    if (labels.nDim() > 1) counts[i % classes] += all[i];
+  }
+  return counts;
+}
+
 std::string DescribeClasses(const std::vector<std::string>& classes, const Tensor& labels) {
-  std::vector<size_t> counts(classes.size());
-  for (const int32_t label : labels.ToVector<int32_t>()) ++counts[label];
-  std::string text = fmt::format("{} classes:", classes.size());
+  const std::vector<size_t> counts = CountClasses(classes.size(), labels);
+  std::string text =
+      fmt::format("{} {}:", classes.size(), labels.nDim() > 1 ? "labels" : "classes");
   constexpr size_t kMaxListed = 100;
   for (size_t i = 0; i < classes.size(); ++i) {
     if (i == kMaxListed) return text + fmt::format(" and {} more", classes.size() - i);

@@ -10,10 +10,6 @@
 
 namespace singa {
 
-/// Leaves out the rows that have no target, with a warning that names `path` and them.
-void DropRowsWithoutTarget(Table& table, size_t target, const MissingWords& missing,
-                           const std::string& path);
-
 /// The column's values in sorted order. If they are `declared` to be categories, they are compared
 /// as text. If not, it rejects values that are nearly all different, and a lone word among numbers.
 std::vector<std::string> FindClasses(const Table& table, const TextColumn& column,
@@ -30,6 +26,8 @@ Tensor ReadClasses(const Table& table, const TextColumn& column,
 Tensor ReadTargetValues(const Table& table, const TextColumn& column, char decimal_mark,
                         const MissingWords& missing);
 
+/// The rows that have each class, from labels [rows] or from ones and zeros [rows, classes].
+std::vector<size_t> CountClasses(size_t classes, const Tensor& labels);
 /// "3 classes: Adelie (152), ..."
 std::string DescribeClasses(const std::vector<std::string>& classes, const Tensor& labels);
 

@@ -32,20 +32,28 @@ std::string UnusualCells::Find(const TextColumn& cells, const std::vector<double
 
 void UnusualCells::Check(const TableLayout::Column& column, const TextColumn& cells,
                          const std::vector<double>& codes) {
-  if (column.category().empty()) {
-    CheckRange(column, cells, codes);
-  } else if (const std::string rows =
-                 Find(cells, codes, [](double code) { return code == kUnseenCategory; });
-             !rows.empty()) {
-    Warn(fmt::format("{}column {} has a category unseen in training in {}; it counts as none of {}",
-                     place_, InQuotes(cells.name), rows,
-                     ListNames({column.category().begin(), column.category().end()})));
-  }
+  if (KindOf(column) == ColumnKind::kNumber) CheckRange(column, cells, codes);
+  if (!column.category().empty()) CheckCategories(column, cells, codes);
   CheckMissing(column, cells, codes);
   for (size_t row = 0; row < codes.size(); ++row) {
     if (!std::isnan(codes[row]) || column.missing_flag()) filled_[row] = false;
   }
   offset_ += ColumnWidth(column);
+}
+
+void UnusualCells::CheckCategories(const TableLayout::Column& column, const TextColumn& cells,
+                                   const std::vector<double>& codes) const {
+  // Among many categories new ones are usual, and only a column with no known one stands out.
+  if (column.embedded() && std::ranges::any_of(codes, [](double code) { return code >= 0; }))
+    return;
+  const std::string rows = Find(cells, codes, [](double code) { return code == kUnseenCategory; });
+  if (rows.empty()) return;
+  const int listed =
+      column.embedded() ? std::min(column.category_size(), 3) : column.category_size();
+  Warn(fmt::format("{}column {} has a category {} in training in {}; it counts as none of {}{}",
+                   place_, InQuotes(cells.name), column.embedded() ? "rare or unseen" : "unseen",
+                   rows, ListNames({column.category().begin(), column.category().begin() + listed}),
+                   listed < column.category_size() ? " and the others" : ""));
 }
 
 void UnusualCells::CheckMissing(const TableLayout::Column& column, const TextColumn& cells,
@@ -58,11 +66,15 @@ void UnusualCells::CheckMissing(const TableLayout::Column& column, const TextCol
   if (column.missing_flag() || !unexpected) return;
   const std::string rows = Find(cells, codes, missing);
   if (rows.empty()) return;
-  Warn(fmt::format("{}column {} has no value in {}; the model takes the training rows' {} there",
-                   place_, InQuotes(cells.name), rows,
-                   column.category().empty()
-                       ? fmt::format("median, {:.6g},", column.fill())
-                       : fmt::format("most common one, {},", InQuotes(column.fill_category()))));
+  const ColumnKind kind = KindOf(column);
+  std::string fill = "an unknown one";
+  if (kind == ColumnKind::kDate) fill = "the training rows' medians";
+  if (kind == ColumnKind::kNumber)
+    fill = fmt::format("the training rows' median, {:.6g},", column.fill());
+  if (kind == ColumnKind::kOneHot)
+    fill = fmt::format("the training rows' most common one, {},", InQuotes(column.fill_category()));
+  Warn(fmt::format("{}column {} has no value in {}; the model takes {} there", place_,
+                   InQuotes(cells.name), rows, fill));
 }
 
 void UnusualCells::CheckRange(const TableLayout::Column& column, const TextColumn& cells,

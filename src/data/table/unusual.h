@@ -28,6 +28,8 @@ class UnusualCells {
   void CheckRows() const;
 
  private:
+  void CheckCategories(const TableLayout::Column& column, const TextColumn& cells,
+                       const std::vector<double>& codes) const;
   void CheckMissing(const TableLayout::Column& column, const TextColumn& cells,
                     const std::vector<double>& codes) const;
   void CheckRange(const TableLayout::Column& column, const TextColumn& cells,

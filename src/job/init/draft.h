@@ -12,6 +12,8 @@
 
 namespace singa {
 
+struct FittedData;
+
 /// Text in quotes on one line, which is safe as a job's string and in its comments.
 std::string JobString(std::string_view text);
 
@@ -33,10 +35,16 @@ struct Draft {
   std::string FromJob(const std::string& path) const;
   /// The `train`, `validation` or `test` line of the data block.
   void Source(std::string_view field, const std::string& path, const std::string& labels = "");
-  /// Sets some of starter.samples aside, if there are enough. Returns whether it did.
-  bool ValidationFraction();
-  /// The last layer and the loss, for classes of these sizes; with none, for a regression. `dense`
-  /// and `layer` are further settings.
+  /// Sets some of starter.samples aside, if there are enough, and a smaller share of `many`.
+  /// Returns whether it did.
+  bool ValidationFraction(size_t many = 5'000);
+  /// The outputs that the net needs for classes of these sizes; with none, for a regression.
+  size_t OutputCount(const std::vector<size_t>& counts) const;
+  /// What one of them stands for.
+  const char* OutputMeaning(const std::vector<size_t>& counts) const;
+  /// The loss for them, which may be `balanced` if the classes are of very different sizes.
+  void Loss(const std::vector<size_t>& counts, bool balance);
+  /// The last layer and the loss. `dense` and `layer` are further settings.
   void Output(const std::vector<size_t>& counts, std::string_view dense = "",
               std::string_view layer = "");
   /// The optimizer and all after it. A `patience` of 0 never stops early.
@@ -48,9 +56,16 @@ struct Draft {
   Starter starter = {};
   /// Those that judge each epoch, as far as that is known.
   size_t validation_samples = 0;
+  /// Whether a sample may have any number of the classes.
+  bool labels = false;
+  /// A regression's targets.
+  size_t values = 1;
 };
 
 void DraftForTable(Draft* draft);
+/// All that follows a table's data block.
+void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bool validates,
+                   Draft* draft);
 void DraftForLibsvm(Draft* draft);
 void DraftForImages(Draft* draft);
 /// For images with masks. If the data is none such, it writes nothing and returns false.

@@ -1,9 +1,7 @@
-// Starters for tables and LIBSVM rows: small multi-layer perceptrons.
+// Starters for tables and LIBSVM rows.
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <cmath>
 #include <map>
 #include <set>
@@ -12,182 +10,103 @@
 #include "core/muted_warnings.h"
 #include "data/formats.h"
 #include "data/libsvm/rows.h"
-#include "data/table/spelling.h"
 #include "data/table/survey.h"
-#include "data/table/table.h"
+#include "data/table/target.h"
+#include "data/table/uses.h"
+#include "data/table/values.h"
 #include "data/table/vocabulary.h"
 #include "hub/pretrained_model.h"
+#include "io/table_layout.h"
 #include "io/text.h"
-#include "job/init/draft.h"
+#include "job/init/target.h"
 #include "job/net.h"
-#include "model/settings.h"
+#include "singa-like/core/log.h"
 
 namespace singa {
 namespace {
 
-/// Names of targets, the surest first.
-constexpr std::array<std::string_view, 11> kTargetNames = {
-    "target",  "label",     "labels",   "class",    "species", "y",
-    "outcome", "diagnosis", "survived", "category", "price"};
-constexpr size_t kFewClasses = 20;
-
-/// Whether `word` is one of the words of a name.
-bool NameHasWord(std::string_view name, std::string_view word) {
-  std::string words = " " + ToLower(name) + " ";
-  std::ranges::replace_if(words, [](unsigned char c) { return std::ispunct(c) != 0; }, ' ');
-  return words.find(fmt::format(" {} ", word)) != std::string::npos;
-}
-
-/// Whether nearly all that is no number in it is an amount, such as $1,200.
-bool HoldsAmounts(const ColumnSurvey& column) { return column.amounts > 9 * column.other_words; }
-
-bool CanBeTarget(const ColumnSurvey& column) {
-  return (column.kind != ColumnSurvey::kIdentifier || HoldsAmounts(column)) && column.distinct > 1;
-}
-
-/// Whether its values recur as classes do, however many there are.
-bool ValuesRecur(const ColumnSurvey& column, size_t rows) {
-  return column.distinct > 1 && 2 * column.distinct <= rows - column.missing;
-}
-
-struct TargetGuess {
-  const ColumnSurvey* column;
-  const char* reason;
+/// A setting that lists a column, and what to tell the user of such columns.
+struct Listing {
+  google::protobuf::RepeatedPtrField<std::string>* setting = nullptr;
+  std::string_view meaning = {};
 };
 
-TargetGuess GuessTarget(const TableSurvey& table) {
-  std::vector<const ColumnSurvey*> usable;  // From the last to the first.
-  for (const ColumnSurvey& column : table.columns) {
-    const auto is_its_name = [&](auto name) {
-      return LooseSpelling(column.name) == LooseSpelling(name);
-    };
-    const bool many_classes =
-        ValuesRecur(column, table.rows) && std::ranges::any_of(kTargetNames, is_its_name);
-    if (CanBeTarget(column) || many_classes) usable.insert(usable.begin(), &column);
+/// For an input of which the user has said nothing, unless that it holds `categories`.
+Listing ListingOfInput(const ColumnSurvey& column, bool categories, size_t rows, DataConf* conf) {
+  constexpr size_t kMostOneHot = 32;
+  TableConf& table = *conf->mutable_table();
+  const bool numbers = column.kind == ColumnSurvey::kNumber;
+  const Listing embedded = {table.mutable_embedded_column(),
+                            "categories with many values, embedded"};
+  const bool many = column.distinct > kMostOneHot;
+  if (categories) return many ? embedded : Listing();
+  if (column.distinct == 1 && column.missing == 0)
+    return {conf->mutable_ignore_column(), "left out, since they never vary"};
+  if (column.dates) return {table.mutable_date_column(), "read as dates or times"};
+  if (numbers && (column.codes || (column.named_as_code && column.whole_numbers &&
+                                   column.distinct > 2 && column.recurring > 0.9))) {
+    if (many) return embedded;
+    return {table.mutable_category_column(), "taken for codes, by their names or leading zeros"};
   }
-  Require(!usable.empty(),
-          "no column has numbers or categories that vary, so there is nothing to predict");
-  for (const std::string_view name : kTargetNames) {
-    for (const ColumnSurvey* column : usable) {
-      // A y among other columns is likely a coordinate.
-      if (name == "y" && column != usable.front() && column != usable.back()) continue;
-      if (LooseSpelling(column->name) == LooseSpelling(name)) return {column, "by its name"};
-    }
-  }
-  for (const ColumnSurvey* column : usable) {
-    if (NameHasWord(column->name, "target") || NameHasWord(column->name, "label")) {
-      return {column, "by its name"};
-    }
-  }
-  // Targets tend to stand at an end.
-  std::vector<const ColumnSurvey*> order = {usable.front(), usable.back()};
-  order.insert(order.end(), usable.begin(), usable.end());
-  for (const ColumnSurvey* column : order) {
-    if (column->kind == ColumnSurvey::kCategory && column->distinct <= kFewClasses &&
-        column->missing == 0 && !HoldsAmounts(*column)) {
-      return {column, "as a text column with few values"};
-    }
-  }
-  return {usable.front(), "as the last usable column"};
-}
-
-const ColumnSurvey& NamedTarget(const TableSurvey& table, const std::string& name) {
-  std::vector<std::string> names(table.columns.size());
-  std::ranges::transform(table.columns, names.begin(), &ColumnSurvey::name);
-  const ColumnSurvey& column = table.columns[FindColumns(names, {name})[0]];
-  Require(CanBeTarget(column) || ValuesRecur(column, table.rows) ||
-              (column.whole_numbers && column.distinct > 1),
-          "the column {} has {} in {}; a target needs numbers that vary, or classes that recur",
-          InQuotes(column.name), Counted(column.distinct, "different value"),
-          Counted(table.rows, "row"));
-  return column;
-}
-
-/// Whether numbers stand for classes: there are two, or they are whole, few and recur.
-bool NumbersAreClasses(bool whole, size_t distinct, size_t most, size_t rows) {
-  return whole && (distinct == 2 || (distinct <= most && rows >= 5 * distinct));
-}
-
-void ListOtherTargets(const TableSurvey& table, const ColumnSurvey& target, Draft* draft) {
-  constexpr size_t kMostListed = 12;
-  constexpr size_t kLineWidth = 96;
-  std::string line = "  # Others, for `init --target`:";
-  size_t count = 0;
-  for (const ColumnSurvey& column : table.columns) {
-    if (&column == &target || !CanBeTarget(column) || ++count > kMostListed) continue;
-    const std::string name = JobString(column.name);
-    if (line.size() + name.size() > kLineWidth) draft->Line("{}", std::exchange(line, "  #"));
-    line += " " + name;
-  }
-  if (count > kMostListed) line += fmt::format(" and {} more", count - kMostListed);
-  if (count > 0) draft->Line("{}", line);
-}
-
-/// Whether the target holds classes, unless the user has chosen the loss.
-bool Classifies(const TableSurvey& table, const ColumnSurvey& target, const JobConf& given) {
-  if (given.loss().has_type()) return !PredictsValues(given);
-  const Vocabulary declared(given.data().table().category_column());
-  if (declared.Find(target.name) || target.codes || !given.data().class_name().empty()) return true;
-  if (HoldsAmounts(target)) {
-    return !Vocabulary(given.data().table().amount_column()).Find(target.name) &&
-           NumbersAreClasses(true, target.distinct, kFewClasses, table.rows);
-  }
-  if (target.kind != ColumnSurvey::kNumber && !target.whole_numbers) return true;
-  const bool named_so = NameHasWord(target.name, "label") || NameHasWord(target.name, "class");
-  return NumbersAreClasses(target.whole_numbers, target.distinct,
-                           named_so ? table.rows : kFewClasses, table.rows);
+  if (column.amounts > 0 && column.other_words == 0)
+    return {table.mutable_amount_column(), "read as numbers with a currency or a unit"};
+  const bool unusable = column.kind == ColumnSurvey::kIdentifier;
+  if (column.phrases && (many || unusable) && rows - column.missing < 10 * column.distinct)
+    return {table.mutable_word_column(), "read as text, by their words"};
+  const bool words = 2 * column.other_words > rows - column.missing;
+  if (many && !numbers && (!unusable || (words && column.recurring >= 0.5))) return embedded;
+  if (unusable) return {conf->mutable_ignore_column(), "left out as identifiers, or as empty"};
+  return {};
 }
 
 /// Adds a setting for each column that needs one and has none from the user, and tells of them.
-void SettleColumns(const TableSurvey& table, const ColumnSurvey& target, bool classifies,
-                   DataConf* conf, Draft* draft) {
+void SettleColumns(const TableSurvey& table, const TableTargets& targets, DataConf* conf,
+                   Draft* draft) {
   TableConf& settings = *conf->mutable_table();
   if (!settings.has_mark_missing()) settings.set_mark_missing(true);
-  auto named = conf->ignore_column();
-  named.MergeFrom(settings.category_column());
-  named.MergeFrom(settings.amount_column());
-  const Vocabulary settled(named);
+  if (!settings.has_bound_outliers()) settings.set_bound_outliers(true);
+  std::vector<std::string> names(table.columns.size());
+  std::ranges::transform(table.columns, names.begin(), &ColumnSurvey::name);
+  const ColumnUses given = At(draft->request.data, [&] { return ColumnUses(*conf, names); });
   std::map<std::string_view, std::vector<std::string>> columns_that;
-  const auto list = [&](const ColumnSurvey& column, auto* setting, std::string_view meaning) {
-    *setting->Add() = column.name;
-    columns_that[meaning].push_back(JobString(column.name));
-  };
-  for (const ColumnSurvey& column : table.columns) {
-    const bool input = &column != &target;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const ColumnSurvey& column = table.columns[i];
+    const bool input = std::ranges::count(targets.columns, &column) == 0;
+    const bool categories = input && given.of[i] == ColumnUse::kCategory;
     // Only the user can settle mixed units, and fitting the table says so.
-    if (settled.Find(column.name) || column.mixed_units) continue;
-    if (input && column.distinct == 1 && column.missing == 0) {
-      list(column, conf->mutable_ignore_column(), "left out, since they never vary");
-    } else if (column.codes && (input ? column.kind == ColumnSurvey::kNumber : classifies)) {
-      list(column, settings.mutable_category_column(), "taken for codes, by their leading zeros");
-    } else if (input && column.amounts > 0 && column.other_words == 0) {
-      list(column, settings.mutable_amount_column(), "read as numbers with a currency or a unit");
-    } else if (input && column.kind == ColumnSurvey::kIdentifier) {
-      list(column, conf->mutable_ignore_column(),
-           "left out as identifiers, free text, dates or empty");
-    } else if (column.merged && (input || !classifies)) {
+    if (!categories &&
+        (given.of[i] != ColumnUse::kUndecided || (column.mixed_units && !column.dates)))
+      continue;
+    Listing listing = input ? ListingOfInput(column, categories, table.rows, conf) : Listing();
+    if (!input && column.codes && targets.classifies)
+      listing = {settings.mutable_category_column(),
+                 "taken for codes, by their names or leading zeros"};
+    if (listing.setting != nullptr) {
+      *listing.setting->Add() = column.name;
+      columns_that[listing.meaning].push_back(JobString(column.name));
+    } else if (column.merged && !categories && (input || !targets.classifies)) {
       draft->Say(
           "{} has both {} and {}, which are one number; if they are two codes, run init "
           "again with --set data.table.category_column=NAME",
           JobString(column.name), column.merged->first, column.merged->second);
     }
   }
-  for (const auto& [meaning, names] : columns_that)
-    draft->Say("{}: {}", meaning, fmt::join(names, ", "));
+  for (const auto& [meaning, listed] : columns_that)
+    draft->Say("{}: {}", meaning, fmt::join(listed, ", "));
 }
 
 /// Notes the samples and the classes of fitted data, and returns each class's size.
-std::vector<size_t> CountClasses(const FittedData& data, Draft* draft) {
+std::vector<size_t> NoteClasses(const FittedData& data, Draft* draft) {
   draft->starter.samples = data.samples.size();
   draft->starter.classes = data.info.class_name_size();
-  std::vector<size_t> counts(draft->starter.classes);
-  if (counts.empty()) return counts;
-  for (const int32_t label : data.samples.targets().ToVector<int32_t>()) ++counts.at(label);
-  return counts;
+  if (draft->starter.classes == 0) return {};
+  return CountClasses(draft->starter.classes, data.samples.targets());
 }
 
-std::string DescribeTask(size_t classes) {
-  return classes > 0 ? fmt::format("{} classes", classes) : "a regression";
+std::string DescribeTask(const ModelInfo& info) {
+  if (info.class_name().empty()) return "a regression";
+  return fmt::format("{} {}", info.class_name_size(),
+                     info.multi_label() ? "labels, of which a row may have any" : "classes");
 }
 
 /// Some thousands of steps, in batches that grow with the data.
@@ -199,12 +118,13 @@ void DraftRowTraining(bool validates, size_t most_epochs, Draft* draft) {
 }
 
 /// The column with the most words, if it has a few in each cell.
-const ColumnSurvey* FindProse(const TableSurvey& table, const ColumnSurvey& target,
+const ColumnSurvey* FindProse(const TableSurvey& table, const TableTargets& targets,
                               const DataConf& conf, double fewest_words) {
   const Vocabulary ignored(conf.ignore_column());
   const ColumnSurvey* best = nullptr;
   for (const ColumnSurvey& column : table.columns) {
-    if (&column == &target || column.kind == ColumnSurvey::kNumber || ignored.Find(column.name))
+    if (std::ranges::count(targets.columns, &column) > 0 || column.kind == ColumnSurvey::kNumber ||
+        ignored.Find(column.name))
       continue;
     const auto rank = [](const ColumnSurvey& c) {
       return std::pair(c.kind == ColumnSurvey::kIdentifier, c.words);
@@ -217,10 +137,11 @@ const ColumnSurvey* FindProse(const TableSurvey& table, const ColumnSurvey& targ
 
 /// Settles the table's inputs and fits them: a column of text for a pretrained model, and else all
 /// other kinds.
-FittedData FitColumns(const TableSurvey& table, const ColumnSurvey& target, bool classifies,
-                      DataConf* conf, Draft* draft) {
+FittedData FitColumns(const TableSurvey& table, const TableTargets& targets, DataConf* conf,
+                      Draft* draft) {
   const bool pretrained = draft->given.has_pretrained();
-  const ColumnSurvey* prose = FindProse(table, target, *conf, pretrained ? 0.1 : 4);
+  const bool classifies = targets.classifies;
+  const ColumnSurvey* prose = FindProse(table, targets, *conf, pretrained ? 0.1 : 4);
   if (pretrained) {
     const TextLayout text =
         PretrainedModel::Open(draft->given.pretrained().path(), PretrainedModel::kFeatures)
@@ -229,7 +150,7 @@ FittedData FitColumns(const TableSurvey& table, const ColumnSurvey& target, bool
             draft->given.pretrained().path());
     Require(prose != nullptr || conf->table().has_text_column(),
             "{}: no column beside the target {} holds text", draft->request.data,
-            InQuotes(target.name));
+            InQuotes(targets.columns[0]->name));
     if (!conf->table().has_text_column()) conf->mutable_table()->set_text_column(prose->name);
     draft->Say(
         "the model reads the column {}, and no other; choose another with --set "
@@ -238,17 +159,21 @@ FittedData FitColumns(const TableSurvey& table, const ColumnSurvey& target, bool
     return FitTable(
         {.conf = *conf, .inputs = {}, .classifies = classifies, .seed = 0, .vocabulary = &text});
   }
-  SettleColumns(table, target, classifies, conf, draft);
+  SettleColumns(table, targets, conf, draft);
   if (prose != nullptr && prose->kind == ColumnSurvey::kIdentifier) {
-    const std::string advice = fmt::format(
-        "the column {} holds text; to learn from it, add --pretrained "
-        "hf:sentence-transformers/all-MiniLM-L6-v2",
+    draft->Say(
+        "a pretrained model may make more of the text in {}, though it reads no other column; add "
+        "--pretrained hf:sentence-transformers/all-MiniLM-L6-v2",
         JobString(prose->name));
-    Require(std::cmp_less(conf->ignore_column_size() + 1, table.columns.size()), "{}: {}",
-            draft->request.data, advice);
-    draft->Say("{}", advice);
   }
-  return FitTable({*conf, {}, classifies, 0});
+  FittedData data = FitTable({*conf, {}, classifies, 0});
+  for (const std::string& name : GiveawayColumns(data)) {
+    Warn(fmt::format(
+        "{}: the column {} alone predicts the target almost perfectly, so it may give the answer "
+        "away; if it will be unknown when you predict, list it in data.ignore_column",
+        draft->request.data, InQuotes(name)));
+  }
+  return data;
 }
 
 }  // namespace
@@ -260,55 +185,48 @@ void DraftForTable(Draft* draft) {
     const MutedWarnings until_it_is_fitted;
     return SurveyTable(conf);
   }();
-  const auto [target, reason] = At(request.data, [&] {
-    return conf.target().empty() ? GuessTarget(table)
-                                 : TargetGuess{&NamedTarget(table, conf.target()), nullptr};
-  });
-  const bool classifies = Classifies(table, *target, draft->given);
-  conf.set_target(target->name);
+  const TableTargets targets =
+      At(request.data, [&] { return ChooseTargets(table, *draft, &conf); });
   draft->Say("a table of {} rows and {} columns", table.rows, table.columns.size());
   conf.clear_validation_fraction();
-  const FittedData data = FitColumns(table, *target, classifies, &conf, draft);
-  const std::vector<size_t> counts = CountClasses(data, draft);
+  const FittedData data = FitColumns(table, targets, &conf, draft);
+  const std::vector<size_t> counts = NoteClasses(data, draft);
+  const ColumnSurvey& target = *targets.columns.front();
   draft->starter.format = "table";
-  draft->starter.target = target->name;
+  draft->starter.target = target.name;
 
-  draft->Say("the target is {}: {}", JobString(target->name), DescribeTask(counts.size()));
+  std::vector<std::string> names = TargetNames(data.info.table());
+  std::ranges::transform(names, names.begin(), JobString);
+  draft->Say("the {} {}: {}", names.size() == 1 ? "target is" : "targets are",
+             fmt::join(names, ", "), DescribeTask(data.info));
   draft->Source("train", request.data);
-  if (reason != nullptr) {
-    draft->Say("that column is a guess, {}; choose another with --target", reason);
-    draft->Line("  # The column to predict: a guess, {}.", reason);
-    ListOtherTargets(table, *target, draft);
+  if (targets.reason != nullptr) {
+    draft->Say("that column is a guess, {}; choose another with --target", targets.reason);
+    draft->Line("  # The column to predict: a guess, {}.", targets.reason);
+    ListOtherTargets(table, target, draft);
   }
-  draft->Line("  target: {}", JobString(target->name));
   const auto state = [&](const char* name) {
     draft->starter.text += FieldLines(conf, *DataConf::descriptor()->FindFieldByName(name), "  ");
   };
+  state("target");
+  state("targets");
   if (!conf.ignore_column().empty())
     draft->Line("  # Add any column that will be unknown when you predict.");
   state("ignore_column");
-  if (conf.table().has_mark_missing())
-    draft->Line("  # With mark_missing, the net is told which values are missing.");
-  state("table");
-  const bool validates = draft->ValidationFraction();
+  if (conf.table().ByteSizeLong() > 0) {
+    draft->Line("  table {{");
+    for (int i = 0; i < TableConf::descriptor()->field_count(); ++i)
+      draft->starter.text += FieldLines(conf.table(), *TableConf::descriptor()->field(i), "    ");
+    draft->Line("  }}");
+  }
+  const bool validates = draft->ValidationFraction(draft->given.has_pretrained() ? 5'000 : 1'000);
   draft->Line("}}\n");
+  draft->labels = data.info.multi_label();
+  draft->values = std::max(data.info.target_name_size(), 1);
   if (draft->given.has_pretrained()) return DraftFineTuning(counts, true, draft);
-
-  const size_t inputs = Product(data.samples.sample_shape());
-  const size_t hidden = table.rows < 1'000 ? 64 : table.rows < 20'000 && inputs < 128 ? 128 : 256;
-  draft->Say("a net with {} inputs and two hidden layers of {}", inputs, hidden);
-  draft->Line("# A row gives {} values: its numbers, standardised, and one for each category.",
-              inputs);
-  for (const int i : {1, 2}) {
-    draft->Line(R"(layer {{ name: "hidden{}" type: "dense" dense_conf {{ num_output: {} }} }})", i,
-                hidden);
-    draft->Line(R"(layer {{ type: "relu" }})");
-  }
-  if (classifies && (target->whole_numbers || HoldsAmounts(*target))) {
+  if (targets.classifies && !draft->labels && (target.whole_numbers || HoldsAmounts(target)))
     draft->Line(R"(# To predict the target as a quantity, set num_output: 1 and the loss "mse".)");
-  }
-  draft->Output(counts);
-  DraftRowTraining(validates, 200, draft);
+  DraftTableNet(data, counts, validates, draft);
 }
 
 void DraftForLibsvm(Draft* draft) {
@@ -327,12 +245,12 @@ void DraftForLibsvm(Draft* draft) {
   }
   if (draft->given.loss().has_type()) classifies = !PredictsValues(draft->given);
   const FittedData data = FitLibsvm({conf, {}, classifies, 0});
-  const std::vector<size_t> counts = CountClasses(data, draft);
+  const std::vector<size_t> counts = NoteClasses(data, draft);
   const size_t width = Product(data.samples.sample_shape());
   draft->starter.format = "libsvm";
 
   draft->Say("{} LIBSVM rows of {} columns, counted from {}: {}", data.samples.size(), width,
-             conf.libsvm().index_base(), DescribeTask(counts.size()));
+             conf.libsvm().index_base(), DescribeTask(data.info));
   if (largest > 100) {
     draft->Say("values reach {:g} and are never normalised; scaled to about 1, they train better",
                largest);

@@ -67,9 +67,12 @@ JobConf GivenSettings(const StarterRequest& request) {
   }
   JobConf given = job.conf();
   DataConf& data = *given.mutable_data();
-  job.Require("data.target", request.target.empty() || !data.has_target(),
+  job.Require("data.target",
+              request.targets.empty() || (!data.has_target() && data.targets().empty()),
               "--target names the target already; leave one out");
-  if (!request.target.empty()) data.set_target(request.target);
+  if (request.targets.size() == 1) data.set_target(request.targets[0]);
+  if (request.targets.size() > 1)
+    data.mutable_targets()->Add(request.targets.begin(), request.targets.end());
   job.Require("pretrained", request.pretrained.empty() || !given.has_pretrained(),
               "--pretrained names the model already; leave one out");
   if (!request.pretrained.empty()) given.mutable_pretrained()->set_path(request.pretrained);
@@ -119,7 +122,9 @@ void ApplyAssignments(Draft* draft) {
   if (drafted.data().train().has_labels())
     data.mutable_train()->set_labels(drafted.data().train().labels());
   if (draft->starter.format == "table") {  // These are in the draft, joined with what it found.
-    data.set_target(drafted.data().target());
+    data.clear_target();
+    if (drafted.data().has_target()) data.set_target(drafted.data().target());
+    *data.mutable_targets() = drafted.data().targets();
     *data.mutable_table() = drafted.data().table();
     *data.mutable_ignore_column() = drafted.data().ignore_column();
   }

@@ -36,14 +36,14 @@ void Draft::Source(std::string_view field, const std::string& path, const std::s
        labels.empty() ? "" : " labels: " + JobString(FromJob(labels)));
 }
 
-bool Draft::ValidationFraction() {
+bool Draft::ValidationFraction(size_t many) {
   if (given.data().has_validation()) return true;
   if (given.data().has_validation_fraction()) return given.data().validation_fraction() > 0;
   if (starter.samples < std::max<size_t>(10, 3 * starter.classes)) {
     Say("too few samples to set any aside, so nothing will show how well the model generalises");
     return false;
   }
-  const int percent = starter.samples < 5'000 ? 20 : starter.samples < 500'000 ? 10 : 2;
+  const int percent = starter.samples < many ? 20 : starter.samples < 500'000 ? 10 : 2;
   Line("  validation_fraction: {}  # Set aside to judge each epoch; the best one is kept.",
        percent / 100.0);
   validation_samples = starter.samples * percent / 100;
@@ -51,21 +51,40 @@ bool Draft::ValidationFraction() {
   return true;
 }
 
+size_t Draft::OutputCount(const std::vector<size_t>& counts) const {
+  return counts.empty() ? values : counts.size();
+}
+
+const char* Draft::OutputMeaning(const std::vector<size_t>& counts) const {
+  if (counts.empty()) return values == 1 ? "The value." : "One for each target.";
+  return labels ? "One for each label." : "One for each class.";
+}
+
 void Draft::Output(const std::vector<size_t>& counts, std::string_view dense,
                    std::string_view layer) {
   Line(R"(layer {{ name: "out" type: "dense" dense_conf {{ num_output: {}{} }}{} }}  # {})",
-       std::max<size_t>(counts.size(), 1), dense, layer,
-       counts.empty() ? "The value." : "One for each class.");
+       OutputCount(counts), dense, layer, OutputMeaning(counts));
   Line("");
+  Loss(counts, true);
+}
+
+void Draft::Loss(const std::vector<size_t>& counts, bool balance) {
   if (counts.empty()) return Line(R"(loss {{ type: "mse" }})");
+  if (labels) return Line(R"(loss {{ type: "sigmoid_cross_entropy" }})");
   const auto [fewest, most] = std::ranges::minmax(counts);
   const bool uneven = most >= 5 * fewest;
-  if (uneven) {
+  if (uneven && balance) {
     Line("# The classes have from {} to {} samples. `balanced` makes each count the same.", fewest,
          most);
     Say("the classes have from {} to {} samples, so they get balanced weights", fewest, most);
+  } else if (uneven) {
+    Line("# The classes have from {} to {} samples. To find more of the rare ones, at the cost of",
+         fewest, most);
+    Line("# more mistakes in all, add `balanced: true`.");
+    Say("the classes have from {} to {} samples; to favour the rare ones, set loss.balanced=true",
+        fewest, most);
   }
-  Line(R"(loss {{ type: "softmax_cross_entropy"{} }})", uneven ? " balanced: true" : "");
+  Line(R"(loss {{ type: "softmax_cross_entropy"{} }})", uneven && balance ? " balanced: true" : "");
 }
 
 void Draft::Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience) {
@@ -85,7 +104,8 @@ Starter DraftStarter(const StarterRequest& request) {
   Draft draft{request, given};
   DataFormat format = FormatOf(draft.Data().train(), given.data().has_text());
   const DataConf& data = given.data();
-  const bool names_columns = data.has_target() || data.has_table() || !data.ignore_column().empty();
+  const bool names_columns = data.has_target() || !data.targets().empty() || data.has_table() ||
+                             !data.ignore_column().empty();
   const std::string ending = EndingOfData(request.data);
   const bool guessed = format == DataFormat::kTable && !names_columns &&
                        !data.train().has_format() && ending != ".csv" && ending != ".tsv";
@@ -98,7 +118,7 @@ Starter DraftStarter(const StarterRequest& request) {
           "write a job like that of \"singa-like train --help\", with\n"
           "  data {{ train {{ path: {} labels: \"LABELS_FILE\" }} }}",
           request.data, JobString(request.data));
-  Require(request.target.empty() || format == DataFormat::kTable,
+  Require(request.targets.empty() || format == DataFormat::kTable,
           "{}: --target names a table's column, but this is {}; leave it out", request.data,
           Describe(format));
   Require(!given.has_pretrained() || format != DataFormat::kLibsvm,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,14 +11,17 @@ namespace singa {
 struct StarterRequest {
   /// A table, plain text, LIBSVM rows or a folder of images.
   std::string data;
-  /// A table's column to predict. Empty: it is guessed.
-  std::string target = {};
+  /// A table's columns to predict. Without any, one is guessed.
+  std::vector<std::string> targets = {};
   /// Where the job will be, which its paths start from.
   std::string job_path = "job.prototxt";
   /// Settings as Job::Set takes them. The data is read by them, and the job has them.
   std::vector<std::string> assignments = {};
   /// A model to fine-tune, as a job's pretrained.path takes it.
   std::string pretrained = {};
+  /// If given, it chooses among the columns where no name shows which is the target.
+  std::function<std::string(const std::vector<std::string>& columns, const std::string& guess)>
+      ask_for_target = nullptr;
 };
 
 struct Starter {
@@ -27,7 +31,7 @@ struct Starter {
   std::vector<std::string> choices = {};
   /// table, text, libsvm or images.
   std::string format = {};
-  /// For a table.
+  /// For a table: its first.
   std::string target = {};
   size_t samples = 0;
   /// 0 for a regression.

@@ -17,6 +17,7 @@
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/bias.h"
 #include "singa-like/model/layer/clip.h"
+#include "singa-like/model/layer/columns.h"
 #include "singa-like/model/layer/concat.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/deconvolution.h"
@@ -24,6 +25,7 @@
 #include "singa-like/model/layer/diff_dense.h"
 #include "singa-like/model/layer/dropout.h"
 #include "singa-like/model/layer/embedding.h"
+#include "singa-like/model/layer/ensemble.h"
 #include "singa-like/model/layer/flatten.h"
 #include "singa-like/model/layer/group_norm.h"
 #include "singa-like/model/layer/layer_norm.h"
@@ -69,6 +71,7 @@ constexpr std::array kLayerTypes = {
     Row<BatchNorm>("batchnorm", "batchnorm_conf"),
     Row<Bias>("bias"),
     Row<Clipping>("clip", "clip_conf"),
+    Row<Columns>("columns", "columns_conf"),
     Row<Concat>("concat", "concat_conf"),
     Row<Convolution>("convolution", "convolution_conf"),
     Row<Deconvolution>("deconvolution", "convolution_conf"),
@@ -77,6 +80,7 @@ constexpr std::array kLayerTypes = {
     Row<Dropout>("dropout", "dropout_conf"),
     Row<Activation>("elu", "elu_conf"),
     Row<Embedding>("embedding", "embedding_conf"),
+    Row<Ensemble>("ensemble", "ensemble_conf"),
     Row<Flatten>("flatten", "flatten_conf"),
     Row<Activation>("gelu", "gelu_conf"),
     Row<GroupNorm>("groupnorm", "groupnorm_conf"),

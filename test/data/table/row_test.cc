@@ -23,6 +23,11 @@ TableLayout FruitLayout(const std::string& more = "") {
                   more);
 }
 
+Tensor EncodeRows(const TableLayout& layout,
+                  const std::vector<std::map<std::string, std::string>>& rows) {
+  return singa::EncodeRows(std::make_shared<TableCoding>(layout, Preprocessing()), rows);
+}
+
 TEST(EncodeRows, MatchesNamesFillsAndWarns) {
   const Warnings warnings;
   const Tensor samples =
