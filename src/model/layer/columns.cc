@@ -14,6 +14,7 @@ namespace singa {
 namespace {
 
 constexpr double kEvenBinsReach = 3;
+constexpr size_t kMostBins = 1024;
 /// float32 holds no larger id exactly.
 constexpr size_t kMostColumnIds = size_t{1} << 24U;
 
@@ -74,6 +75,9 @@ void Columns::Build(const Shape& in) {
           "bins, category_width and text_width must be above 0");
   Require(0 <= own.dropout() && own.dropout() < 1, "dropout must be in [0, 1), got {}",
           own.dropout());
+  Require(in[0] <= kMostColumnIds && own.bins() <= kMostBins,
+          "it takes up to {} values and {} bins, got {} and {}", kMostColumnIds, kMostBins, in[0],
+          own.bins());
   FindPositions(in[0]);
   if (!numbers_.empty()) {
     const Shape each = {numbers_.size(), 1, own.bins()};
@@ -99,7 +103,7 @@ void Columns::Build(const Shape& in) {
 }
 
 void Columns::OnParamsMoved() {
-  if (param(0).empty()) return;  // The row then passes as it is.
+  if (features_ == 0 || param(0).empty()) return;  // It is not built, or passes rows as they are.
   const auto place = [&](const std::vector<int32_t>& values) {
     return values.empty() ? Tensor() : Tensor::From({values.size()}, values, param(0).device());
   };
