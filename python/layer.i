@@ -179,6 +179,10 @@ class Loss {
     }
     Tensor call(const Tensor& prediction, const Tensor& target) { return (*$self)(prediction, target); }
     bool is_built_in() const { return IsBuiltIn(*$self); }
+    bool reads_values() const { return ReadsValues($self); }
+    bool reads_class_logits() const {
+      return TypeOf($self) != nullptr && TypeOf($self)->reads == LossType::kClassLogits;
+    }
   }
 };
 

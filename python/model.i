@@ -190,14 +190,16 @@ std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const S
 std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensors& x, const Tensor& targets,
                          const Tensors& validation_x, const Tensor& validation_targets,
                          const JobConf& settings, const ModelInfo& known, const std::string& out,
-                         bool overwrite, std::shared_ptr<Group> group, const Object& observer) {
+                         bool overwrite, std::shared_ptr<Group> group, const Object& observer,
+                         const Tensor& weights) {
   const TrainOptions given = {.out = out, .overwrite = overwrite, .group = group};
   const auto samples = [](const Tensors& inputs, const Tensor& answers) {
     return inputs.size() == 1 ? Samples{inputs[0], answers} : Samples{{}, answers, inputs};
   };
+  Samples train = samples(x, targets);
+  train.weights = weights;
   return std::make_shared<Run>(Observe(given, observer, [&](const auto& options) {
-    return Fit(net.get(), samples(x, targets), settings, options,
-               samples(validation_x, validation_targets), known);
+    return Fit(net.get(), train, settings, options, samples(validation_x, validation_targets), known);
   }));
 }
 %}

@@ -99,7 +99,7 @@ class Net {
     // The inputs are preprocessed already.
     Metrics train_on_batch(const Tensors& inputs, const Tensor& target, const ModelInfo& info) {
       $self->Step(inputs, ScaleTargets(FitTargets(target, *$self), info));
-      return InTargetUnits($self->TakeMetrics(), info);
+      return InTargetUnits($self->TakeMetrics(), info, *$self);
     }
     InitReport init_from(const std::string& path) { return InitFrom(path, $self); }
     InitReport init_from_tensors(const NamedTensors& tensors, bool strict) {

@@ -40,17 +40,16 @@ def fit_settings(
     return data, known
 
 
-def _loss_type(net: Learner) -> str | None:
-    loss = net._net.loss()
-    return loss.conf()["type"] if loss and loss.is_built_in() else None
-
-
 def regresses_several(net: Learner) -> bool:
-    return _loss_type(net) == "mse" and math.prod(net._net.output_shape()) > 1
+    loss = net._net.loss()
+    if not loss or not loss.reads_values():
+        return False
+    return math.prod(net._net.output_shape()) > max(len(loss.conf().get("quantile", [])), 1)
 
 
 def warn_of_two_softmaxes(net: Learner) -> None:
-    on_logits = _loss_type(net) == "softmax_cross_entropy"
+    loss = net._net.loss()
+    on_logits = loss and loss.reads_class_logits()
     if on_logits and net.layers[-1].layer_type == "softmax":
         warnings.warn(
             'the loss takes a softmax again; remove the last layer, or give loss="cross_entropy"',

@@ -102,6 +102,9 @@ class Evaluator:
         with self._source._reading():
             values = self._native.evaluate([_handle(state) for state in states], self._outputs)
             info = self._source._info
+        if "target_stds" in info:
+            each = zip(values, info["target_stds"], info["target_means"], strict=True)
+            return [value * std + mean for value, std, mean in each]
         mean, std = info.get("target_mean", 0.0), info.get("target_std", 1.0)
         return [value * std + mean for value in values]
 

@@ -107,13 +107,14 @@ class BuiltInLoss(Loss):
     _type: ClassVar[str]
     __signature__: ClassVar[inspect.Signature]
 
-    def __init_subclass__(cls, type: str = "", weighted: bool = True) -> None:
+    def __init_subclass__(cls, type: str = "", classes: bool = True, setting: str = "") -> None:
         if type:
             fields = _schema.fields("LossConf")
-            # `balanced` needs a job's training data.
-            absent = ["type", "balanced", *([] if weighted else ["class_weight", "per_pixel"])]
-            own = {name: fields[name] for name in fields if name not in absent}
-            cls.__signature__, cls._type = _schema.signature(own), type
+            positional = [setting] if setting else []
+            # `balanced` is not among them, since it needs a job's training data.
+            of_classes = ["class_weight", "per_pixel", "label_smoothing"] if classes else []
+            own = {name: fields[name] for name in [*positional, "ignore_label", *of_classes]}
+            cls.__signature__, cls._type = _schema.signature(own, positional), type
             cls._types[type] = cls
         elif (cls.forward, cls.backward) != (BuiltInLoss.forward, BuiltInLoss.backward):
             raise TypeError("a Net would not call these methods; subclass Loss instead")

@@ -106,6 +106,9 @@ class Net(Learner):
         group: Group | None = None,
         local_batchnorm: bool | None = None,
         accumulate: int | None = None,
+        sample_weight: TensorLike | None = None,
+        scale_targets: bool | None = None,
+        average_weights: float | None = None,
     ) -> History:
         """Trains on samples in memory, as a job does, from the weights that the net has now.
 
@@ -115,14 +118,15 @@ class Net(Learner):
                 [N, H, W].
             validation: (x, targets) to evaluate after each epoch.
             validation_fraction: In its place, the share of `x` to set aside.
-            schedule: "linear" or "cosine", or a job's block: {"type": "linear", "warmup": 0.2}.
+            schedule: "linear", "cosine" or "plateau", or a job's block, such as
+                {"type": "linear", "warmup": 0.2} or {"type": "plateau", "patience": 3}.
             early_stopping: Stops after this many epochs without a new best.
             keep: With validation data, whose weights the net ends with: "best" or "last".
             monitor: What makes an epoch the best: "accuracy", "iou" or "loss".
             normalize: "standard" fits each channel's or column's mean and deviation, unless the net
                 has some; (mean, std) gives them; "none" drops them. The net keeps them for all
                 later calls and its files. Default: as the net is, which at first is "none".
-            augment: A job's block, such as {"pad": 4, "flip": True}.
+            augment: A job's block, such as {"pad": 4, "flip": True, "contrast": 0.3, "mixup": 0.2}.
             class_names: The names of labels 0, 1 and so on. Default: the net's, or else those among
                 the targets, in alphabetical order.
             out: A folder for the model, metrics and report, which `overwrite` may replace.
@@ -136,6 +140,12 @@ class Net(Learner):
                 faster. Default: as `set_group` was told, or else not.
             accumulate: Works through each batch in this many parts, to save memory. It sets the
                 net's `accumulate`.
+            sample_weight: How much each sample of `x` counts in the loss. Only their ratios matter.
+            scale_targets: Whether a regression learns each target less its mean and divided by its
+                deviation. The net keeps those, and predicts in the targets' own units. Default: as
+                the net is.
+            average_weights: The decay, such as 0.999, of a moving average of the weights. That
+                average is validated, and the net ends with it.
 
         The net keeps what it has learnt when an error or Ctrl-C ends the run.
         """
@@ -166,7 +176,7 @@ class Net(Learner):
                     observer.withheld = {"table": known.pop("table")}
                 settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
                 conf = {
-                    "data": settings | {"augment": augment},
+                    "data": settings | {"augment": augment, "scale_targets": scale_targets},
                     "epochs": epochs,
                     "batch_size": batch_size,
                     "seed": self._net.seed(),
@@ -176,6 +186,7 @@ class Net(Learner):
                     "monitor": monitor,
                     "local_batchnorm": local_batchnorm,
                     "accumulate": accumulate,
+                    "average_weights": average_weights,
                 }
                 names = settings["class_name"] or self.class_names
                 train = self._for_fit(x), self._labels(targets, names)
@@ -183,9 +194,9 @@ class Net(Learner):
                 if validation:
                     held = self._for_fit(validation[0]), self._labels(validation[1], names)
                 folder = run_folder(out, overwrite)
-                return _native.fit(
-                    self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
-                )
+                weights = None if sample_weight is None else as_tensor(sample_weight)
+                run = folder, overwrite, team._handle, observer
+                return _native.fit(self._net, *train, *held, conf, known, *run, weights)
 
         return History._of(team.together(work).summary())
 

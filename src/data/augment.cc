@@ -5,32 +5,12 @@
 #include <numeric>
 #include <vector>
 
-#include "core/device/scalar_formulas.h"
 #include "data/image/resize.h"
+#include "data/sample_draws.h"
 #include "model/loss/pixel_labels.h"
 
 namespace singa {
 namespace {
-
-/// Four random numbers for one purpose, of one sample in one epoch.
-class SampleDraws {
- public:
-  enum Purpose : uint32_t { kPart, kShift };
-
-  // No tensor and no permutation is long enough to reach a counter with the top bit.
-  SampleDraws(const Augmentation& augmentation, int32_t row, Purpose purpose)
-      : words_(Philox(augmentation.seed, augmentation.epoch, purpose,
-                      uint64_t{1} << 63 | static_cast<uint32_t>(row))) {}
-
-  double Between(int draw, double low, double high) const {
-    return low + (high - low) * (words_.word[draw] * 0x1p-32);
-  }
-  /// From 0 to `most`, both included.
-  size_t UpTo(int draw, size_t most) const { return words_.word[draw] * (most + 1) >> 32; }
-
- private:
-  RandomWords words_;
-};
 
 /// The area is uniform, and then the logarithm of the aspect, each over what fits into the image.
 ImagePart RandomPart(Extent image, Extent sample, double min_area, const SampleDraws& draws) {

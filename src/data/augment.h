@@ -16,7 +16,7 @@ struct Augmentation {
   uint32_t epoch;
 };
 
-/// Whether these settings change anything. It rejects wrong ones, and samples that are no images.
+/// Whether these settings move any pixels. It rejects wrong ones, and samples that are no images.
 bool Augments(const AugmentConf& conf, const Shape& sample);
 
 /// A changed copy of host images [rows, C, H, W] of any type and strides.

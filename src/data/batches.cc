@@ -4,6 +4,8 @@
 #include <iterator>
 #include <numeric>
 
+#include "data/colour_jitter.h"
+#include "data/mixing.h"
 #include "model/loss/pixel_labels.h"
 #include "singa-like/core/log.h"
 #include "singa-like/core/random.h"
@@ -30,21 +32,39 @@ bool LieOnImages(const Tensor& targets, const Shape& image) {
   return own == grid;
 }
 
+/// The set's weights with a mean of 1, so that their scale does not change the learning rate.
+Tensor NormalizedWeights(const Dataset& data, DataType type) {
+  if (data.weights().empty()) return {};
+  const double largest = Max(data.weights()).Item();
+  Require(largest > 0, "{}: the weights of all the training samples are zero", data.name());
+  const Tensor bounded = data.weights() / largest;  // Their own sum may overflow.
+  return (bounded * (static_cast<double>(data.size()) / Sum(bounded))).AsType(type);
+}
+
 }  // namespace
+
+SampleChanges ChangesFor(const AugmentConf& conf, const Dataset& data, const ModelInfo& info,
+                         const Net& net) {
+  return {Augments(conf, data.sample_shape()), JittersColours(conf, data.sample_shape()),
+          Mixes(conf, data, info, net)};
+}
 
 Batches::Batches(const Dataset& data, const ModelInfo& info, const Net& net,
                  const BatchOptions& options)
-    : data_(data.For(net)),
+    : net_(net),
+      data_(data.For(net)),
       options_(options),
       group_(net.group() ? net.group() : Group::Alone()),
-      augments_(Augments(options.augment, data_.sample_shape())),
+      changes_(ChangesFor(options.augment, data_, info, net)),
+      bgr_(PixelFormat::Of(info.image()).bgr),
       preprocess_(info.preprocessing(), net),
       device_(net.device()),
       targets_(ScaleTargets(data_.targets(), info)),
-      moves_targets_(augments_ && LieOnImages(targets_, data_.sample_shape())) {
+      weights_(NormalizedWeights(data_, net.data_type())),
+      moves_targets_(changes_.moves && LieOnImages(targets_, data_.sample_shape())) {
   Require(options.size > 0, "batch_size must be above 0");
   Require(!data_.ReadTargets(0, 1).empty(), "{}: there are no targets to train on", data.name());
-  if (device_->is_host() || augments_ || targets_.empty()) return;
+  if (device_->is_host() || changes_.moves || changes_.jitters || targets_.empty()) return;
   // Half of the memory is left for the net.
   const Tensor samples = data_.source().tensor();
   if (!samples.empty() &&
@@ -71,8 +91,9 @@ void Batches::BeginEpoch(uint32_t epoch) {
   rows_.resize(data_.size());
   std::iota(rows_.begin(), rows_.end(), 0);
   if (options_.shuffle) rows_ = Permutation(data_.size(), options_.seed, epoch);
-  if (!targets_.empty())
-    ordered_targets_ = GatherRows(targets_, Tensor::From({rows_.size()}, rows_));
+  const Tensor order = Tensor::From({rows_.size()}, rows_);
+  if (!targets_.empty()) ordered_targets_ = GatherRows(targets_, order);
+  if (!weights_.empty()) ordered_weights_ = GatherRows(weights_, order).To(device_);
   for (int32_t& row : rows_) row = data_.rows()[row];
   if (resident_.empty()) {
     const bool ahead = data_.source().slow() || !device_->is_host();
@@ -94,16 +115,44 @@ Batch Batches::ReadOnHost(size_t index) const {
                          [&](int32_t row) { return source.HolderOf(row) == group_->rank(); });
     rows = held;
   }
-  if (!augments_) return {source.Read(rows), source.ReadTargets(rows)};
-  return {source.ReadAugmented(rows, augmentation()),
-          source.ReadAugmentedTargets(rows, augmentation())};
+  return ReadRows(rows);
 }
 
-Tensor Batches::OwnTargets(size_t index) const {
-  const auto [begin, end] = OwnRange(index);
-  Tensor targets = SliceRows(ordered_targets_, begin, end);
-  if (!moves_targets_) return targets;
-  return AugmentMaps(targets, Rows(rows_).subspan(begin, end - begin), augmentation());
+Batch Batches::ReadRows(Rows rows) const {
+  const SampleSource& source = data_.source();
+  Batch batch = changes_.moves ? Batch{source.ReadAugmented(rows, augmentation()),
+                                       source.ReadAugmentedTargets(rows, augmentation())}
+                               : Batch{source.Read(rows), source.ReadTargets(rows)};
+  if (changes_.jitters)
+    batch.inputs[0] = JitterColours(batch.inputs[0], rows, augmentation(), bgr_);
+  return batch;
+}
+
+Batch Batches::Complete(Batch batch, size_t begin, size_t end) const {
+  if (!targets_.empty()) {
+    batch.target = SliceRows(ordered_targets_, begin, end);
+    if (moves_targets_) {
+      batch.target =
+          AugmentMaps(batch.target, Rows(rows_).subspan(begin, end - begin), augmentation());
+    }
+    batch.target = batch.target.To(device_);
+  }
+  if (!weights_.empty()) batch.weights = SliceRows(ordered_weights_, begin, end);
+  if (batch.inputs.size() == 1) batch.inputs[0] = preprocess_(batch.inputs[0]);
+  return batch;
+}
+
+// In a group that sample is another process's, and reading it again is cheaper than sending it.
+Batch Batches::SampleBefore(size_t index, const Batch& own) const {
+  const size_t size = WholeBatch(index).size();
+  if (group_->size() > 1) {
+    const size_t place = index * options_.size + (group_->ShareOf(size).begin + size - 1) % size;
+    return Complete(ReadRows(Rows(rows_).subspan(place, 1)), place, place + 1);
+  }
+  const auto last = [&](const Tensor& x) { return x.empty() ? x : SliceRows(x, size - 1, size); };
+  Batch sample = {{}, last(own.target), last(own.weights)};
+  std::ranges::transform(own.inputs, std::back_inserter(sample.inputs), last);
+  return sample;
 }
 
 // Shares follow one another, so the samples held are in the order of their receivers already. They
@@ -139,9 +188,9 @@ Batch Batches::Get(uint32_t epoch, size_t index) {
     batch.inputs[0] = Trade(index, batch.inputs[0]);
     if (targets_.empty()) batch.target = Trade(index, batch.target);
   }
-  if (!targets_.empty()) batch.target = OwnTargets(index).To(device_);
-  if (batch.inputs.size() == 1) batch.inputs[0] = preprocess_(batch.inputs[0]);
-  return batch;
+  batch = Complete(std::move(batch), begin, end);
+  if (!changes_.mixes) return batch;
+  return Mix(batch, SampleBefore(index, batch), net_, augmentation(), index);
 }
 
 }  // namespace singa

@@ -120,8 +120,14 @@ std::vector<Tensor> ValuesInUnits(const Net& net, const ModelInfo& info) {
   if (!ScalesTargets(info)) return values;
   Require(FinalLayerType(net) == "dense" && params.back().info.role == "bias",
           "a regression can be exported only if it ends in a dense layer with a bias");
-  values.back() = values.back() * info.target_std() + info.target_mean();
-  values[values.size() - 2] = values[values.size() - 2] * info.target_std();
+  Tensor& bias = values.back();
+  Tensor& weight = values[values.size() - 2];
+  const auto each = [&](const std::vector<double>& numbers) {
+    return Tensor::From({numbers.size()}, numbers, bias.device()).AsType(bias.data_type());
+  };
+  const auto [means, stds] = TargetScaling::Of(info);
+  bias = bias * each(stds) + each(means);
+  weight = weight * Reshape(each(stds), {stds.size(), 1});
   return values;
 }
 

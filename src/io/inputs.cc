@@ -141,6 +141,10 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
     RequireLabels(targets, output[1], net.loss()->conf());
     return Contiguous(targets.AsType(kInt));
   }
+  if (loss != nullptr) {
+    const Tensor repeated = ForEachQuantile(targets, Product(output), net.loss()->conf());
+    if (repeated.shape() != targets.shape()) return FitTargets(repeated, net);
+  }
   const Shape stored = SampleShape(targets.shape());
   const size_t count = targets.shape(0);
   const bool classes = Product(output) > 1 || (loss != nullptr && loss->outputs_are_classes());
@@ -153,7 +157,7 @@ Tensor FitTargets(const Tensor& targets, const Net& net) {
       Product(stored) == Product(output),
       "expected a label for each sample, or a row like the net's output {}, but the shape is {}",
       output, targets.shape());
-  if (loss != nullptr && loss->is_binary()) {
+  if (loss != nullptr && loss->needs_probabilities()) {
     RequireProbabilities(Reshape(targets, {count, Product(output)}), net.loss()->conf());
   }
   // float64 stays, for a scaling to centre it before it is rounded.
@@ -171,17 +175,6 @@ std::vector<double> ClassesOf(const Tensor& targets) {
   if (targets.Size() == count) return targets.ToVector<double>();
   return ArgMax(Reshape(targets, {count, targets.Size() / count}).AsType(kFloat64), 1)
       .ToVector<double>();
-}
-
-Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info) {
-  if (targets.empty() || !ScalesTargets(info)) return targets;
-  return (targets.AsType(kFloat64) - info.target_mean()) / info.target_std();
-}
-
-Metrics InTargetUnits(Metrics metrics, const ModelInfo& info) {
-  metrics.loss *= info.target_std() * info.target_std();
-  if (metrics.rmse) *metrics.rmse *= info.target_std();
-  return metrics;
 }
 
 void RequireFiniteValues(const Tensor& x) {
@@ -212,7 +205,7 @@ Shape JoinedInputShape(const Net& net) {
 void RequireSuits(const ModelInfo& info, const Net& net) {
   RequireUsable(info.preprocessing(), net);
   RequireFinite(info);
-  Require(info.target_std() > 0, "target_std must be above 0, got {}", info.target_std());
+  RequireTargetScaling(info, net.output_shape());
   if (info.has_resize()) RequireResize(info.resize());
   RequireImageConf(info.image());
   RequireMaskConf(info.masks());

@@ -1,11 +1,11 @@
 // From arrays as they are stored to what a net takes. Training and prediction share all of it.
 #pragma once
 
-#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "io/target_scaling.h"
 #include "singa-like/model/net.h"
 #include "singa-like/proto/model.pb.h"
 
@@ -25,22 +25,10 @@ bool AreMaps(const Tensor& targets);
 /// Each sample's class: its label, or the place of its row's largest value.
 std::vector<double> ClassesOf(const Tensor& targets);
 
-/// Whether these change any value.
+/// Whether it changes any value.
 inline bool Normalizes(const Preprocessing& preprocessing) {
   return !preprocessing.mean().empty() || !preprocessing.std().empty();
 }
-inline bool ScalesTargets(const ModelInfo& info) {
-  return info.target_mean() != 0 || info.target_std() != 1;
-}
-
-/// Whether float32 would lose more than three of its digits to a mean that is taken off or added.
-inline bool OffsetEatsDigits(double mean, double deviation) {
-  return std::abs(mean) > 1000 * deviation;
-}
-
-/// A regression's targets from the user's units to the net's, and its metrics the other way.
-Tensor ScaleTargets(const Tensor& targets, const ModelInfo& info);
-Metrics InTargetUnits(Metrics metrics, const ModelInfo& info);
 
 /// Rejects NaN and infinities in a row-major host tensor, by the first one's row, counted from 1.
 void RequireFiniteValues(const Tensor& x);

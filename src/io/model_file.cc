@@ -30,7 +30,8 @@ TrainingState TrainingStateOf(const Net& net) {
   return state;
 }
 
-void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) {
+void WriteNet(const Net& net, const SaveOptions& options, const NamedTensors& average,
+              const ByteSink& sink) {
   RequireSuits(options.info, net);
   RequireRecreatable(net);
   Metadata metadata = {{kVersionKey, IsQuantized(net.conf()) ? "2" : "1"},
@@ -45,7 +46,8 @@ void WriteNet(const Net& net, const SaveOptions& options, const ByteSink& sink) 
     notes.mutable_note()->insert(options.notes.begin(), options.notes.end());
     metadata["notes"] = ToProtoText(notes);
   }
-  const NamedTensors tensors = TensorsOnDisk(net, options.training_state);
+  NamedTensors tensors = TensorsOnDisk(net, options.training_state);
+  tensors.insert(average.begin(), average.end());
   metadata[kChecksumKey] = Checksum(tensors, metadata);
   WriteSafetensors(tensors, metadata, sink);
 }
@@ -71,10 +73,9 @@ void RequireTensors(const Safetensors& file, const NamedTensors& tensors) {
 /// Fills the net's tensors, which must be exactly those of the file.
 void ReadTensors(const Safetensors& file, const Net& net, bool with_state) {
   const NamedTensors tensors = TensorsOnDisk(net, with_state);
-  RequireTensors(file, tensors);
-  for (const auto& [name, tensor] : tensors) file.ReadInto(file.entries().at(name), tensor);
+  ReadInto(file, tensors);
   for (const auto& [name, entry] : file.entries()) {
-    Require(tensors.contains(name) || (!with_state && name.starts_with(kStatePrefix)),
+    Require(tensors.contains(name) || name.starts_with(with_state ? kAveragePrefix : kStatePrefix),
             "holds the tensor \"{}\", for which its net and optimizer have no place", name);
   }
 }
@@ -124,15 +125,25 @@ LoadedNet ReadNet(const Safetensors& file, const LoadOptions& options) {
 
 }  // namespace
 
-void SaveNet(const Net& net, const std::string& path, const SaveOptions& options) {
+void ReadInto(const Safetensors& file, const NamedTensors& tensors) {
+  RequireTensors(file, tensors);
+  for (const auto& [name, tensor] : tensors) file.ReadInto(file.entries().at(name), tensor);
+}
+
+void SaveNetAndAverage(const Net& net, const std::string& path, const SaveOptions& options,
+                       const NamedTensors& average) {
   AtomicWriter writer(path);
-  WriteNet(net, options, [&](std::string_view bytes) { writer.Write(bytes); });
+  WriteNet(net, options, average, [&](std::string_view bytes) { writer.Write(bytes); });
   writer.Commit();
+}
+
+void SaveNet(const Net& net, const std::string& path, const SaveOptions& options) {
+  SaveNetAndAverage(net, path, options, {});
 }
 
 std::string SaveNetToBytes(const Net& net, const SaveOptions& options) {
   std::string file;
-  WriteNet(net, options, [&](std::string_view bytes) { file += bytes; });
+  WriteNet(net, options, {}, [&](std::string_view bytes) { file += bytes; });
   return file;
 }
 

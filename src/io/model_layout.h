@@ -8,6 +8,7 @@
 
 #include "io/proto_text.h"
 #include "io/safetensors.h"
+#include "singa-like/io/model_file.h"
 #include "singa-like/model/net.h"
 #include "singa-like/proto/model.pb.h"
 
@@ -18,9 +19,18 @@ inline constexpr uint64_t kFormatVersion = 2;
 inline constexpr const char* kVersionKey = "singa_like_format";
 /// What the names of a checkpoint's further tensors start with.
 inline constexpr std::string_view kStatePrefix = "optimizer/";
+/// Among those, a run's average of the weights. Loading the net skips them.
+inline constexpr std::string_view kAveragePrefix = "optimizer/average/";
 
 /// Live views of a net's tensors as files hold them: the one mapping for saving and loading.
 NamedTensors TensorsOnDisk(const Net& net, bool with_state);
+
+/// SaveNet, with further tensors whose names start with kAveragePrefix.
+void SaveNetAndAverage(const Net& net, const std::string& path, const SaveOptions& options,
+                       const NamedTensors& average);
+
+/// Fills `tensors` from those of their names, which the file must have in the same shapes.
+void ReadInto(const Safetensors& file, const NamedTensors& tensors);
 
 /// Whether the file is one of ours. If so, its version is known and it is undamaged.
 bool VerifyModel(const Safetensors& file);

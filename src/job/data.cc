@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "data/augment.h"
+#include "data/batches.h"
 #include "data/image/sample.h"
 #include "data/mask/coding.h"
 #include "io/image_settings.h"
@@ -15,6 +15,7 @@
 #include "job/language.h"
 #include "job/net.h"
 #include "job/starting_point.h"
+#include "job/targets.h"
 #include "model/loss/not_finite.h"
 #include "model/loss/pixel_labels.h"
 #include "model/loss/reading.h"
@@ -149,10 +150,12 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "num_output to 2, or use the loss sigmoid_cross_entropy",
               loss.name);
   const bool one_target = info.has_table() || info.has_libsvm();
-  job.Require(last, outputs == 1 || !one_target || loss.reads != LossType::kValues,
-              "the net has {} outputs, but a regression on one target needs 1; set the last "
+  const size_t needed = QuantileCount(net.loss()->conf());
+  job.Require(last,
+              outputs == needed || (!one_target && needed == 1) || loss.reads != LossType::kValues,
+              "the net has {} outputs, but a regression on {} needs {}; set the last "
               "layer's num_output",
-              outputs);
+              outputs, needed == 1 ? "one target" : "these quantiles", needed);
   const size_t coded = CodedClasses(info.masks());
   job.Require(last, coded == 0 || !PredictsPixels(net) || coded == std::max<size_t>(outputs, 2),
               "there are {}, but the net's output is {}; set the last layer's num_output to {}",
@@ -331,7 +334,8 @@ JobData PrepareData(const Job& job, FittedData fitted, Net* net, Group& group) {
                   std::move(fitted.description)};
   RecordOutputKind(*net, all.targets(), &data.info);
   if (!fitted.split.validation.empty()) data.validation = all.Subset(fitted.split.validation);
-  job.At("data.augment", [&] { return Augments(conf.augment(), all.sample_shape()); });
+  job.At("data.augment", [&] { return ChangesFor(conf.augment(), data.train, data.info, *net); });
+  ChooseTargetScaling(job, *net, &data);
   job.At("data", [&] {
     ChoosePreprocessing(conf, data.train, *net, &data.info);
     RequireSuits(data.info, *net);

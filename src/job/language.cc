@@ -48,8 +48,8 @@ void CheckTextSettings(const Job& job) {
               "the input out",
               text.context(), given);
   job.Require("loss",
-              job.At("loss", [&] { return FindLoss(conf.loss().type()).reads; }) ==
-                      LossType::kClassLogits &&
+              job.At("loss", [&] { return FindLoss(conf.loss().type()).name; }) ==
+                      "softmax_cross_entropy" &&
                   !conf.loss().balanced(),
               "text is learnt with the loss softmax_cross_entropy, and without `balanced`");
   job.At("data", [&] {

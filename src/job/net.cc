@@ -105,11 +105,12 @@ Net Compiled(const Job& job, Net net) {
   LossConf loss = conf.loss();
   loss.clear_balanced();  // The weights follow when the data is known.
   job.At("loss", [&] { net.Compile(optimizer, CreateLoss(loss)); });
-  if (net.layers().back()->layer_type() == "softmax" &&
-      net.loss()->conf().type() == "softmax_cross_entropy") {
-    Warn(
-        "the net ends in softmax, and softmax_cross_entropy takes a softmax again; remove the "
-        "layer, or use the loss cross_entropy");
+  const LossType& type = FindLoss(loss.type());
+  if (net.layers().back()->layer_type() == "softmax" && type.reads == LossType::kClassLogits) {
+    Warn(fmt::format(
+        "the net ends in softmax, and {} takes a softmax again; remove the layer, or use the loss "
+        "cross_entropy",
+        type.name));
   }
   WarnOfUnreadLayers(net.conf());
   net.set_accumulate(conf.accumulate());
@@ -181,7 +182,21 @@ void CheckRunSettings(const Job& job) {
   require_validation("keep", conf.has_keep() && keep == "best");
   require_validation("monitor", conf.has_monitor());
   require_validation("early_stopping", conf.early_stopping() > 0);
-  job.Require("monitor", !conf.has_monitor() || keep == "best" || conf.early_stopping() > 0,
+  const bool plateau = ToLower(conf.schedule().type()) == "plateau";
+  job.Require("schedule", !plateau || validates,
+              "a plateau schedule needs validation data; set data.validation_fraction or "
+              "data.validation");
+  job.Require("early_stopping",
+              !plateau || conf.early_stopping() == 0 ||
+                  conf.early_stopping() - 1 > conf.schedule().patience(),
+              "early_stopping {} ends the run before a plateau schedule with patience {} can lower "
+              "the learning rate; make it at least 2 more than the patience",
+              conf.early_stopping(), conf.schedule().patience());
+  job.Require("average_weights", 0 <= conf.average_weights() && conf.average_weights() < 1,
+              "average_weights is a decay in [0, 1), such as 0.999; got {}",
+              conf.average_weights());
+  job.Require("monitor",
+              !conf.has_monitor() || keep == "best" || conf.early_stopping() > 0 || plateau,
               R"(monitor has no effect with keep "last" and no early_stopping; remove it)");
   job.Require("checkpoint_minutes",
               std::isfinite(conf.checkpoint_minutes()) && conf.checkpoint_minutes() >= 0,

@@ -128,10 +128,8 @@ DataConf DataSettingsFor(const Job& job, const PretrainedModel& base) {
 }
 
 void Inherit(const Job& job, const PretrainedModel& base, ModelInfo* info) {
-  if (job.conf().layer().empty() && info->has_target_std()) {  // Its own head keeps its units.
-    info->set_target_mean(base.info.target_mean());
-    info->set_target_std(base.info.target_std());
-  }
+  // Its own head keeps its units.
+  if (job.conf().layer().empty()) InheritTargetScaling(job, base.info, info);
   if (base.info.has_preprocessing()) *info->mutable_preprocessing() = base.info.preprocessing();
   if (base.info.has_embedding_layer()) info->set_embedding_layer(base.info.embedding_layer());
   info->set_unit_embeddings(base.info.unit_embeddings());

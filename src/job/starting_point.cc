@@ -61,8 +61,9 @@ void InheritScaling(const Preprocessing& theirs, Preprocessing* ours) {
 }
 
 // What the last layer has learnt only keeps its meaning if all of the net was loaded.
-void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo* info) {
-  if (info->class_name().empty() && !info->has_target_std())
+void InheritOutputs(const Job& job, const ModelInfo& theirs, ModelInfo* info) {
+  const std::string& path = job.conf().init_from();
+  if (info->class_name().empty() && !HasTargetScaling(*info))
     *info->mutable_class_name() = theirs.class_name();
   if (!theirs.class_name().empty() &&
       !std::ranges::equal(theirs.class_name(), info->class_name())) {
@@ -79,11 +80,7 @@ void InheritOutputs(const ModelInfo& theirs, const std::string& path, ModelInfo*
   }
   const bool other_target =
       theirs.has_table() && !SameName(theirs.table().target(), info->table().target());
-  // A model that states none gives the target's units.
-  if (info->has_target_std() && !other_target) {
-    info->set_target_mean(theirs.target_mean());
-    info->set_target_std(theirs.target_std());
-  }
+  if (!other_target) InheritTargetScaling(job, theirs, info);
 }
 
 // Whether the job's last convolution takes over that of the model at `path`, and so its classes.
@@ -101,6 +98,14 @@ bool KeepsPixelClasses(const JobConf& job, const std::string& path) {
 }
 
 }  // namespace
+
+void InheritTargetScaling(const Job& job, const ModelInfo& theirs, ModelInfo* info) {
+  // Arrays are not scaled unasked, except to go on from a model that was trained on them so.
+  const bool goes_on = ScalesTargets(theirs) && !theirs.has_table() && !theirs.has_libsvm() &&
+                       !job.conf().data().has_scale_targets() && PredictsValues(job);
+  // A model that states no scaling gives the target's units.
+  if (HasTargetScaling(*info) || goes_on) TargetScaling::Of(theirs).StoreIn(info);
+}
 
 MaskConf InheritedMasks(MaskConf theirs, const MaskConf& own) {
   theirs.clear_suffix();
@@ -212,7 +217,7 @@ std::optional<InitReport> LoadStartingWeights(const Job& job, Net* net, ModelInf
   InitReport report = job.At("init_from", [&] { return InitFrom(path, net); });
   WarnOfGaps(report, "init_from");
   const ModelInfo theirs = report.info.value_or(ModelInfo());
-  if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(theirs, path, info);
+  if (report.unchanged.empty() && report.skipped.empty()) InheritOutputs(job, theirs, info);
 
   const DataConf& conf = job.conf().data();
   if (theirs.has_table() && info->has_table() && !SameColumns(theirs, *info)) {

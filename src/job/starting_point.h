@@ -24,6 +24,9 @@ void WarnOfGaps(const InitReport& report, const std::string& source);
 /// there.
 std::optional<ModelInfo> InheritedTable(const Job& job);
 
+/// For a net whose last layer is that of another model: its outputs keep the units that they had.
+void InheritTargetScaling(const Job& job, const ModelInfo& theirs, ModelInfo* info);
+
 /// A job's `own` settings for masks, completed by a model's unless they give other classes.
 MaskConf InheritedMasks(MaskConf theirs, const MaskConf& own);
 

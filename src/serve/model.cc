@@ -148,14 +148,6 @@ struct Model::Parts {
     SliceRows(*out, begin, end).CopyData(y);
   }
 
-  /// The net's output in the targets' units.
-  Tensor Unscaled(const Tensor& y) const {
-    if (!ScalesTargets(info)) return y;
-    const bool wide = OffsetEatsDigits(info.target_mean(), info.target_std());
-    return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
-        .AsType(wide ? kFloat64 : y.data_type());
-  }
-
   std::shared_ptr<const Net> owner;
   const Net& net;
   ModelInfo info;
@@ -204,7 +196,7 @@ Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
 Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
   return parts_->Collect(inputs, layer.empty(), [&](const auto& part) {
     const Tensor y = net().Predict(part, layer);
-    return layer.empty() ? parts_->Unscaled(y) : y;
+    return layer.empty() ? UnscaleOutputs(y, info()) : y;
   });
 }
 
@@ -276,9 +268,9 @@ Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets
       throw NotFiniteError(begin + error.sample());
     }
     if (outputs != nullptr)
-      parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
+      parts_->Place(UnscaleOutputs(y, info()), begin, end, answers.shape(0), outputs);
   });
-  return InTargetUnits(metrics, info());
+  return InTargetUnits(metrics, info(), net());
 }
 
 Model Model::Quantize(const std::vector<Tensor>& calibration, OutputChange* change) const {

@@ -20,10 +20,13 @@ bool IsGiven(const Samples& samples) { return !samples.x.empty() || !samples.inp
 Dataset DatasetOf(const Samples& samples, const Net& net, const std::string& which) {
   const std::string name = "the " + which + "samples";
   const std::string targets_name = "the " + which + "targets";
-  if (samples.inputs.empty())
-    return {samples.x, samples.targets, net.input_shape(), name, targets_name};
-  Require(samples.x.empty(), "{} have both x and inputs; give one of the two", name);
-  return DatasetOfInputs(samples.inputs, samples.targets, net, name, targets_name);
+  Require(samples.x.empty() || samples.inputs.empty(),
+          "{} have both x and inputs; give one of the two", name);
+  const Dataset set =
+      samples.inputs.empty()
+          ? Dataset(samples.x, samples.targets, net.input_shape(), name, targets_name)
+          : DatasetOfInputs(samples.inputs, samples.targets, net, name, targets_name);
+  return samples.weights.empty() ? set : set.WithWeights(samples.weights);
 }
 
 TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& train,
@@ -32,14 +35,15 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   Require(!net->layers().empty() && net->optimizer() && net->loss(),
           "fitting needs a net with layers, an optimizer and a loss");
   Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
-  RequireOnly(settings,
-              {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
-               "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate"},
-              "fitting a net");
   RequireOnly(
-      settings.data(),
-      {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name", "augment"},
-      "samples in memory");
+      settings,
+      {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
+       "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate", "average_weights"},
+      "fitting a net");
+  RequireOnly(settings.data(),
+              {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name",
+               "augment", "scale_targets"},
+              "samples in memory");
   Require(!train.targets.empty() && IsGiven(validation) != validation.targets.empty(),
           "samples to fit or validate on need their targets");
 

@@ -55,6 +55,18 @@ std::optional<NamedTensors> LoraOfEpoch(const std::string& bytes, uint32_t epoch
   return tensors;
 }
 
+/// Views of the average of each parameter that has one, as a checkpoint holds them.
+NamedTensors AverageOnDisk(const Net& net, const std::vector<Tensor>& average) {
+  const std::vector<NetParam> params = net.params();
+  NamedTensors tensors;
+  for (size_t i = 0; i < average.size(); ++i) {
+    if (average[i].empty()) continue;
+    tensors[TensorName(fmt::format("{}{}", kAveragePrefix, params[i].name))] =
+        params[i].info.OnDisk(average[i]);
+  }
+  return tensors;
+}
+
 void RequireCreated(const std::filesystem::path& folder, std::error_code error) {
   if (!error) return;
   const std::string message =
@@ -231,6 +243,16 @@ std::vector<Tensor> RunFolder::LoadValues(const Net& net, uint32_t epoch) const 
   return values;
 }
 
+void RunFolder::LoadAverage(const Net& net, std::vector<Tensor>* values) const {
+  const std::string path = PathOf(kCheckpoint);
+  const bool alone = group_.size() == 1;
+  const std::string bytes = alone ? "" : group_.Broadcast(writes() ? ReadFile(path) : "");
+  At(path, [&] {
+    ReadInto(Safetensors(alone ? ByteSource::Open(path) : ByteSource::Of(bytes)),
+             AverageOnDisk(net, *values));
+  });
+}
+
 void RunFolder::Save(const std::function<void()>& write) const {
   if (!writes()) return;
   try {
@@ -244,11 +266,13 @@ void RunFolder::Save(const std::function<void()>& write) const {
   }
 }
 
-void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const {
+void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state,
+                               const std::vector<Tensor>& average) const {
   Save([&] {
-    SaveNet(
+    SaveNetAndAverage(
         net, PathOf(kCheckpoint),
-        {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}});
+        {.training_state = true, .info = info, .notes = {{kRunNote, ToRecord(identity_, state)}}},
+        AverageOnDisk(net, average));
     if (state.epochs.empty()) {
       for (const char* name : {kModel, kMetrics, kReport}) Remove(name);
     }

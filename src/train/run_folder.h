@@ -53,9 +53,12 @@ class RunFolder {
   /// The values that SaveModel or StageModel wrote at this epoch, for each of the net's parameters.
   /// Those that cannot change are empty.
   std::vector<Tensor> LoadValues(const Net& net, uint32_t epoch) const;
+  /// Reads the checkpoint's average of the weights into `values`, which are laid out likewise.
+  void LoadAverage(const Net& net, std::vector<Tensor>* values) const;
 
-  /// A run's first also removes the files of the run that it replaces.
-  void SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state) const;
+  /// A run's first also removes the files of the run that it replaces. `average` may be empty.
+  void SaveCheckpoint(const Net& net, const ModelInfo& info, const RunState& state,
+                      const std::vector<Tensor>& average) const;
   /// A model with LoRA is saved merged, and what it has learnt goes into a second file.
   void SaveModel(const Model& model, uint32_t epoch) const;
   /// Writes a model beside the folder's, where it lies until the next SaveModel.

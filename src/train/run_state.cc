@@ -11,6 +11,7 @@
 #include "io/proto_text.h"
 #include "job/language.h"
 #include "model/settings.h"
+#include "singa-like/model/schedule.h"
 
 namespace singa {
 namespace {
@@ -82,7 +83,7 @@ std::string ChangedSetting(JobConf before, const JobConf& now) {
 void RequireSameSchedule(const RunRecord& record, const JobConf& now) {
   const uint32_t before = record.job().epochs();
   const std::string type = ToLower(now.schedule().type());
-  const bool spread = type != "constant" && type != "step";
+  const bool spread = SpansRun(now.schedule());
   if (before == now.epochs() || (!spread && now.schedule().warmup() == 0)) return;
   const std::string message = fmt::format(
       "the job's epochs has changed from {0} to {1} since this checkpoint, but its {2} depends on "
@@ -125,6 +126,8 @@ void RunState::EndEpoch(const EpochResult& epoch, const JobConf& job) {
   const std::optional<Metrics>& best = epochs[std::max<size_t>(best_epoch, 1) - 1].validation;
   if (best_epoch == 0 || !best || !epoch.validation || IsBetter(*epoch.validation, *best, job))
     best_epoch = epochs.size();
+  const uint64_t stale = epochs.size() - best_epoch;
+  if (stale > 0 && stale % (uint64_t{job.schedule().patience()} + 1) == 0) ++plateaus;
   batches = 0;
   partial = {};
 }

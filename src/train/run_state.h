@@ -22,6 +22,8 @@ struct RunState {
   std::vector<EpochResult> epochs;
   /// Counted from 1, and 0 before the first is done. Without validation the last is the best.
   uint32_t best_epoch = 0;
+  /// How often the schedule's patience has run out.
+  uint32_t plateaus = 0;
   /// Of the epoch under way.
   size_t batches = 0;
   Metrics partial;

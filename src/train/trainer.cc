@@ -72,7 +72,16 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
       schedule_(conf.schedule(), conf.epochs(), batches_.count()),
       model_(Model::View(*net, data.info)),
       first_step_(steps_done()),
-      saved_epochs_(state_.epochs.size()) {}
+      saved_epochs_(state_.epochs.size()) {
+  if (conf.average_weights() == 0) return;
+  std::vector<Tensor> values = CopiesOfValues(net_);
+  if (steps_done() > 0) folder_->LoadAverage(net_, &values);
+  average_.emplace(net_, conf.average_weights(), std::move(values));
+}
+
+void Trainer::AsModel(const std::function<void()>& work) const {
+  average_ ? WithValues(net_, average_->values(), work) : work();
+}
 
 TrainResult Trainer::Run() {
   if (!state_.epochs.empty()) RecallKeptModel();
@@ -88,7 +97,7 @@ TrainResult Trainer::Run() {
   }
 
   const uint32_t kept_epoch = state_.KeptEpoch(conf_);
-  if (kept_epoch < state_.epochs.size()) SetValues(net_, kept_);
+  if (kept_epoch < state_.epochs.size() || average_) SetValues(net_, kept_);
   TrainResult result = {model_,
                         state_.epochs.back().train,
                         state_.epochs[kept_epoch - 1].validation,
@@ -114,9 +123,10 @@ EpochResult Trainer::TrainEpoch() {
   Progress progress{.epoch = static_cast<int>(epoch)};
   while (state_.batches < batches_.count()) {
     const Batch batch = batches_.Get(epoch, state_.batches);
-    progress.rate_multiplier = schedule_(steps_done());
-    net_.Step(batch.inputs, batch.target, progress);
+    progress.rate_multiplier = schedule_(steps_done(), state_.plateaus);
+    net_.Step(batch.inputs, batch.target, progress, batch.weights);
     const bool last = ++state_.batches == batches_.count();
+    if (average_) average_->EndStep(steps_done(), state_.batches);
     if (state_.batches % interval != 0 && !last) continue;
     state_.partial += TakeMetrics();
     ShowProgress(pace());
@@ -131,15 +141,17 @@ EpochResult Trainer::TrainEpoch() {
 }
 
 bool Trainer::EndEpoch(EpochResult epoch) {
+  if (average_) average_->EndEpoch(steps_done(), state_.batches);
   // Both checks come before any file is replaced.
   RequireFiniteWeights();
-  std::vector<Findings> findings = JudgeEpoch();
+  std::vector<Findings> findings;
+  AsModel([&] { findings = JudgeEpoch(); });
   if (data_.validation) epoch.validation = findings.front().metrics;
   state_.EndEpoch(epoch, conf_);
   const bool save = !writes() || state_.Finished(conf_) ||
                     IsSaveDue(epoch.epoch, since_epoch_.seconds(), saved_epochs_);
   if (AtKeptEpoch()) {
-    if (data_.validation || !save) kept_ = CopiesOfValues(net_);
+    if (data_.validation || !save || average_) AsModel([&] { kept_ = CopiesOfValues(net_); });
     findings_ = std::move(findings);
   }
   if (save) Save();
@@ -149,7 +161,7 @@ bool Trainer::EndEpoch(EpochResult epoch) {
 
 Metrics Trainer::TakeMetrics() {
   try {
-    return InTargetUnits(net_.TakeMetrics(), data_.info);
+    return InTargetUnits(net_.TakeMetrics(), data_.info, net_);
   } catch (DivergenceError& error) {
     error.AddPlace(fmt::format("epoch {}", state_.epochs.size() + 1));
     throw;
@@ -214,7 +226,11 @@ bool Trainer::AtKeptEpoch() const {
 void Trainer::RecallKeptModel() {
   if (!data_.validation && !AtKeptEpoch()) return;  // The epoch under way will be kept.
   const uint32_t epoch = state_.KeptEpoch(conf_);
-  kept_ = AtKeptEpoch() ? CopiesOfValues(net_) : folder_->LoadValues(net_, epoch);
+  if (AtKeptEpoch()) {
+    AsModel([&] { kept_ = CopiesOfValues(net_); });
+  } else {
+    kept_ = folder_->LoadValues(net_, epoch);
+  }
   WithValues(net_, kept_, [&] {
     folder_->SaveModel(model_, epoch);
     findings_ = JudgeEpoch();
@@ -229,11 +245,12 @@ void Trainer::Save() {
   // replaces may still need the folder's model.
   const bool staged = new_model && !AtKeptEpoch();
   if (staged) WithValues(net_, kept_, [&] { folder_->StageModel(model_, epoch); });
-  folder_->SaveCheckpoint(net_, data_.info, state_);
+  folder_->SaveCheckpoint(net_, data_.info, state_,
+                          average_ ? average_->values() : std::vector<Tensor>());
   if (staged) {
     WithValues(net_, kept_, [&] { folder_->SaveModel(model_, epoch); });
   } else if (new_model) {
-    folder_->SaveModel(model_, epoch);
+    AsModel([&] { folder_->SaveModel(model_, epoch); });
   }
   if (state_.epochs.size() > saved_epochs_) Publish(false);
   saved_epochs_ = state_.epochs.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "train/run_folder.h"
 #include "train/run_state.h"
 #include "train/stopwatch.h"
+#include "train/weight_average.h"
 
 namespace singa {
 
@@ -19,11 +21,13 @@ class Trainer {
   Trainer(const JobConf& conf, const TrainOptions& options, const JobData& data, Net* net,
           const RunFolder* folder, RunState state);
 
-  /// It leaves the net with the weights of the epoch that is kept, and the result's model is a view
-  /// of it.
+  /// It leaves the net with the weights of the epoch that is kept, or their average if the job has
+  /// one, and the result's model is a view of it.
   TrainResult Run();
 
  private:
+  /// Calls work() while the net has the weights that make the model: the average, or its own.
+  void AsModel(const std::function<void()>& work) const;
   /// From wherever the state is within the epoch.
   EpochResult TrainEpoch();
   Metrics TakeMetrics();
@@ -37,7 +41,7 @@ class Trainer {
   /// What the net makes of the validation set, or else, for the report, of some training samples.
   std::vector<Findings> JudgeEpoch() const;
   void RecallKeptModel();
-  /// Whether the net's weights are those of the kept epoch.
+  /// Whether the run stands at the end of the kept epoch.
   bool AtKeptEpoch() const;
   /// Writes the checkpoint, and whatever else is older than the last epoch.
   void Save();
@@ -58,6 +62,7 @@ class Trainer {
   RunState state_;
   Batches batches_;
   Schedule schedule_;
+  std::optional<WeightAverage> average_;
 
   Model model_;  // A view of the net. Evaluation goes through it, to give what the saved file will.
   std::vector<Tensor> kept_;        // Copies of the kept epoch's parameters, if they may be needed.

@@ -47,8 +47,9 @@ class LossModule : public Loss {
 class ClassWeights;
 struct LossType;
 
-/// A loss that LossConf names, computed with its gradient in one kernel. Targets are class labels
-/// ([N] of kInt, or whole numbers) or rows of values shaped like the prediction.
+/// A loss that LossConf names, computed together with its gradient. Targets are class labels ([N]
+/// of kInt, or whole numbers) or rows of values shaped like the prediction. Forward applies any
+/// label_smoothing whatever its flag; a Net does so only in training.
 class BuiltInLoss : public Loss {
  public:
   explicit BuiltInLoss(const std::string& type);
@@ -100,6 +101,43 @@ class SigmoidCrossEntropy : public BuiltInLoss {
 class MSE : public BuiltInLoss {
  public:
   MSE() : BuiltInLoss("mse") {}
+};
+
+/// Σ|y − t|.
+class MAE : public BuiltInLoss {
+ public:
+  MAE() : BuiltInLoss("mae") {}
+};
+
+/// The sum of ½·e² for each error e = y − t up to delta in size, and delta·(|e| − ½·delta) beyond.
+class Huber : public BuiltInLoss {
+ public:
+  explicit Huber(double delta = 1);
+};
+
+/// The pinball loss Σ max(q·(t − y), (q − 1)·(t − y)), which is least at the target's quantile q.
+/// With several quantiles each has an output, and a target of one value serves them all.
+class Quantile : public BuiltInLoss {
+ public:
+  explicit Quantile(const std::vector<double>& quantiles = {0.5});
+};
+
+/// −Σ t·(1 − p)^gamma·log p with p = softmax(x), from the logits x (Lin et al. 2017).
+class Focal : public BuiltInLoss {
+ public:
+  explicit Focal(double gamma = 2);
+};
+
+/// −Σ t·(1 − p)^gamma·log p + (1 − t)·p^gamma·log(1 − p) with p = sigmoid(x), from the logits x.
+class SigmoidFocal : public BuiltInLoss {
+ public:
+  explicit SigmoidFocal(double gamma = 2);
+};
+
+/// Σ t·(log t − log softmax(x)), from the logits x and the probabilities t.
+class KLDivergence : public BuiltInLoss {
+ public:
+  KLDivergence() : BuiltInLoss("kl_divergence") {}
 };
 
 std::shared_ptr<Loss> CreateLoss(const LossConf& conf = {});

@@ -172,7 +172,9 @@ class Net {
   /// Queues a step and does not wait for it. After a loss that is not finite, steps change nothing
   /// until TakeMetrics has thrown.
   void Step(const Tensor& x, const Tensor& target, const Progress& progress = {});
-  void Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress = {});
+  /// With `weights` [N], each sample's loss is multiplied by its own before the mean is taken.
+  void Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress = {},
+            const Tensor& weights = {});
   /// Waits for the queued steps, and gives their metrics since the last call, or DivergenceError.
   Metrics TakeMetrics();
   /// Step, then TakeMetrics.

@@ -112,6 +112,9 @@ struct Samples {
   Tensor targets = {};
   /// In place of x: one batch for each of the net's inputs, whose axes may then vary.
   std::vector<Tensor> inputs = {};
+  /// How much each sample counts: [N] values of 0 or more, of which only the ratios matter. Empty:
+  /// all count the same.
+  Tensor weights = {};
 };
 
 /// Train, for a compiled net and samples in memory. `settings` says how, and has no layers, loss,

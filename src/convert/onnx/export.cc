@@ -112,7 +112,7 @@ bool HasLargeOffset(const ModelInfo& info) {
   for (int i = 0; i < std::max(given.mean_size(), given.std_size()); ++i) {
     if (OffsetEatsDigits(at(given.mean(), i, 0), at(given.std(), i, 1))) return true;
   }
-  return OffsetEatsDigits(info.target_mean(), info.target_std());
+  return TargetScaling::Of(info).EatsDigits();
 }
 
 /// Says where the graph takes or gives something else than the model does.

@@ -158,9 +158,10 @@ class NetWriter {
 
   std::string InTargetUnits(const std::string& y) {
     if (!ScalesTargets(info_)) return y;
-    const auto scalar = [](double value) { return Tensor::From(Shape{}, std::vector{value}); };
-    return Apply("Add", Apply("Mul", y, scalar(info_.target_std()), kTargetStdNode),
-                 scalar(info_.target_mean()), kTargetMeanNode);
+    const auto [means, stds] = TargetScaling::Of(info_);
+    const Shape output = net_.output_shape();
+    return Apply("Add", Apply("Mul", y, AlongOutputs(stds, output), kTargetStdNode),
+                 AlongOutputs(means, output), kTargetMeanNode);
   }
 
   std::string Apply(const char* op, const std::string& x, const Tensor& values,

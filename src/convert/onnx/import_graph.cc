@@ -8,6 +8,7 @@
 #include "convert/onnx/import_limits.h"
 #include "convert/onnx/import_net.h"
 #include "convert/onnx/import_tensors.h"
+#include "io/target_scaling.h"
 #include "model/net/footprint.h"
 #include "model/onnx/signature.h"
 #include "singa-like/core/platform.h"
@@ -250,8 +251,7 @@ ForeignNet ConvertToOneLayer(onnx::ModelProto model, int64_t opset,
   ReadMetadata(model, &foreign);
   // The graph itself scales its inputs and outputs.
   foreign.info.clear_preprocessing();
-  foreign.info.clear_target_mean();
-  foreign.info.clear_target_std();
+  ClearTargetScaling(&foreign.info);
 
   onnx::ModelProto kept;
   kept.add_opset_import()->set_version(opset);

@@ -102,20 +102,23 @@ void TakeStep(const std::string& op, const std::vector<Shape>& samples, Conversi
   if (!agrees) stated->Assign(used.begin(), used.end());
 }
 
+// The metadata says how many targets there are. A constant of another size stays in the graph.
 void TakeTarget(std::string tip, const Conversion& conversion, ModelInfo* info, Nodes* taken) {
-  const auto step = [&](const char* op, const char* name, double stated, double usual) {
+  const auto step = [&](const char* op, const char* name, const std::vector<double>& stated,
+                        double usual) {
     const auto found = conversion.producer.find(tip);
-    if (found == conversion.producer.end() || conversion.readers.at(tip).size() != 1) return usual;
-    const Tensor value = OperandOf(found->second, op, name, conversion);
-    if (value.Size() != 1) return usual;
+    const bool sole = found != conversion.producer.end() && conversion.readers.at(tip).size() == 1;
+    const Tensor values = sole ? OperandOf(found->second, op, name, conversion) : Tensor();
+    if (values.Size() != stated.size()) return std::vector(stated.size(), usual);
     taken->insert(found->second);
     tip = found->second->input(0);
-    return RoundsTo(stated, value.Item()) ? stated : value.Item();
+    const std::vector<double> used = values.ToVector<double>();
+    return std::ranges::equal(stated, used, RoundsTo) ? stated : used;
   };
-  const double mean = step("Add", onnx::kTargetMeanNode, info->target_mean(), 0);
-  const double deviation = step("Mul", onnx::kTargetStdNode, info->target_std(), 1);
-  if (mean != info->target_mean()) info->set_target_mean(mean);
-  if (deviation != info->target_std()) info->set_target_std(deviation);
+  const TargetScaling stated = TargetScaling::Of(*info);
+  const TargetScaling used = {step("Add", onnx::kTargetMeanNode, stated.means, 0),
+                              step("Mul", onnx::kTargetStdNode, stated.stds, 1)};
+  if (used.means != stated.means || used.stds != stated.stds) used.StoreIn(info);
 }
 
 }  // namespace

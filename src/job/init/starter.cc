@@ -5,6 +5,7 @@
 
 #include "data/formats.h"
 #include "job/init/draft.h"
+#include "model/loss/formulas.h"
 
 namespace singa {
 
@@ -54,7 +55,7 @@ bool Draft::ValidationFraction() {
 void Draft::Output(const std::vector<size_t>& counts, std::string_view dense,
                    std::string_view layer) {
   Line(R"(layer {{ name: "out" type: "dense" dense_conf {{ num_output: {}{} }}{} }}  # {})",
-       std::max<size_t>(counts.size(), 1), dense, layer,
+       std::max(counts.size(), QuantileCount(given.loss())), dense, layer,
        counts.empty() ? "The value." : "One for each class.");
   Line("");
   if (counts.empty()) return Line(R"(loss {{ type: "mse" }})");

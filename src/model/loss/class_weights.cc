@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/loss/targets.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -41,10 +42,7 @@ void ClassWeights::Apply(const Tensor& target, size_t outputs, Tensor* losses,
     each = Sum(target * weights, 1);
   }
   *losses = *losses * each;
-  if (gradient->empty()) return;
-  Shape shape(gradient->nDim(), 1);
-  shape[0] = each.Size();
-  *gradient = *gradient * Reshape(each, shape);
+  if (!gradient->empty()) *gradient = ScaleSamples(*gradient, each);
 }
 
 }  // namespace singa

@@ -1,11 +1,13 @@
 #include "singa-like/model/loss.h"
 
 #include <array>
+#include <cmath>
 
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/call.h"
 #include "model/loss/class_weights.h"
+#include "model/loss/compute.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/objective.h"
 #include "model/loss/targets.h"
@@ -23,18 +25,59 @@ Tensor TakeLast(std::vector<Tensor>* gradients) {
   return last;
 }
 
+void RequireLossSettings(const LossType& type, const LossConf& conf) {
+  Require(!conf.balanced(), "balanced needs a job's training data; elsewhere set class_weight");
+  const auto require_classes = [&](const char* field, bool set) {
+    Require(!set || type.reads != LossType::kValues, "{} needs classes, which {} has not", field,
+            type.name);
+  };
+  require_classes("per_pixel", conf.per_pixel());
+  require_classes("class_weight", !conf.class_weight().empty());
+  require_classes("label_smoothing", conf.label_smoothing() != 0);
+  RequireOnly(conf,
+              {"type", "ignore_label", "class_weight", "balanced", "per_pixel", "label_smoothing",
+               type.setting},
+              fmt::format("the loss {}", type.name));
+  Require(0 <= conf.label_smoothing() && conf.label_smoothing() < 1,
+          "label_smoothing must be in [0, 1), such as 0.1; got {}", conf.label_smoothing());
+  Require(std::isfinite(conf.delta()) && conf.delta() > 0, "delta must be above 0, got {}",
+          conf.delta());
+  Require(std::isfinite(conf.gamma()) && conf.gamma() >= 0, "gamma must be 0 or more, got {}",
+          conf.gamma());
+  for (const double quantile : conf.quantile()) {
+    Require(0 < quantile && quantile < 1,
+            "a quantile must lie between 0 and 1, such as 0.9; got {}", quantile);
+  }
+}
+
+/// Sets up a loss with its own settings alone, which `state` fills in.
+template <class State>
+void SetUpWith(BuiltInLoss& loss, const State& state) {
+  LossConf conf;
+  state(conf);
+  loss.BuiltInLoss::Setup(conf);
+}
+
 }  // namespace
 
 const LossType& FindLoss(const std::string& name) {
-  static constexpr std::array<LossType, 5> kTypes = {{
-      {"softmax_cross_entropy", LossKind::kSoftmaxCrossEntropy, LossType::kClassLogits},
-      {"sigmoid_cross_entropy", LossKind::kSigmoidCrossEntropy, LossType::kBinaryLogits},
-      {"cross_entropy", LossKind::kCrossEntropy, LossType::kClassProbabilities, "softmax",
-       LossKind::kSoftmaxCrossEntropy},
-      {"binary_cross_entropy", LossKind::kBinaryCrossEntropy, LossType::kBinaryProbabilities,
-       "sigmoid", LossKind::kSigmoidCrossEntropy},
-      {"mse", LossKind::kSquaredError, LossType::kValues, "identity", LossKind::kSquaredError},
+  using enum LossKind;
+  using enum LossType::Reads;
+  // clang-format off
+  static constexpr std::array<LossType, 11> kTypes = {{
+      {"softmax_cross_entropy", kClassLogits, kSoftmaxCrossEntropy},
+      {"sigmoid_cross_entropy", kBinaryLogits, kSigmoidCrossEntropy},
+      {"cross_entropy", kClassProbabilities, kCrossEntropy, "softmax", kSoftmaxCrossEntropy},
+      {"binary_cross_entropy", kBinaryProbabilities, kBinaryCrossEntropy, "sigmoid", kSigmoidCrossEntropy},
+      {.name = "mse", .reads = kValues, .kind = kSquaredError, .link = "identity", .through_link = kSquaredError, .degree = 2},
+      {.name = "mae", .reads = kValues, .formula = AbsoluteErrorTerms, .degree = 1},
+      {.name = "huber", .reads = kValues, .formula = HuberTerms, .setting = "delta", .degree = 2},
+      {.name = "quantile", .reads = kValues, .formula = QuantileTerms, .setting = "quantile", .degree = 1},
+      {.name = "focal", .reads = kClassLogits, .formula = FocalTerms, .setting = "gamma"},
+      {.name = "sigmoid_focal", .reads = kBinaryLogits, .formula = SigmoidFocalTerms, .setting = "gamma"},
+      {.name = "kl_divergence", .reads = kClassLogits, .formula = KlDivergenceTerms},
   }};
+  // clang-format on
   return FindType(kTypes, name, "loss");
 }
 
@@ -96,14 +139,8 @@ BuiltInLoss::BuiltInLoss(const std::string& type) : type_(&FindLoss(type)) {
 void BuiltInLoss::Setup(const LossConf& conf) {
   Require(!conf.has_type() || &FindLoss(conf.type()) == type_,
           "this loss is {}, but its settings say {}; use CreateLoss", type_->name, conf.type());
-  Require(!conf.balanced(), "balanced needs a job's training data; elsewhere set class_weight");
-  Require(!conf.per_pixel() || type_->reads != LossType::kValues,
-          "per_pixel needs classes, which {} has not", type_->name);
-  if (!conf.class_weight().empty()) {
-    Require(type_->reads != LossType::kValues, "class_weight needs classes, which {} has not",
-            type_->name);
-    class_weights_.push_back(std::make_shared<ClassWeights>(conf));
-  }
+  RequireLossSettings(*type_, conf);
+  if (!conf.class_weight().empty()) class_weights_.push_back(std::make_shared<ClassWeights>(conf));
   Loss::Setup(conf);
   conf_.set_type(std::string(type_->name));
 }
@@ -114,8 +151,8 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
       TargetFor(*type_, conf_, target, {shape, prediction.data_type(), prediction.device()});
   Tensor gradient;
   const auto compute = [&](const Tensor& rows, const Tensor& answers, std::optional<int> ignored) {
-    Tensor losses =
-        ComputeBuiltIn({type_->kind, ignored}, rows, answers, flag == kTrain ? &gradient : nullptr);
+    Tensor losses = ComputeBuiltIn({*type_, conf_, {type_->kind, ignored}, conf_.label_smoothing()},
+                                   rows, answers, flag == kTrain ? &gradient : nullptr);
     if (const ClassWeights* weights = class_weights())
       weights->Apply(answers, rows.shape(1), &losses, &gradient);
     return losses;
@@ -135,9 +172,28 @@ Tensor BuiltInLoss::Forward(int flag, const Tensor& prediction, const Tensor& ta
 
 Tensor BuiltInLoss::Backward() { return TakeLast(&gradients_); }
 
+Huber::Huber(double delta) : BuiltInLoss("huber") {
+  SetUpWith(*this, [&](LossConf& conf) { conf.set_delta(delta); });
+}
+
+Quantile::Quantile(const std::vector<double>& quantiles) : BuiltInLoss("quantile") {
+  SetUpWith(*this, [&](LossConf& conf) {
+    conf.mutable_quantile()->Assign(quantiles.begin(), quantiles.end());
+  });
+}
+
+Focal::Focal(double gamma) : BuiltInLoss("focal") {
+  SetUpWith(*this, [&](LossConf& conf) { conf.set_gamma(gamma); });
+}
+
+SigmoidFocal::SigmoidFocal(double gamma) : BuiltInLoss("sigmoid_focal") {
+  SetUpWith(*this, [&](LossConf& conf) { conf.set_gamma(gamma); });
+}
+
 bool IsBuiltIn(const Loss& loss) {
   return IsExactly<BuiltInLoss, AssumedLoss, SoftmaxCrossEntropy, SigmoidCrossEntropy, CrossEntropy,
-                   BinaryCrossEntropy, MSE>(loss);
+                   BinaryCrossEntropy, MSE, MAE, Huber, Quantile, Focal, SigmoidFocal,
+                   KLDivergence>(loss);
 }
 
 std::shared_ptr<Loss> CreateLoss(const LossConf& conf) {

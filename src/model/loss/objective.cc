@@ -8,6 +8,7 @@
 #include "core/tensor/training_ops.h"
 #include "model/built_in.h"
 #include "model/loss/class_weights.h"
+#include "model/loss/compute.h"
 #include "singa-like/core/tensor_index.h"
 
 namespace singa {
@@ -38,23 +39,12 @@ Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& targe
       sample.size() == 2  ? ", or give softmax_cross_entropy a label for each token"
       : sample.size() > 2 ? ", or for masks of two classes use sigmoid_cross_entropy"
                           : "");
-  Tensor conformed = ConformTarget(target, form, conf);
+  Tensor conformed = ConformTarget(ForEachQuantile(target, Product(sample), conf), form, conf);
   const bool can_read = form.may_wait || target.device()->is_host();
-  if (can_read && conformed.data_type() != kInt && type.is_binary()) {
+  if (can_read && conformed.data_type() != kInt && type.needs_probabilities()) {
     RequireProbabilities(Reshape(target, conformed.shape()), conf);
   }
   return conformed;
-}
-
-Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& target,
-                      Tensor* gradient) {
-  if (!spec.ignore_label || target.data_type() == kInt)
-    return ComputeLoss(spec, rows, target, gradient);
-  // A single output's label has become its value.
-  const Tensor counts = target != *spec.ignore_label;
-  const Tensor losses = ComputeLoss(spec, rows, target * counts, gradient);
-  if (gradient != nullptr) *gradient *= counts;
-  return losses * Reshape(counts, losses.shape());
 }
 
 Objective::Objective(Loss& loss, Layer* link)
@@ -120,10 +110,11 @@ Score Objective::Rate(const Tensor& output, const Tensor& target,
   const Tensor y = link_->Forward(kEval, std::vector{output}).at(0);
   Score score = Objective(loss_).RateLoss(y, target, nullptr);
   if (averaging == nullptr) return score;
+  Require(loss_.conf().label_smoothing() == 0,
+          "label_smoothing does not work through a canonical link of your own; remove one of them");
   MSE difference;
-  LossConf conf = loss_.conf();
-  conf.clear_type();
-  conf.clear_class_weight();
+  LossConf conf;
+  if (ignored_) conf.set_ignore_label(*ignored_);
   difference.Setup(conf);
   const Objective plain(difference);
   const Tensor conformed = plain.Conform(target, {y.shape(), y.data_type(), y.device()});
@@ -165,8 +156,8 @@ Score Objective::RatePixels(const Tensor& output, const Tensor& target,
 }
 
 double Objective::Threshold() const {
-  const LossKind kind = link_ != nullptr ? type_->through_link : type_->kind;
-  return kind == LossKind::kSigmoidCrossEntropy ? 0 : 0.5;
+  const bool linked = link_ != nullptr && type_->reads == LossType::kBinaryProbabilities;
+  return linked || type_->reads == LossType::kBinaryLogits ? 0 : 0.5;
 }
 
 Score Objective::RateRows(const Tensor& output, const Tensor& target,
@@ -178,8 +169,9 @@ Score Objective::RateRows(const Tensor& output, const Tensor& target,
   Score score;
   if (type_ != nullptr) {
     const LossKind kind = link_ != nullptr ? type_->through_link : type_->kind;
-    score.losses = ComputeBuiltIn({kind, ignored_, scale}, rows, target,
-                                  with_gradient ? &score.gradient : nullptr);
+    const double smoothing = with_gradient ? loss_.conf().label_smoothing() : 0;
+    score.losses = ComputeBuiltIn({*type_, loss_.conf(), {kind, ignored_, scale}, smoothing}, rows,
+                                  target, with_gradient ? &score.gradient : nullptr);
     if (weights_ != nullptr) weights_->Apply(target, rows.shape(1), &score.losses, &score.gradient);
   } else {
     score.losses = loss_.Forward(with_gradient ? kTrain : kEval, output, target);
@@ -207,7 +199,8 @@ void Objective::CountScored(const Tensor& target, Score* score) const {
 }
 
 bool Objective::FusesWithHead(const Tensor& target) const {
-  return JudgesTokens(target) && weights_ == nullptr;
+  return JudgesTokens(target) && weights_ == nullptr && type_->formula == nullptr &&
+         loss_.conf().label_smoothing() == 0;
 }
 
 Score Objective::RateThrough(const Dense& head, const Tensor& x, const Tensor& target,
@@ -227,7 +220,7 @@ Metrics Objective::ToMetrics(std::span<const double> totals, double outputs, boo
   Metrics metrics = {static_cast<size_t>(totals[kSampleCount]), totals[kLossSum] / samples};
   if (with_hits) {
     metrics.accuracy = totals[kHitSum] / samples;
-  } else if (type_ != nullptr && type_->reads == LossType::kValues) {
+  } else if (type_ != nullptr && type_->kind == LossKind::kSquaredError) {
     metrics.rmse = std::sqrt(2 * metrics.loss / outputs);
   }
   return metrics;

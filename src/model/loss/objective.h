@@ -16,10 +16,6 @@ namespace singa {
 /// each token stay [N, tokens], and those for each pixel are as AsPixelTarget gives them.
 Tensor TargetFor(const LossType& type, const LossConf& conf, const Tensor& target, TargetForm form);
 
-/// ComputeLoss, which here also ignores a label that is a single output's value.
-Tensor ComputeBuiltIn(const LossSpec& spec, const Tensor& rows, const Tensor& target,
-                      Tensor* gradient);
-
 /// Whether what TargetFor gave has a label for each token.
 inline bool IsOfTokens(const Tensor& target) {
   return target.data_type() == kInt && target.nDim() == 2;
@@ -52,8 +48,8 @@ class Objective {
   /// For the mean over the samples, tokens or pixels that count in a whole batch, of which this
   /// process has the `share` with this target.
   Averaging AveragingOver(const Tensor& target, const Share& share) const;
-  /// With an `averaging` the score has a gradient. For one of our losses this neither waits for the
-  /// device nor touches the host's memory.
+  /// With an `averaging` the score is that of training: it has a gradient, and labels are smoothed.
+  /// For one of our losses this neither waits for the device nor touches the host's memory.
   Score Rate(const Tensor& output, const Tensor& target,
              const Averaging* averaging = nullptr) const;
   /// Whether RateThrough can take this target.

@@ -5,7 +5,7 @@
 
 #include "core/tensor/training_ops.h"
 #include "model/loss/pixel_labels.h"
-#include "singa-like/core/tensor_math.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/model/loss.h"
 
 namespace singa {
@@ -13,6 +13,27 @@ namespace singa {
 Tensor AsRows(const Tensor& batch) {
   if (batch.nDim() == 1) return Reshape(batch, {1, batch.Size()});  // One sample, as in SINGA.
   return Reshape(batch, {batch.shape(0), Product(SampleShape(batch.shape()))});
+}
+
+Tensor RowsOfLabels(const Tensor& labels, size_t classes, DataType type) {
+  return Unsqueeze(labels.AsType(type), 1) == Arange(classes, labels.device(), type);
+}
+
+Tensor ScaleSamples(const Tensor& batch, const Tensor& factors) {
+  Shape shape(batch.nDim(), 1);
+  shape[0] = factors.Size();
+  return batch * Reshape(factors, shape);
+}
+
+Tensor ForEachQuantile(const Tensor& target, size_t outputs, const LossConf& conf) {
+  const size_t count = conf.quantile_size();
+  if (count < 2) return target;
+  Require(outputs == count,
+          "the loss has {0} quantiles, but the net has {1} output(s); set the last layer's "
+          "num_output to {0}",
+          count, outputs);
+  if (target.nDim() == 0 || Product(SampleShape(target.shape())) != 1) return target;
+  return Broadcast(Reshape(target, {target.Size(), 1}), {target.Size(), count});
 }
 
 void RequireLabels(const Tensor& labels, size_t classes, const LossConf& conf) {
@@ -34,8 +55,9 @@ void RequireProbabilities(const Tensor& targets, const LossConf& conf) {
   const auto bad = std::ranges::find_if(
       values, [&](double t) { return (t < 0 || t > 1) && t != IgnoredLabel(conf); });
   if (bad == values.end()) return;
-  Reject("row {}: the target {} is out of range; a binary loss needs one from 0 to 1",
-         (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad);
+  Reject("row {}: the target {} is out of range; the loss {} needs one from 0 to 1",
+         (bad - values.begin()) / (values.size() / AsRows(targets).shape(0)) + 1, *bad,
+         conf.type());
 }
 
 Shape OutputSampleFor(const Shape& output, const Tensor& target) {

@@ -25,6 +25,17 @@ inline bool LabelsTokens(const Shape& scores, const Shape& target) {
 /// A batch as [N, K].
 Tensor AsRows(const Tensor& batch);
 
+/// [N, classes] of a floating `type`, with a 1 at each of the labels [N]. One that is no class has
+/// none. It does not wait for the device.
+Tensor RowsOfLabels(const Tensor& labels, size_t classes, DataType type);
+
+/// Each sample of `batch` times its own among the `factors` [N].
+Tensor ScaleSamples(const Tensor& batch, const Tensor& factors);
+
+/// For a loss with several quantiles, which needs as many `outputs`: a target of one value a
+/// sample, repeated for each. Any other target stays as it is.
+Tensor ForEachQuantile(const Tensor& target, size_t outputs, const LossConf& conf);
+
 struct TargetForm {
   Shape prediction;
   DataType type;

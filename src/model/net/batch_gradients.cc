@@ -12,11 +12,12 @@
 namespace singa {
 
 BatchGradients::BatchGradients(const Predictor& predictor, TrainingClock& clock,
-                               const Tensor& target, size_t samples)
+                               const Tensor& target, const Tensor& weights, size_t samples)
     : predictor_(predictor),
       clock_(clock),
       objective_(*predictor.loss(), predictor.Link()),
       target_(target),
+      weights_(weights),
       head_(FindFusedHead()),
       plan_(head_ != nullptr ? predictor.PlanFor(head_->inputs[0]) : predictor.PlanForLoss()),
       whole_(clock.NewTape(samples)),
@@ -32,7 +33,7 @@ const Graph::Node* BatchGradients::FindFusedHead() const {
   const bool fuses = predictor_.options().fuse && IsExactly<Dense>(*last.layer) &&
                      !last.conf.dense_conf().transpose() &&
                      IsComputing(last.layer->param_values()[0].data_type()) &&
-                     objective_.FusesWithHead(target_);
+                     objective_.FusesWithHead(target_) && weights_.empty();
   return fuses ? &last : nullptr;
 }
 
@@ -79,6 +80,10 @@ void BatchGradients::Forward(const std::vector<Tensor>& inputs, const RandomKey&
   for (const auto& [param, gain] : due.gains) RaiseGain(param, gain, &pending_.gains);
 
   const Score earlier = std::exchange(score_, Rate(output, part(target_)));
+  if (!weights_.empty()) {
+    score_.losses = ScaleSamples(score_.losses, part(weights_));
+    score_.gradient = ScaleSamples(score_.gradient, part(weights_));
+  }
   if (earlier.losses.empty()) return;
   score_.losses = Concatenate({earlier.losses, score_.losses});
   if (!score_.hits.empty()) score_.hits = Concatenate({earlier.hits, score_.hits});

@@ -12,9 +12,10 @@ namespace singa {
 /// The gradients and the score of one batch, which a training step finds part by part.
 class BatchGradients {
  public:
-  /// `target` is that of all this process's `samples`, as the Objective takes it.
+  /// `target` is that of all this process's `samples`, as the Objective takes it. So are the
+  /// `weights`, which may be empty.
   BatchGradients(const Predictor& predictor, TrainingClock& clock, const Tensor& target,
-                 size_t samples);
+                 const Tensor& weights, size_t samples);
   BatchGradients(const BatchGradients&) = delete;
   BatchGradients& operator=(const BatchGradients&) = delete;
   /// Drops what Forward saved, if no Backward has followed.
@@ -43,6 +44,7 @@ class BatchGradients {
   TrainingClock& clock_;
   const Objective objective_;
   const Tensor& target_;
+  const Tensor& weights_;
   const Graph::Node* head_;
   const Plan& plan_;
   const Tape whole_;

@@ -44,7 +44,7 @@ bool NetScores(const Metric* metric, const Net& net, const Tensor& y) {
   const auto* accuracy = dynamic_cast<const Accuracy*>(metric);
   return accuracy != nullptr && IsExactly<Accuracy>(*accuracy) && accuracy->top_k() == 1 &&
          net.loss() && Objective(*net.loss()).Classifies(y, Product(net.output_shape())) &&
-         (Product(net.output_shape()) > 1 || net.loss()->conf().type() != "mse");
+         (Product(net.output_shape()) > 1 || !ReadsValues(net.loss().get()));
 }
 
 // Each sample's score, which is 0 if the loss ignores its label.

@@ -318,8 +318,9 @@ void Net::Step(const Tensor& x, const Tensor& target, const Progress& progress) 
   Step(std::vector{x}, target, progress);
 }
 
-void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress) {
-  parts_->steps.Step(*this, inputs, target, progress);
+void Net::Step(const std::vector<Tensor>& inputs, const Tensor& target, const Progress& progress,
+               const Tensor& weights) {
+  parts_->steps.Step(*this, inputs, target, weights, progress);
 }
 
 size_t Net::accumulate() const { return parts_->steps.accumulate(); }

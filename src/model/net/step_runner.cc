@@ -32,12 +32,12 @@ bool StepRunner::UpdatesEarly() const {
   return !clock_.group() && updater_.CanUpdateEarly() && std::ranges::all_of(nodes, is_ours);
 }
 
-void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target,
+void StepRunner::Run(const std::vector<Tensor>& inputs, const Tensor& target, const Tensor& weights,
                      const RandomKey& key) {
   const size_t samples = inputs[0].shape(0);
   // All processes take equally many parts, even empty ones.
   const size_t parts = clock_.group() ? accumulate_ : std::clamp<size_t>(samples, 1, accumulate_);
-  BatchGradients batch(predictor_, clock_, target, samples);
+  BatchGradients batch(predictor_, clock_, target, weights, samples);
   for (size_t part = 1; part < parts; ++part) {
     batch.Forward(inputs, key, samples * part / parts, false);
     batch.Backward(false, nullptr);
@@ -69,20 +69,20 @@ std::string StepRunner::UnrecordablePart() const {
   return IsBuiltIn(*predictor_.loss()) ? updater_.UsersPart() : "the loss";
 }
 
-void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target) {
+void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target, const Tensor& weights) {
   const RandomKey random = clock_.NextKey();
   const std::shared_ptr<Device>& device = predictor_.options().device;
   // NCCL would need every process to record at the same step.
   if (clock_.group() || !DeviceAccess::BackendOf(*device).can_record() ||
       DeviceAccess::ProfilerOf(*device).active())
-    return Run(inputs, target, random);
+    return Run(inputs, target, weights, random);
   if (const std::string part = UnrecordablePart(); !part.empty()) {
     if (!std::exchange(said_eager_, true)) {
       Warn(fmt::format(
           "{} cannot be recorded, so training steps on {} run eagerly and not as one graph", part,
           device->name()));
     }
-    return Run(inputs, target, random);
+    return Run(inputs, target, weights, random);
   }
 
   if (!replayer_ || recorded_revision_ != updater_.revision()) {
@@ -96,14 +96,17 @@ void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target) {
       random.stream, std::hash<std::string>()(predictor_.loss()->conf().SerializeAsString())};
   for (Tensor& value : predictor_.graph().ParamValues())
     key.push_back(reinterpret_cast<uintptr_t>(value.mutable_address()));
+  const auto count = std::ssize(inputs);
   inputs.push_back(target);
+  if (!weights.empty()) inputs.push_back(weights);
   replayer_->Run(std::move(key), inputs, [&](const std::vector<Tensor>& fixed) {
-    Run({fixed.begin(), fixed.end() - 1}, fixed.back(), random);
+    Run({fixed.begin(), fixed.begin() + count}, fixed[count],
+        weights.empty() ? weights : fixed.back(), random);
   });
 }
 
 void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
-                      const Progress& progress) {
+                      const Tensor& weights, const Progress& progress) {
   updater_.RequireOptimizer();
   const Objective objective(predictor_.RequireLoss());
   const std::vector<Tensor> x = predictor_.Conform(inputs);
@@ -116,6 +119,11 @@ void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const T
       {.prediction = output, .type = net.data_type(), .device = net.device(), .may_wait = false});
   // Values keep their axes until the output is known, which must have the same.
   if (Varies(net.output_shape()) && IsFloating(t.data_type())) t = Reshape(t, target.shape());
+  Require(weights.empty() || weights.shape() == Shape{x[0].shape(0)},
+          "expected one weight for each of the {} samples, but their shape is {}", x[0].shape(0),
+          weights.shape());
+  const Tensor w =
+      weights.empty() ? weights : weights.Detach().AsType(net.data_type()).To(net.device());
   if (x[0].Size() > largest_input_) {
     RequireRoomForStep(net, x, t);
     largest_input_ = x[0].Size();
@@ -123,7 +131,7 @@ void StepRunner::Step(const Net& net, const std::vector<Tensor>& inputs, const T
   totals_ =
       totals_.empty() ? Tensor({kTotalsEntries}, net.device(), kFloat64) : totals_.To(net.device());
 
-  clock_.Advance(updater_, progress, [&] { Queue(x, t); });
+  clock_.Advance(updater_, progress, [&] { Queue(x, t, w); });
   with_hits_ = objective.Classifies(t, Product(sample));
   of_tokens_ = objective.JudgesTokens(t);
   of_pixels_ = objective.JudgesEachPixel(t);

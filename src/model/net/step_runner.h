@@ -19,7 +19,7 @@ class StepRunner {
 
   /// `net` is the one that this belongs to.
   void Step(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
-            const Progress& progress);
+            const Tensor& weights, const Progress& progress);
   Metrics TakeMetrics();
   size_t accumulate() const { return accumulate_; }
   void set_accumulate(size_t parts);
@@ -28,11 +28,12 @@ class StepRunner {
 
  private:
   /// A step's work on the device.
-  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const RandomKey& key);
+  void Run(const std::vector<Tensor>& inputs, const Tensor& target, const Tensor& weights,
+           const RandomKey& key);
   /// Whether parameters may be updated while the backward pass goes on.
   bool UpdatesEarly() const;
   /// Run, through a recording where the device and the net allow one.
-  void Queue(std::vector<Tensor> inputs, const Tensor& target);
+  void Queue(std::vector<Tensor> inputs, const Tensor& target, const Tensor& weights);
   /// What keeps a step from being recorded, or nothing.
   std::string UnrecordablePart() const;
 

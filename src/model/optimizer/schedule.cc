@@ -9,12 +9,17 @@
 
 namespace singa {
 
+bool SpansRun(const ScheduleConf& conf) {
+  const std::string type = ToLower(conf.type());
+  return type == "linear" || type == "cosine";
+}
+
 Schedule::Schedule(const ScheduleConf& conf, uint64_t epochs, uint64_t steps_per_epoch)
     : conf_(conf),
       steps_per_epoch_(std::max<uint64_t>(steps_per_epoch, 1)),
       steps_(static_cast<double>(epochs) * steps_per_epoch) {
-  static constexpr std::array<TypeName, 4> kTypes = {
-      {{"constant"}, {"linear"}, {"cosine"}, {"step"}}};
+  static constexpr std::array<TypeName, 5> kTypes = {
+      {{"constant"}, {"linear"}, {"cosine"}, {"step"}, {"plateau"}}};
   conf_.set_type(std::string(FindType(kTypes, conf.type(), "schedule").name));
   RequireFinite(conf);
   Require(0 <= conf.warmup() && conf.warmup() <= 1,
@@ -22,12 +27,17 @@ Schedule::Schedule(const ScheduleConf& conf, uint64_t epochs, uint64_t steps_per
   if (conf_.type() == "step") {
     Require(conf.step_epochs() > 0, "a step schedule needs step_epochs above 0");
     Require(conf.gamma() > 0, "gamma must be above 0, got {}", conf.gamma());
+    RequireOnly(conf, {"type", "warmup", "step_epochs", "gamma"}, "a step schedule");
+  } else if (conf_.type() == "plateau") {
+    Require(0 < conf.gamma() && conf.gamma() < 1, "gamma must lie between 0 and 1, got {}",
+            conf.gamma());
+    RequireOnly(conf, {"type", "warmup", "patience", "gamma"}, "a plateau schedule");
   } else {
     RequireOnly(conf, {"type", "warmup"}, fmt::format("a {} schedule", conf_.type()));
   }
 }
 
-double Schedule::operator()(uint64_t step) const {
+double Schedule::operator()(uint64_t step, uint32_t plateaus) const {
   const auto s = static_cast<double>(step);
   const double warmup = conf_.warmup() * steps_;
   if (s + 1 < warmup) return (s + 1) / warmup;
@@ -38,7 +48,7 @@ double Schedule::operator()(uint64_t step) const {
     const uint64_t drops = step / steps_per_epoch_ / conf_.step_epochs();
     return std::pow(conf_.gamma(), static_cast<double>(drops));
   }
-  return 1;
+  return conf_.type() == "plateau" ? std::pow(conf_.gamma(), plateaus) : 1;
 }
 
 }  // namespace singa

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/settings.h"
+#include "model/loss/loss_types.h"
 #include "train/report/class_counts.h"
 #include "train/report/findings.h"
 #include "train/report/grouped.h"
@@ -122,7 +122,7 @@ std::string FiguresCard(const ClassCounts& counts, size_t samples, const Model& 
 std::string ConfidentMistakesCard(const ClassCounts& counts, const RunReport& run,
                                   const Findings& findings) {
   // Trained on labels with a loss on values, a net gives scores that are no probabilities.
-  const bool scores = ToLower(run.job.loss().type()) == "mse";
+  const bool scores = ReadsValues(run.model.net().loss().get());
   std::vector<Mistake> mistakes;
   for (const Miss& miss : counts.worst.misses()) {
     Mistake mistake = {miss.sample, "", ClassName(run.model, miss.output),
