@@ -56,6 +56,23 @@ TEST_F(CudaSteps, EqualEagerOnesOverEpochsWithAShortLastBatch) {
   }
 }
 
+TEST_F(CudaSteps, RecordComposedLossesAndReadEachBatchsWeights) {
+  const Warnings warnings;
+  for (const char* text : {"type: 'focal' label_smoothing: 0.1 ignore_label: 1", "type: 'huber'",
+                           "type: 'quantile' quantile: [0.1, 0.5, 0.9]", "type: 'sigmoid_focal'",
+                           "type: 'kl_divergence'"}) {
+    SCOPED_TRACE(text);
+    for (Net& net : nets_) net.Compile(net.optimizer(), CreateLoss(Parse<LossConf>(text)));
+    for (int step = 0; step < 6; ++step) {
+      const Tensor x = Noise({4, 2, 4, 4});
+      const Tensor weights = Noise({4}) + 1;
+      for (Net& net : nets_) net.Step({x}, Classes(4, step), {}, weights);
+    }
+    ExpectSameBits();
+  }
+  EXPECT_THAT(warnings.messages(), testing::IsEmpty());
+}
+
 TEST_F(CudaSteps, RecordRecurrentAndBranchingLayers) {
   for (Net& net : nets_) {
     net = Net(Parse<NetConf>(R"(

@@ -42,6 +42,39 @@ TEST_F(Resuming, EndsWithTheSameBitsAfterAStopAtEveryStep) {
   EXPECT_EQ(resumed.test.value().loss, whole.test.value().loss);
 }
 
+TEST_F(Resuming, EndsWithTheSameBitsWithAnAverageMixingAndPlateaus) {
+  std::vector<int32_t> wrong(30);
+  for (size_t i = 0; i < wrong.size(); ++i) wrong[i] = static_cast<int32_t>((i + 1) % 3);
+  WriteNpy(dir_ / "wrong.npy", Tensor::From({30}, wrong));
+  const std::vector<std::string> worsening = {
+      "monitor=loss", "schedule={type: 'plateau' patience: 0 gamma: 0.5}",
+      fmt::format("data.validation={{path: '{}' labels: '{}'}}", dir_ / "test.npy",
+                  dir_ / "wrong.npy")};
+  for (std::vector<std::string> settings : {worsening, {}}) {
+    const bool validates = !settings.empty();
+    const std::string whole = validates ? "whole" : "plain";
+    settings.insert(settings.end(),
+                    {"data.validation_fraction=0", "average_weights=0.97", "accumulate=2",
+                     "data.augment={pad: 1 contrast: 0.3 mixup: 0.4 cutmix: 1}"});
+    const TrainResult result = Run(whole, {}, settings);
+    EXPECT_EQ(result.epochs.back().learning_rate, validates ? 0.00025 : 0.001);
+    for (int step = 1; step < 28; ++step)
+      EXPECT_THROW(Run(whole + "-broken", StopAt(1), settings), Interrupted);
+    for (int time = 0; time < 2; ++time) {  // The second finds it finished.
+      EXPECT_EQ(Run(whole + "-broken", {.resume = true}, settings).test.value().loss,
+                result.test.value().loss);
+      ExpectSameFiles(whole, whole + "-broken");
+    }
+    const auto loss_of = [&](const char* file) {
+      return Model::Load(dir_ / (whole + file), {.device = "cpu"})
+          .Evaluate(ReadArray(dir_ / "test.npy"), ReadArray(dir_ / "test_labels.npy"))
+          .loss;
+    };
+    EXPECT_EQ(loss_of("/model.safetensors"), result.test.value().loss);
+    EXPECT_NE(loss_of("/checkpoint.safetensors"), result.test.value().loss);
+  }
+}
+
 TEST_F(Resuming, WritesAgainWhatFollowsFromTheCheckpoint) {
   Run("whole", {}, {"keep=last"});
   std::filesystem::create_directory(dir_ / "cut");

@@ -32,6 +32,22 @@ TEST_F(Fitting, GivesWhatOneProcessGives) {
   EXPECT_EQ(pair.joined.group(), nullptr);
 }
 
+// The last batch has one sample, so some processes get none.
+TEST_F(Fitting, MixesWeighsAndAveragesAsOneProcessDoes) {
+  const std::string net =
+      "input { shape: [3, 4, 4] } layer { type: 'dense' dense_conf { num_output: 3 } }";
+  const Samples train = {
+      .x = Random({21, 3, 4, 4}), .targets = Labels(21), .weights = Random({21}) + 1};
+  const auto settings = Parse<JobConf>(
+      "epochs: 3 batch_size: 10 accumulate: 2 average_weights: 0.9 "
+      "data { augment { flip: true hue: 0.2 mixup: 1 cutmix: 1 } }");
+  const Recipe recipe = {.net = net, .loss = "type: 'focal' label_smoothing: 0.1"};
+  Pair pair = {Build(recipe), Build(recipe, rank()), 1e-12};
+  const TrainResult alone = Fit(&pair.alone, train, settings, {.group = Group::Alone()});
+  ExpectNear(Fit(&pair.joined, train, settings).train, alone.train);
+  ExpectAlike(pair);
+}
+
 TEST_F(Fitting, StopsOrFailsInAllWhenOneDoes) {
   const Samples train = {Random({12, 2}), Labels(12, 2)};
   const auto settings = Parse<JobConf>("epochs: 3 batch_size: 4");
