@@ -61,11 +61,12 @@ MixPlan DrawMixPlan(const Augmentation& augmentation, size_t index, const Shape&
   std::mt19937_64 generator(
       SampleDraws(augmentation, static_cast<int32_t>(index), SampleDraws::kMix).Seed());
   MixPlan plan = {.pastes = conf.mixup() == 0 || (conf.cutmix() > 0 && generator() % 2 == 1)};
-  // Beta(α, α) is the share of one among two draws from Gamma(α). Both may underflow.
+  // Beta(α, α) is the share of one among two draws from Gamma(α). If both underflow, α is so
+  // small that the share is 0 or 1.
   std::gamma_distribution gamma(plan.pastes ? conf.cutmix() : conf.mixup());
   const double first = gamma(generator);
   const double both = first + gamma(generator);
-  if (both > 0) plan.kept = first / both;
+  plan.kept = both > 0 ? first / both : static_cast<double>(generator() % 2);
   if (!plan.pastes) return plan;
 
   // The box's centre is any pixel, and what then lies outside the image is lost.
