@@ -6,6 +6,7 @@
 
 #include "core/tensor/sparse_ops.h"
 #include "data/sample_draws.h"
+#include "io/table_layout.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/tensor_index.h"
@@ -16,7 +17,7 @@ namespace {
 /// Whether any of a sample's values names something, so that a value between two means nothing.
 bool SamplesHoldIds(const ModelInfo& info, const Net& net) {
   const auto embeds = [](const auto& layer) { return layer->layer_type() == "embedding"; };
-  return info.has_text() || !std::ranges::all_of(net.input_types(), IsFloating) ||
+  return info.has_text() || HasIds(info.table()) || !std::ranges::all_of(net.input_types(), IsFloating) ||
          std::ranges::any_of(net.layers(), embeds);
 }
 

@@ -44,6 +44,7 @@ bool SameColumns(const ModelInfo& a, const ModelInfo& b) {
   return std::ranges::equal(
       a.table().column(), b.table().column(), [](const auto& x, const auto& y) {
         return SameName(x.name(), y.name()) && x.missing_flag() == y.missing_flag() &&
+               ColumnWidth(x) == ColumnWidth(y) && std::ranges::equal(x.word(), y.word()) &&
                std::ranges::equal(x.category(), y.category());
       });
 }
@@ -79,7 +80,7 @@ void InheritOutputs(const Job& job, const ModelInfo& theirs, ModelInfo* info) {
         path, Describe(theirs.masks()), Describe(info->masks())));
   }
   const bool other_target =
-      theirs.has_table() && !SameName(theirs.table().target(), info->table().target());
+      theirs.has_table() && !std::ranges::equal(TargetNames(theirs.table()), TargetNames(info->table()), SameName);
   if (!other_target) InheritTargetScaling(job, theirs, info);
 }
 
