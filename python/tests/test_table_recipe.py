@@ -49,7 +49,11 @@ def trips(count, seed):
     rng, rows = np.random.default_rng(seed), []
     for i in range(count):
         start = datetime.datetime(2024, 1, 1) + datetime.timedelta(minutes=int(rng.integers(1e5)))
-        minutes, zone, rain, tipped = rng.integers(5, 30), rng.integers(50), *rng.integers(2, size=2)
+        minutes, zone, rain, tipped = (
+            rng.integers(5, 30),
+            rng.integers(50),
+            *rng.integers(2, size=2),
+        )
         words = [*rng.choice([f"word{k}" for k in range(40)], 3), "heavy rain" if rain else "fine"]
         rows.append(
             {
@@ -98,7 +102,9 @@ def test_several_targets_keep_their_units():
 def test_labels_in_one_cell_are_found():
     x = np.random.default_rng(0).normal(size=(600, 3)).round(2)
     tags = np.array(["red", "round", "small"])
-    rows = [{"a": a, "b": b, "c": c, "tags": "|".join(tags[[a > 0, b > 0, c > 0]])} for a, b, c in x]
+    rows = [
+        {"a": a, "b": b, "c": c, "tags": "|".join(tags[[a > 0, b > 0, c > 0]])} for a, b, c in x
+    ]
     assert "3 labels" in trained(rows, "--target", "tags").stdout
     write("new.csv", [{"a": 1, "b": -1, "c": 1.5}, {"a": -1, "b": -1, "c": -1}])
     printed = csv.DictReader(io.StringIO(run("predict", "run/model.safetensors", "new.csv").stdout))
@@ -112,11 +118,16 @@ def test_weights_decide_between_rows_that_disagree():
 
 
 def test_init_warns_of_a_column_that_gives_the_target_away():
-    write("t.csv", [{"age": i * 37 % 61, "refund": i % 3 or "", "label": i % 3 > 0} for i in range(200)])
+    write(
+        "t.csv",
+        [{"age": i * 37 % 61, "refund": i % 3 or "", "label": i % 3 > 0} for i in range(200)],
+    )
     assert '"refund" alone predicts the target' in run("init", "t.csv").stderr
 
 
-@pytest.mark.parametrize(("typed", "target"), [(b"wieght\nweight\n", "weight"), (b"1\n", "age"), (b"\n", "height")])
+@pytest.mark.parametrize(
+    ("typed", "target"), [(b"wieght\nweight\n", "weight"), (b"1\n", "age"), (b"\n", "height")]
+)
 def test_init_asks_for_the_target_at_a_terminal(typed, target):
     write("t.csv", [{"age": i % 31, "weight": i % 17 / 2, "height": i % 23 / 4} for i in range(99)])
     ours, theirs = pty.openpty()

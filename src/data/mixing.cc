@@ -17,7 +17,8 @@ namespace {
 /// Whether any of a sample's values names something, so that a value between two means nothing.
 bool SamplesHoldIds(const ModelInfo& info, const Net& net) {
   const auto embeds = [](const auto& layer) { return layer->layer_type() == "embedding"; };
-  return info.has_text() || HasIds(info.table()) || !std::ranges::all_of(net.input_types(), IsFloating) ||
+  return info.has_text() || HasIds(info.table()) ||
+         !std::ranges::all_of(net.input_types(), IsFloating) ||
          std::ranges::any_of(net.layers(), embeds);
 }
 

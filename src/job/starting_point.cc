@@ -80,7 +80,8 @@ void InheritOutputs(const Job& job, const ModelInfo& theirs, ModelInfo* info) {
         path, Describe(theirs.masks()), Describe(info->masks())));
   }
   const bool other_target =
-      theirs.has_table() && !std::ranges::equal(TargetNames(theirs.table()), TargetNames(info->table()), SameName);
+      theirs.has_table() &&
+      !std::ranges::equal(TargetNames(theirs.table()), TargetNames(info->table()), SameName);
   if (!other_target) InheritTargetScaling(job, theirs, info);
 }
 
