@@ -5,6 +5,7 @@
 
 #include "data/formats.h"
 #include "job/init/draft.h"
+#include "model/loss/formulas.h"
 
 namespace singa {
 
@@ -52,10 +53,11 @@ bool Draft::ValidationFraction(size_t many) {
 }
 
 size_t Draft::OutputCount(const std::vector<size_t>& counts) const {
-  return counts.empty() ? values : counts.size();
+  return counts.empty() ? std::max(values, QuantileCount(given.loss())) : counts.size();
 }
 
 const char* Draft::OutputMeaning(const std::vector<size_t>& counts) const {
+  if (QuantileCount(given.loss()) > 1) return "One for each quantile.";
   if (counts.empty()) return values == 1 ? "The value." : "One for each target.";
   return labels ? "One for each label." : "One for each class.";
 }
