@@ -33,6 +33,11 @@ Object ToPython(const Metrics& metrics) {
   std::vector<std::optional<double>> class_iou;
   class_iou.reserve(metrics.overlaps.size());
   for (const Overlap& overlap : metrics.overlaps) class_iou.push_back(overlap.iou());
+  const Object targets = Own(PyDict_New());
+  for (const auto& [name, rmse, mae, r2] : metrics.targets) {
+    const Object errors = Dict({{"rmse", rmse}, {"mae", mae}, {"r2", r2}});
+    if (PyDict_SetItem(targets.get(), ToPython(name).get(), errors.get()) != 0) throw PythonError();
+  }
   return Dict({{"samples", metrics.samples},
                {"loss", metrics.loss},
                {"accuracy", metrics.accuracy},
@@ -40,7 +45,12 @@ Object ToPython(const Metrics& metrics) {
                {"perplexity", metrics.perplexity()},
                {"pixels", metrics.pixels},
                {"iou", metrics.iou()},
-               {"class_iou", class_iou.empty() ? None() : ToPython(class_iou)}});
+               {"class_iou", class_iou.empty() ? None() : ToPython(class_iou)},
+               {"auc", metrics.auc},
+               {"f1", metrics.f1},
+               {"mae", metrics.mae},
+               {"r2", metrics.r2},
+               {"targets", metrics.targets.empty() ? None() : targets}});
 }
 
 Object Dict(std::initializer_list<Entry> entries) {

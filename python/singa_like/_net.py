@@ -101,6 +101,7 @@ class Net(Learner):
         shuffle: bool = True,
         out: StrPath | None = None,
         overwrite: bool = False,
+        tensorboard: bool = False,
         on_epoch: Callbacks = None,
         progress: bool = True,
         group: Group | None = None,
@@ -118,7 +119,8 @@ class Net(Learner):
             schedule: "linear" or "cosine", or a job's block: {"type": "linear", "warmup": 0.2}.
             early_stopping: Stops after this many epochs without a new best.
             keep: With validation data, whose weights the net ends with: "best" or "last".
-            monitor: What makes an epoch the best: "accuracy", "iou" or "loss".
+            monitor: What makes an epoch the best: "loss", "accuracy", "auc", "f1", "iou", "rmse",
+                "mae" or "r2".
             normalize: "standard" fits each channel's or column's mean and deviation, unless the net
                 has some; (mean, std) gives them; "none" drops them. The net keeps them for all
                 later calls and its files. Default: as the net is, which at first is "none".
@@ -126,6 +128,7 @@ class Net(Learner):
             class_names: The names of labels 0, 1 and so on. Default: the net's, or else those among
                 the targets, in alphabetical order.
             out: A folder for the model, metrics and report, which `overwrite` may replace.
+            tensorboard: Whether that folder also gets an event file for TensorBoard.
             on_epoch: A function, or several, to call with each Epoch. It may predict, evaluate,
                 save or set the learning rate. One that raises ends the run.
             progress: Whether to show how far the run is.
@@ -174,6 +177,7 @@ class Net(Learner):
                     "early_stopping": early_stopping,
                     "keep": keep,
                     "monitor": monitor,
+                    "tensorboard": tensorboard,
                     "local_batchnorm": local_batchnorm,
                     "accumulate": accumulate,
                 }

@@ -14,6 +14,10 @@ class Metrics:
     for each token they are means over tokens, which `samples` counts, and there is a `perplexity`.
     With masks they are means over the `pixels` that count, and evaluation gives each class's IoU
     over the whole set, which is None for one that never occurs, and their mean `iou`.
+
+    Evaluation also gives a classifier's `auc` and `f1`, and a regression's `mae` and `r2`, where
+    they are defined. Of two classes they are the second's, and otherwise the means over the classes,
+    labels or targets. Where several targets have names, `targets` has each one's figures.
     """
 
     samples: int
@@ -24,6 +28,11 @@ class Metrics:
     pixels: int | None = None
     iou: float | None = None
     class_iou: list[float | None] | None = field(default=None, hash=False)
+    auc: float | None = None
+    f1: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    targets: dict[str, dict[str, float | None]] | None = field(default=None, hash=False)
 
     def __str__(self) -> str:
         text = f"loss {self.loss:#.4g}"
@@ -33,7 +42,10 @@ class Metrics:
             text += f", accuracy {self.accuracy:.2%}"
         if self.iou is not None:
             text += f", IoU {self.iou:.2%}"
-        return text if self.rmse is None else f"{text}, rmse {self.rmse:#.4g}"
+        for name in ("rmse", "auc", "f1", "mae", "r2"):
+            if (value := getattr(self, name)) is not None:
+                text += f", {name} {value:#.4g}"
+        return text
 
 
 def metrics_or_none(values: Mapping[str, Any] | None) -> Metrics | None:

@@ -33,7 +33,7 @@ def test_its_names_and_signatures_hold(program):
     ("line", "fault"),
     [
         ("singa_like.Net.forget", "there is no forget"),
-        ("singa_like.Metrics.f1", "there is no f1"),
+        ("singa_like.Metrics.luck", "there is no luck"),
         ("singa_like.DivergenceError < ValueError", "ValueError"),
         ("singa_like.Net.save(file)", "file is gone"),
         ("singa_like.Net.save(path, optimizer=False)", "has moved"),

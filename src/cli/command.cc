@@ -67,8 +67,9 @@ Job JobArguments::Load() const {
 }
 
 void JobArguments::WarnOfUnused(const char* command, std::vector<std::string_view> unused) const {
-  constexpr std::array kOnlyForTraining = {"epochs",  "schedule",       "init_from",         "keep",
-                                           "monitor", "early_stopping", "checkpoint_minutes"};
+  constexpr std::array kOnlyForTraining = {
+      "epochs",  "schedule",       "init_from",          "keep",
+      "monitor", "early_stopping", "checkpoint_minutes", "tensorboard"};
   unused.insert(unused.end(), kOnlyForTraining.begin(), kOnlyForTraining.end());
   for (const std::string& assignment : assignments) {
     if (std::ranges::count(unused, assignment.substr(0, assignment.find_first_of(".[= "))) > 0)

@@ -49,6 +49,15 @@ std::string OverlapTable(const Metrics& metrics, const std::vector<std::string>&
   return Table(rows, 1);
 }
 
+std::string TargetTable(const Metrics& metrics) {
+  std::vector<std::vector<std::string>> rows = {{"target", "rmse", "mae", "r2"}};
+  for (const TargetMetrics& target : metrics.targets) {
+    rows.push_back({target.name, Figure(target.rmse), Figure(target.mae),
+                    target.r2 ? Figure(*target.r2) : "-"});
+  }
+  return Table(rows, 1);
+}
+
 /// The settings for reading, of which those under data.masks are for this command alone.
 DataConf EvalSettings(DataArguments reading, const SourceConf& source, const Model& model) {
   Job job{JobConf()};
@@ -82,19 +91,18 @@ void RunEval(const EvalArguments& arguments, Group& group) {
   const Metrics metrics = Evaluate(model, data, group, match ? &predictions : nullptr);
   if (group.rank() > 0) return;
   Json json = ToJson(metrics);
-  std::string line = fmt::format("{} {}s  {}", Grouped(static_cast<double>(metrics.samples)),
-                                 CountedThing(metrics), Describe(metrics));
+  std::string matches;
   if (match && metrics.accuracy) {
-    const double share = ExactMatch(model, predictions, data.targets());
+    const double share = ExactMatch(model, predictions, data);
     json["exact_match"] = share;
     const bool by_label = data.targets().Size() > data.size() && !metrics.iou();
-    line += fmt::format("{}  exact match {:.2f}%", by_label ? " per label" : "", 100 * share);
+    matches = fmt::format("{}  exact match {:.2f}%", by_label ? " per label" : "", 100 * share);
   }
-  if (arguments.json) {
-    PrintJson(json);
-  } else {
-    Print(line + '\n' + (metrics.iou() ? OverlapTable(metrics, model.class_names()) : ""));
-  }
+  if (arguments.json) return PrintJson(json);
+  Print(fmt::format("{} {}s  {}\n{}{}", Grouped(static_cast<double>(metrics.samples)),
+                    CountedThing(metrics), Describe(metrics, matches),
+                    metrics.iou() ? OverlapTable(metrics, model.class_names()) : "",
+                    metrics.targets.empty() ? "" : TargetTable(metrics)));
 }
 
 }  // namespace
@@ -102,8 +110,8 @@ void RunEval(const EvalArguments& arguments, Group& group) {
 void AddEval(CLI::App* program) {
   const auto arguments = std::make_shared<EvalArguments>();
   CLI::App* command =
-      AddCommand(program, "eval", "Measure a model's loss and accuracy on labelled data", kEvalHelp,
-                 &arguments->json);
+      AddCommand(program, "eval", "Measure a model's loss and other metrics on labelled data",
+                 kEvalHelp, &arguments->json);
   arguments->model.AddTo(command);
   command
       ->add_option("DATA", arguments->data,

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "model/loss/metric_types.h"
 #include "singa-like/core/error.h"
 
 namespace singa::cli {
@@ -60,26 +61,34 @@ std::string Figure(double value) {
   return whole ? fmt::format("{:.0f}", value) : fmt::format("{:#.4g}", value);
 }
 
-std::string Describe(const Metrics& metrics) {
+std::string Describe(const Metrics& metrics, std::string_view after_accuracy) {
   std::string text = "loss " + Figure(metrics.loss);
   if (const auto perplexity = metrics.perplexity()) text += "  perplexity " + Figure(*perplexity);
   if (metrics.accuracy) text += fmt::format("  accuracy {:.2f}%", 100 * *metrics.accuracy);
   if (const auto iou = metrics.iou()) text += fmt::format("  IoU {:.2f}%", 100 * *iou);
+  text += after_accuracy;
   if (metrics.rmse) text += "  rmse " + Figure(*metrics.rmse);
+  for (const MetricType& type : kMetricTypes) {
+    if (const auto value = type.of(metrics); value && type.of_scorecard)
+      text += fmt::format("  {} {}", type.name, Figure(*value));
+  }
   return text;
 }
 
 Json ToJson(const Metrics& metrics) {
-  Json json = {{"samples", metrics.samples}, {"loss", metrics.loss}};
-  if (metrics.accuracy) json["accuracy"] = *metrics.accuracy;
+  Json json = {{"samples", metrics.samples}};
+  for (const MetricType& type : kMetricTypes) {
+    if (const auto value = type.of(metrics)) json[type.name] = *value;
+  }
   if (metrics.pixels) json["pixels"] = *metrics.pixels;
-  if (const auto iou = metrics.iou()) json["iou"] = *iou;
   for (const Overlap& overlap : metrics.overlaps) {
     const std::optional<double> iou = overlap.iou();
     json["class_iou"].push_back(iou ? Json(*iou) : Json());
   }
-  if (metrics.rmse) json["rmse"] = *metrics.rmse;
-  if (const auto perplexity = metrics.perplexity()) json["perplexity"] = *perplexity;
+  for (const TargetMetrics& target : metrics.targets) {
+    Json& errors = json["targets"][target.name] = {{"rmse", target.rmse}, {"mae", target.mae}};
+    if (target.r2) errors["r2"] = *target.r2;
+  }
   return json;
 }
 

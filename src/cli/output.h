@@ -27,8 +27,8 @@ std::string Table(const std::vector<std::vector<std::string>>& rows, size_t text
 std::string Duration(double seconds);
 /// Four significant digits, and all those before the point: "0.1830", "3008", "66920".
 std::string Figure(double value);
-/// "loss 0.1834  accuracy 93.52%"
-std::string Describe(const Metrics& metrics);
+/// "loss 0.1834  accuracy 93.52%  auc 0.9871  f1 0.9310", with any words after the accuracy.
+std::string Describe(const Metrics& metrics, std::string_view after_accuracy = "");
 Json ToJson(const Metrics& metrics);
 
 /// For JSON, in which an axis that varies is -1.

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -18,6 +19,7 @@
 #include "cli/progress.h"
 #include "cli/shell_word.h"
 #include "cli/stop_signals.h"
+#include "train/monitor.h"
 #include "train/report/summary.h"
 #include "train/run_folder.h"
 
@@ -94,7 +96,9 @@ std::string DescribeEpoch(const JobConf& conf, const EpochResult& epoch) {
   if (const auto& metrics = epoch.validation) {
     validation =
         metrics->rmse ? "  val rmse " + Figure(*metrics->rmse) : "  val " + Figure(metrics->loss);
-    if (const auto iou = metrics->iou()) {
+    if (const MetricType& type = MonitoredMetric(conf, *metrics); type.of_scorecard) {
+      validation += fmt::format(" {} {}", type.name, Figure(type.of(*metrics).value_or(NAN)));
+    } else if (const auto iou = metrics->iou()) {
       validation += fmt::format(" IoU {:.2f}%", 100 * *iou);
     } else if (metrics->accuracy) {
       validation += fmt::format(" {:.2f}%", 100 * *metrics->accuracy);

@@ -40,6 +40,9 @@ class Dataset {
   Tensor ReadTargets(size_t begin, size_t end) const;
   /// How much each sample counts, as float64 [size], or empty where all count the same.
   const Tensor& weights() const { return weights_; }
+  Tensor ReadWeights(size_t begin, size_t end) const {
+    return weights_.empty() ? weights_ : SliceRows(weights_, begin, end);
+  }
   /// This set with such weights. They are 0 or more, and not all 0.
   Dataset WithWeights(const Tensor& weights) const;
   /// Samples [begin, end) of this set, as SampleSource::Read gives them.

@@ -14,6 +14,7 @@
 #include "job/data.h"
 #include "job/language.h"
 #include "model/loss/loss_types.h"
+#include "model/loss/metric_types.h"
 #include "model/net/footprint.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
@@ -168,9 +169,10 @@ void CheckRunSettings(const Job& job) {
   job.Require("keep", keep == "best" || keep == "last", R"(keep is "best" or "last", not "{}")",
               conf.keep());
   const std::string monitor = ToLower(conf.monitor());
-  job.Require("monitor",
-              !conf.has_monitor() || monitor == "loss" || monitor == "accuracy" || monitor == "iou",
-              R"(monitor is "accuracy", "iou" or "loss", not "{}")", conf.monitor());
+  job.Require(
+      "monitor", !conf.has_monitor() || (FindMetric(monitor) != nullptr && monitor != "perplexity"),
+      R"(monitor is "loss", "accuracy", "auc", "f1", "iou", "rmse", "mae" or "r2", not "{}")",
+      conf.monitor());
   job.Require("monitor", monitor != "accuracy" || !PredictsValues(job),
               R"(a regression has no accuracy to monitor; use "loss")");
   const bool validates = conf.data().has_validation() || conf.data().validation_fraction() > 0;

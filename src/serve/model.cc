@@ -14,8 +14,10 @@
 #include "model/loss/not_finite.h"
 #include "model/loss/objective.h"
 #include "model/loss/reading.h"
+#include "model/net/access.h"
 #include "model/onnx/graph_layer.h"
 #include "model/settings.h"
+#include "serve/examiner.h"
 #include "serve/output_change.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
@@ -63,16 +65,16 @@ std::shared_ptr<const Net> Served(Net net) {
   return std::make_shared<Net>(std::move(net));
 }
 
-/// Net::Evaluate by another loss than the net's own.
-Metrics EvaluateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs,
-                   const Tensor& targets, Tensor* output) {
+/// NetAccess::Rate by another loss than the net's own.
+Score RateBy(Loss& loss, const Net& net, const std::vector<Tensor>& inputs, const Tensor& targets,
+             Tensor* output) {
   const Tensor y = net.Predict(inputs);
   const Objective objective(loss);
-  const Score score =
+  Score score =
       objective.Rate(y, objective.Conform(targets, {y.shape(), y.data_type(), y.device()}));
   RequireFiniteScores(y, score.losses);
   if (output != nullptr) *output = y;
-  return objective.ToMetrics(score, Product(SampleShape(y.shape())));
+  return score;
 }
 
 }  // namespace
@@ -258,27 +260,35 @@ Metrics Model::Evaluate(const Tensor& x, const Tensor& targets) const {
 
 Metrics Model::Evaluate(const std::vector<Tensor>& inputs, const Tensor& targets,
                         Tensor* outputs) const {
+  Examiner examiner(*this, targets);
+  examiner.Add(inputs, targets, {}, outputs);
+  return examiner.Result();
+}
+
+void Model::Rate(const std::vector<Tensor>& inputs, const Tensor& targets, Tensor* outputs,
+                 bool predicts, const std::function<void(const RatedPart&)>& use) const {
   const std::vector<Tensor> samples = parts_->Fit(inputs);
   const Tensor answers = ScaleTargets(FitTargets(targets, net()), info());
   Require(samples[0].shape(0) == answers.shape(0), "there are {} samples, but {} targets",
           samples[0].shape(0), answers.shape(0));
   const std::shared_ptr<Loss> loss =
       HasChosenLoss(net()) ? nullptr : LossForTargets(net(), info(), answers);
-  Metrics metrics;
   parts_->ForParts(samples, true, [&](const std::vector<Tensor>& part, size_t begin, size_t end) {
     Tensor y;
-    Tensor* const wanted = outputs != nullptr ? &y : nullptr;
+    Tensor* const wanted = predicts || outputs != nullptr ? &y : nullptr;
     const Tensor right = SliceRows(answers, begin, end);
+    Score score;
     try {
-      metrics += loss ? EvaluateBy(*loss, net(), part, right, wanted)
-                      : net().Evaluate(part, right, wanted);
+      score = loss ? RateBy(*loss, net(), part, right, wanted)
+                   : NetAccess::Rate(net(), part, right, wanted);
     } catch (const NotFiniteError& error) {
       throw NotFiniteError(begin + error.sample());
     }
-    if (outputs != nullptr)
-      parts_->Place(parts_->Unscaled(y), begin, end, answers.shape(0), outputs);
+    if (wanted != nullptr) y = parts_->Unscaled(y);
+    if (outputs != nullptr) parts_->Place(y, begin, end, answers.shape(0), outputs);
+    const size_t width = Product(OutputSampleFor(net().output_shape(), right));
+    use({begin, end, score, Objective(loss ? *loss : *net().loss()).ToMetrics(score, width), y});
   });
-  return InTargetUnits(metrics, info());
 }
 
 Model Model::Quantize(const std::vector<Tensor>& calibration, OutputChange* change) const {

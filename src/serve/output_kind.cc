@@ -61,6 +61,13 @@ Tensor ProbabilitiesOf(const Net& net, const ModelInfo& info, const Tensor& outp
   return ReadProbabilities(net, EvidenceIn(info, Classes::kWanted), output);
 }
 
+Tensor ClassScoresOf(const Net& net, const ModelInfo& info, const Tensor& output) {
+  const bool only_values =
+      OutputKindOf(net, info) == OutputKind::kValues && !MayBeClassifier(net, info);
+  return only_values ? Reshape(output, {output.shape(0), Product(SampleShape(output.shape()))})
+                     : ProbabilitiesOf(net, info, output);
+}
+
 std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, const Tensor& targets) {
   const bool marks = targets.data_type() == kInt ||
                      (Sum((targets != 0) * (targets != 1)) == 0 &&

@@ -33,6 +33,10 @@ bool MayBeClassifier(const Net& net, const ModelInfo& info);
 /// may be a classifier for one, and refuses other values.
 Tensor ProbabilitiesOf(const Net& net, const ModelInfo& info, const Tensor& output);
 
+/// The same where it can, and else the outputs as rows: those of a net that learns class labels by
+/// a loss on values.
+Tensor ClassScoresOf(const Net& net, const ModelInfo& info, const Tensor& output);
+
 /// The loss by which a net without a chosen one is measured against `targets`, from FitTargets.
 std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, const Tensor& targets);
 

@@ -10,6 +10,7 @@
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
 #include "model/onnx/graph_layer.h"
+#include "serve/examiner.h"
 #include "serve/input_files.h"
 #include "serve/output_kind.h"
 #include "serve/part_size.h"
@@ -23,115 +24,65 @@ void PlaceRows(const Tensor& part, size_t first, size_t rows, Tensor* all) {
   SliceRows(*all, first, first + part.shape(0)).CopyData(part);
 }
 
-/// A set's metrics, unless it has a sample whose output or loss is not finite.
-struct Evaluation {
-  Metrics metrics;
-  std::optional<size_t> not_finite = {};
-};
-
-Evaluation EvaluateAlone(const Model& model, const Dataset& set, Tensor* predictions) {
-  const bool only_values = OutputKindOf(model.net(), model.info()) == OutputKind::kValues &&
-                           !MayBeClassifier(model.net(), model.info());
-  Metrics metrics;
+/// Gives all of `set` to the examiner, unless it returns the position of a sample whose output or
+/// loss is not finite.
+std::optional<size_t> Examine(const Model& model, const Dataset& set, Examiner& examiner,
+                              Tensor* predictions) {
   size_t done = 0;
   try {
     set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
       done = begin;
       Tensor outputs;
-      const Metrics part = model.Evaluate(inputs, set.ReadTargets(begin, end),
-                                          predictions != nullptr ? &outputs : nullptr);
-      metrics += part;
+      examiner.Add(inputs, set.ReadTargets(begin, end), set.ReadWeights(begin, end),
+                   predictions != nullptr ? &outputs : nullptr);
       if (predictions == nullptr) return;
-      PlaceRows(only_values || !part.accuracy
-                    ? Reshape(outputs, {end - begin, outputs.Size() / (end - begin)})
-                    : ProbabilitiesOf(model.net(), model.info(), outputs),
+      PlaceRows(examiner.has_accuracy()
+                    ? ClassScoresOf(model.net(), model.info(), outputs)
+                    : Reshape(outputs, {end - begin, outputs.Size() / (end - begin)}),
                 begin, set.size(), predictions);
     });
   } catch (const NotFiniteError& error) {
-    return {{}, done + error.sample()};
+    return done + error.sample();
   }
-  return {metrics};
+  return std::nullopt;
 }
 
-/// A process without samples has no overlaps of its own.
-std::vector<Overlap> SumOverlaps(Group& group, std::vector<Overlap> overlaps, size_t classes) {
-  overlaps.resize(classes);
-  std::vector<double> counts;
-  for (const Overlap& overlap : overlaps) {
-    for (const size_t count : {overlap.labelled, overlap.predicted, overlap.both})
-      counts.push_back(static_cast<double>(count));
-  }
-  Tensor sums = Tensor::From({counts.size()}, counts);
-  group.Sum(&sums);
-  const std::vector<int64_t> all = sums.ToVector<int64_t>();
-  for (auto next = all.begin(); Overlap & overlap : overlaps) {
-    for (size_t* count : {&overlap.labelled, &overlap.predicted, &overlap.both}) *count = *next++;
-  }
-  return overlaps;
+/// Examine by an examiner whose result is not wanted.
+std::optional<size_t> Probe(const Model& model, const Dataset& set, Tensor* predictions) {
+  Examiner examiner(model, set.targets(), set.weights());
+  return Examine(model, set, examiner, predictions);
 }
 
-Evaluation JoinEvaluations(Group& group, const Evaluation& own) {
-  constexpr double kNone = -1;
-  const auto figure = [&](std::optional<size_t> count) {
-    return count ? static_cast<double>(*count) : kNone;
-  };
-  const std::vector<double> figures = {figure(own.metrics.samples),
-                                       own.metrics.loss,
-                                       own.metrics.accuracy.value_or(kNone),
-                                       own.metrics.rmse.value_or(kNone),
-                                       figure(own.not_finite),
-                                       figure(own.metrics.pixels),
-                                       figure(own.metrics.overlaps.size())};
-  const auto all = group.Gather(Tensor::From({figures.size()}, figures)).ToVector<double>();
-  const auto given = [](double value) {
-    return value == kNone ? std::nullopt : std::optional(value);
-  };
-  Evaluation joined;
-  size_t classes = 0;
-  for (size_t i = 0; i < all.size(); i += figures.size()) {
-    joined.metrics += {.samples = static_cast<size_t>(all[i]),
-                       .loss = all[i + 1],
-                       .accuracy = given(all[i + 2]),
-                       .rmse = given(all[i + 3]),
-                       .pixels = given(all[i + 5])};
-    classes = std::max(classes, static_cast<size_t>(all[i + 6]));
-    if (all[i + 4] == kNone) continue;
-    joined.not_finite =
-        std::min(joined.not_finite.value_or(SIZE_MAX), static_cast<size_t>(all[i + 4]));
-  }
-  if (classes > 0) joined.metrics.overlaps = SumOverlaps(group, own.metrics.overlaps, classes);
-  return joined;
-}
-
-Evaluation EvaluateTogether(const Model& model, const Dataset& set, Tensor* predictions,
-                            Group& group) {
-  if (group.size() == 1) return EvaluateAlone(model, set, predictions);
+std::optional<size_t> ExamineTogether(const Model& model, const Dataset& set, Examiner& examiner,
+                                      Tensor* predictions, Group& group) {
+  if (group.size() == 1) return Examine(model, set, examiner, predictions);
   const std::vector<int32_t> own = set.OwnPositions(group);
   Tensor rows;
-  // A process without a sample of its own still needs the predictions' form.
-  Evaluation mine = EvaluateAlone(model, own.empty() ? set.First(1) : set.Subset(own),
-                                  predictions != nullptr ? &rows : nullptr);
+  Tensor* const wanted = predictions != nullptr ? &rows : nullptr;
+  size_t not_finite = set.size();
   if (own.empty()) {
-    mine.metrics = {};
-  } else if (mine.not_finite) {
-    mine.not_finite = own[*mine.not_finite];
+    Probe(model, set.First(1), wanted);  // It still needs the predictions' form.
+  } else if (const auto found = Examine(model, set.Subset(own), examiner, wanted)) {
+    not_finite = own[*found];
   }
-  Evaluation all = JoinEvaluations(group, mine);
-  all.metrics.of_tokens = PredictsTokens(model.net());
-  if (predictions != nullptr && !all.not_finite) {
+  const Tensor mine = Tensor::From<double>({1}, {static_cast<double>(not_finite)});
+  not_finite = static_cast<size_t>(std::ranges::min(group.Gather(mine).ToVector<double>()));
+  if (not_finite < set.size()) return not_finite;
+  examiner.Join(group);
+  if (predictions != nullptr) {
     *predictions = Tensor({set.size(), rows.shape(1)}, rows.data_type());
     for (size_t i = 0; i < own.size(); ++i)
       PlaceRows(SliceRows(rows, i, i + 1), own[i], set.size(), predictions);
     group.Sum(predictions);
   }
-  return all;
+  return std::nullopt;
 }
 
 bool FailsOnMostSamples(const Model& model, const Dataset& set) {
   const Dataset some = set.Spread(32);
   size_t failures = 0;
   for (int32_t i = 0; std::cmp_less(i, some.size()); ++i)
-    failures += EvaluateAlone(model, some.Subset({&i, 1}), nullptr).not_finite.has_value();
+    failures += Probe(model, some.Subset({&i, 1}), nullptr).has_value();
   return 2 * failures > some.size();
 }
 
@@ -211,9 +162,10 @@ Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::
 }
 
 Metrics Evaluate(const Model& model, const Dataset& set, Group& group, Tensor* predictions) {
-  const auto [metrics, not_finite] = EvaluateTogether(model, set, predictions, group);
-  if (not_finite) throw NotFiniteError(*not_finite, SampleName(set, *not_finite));
-  return metrics;
+  Examiner examiner(model, set.targets(), set.weights());
+  if (const auto not_finite = ExamineTogether(model, set, examiner, predictions, group))
+    throw NotFiniteError(*not_finite, SampleName(set, *not_finite));
+  return examiner.Result();
 }
 
 Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group) {
@@ -232,7 +184,9 @@ bool NeedsExactMatch(const Model& model, const Tensor& targets) {
                                          ReadingOf(model.net(), Classes::kWanted).is_binary());
 }
 
-double ExactMatch(const Model& model, const Tensor& predictions, const Tensor& targets) {
+double ExactMatch(const Model& model, const Tensor& predictions, const Dataset& set) {
+  const Tensor& targets = set.targets();
+  const std::vector<double> weights = Question().Weights(targets, set.weights());
   const bool one_class = OutputKindOf(model.net(), model.info()) == OutputKind::kClasses;
   const auto ignored = model.net().loss() ? IgnoredLabel(model.net().loss()->conf()) : std::nullopt;
   double right = 0;
@@ -251,10 +205,10 @@ double ExactMatch(const Model& model, const Tensor& predictions, const Tensor& t
     const auto row = SliceRows(predictions, i, i + 1).ToVector<double>();
     std::vector<size_t> answer = one_class ? TopClasses(row, 1) : LabelsOf(row);
     std::ranges::sort(answer);
-    right += answer == truth;
-    ++counted;
+    right += answer == truth ? weights[i] : 0;
+    counted += weights[i];
   }
-  return right / std::max(counted, 1.0);
+  return counted > 0 ? right / counted : 0;
 }
 
 std::vector<size_t> LabelsOf(std::span<const double> probabilities) {

@@ -29,9 +29,10 @@ void ForEachModelPart(const Model& model, const Dataset& set,
 /// Model::Predict for the samples of all `sets`, of which there is at least one.
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");
 
-/// Model::Evaluate for a set. `predictions`, if given, receives the probabilities where the metrics
-/// have an accuracy, and else the outputs, [samples, values]. A group shares out the work, and
-/// all its processes get the whole result, or the NotFiniteError that names the first such sample.
+/// Model::Evaluate for a set, whose weights count in every metric. `predictions`, if given,
+/// receives the probabilities where the metrics have an accuracy, and else the outputs, [samples,
+/// values]. A group shares out the work, and all its processes get the whole result, or the
+/// NotFiniteError that names the first such sample.
 Metrics Evaluate(const Model& model, const Dataset& set, Group& group = *Group::Alone(),
                  Tensor* predictions = nullptr);
 
@@ -42,8 +43,8 @@ Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Gr
 /// Whether the model's accuracy on these targets can differ from the share of samples for which its
 /// whole answer is right: that of a binary loss counts each output apart.
 bool NeedsExactMatch(const Model& model, const Tensor& targets);
-/// That share, from Evaluate's `predictions`.
-double ExactMatch(const Model& model, const Tensor& predictions, const Tensor& targets);
+/// That share of a set, from Evaluate's `predictions`.
+double ExactMatch(const Model& model, const Tensor& predictions, const Dataset& set);
 
 /// The positions of the `count` highest values, the highest first. Ties go to the first.
 std::vector<size_t> TopClasses(std::span<const double> probabilities, size_t count);

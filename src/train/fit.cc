@@ -10,6 +10,7 @@
 #include "model/settings.h"
 #include "singa-like/train/train.h"
 #include "train/agreement.h"
+#include "train/monitor.h"
 #include "train/run.h"
 
 namespace singa {
@@ -33,8 +34,8 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
           "fitting needs a net with layers, an optimizer and a loss");
   Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
   RequireOnly(settings,
-              {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
-               "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate"},
+              {"name", "tensorboard", "data", "schedule", "epochs", "batch_size", "seed", "keep",
+               "monitor", "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate"},
               "fitting a net");
   RequireOnly(
       settings.data(),
@@ -75,6 +76,7 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
       !Normalizes(data.info.preprocessing()) || (train.inputs.empty() && validation.inputs.empty()),
       "separate inputs cannot be normalised; join them into rows, or set normalize to \"none\"");
   RequireSameData(*group, data);
+  RequireMonitored(conf, data, *net);
 
   if (folder) folder->Open(IdentityOf(conf, data));
   if (settings.has_accumulate()) net->set_accumulate(conf.accumulate());

@@ -25,6 +25,7 @@ TrainResult RunTogether(Group& group, const std::function<TrainResult()>& run) {
 TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const JobData& data,
                        Net* net, std::optional<RunFolder>& folder, RunState state,
                        const std::optional<InitReport>& init) {
+  Require(folder || !conf.tensorboard(), "tensorboard needs a folder to write to; set out");
   if (folder) folder->Start();
   try {
     const size_t processes = net->group() ? net->group()->size() : 1;

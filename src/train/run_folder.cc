@@ -15,6 +15,7 @@
 #include "io/model_layout.h"
 #include "model/net/merging.h"
 #include "singa-like/core/log.h"
+#include "train/metrics_csv.h"
 #include "train/report/report.h"
 
 namespace singa {
@@ -252,6 +253,7 @@ void RunFolder::SaveCheckpoint(const Net& net, const ModelInfo& info, const RunS
     if (state.epochs.empty()) {
       for (const char* name : {kModel, kMetrics, kReport}) Remove(name);
     }
+    if (Has(kReplacement)) events_.RemoveAll();
     Remove(kReplacement);
   });
 }
@@ -268,32 +270,13 @@ void RunFolder::StageModel(const Model& model, uint32_t epoch) const {
   Save([&] { SaveModelOfEpoch(model, epoch, PathOf(kStagedModel), PathOf(kStagedLora)); });
 }
 
-// One row an epoch. It holds no times, so equal runs give equal files.
 void RunFolder::SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
                             uint32_t kept_epoch) const {
-  std::string header = "epoch,learning_rate";
-  std::string rows;
-  for (const EpochResult& epoch : epochs) {
-    const auto add_cell = [&](const char* set, const char* name, std::optional<double> value,
-                              bool measured) {
-      if (!value) return;
-      if (epoch.epoch == 1) header += fmt::format(",{}_{}", set, name);
-      rows += measured ? fmt::format(",{}", *value) : ",";
-    };
-    const auto add_set = [&](const char* set, const Metrics& metrics, bool measured) {
-      add_cell(set, "loss", metrics.loss, measured);
-      add_cell(set, "accuracy", metrics.accuracy, measured);
-      add_cell(set, "iou", metrics.iou(), measured);
-      add_cell(set, "rmse", metrics.rmse, measured);
-      add_cell(set, "perplexity", metrics.perplexity(), measured);
-    };
-    rows += fmt::format("{},{:.9g}", epoch.epoch, epoch.learning_rate);
-    add_set("train", epoch.train, true);
-    if (epoch.validation) add_set("validation", *epoch.validation, true);
-    if (test != nullptr) add_set("test", *test, epoch.epoch == kept_epoch);
-    rows += '\n';
-  }
-  Save([&] { WriteFile(PathOf(kMetrics), header + '\n' + rows); });
+  Save([&] { WriteFile(PathOf(kMetrics), MetricsCsv(epochs, test, kept_epoch)); });
+}
+
+void RunFolder::SaveEvents(std::span<const EpochResult> epochs) const {
+  Save([&] { events_.Extend(epochs); });
 }
 
 void RunFolder::SaveReport(const std::string& html) const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "train/event_file.h"
 #include "train/run_state.h"
 
 namespace singa {
@@ -63,6 +64,8 @@ class RunFolder {
   /// The `test` metrics, if any, stand in the row of the epoch whose model they are of.
   void SaveMetrics(std::span<const EpochResult> epochs, const Metrics* test,
                    uint32_t kept_epoch) const;
+  /// The epochs for TensorBoard. This file alone grows, and is not replaced.
+  void SaveEvents(std::span<const EpochResult> epochs) const;
   void SaveReport(const std::string& html) const;
 
  private:
@@ -93,6 +96,7 @@ class RunFolder {
   bool resume_;
   Group& group_;
   std::optional<Lock> lock_;
+  mutable EventFile events_{path_};
   RunRecord identity_;
   bool replaces_ = false;
 };

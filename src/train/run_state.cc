@@ -11,6 +11,7 @@
 #include "io/proto_text.h"
 #include "job/language.h"
 #include "model/settings.h"
+#include "train/monitor.h"
 
 namespace singa {
 namespace {
@@ -30,6 +31,17 @@ void Record(const Metrics& metrics, MetricsRecord* record) {
     counts.set_predicted(overlap.predicted);
     counts.set_both(overlap.both);
   }
+  if (metrics.auc) record->set_auc(*metrics.auc);
+  if (metrics.f1) record->set_f1(*metrics.f1);
+  if (metrics.mae) record->set_mae(*metrics.mae);
+  if (metrics.r2) record->set_r2(*metrics.r2);
+  for (const TargetMetrics& target : metrics.targets) {
+    MetricsRecord::Target& errors = *record->add_target();
+    errors.set_name(target.name);
+    errors.set_rmse(target.rmse);
+    errors.set_mae(target.mae);
+    if (target.r2) errors.set_r2(*target.r2);
+  }
 }
 
 Metrics Recall(const MetricsRecord& record) {
@@ -40,6 +52,14 @@ Metrics Recall(const MetricsRecord& record) {
   if (record.has_pixels()) metrics.pixels = record.pixels();
   for (const MetricsRecord::Overlap& counts : record.overlap())
     metrics.overlaps.push_back({counts.labelled(), counts.predicted(), counts.both()});
+  if (record.has_auc()) metrics.auc = record.auc();
+  if (record.has_f1()) metrics.f1 = record.f1();
+  if (record.has_mae()) metrics.mae = record.mae();
+  if (record.has_r2()) metrics.r2 = record.r2();
+  for (const MetricsRecord::Target& errors : record.target()) {
+    metrics.targets.push_back({errors.name(), errors.rmse(), errors.mae(),
+                               errors.has_r2() ? std::optional(errors.r2()) : std::nullopt});
+  }
   return metrics;
 }
 
@@ -97,18 +117,6 @@ void RequireSameSchedule(const RunRecord& record, const JobConf& now) {
       now.epochs() - done);
 }
 
-bool IsBetter(const Metrics& a, const Metrics& b, const JobConf& job) {
-  const bool weighted = job.loss().balanced() || !job.loss().class_weight().empty();
-  const bool by_accuracy = job.has_monitor() ? ToLower(job.monitor()) == "accuracy"
-                                             : !weighted && !job.data().has_text();
-  const bool by_iou = job.has_monitor() ? ToLower(job.monitor()) == "iou" : a.pixels.has_value();
-  const auto rank = [&](const Metrics& metrics) {
-    if (by_iou) return std::pair(-metrics.iou().value_or(0), metrics.loss);
-    return std::pair(by_accuracy ? -metrics.accuracy.value_or(0) : 0, metrics.loss);
-  };
-  return rank(a) < rank(b);
-}
-
 }  // namespace
 
 std::string FirstDifferenceOf(const JobConf& a, const JobConf& b) {
@@ -147,6 +155,7 @@ JobConf EssenceOf(JobConf job) {
   job.clear_threads();
   job.clear_winograd();
   job.clear_checkpoint_minutes();
+  job.clear_tensorboard();
   DataConf& conf = *job.mutable_data();
   if (NamesTokenizerFile(conf.text())) conf.mutable_text()->clear_tokenizer();
   conf.clear_train();

@@ -6,6 +6,7 @@
 #include "job/starting_point.h"
 #include "model/net/merging.h"
 #include "train/agreement.h"
+#include "train/monitor.h"
 #include "train/run.h"
 
 namespace singa {
@@ -33,6 +34,7 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   Net net = BuildNet(job, fitted, std::exchange(base, nullptr));
   JobData data = PrepareData(job, std::move(fitted), &net, *group);
   RequireSameData(*group, data);
+  RequireMonitored(job, data, net);
   RunRecord identity = folder ? IdentityOf(job.conf(), data) : RunRecord();
 
   std::optional<InitReport> init;

@@ -99,6 +99,7 @@ TrainResult Trainer::Run() {
     if (!data_.validation) findings_.clear();
     result.test = findings_.emplace_back(Judge(*data_.test, "test")).metrics;
   }
+  if (writes()) findings_.back().importance = MeasureImportance(model_, findings_.back().data);
   Publish(true);
   return result;
 }
@@ -194,6 +195,7 @@ Findings Trainer::Judge(const Dataset& set, const char* name) const {
   const bool predicts = folder_ != nullptr && !PredictsTokens(net_) && !of_masks;
   findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
+  if (writes()) findings.baseline = baselines_.For(model_, name, set);
   if (writes() && of_masks) findings.predictions = SampleMasks(model_, set);
   if (writes() && ContinuesText(data_.info)) findings.writing = SampleWriting(model_, set);
   return findings;
@@ -245,6 +247,7 @@ void Trainer::Publish(bool finished) const {
   const uint32_t epoch = state_.KeptEpoch(conf_);
   folder_->SaveMetrics(state_.epochs, finished && data_.test ? &findings_.back().metrics : nullptr,
                        epoch);
+  if (conf_.tensorboard()) folder_->SaveEvents(state_.epochs);
   folder_->SaveReport(
       RenderReport({conf_, model_, epoch, state_.epochs, finished, data_.description, findings_}));
 }

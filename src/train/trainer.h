@@ -62,6 +62,7 @@ class Trainer {
   Model model_;  // A view of the net. Evaluation goes through it, to give what the saved file will.
   std::vector<Tensor> kept_;        // Copies of the kept epoch's parameters, if they may be needed.
   std::vector<Findings> findings_;  // Of the kept model: JudgeEpoch's, and in the end the test's.
+  mutable Baselines baselines_{data_.train};
 
   const uint64_t first_step_;
   size_t saved_epochs_;  // How many epochs the folder's checkpoint holds.

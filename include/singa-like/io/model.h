@@ -23,6 +23,7 @@ struct OutputChange {
 };
 
 class Tokenizer;
+struct RatedPart;
 
 struct ModelOptions {
   /// As Platform::CreateDevice takes it.
@@ -151,10 +152,14 @@ class Model {
   const Net& net() const;
 
  private:
+  friend class Examiner;
   friend class TextStream;
   friend class TokenStream;
   struct Parts;
   const Tokenizer& tokenizer() const;
+  /// Calls `use` for each part of what Evaluate is given. If it `predicts`, a part has its outputs.
+  void Rate(const std::vector<Tensor>& inputs, const Tensor& targets, Tensor* outputs,
+            bool predicts, const std::function<void(const RatedPart&)>& use) const;
   Model(std::shared_ptr<const Net> net, const ModelInfo& info);
 
   std::shared_ptr<const Parts> parts_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "singa-like/core/tensor.h"
@@ -15,6 +16,16 @@ struct Overlap {
   /// The intersection over the union. A class that no pixel has in either has none.
   std::optional<double> iou() const;
   bool operator==(const Overlap&) const = default;
+};
+
+/// The errors in one of a regression's targets.
+struct TargetMetrics {
+  std::string name;
+  double rmse = 0, mae = 0;
+  /// A constant target has none.
+  std::optional<double> r2 = {};
+
+  bool operator==(const TargetMetrics&) const = default;
 };
 
 /// Means over samples.
@@ -32,12 +43,24 @@ struct Metrics {
   /// For the evaluation of a segmentation: one for each class, summed over all samples.
   std::vector<Overlap> overlaps = {};
 
+  // A Model's evaluation gives those of the following that are defined for its samples.
+
+  /// The area under the ROC curve, for up to 100 classes, and the F1 score. Of two classes they are
+  /// the second's. Otherwise they are the means over the classes or labels, each against the rest.
+  std::optional<double> auc = {}, f1 = {};
+  /// The mean absolute error, and the share of the variance that is explained. Of several targets
+  /// they are the means.
+  std::optional<double> mae = {}, r2 = {};
+  /// Where several targets have names: one for each.
+  std::vector<TargetMetrics> targets = {};
+
   /// exp(loss), for tokens.
   std::optional<double> perplexity() const;
   /// The mean IoU of the classes that have one.
   std::optional<double> iou() const;
 
   /// Takes in more samples, each with the same weight as these, or each pixel with the same.
+  /// It drops what does not follow from two parts' figures: the AUC, F1, R² and `targets`.
   Metrics& operator+=(const Metrics& more);
 };
 

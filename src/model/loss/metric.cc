@@ -48,6 +48,9 @@ Metrics& Metrics::operator+=(const Metrics& more) {
   if (accuracy && more.accuracy)
     accuracy = (hits(*accuracy, own) + hits(*more.accuracy, added)) / total;
   if (rmse && more.rmse) rmse = std::sqrt(mean(*rmse * *rmse, *more.rmse * *more.rmse));
+  mae = mae && more.mae ? std::optional(mean(*mae, *more.mae)) : std::nullopt;
+  auc = f1 = r2 = std::nullopt;
+  targets.clear();
   samples += more.samples;
   if (pixels) pixels = own + added;
   overlaps.resize(std::max(overlaps.size(), more.overlaps.size()));

@@ -6,6 +6,7 @@
 namespace singa {
 
 class Graph;
+struct Score;
 
 struct NetAccess {
   /// A net whose parameters the caller will overwrite, so that drawing them would waste time. Its
@@ -23,6 +24,10 @@ struct NetAccess {
                     bool keep_halves = false);
 
   static const Graph& GraphOf(const Net& net);
+
+  /// What Net::Evaluate makes its metrics of.
+  static Score Rate(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
+                    Tensor* output);
 
   /// Predicts, and shows `watch` the first input of each layer.
   using Watcher = std::function<void(const Layer&, const Tensor&)>;

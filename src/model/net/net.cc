@@ -74,6 +74,11 @@ Net NetAccess::Around(const NetConf& conf, const NetOptions& options,
 
 const Graph& NetAccess::GraphOf(const Net& net) { return net.parts_->graph; }
 
+Score NetAccess::Rate(const Net& net, const std::vector<Tensor>& inputs, const Tensor& target,
+                      Tensor* output) {
+  return net.parts_->predictor.Rate(inputs, target, output);
+}
+
 void NetAccess::Watch(const Net& net, const std::vector<Tensor>& inputs, const Watcher& watch) {
   const Predictor& predictor = net.parts_->predictor;
   predictor.PlanForOutput().Watch(predictor.Conform(inputs), watch);

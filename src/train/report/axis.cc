@@ -112,4 +112,9 @@ double Axis::Place(double value) const {
   return std::clamp((value - low_) / (high_ - low_), 0.0, 1.0);
 }
 
+bool Axis::Exceeds(double value) const {
+  const double beyond = (logarithmic_ ? std::log10(value) : value) - high_;
+  return std::isfinite(value) && beyond > 1e-4 * (high_ - low_);
+}
+
 }  // namespace singa::html

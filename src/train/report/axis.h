@@ -34,6 +34,8 @@ class Axis {
 
   /// From 0 at the low end to 1 at the high end.
   double Place(double value) const;
+  /// Whether a finite value lies above the high end, by more than a rounding of that.
+  bool Exceeds(double value) const;
   bool logarithmic() const { return logarithmic_; }
   const std::vector<Tick>& ticks() const { return ticks_; }
 

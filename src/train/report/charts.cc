@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "train/report/html.h"
@@ -56,6 +57,17 @@ class Plot {
     Add(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"{}/>)", X(values.x), Y(values.y), radius,
         attributes);
   }
+  void Polyline(std::span<const Point> values, const std::string& tooltip = "") {
+    Add(R"(<polyline points=")");
+    for (const Point& point : values) Add("{:.1f},{:.1f} ", X(point.x), Y(point.y));
+    marks_ += tooltip.empty() ? R"("/>)" : R"("><title>)" + tooltip + "</title></polyline>";
+  }
+  /// An arrowhead for a value above the chart.
+  void Spike(Point values) {
+    Add(R"(<path class="spike" d="M{:.1f} {}l4.5 8h-9z"><title>{} in epoch {}</title></path>)",
+        X(values.x), kTop - 6, Number(values.y), values.x);
+  }
+  bool Exceeds(double y) const { return y_.Exceeds(y); }
   /// A dashed line from the top to the bottom.
   void Guide(double x, const std::string& label) {
     Line("guide", {X(x), kTop}, {X(x), bottom()});
@@ -113,11 +125,13 @@ std::vector<Point> Outline(const std::vector<double>& values) {
 
 void DrawCurve(const std::vector<double>& values, size_t kept_epoch, Plot& plot) {
   const std::vector<Point> points = Outline(values);
-  plot.Add(R"(<polyline points=")");
-  for (const Point& point : points) plot.Add("{:.1f},{:.1f} ", plot.X(point.x), plot.Y(point.y));
-  plot.Add(R"("/>)");
-  if (points.size() <= 20) {
-    for (const Point& point : points) plot.Dot(point, 2.2);
+  plot.Polyline(points);
+  for (const Point& point : points) {
+    if (plot.Exceeds(point.y)) {
+      plot.Spike(point);
+    } else if (points.size() <= 20) {
+      plot.Dot(point, 2.2);
+    }
   }
   const double kept = values.at(kept_epoch - 1);
   if (std::isfinite(kept)) {
@@ -125,15 +139,34 @@ void DrawCurve(const std::vector<double>& values, size_t kept_epoch, Plot& plot)
   }
 }
 
+/// The extent without the highest few values, if they leave the others less than a third of the
+/// axis. A few are one for each curve, or a tenth of all.
+Extent WithoutSpikes(const std::vector<Curve>& curves, const Axis& axis, Extent extent) {
+  constexpr size_t kFewestEpochs = 4;
+  std::vector<double> values;
+  for (const Curve& curve : curves) {
+    std::ranges::copy_if(curve.values, std::back_inserter(values),
+                         [](double value) { return std::isfinite(value); });
+  }
+  if (values.size() < kFewestEpochs * curves.size()) return extent;
+  std::ranges::sort(values, std::greater());
+  const auto height = [&](size_t i) { return axis.Place(values[i]) - axis.Place(extent.low); };
+  for (size_t few = std::max(curves.size(), values.size() / 10); few > 0; --few) {
+    if (height(few - 1) > 3 * height(few)) return {extent.low, values[few]};
+  }
+  return extent;
+}
+
 }  // namespace
 
 std::string CurvesCard(const std::string& title, const std::vector<Curve>& curves,
-                       Axis (*scale)(Extent), size_t kept_epoch) {
+                       Axis (*scale)(Extent), size_t kept_epoch, Spikes spikes) {
   Extent extent;
   for (const Curve& curve : curves) {
     for (const double value : curve.values) extent.Add(value);
   }
-  const Axis axis = scale(extent);
+  const Axis axis =
+      scale(spikes == Spikes::kClipped ? WithoutSpikes(curves, scale(extent), extent) : extent);
   Plot plot(kCurvesSize, Axis::Epochs(curves.front().values.size()), axis, "epoch");
   plot.Guide(kept_epoch, "kept");
   std::string legend;
@@ -145,7 +178,40 @@ std::string CurvesCard(const std::string& title, const std::vector<Curve>& curve
     plot.Add("</g>");
   }
   if (axis.logarithmic()) legend += " · log scale";
+  if (axis.Exceeds(extent.high)) legend += " · ▲ up to " + Number(extent.high);
   return Card(title, legend, plot.Svg(title + " by epoch"));
+}
+
+std::vector<Point> Thinned(std::span<const Point> points, double distance) {
+  const auto apart = [&](const Point& a, const Point& b) {
+    return std::max(std::abs(a.x - b.x), std::abs(a.y - b.y)) >= distance;
+  };
+  std::vector<Point> kept = {points.front()};
+  for (size_t i = 1; i < points.size(); ++i) {
+    // The point before a long stroke stays too, or a corner would be cut.
+    if (i + 1 == points.size() || apart(points[i], kept.back()) || apart(points[i], points[i + 1]))
+      kept.push_back(points[i]);
+  }
+  return kept;
+}
+
+std::string SharesCard(const std::string& title, std::span<const Trace> traces,
+                       std::pair<double, double> chance, const std::string& x_name,
+                       const std::string& y_name) {
+  const Axis axis = Axis::Percentages({0, 1});
+  Plot plot(kErrorsSize, axis, axis, x_name, y_name);
+  plot.Line("guide", {plot.X(0), plot.Y(chance.first)}, {plot.X(1), plot.Y(chance.second)});
+  std::string legend;
+  for (size_t i = traces.size(); i-- > 0;) {
+    const char* colour = i == 0 ? "first" : (i == 1 ? "second" : "faint");
+    plot.Add(R"(<g class="{}">)", colour);
+    plot.Polyline(i < 2 ? traces[i].points : Thinned(traces[i].points, 0.02), traces[i].name);
+    plot.Add("</g>");
+    if (i >= 2) continue;
+    legend.insert(0, fmt::format(R"(<bdi class=legend><i class="key {}"></i>{}</bdi> )", colour,
+                                 traces[i].name));
+  }
+  return Card(title, legend + "<span class=legend>dashed: guessing</span>", plot.Svg(title));
 }
 
 std::string ScatterChart(std::span<const Point> points) {

@@ -9,38 +9,19 @@
 #include "singa-like/model/loss.h"
 
 namespace singa::html {
-namespace {
-
-constexpr int kNoClass = -1;
-
-/// From labels, from a binary loss's single value, or from rows whose largest value marks the
-/// class.
-std::vector<int> TrueClasses(const Tensor& targets, const LossConf& loss) {
-  const size_t samples = targets.shape(0);
-  if (targets.Size() > samples) return ArgMax(AsRows(targets), 1).ToVector<int>();
-  const bool labels = targets.data_type() == kInt;
-  std::vector<int> classes;
-  classes.reserve(samples);
-  for (const double value : targets.ToVector<double>()) {
-    const int label = static_cast<int>(labels ? value : value > 0.5);
-    classes.push_back(value == IgnoredLabel(loss) ? kNoClass : label);
-  }
-  return classes;
-}
-
-}  // namespace
-
 bool JudgesEachLabel(const Tensor& targets, const LossConf& loss) {
   return targets.Size() > targets.shape(0) && FindLoss(loss.type()).is_binary();
 }
 
 ClassCounts::ClassCounts(const Findings& findings, const LossConf& loss)
-    : classes(findings.predictions.shape(1)) {
+    : multi_label(JudgesEachLabel(findings.data.targets(), loss)),
+      question{multi_label ? Question::kLabels : Question::kClasses, findings.predictions.shape(1),
+               IgnoredLabel(loss)},
+      classes(question.width) {
   const Tensor& targets = findings.data.targets();
   const size_t samples = findings.data.size();
   const size_t width = classes.size();
-  multi_label = JudgesEachLabel(targets, loss);
-  if (!multi_label) truth = TrueClasses(targets, loss);
+  if (!multi_label) truth = question.TrueClasses(targets);
   // In parts, since a copy of all the probabilities can be large.
   const size_t part = (size_t{1} << 16U) / width + 1;
   for (size_t begin = 0; begin < samples; begin += part) {

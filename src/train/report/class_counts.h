@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "serve/question.h"
 #include "singa-like/proto/layer.pb.h"
 #include "train/report/mistakes.h"
 #include "train/report/report.h"
@@ -29,7 +30,8 @@ struct ClassCounts {
   ClassCounts(const Findings& findings, const LossConf& loss);
 
   /// If so, each output says yes or no by itself, and classes are not confused with one another.
-  bool multi_label = false;
+  bool multi_label;
+  Question question;
   std::vector<Class> classes;
   /// The counts above 0 off the diagonal, by true class · classes + predicted class.
   std::unordered_map<size_t, size_t> confused;

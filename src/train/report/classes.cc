@@ -19,11 +19,6 @@ constexpr size_t kLargestMatrix = 26;
 constexpr size_t kClassesShown = 50;
 constexpr size_t kPairsShown = 30;
 
-std::string ClassName(const Model& model, size_t index, size_t limit = 40) {
-  const std::vector<std::string>& names = model.class_names();
-  return index < names.size() ? Escape(names[index], limit) : std::to_string(index);
-}
-
 std::string MatrixCell(const ClassCounts& counts, size_t actual, size_t chosen) {
   const ClassCounts::Class& row = counts.classes[actual];
   const auto confused = counts.confused.find(actual * counts.classes.size() + chosen);
@@ -139,10 +134,15 @@ std::string ConfidentMistakesCard(const ClassCounts& counts, const RunReport& ru
   return MistakesCard(
       "Worst mistakes",
       fmt::format("{} of {}, the most confident first.", mistakes.size(), Grouped(counts.mistakes)),
-      scores ? "Score" : "Confidence", mistakes, findings.data);
+      scores ? "Score" : "Confidence", mistakes, run, findings);
 }
 
 }  // namespace
+
+std::string ClassName(const Model& model, size_t index, size_t limit) {
+  const std::vector<std::string>& names = model.class_names();
+  return index < names.size() ? Escape(names[index], limit) : std::to_string(index);
+}
 
 std::string ClassCards(const RunReport& run, const Findings& findings) {
   const ClassCounts counts(findings, run.job.loss());
@@ -156,7 +156,9 @@ std::string ClassCards(const RunReport& run, const Findings& findings) {
     const std::string matrix = MatrixCard(counts, run.model);
     cards = classes <= 12 ? Row(matrix + cards) : Row(matrix) + Row(cards);
   }
-  return cards + Row(ConfidentMistakesCard(counts, run, findings));
+  return cards + RankingCards(run, findings, counts.question) +
+         ImportanceCard(run, findings.importance) +
+         Row(ConfidentMistakesCard(counts, run, findings));
 }
 
 }  // namespace singa::html

@@ -61,6 +61,11 @@ std::string Percent(double share, int decimals) {
   return std::isfinite(share) ? fmt::format("{:.{}f}%", 100 * share, decimals) : kNoValue;
 }
 
+std::string OutOfOne(double value) {
+  if (!(std::abs(value) < 10)) return Number(value);
+  return fmt::format("{}{:.4f}", value <= -0.00005 ? "−" : "", std::abs(value));
+}
+
 std::string Count(size_t count, std::string_view noun) {
   const char* plural = noun.ends_with('s') ? "es" : "s";
   return fmt::format("{} {}{}", Grouped(count), noun, count == 1 ? "" : plural);
@@ -70,6 +75,10 @@ std::string Bar(double share) {
   if (std::isnan(share)) return kNoValue;
   return fmt::format(R"(<i class=bar style="--share:{0}"></i><span class=share>{0}</span>)",
                      Percent(share));
+}
+
+std::string LongBar(double share, std::string_view figure) {
+  return fmt::format(R"(<i class="bar long" style="--share:{}"></i>{})", Percent(share), figure);
 }
 
 std::string Table(const Cells& head, const std::vector<Cells>& rows, size_t text_columns,

@@ -15,10 +15,14 @@ std::string Escape(std::string_view text, size_t limit = 60);
 std::string Number(double value);
 /// "93.5%" for 0.935. NaN gives a dash.
 std::string Percent(double share, int decimals = 1);
+/// "0.9350", for a metric whose best value is 1.
+std::string OutOfOne(double value);
 /// "1 sample", "1,200 samples"
 std::string Count(size_t count, std::string_view noun);
 /// A percentage with a bar of that length.
 std::string Bar(double share);
+/// A bar of that share of the full length, and a figure after it.
+std::string LongBar(double share, std::string_view figure);
 
 using Cells = std::vector<std::string>;
 /// The first `text_columns` are set to the left, and the others to the right.

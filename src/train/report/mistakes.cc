@@ -7,12 +7,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <numeric>
 #include <string_view>
 
 #include "data/image/png.h"
 #include "data/mask/source.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/report/axis.h"
+#include "train/report/findings.h"
 #include "train/report/grouped.h"
 #include "train/report/html.h"
 
@@ -20,6 +22,7 @@ namespace singa::html {
 namespace {
 
 constexpr size_t kMistakesShown = 16;
+constexpr size_t kColumnsShown = 30;
 constexpr size_t kThumbnailSide = 128;
 
 std::string Base64(std::string_view bytes) {
@@ -45,7 +48,23 @@ std::string Figure(const Mistake& mistake, const Dataset& data) {
       mistake.predicted, mistake.measure, SampleName(data, mistake.sample));
 }
 
+/// The columns whose cells the set can show, the most important first if that is known.
+std::vector<size_t> ColumnsToShow(const RunReport& run, const Findings& findings) {
+  const Dataset& data = findings.data;
+  std::vector<size_t> columns(run.model.info().table().column_size());
+  if (data.source().CellsOf(data.rows()[0]).size() != columns.size()) return {};
+  std::iota(columns.begin(), columns.end(), 0);
+  std::ranges::transform(findings.importance.columns, columns.begin(), &Importance::Column::index);
+  columns.resize(std::min(columns.size(), kColumnsShown));
+  return columns;
+}
+
 }  // namespace
+
+std::string ColumnName(const Model& model, size_t index) {
+  return "<bdi>" + Escape(model.info().table().column(static_cast<int>(index)).name(), 32) +
+         "</bdi>";
+}
 
 bool IsPicture(const Shape& sample) {
   return sample.size() == 3 && (sample[0] == 1 || sample[0] == 3) && sample[1] > 1 && sample[2] > 1;
@@ -110,7 +129,8 @@ Tensor Thumbnail(const Tensor& image) {
 
 std::string MistakesCard(const std::string& title, const std::string& note,
                          const std::string& measure_name, const std::vector<Mistake>& mistakes,
-                         const Dataset& data) {
+                         const RunReport& run, const Findings& findings) {
+  const Dataset& data = findings.data;
   if (mistakes.empty()) return Card(title, "There are none.", "");
   if (IsPicture(data.sample_shape())) {
     std::string figures;
@@ -118,13 +138,28 @@ std::string MistakesCard(const std::string& title, const std::string& note,
     return Card(title, note + " Each shows the truth, then the prediction.",
                 "<div class=pictures>" + figures + "</div>");
   }
+  const std::vector<size_t> columns = ColumnsToShow(run, findings);
+  Cells head = {"Sample", "True", "Predicted", measure_name};
+  for (const size_t column : columns) head.push_back(ColumnName(run.model, column));
+  const size_t limit = columns.size() == 1 ? 120 : 40;
   std::vector<Cells> rows;
-  rows.reserve(mistakes.size());
   for (const Mistake& mistake : mistakes) {
-    rows.push_back(
-        {SampleName(data, mistake.sample), mistake.truth, mistake.predicted, mistake.measure});
+    Cells& row = rows.emplace_back(
+        Cells{SampleName(data, mistake.sample), mistake.truth, mistake.predicted, mistake.measure});
+    const std::vector<std::string> cells = data.source().CellsOf(data.rows()[mistake.sample]);
+    for (const size_t column : columns)
+      row.push_back("<bdi class=cell>" + Escape(cells[column], limit) + "</bdi>");
   }
-  return Card(title, note, Table({"Sample", "True", "Predicted", measure_name}, rows, 1));
+  std::string about_cells;
+  if (!columns.empty()) {
+    const size_t all = run.model.info().table().column_size();
+    about_cells = fmt::format(
+        " Each row’s values follow{}{}.",
+        columns.size() < all ? fmt::format(" in {} of {}", columns.size(), Count(all, "column"))
+                             : "",
+        findings.importance.columns.empty() ? "" : ", the most important first");
+  }
+  return Card(title, note + about_cells, Table(head, rows, 1));
 }
 
 }  // namespace singa::html

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
+#include "train/report/report.h"
 
 namespace singa::html {
 
@@ -35,10 +35,11 @@ struct Mistake {
   std::string measure;
 };
 
-/// A card with the samples' pictures if they are images, and else with a table.
+/// A card with the samples' pictures if they are images, and else with a table, which has
+/// their cells if they are a table's rows.
 std::string MistakesCard(const std::string& title, const std::string& note,
                          const std::string& measure_name, const std::vector<Mistake>& mistakes,
-                         const Dataset& data);
+                         const RunReport& run, const Findings& findings);
 
 bool IsPicture(const Shape& sample);
 /// A file by its class's folder and its name, and any other sample by its row.

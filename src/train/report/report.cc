@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "model/loss/metric_types.h"
 #include "model/settings.h"
 #include "train/report/charts.h"
 #include "train/report/class_counts.h"
@@ -83,33 +84,33 @@ std::string Headline(const RunReport& run, const NetSummary& net) {
   return "<div class=tiles>" + tiles + "</div>\n";
 }
 
-std::string Curves(const RunReport& run) {
-  const auto card = [&](const char* title, Axis (*scale)(Extent), double (*of)(const Metrics&)) {
-    std::vector<Curve> curves = {{"training", {}}, {"validation", {}}};
+/// Nothing if no epoch has the metric.
+std::string MetricCurves(const RunReport& run, const MetricType& type) {
+  std::vector<Curve> curves;
+  for (const std::string set : {"training", "validation"}) {
+    Curve curve = {set, {}};
+    bool measured = false;
     for (const EpochResult& epoch : run.epochs) {
-      curves[0].values.push_back(of(epoch.train));
-      curves[1].values.push_back(epoch.validation ? of(*epoch.validation) : NAN);
+      std::optional<double> value = type.of(epoch.train);
+      if (set == "validation") value = epoch.validation ? type.of(*epoch.validation) : std::nullopt;
+      curve.values.push_back(value.value_or(NAN));
+      measured = measured || value;
     }
-    if (!run.epochs.back().validation) curves.pop_back();
-    return CurvesCard(title, curves, scale, run.kept_epoch);
-  };
-  std::string cards = card("Loss", Axis::Magnitudes, [](const Metrics& m) { return m.loss; });
-  if (run.epochs.back().train.of_tokens) {
-    cards += card("Perplexity", Axis::Magnitudes,
-                  [](const Metrics& m) { return m.perplexity().value_or(NAN); });
+    if (measured) curves.push_back(std::move(curve));
   }
-  if (run.epochs.back().train.accuracy) {
-    cards += card("Accuracy", Axis::Percentages,
-                  [](const Metrics& m) { return m.accuracy.value_or(NAN); });
-  } else if (run.epochs.back().train.rmse) {
-    cards += card("RMSE", Axis::Magnitudes, [](const Metrics& m) { return m.rmse.value_or(NAN); });
+  if (curves.empty()) return "";
+  if (type.best == MetricType::kLowest)
+    return CurvesCard(type.title, curves, Axis::Magnitudes, run.kept_epoch, Spikes::kClipped);
+  return CurvesCard(&type == FindMetric("iou") ? "Mean IoU" : type.title, curves,
+                    type.of_scorecard ? Axis::Linear : Axis::Percentages, run.kept_epoch);
+}
+
+std::string Curves(const RunReport& run) {
+  std::string cards;
+  for (const MetricType& type : kMetricTypes) {
+    if (!type.of_scorecard || type.name == ToLower(run.job.monitor()))
+      cards += MetricCurves(run, type);
   }
-  Curve iou = {"validation", {}};
-  for (const EpochResult& epoch : run.epochs) {
-    if (const auto value = epoch.validation.value_or(Metrics()).iou()) iou.values.push_back(*value);
-  }
-  if (!iou.values.empty())
-    cards += CurvesCard("Mean IoU", {iou}, Axis::Percentages, run.kept_epoch);
   Curve rate = {"at each epoch's last step", {}};
   for (const EpochResult& epoch : run.epochs) rate.values.push_back(epoch.learning_rate);
   const auto from_zero = [](Extent extent) { return Axis::Linear({0, 1.05 * extent.high}); };
@@ -119,7 +120,8 @@ std::string Curves(const RunReport& run) {
 std::string CardsOf(const RunReport& run, const Findings& findings) {
   if (findings.writing) return WritingCards(*findings.writing);
   if (findings.metrics.iou()) return MaskCards(run, findings);
-  return findings.metrics.accuracy ? ClassCards(run, findings) : RegressionCards(run, findings);
+  return BaselineCard(run, findings) +
+         (findings.metrics.accuracy ? ClassCards(run, findings) : RegressionCards(run, findings));
 }
 
 /// The last set is open, and any other is folded away.

@@ -7,6 +7,8 @@
 
 #include "data/dataset.h"
 #include "singa-like/train/train.h"
+#include "train/report/baselines.h"
+#include "train/report/importance.h"
 
 namespace singa {
 
@@ -30,6 +32,9 @@ struct Findings {
   /// Empty where the metrics are of tokens, and the SampleMasks where they have an IoU.
   Tensor predictions;
   std::optional<Writing> writing = {};
+  std::optional<Baseline> baseline = {};
+  /// Only for the last set of a finished run.
+  Importance importance = {};
 };
 
 struct RunReport {

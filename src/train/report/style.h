@@ -49,11 +49,15 @@ svg .y { text-anchor: end; }
 .grid { stroke: var(--line); }
 .guide { stroke: var(--soft); stroke-dasharray: 3 3; }
 polyline { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoin: round; }
-circle, rect { fill: currentColor; }
+.faint { color: var(--soft); }
+.faint polyline { stroke-width: 1; opacity: .45; }
+.faint polyline:hover { stroke-width: 2; opacity: 1; }
+circle, rect, .spike { fill: currentColor; }
 circle.kept { fill: var(--card); stroke: currentColor; stroke-width: 2; }
 .key { display: inline-block; width: 12px; margin-right: 5px; border-top: 3px solid;
   border-radius: 2px; vertical-align: middle; }
 .key ~ .key { margin-left: 12px; }
+.legend { display: inline-block; margin-right: 12px; }
 
 .scroll { overflow-x: auto; }
 table { font-size: 13px; font-variant-numeric: tabular-nums; }
@@ -67,6 +71,8 @@ table { font-size: 13px; font-variant-numeric: tabular-nums; }
 .bar { display: inline-block; width: 72px; height: 6px; border-radius: 3px;
   vertical-align: 1px;
   background: linear-gradient(90deg, rgb(var(--blue)) var(--share), var(--line) 0); }
+.bar.long { display: inline-block; width: clamp(48px, 30vw, 440px); margin-right: 10px; }
+.cell { color: var(--soft); }
 .share { display: inline-block; min-width: 4em; }
 .matrix { --hue: var(--orange); margin: auto; border-spacing: 2px; font-size: 12px; }
 .matrix th { padding: 0 6px 0 0; color: var(--soft); font-weight: 400; text-align: right;
@@ -91,6 +97,7 @@ pre { font: 12.5px/1.7 ui-monospace, monospace; white-space: pre-wrap; }
 @media (max-width: 520px) {
   .card { padding: 12px; }
   .bar { display: none; }
+  .bar.long { width: 48px; }
   h2 small, summary small { display: block; margin: 0; }
   header p { font-size: 12.5px; }
   .matrix { border-spacing: 1px; font-size: 10px; }
