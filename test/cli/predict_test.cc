@@ -69,7 +69,7 @@ TEST_F(Predictions, OfOneOutputAreValuesOnEveryRoute) {
     for (const char* model : {"m", "onnx", "job"}) {
       EXPECT_EQ(Output({"predict", model, "x.npy"}), values) << model;
       EXPECT_EQ(JsonOf({"eval", model, "x.npy", "--labels", "x.npy"}),
-                json::parse(R"({"samples": 2, "loss": 0, "rmse": 0})"));
+                json::parse(R"({"samples": 2, "loss": 0, "rmse": 0, "mae": 0, "r2": 1})"));
       ExpectRefusal({"predict", model, "x.npy", "--top", "1"}, {"predicts values"});
     }
   }
@@ -118,7 +118,7 @@ TEST_F(Predictions, OfAMultiLabelModelAreAnyNumberOfLabels) {
 
   WriteRows("y.npy", 2, {0, 0, 1, 0, 1, 1, 1, 0});
   EXPECT_THAT(Output({"eval", "m", "x.npy", "--labels", "y.npy"}),
-              HasSubstr("accuracy 87.50% per label  exact match 75.00%\n"));
+              HasSubstr("accuracy 87.50% per label  exact match 75.00%  auc "));
   EXPECT_EQ(JsonOf({"eval", "m", "x.npy", "--labels", "y.npy"})["exact_match"], 0.75);
 }
 

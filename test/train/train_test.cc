@@ -86,12 +86,17 @@ TEST_F(Training, WritesEachEpochsMetrics) {
   const auto cells = [](const Metrics& m) {
     return fmt::format("{},{}", m.loss, m.accuracy.value());
   };
+  const auto last_cells = [](const std::optional<Metrics>& m) {
+    return fmt::format("{},{}", m.value().auc.value(), m.value().f1.value());
+  };
   EXPECT_EQ(dir_.Read("a/metrics.csv"),
-            fmt::format(
-                "epoch,learning_rate,train_loss,train_accuracy,validation_loss,"
-                "validation_accuracy,test_loss,test_accuracy\n1,0.02,{},{},,\n2,0.02,{},{},{}\n",
-                cells(result.epochs[0].train), cells(result.epochs[0].validation.value()),
-                cells(result.train), cells(result.validation.value()), cells(result.test.value())));
+            fmt::format("epoch,learning_rate,train_loss,train_accuracy,validation_loss,"
+                        "validation_accuracy,test_loss,test_accuracy,validation_auc,validation_f1,"
+                        "test_auc,test_f1\n1,0.02,{},{},,,{},,\n2,0.02,{},{},{},{},{}\n",
+                        cells(result.epochs[0].train), cells(result.epochs[0].validation.value()),
+                        last_cells(result.epochs[0].validation), cells(result.train),
+                        cells(result.validation.value()), cells(result.test.value()),
+                        last_cells(result.validation), last_cells(result.test)));
 }
 
 TEST_F(Training, NormalizesOnlyWhenAsked) {

@@ -65,7 +65,7 @@ std::string ScatterCard(const Comparison& values, const std::string& title,
     const size_t place = shown < count ? (i * count / shown + i % values.outputs) % count : i;
     points.push_back(values.At(values.counted[place]));
   }
-  std::string note = fmt::format("R² {}.", Number(r2.value_or(NAN)));
+  std::string note = r2 ? fmt::format("R² {}.", Number(*r2)) : "";
   if (shown < count) {
     for (const Miss& miss : values.worst.misses()) points.push_back(values.At(miss));
     note +=

@@ -4,6 +4,7 @@
 #include "data/image/source.h"
 #include "group/launched/launched.h"
 #include "model/example_nets.h"
+#include "serve/prediction.h"
 #include "singa-like/train/train.h"
 #include "support/images.h"
 
@@ -30,6 +31,25 @@ TEST_F(Fitting, GivesWhatOneProcessGives) {
   ExpectNear(joined.validation.value_or(Metrics()), alone.validation.value_or(Metrics()));
   EXPECT_EQ(std::filesystem::exists(dir / "run"), rank() == 0);
   EXPECT_EQ(pair.joined.group(), nullptr);
+}
+
+TEST_F(Fitting, WeightedMetricsAreThoseOfTheWholeSet) {
+  for (const std::string loss : {"softmax_cross_entropy", "sigmoid_cross_entropy", "mse"}) {
+    Net net(Parse<NetConf>(R"(input { name: "data" shape: 2 }
+                              layer { type: "dense" dense_conf { num_output: 3 } })"),
+            {.data_type = kFloat64});
+    net.Compile(nullptr, CreateLoss(Parse<LossConf>("type: '" + loss + "'")));
+    const Tensor targets = loss.starts_with("softmax") ? Labels(40) : Random({40, 3}) > 0;
+    const Dataset set = Dataset(Random({40, 2}), targets).For(net).WithWeights(Abs(Random({40})));
+    for (const size_t count : {40, 1}) {  // One sample leaves a process without any.
+      const Metrics alone = Evaluate(Model::View(net), set.First(count));
+      Metrics joined = Evaluate(Model::View(net), set.First(count), world());
+      EXPECT_NEAR(joined.accuracy.value_or(-1), alone.accuracy.value_or(-1), 1e-12);
+      joined.accuracy = alone.accuracy;  // Weighted, it is no ratio of whole numbers.
+      ExpectNear(joined, alone);
+      EXPECT_EQ(joined.auc || joined.r2, count > 1);
+    }
+  }
 }
 
 TEST_F(Fitting, StopsOrFailsInAllWhenOneDoes) {

@@ -38,7 +38,9 @@ void Launched::ExpectNear(const Metrics& actual, const Metrics& expected, double
   EXPECT_EQ(actual.samples, expected.samples);
   EXPECT_NEAR(actual.loss, expected.loss, tolerance * std::max(1.0, expected.loss));
   EXPECT_EQ(actual.accuracy, expected.accuracy);
-  EXPECT_NEAR(actual.rmse.value_or(-1), expected.rmse.value_or(-1), tolerance);
+  for (const auto metric :
+       {&Metrics::rmse, &Metrics::auc, &Metrics::f1, &Metrics::mae, &Metrics::r2})
+    EXPECT_NEAR((actual.*metric).value_or(-1), (expected.*metric).value_or(-1), tolerance);
 }
 
 Net Twins::Build(const Recipe& recipe, uint64_t seed) {

@@ -78,6 +78,7 @@ class ReportTest : public testing::Test {
                          RowsWith(Tensor::From(shape, truth)),
                          {shape[0], 1, std::nullopt, 2.5},
                          Tensor::From(shape, predicted)});
+    findings_.back().metrics.r2 = 0.9;
   }
 
   std::string Render(bool finished = true) const {
@@ -186,6 +187,50 @@ TEST_F(ReportTest, RegressionNamesTheOutput) {
   EXPECT_THAT(Words(), HasSubstr("row 2 4 (output 1) 7 +3"));
 }
 
+TEST_F(ReportTest, NamedTargetsAreJudgedInTheirOwnUnits) {
+  Regress({1, 1000, 2, 3000, 3, 2000}, {1, 1100, 5, 3100, 3, 1900}, 2);
+  findings_[0].metrics.targets = {{"<q>", 1.732, 1, -3.5}, {"price", 100, 100, std::nullopt}};
+  EXPECT_THAT(Words(),
+              AllOf(HasSubstr("RMSE MAE R² &#60;q&#62; 1.732 1 −3.5000 price 100 100 –"),
+                    HasSubstr("price : errors Mean absolute error 100, mean error 33.33."),
+                    HasSubstr("Error row 2 2 ( &#60;q&#62; ) 5 +3 row 1 1,000 ( price ) 1,100")));
+}
+
+TEST_F(ReportTest, CurvesAndABaselineForTwoClasses) {
+  info_ = Parse<ModelInfo>(R"(class_name: ["no", "yes"])");
+  Classify(RowsWith(Tensor::From<int>({4}, {0, 0, 1, 1})),
+           Tensor::From<float>({4, 2}, {.9, .1, .6, .4, .65, .35, .2, .8}));
+  findings_[0].metrics.auc = 0.75;
+  findings_[0].baseline = {{0.3, 0.7}, {.accuracy = 0.25, .auc = 0.5}};
+  EXPECT_THAT(
+      Words(),
+      AllOf(HasSubstr("Accuracy AUC This model 50.00% 0.7500 Always yes 25.00% 0.5000"),
+            HasSubstr("ROC curve yes, AUC 0.7500"), HasSubstr("yes, average precision 0.8333")));
+}
+
+TEST_F(ReportTest, CurvesOfManyClassesHaveAMeanAndAWeakest) {
+  info_ = Parse<ModelInfo>(R"(class_name: ["ant", "bee", "cow"])");
+  Classify(RowsWith(Tensor::From<int>({3}, {0, 1, 2})),
+           Tensor::From<float>({3, 3}, {.6, .3, .1, .5, .2, .3, .1, .1, .8}));
+  EXPECT_THAT(Words(), HasSubstr("ROC curve mean, AUC 0.8333 weakest: bee, AUC 0.5000"));
+}
+
+TEST_F(ReportTest, ASpikeIsMarkedAndFlattensNothing) {
+  for (const double loss : {0.4, 0.35, 0.3}) AddEpoch(loss);
+  const auto loss_chart = [&] {
+    const std::string page = Render();
+    const size_t begin = page.find("<h3>Loss");
+    return page.substr(begin, page.find("</svg>") - begin);
+  };
+  EXPECT_THAT(loss_chart(), AllOf(HasSubstr(">0.4<"), Not(HasSubstr("spike"))));
+  for (const double spike : {20.0, 1e9}) {
+    epochs_[3].validation->loss = spike;
+    EXPECT_THAT(loss_chart(), AllOf(HasSubstr(">0.4<"), HasSubstr(" in epoch 4</title>"),
+                                    HasSubstr("▲ up to "), Not(HasSubstr("log scale"))));
+    EXPECT_EQ(Occurrences(loss_chart(), "spike"), 1);
+  }
+}
+
 TEST_F(ReportTest, ExtremeValuesGiveFiniteCharts) {
   for (const double value : {0.0, 5.0, 1.7e308, -1.7e308, 1e-320, HUGE_VAL, std::nan("")}) {
     epochs_.clear();
@@ -225,9 +270,8 @@ TEST_F(ReportTest, ALargeRunGivesASmallPage) {
               AllOf(HasSubstr("row 123,457 1 9 +8"), HasSubstr("9,800 more lines"),
                     HasSubstr("30 of 100 pairs"), HasSubstr("Of the class 900 0 1 100.0%"),
                     HasSubstr("F1 900 1 – 0.0% 0.0%")));
-  // The one high loss reaches the top of its chart.
-  const size_t curve = page.find("<polyline");
-  EXPECT_THAT(page.substr(curve, page.find("/>", curve) - curve), HasSubstr(",16.0 "));
+  // The one high loss is not lost.
+  EXPECT_THAT(page, HasSubstr("<title>2 in epoch 54322</title>"));
 }
 
 }  // namespace
