@@ -1,12 +1,12 @@
 #include "serve/examiner.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "io/inputs.h"
 #include "model/loss/reading.h"
 #include "serve/output_kind.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
@@ -55,9 +55,20 @@ Metrics JoinMeans(Group& group, const Metrics& own) {
   return joined;
 }
 
+/// Of all the values of some samples.
 double WeightedSum(const Tensor& values, const Tensor& weights) {
-  const std::vector<double> each = values.ToVector<double>();
-  return std::inner_product(each.begin(), each.end(), weights.ToVector<double>().begin(), 0.0);
+  const size_t count = weights.Size();
+  const Tensor rows = Reshape(values, {count, values.Size() / count}).AsType(kFloat64);
+  return Sum(Sum(rows, 1).To(weights.device()) * weights);
+}
+
+/// 1 for each of the `losses` that counts, and 0 for the others.
+Tensor CountedLosses(const Net& net, const Tensor& losses, const Tensor& targets) {
+  if (losses.Size() != targets.Size()) return Full(losses.shape(), 1);
+  const Tensor labels = targets.AsType(kFloat64);
+  const auto ignored = net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
+  const Tensor counted = labels != ignored.value_or(kUnlabelled);
+  return losses.nDim() > 1 ? counted * (labels != kUnlabelled) : counted;
 }
 
 }  // namespace
@@ -81,19 +92,17 @@ void Examiner::AddPart(const RatedPart& part, const Tensor& targets, const Tenso
   has_accuracy_ = part.metrics.accuracy.has_value();
   if (part.begin == part.end) return;
   if (weighted_) {
-    Require(part.score.losses.nDim() == 1 && part.metrics.overlaps.empty(),
-            "the metrics of tokens and masks cannot take sample weights");
+    weighted_count_ +=
+        WeightedSum(CountedLosses(model_.net(), part.score.losses, targets), weights);
     weighted_losses_ += WeightedSum(part.score.losses, weights);
     if (!part.score.hits.empty()) weighted_hits_ += WeightedSum(part.score.hits, weights);
   }
   const Question& question = card_.question();
-  Tensor predictions;
-  if (question.ranks() || question.kind == Question::kLabels) {
-    predictions = ClassScoresOf(model_.net(), model_.info(), part.outputs);
-  } else if (question.kind != Question::kOther) {
-    predictions = Reshape(part.outputs, {part.end - part.begin, question.width});
-  }
-  card_.Add(predictions, targets, weights);
+  if (question.kind == Question::kOther) return;
+  const bool needs_probabilities = question.ranks() || question.kind == Question::kLabels;
+  card_.Add(needs_probabilities ? ClassScoresOf(model_.net(), model_.info(), part.outputs)
+                                : Reshape(part.outputs, {part.end - part.begin, question.width}),
+            targets, weights);
 }
 
 void Examiner::Join(Group& group) {
@@ -101,18 +110,19 @@ void Examiner::Join(Group& group) {
   means_.of_tokens = PredictsTokens(model_.net());
   card_.Join(group);
   if (!weighted_) return;
-  Tensor sums = Tensor::From<double>({2}, {weighted_losses_, weighted_hits_});
+  Tensor sums = Tensor::From<double>({3}, {weighted_count_, weighted_losses_, weighted_hits_});
   group.Sum(&sums);
   const std::vector<double> all = sums.ToVector<double>();
-  weighted_losses_ = all[0];
-  weighted_hits_ = all[1];
+  weighted_count_ = all[0];
+  weighted_losses_ = all[1];
+  weighted_hits_ = all[2];
 }
 
 Metrics Examiner::Result() const {
   Metrics metrics = means_;
-  if (weighted_ && card_.weight() > 0) {
-    metrics.loss = weighted_losses_ / card_.weight();
-    if (metrics.accuracy) metrics.accuracy = weighted_hits_ / card_.weight();
+  if (weighted_count_ > 0) {
+    metrics.loss = weighted_losses_ / weighted_count_;
+    if (metrics.accuracy) metrics.accuracy = weighted_hits_ / weighted_count_;
   }
   metrics = InTargetUnits(metrics, model_.info());
   card_.Fill(&metrics);

@@ -41,7 +41,8 @@ class Examiner {
   Metrics means_;  // In which every sample counts the same.
   bool has_accuracy_ = false;
   bool weighted_;
-  double weighted_losses_ = 0, weighted_hits_ = 0;
+  // Over all samples, or their tokens or pixels.
+  double weighted_count_ = 0, weighted_losses_ = 0, weighted_hits_ = 0;
 };
 
 }  // namespace singa

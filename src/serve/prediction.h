@@ -29,10 +29,10 @@ void ForEachModelPart(const Model& model, const Dataset& set,
 /// Model::Predict for the samples of all `sets`, of which there is at least one.
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");
 
-/// Model::Evaluate for a set, whose weights count in every metric. `predictions`, if given,
-/// receives the probabilities where the metrics have an accuracy, and else the outputs, [samples,
-/// values]. A group shares out the work, and all its processes get the whole result, or the
-/// NotFiniteError that names the first such sample.
+/// Model::Evaluate for a set, whose weights count in all metrics but the IoU. `predictions`, if
+/// given, receives the probabilities where the metrics have an accuracy, and else the outputs,
+/// [samples, values]. A group shares out the work, and all its processes get the whole result, or
+/// the NotFiniteError that names the first such sample.
 Metrics Evaluate(const Model& model, const Dataset& set, Group& group = *Group::Alone(),
                  Tensor* predictions = nullptr);
 

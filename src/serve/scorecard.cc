@@ -54,7 +54,6 @@ void Scorecard::Add(const Tensor& predictions, const Tensor& targets, const Tens
   const std::vector<double> each = question_.Weights(targets, weights);
   const size_t count = each.size();
   weight_ += TotalOf(each);
-  if (question_.kind == Question::kOther || count == 0) return;
   if (question_.kind == Question::kClasses) {
     const std::vector<int> truth = question_.TrueClasses(targets);
     AddClasses(predictions, truth, each);
@@ -120,10 +119,10 @@ void Scorecard::Accumulate(size_t sum, const Tensor& more) {
 }
 
 void Scorecard::Join(Group& group) {
+  if (question_.kind == Question::kOther) return;
   Tensor weight = Tensor::From<double>({1}, {weight_});
   group.Sum(&weight);
   weight_ = weight.Item();
-  if (question_.kind == Question::kOther) return;
   for (Tensor& sum : sums_) group.Sum(&sum.ToHost());
   if (!question_.ranks()) return;
 

@@ -19,6 +19,7 @@ class Scorecard {
 
   /// `predictions` are [samples, width], on any device: values in the targets' units, or
   /// probabilities. Where the question does not rank, any scores will do for choosing one class.
+  /// A question of the kind kOther takes none.
   void Add(const Tensor& predictions, const Tensor& targets, const Tensor& weights);
   /// Takes in what the other processes were given.
   void Join(Group& group);

@@ -185,6 +185,17 @@ TEST_F(WholeSets, AWeightCountsAsThatManyCopies) {
   }
 }
 
+TEST_F(WholeSets, ASamplesWeightIsThatOfEachOfItsTokens) {
+  Net net(Parse<NetConf>(R"(input { name: "data" shape: [2, 2] }
+                            layer { type: "dense" dense_conf { num_output: 3 axis: -1 } })"),
+          {.data_type = kFloat64});
+  net.Compile(nullptr, CreateLoss(Parse<LossConf>("ignore_label: -1")));
+  const Tensor labels = Tensor::From<int>({3, 2}, {0, -1, 2, 1, 1, 0});
+  const Dataset set = Dataset(Scattered({3, 2, 2}, 5), labels, {2, 2}).For(net);
+  ExpectSame(Evaluate(Model::View(net), set.WithWeights(Tensor::From<double>({3}, {2, 1, 0}))),
+             Evaluate(Model::View(net), set.Subset(std::vector{0, 0, 1})));
+}
+
 TEST_F(WholeSets, ManyClassesHaveAnF1ButNoAuc) {
   const Tensor labels = Scattered({kCount}, 100);
   EXPECT_TRUE(Linear(100, "type: 'softmax_cross_entropy'").Evaluate(x_, labels).auc);
