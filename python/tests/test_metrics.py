@@ -76,6 +76,23 @@ def test_regression(theirs, width):
     assert net.evaluate(X, np.full_like(y, 0.1)).r2 is None
 
 
+@pytest.mark.parametrize("loss", ["mae", "huber", "quantile"])
+def test_other_losses_and_scaled_targets(theirs, loss):
+    net, y = linear(3, loss), NOISY * [1, 20, 500] + 1000
+    found = fit(net, y, scale_targets=True, validation=(X, y))[0].validation
+    predicted = net.predict(X).astype(np.float64)
+    assert found.rmse == about(theirs.mean_squared_error(y, predicted) ** 0.5)
+    assert found.mae == about(theirs.mean_absolute_error(y, predicted))
+    assert found.r2 == about(theirs.r2_score(y, predicted))
+
+
+def test_several_quantiles_have_only_a_loss(tmp_path):
+    net, y = linear(2, {"type": "quantile", "quantile": [0.1, 0.9]}), NOISY[:, 0]
+    found = fit(net, y, validation=(X, y), out=tmp_path)[0].validation
+    assert (found.rmse, found.mae, found.r2) == (None, None, None)
+    assert "baseline" not in (tmp_path / "report.html").read_text().partition("<body>")[2]
+
+
 @pytest.mark.parametrize(
     ("monitor", "best"), [("auc", max), ("f1", max), ("r2", max), ("mae", min), ("rmse", min)]
 )

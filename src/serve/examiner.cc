@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/inputs.h"
+#include "io/target_scaling.h"
 #include "model/loss/reading.h"
 #include "serve/output_kind.h"
 #include "singa-like/core/tensor_index.h"
@@ -124,7 +124,7 @@ Metrics Examiner::Result() const {
     metrics.loss = weighted_losses_ / weighted_count_;
     if (metrics.accuracy) metrics.accuracy = weighted_hits_ / weighted_count_;
   }
-  metrics = InTargetUnits(metrics, model_.info());
+  metrics = InTargetUnits(metrics, model_.info(), model_.net());
   card_.Fill(&metrics);
   return metrics;
 }

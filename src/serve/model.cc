@@ -150,14 +150,6 @@ struct Model::Parts {
     SliceRows(*out, begin, end).CopyData(y);
   }
 
-  /// The net's output in the targets' units.
-  Tensor Unscaled(const Tensor& y) const {
-    if (!ScalesTargets(info)) return y;
-    const bool wide = OffsetEatsDigits(info.target_mean(), info.target_std());
-    return (y.AsType(kFloat64) * info.target_std() + info.target_mean())
-        .AsType(wide ? kFloat64 : y.data_type());
-  }
-
   std::shared_ptr<const Net> owner;
   const Net& net;
   ModelInfo info;
@@ -206,7 +198,7 @@ Tensor Model::Predict(const Tensor& x, const std::string& layer) const {
 Tensor Model::Predict(const std::vector<Tensor>& inputs, const std::string& layer) const {
   return parts_->Collect(inputs, layer.empty(), [&](const auto& part) {
     const Tensor y = net().Predict(part, layer);
-    return layer.empty() ? parts_->Unscaled(y) : y;
+    return layer.empty() ? UnscaleOutputs(y, info()) : y;
   });
 }
 
@@ -284,7 +276,7 @@ void Model::Rate(const std::vector<Tensor>& inputs, const Tensor& targets, Tenso
     } catch (const NotFiniteError& error) {
       throw NotFiniteError(begin + error.sample());
     }
-    if (wanted != nullptr) y = parts_->Unscaled(y);
+    if (wanted != nullptr) y = UnscaleOutputs(y, info());
     if (outputs != nullptr) parts_->Place(y, begin, end, answers.shape(0), outputs);
     const size_t width = Product(OutputSampleFor(net().output_shape(), right));
     use({begin, end, score, Objective(loss ? *loss : *net().loss()).ToMetrics(score, width), y});

@@ -34,7 +34,8 @@ Question Question::Of(const Model& model, const Tensor& targets) {
   const size_t given = Product(SampleShape(fitted.shape()));
   Question question = {kOther, Product(output), IgnoredLabel(loss->conf())};
   if (!Objective(*loss).Classifies(fitted, question.width)) {
-    if (type != nullptr && given == question.width) question.kind = kValues;
+    if (type == nullptr || loss->conf().quantile_size() > 1) return question;
+    question.kind = kValues;
     const auto& names = model.info().target_name();
     if (given > 1 && std::cmp_equal(names.size(), given))
       question.target_names.assign(names.begin(), names.end());

@@ -11,7 +11,7 @@ namespace {
 std::string WhyUndefined(const std::string& metric, const Question& question) {
   if (metric != "auc" && metric != "f1") {
     if (question.kind != Question::kValues)
-      return "it needs a regression with one output for each target";
+      return "it needs a regression by a built-in loss, without several quantiles";
     return metric == "r2" ? "the target has the same value in all validation samples"
                           : "no validation sample counts";
   }

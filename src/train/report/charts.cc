@@ -211,7 +211,7 @@ std::string SharesCard(const std::string& title, std::span<const Trace> traces,
     legend.insert(0, fmt::format(R"(<bdi class=legend><i class="key {}"></i>{}</bdi> )", colour,
                                  traces[i].name));
   }
-  return Card(title, legend + "<span class=legend>dashed: guessing</span>", plot.Svg(title));
+  return Card(title, "The dashed line is what guessing gives.<br>" + legend, plot.Svg(title));
 }
 
 std::string ScatterChart(std::span<const Point> points) {

@@ -30,6 +30,7 @@ class CurveFamily {
   explicit CurveFamily(const char* area_name) : area_name_(area_name) {}
 
   void Add(const std::string& name, const std::vector<Point>& curve) {
+    starts_ += curve.front().y;
     for (size_t i = 0; i < heights_.size(); ++i)
       heights_[i] += HeightAt(curve, static_cast<double>(i) / kMeanCurveSteps);
     const double area = AreaUnder(curve);
@@ -37,11 +38,11 @@ class CurveFamily {
     members_.push_back({area, {Label(name, area), Thinned(curve, 0.004)}});
   }
 
-  /// The mean and the weakest class stand out, before those next to it.
+  /// The mean, and then the classes from the weakest on.
   std::vector<Trace> Traces() {
     if (members_.size() == 1) return {members_[0].trace};
     const auto count = static_cast<double>(members_.size());
-    Trace mean = {Label("mean", areas_ / count), {}};
+    Trace mean = {Label("mean", areas_ / count), {{0, starts_ / count}}};
     for (size_t i = 0; i < heights_.size(); ++i)
       mean.points.push_back({static_cast<double>(i) / kMeanCurveSteps, heights_[i] / count});
     std::ranges::stable_sort(members_, {}, &Member::area);
@@ -65,7 +66,7 @@ class CurveFamily {
   const char* area_name_;
   std::vector<Member> members_;
   std::vector<double> heights_ = std::vector<double>(kMeanCurveSteps + 1);
-  double areas_ = 0;
+  double starts_ = 0, areas_ = 0;
 };
 
 }  // namespace

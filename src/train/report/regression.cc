@@ -151,9 +151,6 @@ std::string LargestErrorsCard(const Comparison& values, const RunReport& run,
 }  // namespace
 
 std::string RegressionCards(const RunReport& run, const Findings& findings) {
-  // Quantiles are several predictions for one target.
-  if (findings.predictions.Size() != findings.data.targets().Size())
-    return ImportanceCard(run, findings.importance);
   const Comparison values(findings, run.job.loss());
   if (values.counted.empty()) return "";
   const std::string part =

@@ -32,6 +32,7 @@ header p { width: 100%; color: var(--soft); }
 
 .row, .tiles { display: grid; gap: 12px; margin-top: 12px;
   grid-template-columns: repeat(auto-fit, minmax(min(100%, 300px), 1fr)); }
+.row:has(> :nth-child(4)) { grid-template-columns: repeat(auto-fit, minmax(260px, 1fr)); }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(160px, 1fr)); }
 .card { min-width: 0; padding: 14px 16px; background: var(--card); border: 1px solid var(--line);
   border-radius: 10px; break-inside: avoid; }
