@@ -10,6 +10,7 @@
 #include "model/settings.h"
 #include "singa-like/train/train.h"
 #include "train/agreement.h"
+#include "train/monitor.h"
 #include "train/run.h"
 
 namespace singa {
@@ -35,11 +36,11 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   Require(!net->layers().empty() && net->optimizer() && net->loss(),
           "fitting needs a net with layers, an optimizer and a loss");
   Require(!options.resume, "only a job can be resumed; to go on, fit the net again");
-  RequireOnly(
-      settings,
-      {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
-       "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate", "average_weights"},
-      "fitting a net");
+  RequireOnly(settings,
+              {"name", "data", "schedule", "epochs", "batch_size", "seed", "keep", "monitor",
+               "early_stopping", "checkpoint_minutes", "local_batchnorm", "accumulate",
+               "average_weights", "tensorboard"},
+              "fitting a net");
   RequireOnly(settings.data(),
               {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name",
                "augment", "scale_targets"},
@@ -79,6 +80,7 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
       !Normalizes(data.info.preprocessing()) || (train.inputs.empty() && validation.inputs.empty()),
       "separate inputs cannot be normalised; join them into rows, or set normalize to \"none\"");
   RequireSameData(*group, data);
+  RequireMonitored(conf, data, *net);
 
   if (folder) folder->Open(IdentityOf(conf, data));
   if (settings.has_accumulate()) net->set_accumulate(conf.accumulate());
