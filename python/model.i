@@ -44,6 +44,13 @@ class Model {
       }
       return Dict({{"names", names}, {"outputs", outputs}});
     }
+    Tensor predict_feed(std::shared_ptr<Feed> feed, const std::string& layer) const {
+      const Dataset all = Dataset(Given(feed).source, {}, "the samples").For($self->net());
+      return PredictAll(*$self, {&all, 1}, layer);
+    }
+    Metrics evaluate_feed(std::shared_ptr<Feed> feed) const {
+      return EvaluateFeed(*$self, Given(feed));
+    }
     // A list of {"name", "values"}.
     Object run(const Strings& names, const Tensors& values) const {
       Model::Named inputs;
@@ -86,6 +93,15 @@ std::shared_ptr<Model> snapshot(std::shared_ptr<Net> net, const ModelInfo& info)
 }
 std::shared_ptr<Model> quantize(std::shared_ptr<Model> model, const Tensors& calibration) {
   return Shared(model->Quantize(calibration));
+}
+// A copy that computes in float64.
+std::shared_ptr<Model> widened(std::shared_ptr<Model> model) {
+  const Net& narrow = Given(model).net();
+  Net wide(narrow.conf(), {.device = narrow.device(), .data_type = kFloat64});
+  const std::vector<NetParam> values = narrow.params();
+  for (size_t i = 0; NetParam& param : wide.params()) param.value.CopyData(values.at(i++).value);
+  wide.Compile(nullptr, CreateLoss(narrow.loss()->conf()));
+  return Shared(Model::Of(std::move(wide), model->info()));
 }
 // The position of each of `wanted` among `names`.
 Shape find_columns(const Strings& names, const Strings& wanted) {
@@ -165,6 +181,13 @@ Job MakeJob(const std::string& path, const JobConf& conf, const Strings& assignm
   for (const std::string& assignment : assignments) job.Set(assignment);
   return job;
 }
+
+std::shared_ptr<Run> RunOfJob(const JobConf& job, Run run) {
+  const Gil gil;
+  run.device_options = Dict(
+      {{"threads", job.threads()}, {"precision", job.precision()}, {"winograd", job.winograd()}});
+  return std::make_shared<Run>(std::move(run));
+}
 %}
 
 %inline %{
@@ -173,31 +196,34 @@ std::string job_text(const JobConf& conf) {
   google::protobuf::TextFormat::PrintToString(conf, &text);
   return text;
 }
+// The job may name `table` and `validation`, either of which may be None.
 std::shared_ptr<Run> train(const std::string& path, const JobConf& conf, const Strings& assignments,
+                           std::shared_ptr<Table> table, std::shared_ptr<Table> validation,
                            const std::string& out, bool overwrite, bool resume,
                            std::shared_ptr<Group> group, const Object& observer) {
+  std::optional<NamedTable> named[2];
+  if (table) named[0].emplace(kTable, *table);
+  if (validation) named[1].emplace(kValidationTable, *validation);
   const Job job = MakeJob(path, conf, assignments);
-  const auto run = std::make_shared<Run>(
-      Observe({.out = out, .overwrite = overwrite, .resume = resume, .group = group}, observer,
-              [&](const auto& options) { return Train(job, options); }));
-  const Gil gil;
-  run->device_options = Dict({{"threads", job.conf().threads()},
-                              {"precision", job.conf().precision()},
-                              {"winograd", job.conf().winograd()}});
-  return run;
+  return RunOfJob(job.conf(),
+                  Observe({.out = out, .overwrite = overwrite, .resume = resume, .group = group},
+                          observer, [&](const auto& options) { return Train(job, options); }));
 }
-// The run's model is a view of the net.
-std::shared_ptr<Run> fit(std::shared_ptr<Net> net, const Tensors& x, const Tensor& targets,
-                         const Tensors& validation_x, const Tensor& validation_targets,
-                         const JobConf& settings, const ModelInfo& known, const std::string& out,
-                         bool overwrite, std::shared_ptr<Group> group, const Object& observer) {
+std::shared_ptr<Run> train_on_feed(const JobConf& job, std::shared_ptr<Feed> feed,
+                                   std::shared_ptr<Group> group, const Object& observer) {
+  return RunOfJob(job, Observe({.group = group}, observer, [&](const auto& options) {
+    return TrainOnFeed(job, Given(feed), options);
+  }));
+}
+// The run's model is a view of the net. `validation` may be None.
+std::shared_ptr<Run> fit(std::shared_ptr<Net> net, std::shared_ptr<Feed> train,
+                         std::shared_ptr<Feed> validation, const JobConf& settings,
+                         const ModelInfo& known, const std::string& out, bool overwrite,
+                         std::shared_ptr<Group> group, const Object& observer) {
   const TrainOptions given = {.out = out, .overwrite = overwrite, .group = group};
-  const auto samples = [](const Tensors& inputs, const Tensor& answers) {
-    return inputs.size() == 1 ? Samples{inputs[0], answers} : Samples{{}, answers, inputs};
-  };
   return std::make_shared<Run>(Observe(given, observer, [&](const auto& options) {
-    return Fit(net.get(), samples(x, targets), settings, options,
-               samples(validation_x, validation_targets), known);
+    return FitFeed(net.get(), Given(train), settings, options, validation ? *validation : Feed(),
+                   known);
   }));
 }
 %}

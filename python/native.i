@@ -13,8 +13,11 @@
 #include "io/inputs.h"
 #include "io/model_layout.h"
 #include "serve/output_kind.h"
-#include "data/table/table.h"
+#include "core/muted_warnings.h"
+#include "data/libsvm/matrix.h"
+#include "data/table/memory.h"
 #include "data/table/vocabulary.h"
+#include "job/init/in_memory.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"
@@ -30,6 +33,7 @@
 #include "model/layer/layer_types.h"
 #include "singa-like/singa.h"
 #include "serve/prediction.h"
+#include "train/fit.h"
 #include "train/report/summary.h"
 
 using namespace singa;
@@ -88,6 +92,7 @@ using namespace singa::python;
 using Tensors = std::vector<Tensor>;
 using Shapes = std::vector<Shape>;
 using Strings = std::vector<std::string>;
+using ColumnsOfText = std::vector<Strings>;
 using ManyBytes = std::vector<Bytes>;
 using Features = std::vector<Feature>;
 using FeatureRows = std::vector<Features>;
@@ -101,7 +106,7 @@ using Numbers = std::vector<double>;
 %converted(LossConf) %converted(OptimizerConf) %converted(FillerConf) %converted(JobConf)
 %converted(ModelInfo)
 %taken(Features) %taken(FeatureRows) %taken(TableRows) %taken(SourceConf) %taken(DataConf)
-%taken(ManyBytes) %taken(ParamSpec) %converted(NamedTensors) %taken(DataType) %converted(Tensor)
+%taken(ColumnsOfText) %taken(ManyBytes) %taken(ParamSpec) %converted(NamedTensors) %taken(DataType) %converted(Tensor)
 %feature("novaluewrapper") Tensor;
 %typemap(out) DataType { $result = PyLong_FromLong($1); }
 %returned(Metrics) %returned(MultiGradients) %returned(InitReport)
@@ -110,9 +115,12 @@ using Numbers = std::vector<double>;
 %include "group.i"
 %include "layer.i"
 %include "net.i"
+%include "data.i"
 %include "model.i"
 
 %inline %{
+// Gives work(), and drops the warnings that the library gives on this thread meanwhile.
+Object quietly(const Object& work) { const QuietThread quiet; const Gil gil; return Call(work); }
 std::string version() { return SINGA_VERSION; }
 Object schema() { const Gil gil; return Schema(); }
 Object layer_types() { const Gil gil; return LayerTypes(); }

@@ -16,4 +16,13 @@ class MutedWarnings {
   WarningHandler before_;
 };
 
+/// Drops the warnings of this thread while it lives, and leaves other threads theirs.
+class QuietThread {
+ public:
+  QuietThread();
+  QuietThread(const QuietThread&) = delete;
+  QuietThread& operator=(const QuietThread&) = delete;
+  ~QuietThread();
+};
+
 }  // namespace singa

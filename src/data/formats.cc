@@ -8,6 +8,7 @@
 #include "data/image/sample.h"
 #include "data/image/type.h"
 #include "data/libsvm/rows.h"
+#include "data/table/memory.h"
 #include "io/text.h"
 #include "model/settings.h"
 
@@ -62,6 +63,7 @@ std::optional<DataFormat> FormatOfName(const std::filesystem::path& path) {
 }  // namespace
 
 DataFormat FormatOf(const SourceConf& source) {
+  if (NamedTable::Find(source.path()) != nullptr) return DataFormat::kTable;
   if (source.has_format())
     return static_cast<DataFormat>(&FindType(kFormats, source.format(), "format") -
                                    kFormats.data());

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/batch_stream.h"
 #include "data/formats.h"
 #include "job/pretrained.h"
 #include "singa-like/train/job.h"
@@ -19,6 +20,8 @@ struct JobData {
   ModelInfo info;
   /// What was made of it, for the user.
   std::vector<std::string> description;
+  /// Where there is one, it gives the samples, and `train` or `validation` is its first batch.
+  std::optional<BatchStream> train_stream = {}, validation_stream = {};
 };
 
 /// The checks of `data`, and of what is done with it, that need no net and no other file.

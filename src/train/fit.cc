@@ -1,4 +1,6 @@
 // Training a caller's own net on samples in memory.
+#include "train/fit.h"
+
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
@@ -8,26 +10,55 @@
 #include "model/loss/reading.h"
 #include "model/onnx/graph_layer.h"
 #include "model/settings.h"
-#include "singa-like/train/train.h"
+#include "serve/prediction.h"
 #include "train/agreement.h"
 #include "train/run.h"
+#include "train/streams.h"
 
 namespace singa {
 namespace {
 
-bool IsGiven(const Samples& samples) { return !samples.x.empty() || !samples.inputs.empty(); }
+bool IsGiven(const Feed& feed) {
+  return !feed.samples.x.empty() || !feed.samples.inputs.empty() || feed.source;
+}
 
-Dataset DatasetOf(const Samples& samples, const Net& net, const std::string& which) {
+Dataset DatasetOf(const Feed& feed, const Net& net, const std::string& which) {
+  const Samples& samples = feed.samples;
   const std::string name = "the " + which + "samples";
   const std::string targets_name = "the " + which + "targets";
+  if (feed.source) return {feed.source, samples.targets, name, targets_name};
   if (samples.inputs.empty())
     return {samples.x, samples.targets, net.input_shape(), name, targets_name};
   Require(samples.x.empty(), "{} have both x and inputs; give one of the two", name);
   return DatasetOfInputs(samples.inputs, samples.targets, net, name, targets_name);
 }
 
-TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& train,
-                  const JobConf& settings, const TrainOptions& options, const Samples& validation,
+/// Its errors give the batch's number within its pass.
+std::optional<BatchStream> StreamOf(const Feed& feed, const Net& net, const std::string& which) {
+  if (!feed.next) return std::nullopt;
+  const auto next = [&feed, &net, which, done = size_t{0}]() mutable -> std::optional<Dataset> {
+    const std::optional<Feed> batch = feed.next();
+    if (batch) {
+      return At(fmt::format("{}batch {}", which, ++done),
+                [&] { return DatasetOf(*batch, net, "").For(net); });
+    }
+    Require(std::exchange(done, 0) > 0,
+            "a pass over the {}batches gave none; they must start again each time that they are "
+            "iterated",
+            which);
+    return std::nullopt;
+  };
+  return BatchStream{next, feed.batches};
+}
+
+/// Whether the net gets these samples as one dense batch, which is all that can be normalised.
+bool AreOneArray(const Dataset& samples, const Net& net) {
+  const std::vector<Tensor> first = samples.For(net).Read(0, 1);
+  return first.size() == 1 && !IsSparse(first[0]);
+}
+
+TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Feed& train,
+                  const JobConf& settings, const TrainOptions& options, const Feed& validation,
                   const ModelInfo& known) {
   Require(!net->layers().empty() && net->optimizer() && net->loss(),
           "fitting needs a net with layers, an optimizer and a loss");
@@ -40,7 +71,7 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
       settings.data(),
       {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name", "augment"},
       "samples in memory");
-  Require(!train.targets.empty() && IsGiven(validation) != validation.targets.empty(),
+  Require(!train.samples.targets.empty() && IsGiven(validation) != validation.samples.targets.empty(),
           "samples to fit or validate on need their targets");
 
   RequireTakesBatches(*net);
@@ -54,6 +85,10 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   if (IsGiven(validation)) conf.mutable_data()->mutable_validation();
   CheckRunSettings(conf);
   conf.mutable_data()->clear_validation();
+  Require(group->size() == 1 || (!train.next && !validation.next),
+          "several processes cannot share a stream of batches; give them arrays, or call "
+          "train_on_batch in a loop");
+  if (train.next) RequireStreamable(conf, known, train.batches);
   RequireSameJob(*group, conf, options);
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, *group);
@@ -67,12 +102,21 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
   if (!conf.data().class_name().empty())
     *fitted.info.mutable_class_name() = conf.data().class_name();
   // For these there is nothing to fit.
-  if (IsSparse(train.x) || !train.inputs.empty()) fitted.info.mutable_preprocessing();
+  if (IsSparse(train.samples.x) || !train.samples.inputs.empty())
+    fitted.info.mutable_preprocessing();
+  Require(!train.source || ToLower(conf.data().normalize()) == "none" || AreOneArray(samples, *net),
+          "sparse rows cannot be normalised for diff_dense layers, or for several inputs; leave "
+          "normalize out");
+  // One batch does not show whether a later sample has several labels.
+  if (train.next && samples.targets().Size() > samples.size()) fitted.info.set_multi_label(true);
   JobData data = PrepareData(conf, std::move(fitted), net, *group);
   if (IsGiven(validation)) data.validation = DatasetOf(validation, *net, "validation ").For(*net);
+  data.train_stream = StreamOf(train, *net, "");
+  data.validation_stream = StreamOf(validation, *net, "validation ");
+  if (train.next) conf.set_batch_size(samples.size());
 
   Require(
-      !Normalizes(data.info.preprocessing()) || (train.inputs.empty() && validation.inputs.empty()),
+      !Normalizes(data.info.preprocessing()) || (train.samples.inputs.empty() && validation.samples.inputs.empty()),
       "separate inputs cannot be normalised; join them into rows, or set normalize to \"none\"");
   RequireSameData(*group, data);
 
@@ -87,6 +131,11 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Samples& 
 
 TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
                 const TrainOptions& options, const Samples& validation, const ModelInfo& known) {
+  return FitFeed(net, {train}, settings, options, {validation}, known);
+}
+
+TrainResult FitFeed(Net* net, const Feed& train, const JobConf& settings,
+                    const TrainOptions& options, const Feed& validation, const ModelInfo& known) {
   Require(net != nullptr, "there is no net to fit");
   const std::shared_ptr<Group> own = net->group();
   Require(!own || !options.group || options.group == own,
@@ -104,6 +153,25 @@ TrainResult Fit(Net* net, const Samples& train, const JobConf& settings,
     leave();
     throw;
   }
+}
+
+TrainResult TrainOnFeed(const JobConf& job, const Feed& train, const TrainOptions& options) {
+  Net net = BuildNet(job);
+  JobConf settings = job;
+  for (const char* of_the_net : {"input_shape", "layer", "freeze", "loss", "optimizer", "device",
+                                 "precision", "threads", "winograd"}) {
+    JobConf::GetReflection()->ClearField(&settings,
+                                         JobConf::descriptor()->FindFieldByName(of_the_net));
+  }
+  settings.mutable_data()->clear_train();
+  TrainResult result = FitFeed(&net, train, settings, options, {}, {});
+  result.model = Model::Snapshot(net, result.model.info());
+  return result;
+}
+
+Metrics EvaluateFeed(const Model& model, const Feed& feed) {
+  if (const auto stream = StreamOf(feed, model.net(), "")) return EvaluatePass(model, *stream);
+  return Evaluate(model, DatasetOf(feed, model.net(), "").For(model.net()));
 }
 
 }  // namespace singa

@@ -30,7 +30,7 @@ TrainResult RunTrainer(const JobConf& conf, const TrainOptions& options, const J
     const size_t processes = net->group() ? net->group()->size() : 1;
     if (options.on_start) {
       options.on_start({.net = *net,
-                        .train_samples = data.train.size(),
+                        .train_samples = data.train_stream ? 0 : data.train.size(),
                         .validation_samples = data.validation ? data.validation->size() : 0,
                         .test_samples = data.test ? data.test->size() : 0,
                         .init = init,

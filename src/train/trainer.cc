@@ -2,6 +2,7 @@
 // whenever a run is killed, the checkpoint alone says where it stands.
 #include "train/trainer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "serve/prediction.h"
 #include "singa-like/core/tensor_math.h"
 #include "train/save_policy.h"
+#include "train/streams.h"
 
 namespace singa {
 namespace {
@@ -69,9 +71,9 @@ Trainer::Trainer(const JobConf& conf, const TrainOptions& options, const JobData
       batches_(data.train, data.info, *net,
                {conf.batch_size(), conf.data().shuffle(), conf.seed(), conf.data().augment(),
                 conf.threads()}),
-      schedule_(conf.schedule(), conf.epochs(), batches_.count()),
+      schedule_(conf.schedule(), conf.epochs(), std::max<size_t>(steps_per_epoch(), 1)),
       model_(Model::View(*net, data.info)),
-      first_step_(steps_done()),
+      first_step_((state_.epochs.size() * steps_per_epoch()) + state_.batches),
       saved_epochs_(state_.epochs.size()) {}
 
 TrainResult Trainer::Run() {
@@ -112,22 +114,37 @@ EpochResult Trainer::TrainEpoch() {
     return static_cast<double>(state_.partial.samples - samples_before) / clock.seconds();
   };
   Progress progress{.epoch = static_cast<int>(epoch)};
-  while (state_.batches < batches_.count()) {
-    const Batch batch = batches_.Get(epoch, state_.batches);
-    progress.rate_multiplier = schedule_(steps_done());
-    net_.Step(batch.inputs, batch.target, progress);
-    const bool last = ++state_.batches == batches_.count();
+  // A stream may have more or fewer batches than planned, and its end shows only afterwards.
+  const size_t planned = std::max<size_t>(steps_per_epoch(), 1);
+  while (const std::optional<Batch> batch = NextBatch(epoch)) {
+    progress.rate_multiplier = schedule_((epoch * planned) + std::min(state_.batches, planned - 1));
+    net_.Step(batch->inputs, batch->target, progress);
+    ++steps_taken_;
+    const bool last = ++state_.batches == planned && !data_.train_stream;
     if (state_.batches % interval != 0 && !last) continue;
     state_.partial += TakeMetrics();
     ShowProgress(pace());
     if (!last) Pause(false);
   }
+  if (data_.train_stream && state_.batches % interval != 0) state_.partial += TakeMetrics();
   return {
       .epoch = epoch + 1,
       .learning_rate = net_.optimizer()->GetLearningRate(progress.epoch) * progress.rate_multiplier,
       .train = state_.partial,
       .seconds = clock.seconds(),
       .samples_per_second = pace()};
+}
+
+std::optional<Batch> Trainer::NextBatch(uint32_t epoch) {
+  if (!data_.train_stream) {
+    if (state_.batches >= batches_.count()) return std::nullopt;
+    return batches_.Get(epoch, state_.batches);
+  }
+  const std::optional<Dataset> given = data_.train_stream->next();
+  if (!given) return std::nullopt;
+  return Batches(*given, data_.info, net_,
+                 {given->size(), false, conf_.seed() + steps_done(), conf_.data().augment(), 1})
+      .Get(0, 0);
 }
 
 bool Trainer::EndEpoch(EpochResult epoch) {
@@ -160,15 +177,15 @@ void Trainer::ShowProgress(double samples_per_second) {
   const double now = clock_.seconds();
   if (!options_.on_progress || now < next_progress_) return;
   next_progress_ = now + kSecondsBetweenReports;
-  const uint64_t steps = conf_.epochs() * batches_.count();
+  const uint64_t steps = conf_.epochs() * steps_per_epoch();
   options_.on_progress({.epoch = static_cast<uint32_t>(state_.epochs.size() + 1),
                         .epochs = conf_.epochs(),
                         .steps_done = steps_done(),
                         .steps = steps,
                         .train = state_.partial,
                         .samples_per_second = samples_per_second,
-                        .seconds_left = now * static_cast<double>(steps - steps_done()) /
-                                        static_cast<double>(steps_done() - first_step_)});
+                        .seconds_left = now * static_cast<double>(steps - std::min(steps, steps_done())) /
+                                        static_cast<double>(steps_taken_)});
 }
 
 void Trainer::Pause(bool just_saved) {
@@ -180,8 +197,8 @@ void Trainer::Pause(bool just_saved) {
   }
   if (!stop) return;
   group_.Any(true);  // None may end while the first still writes.
-  const std::string place =
-      fmt::format("stopped after step {} of {}", steps_done(), conf_.epochs() * batches_.count());
+  std::string place = fmt::format("stopped after step {}", steps_done());
+  if (steps_per_epoch() > 0) place += fmt::format(" of {}", conf_.epochs() * steps_per_epoch());
   throw Interrupted(folder_ == nullptr
                         ? place
                         : fmt::format("{}; saved {}, from which --resume goes on", place,
@@ -200,6 +217,8 @@ Findings Trainer::Judge(const Dataset& set, const char* name) const {
 }
 
 std::vector<Findings> Trainer::JudgeEpoch() const {
+  if (data_.validation_stream)
+    return {{"validation", *data_.validation, EvaluatePass(model_, *data_.validation_stream), {}}};
   if (data_.validation) return {Judge(*data_.validation, "validation")};
   const bool large = ContinuesText(data_.info) || PredictsMasks(net_);
   const size_t count = large ? kReportedLargeSamples : kReportedSamples;

@@ -26,6 +26,8 @@ class Trainer {
  private:
   /// From wherever the state is within the epoch.
   EpochResult TrainEpoch();
+  /// Nothing at the end of the epoch.
+  std::optional<Batch> NextBatch(uint32_t epoch);
   Metrics TakeMetrics();
   void ShowProgress(double samples_per_second);
   /// Takes in the epoch that has just been trained, and returns whether it saved the run.
@@ -47,7 +49,11 @@ class Trainer {
   [[noreturn]] void Diverge(const std::string& what) const;
 
   bool writes() const { return folder_ != nullptr && folder_->writes(); }
-  uint64_t steps_done() const { return state_.epochs.size() * batches_.count() + state_.batches; }
+  /// 0 for a stream of unknown length.
+  size_t steps_per_epoch() const {
+    return data_.train_stream ? data_.train_stream->count : batches_.count();
+  }
+  uint64_t steps_done() const { return first_step_ + steps_taken_; }
 
   const JobConf& conf_;
   const TrainOptions& options_;
@@ -64,6 +70,7 @@ class Trainer {
   std::vector<Findings> findings_;  // Of the kept model: JudgeEpoch's, and in the end the test's.
 
   const uint64_t first_step_;
+  uint64_t steps_taken_ = 0;
   size_t saved_epochs_;  // How many epochs the folder's checkpoint holds.
   Stopwatch clock_, since_checkpoint_, since_epoch_;
   double next_progress_ = 0;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "data/content_reader.h"
+#include "data/table/memory.h"
 #include "data/table/spelling.h"
 #include "data/table/vocabulary.h"
 #include "singa-like/core/log.h"
@@ -44,18 +45,29 @@ bool EndsInTotals(const Table& table, const ModelInfo& model) {
   return true;
 }
 
+void KeepFirstRows(size_t count, Table& table) {
+  std::vector<size_t> first(count);
+  std::iota(first.begin(), first.end(), 0);
+  table.Keep(first);
+}
+
 }  // namespace
 
 Table LoadTable(const SourceConf& source, TableRequest request, const ModelInfo& model) {
   if (source.has_limit()) request.limit = source.limit();
+  if (const Table* named = NamedTable::Find(source.path())) {
+    Require(request.limit > 0, "limit must be above 0");
+    Require(!request.header_line, "a table in memory has no header_line; leave it out");
+    Table table = *named;
+    if (request.limit < table.rows()) KeepFirstRows(request.limit, table);
+    return table;
+  }
   Table table = ParseTable(WholeContent(ByteSource::Open(source.path())), request);
   for (const std::string& warning : table.warnings) Warn(source.path() + ": " + warning);
   if (EndsInTotals(table, model)) {
     Warn(fmt::format("{}: {} is taken for a row of totals, and is left out", source.path(),
                      table.Place(table.rows() - 1)));
-    std::vector<size_t> others(table.rows() - 1);
-    std::iota(others.begin(), others.end(), 0);
-    table.Keep(others);
+    KeepFirstRows(table.rows() - 1, table);
   }
   return table;
 }

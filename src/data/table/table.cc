@@ -190,7 +190,7 @@ void Table::Keep(const std::vector<size_t>& kept) {
     values.resize(kept.size());
   };
   select(numbers);
-  select(lines);
+  if (!lines.empty()) select(lines);
 }
 
 Table ParseTable(std::string bytes, const TableRequest& request) {

@@ -251,13 +251,31 @@ FittedData FitColumns(const TableSurvey& table, const ColumnSurvey& target, bool
   return FitTable({*conf, {}, classifies, 0});
 }
 
+/// From the end of the data block on.
+void DraftSparseNet(size_t width, const std::vector<size_t>& counts, Draft* draft) {
+  const bool validates = draft->ValidationFraction();
+  draft->Line("}}");
+  draft->Line("input_shape: {}  # The columns. Raise it if other files have larger indices.\n",
+              width);
+
+  // The optimizer visits every weight in each step.
+  const size_t hidden = width <= 50'000 ? 64 : width <= 500'000 ? 16 : 4;
+  draft->Say("a net with a sparse hidden layer of {}", hidden);
+  draft->Line("# diff_dense reads only the values that a row has.");
+  draft->Line(R"(layer {{ name: "hidden" type: "diff_dense" dense_conf {{ num_output: {} }} }})",
+              hidden);
+  draft->Line(R"(layer {{ type: "relu" relu_conf {{ negative_slope: 0.1 }} }})");
+  draft->Output(counts);
+  DraftRowTraining(validates, width <= 5'000 ? 200 : 30, draft);
+}
+
 }  // namespace
 
 void DraftForTable(Draft* draft) {
   const StarterRequest& request = draft->request;
   DataConf conf = draft->Data();
   const TableSurvey table = [&] {
-    const MutedWarnings until_it_is_fitted;
+    const QuietThread until_it_is_fitted;
     return SurveyTable(conf);
   }();
   const auto [target, reason] = At(request.data, [&] {
@@ -340,20 +358,16 @@ void DraftForLibsvm(Draft* draft) {
   draft->Source("train", path);
   if (conf.libsvm().index_base() == 0)
     draft->Line("  libsvm {{ index_base: 0 }}  # The file has an index 0.");
-  const bool validates = draft->ValidationFraction();
-  draft->Line("}}");
-  draft->Line("input_shape: {}  # The columns. Raise it if other files have larger indices.\n",
-              width);
+  DraftSparseNet(width, counts, draft);
+}
 
-  // The optimizer visits every weight in each step.
-  const size_t hidden = width <= 50'000 ? 64 : width <= 500'000 ? 16 : 4;
-  draft->Say("a net with a sparse hidden layer of {}", hidden);
-  draft->Line("# diff_dense reads only the values that a row has.");
-  draft->Line(R"(layer {{ name: "hidden" type: "diff_dense" dense_conf {{ num_output: {} }} }})",
-              hidden);
-  draft->Line(R"(layer {{ type: "relu" relu_conf {{ negative_slope: 0.1 }} }})");
-  draft->Output(counts);
-  DraftRowTraining(validates, width <= 5'000 ? 200 : 30, draft);
+Starter DraftSparseStarter(const StarterRequest& request, size_t rows, size_t width,
+                           const std::vector<size_t>& counts) {
+  Draft draft{request, GivenSettings(request), {.samples = rows, .classes = counts.size()}};
+  draft.Line("data {{");
+  DraftSparseNet(width, counts, &draft);
+  ApplyAssignments(&draft);
+  return draft.starter;
 }
 
 }  // namespace singa

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/muted_warnings.h"
+#include "data/table/vocabulary.h"
 #include "job/init/draft.h"
 #include "job/language.h"
 #include "job/net.h"
@@ -57,6 +58,33 @@ void RebasePaths(const Draft& draft, const JobConf& drafted, JobConf& wanted) {
   if (NamesTokenizerFile(data.text())) rebase("", data.mutable_text()->mutable_tokenizer());
 }
 
+/// Every text in a block's own settings, among which are the columns that it names.
+std::vector<std::string> TextsIn(const google::protobuf::Message& block) {
+  const auto& reflection = *block.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(block, &fields);
+  std::vector<std::string> texts;
+  for (const auto* field : fields) {
+    if (field->cpp_type() != google::protobuf::FieldDescriptor::CPPTYPE_STRING) continue;
+    if (!field->is_repeated()) texts.push_back(reflection.GetString(block, field));
+    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(block, field); ++i)
+      texts.push_back(reflection.GetRepeatedString(block, field, i));
+  }
+  return texts;
+}
+
+void AddTypedColumns(const StarterRequest& request, DataConf& data) {
+  std::vector<std::string> named = TextsIn(data.table());
+  named.insert(named.end(), data.ignore_column().begin(), data.ignore_column().end());
+  const Vocabulary settled(named);
+  for (const std::string& name : request.categories) {
+    if (!settled.Find(name)) data.mutable_table()->add_category_column(name);
+  }
+  for (const std::string& name : request.numbers) {
+    if (!settled.Find(name)) data.mutable_table()->add_amount_column(name);
+  }
+}
+
 }  // namespace
 
 JobConf GivenSettings(const StarterRequest& request) {
@@ -73,6 +101,7 @@ JobConf GivenSettings(const StarterRequest& request) {
   job.Require("pretrained", request.pretrained.empty() || !given.has_pretrained(),
               "--pretrained names the model already; leave one out");
   if (!request.pretrained.empty()) given.mutable_pretrained()->set_path(request.pretrained);
+  AddTypedColumns(request, data);
   return given;
 }
 
@@ -108,7 +137,7 @@ void ApplyAssignments(Draft* draft) {
   MergeText(draft->starter.text, &drafted);
   Job job(drafted);
   {
-    const MutedWarnings since_the_drafted_lists_are_kept;
+    const QuietThread since_the_drafted_lists_are_kept;
     for (const std::string& assignment : assignments) job.Set(assignment);
   }
   CheckSettings(job);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "data/formats.h"
+#include "data/table/memory.h"
 #include "job/init/draft.h"
 
 namespace singa {
@@ -88,6 +89,7 @@ Starter DraftStarter(const StarterRequest& request) {
   const bool names_columns = data.has_target() || data.has_table() || !data.ignore_column().empty();
   const std::string ending = EndingOfData(request.data);
   const bool guessed = format == DataFormat::kTable && !names_columns &&
+                       NamedTable::Find(request.data) == nullptr &&
                        !data.train().has_format() && ending != ".csv" && ending != ".tsv";
   if (guessed && At(request.data, [&] { return LooksLikeProse(request.data); }))
     format = DataFormat::kText;

@@ -18,6 +18,9 @@ struct StarterRequest {
   std::vector<std::string> assignments = {};
   /// A model to fine-tune, as a job's pretrained.path takes it.
   std::string pretrained = {};
+  /// Columns whose type in a table in memory says what they are, unless an assignment names them.
+  /// These numbers are inputs whatever they look like.
+  std::vector<std::string> categories = {}, numbers = {};
 };
 
 struct Starter {
@@ -36,5 +39,9 @@ struct Starter {
 
 /// Reads the data, and writes no file.
 Starter DraftStarter(const StarterRequest& request);
+
+/// The same for sparse rows that are in memory, with classes of these sizes or, with none, values.
+Starter DraftSparseStarter(const StarterRequest& request, size_t rows, size_t width,
+                           const std::vector<size_t>& counts);
 
 }  // namespace singa

@@ -128,6 +128,8 @@ std::string FindingsSections(const RunReport& run) {
   for (size_t i = run.findings.size(); i-- > 0;) {
     const Findings& findings = run.findings[i];
     if (findings.metrics.of_tokens && !findings.writing) continue;
+    // The samples of a stream are gone once they have been judged.
+    if (findings.predictions.empty() && !findings.writing && !findings.metrics.iou()) continue;
     const std::string cards = CardsOf(run, findings);
     const std::string title = fmt::format(
         "On {} <small>{}, by the model of epoch {}</small>",

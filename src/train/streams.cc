@@ -1,0 +1,34 @@
+#include "train/streams.h"
+
+#include "model/settings.h"
+#include "serve/prediction.h"
+
+namespace singa {
+
+void RequireStreamable(const JobConf& conf, const ModelInfo& known, size_t batches) {
+  const DataConf& data = conf.data();
+  const auto require = [](bool condition, const char* setting, const char* remedy) {
+    Require(condition, "{} needs all the samples at once, which batches do not give; {}", setting,
+            remedy);
+  };
+  require(data.validation_fraction() == 0, "validation_fraction", "give validation data");
+  require(ToLower(data.normalize()) != "standard" || !data.mean().empty() ||
+              known.has_preprocessing(),
+          R"(normalize "standard")", "give the mean and the std");
+  require(!conf.loss().balanced(), "a balanced loss", "give it class_weight");
+
+  const std::string type = ToLower(conf.schedule().type());
+  const bool spread = type != "constant" && type != "step";
+  Require(batches > 0 || (!spread && conf.schedule().warmup() == 0),
+          "{} is spread over all steps, so it needs batches with a length; give them one, or use "
+          "the schedule \"step\"",
+          spread ? "the schedule " + type : "a schedule's warmup");
+}
+
+Metrics EvaluatePass(const Model& model, const BatchStream& stream) {
+  Metrics metrics;
+  while (const std::optional<Dataset> batch = stream.next()) metrics += Evaluate(model, *batch);
+  return metrics;
+}
+
+}  // namespace singa
