@@ -2,6 +2,7 @@
 
 %constant const char* kValidationTable = kValidationTable;
 
+%shared_ptr(Model)
 %shared_ptr(Table)
 %nodefaultctor Table;
 struct Table {};
@@ -55,18 +56,21 @@ std::shared_ptr<Feed> feed_of_matrix(const Tensor& starts, const Tensor& columns
   return std::make_shared<Feed>(Feed{.source = SparseMatrixSamples(starts, columns, values, width)});
 }
 // The rows as a model with this layout reads those of a file.
-std::shared_ptr<Feed> feed_of_table(std::shared_ptr<Table> table, std::shared_ptr<Net> net,
-                                    const ModelInfo& info) {
+std::shared_ptr<Feed> feed_of_table(std::shared_ptr<Table> table, std::shared_ptr<Model> model) {
   const NamedTable named(kTable, Given(table));
   SourceConf source;
   source.set_path(kTable);
-  const auto rows = std::make_shared<Dataset>(ReadTable({source, info, Given(net), false}));
+  const auto rows =
+      std::make_shared<Dataset>(ReadTable({source, Given(model).info(), model->net(), false}));
   return std::make_shared<Feed>(Feed{.source = {rows, &rows->source()}});
 }
 // `next` gives a Feed, or None at the end of a pass.
 std::shared_ptr<Feed> feed_of_batches(std::shared_ptr<Feed> first, const Object& next,
                                       size_t batches) {
   const auto feed = std::make_shared<Feed>(Given(first));
+  // The caller may fill the same memory with the next batch.
+  if (!feed->samples.x.empty()) feed->samples.x = feed->samples.x.Clone();
+  for (Tensor& input : feed->samples.inputs) input = input.Clone();
   feed->batches = batches;
   feed->next = [next] {
     const Gil gil;
@@ -84,11 +88,10 @@ Object fit_inputs(std::shared_ptr<Table> table, const Strings& categories,
   return Dict({{"info", fitted.info}, {"width", fitted.width}, {"description", fitted.description}});
 }
 // {"job", "choices"}: what init writes and says for a table.
-Object draft_for_table(std::shared_ptr<Table> table, const std::string& target,
-                       const Strings& categories, const Strings& numbers,
-                       const Strings& assignments) {
+Object draft_for_table(std::shared_ptr<Table> table, const Strings& categories,
+                       const Strings& numbers, const Strings& assignments) {
   const NamedTable named(kTable, Given(table));
-  const StarterRequest request = {.data = kTable, .target = target, .assignments = assignments,
+  const StarterRequest request = {.data = kTable, .assignments = assignments,
                                   .categories = categories, .numbers = numbers};
   const Starter starter = DraftStarter(request);
   const Gil gil;

@@ -10,7 +10,6 @@ std::vector<int32_t> IdsIn(const Tensor& ids) {
 }
 %}
 
-%shared_ptr(Model)
 %nodefaultctor Model;
 class Model {
  public:

@@ -11,6 +11,8 @@ scores = sl.load("run/model.safetensors").predict(x)
 The names in each module's `__all__` are public, and keep working in later versions.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import _native, constraints, functional, layers, losses, optimizers
 from ._autograd import Function, enable_grad, grad, is_grad_enabled, no_grad
 from ._device import Device, DeviceInfo, devices
@@ -47,11 +49,25 @@ from ._net import Net
 from ._predictor import Predictions
 from ._results import Epoch, History, InitReport, LayerSummary, LipschitzBound, Metrics, Summary
 from ._sparse import SparseRows
+from ._table_fit import fit
 from ._tensor import Tensor, from_dlpack
 from ._train import TrainResult, train
 from .layers import Layer
 from .losses import Loss
 from .optimizers import Optimizer
+
+if _TYPE_CHECKING:
+    from . import sklearn as sklearn
+else:
+
+    def __getattr__(name):
+        """Imports `sklearn`, and with it scikit-learn, on first use."""
+        if name != "sklearn":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        import importlib
+
+        return importlib.import_module(".sklearn", __name__)
+
 
 __version__ = _native.version()
 
@@ -141,6 +157,7 @@ __all__ = [
     "erf",
     "exp",
     "eye",
+    "fit",
     "flip",
     "float32",
     "float64",

@@ -88,9 +88,17 @@ def _warn_of_shared_values(values: Iterable[Any], names: Sequence[str], place: s
         )
 
 
+def _in_seconds(cell: Any) -> Any:
+    if isinstance(cell, np.timedelta64):
+        return cell / np.timedelta64(1, "s")
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell
+
+
 def as_texts(cells: Sequence[Any], names: Sequence[str], numeric: bool, place: str) -> list[str]:
     """`names` are the column's categories and its words for a missing value."""
     require_single(cells)
+    if numeric:
+        cells = [_in_seconds(cell) for cell in cells]
     values = {
         (type(cell), cell): cell
         for cell in cells

@@ -4,19 +4,51 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import as_array
+from ._batches import Batches, are_batches, is_pair
 from ._learner import Learner
 from ._progress import Callbacks, Observer
 from ._results import Epoch
 from ._schema import brief
+from ._unbuilt import split_off_target
 
 Normalize: TypeAlias = str | tuple[ArrayLike, ArrayLike] | None
+
+
+class Given:
+    """The samples to fit or validate on: (x, targets), or batches of such, of which these are then
+    the first."""
+
+    def __init__(self, x: Any, targets: Any, epochs: int, name: str = "batch") -> None:
+        self.batches = Batches(x, epochs, name) if targets is None and are_batches(x) else None
+        self.x, self.targets = split_off_target(*(self.batches.first if self.batches else (x, targets)))
+
+    @classmethod
+    def for_validation(cls, validation: Any, epochs: int) -> Given | None:
+        if validation is None:
+            return None
+        if is_pair(validation):
+            return cls(validation[0], validation[1], epochs)
+        if not are_batches(validation):
+            raise _native.InputError(
+                "validation is a pair (x, targets), or batches of such; to set a share aside, use "
+                "validation_fraction"
+            )
+        return cls(validation, None, epochs, "validation batch")
+
+    def feed(self, net: Learner, class_names: Sequence[str]) -> _native.Feed:
+        def convert(x: Any, targets: Any) -> _native.Feed:
+            return net._for_fit(*split_off_target(x, targets), class_names)
+
+        if self.batches:
+            return self.batches.feed(convert, net._lock.paused)
+        return convert(self.x, self.targets)
 
 
 def fit_settings(

@@ -22,7 +22,7 @@ from ._parameters import Trainable
 from ._predictor import Inputs, Predictor, to_numpy
 from ._results import Metrics
 from ._rows import layout_of, names_of
-from ._sparse import SparseRows
+from ._sparse import SparseRows, is_scipy_sparse
 from ._tensor import Tensor, TensorLike, as_tensor
 from .layers import Layer
 
@@ -203,11 +203,18 @@ class Learner(Predictor, Trainable):
         rows = [each.reshape(len(each), int(np.prod(each.shape[1:]))) for each in arrays]
         return as_tensor(np.concatenate(rows, axis=1))
 
-    def _for_fit(self, x: Inputs) -> list[Tensor]:
+    def _for_fit(self, x: Inputs, targets: Any, class_names: Sequence[str]) -> _native.Feed:
         varies = any(-1 in shape for shape in self._net.input_shapes())
-        return self._samples(x) if varies else [self._joined(x)]
+        feed = self._in_parts(x) or _native.feed_of_arrays(
+            self._samples(x) if varies else [self._joined(x)]
+        )
+        return feed.with_targets(self._labels(targets, class_names))
 
     def _prepared(self, x: Inputs) -> list[Tensor]:
+        if len(self._input_names) > 1 and is_scipy_sparse(x):
+            if not self._info.get("preprocessing"):
+                return self._samples(x)
+            x = x.toarray()
         if len(self._input_names) > 1 and not (
             self._info.get("preprocessing") or self._is_table(x)
         ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 import os
 import warnings
@@ -16,7 +17,8 @@ from . import _loss, _native, _optimizer
 from ._arrays import is_readonly_view, type_code
 from ._device import Device, as_device, reopen_nearest
 from ._fields import run_folder
-from ._fit import FitObserver, Normalize, fit_settings, regresses_several, warn_of_two_softmaxes
+from ._fit import FitObserver, Given, Normalize, fit_settings, regresses_several, warn_of_two_softmaxes
+from ._frames import is_frame
 from ._group import Group, group_or_world
 from ._learner import Learner, LossLike, OptimizerLike
 from ._model import Model
@@ -28,6 +30,7 @@ from ._schema import brief, suggest
 from ._sparse import SparseRows
 from ._targets import names_in
 from ._tensor import TensorLike, as_tensor
+from ._unbuilt import NotYet, find_input
 from .layers import Layer
 
 
@@ -40,7 +43,8 @@ class Net(Learner):
 
     Args:
         layers: They are set up here, and belong to this net from now on.
-        input_shape: One sample's shape, of the input "data".
+        input_shape: One sample's shape, of the input "data". Default: the first `fit` builds the
+            net for its samples, and so for the encoded rows of a DataFrame.
         inputs: In its place, several inputs' shapes by name. -1 is an axis that varies.
         input_types: For the inputs that hold integers or booleans, their types by name. One type
             stands for all inputs.
@@ -52,6 +56,12 @@ class Net(Learner):
     """
 
     __doc__ = f"{__doc__}\n    {Predictor.__doc__}"
+
+    # The constructor's arguments, until there is an input to build it for.
+    _unbuilt: dict[str, Any] | None = None
+    _net: Any = NotYet()
+    _lock: Any = NotYet()
+    _info: Any = NotYet()
 
     def __init__(
         self,
@@ -66,13 +76,25 @@ class Net(Learner):
         dtype: Any = "float32",
         seed: int = 0,
     ) -> None:
-        conf = {"input": input_confs(input_shape, inputs, input_types)}
         members = list(layers) if isinstance(layers, Iterable) else []
         if not members or not all(isinstance(each, Layer) for each in members):
             raise _native.InputError(f"expected layers, such as [Dense(10)], got {brief(layers)}")
         optimizer, loss = _optimizer.resolve(optimizer), _loss.resolve(loss)
-        chosen = as_device(device)
-        net = _native.new_net(conf, chosen._native, type_code(dtype), seed)
+        chosen, code = as_device(device), type_code(dtype)
+        if input_shape is None and inputs is None:
+            self._layers, self._group = tuple(members), None
+            self._unbuilt = {
+                "layers": members,
+                "input_types": input_types,
+                "optimizer": optimizer,
+                "loss": loss,
+                "device": chosen,
+                "dtype": dtype,
+                "seed": seed,
+            }
+            return
+        conf = {"input": input_confs(input_shape, inputs, input_types)}
+        net = _native.new_net(conf, chosen._native, code, seed)
         with ExitStack() as stack:
             for layer in members:
                 stack.enter_context(layer._alone("add"))
@@ -80,16 +102,43 @@ class Net(Learner):
                 layer._prepare_for_net()
                 net.add(layer._native, layer._conf())
             self._start(net, {}, chosen, members)
+        self._unbuilt = None
         self.compile(optimizer, loss)
+
+    def _build_for(self, given: Given, table: Mapping[str, Any] | None) -> list[str]:
+        """Builds a net that has no input yet. It gives the lines that describe a table."""
+        if table is not None and not (self._unbuilt and is_frame(given.x)):
+            raise _native.InputError(
+                "table is for the DataFrame that builds a net without an input_shape; leave it out"
+            )
+        if not self._unbuilt:
+            return []
+        if given.batches and is_frame(given.x):
+            raise _native.InputError(
+                "one batch does not show all that a table's columns hold; fit the net on a whole "
+                "DataFrame first, or give it an input_shape"
+            )
+        found = find_input(given.x, given.targets, table, self._layers[0]._conf())
+        Net.__init__(self, input_shape=found.shape, **self._unbuilt)
+        self._info = found.info
+        return found.description
+
+    def compile(self, optimizer: OptimizerLike | None = None, loss: LossLike | None = None) -> None:
+        """Replaces the optimizer, whose state starts afresh, or the loss, or both."""
+        if not self._unbuilt:
+            return super().compile(optimizer, loss)
+        given = {"optimizer": optimizer, "loss": loss}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return Net.__init__(self, **self._unbuilt | changes)
 
     def fit(
         self,
         x: Inputs,
-        targets: Any,
+        targets: Any = None,
         *,
         epochs: int = 10,
         batch_size: int = 128,
-        validation: tuple[Inputs, Any] | None = None,
+        validation: tuple[Inputs, Any] | Iterable[Any] | None = None,
         validation_fraction: float = 0,
         schedule: str | Mapping[str, Any] | None = None,
         early_stopping: int | None = None,
@@ -98,6 +147,7 @@ class Net(Learner):
         normalize: Normalize = None,
         augment: Mapping[str, Any] | None = None,
         class_names: Sequence[str] | None = None,
+        table: Mapping[str, Any] | None = None,
         shuffle: bool = True,
         out: StrPath | None = None,
         overwrite: bool = False,
@@ -110,10 +160,11 @@ class Net(Learner):
         """Trains on samples in memory, as a job does, from the weights that the net has now.
 
         Args:
-            x: After a DataFrame, the net finds the columns of all later ones by name.
+            x: After a DataFrame, the net finds the columns of all later ones by name. Without
+                `targets`, it is an iterable of (x, targets) batches, such as a DataLoader.
             targets: Labels from 0, rows of values, class names, labels [N, tokens], or masks
-                [N, H, W].
-            validation: (x, targets) to evaluate after each epoch.
+                [N, H, W]; or the name of a DataFrame's column.
+            validation: (x, targets), or batches of such, to evaluate after each epoch.
             validation_fraction: In its place, the share of `x` to set aside.
             schedule: "linear" or "cosine", or a job's block: {"type": "linear", "warmup": 0.2}.
             early_stopping: Stops after this many epochs without a new best.
@@ -125,6 +176,8 @@ class Net(Learner):
             augment: A job's block, such as {"pad": 4, "flip": True}.
             class_names: The names of labels 0, 1 and so on. Default: the net's, or else those among
                 the targets, in alphabetical order.
+            table: For the DataFrame that builds the net, a job's block, such as
+                {"category_column": ["zip"]}.
             out: A folder for the model, metrics and report, which `overwrite` may replace.
             on_epoch: A function, or several, to call with each Epoch. It may predict, evaluate,
                 save or set the learning rate. One that raises ends the run.
@@ -142,25 +195,24 @@ class Net(Learner):
         team = group_or_world(self._group if group is None else group)
 
         def work() -> _native.Run:
-            if validation is not None and (
-                not isinstance(validation, tuple | list) or len(validation) != 2
-            ):
+            train, held = Given(x, targets, epochs), Given.for_validation(validation, epochs)
+            if train.batches and (batch_size != 128 or not shuffle):
                 raise _native.InputError(
-                    "validation is a pair (x, targets); to set a share aside, use "
-                    "validation_fraction"
+                    "batches come in their own sizes and order; leave out batch_size and shuffle"
                 )
             if isinstance(x, SparseRows) and normalize not in (None, "none"):
                 raise _native.InputError("sparse rows cannot be normalised; leave normalize out")
+            description = self._build_for(train, table)
             with (
                 self._changing(),
-                self._naming_columns(x, targets),
+                self._naming_columns(train.x, train.targets),
                 FitObserver(self, progress and team.rank == 0, on_epoch) as observer,
             ):
                 self._require_loss()
                 self._require_none_frozen()
                 warn_of_two_softmaxes(self)
                 unnamed = class_names is None and not self.class_names
-                given = names_in(targets) if unnamed else class_names
+                given = names_in(train.targets) if unnamed and not train.batches else class_names
                 settings, known = fit_settings(self._info, normalize, given)
                 if "table" in known and regresses_several(self):  # A job's table has one target.
                     observer.withheld = {"table": known.pop("table")}
@@ -178,13 +230,11 @@ class Net(Learner):
                     "accumulate": accumulate,
                 }
                 names = settings["class_name"] or self.class_names
-                train = self._for_fit(x), self._labels(targets, names)
-                held: tuple[Any, Any] = [], None
-                if validation:
-                    held = self._for_fit(validation[0]), self._labels(validation[1], names)
+                feeds = train.feed(self, names), held.feed(self, names) if held else None
                 folder = run_folder(out, overwrite)
+                observer.say(description)
                 return _native.fit(
-                    self._net, *train, *held, conf, known, folder, overwrite, team._handle, observer
+                    self._net, *feeds, conf, known, folder, overwrite, team._handle, observer
                 )
 
         return History._of(team.together(work).summary())
@@ -285,7 +335,17 @@ class Net(Learner):
         self._start(net, stored.info(), device, layers)
         self.compile(optimizer, loss)
 
+    def __repr__(self) -> str:
+        if self._unbuilt:
+            return f"<Net: {len(self._layers)} layers, which its first fit builds>"
+        return super().__repr__()
+
+    def _repr_html_(self) -> str:
+        return html.escape(repr(self)) if self._unbuilt else super()._repr_html_()
+
     def __getstate__(self) -> dict[str, Any]:
+        if self._unbuilt:
+            return {"unbuilt": self._unbuilt}
         with self._reading():
             device, classes = self._surroundings()
             return {
@@ -301,6 +361,9 @@ class Net(Learner):
             }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
+        if "unbuilt" in state:
+            Net.__init__(self, **state["unbuilt"])
+            return
         device = reopen_nearest(*state["device"])
         own = self._own_optimizer = state.get("optimizer")
         stored = _native.net_from_bytes(

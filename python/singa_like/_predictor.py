@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import DTYPES, view
+from ._batches import Batches, are_batches
+from ._frames import is_frame
 from ._loss import Loss
 from ._results import LipschitzBound, Metrics, Summary
-from ._rows import as_row, is_frame, names_columns, table_samples
-from ._sparse import SparseRows
+from ._rows import as_row, encodes_frames, names_columns, table_feed, table_samples
+from ._sparse import SparseRows, is_scipy_sparse, matrix_feed
 from ._targets import as_labels, in_order
 from ._tensor import Tensor, as_tensor
 from ._writer import Writer, utf8
@@ -54,6 +56,10 @@ def to_numpy(tensor: Tensor, readonly: bool = False) -> NDArray[Any]:
 
 
 def _batch(x: Any) -> Tensor:
+    if is_scipy_sparse(x):
+        raise _native.InputError(
+            "give one sparse matrix for all inputs, side by side, as scipy.sparse.hstack joins them"
+        )
     return x._packed if isinstance(x, SparseRows) else as_tensor(x)
 
 
@@ -84,7 +90,7 @@ def _are_texts(x: Any) -> bool:
 class Predictor(Writer):
     """Inputs are in stored units, and are normalised here as in training. They may be
 
-    - an array or Tensor [N, sample...] of any type, or SparseRows;
+    - an array or Tensor [N, sample...] of any type, a SciPy sparse matrix, or SparseRows;
     - for several inputs, a tuple of those or a dict by name;
     - for a model of a table, a dict from column names to cells, a list of such, or a DataFrame;
     - for a model that reads text, a list of strings;
@@ -155,9 +161,20 @@ class Predictor(Writer):
         several = len(names) > 1 and isinstance(x, list | tuple)
         return [_batch(each) for each in x] if several else [_batch(x)]
 
+    def _in_parts(self, x: Inputs) -> _native.Feed | None:
+        """The samples of a sparse matrix or a table, which would be far larger as one array."""
+        if is_scipy_sparse(x):
+            return matrix_feed(x, self._net.input_shapes())
+        x, layout = self._unwrapped(x), self._info.get("table")
+        if layout and is_frame(x) and encodes_frames(layout):
+            return table_feed(x, layout, self._as_model())
+        return None
+
     def _samples(self, x: Inputs) -> list[Tensor]:
         if _is_path(x):
             raise _native.InputError("a net learns from samples in memory; for files, use train")
+        if feed := self._in_parts(x):
+            return feed.read(self._net)
         x = self._unwrapped(x)
         if "text" in self._info and _are_texts(x):
             return [self._as_model().samples_from_texts([utf8(text) for text in x])]
@@ -180,6 +197,8 @@ class Predictor(Writer):
             return self.predict_files(x, layer=layer).outputs
         with self._reading():
             model = self._as_model()
+            if feed := self._in_parts(x):
+                return to_numpy(model.predict_feed(feed, layer))
             return to_numpy(model.predict(self._samples(x), layer))
 
     def embed(self, x: Inputs) -> NDArray[Any]:
@@ -208,6 +227,8 @@ class Predictor(Writer):
             model = self._as_model()
             if _is_path(x):
                 return to_numpy(model.probabilities_of(as_tensor(self.predict(x))))
+            if feed := self._in_parts(x):
+                return to_numpy(model.probabilities_of(model.predict_feed(feed, "")))
             return to_numpy(model.probabilities(self._samples(x)))
 
     def segment(self, x: Inputs) -> NDArray[Any]:
@@ -242,20 +263,29 @@ class Predictor(Writer):
 
     def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
         """`targets` are labels, class names, masks or rows of values. With a path for `x`, they are
-        in that file or folder, or `targets` is the path of a second one."""
+        in that file or folder, or `targets` is the path of a second one. `x` may also be an iterable
+        of (x, targets) batches."""
         if _is_path(x) and targets is not None and not _is_path(targets):
             raise _native.InputError(
                 f"the labels of a file of samples are a path too, got {type(targets).__name__}"
             )
-        if not _is_path(x) and targets is None:
+        if not _is_path(x) and targets is None and not are_batches(x):
             raise _native.InputError("evaluating samples needs their targets")
         with self._reading():
             self._require_loss()
             model = self._as_model()
             if _is_path(x):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
+            if targets is None:
+                return Metrics(**model.evaluate_feed(Batches(x, 1).feed(self._to_evaluate)))
             answers = self._labels(targets, self.class_names)
+            if feed := self._in_parts(x):
+                return Metrics(**model.evaluate_feed(feed.with_targets(answers)))
             return Metrics(**model.evaluate(self._samples(x), answers))
+
+    def _to_evaluate(self, x: Inputs, targets: Any) -> _native.Feed:
+        feed = self._in_parts(x) or _native.feed_of_arrays(self._samples(x))
+        return feed.with_targets(self._labels(targets, self.class_names))
 
     def _require_loss(self) -> None:
         if self._net.loss() is None:

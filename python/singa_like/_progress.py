@@ -128,32 +128,37 @@ class Observer:
         if self._display:
             self._display.clear()
 
+    def say(self, lines: Iterable[str]) -> None:
+        if self._display:
+            for text in lines:
+                self._display.line(text)
+
     def on_start(self, start: Mapping[str, Any]) -> None:
         if not self._display:
             return
-        for text in start["description"]:
-            self._display.line(text)
+        self.say(start["description"])
         if start["init"]:
             self._display.line(f"init_from loaded {len(start['init']['loaded'])} tensors")
         resumed = f", after step {start['steps_done']:,}" if start["steps_done"] else ""
         shared = f", in {start['processes']} processes" if start["processes"] > 1 else ""
-        self._display.line(
-            f"{start['train_samples']:,} samples on {start['device']}{shared}{resumed}"
-        )
+        samples = f"{start['train_samples']:,} samples" if start["train_samples"] else "batches"
+        self._display.line(f"{samples} on {start['device']}{shared}{resumed}")
 
     def on_progress(self, status: Mapping[str, Any]) -> None:
         if not self._display:
             return
-        share = status["steps_done"] / status["steps"]
-        minutes, seconds = divmod(round(status["seconds_left"]), 60)
-        self._display.status(
-            f"epoch {status['epoch']}/{status['epochs']}",
-            share,
-            f"{int(100 * share):3}%  loss {status['train']['loss']:#.4g}  "
-            f"{status['samples_per_second']:,.0f} "
-            f"{'samples' if status['train']['perplexity'] is None else 'tokens'}/s  "
-            f"{minutes}:{seconds:02} left",
+        pace = (
+            f"loss {status['train']['loss']:#.4g}  {status['samples_per_second']:,.0f} "
+            f"{'samples' if status['train']['perplexity'] is None else 'tokens'}/s"
         )
+        if status["steps"]:
+            share = min(status["steps_done"] / status["steps"], 1)
+            minutes, seconds = divmod(round(status["seconds_left"]), 60)
+            figures = f"{int(100 * share):3}%  {pace}  {minutes}:{seconds:02} left"
+        else:  # Batches of unknown number.
+            share = (status["epoch"] - 1) / status["epochs"]
+            figures = f"step {status['steps_done']:,}  {pace}"
+        self._display.status(f"epoch {status['epoch']}/{status['epochs']}", share, figures)
 
     def on_epoch(self, values: Mapping[str, Any]) -> None:
         epoch = Epoch._of(values)

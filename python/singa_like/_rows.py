@@ -12,12 +12,8 @@ import numpy as np
 from . import _native
 from ._arrays import Array, as_array
 from ._cells import as_texts, is_missing, require_single
+from ._frames import cells_of, is_frame, new_table, numbers_in
 from ._tensor import Tensor, as_tensor
-
-
-def is_frame(x: object) -> bool:
-    """A table such as the DataFrame of pandas or Polars."""
-    return hasattr(x, "columns") and hasattr(x, "to_dict")
 
 
 def names_of(x: Any) -> list[str]:
@@ -125,12 +121,6 @@ def _columns(x: Any, layout: Mapping[str, Any]) -> list[Any]:
     return _columns_of_rows([x] if isinstance(x, Mapping) else x, wanted)
 
 
-def cells_of(column: Any) -> list[Any]:
-    """A Series would give its float32 values as float64, which have other digits."""
-    narrow = str(getattr(column, "dtype", "")).lower() in ("float16", "float32")
-    return list(np.asarray(column) if narrow else column)
-
-
 def _numbers(column: Any, name: str) -> Array:
     if not isinstance(column, list) and (values := as_array(column)).dtype.kind in "biuf":
         return values
@@ -139,7 +129,41 @@ def _numbers(column: Any, name: str) -> Array:
     try:
         return np.array([math.nan if is_missing(cell) else float(cell) for cell in cells])
     except (TypeError, ValueError) as error:
-        raise _native.InputError(f'column "{name}" must hold numbers: {error}') from None
+        raise _native.InputError(
+            f'column "{name}" must hold numbers: {error}; to learn from categories, dates and '
+            "text, fit a net that has no input_shape"
+        ) from None
+
+
+def _holds_numbers(column: Mapping[str, Any]) -> bool:
+    return not any(map(column.get, ("category", "tokens", "date", "word")))
+
+
+def _texts(column: Mapping[str, Any], cells: Any, layout: Mapping[str, Any]) -> list[str]:
+    words = [*column.get("category", []), *layout.get("missing", [])]
+    return as_texts(cells_of(cells), words, _holds_numbers(column), f'column "{column["name"]}"')
+
+
+def encodes_frames(layout: Mapping[str, Any]) -> bool:
+    """Whether it is that of a job's table of several kinds of columns."""
+    return not has_only_names(layout) and not layout["column"][0].get("tokens")
+
+
+def table_feed(frame: Any, layout: Mapping[str, Any], model: _native.Model) -> _native.Feed:
+    """A DataFrame's rows, which the library encodes a part at a time."""
+    columns = list(zip(layout["column"], _columns(frame, layout), strict=True))
+    numbers = {c["name"]: numbers_in(cells) for c, cells in columns if _holds_numbers(c)}
+    # The library writes a number with a decimal point. Where other cells may have a decimal comma,
+    # or a number may be a word for a missing value, each is spelt here.
+    written = any(numbers.get(c["name"], 0) is None and not c.get("unit") for c, _ in columns)
+    commas = "," in (layout.get("decimal_mark"), layout.get("file_decimal_mark"))
+    if written or commas or "missing" in layout:
+        numbers = {}
+    table = {
+        c["name"]: _texts(c, cells, layout) if (found := numbers.get(c["name"])) is None else found
+        for c, cells in columns
+    }
+    return _native.feed_of_table(new_table(table), model)
 
 
 def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> Tensor:
@@ -147,11 +171,6 @@ def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> Te
     columns = list(zip(layout["column"], _columns(x, layout), strict=True))
     if has_only_names(layout):  # There is nothing to encode or fill in.
         return as_tensor(np.column_stack([_numbers(cells, c["name"]) for c, cells in columns]))
-    texts = {}
-    for column, cells in columns:
-        name, categories = column["name"], column.get("category", [])
-        words = [*categories, *layout.get("missing", [])]
-        numeric = not categories and not column.get("tokens")
-        texts[name] = as_texts(cells_of(cells), words, numeric, f'column "{name}"')
+    texts = {column["name"]: _texts(column, cells, layout) for column, cells in columns}
     rows = zip(*texts.values(), strict=True)
     return model.samples_from_rows(dict(zip(texts, row, strict=True)) for row in rows)

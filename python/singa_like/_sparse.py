@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeAlias
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 from . import _native
 from ._arrays import Array
+from ._tensor import as_tensor
 
 Features: TypeAlias = Iterable[int | tuple[int, float]]
 """Each is an index into the flattened sample, whose value is 1, or (index, value)."""
@@ -43,3 +46,27 @@ class SparseRows:
 
     def __repr__(self) -> str:
         return f"<SparseRows: {len(self)} samples>"
+
+
+def is_scipy_sparse(x: object) -> bool:
+    """There can be such a matrix only if its maker has imported SciPy."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
+
+
+def matrix_feed(matrix: Any, input_shapes: Sequence[Sequence[int]]) -> _native.Feed:
+    """A SciPy matrix or array, each row of which holds the values of these inputs."""
+    if any(-1 in shape for shape in input_shapes):
+        raise _native.InputError("a sparse matrix cannot feed an input with an axis that varies")
+    width = sum(map(math.prod, input_shapes))
+    if matrix.shape[1:] != (width,):
+        raise _native.InputError(
+            f"expected a sparse matrix with a row for each sample and {width} columns, "
+            f"got the shape {matrix.shape}"
+        )
+    rows = matrix.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    parts = rows.indptr, rows.indices[: rows.nnz], rows.data[: rows.nnz]
+    starts, columns, values = map(as_tensor, parts)
+    return _native.feed_of_matrix(starts, columns, values, width)

@@ -11,13 +11,20 @@ import numpy as np
 from . import _native
 from ._arrays import Array, as_array
 from ._cells import as_texts
-from ._rows import cells_of, has_only_names, names_of
+from ._frames import cells_of
+from ._rows import has_only_names, names_of
+from ._sparse import is_scipy_sparse
 from ._tensor import Tensor, as_tensor
 
 
 def _values(targets: Any) -> Array:
     if targets is None:
-        raise _native.InputError("expected targets: labels, class names or rows of values")
+        raise _native.InputError(
+            "expected targets: labels, class names or rows of values; only batches, such as a "
+            "DataLoader's, bring their own"
+        )
+    if is_scipy_sparse(targets):
+        return np.asarray(targets.toarray())
     values = as_array(targets.to("cpu") if isinstance(targets, Tensor) else targets)
     if values.dtype.kind == "U":  # NumPy makes text of whatever stands among text, even of a NaN.
         given = np.asarray(targets, dtype=object)

@@ -77,10 +77,13 @@ def train(
         with Observer(progress and team.rank == 0, on_epoch) as observer:
             folder = run_folder(out, overwrite)
             return _native.train(
-                path, conf, changes, folder, overwrite, resume, team._handle, observer
+                path, conf, changes, None, None, folder, overwrite, resume, team._handle, observer
             )
 
-    run = team.together(work)
+    return result_of(team.together(work))
+
+
+def result_of(run: _native.Run) -> TrainResult:
     summary = run.summary()
     return TrainResult(
         Model._of(run.model(), job_device_options(run.device_options())),

@@ -343,7 +343,7 @@ def test_describes_itself():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: sl.Net([Dense(3)]), "input_shape"),
+        (lambda: sl.Net([Dense(3)]).predict(X), "input_shape"),
         (lambda: sl.Net([Dense], 4), "expected layers"),
         (lambda: fit(small(), y=Y[:5]), "96"),
         (lambda: fit(small(), y=Y + 1), "3"),
