@@ -34,3 +34,5 @@ dependencies:
   - pandas
   - pytest
   - safetensors
+  - scikit-learn
+  - scipy

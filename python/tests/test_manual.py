@@ -5,16 +5,26 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import singa_like as sl
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def test_the_examples_run_in_order(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("pages", "needed"),
+    [
+        (["docs/python.md", "README.md", "docs/autograd.md", "docs/text.md"], "scipy"),
+        (["docs/sklearn.md"], "sklearn"),
+    ],
+)
+def test_the_examples_run_in_order(tmp_path, monkeypatch, pages, needed):
+    pytest.importorskip("pandas")
+    pytest.importorskip(needed)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
-    for page in "docs/python.md", "README.md", "docs/autograd.md", "docs/text.md":
+    for page in pages:
         text = (ROOT / page).read_text()
         blocks = list(re.finditer(r"```python\n(.*?)```", text, re.DOTALL))
         assert blocks
