@@ -35,3 +35,5 @@ dependencies:
   - pandas
   - pytest
   - safetensors
+  - scikit-learn
+  - scipy

@@ -30,6 +30,8 @@ class Trainer {
   void AsModel(const std::function<void()>& work) const;
   /// From wherever the state is within the epoch.
   EpochResult TrainEpoch();
+  /// Nothing at the end of the epoch.
+  std::optional<Batch> NextBatch(uint32_t epoch);
   Metrics TakeMetrics();
   void ShowProgress(double samples_per_second);
   /// Takes in the epoch that has just been trained, and returns whether it saved the run.
@@ -51,7 +53,11 @@ class Trainer {
   [[noreturn]] void Diverge(const std::string& what) const;
 
   bool writes() const { return folder_ != nullptr && folder_->writes(); }
-  uint64_t steps_done() const { return state_.epochs.size() * batches_.count() + state_.batches; }
+  /// 0 for a stream of unknown length.
+  size_t steps_per_epoch() const {
+    return data_.train_stream ? data_.train_stream->count : batches_.count();
+  }
+  uint64_t steps_done() const { return first_step_ + steps_taken_; }
 
   const JobConf& conf_;
   const TrainOptions& options_;
@@ -70,6 +76,7 @@ class Trainer {
   mutable Baselines baselines_{data_.train};
 
   const uint64_t first_step_;
+  uint64_t steps_taken_ = 0;
   size_t saved_epochs_;  // How many epochs the folder's checkpoint holds.
   Stopwatch clock_, since_checkpoint_, since_epoch_;
   double next_progress_ = 0;

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "data/formats.h"
+#include "data/table/memory.h"
 #include "job/init/draft.h"
 #include "model/loss/formulas.h"
 
@@ -110,6 +111,7 @@ Starter DraftStarter(const StarterRequest& request) {
                              !data.ignore_column().empty();
   const std::string ending = EndingOfData(request.data);
   const bool guessed = format == DataFormat::kTable && !names_columns &&
+                       NamedTable::Find(request.data) == nullptr &&
                        !data.train().has_format() && ending != ".csv" && ending != ".tsv";
   if (guessed && At(request.data, [&] { return LooksLikeProse(request.data); }))
     format = DataFormat::kText;

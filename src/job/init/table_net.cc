@@ -3,25 +3,80 @@
 #include <cmath>
 
 #include "data/table/values.h"
+#include "io/table_layout.h"
 #include "job/init/draft.h"
 
 namespace singa {
+namespace {
+
+constexpr size_t kTableHidden = 256;
+
+/// The layer "columns" for a table, and what it gives.
+struct TableFeatures {
+  ColumnsConf settings;
+  size_t count = 0;
+};
+
+/// The more numbers a row has, the less each gets, which bounds the time for a step and for a row.
+TableFeatures ChooseFeatures(const FittedData& data, size_t rows) {
+  constexpr size_t kMostLearnt = 512;
+  constexpr size_t kRowsInABin = 16;
+  ColumnsConf found;
+  DescribeColumns(data, &found);
+  size_t values = SampleWidth(data.info.table()) - found.category_size();
+  for (const ColumnsConf::Ids& text : found.text()) values -= text.slots();
+  const size_t numbers = values - found.plain_size();
+
+  ColumnsConf settings;
+  const size_t width = std::min<size_t>(kMostLearnt / std::max<size_t>(numbers, 1), 8);
+  if (width != settings.number_width()) settings.set_number_width(width < 2 ? 0 : width);
+  const size_t bins = std::clamp<size_t>(rows / kRowsInABin, 2, 4 * std::max<size_t>(width, 1));
+  if (width >= 2 && bins != settings.bins()) settings.set_bins(bins);
+  return {settings, values + (numbers * settings.number_width()) +
+                        (size_t{found.category_width()} * found.category_size()) +
+                        (size_t{found.text_width()} * found.text_size())};
+}
+
+size_t TableBatchSize(size_t rows) {
+  if (rows < 2'500) return rows < 500 ? 32 : 64;
+  return rows < 8'000 ? 128 : rows < 200'000 ? 256 : 512;
+}
+
+/// About the same work for every table that is large enough to use it.
+size_t TableEpochs(size_t rows, size_t features) {
+  constexpr double kProducts = 1.5e11;
+  const auto in_an_epoch = static_cast<double>(rows * (features + kTableHidden) * kTableHidden);
+  return std::clamp<size_t>(std::lround(kProducts / in_an_epoch), 5, 60);
+}
+
+}  // namespace
 
 void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bool validates,
                    Draft* draft) {
   const size_t rows = draft->starter.samples;
-  draft->Line(R"(layer {{ type: "columns" }})");
-  draft->Line(
-      R"(layer {{ name: "out" type: "ensemble" ensemble_conf {{ hidden: [128, 128] num_output: {} }} }}  # {})",
-      draft->OutputCount(counts), draft->OutputMeaning(counts));
+  const auto [columns, features] = ChooseFeatures(data, rows);
+  draft->Say("a net that learns features of each column, and averages {} small nets on them",
+             EnsembleConf().members());
+  draft->Line("# Learns a function of each number, and a vector for each embedded category and word.");
+  draft->Line(R"(layer {{ type: "columns" {}}})",
+              columns.ByteSizeLong() == 0
+                  ? ""
+                  : fmt::format("columns_conf {{ {} }} ", columns.ShortDebugString()));
+  draft->Line("# The mean of {} nets that share their hidden layers.", EnsembleConf().members());
+  draft->Line(R"(layer {{ name: "out" type: "ensemble" ensemble_conf {{)");
+  draft->Line("  hidden: [{0}, {0}]", kTableHidden);
+  draft->Line("  num_output: {}  # {}", draft->OutputCount(counts), draft->OutputMeaning(counts));
+  draft->Line("}} }}\n");
   draft->Loss(counts, false);
-  draft->Training(0.01,
-                  rows < 2500   ? 64
-                  : rows < 8000 ? 128
-                                : 256,
-                  std::clamp<size_t>(500'000 / rows, 10, 60), 0);
-  (void)data;
-  (void)validates;
+
+  const size_t batch_size = TableBatchSize(rows);
+  const size_t epochs = TableEpochs(rows, features);
+  draft->Training(0.01, batch_size, epochs, 0);
+  // The average spans about a twentieth of the run, in round figures.
+  const double steps = static_cast<double>(epochs * rows) / static_cast<double>(batch_size);
+  const double decay = steps < 500 ? 0.9 : steps < 1'500 ? 0.98 : steps < 3'000 ? 0.99 : 0.995;
+  draft->Line("average_weights: {}  # The model is a running average of the weights.", decay);
+  if (validates && !counts.empty()) draft->Line(R"(monitor: "loss")");
 }
 
 }  // namespace singa
