@@ -28,7 +28,9 @@ class Given:
 
     def __init__(self, x: Any, targets: Any, epochs: int, name: str = "batch") -> None:
         self.batches = Batches(x, epochs, name) if targets is None and are_batches(x) else None
-        self.x, self.targets = split_off_target(*(self.batches.first if self.batches else (x, targets)))
+        self.x, self.targets = split_off_target(
+            *(self.batches.first if self.batches else (x, targets))
+        )
 
     @classmethod
     def for_validation(cls, validation: Any, epochs: int) -> Given | None:
@@ -43,12 +45,16 @@ class Given:
             )
         return cls(validation, None, epochs, "validation batch")
 
-    def feed(self, net: Learner, class_names: Sequence[str], weights: TensorLike | None = None) -> _native.Feed:
+    def feed(
+        self, net: Learner, class_names: Sequence[str], weights: TensorLike | None = None
+    ) -> _native.Feed:
         def convert(x: Any, targets: Any) -> _native.Feed:
             return net._for_fit(*split_off_target(x, targets), class_names)
 
         if self.batches and weights is not None:
-            raise _native.InputError("sample_weight needs all the samples at once, which batches do not give")
+            raise _native.InputError(
+                "sample_weight needs all the samples at once, which batches do not give"
+            )
         if self.batches:
             return self.batches.feed(convert, net._lock.paused)
         feed = convert(self.x, self.targets)

@@ -17,7 +17,14 @@ from . import _loss, _native, _optimizer
 from ._arrays import is_readonly_view, type_code
 from ._device import Device, as_device, reopen_nearest
 from ._fields import run_folder
-from ._fit import FitObserver, Given, Normalize, fit_settings, regresses_several, warn_of_two_softmaxes
+from ._fit import (
+    FitObserver,
+    Given,
+    Normalize,
+    fit_settings,
+    regresses_several,
+    warn_of_two_softmaxes,
+)
 from ._frames import is_frame
 from ._group import Group, group_or_world
 from ._learner import Learner, LossLike, OptimizerLike
@@ -246,7 +253,10 @@ class Net(Learner):
                     "average_weights": average_weights,
                 }
                 names = settings["class_name"] or self.class_names
-                feeds = train.feed(self, names, sample_weight), held.feed(self, names) if held else None
+                feeds = (
+                    train.feed(self, names, sample_weight),
+                    held.feed(self, names) if held else None,
+                )
                 folder = run_folder(out, overwrite)
                 observer.say(description)
                 return _native.fit(

@@ -26,7 +26,9 @@ def fit(net, x, **settings):
 
 
 @pytest.mark.parametrize("first", [Dense, DiffDense])
-@pytest.mark.parametrize("kind", ["csr_matrix", "csc_array", "coo_array", "lil_matrix", "dok_array"])
+@pytest.mark.parametrize(
+    "kind", ["csr_matrix", "csc_array", "coo_array", "lil_matrix", "dok_array"]
+)
 def test_a_matrix_gives_what_its_array_does(first, kind):
     matrix, net, dense = getattr(sparse, kind)(X), new_net(first, None), new_net(first)
     assert_allclose(fit(net, matrix).validation_loss, fit(dense, X).validation_loss, rtol=1e-5)

@@ -77,8 +77,9 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Feed& tra
               {"validation_fraction", "normalize", "mean", "std", "shuffle", "class_name",
                "augment", "scale_targets"},
               "samples in memory");
-  Require(!train.samples.targets.empty() && IsGiven(validation) != validation.samples.targets.empty(),
-          "samples to fit or validate on need their targets");
+  Require(
+      !train.samples.targets.empty() && IsGiven(validation) != validation.samples.targets.empty(),
+      "samples to fit or validate on need their targets");
 
   RequireTakesBatches(*net);
 
@@ -122,7 +123,8 @@ TrainResult FitIn(const std::shared_ptr<Group>& group, Net* net, const Feed& tra
   if (train.next) conf.set_batch_size(samples.size());
 
   Require(
-      !Normalizes(data.info.preprocessing()) || (train.samples.inputs.empty() && validation.samples.inputs.empty()),
+      !Normalizes(data.info.preprocessing()) ||
+          (train.samples.inputs.empty() && validation.samples.inputs.empty()),
       "separate inputs cannot be normalised; join them into rows, or set normalize to \"none\"");
   RequireSameData(*group, data);
   RequireMonitored(conf, data, *net);

@@ -12,8 +12,8 @@ namespace singa {
 
 /// Samples to fit or to validate on.
 struct Feed {
-  /// With `source` it has only the targets and weights. With `next` it is the first batch, which shows what
-  /// all are like.
+  /// With `source` it has only the targets and weights. With `next` it is the first batch, which
+  /// shows what all are like.
   Samples samples = {};
   /// Samples that are read as they are needed.
   std::shared_ptr<const SampleSource> source = nullptr;

@@ -13,9 +13,9 @@ void RequireStreamable(const JobConf& conf, const ModelInfo& known, size_t batch
             remedy);
   };
   require(data.validation_fraction() == 0, "validation_fraction", "give validation data");
-  require(ToLower(data.normalize()) != "standard" || !data.mean().empty() ||
-              known.has_preprocessing(),
-          R"(normalize "standard")", "give the mean and the std");
+  require(
+      ToLower(data.normalize()) != "standard" || !data.mean().empty() || known.has_preprocessing(),
+      R"(normalize "standard")", "give the mean and the std");
   require(!data.scale_targets() || HasTargetScaling(known), "scale_targets", "scale them yourself");
   require(!conf.loss().balanced(), "a balanced loss", "give it class_weight");
 

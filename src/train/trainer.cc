@@ -192,14 +192,15 @@ void Trainer::ShowProgress(double samples_per_second) {
   if (!options_.on_progress || now < next_progress_) return;
   next_progress_ = now + kSecondsBetweenReports;
   const uint64_t steps = conf_.epochs() * steps_per_epoch();
-  options_.on_progress({.epoch = static_cast<uint32_t>(state_.epochs.size() + 1),
-                        .epochs = conf_.epochs(),
-                        .steps_done = steps_done(),
-                        .steps = steps,
-                        .train = state_.partial,
-                        .samples_per_second = samples_per_second,
-                        .seconds_left = now * static_cast<double>(steps - std::min(steps, steps_done())) /
-                                        static_cast<double>(steps_taken_)});
+  options_.on_progress(
+      {.epoch = static_cast<uint32_t>(state_.epochs.size() + 1),
+       .epochs = conf_.epochs(),
+       .steps_done = steps_done(),
+       .steps = steps,
+       .train = state_.partial,
+       .samples_per_second = samples_per_second,
+       .seconds_left = now * static_cast<double>(steps - std::min(steps, steps_done())) /
+                       static_cast<double>(steps_taken_)});
 }
 
 void Trainer::Pause(bool just_saved) {

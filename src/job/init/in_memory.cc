@@ -51,8 +51,8 @@ FittedInputs FitInputsOf(Table table, StarterRequest request, ColumnsConf column
   fitted.info.clear_target_std();
   std::erase_if(fitted.description,
                 [](const std::string& line) { return line.find(kNoTarget) != std::string::npos; });
-  return {std::move(fitted.info), Product(fitted.samples.sample_shape()),
-          std::move(columns), std::move(fitted.description)};
+  return {std::move(fitted.info), Product(fitted.samples.sample_shape()), std::move(columns),
+          std::move(fitted.description)};
 }
 
 }  // namespace singa

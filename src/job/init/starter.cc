@@ -111,8 +111,8 @@ Starter DraftStarter(const StarterRequest& request) {
                              !data.ignore_column().empty();
   const std::string ending = EndingOfData(request.data);
   const bool guessed = format == DataFormat::kTable && !names_columns &&
-                       NamedTable::Find(request.data) == nullptr &&
-                       !data.train().has_format() && ending != ".csv" && ending != ".tsv";
+                       NamedTable::Find(request.data) == nullptr && !data.train().has_format() &&
+                       ending != ".csv" && ending != ".tsv";
   if (guessed && At(request.data, [&] { return LooksLikeProse(request.data); }))
     format = DataFormat::kText;
   Require(!given.data().train().has_path() || format == DataFormat::kImages,

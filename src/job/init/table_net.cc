@@ -57,7 +57,8 @@ void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bo
   const auto [columns, features] = ChooseFeatures(data, rows);
   draft->Say("a net that learns features of each column, and averages {} small nets on them",
              EnsembleConf().members());
-  draft->Line("# Learns a function of each number, and a vector for each embedded category and word.");
+  draft->Line(
+      "# Learns a function of each number, and a vector for each embedded category and word.");
   draft->Line(R"(layer {{ type: "columns" {}}})",
               columns.ByteSizeLong() == 0
                   ? ""
