@@ -132,10 +132,10 @@ void WarnOfExport(const ModelInfo& info, DataType type, const NameList& narrowin
         path));
   }
   if (info.has_table()) {
-    Warn(fmt::format(
-        "{} takes a table's rows as numbers, with one for each category and none missing; its "
-        "metadata \"{}\" lists the columns",
-        path, kInfoKey));
+    Warn(
+        fmt::format("{} takes a table's rows as numbers, which Python's Model.encode gives; its "
+                    "metadata \"{}\" lists the columns",
+                    path, kInfoKey));
   }
 }
 

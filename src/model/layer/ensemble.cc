@@ -29,8 +29,8 @@ void Ensemble::Build(const Shape& in) {
   Require(own.members() > 0, "members must be above 0");
   Require(own.hidden_size() <= kMostHiddenLayers, "it takes at most {} hidden layers, got {}",
           kMostHiddenLayers, own.hidden_size());
-  std::vector<uint32_t> sizes(own.hidden().begin(), own.hidden().end());
-  if (sizes.empty()) sizes = {256, 256};
+  auto sizes = own.hidden();
+  if (sizes.empty()) sizes.Resize(2, 256);
 
   // Signs at random make the members differ from the start.
   AddParam({"scale"}, {own.members(), in[0]}, GaussianFiller(1));

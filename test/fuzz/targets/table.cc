@@ -16,6 +16,12 @@ void SetByColumnNames(const TableSurvey& survey, DataConf* conf) {
     if (column.name == "gaps") conf->mutable_table()->add_missing("n/a");
     if (column.name == "gaps") conf->mutable_table()->set_mark_missing(true);
     if (column.name == "cost") conf->mutable_table()->add_amount_column(column.name);
+    if (column.name.starts_with("when")) conf->mutable_table()->add_date_column(column.name);
+    if (column.name == "shop") conf->mutable_table()->add_embedded_column(column.name);
+    if (column.name == "note") conf->mutable_table()->add_word_column(column.name);
+    if (column.name == "weight") conf->mutable_table()->set_weight_column(column.name);
+    if (column.name == "tags") conf->mutable_table()->set_label_separator("|");
+    if (column.name == "wild") conf->mutable_table()->set_bound_outliers(true);
     if (column.name == "split") conf->set_validation_fraction(0.3);
     if (column.name == "comma") conf->mutable_table()->set_decimal_mark(",");
   }
