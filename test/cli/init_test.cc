@@ -75,7 +75,7 @@ TEST_F(Init, GuessesTheTargetByNameThenKindThenPlace) {
   EXPECT_EQ(guess("a,b,c", true), "b");
   EXPECT_EQ(guess("x,y,z", false), "z");
   EXPECT_EQ(guess("fraud_label,b,c", true), "fraud_label");
-  EXPECT_TRUE(Written().loss().balanced());
+  EXPECT_THAT(dir_.Read("job.prototxt"), HasSubstr("add `balanced: true`"));
 }
 
 TEST_F(Init, KeepsUsersTextAsTextAndFindsTheDataFromTheJob) {
@@ -153,11 +153,11 @@ TEST_F(Init, TakesTheSettingThatItAdvises) {
   call.insert(call.end(), {"--set", "data.table.header_line=0"});
   ExpectRefusal(call, {"--set data.table.missing=VALUE"});
   call.insert(call.end(), {"--set", "data.table.missing=-", "--set", "epochs=2", "--set",
-                           "layer[hidden2].dense_conf.num_output=5", "--set",
-                           "data.test.path=t.csv", "--set", "seed=4"});
+                           "layer[out].ensemble_conf.members=5", "--set", "data.test.path=t.csv",
+                           "--set", "seed=4"});
   EXPECT_EQ(JsonOf(call)["samples"], 121);
   const JobConf conf = Job::Load(dir_ / "run/job").conf();
-  EXPECT_EQ(conf.layer(2).dense_conf().num_output(), 5);
+  EXPECT_EQ(conf.layer(1).ensemble_conf().members(), 5);
   EXPECT_EQ(conf.seed(), 4);
   EXPECT_THAT(dir_.Read("run/job"), HasSubstr("# The column to predict"));
   const json trained = JsonOf({"train", "run/job"});

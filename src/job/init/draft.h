@@ -48,7 +48,8 @@ struct Draft {
   void Output(const std::vector<size_t>& counts, std::string_view dense = "",
               std::string_view layer = "");
   /// The optimizer and all after it. A `patience` of 0 never stops early.
-  void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience);
+  void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience,
+                double learning_rate = 0.003);
 
   const StarterRequest& request;
   /// What the user has set. The data is read by it, and it overrules what the draft says.

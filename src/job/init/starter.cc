@@ -90,8 +90,10 @@ void Draft::Loss(const std::vector<size_t>& counts, bool balance) {
   Line(R"(loss {{ type: "softmax_cross_entropy"{} }})", uneven && balance ? " balanced: true" : "");
 }
 
-void Draft::Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience) {
-  Line(R"(optimizer {{ type: "adamw" learning_rate: 0.003 weight_decay: {} }})", weight_decay);
+void Draft::Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience,
+                     double learning_rate) {
+  Line(R"(optimizer {{ type: "adamw" learning_rate: {} weight_decay: {} }})", learning_rate,
+       weight_decay);
   Line(R"(schedule {{ type: "cosine" warmup: 0.05 }}  # The rate rises, then falls to 0.)");
   Line("batch_size: {}", batch_size);
   Line("epochs: {}", epochs);

@@ -44,7 +44,7 @@ size_t TableBatchSize(size_t rows) {
 
 /// About the same work for every table that is large enough to use it.
 size_t TableEpochs(size_t rows, size_t features) {
-  constexpr double kProducts = 1.5e11;
+  constexpr double kProducts = 2.5e11;
   const auto in_an_epoch = static_cast<double>(rows * (features + kTableHidden) * kTableHidden);
   return std::clamp<size_t>(std::lround(kProducts / in_an_epoch), 5, 60);
 }
@@ -55,16 +55,19 @@ void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bo
                    Draft* draft) {
   const size_t rows = draft->starter.samples;
   const auto [columns, features] = ChooseFeatures(data, rows);
+  // A small table is soon overfitted, and a large one is never learnt to the end.
+  const bool small = rows < 10'000;
+  const size_t members = small ? 8 : 4;
   draft->Say("a net that learns features of each column, and averages {} small nets on them",
-             EnsembleConf().members());
+             members);
   draft->Line(
       "# Learns a function of each number, and a vector for each embedded category and word.");
   draft->Line(R"(layer {{ type: "columns" {}}})",
               columns.ByteSizeLong() == 0
                   ? ""
                   : fmt::format("columns_conf {{ {} }} ", columns.ShortDebugString()));
-  draft->Line("# The mean of {} nets that share their hidden layers.", EnsembleConf().members());
   draft->Line(R"(layer {{ name: "out" type: "ensemble" ensemble_conf {{)");
+  draft->Line("  members: {}  # Nets that share their hidden layers, and are averaged.", members);
   draft->Line("  hidden: [{0}, {0}]", kTableHidden);
   draft->Line("  num_output: {}  # {}", draft->OutputCount(counts), draft->OutputMeaning(counts));
   draft->Line("}} }}\n");
@@ -72,7 +75,7 @@ void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bo
 
   const size_t batch_size = TableBatchSize(rows);
   const size_t epochs = TableEpochs(rows, features);
-  draft->Training(0.01, batch_size, epochs, 0);
+  draft->Training(small ? 0.1 : 0.02, batch_size, epochs, 0, 0.005);
   // The average spans about a twentieth of the run, in round figures.
   const double steps = static_cast<double>(epochs * rows) / static_cast<double>(batch_size);
   const double decay = steps < 500 ? 0.9 : steps < 1'500 ? 0.98 : steps < 3'000 ? 0.99 : 0.995;
