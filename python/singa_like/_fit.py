@@ -82,6 +82,11 @@ def fit_settings(
     return data, known
 
 
+def regresses(net: Learner) -> bool:
+    loss = net._net.loss()
+    return bool(loss and loss.reads_values())
+
+
 def regresses_several(net: Learner) -> bool:
     loss = net._net.loss()
     if not loss or not loss.reads_values():

@@ -22,6 +22,7 @@ from ._fit import (
     Given,
     Normalize,
     fit_settings,
+    regresses,
     regresses_several,
     warn_of_two_softmaxes,
 )
@@ -207,7 +208,7 @@ class Net(Learner):
             sample_weight: How much each sample of `x` counts in the loss. Only their ratios matter.
             scale_targets: Whether a regression learns each target less its mean and divided by its
                 deviation. The net keeps those, and predicts in the targets' own units. Default: as
-                the net is.
+                the net is, which at first is true only if a DataFrame builds it.
             average_weights: The decay, such as 0.999, of a moving average of the weights. That
                 average is validated, and the net ends with it.
 
@@ -238,8 +239,16 @@ class Net(Learner):
                 if "table" in known and regresses_several(self):  # A job's table has one target.
                     observer.withheld = {"table": known.pop("table")}
                 settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
+                scales = scale_targets
+                if (
+                    scales is None
+                    and description
+                    and regresses(self)
+                    and not settings["class_name"]
+                ):
+                    scales = True  # As for a job's table.
                 conf = {
-                    "data": settings | {"augment": augment, "scale_targets": scale_targets},
+                    "data": settings | {"augment": augment, "scale_targets": scales},
                     "epochs": epochs,
                     "batch_size": batch_size,
                     "seed": self._net.seed(),

@@ -21,6 +21,7 @@ NEEDED = {
     "DiffDense": {"num_output": 3},
     "Dropout": {"dropout_ratio": 0},
     "Embedding": {"vocabulary": 5, "num_output": 2},
+    "Ensemble": {"num_output": 2, "hidden": [4, 3], "members": 1},
     "Pooling": {"kernel_size": 2},
     "RNN": {"hidden_size": 2, "rnn_mode": "lstm"},
     "Slice": {"slice_point": 1, "axis": 2},
@@ -42,6 +43,7 @@ def example(name):
     if name == "Embedding":
         return layer, [np.array([[0, 4, 4], [2, 1, 3]])]
     shape = (3, 4, 4) if name in ("Attention", "TokenPooling", "Transformer") else (3, 1, 4, 4)
+    shape = (3, 4) if name in ("Columns", "Ensemble") else shape
     count = 2 if name in ("Add", "Concat", "Multiply") else 1
     return layer, [normal(*shape, seed=i) for i in range(count)]
 

@@ -158,10 +158,13 @@ EVERY_LAYER = {
 )
 def test_every_layer_can_be_called_in_a_trace(name, training):
     settings = {"slice_point": 2, "axis": 2} if name == "Slice" else {}
+    if name == "Ensemble":  # Several members would be drawn anew in each call.
+        settings = {"num_output": 2, "hidden": [4], "members": 1 if training else 3}
     layer = getattr(layers, name)(
         *(() if settings else EVERY_LAYER.get(name, ())), **settings
     ).astype("float64")
     shape = (3, 4, 4) if name in ("Attention", "TokenPooling", "Transformer") else (3, 1, 4, 4)
+    shape = (3, 4) if name in ("Columns", "Ensemble") else shape
     x = sl.Tensor(RNG.normal(size=shape), requires_grad=True)
 
     def total():

@@ -20,6 +20,7 @@ NEEDED = {
     "Convolution": {"num_output": 2, "kernel_size": 3},
     "Dense": {"num_output": 3},
     "DiffDense": {"num_output": 3},
+    "Ensemble": {"num_output": 2, "hidden": [4, 3]},
     "Pooling": {"kernel_size": 2},
     "RNN": {"hidden_size": 3},
     "Slice": {"slice_point": 1},
@@ -99,7 +100,8 @@ def agree(net, path, tolerance=1e-4):
 @pytest.mark.parametrize("name", sorted({*layers.__all__} - {"Layer"}))
 def test_every_layer(name, dtype, path):
     layer = getattr(layers, name)(**NEEDED.get(name, {}))
-    net = make([layer], (5, 4) if name in OF_SEQUENCES else (3, 5, 4), dtype=dtype)
+    shape = (5, 4) if name in OF_SEQUENCES else (3, 5, 4)
+    net = make([layer], (5,) if name in ("Columns", "Ensemble") else shape, dtype=dtype)
     if dtype == "float64" and name in NO_DOUBLE:
         with pytest.warns(match="rounded from float64"):
             agree(net, path)

@@ -93,7 +93,8 @@ def test_the_estimator_decides_what_y_is():
     assert_allclose(Regressor(**QUICK).fit(X, np.full(200, 7)).predict(X), 7, atol=0.2)
     for classes in np.arange(70) * 10 - 30, np.array(["NA", "?", " a", "A", "1", "1.0"]):
         y = classes[np.arange(200) % len(classes)]
-        classifier = Classifier(**QUICK).fit(np.eye(len(classes))[np.arange(200) % len(classes)], y)
+        x = np.eye(len(classes))[np.arange(200) % len(classes)]
+        classifier = Classifier(threads=1).fit(x, y)
         assert_array_equal(classifier.classes_, np.sort(classes))
         assert_array_equal(classifier.predict(np.eye(len(classes))), classes)
 

@@ -82,7 +82,7 @@ def test_every_kind_of_column_is_learnt_from_and_exports():
     assert_allclose(model.predict(new[7]).ravel(), fares[7], rtol=1e-5)
 
     onnxruntime = pytest.importorskip("onnxruntime")
-    run("export", "run/model.safetensors", "model.onnx")
+    run("export", "run/model.safetensors", "--out", "model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
     (given,) = session.run(None, {"data": model.encode(new).astype(np.float32)})
     assert_allclose(given.ravel(), fares, atol=0.01)

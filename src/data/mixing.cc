@@ -6,7 +6,6 @@
 
 #include "core/tensor/sparse_ops.h"
 #include "data/sample_draws.h"
-#include "io/table_layout.h"
 #include "model/loss/loss_types.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/tensor_index.h"
@@ -16,10 +15,12 @@ namespace {
 
 /// Whether any of a sample's values names something, so that a value between two means nothing.
 bool SamplesHoldIds(const ModelInfo& info, const Net& net) {
-  const auto embeds = [](const auto& layer) { return layer->layer_type() == "embedding"; };
-  return info.has_text() || HasIds(info.table()) ||
-         !std::ranges::all_of(net.input_types(), IsFloating) ||
-         std::ranges::any_of(net.layers(), embeds);
+  const auto embeds = [](const LayerConf& layer) {
+    const ColumnsConf& columns = layer.columns_conf();
+    return layer.has_embedding_conf() || columns.category_size() + columns.text_size() > 0;
+  };
+  return info.has_text() || !std::ranges::all_of(net.input_types(), IsFloating) ||
+         std::ranges::any_of(net.conf().layer(), embeds);
 }
 
 /// Whether the last two axes of a batch of targets are those of such images.

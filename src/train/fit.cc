@@ -172,7 +172,11 @@ TrainResult TrainOnFeed(const JobConf& job, const Feed& train, const TrainOption
     JobConf::GetReflection()->ClearField(&settings,
                                          JobConf::descriptor()->FindFieldByName(of_the_net));
   }
-  settings.mutable_data()->clear_train();
+  DataConf& data = *settings.mutable_data();
+  data.clear_train();
+  // As for LIBSVM rows.
+  if (!data.has_normalize()) data.set_normalize("none");
+  if (!data.has_scale_targets() && PredictsValues(job)) data.set_scale_targets(true);
   TrainResult result = FitFeed(&net, train, settings, options, {}, {});
   result.model = Model::Snapshot(net, result.model.info());
   return result;

@@ -28,7 +28,8 @@ TEST_F(Program, EvalAgreesWithTrain) {
       "eval", "runs/job/model.safetensors", "test.npy", "--labels", "test_labels.npy", "--device",
       "cpu"};
   EXPECT_EQ(JsonOf(eval), trained["test"]);
-  EXPECT_THAT(Output(eval), ContainsRegex("^30 samples  loss .*  accuracy 100.00%\n$"));
+  EXPECT_THAT(Output(eval),
+              ContainsRegex("^30 samples  loss .*  accuracy 100.00%  auc 1.000  f1 1.000\n$"));
 }
 
 TEST_F(Program, TrainPrintsPlainLinesIntoAFile) {

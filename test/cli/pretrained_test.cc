@@ -60,8 +60,8 @@ TEST_F(PretrainedProgram, InitTrainPredictAndExport) {
                         i % 2 == 0 ? "up" : "down");
   const std::string table = files_.Write("tickets.csv", rows);
   const std::string job = files_ / "job.prototxt";
-  ExpectRefusal({"init", table, "--out", job}, {"\"ticket\" holds text", "--pretrained"});
-  Output({"init", table, "--out", job, "--pretrained", model_.path()});
+  EXPECT_THAT(Output({"init", table, "--out", job}), HasSubstr("add --pretrained"));
+  Output({"init", table, "--out", job, "--overwrite", "--pretrained", model_.path()});
   EXPECT_THAT(files_.Read("job.prototxt"), HasSubstr("monitor: \"loss\""));
   EXPECT_EQ(JsonOf({"summary", job})["output_shape"], nlohmann::json({2}));
   const auto trained =

@@ -185,7 +185,13 @@ NetBuilder::Value NetBuilder::Rearranged(const Value& x) {
   }
   y = Add("type: '<hardswish|hardsigmoid|elu|selu|softplus|mish>'", {y});
   if (y.shape.size() == 4) return Add("type: 'reduce' reduce_conf { axis: 3 }", {y});
-  if (y.shape.size() == 1) return y;
+  if (y.shape.size() == 1) {
+    if (y.shape[0] <= 40)
+      y = Add("type: 'columns' columns_conf { bins: <2|5> number_width: <1|3> }", {y});
+    return Add(
+        "type: 'ensemble' ensemble_conf { num_output: <2|9> hidden: <3|[17, 4]> members: <1|3> }",
+        {y});
+  }
   return Add(
       "<type: 'transpose'|type: 'logsoftmax' logsoftmax_conf { axis: <1|-1> }"
       "|type: 'reduce' reduce_conf { op: '<mean|logsumexp>' axis: -1 }>",

@@ -131,6 +131,11 @@ std::optional<Days> ParseTime(std::string time) {
   for (const std::string_view utc : {"z", "utc", "gmt"}) {
     if (time.ends_with(utc)) time.resize(time.size() - utc.size());
   }
+  // As a duration, the library would take 9:75.
+  for (size_t colon = 0; colon + 2 < time.size(); ++colon) {
+    if (time[colon] == ':' && IsDigitChar(time[colon + 2]) && time.compare(colon + 1, 2, "60") > 0)
+      return std::nullopt;
+  }
   const bool twelve_hours = time.ends_with('m');
   const std::string format =
       fmt::format("%{}:%M{}{}", twelve_hours ? 'I' : 'H',

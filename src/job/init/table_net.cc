@@ -5,6 +5,7 @@
 #include "data/table/values.h"
 #include "io/table_layout.h"
 #include "job/init/draft.h"
+#include "model/settings.h"
 
 namespace singa {
 namespace {
@@ -66,11 +67,12 @@ void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bo
               columns.ByteSizeLong() == 0
                   ? ""
                   : fmt::format("columns_conf {{ {} }} ", columns.ShortDebugString()));
-  draft->Line(R"(layer {{ name: "out" type: "ensemble" ensemble_conf {{)");
-  draft->Line("  members: {}  # Nets that share their hidden layers, and are averaged.", members);
-  draft->Line("  hidden: [{0}, {0}]", kTableHidden);
-  draft->Line("  num_output: {}  # {}", draft->OutputCount(counts), draft->OutputMeaning(counts));
-  draft->Line("}} }}\n");
+  draft->Line("# Averages nets that share their hidden layers. num_output: {}",
+              ToLower(draft->OutputMeaning(counts)));
+  draft->Line(
+      R"(layer {{ name: "out" type: "ensemble" ensemble_conf {{ members: {0} hidden: [{1}, {1}] num_output: {2} }} }})",
+      members, kTableHidden, draft->OutputCount(counts));
+  draft->Line("");
   draft->Loss(counts, false);
 
   const size_t batch_size = TableBatchSize(rows);

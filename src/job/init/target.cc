@@ -79,11 +79,15 @@ TargetGuess GuessTarget(const TableSurvey& table) {
   return {usable.front(), "as the last usable column"};
 }
 
-const ColumnSurvey& NamedTarget(const TableSurvey& table, const std::string& name, bool labels) {
+/// `given` has the user's settings, which may say that a column is a target against its looks.
+const ColumnSurvey& NamedTarget(const TableSurvey& table, const std::string& name,
+                                const JobConf& given) {
   std::vector<std::string> names(table.columns.size());
   std::ranges::transform(table.columns, names.begin(), &ColumnSurvey::name);
   const ColumnSurvey& column = table.columns[FindColumns(names, {name})[0]];
-  Require(CanBeTarget(column) || ValuesRecur(column, table.rows) || labels ||
+  const bool meant = given.data().table().has_label_separator() ||
+                     (given.loss().has_type() && column.distinct == 1);
+  Require(CanBeTarget(column) || ValuesRecur(column, table.rows) || meant ||
               !column.label_separator.empty() || (column.whole_numbers && column.distinct > 1),
           "the column {} has {} in {}; a target needs numbers that vary, or classes that recur",
           InQuotes(column.name), Counted(column.distinct, "different value"),
@@ -115,7 +119,7 @@ TargetGuess AskForTarget(const TableSurvey& table, const TargetGuess& guess,
     if (CanBeTarget(column)) names.push_back(column.name);
   }
   if (names.size() < 2) return guess;
-  return {&NamedTarget(table, request.ask_for_target(names, guess.column->name), false), nullptr};
+  return {&NamedTarget(table, request.ask_for_target(names, guess.column->name), {}), nullptr};
 }
 
 }  // namespace
@@ -124,9 +128,9 @@ TableTargets ChooseTargets(const TableSurvey& table, const Draft& draft, DataCon
   TableTargets chosen;
   const bool labels = conf->table().has_label_separator();
   for (const std::string& name : conf->targets())
-    chosen.columns.push_back(&NamedTarget(table, name, labels));
+    chosen.columns.push_back(&NamedTarget(table, name, draft.given));
   if (!conf->target().empty())
-    chosen.columns.push_back(&NamedTarget(table, conf->target(), labels));
+    chosen.columns.push_back(&NamedTarget(table, conf->target(), draft.given));
   if (chosen.columns.empty()) {
     const TargetGuess guess = AskForTarget(table, GuessTarget(table), draft.request);
     chosen = {{guess.column}, guess.reason};

@@ -95,6 +95,7 @@ TEST_F(OnnxExportTest, EveryLayerComesBack) {
       {"convolution", "convolution_conf { num_output: 2 kernel_size: 3 }"},
       {"dense", "dense_conf { num_output: 3 }"},
       {"diff_dense", "dense_conf { num_output: 3 }"},
+      {"ensemble", "ensemble_conf { num_output: 2 hidden: [4, 3] }"},
       {"pooling", "pooling_conf { kernel_size: 2 }"},
       {"rnn", "rnn_conf { hidden_size: 3 }"},
       {"slice", "slice_conf { slice_point: 1 }"},
@@ -111,8 +112,9 @@ TEST_F(OnnxExportTest, EveryLayerComesBack) {
     if (std::ranges::count(with_aliases, "singa_" + type) == 0) continue;  // Another test's own.
     if (type == "embedding") continue;  // It takes ids, which the Python tests give it.
     const auto settings = needed.find(type);
+    const char* shape = of_sequences.contains(type) ? "5, 4" : "3, 5, 4";
     ExpectLayerRoundTrip(
-        of_sequences.contains(type) ? "5, 4" : "3, 5, 4",
+        type == "columns" || type == "ensemble" ? "5" : shape,
         fmt::format("type: '{}' {}", type, settings == needed.end() ? "" : settings->second));
   }
 }

@@ -202,17 +202,17 @@ TEST_F(ReportTest, CurvesAndABaselineForTwoClasses) {
            Tensor::From<float>({4, 2}, {.9, .1, .6, .4, .65, .35, .2, .8}));
   findings_[0].metrics.auc = 0.75;
   findings_[0].baseline = {{0.3, 0.7}, {.accuracy = 0.25, .auc = 0.5}};
-  EXPECT_THAT(
-      Words(),
-      AllOf(HasSubstr("Accuracy AUC This model 50.00% 0.7500 Always yes 25.00% 0.5000"),
-            HasSubstr("ROC curve yes, AUC 0.7500"), HasSubstr("yes, average precision 0.8333")));
+  EXPECT_THAT(Words(),
+              AllOf(HasSubstr("Accuracy AUC This model 50.00% 0.7500 Always yes 25.00% 0.5000"),
+                    HasSubstr("guessing gives. yes, AUC 0.7500"),
+                    HasSubstr("yes, average precision 0.8333")));
 }
 
 TEST_F(ReportTest, CurvesOfManyClassesHaveAMeanAndAWeakest) {
   info_ = Parse<ModelInfo>(R"(class_name: ["ant", "bee", "cow"])");
   Classify(RowsWith(Tensor::From<int>({3}, {0, 1, 2})),
            Tensor::From<float>({3, 3}, {.6, .3, .1, .5, .2, .3, .1, .1, .8}));
-  EXPECT_THAT(Words(), HasSubstr("ROC curve mean, AUC 0.8333 weakest: bee, AUC 0.5000"));
+  EXPECT_THAT(Words(), HasSubstr("guessing gives. mean, AUC 0.8333 weakest: bee, AUC 0.5000"));
 }
 
 TEST_F(ReportTest, ASpikeIsMarkedAndFlattensNothing) {
