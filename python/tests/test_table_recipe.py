@@ -89,6 +89,20 @@ def test_every_kind_of_column_is_learnt_from_and_exports():
     assert_allclose(sl.load("model.onnx").predict(new).ravel(), fares, atol=0.01)
 
 
+def test_a_text_that_tells_nothing_is_not_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    words = [f"word{i}" for i in range(1500)]
+    rows = [
+        {"x": round(x, 2), "note": " ".join(rng.choice(words, 8)), "y": round(x + noise, 2)}
+        for x, noise in rng.normal(size=(1500, 2))
+    ]
+    write("t.csv", rows)
+    assert '"note"' in run("init", "t.csv", "--target", "y", *QUICK).stdout
+    run("train", "job.prototxt", "--out", "run")
+    predicted = sl.load("run/model.safetensors").predict([row | {"x": 0} for row in rows[:200]])
+    assert predicted.std() < 0.3  # The noise has a deviation of 1.
+
+
 def test_several_targets_keep_their_units():
     x = np.random.default_rng(0).uniform(size=(600, 2)).round(3)
     rows = [{"a": a, "b": b, "big": 5e4 + 1e4 * (a + b), "small": (a - b) / 1e3} for a, b in x]

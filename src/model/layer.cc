@@ -142,6 +142,10 @@ std::vector<ParamSpec> Layer::param_specs() {
   for (size_t i = 0; i < specs.size(); ++i) {
     if (!specs[i].has_name())
       specs[i].set_name((name_.empty() ? "" : name_ + ".") + param_info(i).role);
+    if (const double l2 = param_info(i).l2; l2 > 0 && !specs[i].has_regularizer()) {
+      specs[i].mutable_regularizer()->set_type("l2");
+      specs[i].mutable_regularizer()->set_coefficient(l2);
+    }
   }
   return specs;
 }

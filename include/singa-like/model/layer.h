@@ -38,6 +38,8 @@ struct ParamInfo {
   bool transposed = false;
   /// Whether the layer can also predict with it in int8 or, if it is a matrix, in 16 bits.
   bool compactable = false;
+  /// If above 0, the coefficient of an L2 regularizer that it has unless its ParamSpec names one.
+  double l2 = 0;
 
   /// The view of the parameter, or of a tensor shaped like it, that files hold.
   Tensor OnDisk(const Tensor& value) const { return transposed ? Transpose(value) : value; }

@@ -22,6 +22,7 @@ struct TableFeatures {
 TableFeatures ChooseFeatures(const FittedData& data, size_t rows) {
   constexpr size_t kMostLearnt = 512;
   constexpr size_t kRowsInABin = 16;
+  constexpr double kVectorPrior = 50;
   ColumnsConf found;
   DescribeColumns(data, &found);
   size_t values = SampleWidth(data.info.table()) - found.category_size();
@@ -33,6 +34,11 @@ TableFeatures ChooseFeatures(const FittedData& data, size_t rows) {
   if (width != settings.number_width()) settings.set_number_width(width < 2 ? 0 : width);
   const size_t bins = std::clamp<size_t>(rows / kRowsInABin, 2, 4 * std::max<size_t>(width, 1));
   if (width >= 2 && bins != settings.bins()) settings.set_bins(bins);
+  if (HasIds(data.info.table())) {
+    // As a prior does, it counts for less the more rows there are. One digit is enough.
+    const double l2 = std::min(kVectorPrior / static_cast<double>(rows), 0.02);
+    settings.set_vector_l2(std::stod(fmt::format("{:.0e}", l2)));
+  }
   return {settings, values + (numbers * settings.number_width()) +
                         (size_t{found.category_width()} * found.category_size()) +
                         (size_t{found.text_width()} * found.text_size())};

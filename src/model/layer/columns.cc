@@ -75,6 +75,7 @@ void Columns::Build(const Shape& in) {
           "bins, category_width and text_width must be above 0");
   Require(0 <= own.dropout() && own.dropout() < 1, "dropout must be in [0, 1), got {}",
           own.dropout());
+  Require(own.vector_l2() >= 0, "vector_l2 must be 0 or more, got {}", own.vector_l2());
   Require(in[0] <= kMostColumnIds && own.bins() <= kMostBins,
           "it takes up to {} values and {} bins, got {} and {}", kMostColumnIds, kMostBins, in[0],
           own.bins());
@@ -89,7 +90,7 @@ void Columns::Build(const Shape& in) {
   }
   const auto add_table = [&](const std::string& role, size_t rows, size_t size) {
     Require(rows <= kMostColumnIds, "it has {} ids, and the limit is {}", rows, kMostColumnIds);
-    AddParam({role}, {rows, size}, GaussianFiller(0.05));
+    AddParam({.role = role, .l2 = own.vector_l2()}, {rows, size}, GaussianFiller(0.05));
   };
   size_t rows = 0;
   for (const ColumnsConf::Ids& ids : own.category()) rows += size_t{1} + ids.vocabulary();
@@ -108,12 +109,16 @@ void Columns::OnParamsMoved() {
     return values.empty() ? Tensor() : Tensor::From({values.size()}, values, param(0).device());
   };
   std::vector<int32_t> starts;
-  for (size_t next = 0; const ColumnsConf::Ids& ids : conf().columns_conf().category())
+  std::vector<int32_t> sizes;
+  for (size_t next = 0; const ColumnsConf::Ids& ids : conf().columns_conf().category()) {
     starts.push_back(static_cast<int32_t>(std::exchange(next, next + 1 + ids.vocabulary())));
+    sizes.push_back(static_cast<int32_t>(ids.vocabulary()));
+  }
   kept_at_ = place(kept_);
   numbers_at_ = place(numbers_);
   categories_at_ = place(categories_);
   category_starts_ = place(starts);
+  category_sizes_ = place(sizes);
 }
 
 std::optional<Shape> Columns::OutputShape(const std::vector<Shape>& in) const {
@@ -126,11 +131,12 @@ Tensor Columns::FilledBins(const Tensor& x) const {
   return Clip((numbers - param("bin_start")) * param("bin_slope"), 0, 1);
 }
 
-std::pair<Tensor, Tensor> Columns::Known(const Tensor& ids) {
-  Tensor known = ids > 0;
+std::pair<Tensor, Tensor> Columns::Known(const Tensor& ids, const Tensor& within) {
+  Tensor known = (ids >= 1) * within;
+  const Tensor positions = (ids * known).AsType(kInt);
   if (const double dropout = conf().columns_conf().dropout(); training() && dropout > 0)
     known = known * BernoulliLike(known, 1 - dropout, NextRandomKey());
-  return {ids.AsType(kInt), known};
+  return {positions, known};
 }
 
 Tensor Columns::Compute(const Tensor& x) {
@@ -143,13 +149,14 @@ Tensor Columns::Compute(const Tensor& x) {
     features.push_back(FlattenAxes(SwapAxes(learnt, 0, 1), 1));
   }
   if (!categories_.empty()) {
-    const auto [ids, known] = Known(IndexSelect(x.Detach(), 1, categories_at_));
+    const Tensor given = IndexSelect(x.Detach(), 1, categories_at_);
+    const auto [ids, known] = Known(given, given <= category_sizes_.AsType(x.data_type()));
     features.push_back(
         FlattenAxes(Embed(ids + category_starts_, param("category")) * Unsqueeze(known, 2), 1));
   }
   for (size_t i = 0; const ColumnsConf::Ids& text : conf().columns_conf().text()) {
-    const auto [ids, known] =
-        Known(SliceOn(x.Detach(), text.position(), text.position() + text.slots(), 1));
+    const Tensor given = SliceOn(x.Detach(), text.position(), text.position() + text.slots(), 1);
+    const auto [ids, known] = Known(given, given <= text.vocabulary());
     // A sum of n unrelated vectors is √n times as long as one.
     const Tensor shares = known * Rsqrt(Maximum(Sum(known, 1, kKeepAxes), 1));
     features.push_back(

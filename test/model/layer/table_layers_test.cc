@@ -49,6 +49,9 @@ TEST(ColumnsLayer, LooksUpCategoriesAndWords) {
   EXPECT_THAT(layer->Forward(kEval, x).ToVector<double>(),
               Pointwise(DoubleNear(1e-5), std::vector<double>{0.5, 2, 3, 30 / std::sqrt(2), /**/ 7,
                                                               0, 0, 20, /**/ 0, 1, 3, 0}));
+  EXPECT_THAT(layer->Forward(kEval, Rows(5, {4, 7, -1, 3, 2})).ToVector<double>(),
+              ElementsAre(7, 0, 0, 0));
+  EXPECT_EQ(layer->param_specs(1).regularizer().coefficient(), ColumnsConf().vector_l2());
 }
 
 TEST(ColumnsLayer, RefusesPositionsThatMakeNoSense) {

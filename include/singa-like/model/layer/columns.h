@@ -35,12 +35,13 @@ class Columns : public Module {
   void FindPositions(size_t width);
   /// [numbers, N, bins]: how far each number fills each of its bins, from 0 to 1.
   Tensor FilledBins(const Tensor& x) const;
-  /// The ids as integers, and 1 for each that counts and is not dropped.
-  std::pair<Tensor, Tensor> Known(const Tensor& ids);
+  /// The ids as integers, and 1 for each that counts and is not dropped. `within` is 1 for
+  /// those that are not too large.
+  std::pair<Tensor, Tensor> Known(const Tensor& ids, const Tensor& within);
 
   std::vector<int32_t> kept_, numbers_, categories_;
   // The same on the layer's device, and where each category's vectors start in their one table.
-  Tensor kept_at_, numbers_at_, categories_at_, category_starts_;
+  Tensor kept_at_, numbers_at_, categories_at_, category_starts_, category_sizes_;
   size_t features_ = 0;
 };
 
