@@ -15,6 +15,7 @@ else()
   set(mpi_options "--mca btl self,sm --mca smsc ^cma")
 endif()
 configure_file(local-mpirun.in ${launcher} @ONLY)
+configure_file(two-host-mpirun.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/two-host-mpirun @ONLY)
 
 # Every process of a launch runs all tests of this program.
 add_executable(singa-group-tests)

@@ -67,7 +67,7 @@ void Channel::Spin(Seconds patience, MPI_Request* request, const std::function<v
     if (waited > patience) {
       Break(
           fmt::format("another process has not answered for {:g} s; if it needs longer, raise "
-                      "SINGA_MPI_TIMEOUT",
+                      "SINGA_MPI_TIMEOUT, or else check its machine and the network",
                       patience.count()));
     }
     // The one that is waited for may need this core.
