@@ -33,6 +33,7 @@ dependencies:
   - gmock
   - gtest
   - pandas
+  - pkg-config
   - pytest
   - safetensors
   - scikit-learn

@@ -1,5 +1,6 @@
-# The library, the program, the headers, and the package that find_package(singa-like) reads. Each
-# finds the others by a relative path, so the prefix can be moved. The CUDA module installs itself.
+# The library, the program, the headers, the examples, and the files that find_package(singa-like) and
+# pkg-config read. Each finds the others by a relative path, so the prefix can be moved. The CUDA and
+# MPI modules install themselves.
 include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -13,6 +14,13 @@ foreach(schema job layer model)  # They are the reference of every setting. The 
   install(FILES src/proto/${schema}.proto ${PROJECT_BINARY_DIR}/generated/singa-like/proto/${schema}.pb.h
           DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/singa-like/proto)
 endforeach()
+
+install(DIRECTORY examples/ DESTINATION ${CMAKE_INSTALL_DATADIR}/singa-like/examples
+        USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/singa-like.pc.in singa-like.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/singa-like.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/singa-like)
 install(EXPORT singa-like-targets NAMESPACE singa:: DESTINATION ${package})

@@ -60,6 +60,8 @@ add_dependencies(singa-python ${carried})
 set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS singa-python LIBRARY DESTINATION singa_like ${component})
 install(FILES ${written} DESTINATION singa_like ${component})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION singa_like USE_SOURCE_PERMISSIONS ${component}
+        REGEX "(CMakeLists.txt|\\.cc|__pycache__)$" EXCLUDE)
 install(TARGETS ${carried}
   RUNTIME DESTINATION singa_like/${CMAKE_INSTALL_BINDIR} ${component}
   LIBRARY DESTINATION singa_like/${CMAKE_INSTALL_LIBDIR} ${component})

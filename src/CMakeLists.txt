@@ -11,41 +11,54 @@ foreach(schema IN LISTS schemas)
     DEPENDS ${schemas} VERBATIM)
   list(APPEND schema_sources ${stem}.pb.cc)
 endforeach()
-set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS "-O1;-w")
+set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS -w)
+add_custom_target(singa-schemas DEPENDS ${schema_sources})
 
-add_library(singa SHARED ${schema_sources})
+# Most of the library only decides what to compute, and is optimised for size. singa-fast has the
+# folders whose own loops or calls take time.
+add_library(singa-fast OBJECT)
+singa_add_folders(singa-fast core core/autograd core/tensor core/device core/device/cpu
+                  data data/image data/libsvm data/table data/text)
+add_library(singa SHARED ${schema_sources} $<TARGET_OBJECTS:singa-fast>)
 add_library(singa::singa ALIAS singa)
-singa_configure(singa)
-singa_add_folders(singa core core/autograd core/tensor core/device core/device/cpu core/group
-                  model model/layer model/loss model/optimizer model/net model/onnx
-                  io data data/array data/image data/libsvm data/mask data/table data/text hub serve
-                  job job/init convert convert/caffe convert/onnx train train/report check)
-set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like VISIBILITY_INLINES_HIDDEN ON)
+singa_add_folders(singa core/group model model/layer model/loss model/optimizer model/net model/onnx
+                  io data/array data/mask hub serve job job/init convert convert/caffe convert/onnx
+                  train train/report check c_api)
+set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-Os>)
+target_compile_options(singa-fast PRIVATE $<$<CONFIG:Release>:-O2>)
+target_link_options(singa PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # Highway reads each of these once for every instruction set, so they stay units of their own.
 file(GLOB kernels CONFIGURE_DEPENDS core/device/cpu/kernels/*.cc)
-target_sources(singa PRIVATE ${kernels})
+target_sources(singa-fast PRIVATE ${kernels})
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
-
-target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-O2> -fno-math-errno -fno-semantic-interposition)
 if(SINGA_SANITIZE)  # The fuzzer follows the coverage of all but the kernels.
-  target_compile_options(singa PRIVATE -O1 -fsanitize=fuzzer-no-link)
   set_source_files_properties(${kernels} PROPERTIES
     COMPILE_OPTIONS "-ffp-contract=fast;-fno-sanitize=fuzzer-no-link")
 endif()
 # int8 gives the same bits on every instruction set, so no multiplication is fused with an addition.
 list(FILTER kernels INCLUDE REGEX "/int8_[a-z_]*\\.cc$")
 set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
-target_compile_definitions(singa PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
-target_include_directories(singa
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(singa SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
-target_link_libraries(singa
-  PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
-  PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
-          Iconv::Iconv singa_utf8proc singa_pcre2 singa_other_headers
-          JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
+
+foreach(part singa singa-fast)
+  singa_configure(${part})
+  add_dependencies(${part} singa-schemas)
+  target_compile_definitions(${part} PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
+  set_target_properties(${part} PROPERTIES VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+  # The last two make Arm compute as x86 does.
+  target_compile_options(${part} PRIVATE -fno-math-errno -fno-semantic-interposition -ffp-contract=off -fsigned-char
+                         "$<$<BOOL:${SINGA_SANITIZE}>:-O1;-fsanitize=fuzzer-no-link>")
+  target_include_directories(${part}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${part} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  target_link_libraries(${part}
+    PUBLIC protobuf::libprotobuf fmt::fmt glog::glog Threads::Threads
+    PRIVATE hwy::hwy OpenMP::OpenMP_CXX ZLIB::ZLIB nlohmann_json::nlohmann_json
+            Iconv::Iconv singa_utf8proc singa_pcre2 singa_other_headers
+            JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
+endforeach()
 
 add_executable(singa-like)
 singa_configure(singa-like)

@@ -7,14 +7,26 @@ target_include_directories(singa-test-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_compile_definitions(singa-test-support PUBLIC SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(singa-test-support PUBLIC singa GTest::gmock_main)
 
+add_subdirectory(compat)
+
 # One program holds nearly all of them.
 add_executable(singa-tests)
 singa_configure(singa-tests)
-singa_add_folders(singa-tests core core/device model model/layer
-                  io data data/array data/image data/libsvm data/mask data/table data/text serve job
+singa_add_folders(singa-tests core/device model model/layer)
+target_link_libraries(singa-tests PRIVATE singa-test-support)
+
+# An emulator is slow, and cannot start other programs. It runs those that test the arithmetic, in parts.
+if(CMAKE_CROSSCOMPILING)
+  foreach(part RANGE 7)
+    add_test(NAME part-${part} COMMAND singa-tests --gtest_brief=1)
+    set_tests_properties(part-${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${part}")
+  endforeach()
+  return()
+endif()
+
+singa_add_folders(singa-tests core io data data/array data/image data/libsvm data/mask data/table data/text serve job
                   convert convert/caffe convert/onnx train train/report check cli cuda group property)
-target_link_libraries(singa-tests PRIVATE
-  singa-test-support ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
+target_link_libraries(singa-tests PRIVATE ZLIB::ZLIB JPEG::JPEG PNG::PNG nlohmann_json::nlohmann_json)
 add_dependencies(singa-tests singa-like)
 
 add_test(NAME all COMMAND singa-tests --gtest_brief=1)
@@ -26,7 +38,6 @@ target_include_directories(singa-allocation-tests PRIVATE ${CMAKE_CURRENT_SOURCE
 target_link_libraries(singa-allocation-tests PRIVATE singa GTest::gtest_main)
 add_test(NAME allocation COMMAND singa-allocation-tests --gtest_brief=1)
 
-add_subdirectory(compat)
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
 add_subdirectory(group)

@@ -15,7 +15,7 @@ NVIDIA = ["libcuda*", "libcublas*", "libcudnn*", "libnccl*", "libnv*"]
 # They must suit the user's launcher and network. Only a run under a launcher loads them.
 MPI = ["libmpi*", "libopen-pal*", "libopen-rte*"]
 # Libraries of headers alone, whose code is in ours.
-COMPILED_IN = ["libcli11-dev", "nlohmann-json3-dev"]
+COMPILED_IN = ["libcli11-dev", "libhowardhinnant-date-dev", "nlohmann-json3-dev"]
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 
 

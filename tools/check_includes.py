@@ -21,6 +21,7 @@ LEVELS = {
     "job": 7,
     "convert": 8,
     "train": 9,
+    "c_api": 10,
     "cli": 10,
     "python": 10,
 }
@@ -30,6 +31,7 @@ PUBLIC_PARTS = {
     "include/singa-like/io/pretrained.h": "hub",
     "include/singa-like/train/job.h": "job",
     "include/singa-like/train/interchange.h": "convert",
+    "include/singa-like/c_api.h": "c_api",
     "include/singa-like/singa.h": "train",
     "include/singa-like/as_singa.h": "train",
 }

@@ -9,7 +9,11 @@
 namespace singa::test {
 
 /// Values of ONEDNN_MAX_CPU_ISA that reach every kernel that the processor can run.
+#if defined(__aarch64__)
+inline constexpr std::array kInstructionSets = {"ALL", "ASIMD"};
+#else
 inline constexpr std::array kInstructionSets = {"ALL", "AVX512_CORE", "AVX2_VNNI", "AVX2", "SSE41"};
+#endif
 
 inline std::shared_ptr<Device> CpuLimitedTo(const char* set, const DeviceOptions& options = {}) {
   const ScopedVariable limit("ONEDNN_MAX_CPU_ISA", set);

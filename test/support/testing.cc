@@ -27,7 +27,11 @@ std::shared_ptr<Device> CpuLimitedTo(const char* instruction_set) {
 // Null where the machine lacks it, or where "native" already covers it.
 std::shared_ptr<Device> OpenDevice(const std::string& name) {
   if (name == "native") return Platform::GetDefaultDevice();
+#if defined(__x86_64__)
   if (name == "portable") return CpuLimitedTo("SSE41");
+#else
+  if (name == "portable") return nullptr;
+#endif
   if (name == "avx2") {
     const bool wider =
         Platform::GetDefaultDevice()->description().find("AVX-512") != std::string::npos;

@@ -28,6 +28,8 @@ bool HasVnni([[maybe_unused]] const std::string& limit) {
   return __builtin_cpu_supports("avx512vnni") && limit != "AVX512_CORE";
 #elif HWY_TARGET == HWY_AVX2
   return __builtin_cpu_supports("avxvnni") && limit != "AVX2";
+#elif HWY_ARCH_ARM_A64
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 && limit != "ASIMD";
 #else
   return false;
 #endif

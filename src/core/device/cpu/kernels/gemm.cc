@@ -22,9 +22,12 @@ constexpr size_t kWideVectors = 2 * kTileRows / kWideRows;
 template <class T>
 constexpr size_t kWideColumns = kWideVectors * kLanes<T>;
 
-constexpr size_t kBlockDepth = kWideVectors > 2 ? 384 : 256;
-constexpr size_t kBlockRows = kWideVectors > 2 ? 48 : 144;
-constexpr size_t kBlockColumns = kWideVectors > 2 ? 384 : 256;
+// NEON's are for the caches of small cores: a panel and a tile's rows take 22 KiB of the first
+// level's 32, and the blocks of both operands 288 KiB of a second level that cores may share.
+constexpr bool kNeon = HWY_TARGET == HWY_NEON;
+constexpr size_t kBlockDepth = kWideVectors > 2 && !kNeon ? 384 : 256;
+constexpr size_t kBlockRows = kNeon ? 96 : kWideVectors > 2 ? 48 : 144;
+constexpr size_t kBlockColumns = kNeon ? 192 : kWideVectors > 2 ? 384 : 256;
 
 // Rows [row, row + kRows) of one block's product with one panel.
 template <bool kPaired, size_t kRows, size_t kVectors, class T, class A>

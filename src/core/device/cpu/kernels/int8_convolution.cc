@@ -113,7 +113,7 @@ void ConvolveByWindows(const Team& team, bool vnni, const Geometry& g, const Ten
     const Part slice = Part::Of(panels, slices, item / blocks / g.groups);
     for (size_t i = slice.begin; i < slice.end; ++i) {
       const int32_t* panel = In<int32_t>(packed) + (group * panels + i) * runs.panel_size;
-      for (size_t j = 0; j < kWordColumns; ++j) start[j] = -input.zero * panel[j];
+      for (size_t j = 0; j < kWordColumns; ++j) start[j] = (kByteOffset - input.zero) * panel[j];
       const size_t width = std::min(kWordColumns, columns - i * kWordColumns);
       WordProduct{offsets, runs.words, panel + kWordColumns, start, vnni}.Run<Word::kBytes>(
           corners.data(), count, width, sums);

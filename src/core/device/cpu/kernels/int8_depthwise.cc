@@ -54,7 +54,7 @@ HWY_NOINLINE void SumColumns(const Columns p, const int32_t* __restrict words,
                              const int32_t* __restrict weights, size_t width,
                              int32_t* __restrict sums) {
   for (size_t c = 0; c < width; c += kWords) {
-    const Words start = hn::Mul(LoadWords(weights + c), hn::Set(WordTag(), -p.zero));
+    const Words start = hn::Mul(LoadWords(weights + c), hn::Set(WordTag(), kByteOffset - p.zero));
     Words held[kCount + 1];
     size_t offsets[kCount + 1];
     for (size_t k = 0; k != kCount; ++k) {

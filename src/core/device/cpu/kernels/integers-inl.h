@@ -37,10 +37,13 @@ HWY_INLINE Words RepeatWord(const void* from) {
   return hn::Set(WordTag(), word);
 }
 
-/// Calls work.operator()<kVnni>().
+/// Arm multiplies signed bytes only, so products there take this much off each unsigned one.
+inline constexpr int32_t kByteOffset = HWY_TARGET == HWY_NEON ? 128 : 0;
+
+/// Calls work.operator()<kVnni>(). On Arm, the dot product instructions stand for VNNI.
 template <class Work>
 void WithVnni([[maybe_unused]] bool vnni, const Work& work) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_NEON
   if (vnni) return work.template operator()<true>();
 #endif
   work.template operator()<false>();
@@ -88,6 +91,33 @@ HWY_INLINE Words NearestWords(Vec<float> x) { return {SINGA_INTRINSIC(cvtps_epi3
 
 #undef SINGA_INTRINSIC
 #undef SINGA_VNNI
+
+#elif HWY_TARGET == HWY_NEON
+
+template <Word kWord, bool kVnni>
+HWY_INLINE Words AddWordProducts(Words a, Words weights, Words sums) {
+  if constexpr (kWord == Word::kShorts) {
+    const int16x8_t x = vreinterpretq_s16_s32(a.raw);
+    const int16x8_t w = vreinterpretq_s16_s32(weights.raw);
+    const int32x4_t low = vmull_s16(vget_low_s16(x), vget_low_s16(w));
+    return Words(vaddq_s32(sums.raw, vpaddq_s32(low, vmull_high_s16(x, w))));
+  }
+  const int8x16_t x = veorq_s8(vreinterpretq_s8_s32(a.raw), vdupq_n_s8(-kByteOffset));
+  const int8x16_t w = vreinterpretq_s8_s32(weights.raw);
+  if constexpr (kVnni) {
+    // In assembly, because the kernels are compiled for Armv8.0.
+    asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(x), "w"(w));
+    return sums;
+  }
+  const int16x8_t low = vmull_s8(vget_low_s8(x), vget_low_s8(w));
+  return Words(vpadalq_s16(sums.raw, vpaddq_s16(low, vmull_high_s8(x, w))));
+}
+
+HWY_INLINE Words LoadAsShorts(const int8_t* from) {
+  return Words(vreinterpretq_s32_s16(vmovl_s8(vld1_s8(from))));
+}
+
+HWY_INLINE Words NearestWords(Vec<float> x) { return Words(vcvtnq_s32_f32(x.raw.raw)); }
 
 #else  // The same, lane by lane.
 
@@ -146,11 +176,13 @@ HWY_INLINE void StoreRounded(Vec<float> first, Vec<float> second, uint8_t* to) {
 }
 
 /// A tile of sums stays in registers. The baseline takes AVX-512's shape, which tests that shape on
-/// any processor. Only VNNI's slow sums need a tile as tall as the registers allow.
+/// any processor. Only VNNI's slow sums need a tile as tall as the registers allow. Without it,
+/// AVX2 and NEON need registers for the products too.
 inline constexpr size_t kWordVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
 inline constexpr size_t kWordColumns = kWordVectors * kWords;
 template <bool kVnni>
-inline constexpr size_t kWordRows = HWY_TARGET == HWY_AVX2 && !kVnni ? 4 : 6;
+inline constexpr size_t kWordRows =
+    (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON) && !kVnni ? 4 : 6;
 inline constexpr size_t kWordRowUnit = 12;
 
 /// Rows times a panel [words][kWordColumns]. A row is made of runs of `run_words` words each, which

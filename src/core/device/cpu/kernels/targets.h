@@ -27,6 +27,10 @@
 #include <utility>
 #include <vector>
 
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 #include "core/device/conversion.h"
 #include "core/device/cpu/host_backend.h"
 #include "core/device/cpu/runs.h"
