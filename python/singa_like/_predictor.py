@@ -88,7 +88,7 @@ def _are_texts(x: Any) -> bool:
 
 
 class Predictor(Writer):
-    """Inputs are in stored units, and are normalised here as in training. They may be
+    """Inputs are raw values, and are normalised here as in training. They may be
 
     - an array or Tensor [N, sample...] of any type, a SciPy sparse matrix, or SparseRows;
     - for several inputs, a tuple of those or a dict by name;
@@ -270,8 +270,8 @@ class Predictor(Writer):
 
     def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
         """`targets` are labels, class names, masks or rows of values. With a path for `x`, they are
-        in that file or folder, or `targets` is the path of a second one. `x` may also be an iterable
-        of (x, targets) batches."""
+        in that file or folder, or `targets` is the path of a second one. `x` may also be an
+        iterable of (x, targets) batches."""
         if _is_path(x) and targets is not None and not _is_path(targets):
             raise _native.InputError(
                 f"the labels of a file of samples are a path too, got {type(targets).__name__}"

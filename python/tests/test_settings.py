@@ -1,4 +1,4 @@
-"""Settings from Python's values: none is passed over, and none is too deep to refuse."""
+"""Settings from Python's values: none is ignored, and none is too deep to refuse."""
 
 import functools
 import pickle
@@ -109,7 +109,7 @@ def test_a_layers_argument_from_a_file_is_checked(tmp_path, text):
         (lambda: sl.load(b"", device=sl.Device(), threads=1), "to the Device"),
     ],
 )
-def test_no_setting_is_passed_over(call, message):
+def test_no_setting_is_ignored(call, message):
     with pytest.raises(sl.InputError, match=message):
         call()
 

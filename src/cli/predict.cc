@@ -257,8 +257,7 @@ void RunPredict(const PredictArguments& arguments) {
              MayBeClassifier(model.net(), model.info())) {
     Tell(
         "note: the model is not known to be a classifier, so its outputs are printed as values; "
-        "for "
-        "classes add --top 1, or import it with --set data.class_name=NAME,NAME,...\n");
+        "for classes add --top 1, or import it with --set data.class_name=NAME,NAME,...\n");
   }
   PredictionStream(arguments, model, kind, files).Run();
 }

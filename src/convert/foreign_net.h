@@ -61,7 +61,7 @@ ForeignNet ReadCaffe(const std::string& prototxt, const std::string& weights,
 /// Whether a file of protobuf text is Caffe's net, and not one of our jobs.
 bool LooksLikeCaffe(const std::string& path);
 
-/// A model with a free batch size that takes values in stored units, as Model::Predict does.
+/// A model with a free batch size that takes raw values, as Model::Predict does.
 void WriteOnnx(const Net& net, const ModelInfo& info, const std::string& path);
 
 }  // namespace singa

@@ -22,7 +22,7 @@ class SampleSource {
 
   virtual size_t size() const = 0;
   virtual Shape sample_shape() const = 0;
-  /// These samples in stored units, on the host: one batch [rows, sample shape...], or one for each
+  /// These samples' raw values, on the host: one batch [rows, sample shape...], or one for each
   /// of the inputs of the net that For was given.
   virtual std::vector<Tensor> Read(Rows rows) const = 0;
   /// Their targets, for a source whose Dataset holds none because they are as large as the samples.

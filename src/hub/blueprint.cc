@@ -97,8 +97,7 @@ const Family& FamilyOf(const JsonValue& config) {
   const auto found = std::ranges::find(families, type, &Family::name);
   Require(found != families.end(),
           "the model_type {} is not supported; the families are bert, distilbert, gpt2, llama, vit "
-          "and timm's "
-          "ResNets",
+          "and timm's ResNets",
           InQuotes(type));
   return *found;
 }

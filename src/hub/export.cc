@@ -198,8 +198,7 @@ void WarnOfOtherImages(const Net& net, const ModelInfo& info, const hub::Bluepri
   if (way(net.conf(), info) == way(stated.net, stated.info)) return;
   Warn(
       "the job changed the images' size or preprocessing, but the folder states those of the "
-      "original "
-      "checkpoint; correct them there");
+      "original checkpoint; correct them there");
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ class Folder {
   void Fetch(const RemoteFile& file) const;
 
   std::filesystem::path files_;
-  std::filesystem::path
-      cached_;  // The repository's folder in the cache. Empty for a user's folder.
+  // The repository's folder in the cache. Empty for a user's folder.
+  std::filesystem::path cached_;
   std::optional<Server> server_;  // None while offline.
 };
 

@@ -22,8 +22,7 @@ Function* Imported(const char* name) {
   void* address = curl != nullptr ? dlsym(curl, name) : nullptr;
   Require(address != nullptr,
           "downloading needs libcurl.so.4, built with OpenSSL; on Debian and Ubuntu install "
-          "libcurl4, or "
-          "name a folder that you have downloaded");
+          "libcurl4, or name a folder that you have downloaded");
   return reinterpret_cast<Function*>(address);
 }
 #define SINGA_CURL(name) Imported<decltype(::curl_##name)>("curl_" #name)

@@ -112,8 +112,7 @@ void Server::Fail(const Reply& reply) const {
   Require(reply.Header("x-error-code") != "RevisionNotFound", "{} has no such revision", endpoint_);
   Require(reply.status != 401 && reply.status != 403 && reply.status != 404,
           "{} has no such model, or does not let you read it (HTTP {}); check the name, and for a "
-          "private or "
-          "gated model set HF_TOKEN",
+          "private or gated model set HF_TOKEN",
           endpoint_, reply.status);
   throw NetworkError(fmt::format("{} answers with HTTP {}", endpoint_, reply.status));
 }

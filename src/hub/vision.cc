@@ -69,8 +69,7 @@ class ResNetBuilder {
                   const Filters& f) {
     plan_.Add(conv, "convolution",
               "input: '{}' convolution_conf {{ num_output: {} kernel_size: {} pad: {} stride: {} "
-              "group: {} "
-              "bias_term: false }}",
+              "group: {} bias_term: false }}",
               input, f.count, f.side, f.side / 2, f.stride, f.groups);
     plan_.AddParsed(norm, "batchnorm");
     plan_.tensors.insert(plan_.tensors.end(), {{conv, conv}, {norm, norm}});
@@ -151,8 +150,7 @@ void BuildVit(const JsonValue& config, Blueprint& plan) {
   plan.AddDropout("tokens_dropout", dropout);
   plan.Add("blocks", "transformer",
            "transformer_conf {{ num_layers: {} num_heads: {} hidden: {} activation: '{}' epsilon: "
-           "{} dropout: {} "
-           "attention_dropout: {} }}",
+           "{} dropout: {} attention_dropout: {} }}",
            config.Get("num_hidden_layers", 12U), config.Get("num_attention_heads", 12U),
            config.Get("intermediate_size", 3072U), ActivationOf(config, "hidden_act", "gelu"),
            config.Get("layer_norm_eps", 1e-12), dropout,

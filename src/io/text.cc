@@ -97,8 +97,7 @@ DecodedText DecodeBytes(std::string bytes) {
   if (doubt.empty() && accents > 50 && 2 * accents > std::ssize(bytes)) {
     doubt =
         "it is not UTF-8 and is read as Windows-1252, although most of it would then be accented "
-        "letters; "
-        "save it as UTF-8";
+        "letters; save it as UTF-8";
   }
   if (auto text = ConvertToUtf8(bytes, "Windows-1252"))
     return {std::move(*text), "Windows-1252", std::move(doubt)};

@@ -56,8 +56,7 @@ void AddLora(const LoraConf& lora, NetConf& conf) {
     Require(std::ranges::any_of(
                 adapted, [&](const std::string& name) { return MatchesLayer(pattern, name); }),
             "layers: {} matches no dense layer of a transformer; those of a block are query, key, "
-            "value, output, "
-            "gate, up and down",
+            "value, output, gate, up and down",
             InQuotes(pattern));
   }
   Require(!adapted.empty(),

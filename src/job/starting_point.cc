@@ -147,8 +147,8 @@ void CheckUnits(const DataConf& conf, const Dataset& samples) {
   const bool bytes = x.data_type() == kUChar;
   if (!imagenet && bytes) {
     Warn(
-        "mean and std are below 1, but they are in stored units, and these 8-bit samples run to "
-        "255; multiply both by 255");
+        "mean and std are below 1, but they apply to the raw values, and these 8-bit samples run "
+        "to 255; multiply both by 255");
   } else if (imagenet && !bytes && Reduce(ReduceOp::kMax, x.AsType(kFloat64)).Item() <= 1) {
     Warn(
         "normalize \"imagenet\" is for values from 0 to 255, but these samples seem to end at 1; "

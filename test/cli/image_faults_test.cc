@@ -288,7 +288,7 @@ TEST_F(ImageFaults, LinksAreFollowedAndPipesAreNeverOpened) {
     std::filesystem::create_directory_symlink("../store/" + name, dir_ / ("pics/" + name));
   ASSERT_EQ(mkfifo((dir_ / "store/ring/pipe.png").c_str(), 0600), 0);
   std::filesystem::create_symlink("../store/ring/pipe.png", dir_ / "pics/link.png");
-  EXPECT_EQ(ImageListing::All(dir_ / "pics").PassedOver(), "2 special");
+  EXPECT_EQ(ImageListing::All(dir_ / "pics").DescribeSkipped(), "2 special");
   Init("pics");
   EXPECT_EQ(TrainOwn("pics"), "");
   EXPECT_EQ(JsonOf({"eval", kModel, "pics"})["samples"], 4);
@@ -339,7 +339,7 @@ TEST_F(ImageFaults, FoldersThatGiveNoClassAreNamed) {
   dir_.Write("set/annotations/a.txt", "text");
   ExpectRefusal({"init", "set", "--overwrite"}, {"are in set/images, name that"});
   std::filesystem::create_directory_symlink("gone", dir_ / "set/images/box");
-  EXPECT_THAT(TrainOwn("set/images"), HasSubstr("lead nowhere (1), such as set/images/box"));
+  EXPECT_THAT(TrainOwn("set/images"), HasSubstr("broken links (1), such as set/images/box"));
 }
 
 }  // namespace

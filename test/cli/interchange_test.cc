@@ -158,7 +158,7 @@ TEST_F(Interchange, StartingWeightsBringTheirNormalisationOrAWarning) {
   ExpectRefusal({"train", "job.prototxt", "--set", "data.normalize=imagenet"}, {"colour images"});
 }
 
-TEST_F(Interchange, ImagenetIsInStoredUnits) {
+TEST_F(Interchange, ImagenetIsForRawValues) {
   WriteNpy(dir_ / "colour.npy", Tensor({100, 3, 6, 6}, kUChar));
   Output({"train", "job.prototxt", "--out", "run", "--set", "data.train.path=colour.npy", "--set",
           "data.test=", "--set", "data.normalize=imagenet"});

@@ -14,7 +14,7 @@ ModelInfo ImageInfo() {
 
 using ModelOn = DeviceTest;
 
-TEST_P(ModelOn, PredictsFromStoredUnitsInParts) {
+TEST_P(ModelOn, PredictsFromRawValuesInParts) {
   const Net net = ImageNet({.device = device(), .data_type = type()});
   const Model model = Model::Snapshot(net, ImageInfo());
   constexpr size_t kCount = 4100;  // More than one part.

@@ -103,8 +103,9 @@ using Derivative = std::function<std::vector<Tensor>(const std::vector<Tensor>& 
 ///
 ///     Tensor Cube(const Tensor& x) {
 ///       Operation op("Cube", {x});
-///       return op.Result(x * x * x, [x = op.Save(x)](const Tensor& dy) { return 3 * dy *
-///       Square(*x); });
+///       return op.Result(x * x * x, [x = op.Save(x)](const Tensor& dy) {
+///         return 3 * dy * Square(*x);
+///       });
 ///     }
 ///
 /// Recording is paused from the constructor until the result is given. A derivative that is written

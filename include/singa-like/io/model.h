@@ -71,7 +71,7 @@ struct Generation {
 ///
 ///     const Tensor scores = Model::Load("run/model.safetensors").Predict(images);
 ///
-/// Inputs are [N, sample...] in stored units, of any type, on any device, and as many as you like:
+/// Inputs are raw values [N, sample...], of any type, on any device, and as many as you like:
 /// they are worked through in parts. [N, H, W], [N, H, W, C] and flat rows are taken for an input
 /// [C, H, W] that they fit, and SparseRows where diff_dense layers read the input. Results are
 /// row-major on the host.

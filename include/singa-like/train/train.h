@@ -106,7 +106,7 @@ struct TrainResult {
 TrainResult Train(const Job& job, const TrainOptions& options = {});
 TrainResult Train(const std::string& job_path, const TrainOptions& options = {});
 
-/// Samples [N, ...] in stored units, or SparseRows, and their labels or rows of values.
+/// Samples [N, ...] of raw values, or SparseRows, and their labels or rows of values.
 struct Samples {
   Tensor x = {};
   Tensor targets = {};

@@ -90,7 +90,7 @@ class Translator {
     if (i < from.param_size()) spec = Recast<ParamSpec>(from.param(i));
     spec.clear_name();
     if (with_weights_ || filler.ByteSizeLong() == 0) return;
-    // Caffe passes over the settings that a type does not use.
+    // Caffe ignores the settings that a type does not use.
     const std::string& type = filler.type();
     FillerConf ours;
     ours.set_type(type);

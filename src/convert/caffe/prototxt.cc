@@ -39,7 +39,7 @@ bool IsHarmless(const std::string& field) {
   return harmless.contains(field);
 }
 
-// The parser passes over an unknown field with a warning that ends in its quoted name.
+// The parser skips an unknown field with a warning that ends in its quoted name.
 struct UnknownFields : FirstError {
   void OnWarning(int at_line, int at_column, const std::string& text) override {
     const size_t end = text.rfind('"');

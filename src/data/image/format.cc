@@ -142,7 +142,7 @@ void DropDamaged(const ImageSource& source, ImageListing& listing) {
   if (faults.size() > kNamed) {
     Warn(fmt::format("{}: skipped {} more damaged images", listing.root, faults.size() - kNamed));
   }
-  listing.passed_over["damaged"] = faults.size();
+  listing.skipped["damaged"] = faults.size();
   listing.Keep(source.kept());
   listing.RequireImages();
 }
@@ -194,7 +194,7 @@ std::vector<std::string> DescribeImages(const ImageListing& listing, const Image
     if (i == 0 || lines.back().size() + entry.size() > kLineWidth) lines.emplace_back(" ");
     lines.back() += entry;
   }
-  if (!listing.passed_over.empty()) lines.push_back("  passed over: " + listing.PassedOver());
+  if (!listing.skipped.empty()) lines.push_back("  skipped: " + listing.DescribeSkipped());
   return lines;
 }
 

@@ -54,19 +54,19 @@ std::string DescribeCounts(const FileCounts& counts) {
 
 /// What one folder holds, by sorted paths. Links count as what they lead to.
 struct FolderContent {
-  FolderContent(const std::string& folder, FileCounts& passed_over) {
+  FolderContent(const std::string& folder, FileCounts& skipped) {
     std::error_code error;
     for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
       std::error_code broken;  // A link to nothing is a file that will not open.
       if (IsClutter(entry->path().filename())) {
-        ++passed_over["hidden or system"];
+        ++skipped["hidden or system"];
       } else if (entry->is_directory(broken)) {
         folders.push_back(entry->path());
       } else if (broken || entry->is_regular_file(broken)) {
         files.push_back(entry->path());
       } else {
-        ++passed_over["special"];
+        ++skipped["special"];
       }
     }
     Require(error != std::errc::not_a_directory,
@@ -94,10 +94,10 @@ void CollectFiles(const std::string& folder, size_t depth, std::set<std::string>
           "{}: lies more than {} folders deep, the limit; move its images up", folder,
           kMaxFolderDepth);
   if (!FirstVisit(folder, seen)) {
-    ++listing.passed_over["linked twice"];
+    ++listing.skipped["linked twice"];
     return;
   }
-  FolderContent content(folder, listing.passed_over);
+  FolderContent content(folder, listing.skipped);
   std::ranges::move(content.files, std::back_inserter(listing.paths));
   for (const std::string& inner : content.folders) CollectFiles(inner, depth + 1, seen, listing);
 }
@@ -137,17 +137,17 @@ void KeepSupported(Group& group, size_t threads, ImageListing& listing) {
   std::vector<size_t> kept;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (std::error_code absent; types[i].empty() && !std::filesystem::exists(paths[i], absent)) {
-      ++listing.passed_over["broken link"];
+      ++listing.skipped["broken link"];
       listing.broken_links.push_back(paths[i]);
     } else if (types[i].empty()) {
       const std::string extension = ExtensionOf(paths[i]);
-      ++listing.passed_over[extension.empty() ? "without extension" : extension];
+      ++listing.skipped[extension.empty() ? "without extension" : extension];
     } else if (!IsSupportedImageType(types[i])) {
-      ++listing.passed_over[types[i]];
+      ++listing.skipped[types[i]];
       ++listing.unsupported[types[i]];
       if (listing.first_unsupported.empty()) listing.first_unsupported = paths[i];
     } else if (!listing.labels.empty() && listing.labels[i] < 0) {
-      ++listing.passed_over[kOutsideClasses];
+      ++listing.skipped[kOutsideClasses];
     } else {
       kept.push_back(i);
     }
@@ -210,7 +210,7 @@ size_t CountImageNames(const std::string& folder) {
 ImageListing ImageListing::ByClass(const std::string& folder, Group& group, size_t threads) {
   ImageListing listing;
   listing.root = folder;
-  FolderContent top(folder, listing.passed_over);
+  FolderContent top(folder, listing.skipped);
   Require(!top.folders.empty(),
           "{}: expected a folder of images for each class, such as cat/ and dog/, but there are no "
           "folders in it",
@@ -299,19 +299,17 @@ void ImageListing::RequireImages() const {
 }
 
 void ImageListing::WarnOfOmissions() const {
-  if (!unsupported.empty()) Warn(fmt::format("{}: passed over {}", root, UnsupportedNotice(*this)));
+  if (!unsupported.empty()) Warn(fmt::format("{}: skipped {}", root, UnsupportedNotice(*this)));
   if (!broken_links.empty()) {
-    Warn(
-        fmt::format("{}: passed over links that lead nowhere ({}), such as {}; mend or remove them",
-                    root, broken_links.size(), broken_links.front()));
+    Warn(fmt::format("{}: skipped broken links ({}), such as {}; repair or remove them", root,
+                     broken_links.size(), broken_links.front()));
   }
-  if (const auto loose = passed_over.find(kOutsideClasses); loose != passed_over.end()) {
-    Warn(
-        fmt::format("{}: passed over images that are in no class's folder ({}); move each into one",
-                    root, loose->second));
+  if (const auto loose = skipped.find(kOutsideClasses); loose != skipped.end()) {
+    Warn(fmt::format("{}: skipped images that are in no class's folder ({}); move each into one",
+                     root, loose->second));
   }
 }
 
-std::string ImageListing::PassedOver() const { return DescribeCounts(passed_over); }
+std::string ImageListing::DescribeSkipped() const { return DescribeCounts(skipped); }
 
 }  // namespace singa

@@ -41,8 +41,8 @@ struct ImageListing {
   void RequireImages() const;
   /// Warns of images that are left out for their type or their place, and of broken links.
   void WarnOfOmissions() const;
-  /// "3 .txt, 1 hidden", the most frequent first. Empty if nothing was passed over.
-  std::string PassedOver() const;
+  /// "3 .txt, 1 hidden", the most frequent first. Empty if nothing was skipped.
+  std::string DescribeSkipped() const;
 
   std::string root;
   std::vector<std::string> classes;
@@ -51,7 +51,7 @@ struct ImageListing {
   std::vector<int32_t> labels;
 
   /// Files and folders that are not taken, counted by type.
-  std::map<std::string, size_t> passed_over;
+  std::map<std::string, size_t> skipped;
   /// Those of them that are images of a type that is not supported, and the first one's path.
   std::map<std::string, size_t> unsupported;
   std::string first_unsupported;

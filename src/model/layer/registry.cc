@@ -213,8 +213,7 @@ void RequireRecreatable(const Net& net) {
     const Layer& given = *layer;
     Require(typeid(made) == typeid(given),
             "layer \"{}\" is of another class than its type \"{}\" makes, so a copy or a file "
-            "would lose it; "
-            "give it a type of its own with RegisterLayer",
+            "would lose it; give it a type of its own with RegisterLayer",
             own.name(), own.type());
   }
 }

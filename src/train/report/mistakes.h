@@ -49,7 +49,7 @@ Tensor PictureOf(const Dataset& data, size_t sample);
 /// The element that shows a Thumbnail.
 std::string ImageTag(const Tensor& pixels, const std::string& alt);
 
-/// An image [1 or 3, H, W] in stored units as small kUChar pixels [h, w, 1 or 3]. Other types are
+/// An image [1 or 3, H, W] of raw values as small kUChar pixels [h, w, 1 or 3]. Other types are
 /// stretched to the range of a byte.
 Tensor Thumbnail(const Tensor& image);
 

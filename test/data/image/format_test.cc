@@ -94,7 +94,7 @@ TEST_F(ImageFolders, CountWhatTheyPassOver) {
   const FittedData fitted = Fit();
   EXPECT_THAT(FilesOf(fitted.samples), ElementsAre("a/1.png", "b/1.png"));
   EXPECT_EQ(fitted.description.back(),
-            "  passed over: 3 hidden or system, 2 .txt, 1 HEIC, 1 camera raw, 1 linked twice, "
+            "  skipped: 3 hidden or system, 2 .txt, 1 HEIC, 1 camera raw, 1 linked twice, "
             "1 outside the classes' folders");
   EXPECT_THAT(warnings_.messages(),
               ElementsAre(AllOf(HasSubstr("1 HEIC, 1 camera raw"), HasSubstr("a/phone.jpg"),
@@ -128,7 +128,7 @@ TEST_F(ImageFolders, NameTheFirstDamagedImageOrSkipThemAll) {
   EXPECT_EQ(FilesOf(fitted.samples), FilesOf(clean.samples));
   EXPECT_TRUE(Near(AllOfSet(fitted.samples), AllOfSet(clean.samples)));
   EXPECT_EQ(fitted.samples.Checksum(), clean.samples.Checksum());
-  EXPECT_THAT(fitted.description, Contains("  passed over: 3 damaged"));
+  EXPECT_THAT(fitted.description, Contains("  skipped: 3 damaged"));
   EXPECT_THAT(warnings_.messages(), Contains(HasSubstr("a/2.jpg")));
   Put("c/1.png", "");
   EXPECT_THAT(FitRefusal("skip_bad_images: true"), HasSubstr("c: this class has no"));

@@ -61,8 +61,8 @@ class RNN : public Layer {
   // Between a batch as the layer takes or gives it, and [T, N, F].
   Tensor TimeFirst(const Tensor& x) const;
   Tensor BatchFirst(const Tensor& sequence, const Shape& shape) const;
-  // These write over each part of `state`, which is
-  // h and c or their gradients, unless that is empty.
+  // These write over each part of `state`, which is h and c or their gradients, unless that is
+  // empty.
   Tensor ForwardAll(int flag, const Tensor& x, const std::vector<Tensor>& state);
   Tensor ForwardStack(int flag, size_t stack, const Tensor& x, const std::vector<Tensor>& state);
   Gradients BackwardAll(const Tensor& dy, const std::vector<Tensor>& state);
