@@ -92,7 +92,7 @@ class Net {
     size_t parts_of_step() const { return $self->accumulate(); }
     void set_parts_of_step(size_t parts) { $self->set_accumulate(parts); }
     void update() { $self->Update(); }
-    // From stored units to what the net takes.
+    // From raw values to what the net takes.
     Tensor preprocess(const Tensor& x, const ModelInfo& info) const {
       return Preprocessor(info.preprocessing(), *$self)(FitSamples(x, $self->input_shape()));
     }
@@ -151,7 +151,7 @@ std::shared_ptr<StoredNet> load_net(const std::string& path, std::shared_ptr<Dev
 // For prediction alone.
 std::shared_ptr<StoredNet> load_model(const std::string& path, std::shared_ptr<Device> device, bool widen) {
   return std::make_shared<StoredNet>(LoadPretrained(
-      path, {.device = device, .training_state = false, .keep_halves = !widen && device->is_host()}));
+      path, {.device = device, .training_state = false, .keep_16_bit = !widen && device->is_host()}));
 }
 std::shared_ptr<StoredNet> import_net(const std::string& path, const std::string& weights,
                                       const std::string& format, const Strings& assignments) {

@@ -3,6 +3,7 @@
 #include "core/autograd/node.h"
 #include "core/tensor/access.h"
 #include "core/tensor/integers.h"
+#include "core/tensor/promotion.h"
 #include "model/call.h"
 #include "native/tensor_object.h"
 #include "singa-like/singa.h"
@@ -80,8 +81,8 @@ std::map<std::string, int> MapNumbers() {
 }
 
 std::vector<std::string> TypeNames() {
-  std::vector<std::string> names(kTypeTraits.size());
-  std::ranges::transform(kTypeTraits, names.begin(), &TypeTraits::name);
+  std::vector<std::string> names(internal::kTypeTraits.size());
+  std::ranges::transform(internal::kTypeTraits, names.begin(), &internal::TypeTraits::name);
   return names;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/tensor/access.h"
+#include "core/tensor/promotion.h"
 #include "singa-like/core/tensor_index.h"
 
 namespace singa::python {

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/processes.h"
+#include "hub/pretrained_model.h"
 #include "io/image_settings.h"
 #include "model/loss/reading.h"
 #include "serve/prediction.h"

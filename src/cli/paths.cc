@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "hub/pretrained_model.h"
 #include "io/file.h"
 #include "model/settings.h"
 #include "singa-like/io/pretrained.h"

@@ -9,6 +9,7 @@
 #include "convert/foreign_net.h"
 #include "convert/snapshot_weights.h"
 #include "data/image/sample.h"
+#include "hub/pretrained_model.h"
 #include "io/file.h"
 #include "io/image_settings.h"
 #include "io/inputs.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/varying_axes.h"
 #include "singa-like/core/error.h"
 
 namespace singa {

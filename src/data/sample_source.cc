@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "core/varying_axes.h"
 #include "data/augment.h"
 
 namespace singa {

@@ -198,7 +198,7 @@ LoadedNet LoadFileOrCheckpoint(const std::string& source, const LoadOptions& opt
     RequireSuits(model.info, sketch);
   });
   Net net =
-      NetAccess::Around(model.net, {.device = options.device}, model.values, options.keep_halves);
+      NetAccess::Around(model.net, {.device = options.device}, model.values, options.keep_16_bit);
   net.Compile(options.optimizer, options.loss ? options.loss : CreateLoss(loss));
   return {std::move(net), model.info, {}};
 }

@@ -26,6 +26,9 @@ struct PretrainedModel {
   std::function<Tensor(const NetParam&)> values;
 };
 
+/// Whether `source` is "hf:NAME", "hf:NAME@REVISION", or a folder that has a config.json.
+bool IsCheckpoint(const std::string& source);
+
 /// LoadPretrained, for all but ONNX files.
 LoadedNet LoadFileOrCheckpoint(const std::string& source, const LoadOptions& options);
 

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <vector>
 
+#include "core/element_types.h"
 #include "core/tensor/access.h"
 #include "core/tensor/sparse_ops.h"
+#include "core/varying_axes.h"
 #include "io/image_settings.h"
 #include "io/table_layout.h"
 #include "io/text_layout.h"

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "data/batches.h"
 #include "data/image/sample.h"
 #include "data/mask/coding.h"

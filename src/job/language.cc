@@ -1,5 +1,6 @@
 #include "job/language.h"
 
+#include "core/varying_axes.h"
 #include "data/text/characters.h"
 #include "hub/pretrained_model.h"
 #include "io/model_layout.h"

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/device/dry_device.h"
+#include "core/varying_axes.h"
 #include "data/table/values.h"
 #include "io/text_layout.h"
 #include "job/data.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/autograd/node.h"
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "model/access.h"

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "core/element_types.h"
+#include "core/varying_axes.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "core/autograd/node.h"
+#include "core/element_types.h"
 #include "core/tensor/layout.h"
+#include "core/varying_axes.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"
@@ -34,7 +36,7 @@ Tensor ChildLayer::operator()(const Tensor& x) const {
 }
 
 Module::Module(std::string type) : Layer(std::move(type)) {
-  const RandomKey key = NextGlobalKey();
+  const RandomKey key = internal::NextGlobalKey();
   context_.key.seed = key.seed + (uint64_t{key.stream} << 32U);
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "data/image/sample.h"
 #include "data/table/row.h"
 #include "data/text/texts.h"
@@ -46,7 +47,7 @@ LoadOptions ForPrediction(const ModelOptions& options) {
       options.device, {.threads = options.threads, .precision = options.precision});
   return {.device = device,
           .training_state = false,
-          .keep_halves = !options.widen && device->is_host()};
+          .keep_16_bit = !options.widen && device->is_host()};
 }
 
 /// int8 is for the CPU, so "auto" chooses that.

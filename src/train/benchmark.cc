@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/varying_axes.h"
 #include "io/inputs.h"
 #include "job/net.h"
 #include "model/loss/pixel_labels.h"
@@ -149,7 +150,7 @@ BenchmarkResult RunBenchmark(const std::string& model, const Job& settings,
     const NetOptions chosen = OpenJobDevice(settings);
     Net net = LoadPretrained(model, {.device = chosen.device,
                                      .training_state = false,
-                                     .keep_halves = chosen.device->is_host()})
+                                     .keep_16_bit = chosen.device->is_host()})
                   .net;
     if (chosen.data_type == kFloat64) net.AsType(kFloat64);
     const Shape given = GivenInputShape(settings);

@@ -103,7 +103,7 @@ std::string ChangedSetting(JobConf before, const JobConf& now) {
 void RequireSameSchedule(const RunRecord& record, const JobConf& now) {
   const uint32_t before = record.job().epochs();
   const std::string type = ToLower(now.schedule().type());
-  const bool spread = SpansRun(now.schedule());
+  const bool spread = internal::SpansRun(now.schedule());
   if (before == now.epochs() || (!spread && now.schedule().warmup() == 0)) return;
   const std::string message = fmt::format(
       "the job's epochs has changed from {0} to {1} since this checkpoint, but its {2} depends on "

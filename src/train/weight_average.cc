@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/element_types.h"
 #include "core/tensor/training_ops.h"
 
 namespace singa {

@@ -41,13 +41,13 @@ struct Feature {
 
 enum class TypeKind { kBoolean, kUnsigned, kSigned, kFloating, kSparse };
 
+namespace internal {
+
 struct TypeTraits {
   const char* name;
   size_t size;
   TypeKind kind;
 };
-
-namespace internal {
 
 template <class T>
 struct TypeRow {
@@ -74,6 +74,8 @@ constexpr auto TraitsOfRows(const std::tuple<TypeRow<Types>...>& rows) {
                                std::get<TypeRow<Types>>(rows).kind}...};
 }
 
+inline constexpr auto kTypeTraits = TraitsOfRows(kTypeRows);
+
 /// The number of rows if T has none.
 template <class T, class... Types>
 constexpr size_t RowOf(const std::tuple<TypeRow<Types>...>& /*rows*/) {
@@ -86,22 +88,20 @@ constexpr size_t RowOf(const std::tuple<TypeRow<Types>...>& /*rows*/) {
 
 }  // namespace internal
 
-inline constexpr auto kTypeTraits = internal::TraitsOfRows(internal::kTypeRows);
-
 /// "float32", "int64" and so on.
 const char* Name(DataType type);
 size_t SizeOf(DataType type);
 
-constexpr TypeKind KindOf(DataType type) { return kTypeTraits.at(type).kind; }
+constexpr TypeKind KindOf(DataType type) { return internal::kTypeTraits.at(type).kind; }
 constexpr bool IsFloating(DataType type) { return KindOf(type) == TypeKind::kFloating; }
-/// Whether it is float32 or float64, the floating types that kernels compute in.
-constexpr bool IsComputing(DataType type) { return type == kFloat32 || type == kFloat64; }
 
 template <class T>
-concept Element = internal::RowOf<T>(internal::kTypeRows) < kTypeTraits.size();
+concept Element = internal::RowOf<T>(internal::kTypeRows) < internal::kTypeTraits.size();
 
 template <Element T>
 inline constexpr auto kDataTypeOf = static_cast<DataType>(internal::RowOf<T>(internal::kTypeRows));
+
+namespace internal {
 
 /// Calls visit(T{}) with the C++ type of `type`. Throws an InputError if that is not listed.
 template <Element First, Element... Others, class Visitor>
@@ -109,26 +109,23 @@ decltype(auto) VisitAmong(DataType type, const Visitor& visit) {
   if constexpr (sizeof...(Others) > 0) {
     return type == kDataTypeOf<First> ? visit(First{}) : VisitAmong<Others...>(type, visit);
   } else {
-    if (type != kDataTypeOf<First>) internal::RejectType(type);
+    if (type != kDataTypeOf<First>) RejectType(type);
     return visit(First{});
   }
 }
 
+}  // namespace internal
+
+/// Calls visit(T{}) with the C++ type of `type`, which is float32 or float64.
 template <class Visitor>
 decltype(auto) VisitFloating(DataType type, const Visitor& visit) {
-  return VisitAmong<float, double>(type, visit);
+  return internal::VisitAmong<float, double>(type, visit);
 }
 
+/// The same for those two, int32 and uint8.
 template <class Visitor>
 decltype(auto) Visit(DataType type, const Visitor& visit) {
-  return VisitAmong<float, double, int32_t, uint8_t>(type, visit);
-}
-
-/// For every type but kFeature.
-template <class Visitor>
-decltype(auto) VisitNumbers(DataType type, const Visitor& visit) {
-  return VisitAmong<float, double, int32_t, uint8_t, int64_t, bool, Bfloat16, Float16, int8_t>(
-      type, visit);
+  return internal::VisitAmong<float, double, int32_t, uint8_t>(type, visit);
 }
 
 }  // namespace singa

@@ -50,7 +50,6 @@ struct Interpolation {
   /// Whether the first and last positions stay where they are. Otherwise the outer edges do.
   bool align_corners = false;
 };
-Shape InterpolatedShape(const Shape& x, const Interpolation& how);
 Tensor Interpolate(const Tensor& x, const Interpolation& how);
 
 }  // namespace singa

@@ -20,8 +20,10 @@ struct RandomKey {
   uint64_t first_sample = 0;
 };
 
+namespace internal {
 /// The next key of the sequence that SetRandSeed starts.
 RandomKey NextGlobalKey();
+}  // namespace internal
 
 /// Fills `out` from [low, high).
 void Uniform(double low, double high, Tensor* out, const RandomKey& key);

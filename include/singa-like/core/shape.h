@@ -35,12 +35,6 @@ Shape BroadcastShape(const Shape& x, const Shape& y);
 
 /// Whether an axis of `sample` is kVaries.
 bool Varies(const Shape& sample);
-/// `sample` with `size` for each axis that varies.
-Shape WithVarying(Shape sample, size_t size);
-/// The sizes that two shapes of one rank share, and kVaries where they differ.
-Shape WhereAlike(Shape a, const Shape& b);
-/// Whether `shape` equals `sample` in every axis that does not vary.
-bool Matches(const Shape& shape, const Shape& sample);
 
 Strides RowMajorStrides(const Shape& shape);
 

@@ -1,6 +1,7 @@
 // Arithmetic, reductions and products. Operands share a device, and shapes broadcast by NumPy's
-// rule. They share a type too, unless a comment says that they are promoted to a common one. A
-// result belongs to the caller. All of these can be differentiated, to any order.
+// rule. They share a type too, unless a comment says that they are promoted: then the widest
+// floating type among the tensors wins, and a number never widens one. A result belongs to the
+// caller. All of these can be differentiated, to any order.
 //
 // Arithmetic on integers is exact. An int32 or uint8 that overflows saturates, and an int64 that
 // does is an error.
@@ -57,7 +58,6 @@ enum class MapOp {
   kTanhGradient,     ///< y is the output.
   kSwishGradient,    ///< y is the input.
   kClipGradient,     ///< y is the input.
-  // Further functions.
   kLog1p,
   kRsqrt,
   kErf,
@@ -80,7 +80,8 @@ enum class MapOp {
   kEluGradient,
   kSoftplusGradient,
   kMishGradient,
-  kCount,  ///< No function, but the number of them.
+  /// \internal The number of functions.
+  kCount,
 };
 
 /// "add", "log1p" and so on.
@@ -99,8 +100,9 @@ struct Operand {
   Tensor tensor;
   double number = 0;
   bool is_tensor = false;
-  /// Whether it was given as an integer, whose exact value is the next member.
+  /// \internal Whether the number was given as an integer.
   bool is_integer = false;
+  /// \internal That integer's exact value.
   int64_t integer = 0;
 };
 
@@ -168,19 +170,6 @@ inline Tensor Clip(const Tensor& x, double low, double high) {
 
 /// Holds x within bounds that may be tensors, and are promoted with it.
 Tensor Clip(const Tensor& x, const Operand& low, const Operand& high);
-
-// Promotion, which Python's operators use. The widest floating type among the tensors wins, and a
-// number never widens one.
-
-/// The type that holds all of the operands' values.
-DataType CommonType(const std::vector<Operand>& operands);
-/// Map for operands of any types. Integers give int32 where the result is whole (int64 if one is),
-/// and float32 otherwise, as comparisons do. An integer that overflows is an error.
-Tensor MapPromoted(MapOp op, const Operand& x, const Operand& y = 0);
-/// x = MapPromoted(op, x, y), in x's memory. The result must fit x's shape and kind of type.
-void MapPromotedInPlace(MapOp op, Tensor* x, const Operand& y);
-/// AsType, but a value that does not fit an integer type is an error.
-Tensor AsTypeChecked(const Tensor& x, DataType type);
 
 // Masks. These comparisons promote their operands, and give kBool.
 

@@ -35,7 +35,7 @@ struct LoadOptions {
   std::shared_ptr<Loss> loss = nullptr;
   /// Whether a published checkpoint's matrices stay in bfloat16 or float16, if they are stored so.
   /// The net then takes half the memory and computes the same, but cannot be trained.
-  bool keep_halves = false;
+  bool keep_16_bit = false;
 };
 
 struct LoadedNet {

@@ -7,12 +7,10 @@
 
 namespace singa {
 
-/// Whether `source` is "hf:NAME", "hf:NAME@REVISION", or a folder that has a config.json.
-bool IsCheckpoint(const std::string& source);
-
-/// A checkpoint as a net of our layers, with its tokenizer or its preprocessing of images. "hf:"
-/// downloads it into Hugging Face's cache. Weights in float32 are mapped, so their files must not
-/// be changed while the net lives. Any other source is given to LoadNet.
+/// A checkpoint as a net of our layers, with its tokenizer or its preprocessing of images. `source`
+/// is a folder that has a config.json, or "hf:NAME" or "hf:NAME@REVISION" for one to download into
+/// Hugging Face's cache. Weights in float32 are mapped, so their files must not be changed while
+/// the net lives. Any other source is given to LoadNet.
 LoadedNet LoadPretrained(const std::string& source, const LoadOptions& options = {});
 
 /// Writes a model that began as a checkpoint into a folder that `transformers` loads. The folder

@@ -36,9 +36,11 @@ struct ParamInfo {
   bool learnable = true;
   /// Whether files hold this matrix transposed.
   bool transposed = false;
-  /// Whether the layer can also predict with it in int8 or, if it is a matrix, in 16 bits.
+  /// \internal Whether the layer can also predict with it in int8 or, if it is a matrix, in 16
+  /// bits.
   bool compactable = false;
-  /// If above 0, the coefficient of an L2 regularizer that it has unless its ParamSpec names one.
+  /// \internal If above 0, the coefficient of an L2 regularizer that it has unless its ParamSpec
+  /// names one.
   double l2 = 0;
 
   /// The view of the parameter, or of a tensor shaped like it, that files hold.
@@ -77,7 +79,7 @@ struct LayerContext {
   bool evaluating = false;
   /// For Setup: the type of each input. Without any, they have the layer's floating type.
   std::vector<DataType> input_types = {};
-  /// For the Backward of the library's own layers.
+  /// \internal For the Backward of the library's own layers.
   const GradientSink* sink = nullptr;
 };
 
@@ -181,10 +183,10 @@ class Layer {
   /// take the shape on disk as [outputs, inputs, ...].
   void AddParam(ParamInfo info, const Shape& shape, const FillerConf& filler,
                 const Strides& strides = {});
-  /// With the setting `int8`, creates the last parameter: the first one's scales. Otherwise
-  /// nothing.
+  /// \internal With the setting `int8`, creates the last parameter: the first one's scales.
+  /// Otherwise nothing.
   void AddWeightScale();
-  /// That parameter, or an empty tensor.
+  /// \internal That parameter, or an empty tensor.
   const Tensor& weight_scale() const {
     return param(conf_.has_int8() ? params_.size() - 1 : SIZE_MAX);
   }

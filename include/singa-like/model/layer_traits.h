@@ -12,14 +12,14 @@ namespace singa {
 
 class SampleSteps;
 
-/// A linear map of vectors that have one shape, and its transpose.
+/// \internal A linear map of vectors that have one shape, and its transpose.
 struct LinearMap {
   Shape input;
   std::function<Tensor(const Tensor&)> apply, transpose;
 };
 
-/// The part of a layer that is linear in its input and in its first parameter. The `max_gain` and
-/// `lipschitz` settings hold it in check by scaling that parameter.
+/// \internal The part of a layer that is linear in its input and in its first parameter. The
+/// `max_gain` and `lipschitz` settings hold it in check by scaling that parameter.
 struct LinearPart {
   /// The operator norm for p = 1 or p = ∞, and also for p = 2 if there is no `map`.
   std::function<Tensor(double p)> norm;
@@ -30,11 +30,11 @@ struct LinearPart {
 
 /// The defaults promise nothing, so every layer works without stating any of these.
 struct LayerTraits {
-  /// The class that makes these claims. If it is given, a subclass inherits only `linear_part`,
-  /// because it may compute something else.
+  /// \internal The class that makes these claims. If it is given, a subclass inherits only
+  /// `linear_part`, because it may compute something else.
   const std::type_info* stated_by = nullptr;
 
-  /// It refuses more than one input.
+  /// \internal It refuses more than one input.
   bool one_input = false;
   /// It can read values that hold integers or booleans.
   bool takes_integers = false;
@@ -42,7 +42,7 @@ struct LayerTraits {
   bool takes_ids = false;
   /// The type of each output that holds integers or booleans. Empty if none does.
   std::vector<std::optional<DataType>> output_types = {};
-  /// Given images in bfloat16, it gives such images, and so do their gradients.
+  /// \internal Given images in bfloat16, it gives such images, and so do their gradients.
   bool takes_bfloat16 = false;
   /// Setup accepts kVaries in a shape, and marks the output's axes that vary with it.
   bool takes_varying_axes = false;
@@ -64,10 +64,11 @@ struct LayerTraits {
 
   /// An upper bound of its Lipschitz constant in the p-norm, for the sum of its inputs.
   std::function<double(double p)> lipschitz = nullptr;
-  /// The bound is for its inputs put end to end instead.
+  /// \internal The bound is for its inputs put end to end instead.
   bool joins_inputs = false;
+  /// \internal For the layers that take `max_gain` and `lipschitz`.
   std::function<LinearPart()> linear_part = nullptr;
-  /// Describes its evaluation of one sample to an Evaluator. Only the library's layers can.
+  /// \internal Describes its evaluation of one sample to an Evaluator.
   std::function<void(SampleSteps&)> on_sample = nullptr;
 };
 

@@ -99,15 +99,16 @@ class Module : public Layer {
   /// Makes a tensor of your own the next parameter, without a copy. It learns if it is a leaf.
   /// Compute still takes it from param(role), since a net may move or convert it.
   void AdoptParam(const std::string& role, const Tensor& tensor);
-  /// Drops the children, and all but the first `kept` of its own parameters.
+  /// \internal Drops the children, and all but the first `kept` of its own parameters.
   void ForgetParts(size_t kept);
-  /// Whether Setup has fixed the list of parameters.
+  /// \internal Whether Setup has fixed the list of parameters.
   bool sealed() const { return sealed_; }
   /// Is called when ToDevice, AsType or sharing has given the parameters other memory.
   virtual void OnParamsMoved() {}
-  /// Its own parameters, as Compute sees them.
+  /// \internal Its own parameters, as Compute sees them.
   std::vector<Tensor> OwnLeaves() { return LeavesOf(params_); }
-  /// Call, with `compute` in the place of Compute, for a forward function with other arguments.
+  /// \internal Call, with `compute` in the place of Compute, for a forward function with other
+  /// arguments.
   void Run(int flag, const std::vector<Shape>& in_samples, const std::function<void()>& compute);
 
  private:

@@ -68,7 +68,7 @@ class Optimizer {
 
  protected:
   const ParamSpec& spec(const std::string& name) const;
-  /// In an Apply that has a `step`: its `lr`, before that was rounded to a float.
+  /// \internal In an Apply that has a `step`: its `lr`, before that was rounded to a float.
   double step_rate() const { return step_rate_; }
 
   OptimizerConf conf_;

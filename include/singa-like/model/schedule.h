@@ -6,8 +6,10 @@
 
 namespace singa {
 
+namespace internal {
 /// Whether the schedule's type spreads it over the run, so that it depends on the number of steps.
 bool SpansRun(const ScheduleConf& conf);
+}  // namespace internal
 
 /// The learning rate's multiplier over a run; ScheduleConf gives the formulas.
 class Schedule {

@@ -5,6 +5,7 @@
 
 #include "convert/onnx/export_model.h"
 #include "convert/onnx/export_trace.h"
+#include "core/varying_axes.h"
 #include "model/net/access.h"
 #include "model/net/graph.h"
 #include "model/onnx/op.h"

@@ -8,6 +8,7 @@
 #include "convert/onnx/export_model.h"
 #include "convert/onnx/export_trace.h"
 #include "convert/onnx/metadata.h"
+#include "core/varying_axes.h"
 #include "io/inputs.h"
 #include "model/net/access.h"
 #include "model/net/graph.h"

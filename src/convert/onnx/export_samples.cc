@@ -8,6 +8,8 @@
 #include <optional>
 #include <random>
 
+#include "core/varying_axes.h"
+
 namespace singa::onnx {
 namespace {
 

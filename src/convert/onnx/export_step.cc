@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/element_types.h"
 #include "model/onnx/op.h"
 
 namespace singa::onnx {

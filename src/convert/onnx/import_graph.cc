@@ -8,6 +8,7 @@
 #include "convert/onnx/import_limits.h"
 #include "convert/onnx/import_net.h"
 #include "convert/onnx/import_tensors.h"
+#include "core/varying_axes.h"
 #include "io/target_scaling.h"
 #include "model/net/footprint.h"
 #include "model/onnx/signature.h"

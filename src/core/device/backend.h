@@ -9,6 +9,7 @@
 #include "core/device/filter_bank.h"
 #include "core/device/int8_types.h"
 #include "core/device/op_types.h"
+#include "core/element_types.h"
 #include "core/tensor/norm_ops.h"
 #include "core/tensor/recurrent_ops.h"
 #include "core/tensor/training_ops.h"

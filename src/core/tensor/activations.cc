@@ -1,6 +1,7 @@
 // Softmax and the activations.
 #include <algorithm>
 
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/promotion.h"

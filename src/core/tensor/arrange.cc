@@ -9,6 +9,7 @@
 #include "core/tensor/gather.h"
 #include "core/tensor/promotion.h"
 #include "core/tensor/selection.h"
+#include "core/varying_axes.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {

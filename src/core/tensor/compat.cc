@@ -192,7 +192,7 @@ Tensor SoftMaxBackward(const Tensor& dy, int axis, const Tensor& y) {
   return Reshape(SoftMaxGradient(FoldedAt(axis, y), FoldedAt(axis, dy)), y.shape());
 }
 
-RandomKey NextGlobalKey() {
+RandomKey internal::NextGlobalKey() {
   Require(!InReplayedWork(),
           "a recorded step would draw the same random values every time; pass the layer's "
           "NextRandomKey(), or drop its trait recordable");
@@ -201,15 +201,17 @@ RandomKey NextGlobalKey() {
 
 void SetRandSeed(uint64_t seed) { KeySequence::Get().Restart(seed); }
 
-void Uniform(double low, double high, Tensor* out) { Uniform(low, high, out, NextGlobalKey()); }
+void Uniform(double low, double high, Tensor* out) {
+  Uniform(low, high, out, internal::NextGlobalKey());
+}
 
 void Gaussian(double mean, double deviation, Tensor* out) {
-  Gaussian(mean, deviation, out, NextGlobalKey());
+  Gaussian(mean, deviation, out, internal::NextGlobalKey());
 }
 
 void Bernoulli(double p, Tensor* out) {
   RequireWritable("Bernoulli", out);
-  out->CopyData(BernoulliLike(*out, p, NextGlobalKey()));
+  out->CopyData(BernoulliLike(*out, p, internal::NextGlobalKey()));
 }
 
 }  // namespace singa

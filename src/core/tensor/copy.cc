@@ -4,6 +4,7 @@
 
 #include "core/device/conversion.h"
 #include "core/device/dry_device.h"
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "singa-like/core/tensor.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/element_types.h"
 #include "core/tensor/layout.h"
 
 namespace singa {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"
 #include "core/tensor/promotion.h"

@@ -3,6 +3,7 @@
 
 #include "core/device/filter_bank.h"
 #include "core/device/int8_types.h"
+#include "core/element_types.h"
 #include "singa-like/core/nn_ops.h"
 
 namespace singa {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor/dispatch.h"
+#include "core/tensor/promotion.h"
 
 namespace singa {
 namespace {

@@ -1,3 +1,4 @@
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"
 #include "core/tensor/product_ops.h"

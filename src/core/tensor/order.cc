@@ -1,6 +1,7 @@
 // Operations that follow the order along an axis: running sums and sorting.
 #include <utility>
 
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"
 

@@ -1,3 +1,5 @@
+// Operands of different types, as Python's operators take them. The widest floating type among the
+// tensors wins, and a number never widens one.
 #pragma once
 
 #include <vector>
@@ -5,6 +7,16 @@
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
+
+/// The type that holds all of the operands' values.
+DataType CommonType(const std::vector<Operand>& operands);
+/// Map for operands of any types. Integers give int32 where the result is whole (int64 if one is),
+/// and float32 otherwise, as comparisons do. An integer that overflows is an error.
+Tensor MapPromoted(MapOp op, const Operand& x, const Operand& y = 0);
+/// x = MapPromoted(op, x, y), in x's memory. The result must fit x's shape and kind of type.
+void MapPromotedInPlace(MapOp op, Tensor* x, const Operand& y);
+/// AsType, but a value that does not fit an integer type is an error.
+Tensor AsTypeChecked(const Tensor& x, DataType type);
 
 /// The tensors in their common type.
 std::vector<Tensor> Promoted(std::vector<Tensor> tensors);

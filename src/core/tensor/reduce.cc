@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"
 #include "core/tensor/layout.h"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "singa-like/core/tensor.h"
+#include "singa-like/core/grid_ops.h"
 
 namespace singa {
 
@@ -35,5 +35,8 @@ struct ResizeFilter {
 /// An axis without a stretch stays. Only kFloor takes other types than float32 and float64.
 Tensor ResizeAxes(const Tensor& x, const std::vector<std::optional<Stretch>>& stretches,
                   const ResizeFilter& filter);
+
+/// The shape of Interpolate's result.
+Shape InterpolatedShape(const Shape& x, const Interpolation& how);
 
 }  // namespace singa

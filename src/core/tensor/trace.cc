@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "core/element_types.h"
 #include "core/tensor/dispatch.h"
 
 namespace singa {

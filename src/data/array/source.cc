@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/tensor/sparse_ops.h"
+#include "core/varying_axes.h"
 #include "io/inputs.h"
 
 namespace singa {

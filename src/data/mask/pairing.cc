@@ -164,7 +164,7 @@ MaskedListing MaskedListing::Of(const SourceConf& source, const MaskConf& conf, 
 
   const std::set<std::string> skipped(missing.begin(), missing.end());
   std::erase_if(listing.images.paths, [&](const auto& image) { return skipped.contains(image); });
-  if (!missing.empty()) listing.images.passed_over["without a mask"] = missing.size();
+  if (!missing.empty()) listing.images.skipped["without a mask"] = missing.size();
   if (source.has_limit()) listing.images.Limit(source.limit());
   listing.masks.resize(listing.images.paths.size());
   return listing;

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "data/augment.h"
 #include "data/image/codecs.h"
 #include "model/loss/pixel_labels.h"
@@ -96,8 +97,7 @@ void MaskedImages::CheckWhite(const std::vector<size_t>& partial) const {
   suspects.resize(std::min(count, kNamed));
   Warn(
       fmt::format("masks hold only class 0 and the loss's ignore_label ({}), such as {}; if white "
-                  "is a class in "
-                  "them, save them with the values that the others have",
+                  "is a class in them, save them with the values that the others have",
                   count, fmt::join(suspects, ", ")));
 }
 

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "core/varying_axes.h"
 #include "model/key_value_cache.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/sequences.h"

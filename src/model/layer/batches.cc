@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/tensor_math.h"
 

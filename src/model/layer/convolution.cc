@@ -5,6 +5,7 @@
 #include "core/tensor/convolution_ops.h"
 #include "core/tensor/grid_ops.h"
 #include "core/tensor/trace.h"
+#include "core/varying_axes.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/compact.h"

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor/grid_ops.h"
+#include "core/varying_axes.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/sides.h"

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/tensor/product_ops.h"
+#include "core/varying_axes.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/compact.h"
 #include "model/optimizer/operator_norm.h"

@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/group_norm.h"
 
+#include "core/varying_axes.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/nn_ops.h"

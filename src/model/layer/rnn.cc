@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor/trace.h"
+#include "core/varying_axes.h"
 #include "model/built_in.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_compat.h"

@@ -1,5 +1,7 @@
 #include "singa-like/model/layer/upsample.h"
 
+#include "core/tensor/resize_ops.h"
+#include "core/varying_axes.h"
 #include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "model/settings.h"

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/varying_axes.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/tensor_index.h"
 

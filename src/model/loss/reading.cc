@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/varying_axes.h"
 #include "model/built_in.h"
 #include "model/loss/pixel_labels.h"
 #include "model/loss/targets.h"

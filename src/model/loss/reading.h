@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "core/varying_axes.h"
 #include "model/loss/loss_types.h"
 #include "singa-like/model/net.h"
 

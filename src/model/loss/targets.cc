@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/tensor/training_ops.h"
+#include "core/varying_axes.h"
 #include "model/loss/pixel_labels.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/model/loss.h"

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "core/varying_axes.h"
 #include "singa-like/core/tensor.h"
 #include "singa-like/proto/layer.pb.h"
 

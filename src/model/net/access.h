@@ -18,10 +18,10 @@ struct NetAccess {
 
   /// A net of built-in layers whose parameters are what value_of gives for those of its sketch, as
   /// files hold them. Memory of the right type and layout is shared, and not copied. With
-  /// `keep_halves`, a compactable matrix that is given in 16 bits stays so.
+  /// `keep_16_bit`, a compactable matrix that is given in 16 bits stays so.
   static Net Around(const NetConf& conf, const NetOptions& options,
                     const std::function<Tensor(const NetParam&)>& value_of,
-                    bool keep_halves = false);
+                    bool keep_16_bit = false);
 
   static const Graph& GraphOf(const Net& net);
 

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/element_types.h"
 #include "model/built_in.h"
 #include "model/loss/targets.h"
 #include "model/net/data_parallel.h"

@@ -4,6 +4,7 @@
 
 #include "core/device/dry_device.h"
 #include "core/memory.h"
+#include "core/varying_axes.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/layer/layer_types.h"

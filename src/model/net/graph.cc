@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "core/varying_axes.h"
 #include "model/access.h"
 #include "model/layer/layer_types.h"
 #include "model/net/constraints.h"

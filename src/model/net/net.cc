@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/device/dry_device.h"
+#include "core/element_types.h"
 #include "core/tensor/access.h"
 #include "core/tensor/layout.h"
 #include "model/access.h"
@@ -31,13 +32,13 @@ NetConf WithOneInput(const Shape& shape) {
 /// `given` in the place of the parameter `sketched`. A matrix may lie either way round, unless it
 /// stays in 16 bits.
 Tensor AsParam(const Tensor& given, const NetParam& sketched, const std::shared_ptr<Device>& device,
-               bool keep_halves) {
+               bool keep_16_bit) {
   const Tensor& like = sketched.value;
   const Shape shape = sketched.info.OnDisk(like).shape();
   Require(given.shape() == shape, "the values for \"{}\" are {}, but its layer needs {}",
           sketched.name, given.shape(), shape);
   Tensor value = sketched.info.OnDisk(given);
-  const bool half = keep_halves && sketched.info.compactable && like.nDim() == 2 &&
+  const bool half = keep_16_bit && sketched.info.compactable && like.nDim() == 2 &&
                     SizeOf(given.data_type()) == 2;
   const DataType type = half ? given.data_type() : like.data_type();
   Strides strides = like.stride();
@@ -54,16 +55,16 @@ Tensor AsParam(const Tensor& given, const NetParam& sketched, const std::shared_
 }  // namespace
 
 Net NetAccess::Around(const NetConf& conf, const NetOptions& options,
-                      const std::function<Tensor(const NetParam&)>& value_of, bool keep_halves) {
+                      const std::function<Tensor(const NetParam&)>& value_of, bool keep_16_bit) {
   std::optional<Net> net = Sketch(conf, options);
   if (!net) Reject("the model has a layer that is not built in");
   const auto device = options.device ? options.device : Platform::GetDefaultDevice();
-  RequireRoomForParams(*net, *device, keep_halves ? 2 : 1);
+  RequireRoomForParams(*net, *device, keep_16_bit ? 2 : 1);
   Graph& graph = net->parts_->graph;
   for (size_t i = 0; const NetParam& param : net->params()) {
     const Graph::Param& place = graph.params()[i++];
     LayerAccess::Bind(*graph.nodes()[place.node].layer, place.index,
-                      AsParam(value_of(param), param, device, keep_halves)
+                      AsParam(value_of(param), param, device, keep_16_bit)
                           .Detach()
                           .set_requires_grad(param.info.learnable));
   }

@@ -10,6 +10,7 @@
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/sparse_ops.h"
+#include "core/varying_axes.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"

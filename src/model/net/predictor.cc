@@ -5,6 +5,7 @@
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"
 #include "core/tensor/sparse_ops.h"
+#include "core/varying_axes.h"
 #include "model/loss/not_finite.h"
 #include "model/net/incremental.h"
 

@@ -1,6 +1,7 @@
 // Element-wise ops.
 #include <array>
 
+#include "core/tensor/promotion.h"
 #include "model/onnx/op.h"
 #include "singa-like/core/nn_ops.h"
 

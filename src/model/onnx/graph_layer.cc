@@ -5,6 +5,7 @@
 
 #include "core/tensor/dispatch.h"
 #include "core/tensor/layout.h"
+#include "core/varying_axes.h"
 #include "model/layer/compact.h"
 #include "model/onnx/signature.h"
 #include "model/settings.h"

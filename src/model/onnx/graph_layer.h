@@ -51,7 +51,8 @@ class OnnxLayer : public Module {
   ParamCache<Layouts> layouts_;
 };
 
-/// RequireBatches, if the net starts with such a layer.
+/// RequireBatches, if the net starts with such a layer. Call it before fitting samples to the net:
+/// a graph that takes no batches has the input shape [1], so the error about shapes would mislead.
 void RequireTakesBatches(const Net& net);
 
 }  // namespace singa

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/element_types.h"
 #include "core/tensor/grid_ops.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/proto/onnx.pb.h"

@@ -5,6 +5,7 @@
 
 #include "core/device/dry_device.h"
 #include "core/tensor/integers.h"
+#include "core/varying_axes.h"
 #include "singa-like/core/autograd.h"
 
 namespace singa::onnx {

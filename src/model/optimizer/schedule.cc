@@ -9,7 +9,7 @@
 
 namespace singa {
 
-bool SpansRun(const ScheduleConf& conf) {
+bool internal::SpansRun(const ScheduleConf& conf) {
   const std::string type = ToLower(conf.type());
   return type == "linear" || type == "cosine";
 }

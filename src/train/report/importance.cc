@@ -9,6 +9,7 @@
 #include <random>
 
 #include "core/tensor/sparse_ops.h"
+#include "core/varying_axes.h"
 #include "io/table_layout.h"
 #include "io/text_layout.h"
 #include "model/loss/not_finite.h"

@@ -19,7 +19,7 @@ class Columns : public Module {
   /// Moves each number's bins so that they hold equal shares of these rows, [N, values]. A job or a
   /// fit does this before the first step. Until then they divide the range from −3 to 3 evenly.
   void FitBins(const Tensor& rows);
-  /// Whether the bins are still those even ones.
+  /// \internal Whether the bins are still those even ones.
   bool has_even_bins() const;
 
  protected:

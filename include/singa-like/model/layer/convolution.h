@@ -24,13 +24,15 @@ class Convolution : public Layer, public WindowSizes<Convolution> {
   double flops() const override;
 
   const GridWindow& window() const { return window_; }
-  /// Whether it takes images, and pads both ends of an axis alike. Only then does spec() say all.
+  /// \internal Whether it takes images, and pads both ends of an axis alike.
   bool is_planar() const;
+  /// The settings of a convolution of images that pads both ends of an axis alike.
   const ConvolutionSpec& spec() const { return spec_; }
   size_t num_filters() const { return weight().shape(0); }
   bool bias_term() const { return conf().convolution_conf().bias_term(); }
   const Tensor& weight() const { return param(0); }
   const Tensor& bias() const { return param(bias_term() ? 1 : SIZE_MAX); }
+  /// \internal
   using Layer::weight_scale;
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }

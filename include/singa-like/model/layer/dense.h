@@ -19,7 +19,7 @@ class Dense : public Layer {
   LayerTraits traits() const override;
   double flops() const override;
 
-  /// Whether a whole sample is one x, as it is by default.
+  /// \internal Whether a whole sample is one x, as it is by default.
   bool flattens() const { return out_sample_shape_.size() <= 1; }
   /// Whether weight() is [outputs, inputs].
   bool transpose() const { return conf().dense_conf().transpose(); }
@@ -27,6 +27,7 @@ class Dense : public Layer {
   size_t num_output() const { return weight().shape(transpose() ? 0 : 1); }
   const Tensor& weight() const { return param(0); }
   const Tensor& bias() const { return param(conf().dense_conf().bias_term() ? 1 : SIZE_MAX); }
+  /// \internal
   using Layer::weight_scale;
   void set_weight(const Tensor& value) { SetParam(0, value); }
   void set_bias(const Tensor& value) { SetParam(1, value); }

@@ -22,13 +22,15 @@ class Pooling : public Layer, public WindowSizes<Pooling> {
 
   PoolingConf::PoolMethod pool_method() const { return conf().pooling_conf().pool(); }
   GridWindow window() const { return WindowFor(WithBatch(1, in_sample_shape())); }
-  /// Whether it takes images, pads both ends of an axis alike, and counts that in an average.
+  /// \internal Whether it takes images, pads both ends of an axis alike, and counts that in an
+  /// average.
   bool is_planar() const;
-  /// How it pools a batch of this shape. The second form says all only if it is planar.
-  GridWindow WindowFor(const Shape& x) const;
+  /// How it pools a batch of images of this shape, if it pads both ends of an axis alike.
   PoolingSpec SpecFor(const Shape& x) const;
 
  private:
+  /// The window for a batch of this shape.
+  GridWindow WindowFor(const Shape& x) const;
   Tensor PoolAnyGrid(const Tensor& x) const;
 
   GridWindow window_;

@@ -18,7 +18,7 @@ class PReLU : public Layer {
 
   bool Channel_shared() const { return conf().prelu_conf().channel_shared(); }
   const std::string& Format() const { return conf().prelu_conf().format(); }
-  /// Whether the channels are the last axis, and not axis 1.
+  /// \internal Whether the channels are the last axis, and not axis 1.
   bool channels_last() const { return channels_last_; }
   const Tensor& A() const { return param(0); }
   void Set_a(const Tensor& value) { SetParam(0, value); }
