@@ -39,6 +39,10 @@ NetConf DrawInputs(Dice& dice) {
     if (dice.OneIn(3)) shape.resize(dice.Between(1, 2));
     if (shape.size() == 2) shape = {dice.Between(1, 6), shape[0]};
     InputConf& input = *conf.add_input();
+    if (conf.input_size() == 1 && dice.OneIn(10)) {
+      shape = {dice.Between(1, 6)};
+      input.set_type("int32");
+    }
     input.set_name(name);
     input.mutable_shape()->Add(shape.begin(), shape.end());
     if (!dice.OneIn(5)) break;
@@ -54,6 +58,12 @@ NetBuilder::NetBuilder(Dice* dice) : dice_(*dice), net_(DrawInputs(*dice)) {
     values_.push_back({input.name(), {input.shape().begin(), input.shape().end()}});
   }
   last_ = values_[0];
+  if (net_.input_types()[0] != kInt) return;
+  last_ = Add(fmt::format("type: 'embedding' embedding_conf {{ vocabulary: {} num_output: {}"
+                          " <|positions: 6> <|types: 2> }}",
+                          kRandomVocabulary, dice_.Pick(kWidths)),
+              {last_});
+  values_[0] = last_;  // No other layer takes ids.
 }
 
 NetBuilder::Value NetBuilder::Add(const std::string& settings, const std::vector<Value>& inputs) {
@@ -136,7 +146,8 @@ NetBuilder::Value NetBuilder::Attentive(const Value& x) {
       Add("<type: 'attention' attention_conf { <|dropout: 0.25>"
           "|type: 'transformer' transformer_conf { num_layers: <1|2> hidden: <3|17> epsilon: 0.1"
           " <|post_norm: true> <|gated: true> <|dropout: 0.25> weight_std: 0.1>"
-          " num_heads: 2 <|num_kv_heads: 1> head_size: <2|6> <|causal: true> <|rotary: true> }",
+          " num_heads: 2 <|num_kv_heads: 1> head_size: <2|6> <|causal: true> <|rotary: true>"
+          " <||lora { rank: 2 <|layers: 'query'> }> }",
           {x.shape.size() == 2 ? x : Add("type: 'patch_tokens'", {x})});
   if (dice_.OneIn(2)) return y;
   return Add("type: 'token_pooling' token_pooling_conf { pool: '<mean|max|first|last>' }", {y});

@@ -8,10 +8,13 @@
 
 namespace singa::test {
 
+/// An input of type int32 holds ids below this.
+constexpr size_t kRandomVocabulary = 11;
+
 /// Grows a random net block by block. Each layer is valid by construction, so a refusal is a fault.
 class NetBuilder {
  public:
-  /// Draws the inputs: images, rows or sequences, and sometimes a second one.
+  /// Draws the inputs: images, rows, sequences or tokens, and sometimes a second one.
   explicit NetBuilder(Dice* dice);
 
   /// Adds a layer, a chain that can be fused, or branches that meet again.

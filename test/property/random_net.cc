@@ -28,16 +28,22 @@ constexpr const char* kOptimizerExtras =
     " <|||regularizer { type: '<l1|l2>' coefficient: 0.01 }> <||||constraint { threshold: 0.3 }>";
 
 struct RandomLoss {
-  const char* type;
+  const char* settings;
   const char* link;  // The last layer that it needs, if any.
-  bool one_class;    // Whether a sample has one class among several.
+  TargetKind targets;
 };
-constexpr std::array<RandomLoss, 5> kRandomLosses = {{
-    {"softmax_cross_entropy", nullptr, true},
-    {"cross_entropy", "softmax", true},
-    {"sigmoid_cross_entropy", nullptr, false},
-    {"binary_cross_entropy", "sigmoid", false},
-    {"mse", nullptr, false},
+constexpr std::array<RandomLoss, 11> kRandomLosses = {{
+    {"type: 'softmax_cross_entropy' <|label_smoothing: 0.1>", nullptr, TargetKind::kClass},
+    {"type: 'cross_entropy'", "softmax", TargetKind::kClass},
+    {"type: 'focal' <|gamma: 0.5>", nullptr, TargetKind::kClass},
+    {"type: 'kl_divergence'", nullptr, TargetKind::kDistribution},
+    {"type: 'sigmoid_cross_entropy' <|label_smoothing: 0.1>", nullptr, TargetKind::kLabels},
+    {"type: 'binary_cross_entropy'", "sigmoid", TargetKind::kLabels},
+    {"type: 'sigmoid_focal' <|gamma: 1>", nullptr, TargetKind::kLabels},
+    {"type: 'mse'", nullptr, TargetKind::kValues},
+    {"type: 'mae'", nullptr, TargetKind::kValues},
+    {"type: 'huber' <|delta: 0.25>", nullptr, TargetKind::kValues},
+    {"type: 'quantile' <|quantile: 0.9>", nullptr, TargetKind::kValues},
 }};
 
 uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
@@ -65,18 +71,21 @@ RandomNet DrawNet(uint64_t seed) {
   Dice dice(seed);
   RandomNet drawn;
   drawn.seed = seed;
-  // 5 and 7 have no common factor, so any 35 seeds in a row pair each loss with each optimizer.
+  // 11 and 7 have no common factor, so any 77 seeds in a row pair each loss with each optimizer.
   const RandomLoss& loss = kRandomLosses[seed % kRandomLosses.size()];
-  drawn.loss.set_type(loss.type);
+  drawn.loss = Parse<LossConf>(dice.Expand(loss.settings));
+  drawn.targets = loss.targets;
   drawn.optimizer = Parse<OptimizerConf>(dice.Expand(
       std::string(kRandomOptimizers[seed % kRandomOptimizers.size()]) + kOptimizerExtras));
 
   NetBuilder builder(&dice);
   for (size_t blocks = dice.Between(2, 6); blocks > 0; --blocks) builder.AddBlock();
-  const size_t outputs = dice.Between(loss.one_class ? 2 : 1, 11);
-  drawn.net = builder.Finish(outputs, drawn.loss.type() == "mse", loss.link);
-  if (loss.one_class && dice.OneIn(3)) drawn.loss.set_ignore_label(1);
-  if (loss.one_class && dice.OneIn(3)) {
+  const bool one_class = loss.targets == TargetKind::kClass;
+  const size_t outputs =
+      dice.Between(one_class || loss.targets == TargetKind::kDistribution ? 2 : 1, 11);
+  drawn.net = builder.Finish(outputs, loss.targets == TargetKind::kValues, loss.link);
+  if (one_class && dice.OneIn(3)) drawn.loss.set_ignore_label(1);
+  if (one_class && dice.OneIn(3)) {
     for (size_t i = 0; i < outputs; ++i) drawn.loss.add_class_weight(0.25 * dice.Between(1, 8));
   }
 

@@ -25,12 +25,14 @@ std::set<std::string> FeaturesOf(const RandomNet& drawn) {
   note("one sample", drawn.batch_sizes[0] == 1);
   note("ignore_label", drawn.loss.has_ignore_label());
   note("class_weight", drawn.loss.class_weight_size() > 0);
+  note("label_smoothing", drawn.loss.has_label_smoothing());
   std::map<std::string, std::string> paths;  // The types that lead to a layer, by first inputs.
   for (const LayerConf& layer : drawn.net.layer()) {
     features.insert(layer.type());
     note("share", layer.has_share());
     note("max_gain", layer.has_max_gain());
     note("lipschitz", layer.has_lipschitz());
+    note("lora", layer.transformer_conf().has_lora() || layer.attention_conf().has_lora());
     note("group", layer.convolution_conf().group() > 1);
     note("stride", above_one(layer.convolution_conf().stride()));
     note("dilation", above_one(layer.convolution_conf().dilation()));
@@ -49,14 +51,13 @@ TEST(NetGenerator, CoversEveryLayerTypeLossOptimizerAndChain) {
   const auto expect = [&](const std::vector<std::string>& wanted) {
     for (const std::string& name : wanted) EXPECT_TRUE(features.contains(name)) << name;
   };
-  for (const BuiltInLayerType& type : BuiltInLayerTypes()) {
-    if (type.type != "embedding") expect({type.type});  // The nets' inputs are real numbers.
-  }
+  for (const BuiltInLayerType& type : BuiltInLayerTypes()) expect({type.type});
   expect({"softmax_cross_entropy", "sigmoid_cross_entropy", "cross_entropy", "binary_cross_entropy",
-          "mse", "ignore_label", "class_weight"});
+          "focal", "sigmoid_focal", "kl_divergence", "mse", "mae", "huber", "quantile",
+          "ignore_label", "class_weight", "label_smoothing"});
   expect({"sgd", "nesterov", "adagrad", "rmsprop", "adam", "amsgrad", "adamw"});
   expect({"two inputs", "freeze", "one sample", "share", "max_gain", "lipschitz", "group", "stride",
-          "dilation"});
+          "dilation", "lora"});
   expect({"convolution batchnorm relu", "dense batchnorm", "batchnorm add relu", "batchnorm clip",
           "batchnorm relu pooling", "convolution add"});
 }

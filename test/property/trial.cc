@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "property/net_builder.h"
+#include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa::test {
@@ -92,9 +94,19 @@ Tensor Trial::Nudged(const Tensor& values) {
   return values.AsType(kFloat64) * (noise * nudge_ + 1);
 }
 
+Tensor Trial::Ids(const Shape& shape, size_t end) {
+  std::vector<int> ids(Product(shape));
+  for (int& id : ids) id = static_cast<int>(dice_.Below(end));
+  return Tensor::From(shape, ids);
+}
+
 std::vector<Tensor> Trial::Inputs(size_t samples) {
   std::vector<Tensor> inputs;
   for (const Shape& sample : net_.input_shapes()) {
+    if (net_.input_types()[inputs.size()] == kInt) {
+      inputs.push_back(Ids(WithBatch(samples, sample), kRandomVocabulary));
+      continue;
+    }
     const Tensor x = Nudged(dice_.Values(WithBatch(samples, sample), -1.5, 1.5));
     inputs.push_back(x.nDim() == 4 && dice_.OneIn(2) ? ChannelsLast(x) : x);
   }
@@ -102,13 +114,11 @@ std::vector<Tensor> Trial::Inputs(size_t samples) {
 }
 
 Tensor Trial::Targets(size_t samples) {
-  const std::string& loss = drawn_.loss.type();
-  if (loss != "softmax_cross_entropy" && loss != "cross_entropy") {
-    return dice_.Values(WithBatch(samples, net_.output_shape()), 0, 1);
+  if (drawn_.targets != TargetKind::kClass) {
+    const Tensor values = dice_.Values(WithBatch(samples, net_.output_shape()), 0, 1);
+    return drawn_.targets == TargetKind::kDistribution ? SoftMax(values) : values;
   }
-  std::vector<int> labels(samples);
-  for (int& label : labels) label = static_cast<int>(dice_.Below(net_.output_shape()[0]));
-  return Tensor::From({samples}, labels);
+  return Ids({samples}, net_.output_shape()[0]);
 }
 
 void Trial::Predict(Results* results) {

@@ -59,6 +59,7 @@ class Trial {
 
  private:
   Tensor Nudged(const Tensor& values);
+  Tensor Ids(const Shape& shape, size_t end);
   Tensor Targets(size_t samples);
 
   const RandomNet& drawn_;
