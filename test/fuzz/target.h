@@ -17,6 +17,9 @@ std::map<std::string, Target>& Targets();
 /// folder, which goes when the program ends.
 std::string FileWith(std::string_view bytes, const std::string& name = "input");
 
+/// Removes the start of `bytes` up to and with the first `end`, and returns what came before that.
+std::string_view TakeUpTo(char end, std::string_view* bytes);
+
 }  // namespace singa::fuzz
 
 #define SINGA_FUZZ_TARGET(name, bytes)                                                      \

@@ -11,8 +11,9 @@
 
 namespace singa::fuzz {
 
-/// A small net that was accepted must predict, and come back from a model file: if not, that is a
-/// std::logic_error. One that is compiled then takes a step, which may be refused.
+/// A small net that was accepted must come back from a model file and predict: if not, that is a
+/// std::logic_error. It then reads text or rows, is quantised and takes a step, all of which may be
+/// refused.
 void Exercise(Net& net, const ModelInfo& info = {});
 
 /// The binary form of a `message` that is given as text, which can be read in a sample and keeps

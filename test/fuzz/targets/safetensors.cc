@@ -24,14 +24,10 @@ std::string WithHeaderLength(std::string_view bytes) {
   return EncodeLittleEndian(end - kLengthBytes, kLengthBytes).append(bytes.substr(kLengthBytes));
 }
 
-std::string WithChecksum(const Safetensors& file) {
-  NamedTensors tensors;
-  for (const auto& [name, entry] : file.entries()) tensors[name] = file.Read(entry);
-  Metadata metadata = file.metadata();
-  metadata[kChecksumKey] = Checksum(tensors, metadata);
-  std::string bytes;
-  WriteSafetensors(tensors, metadata, [&](std::string_view piece) { bytes += piece; });
-  return bytes;
+std::string WithChecksum(std::string bytes, const Safetensors& file) {
+  const std::string checksum = Checksum(file);
+  const size_t at = bytes.find("crc32:");
+  return at == std::string::npos ? bytes : bytes.replace(at, checksum.size(), checksum);
 }
 
 void StartFrom(std::string_view bytes) {
@@ -60,9 +56,8 @@ void ReadFuzzedSafetensors(std::string_view given) {
   }
   const std::string bytes = WithHeaderLength(given);
   const Safetensors file(ByteSource::Of(bytes));
-  const std::string repaired = WithChecksum(file);
   if (!file.metadata().contains("net")) return StartFrom(bytes);
-  LoadedNet loaded = LoadNetFromBytes(repaired);
+  LoadedNet loaded = LoadNetFromBytes(WithChecksum(bytes, file));
   Exercise(loaded.net, loaded.info);
   if (loaded.notes.contains("run")) Resume(loaded.notes["run"]);
 }

@@ -23,6 +23,11 @@ void SetByColumnNames(const TableSurvey& survey, DataConf* conf) {
     if (column.name == "tags") conf->mutable_table()->set_label_separator("|");
     if (column.name == "wild") conf->mutable_table()->set_bound_outliers(true);
     if (column.name == "split") conf->set_validation_fraction(0.3);
+    if (column.name == "also" && conf->has_target()) {
+      conf->add_targets(column.name);
+      conf->add_targets(conf->target());
+      conf->clear_target();
+    }
     if (column.name == "comma") conf->mutable_table()->set_decimal_mark(",");
   }
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -31,9 +32,16 @@ std::map<std::string, Target>& Targets() {
 
 std::string FileWith(std::string_view bytes, const std::string& name) {
   static const ScratchFolder folder;
-  std::string path = folder.path / name;
+  const std::filesystem::path path = folder.path / name;
+  create_directories(path.parent_path());
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
+}
+
+std::string_view TakeUpTo(char end, std::string_view* bytes) {
+  const std::string_view taken = bytes->substr(0, bytes->find(end));
+  bytes->remove_prefix(std::min(taken.size() + 1, bytes->size()));
+  return taken;
 }
 
 }  // namespace singa::fuzz
