@@ -18,16 +18,18 @@ add_custom_target(singa-schemas DEPENDS ${schema_sources})
 # folders whose own loops or calls take time.
 add_library(singa-fast OBJECT)
 singa_add_folders(singa-fast core core/autograd core/tensor core/device core/device/cpu
-                  data data/image data/libsvm data/table data/text)
+                  data/image data/text)
 add_library(singa SHARED ${schema_sources} $<TARGET_OBJECTS:singa-fast>)
 add_library(singa::singa ALIAS singa)
 singa_add_folders(singa core/group model model/layer model/loss model/optimizer model/net model/onnx
-                  io data/array data/mask hub serve job job/init convert convert/caffe convert/onnx
-                  train train/report check c_api)
+                  io data data/array data/libsvm data/mask data/table hub serve job job/init
+                  convert convert/caffe convert/onnx train train/report c_api)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-Os>)
-target_compile_options(singa-fast PRIVATE $<$<CONFIG:Release>:-O2>)
-target_link_options(singa PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_compile_options(singa-fast PRIVATE $<$<CONFIG:Release>:-O2>
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition;--param=vect-epilogues-nomask=0>")
+target_link_options(singa PRIVATE
+  LINKER:--gc-sections,-Bsymbolic-functions,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 # Highway reads each of these once for every instruction set, so they stay units of their own.
 file(GLOB kernels CONFIGURE_DEPENDS core/device/cpu/kernels/*.cc)
@@ -60,13 +62,20 @@ foreach(part singa singa-fast)
             JPEG::JPEG PNG::PNG ${CMAKE_DL_LIBS})
 endforeach()
 
+# Only `devices --check` and the tests need the list of cases.
+add_library(singa-check STATIC)
+singa_configure(singa-check)
+singa_add_folders(singa-check check)
+target_compile_options(singa-check PRIVATE -Os)
+target_include_directories(singa-check PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(singa-check PUBLIC singa)
+
 add_executable(singa-like)
 singa_configure(singa-like)
 singa_add_folders(singa-like cli)
 target_compile_options(singa-like PRIVATE -O1)  # It only parses and prints, so it may build fast.
 target_compile_definitions(singa-like PRIVATE SINGA_VERSION="${PROJECT_VERSION}")
-target_include_directories(singa-like PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(singa-like PRIVATE singa CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(singa-like PRIVATE singa-check CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(SINGA_HAS_MPI)
   add_subdirectory(core/group/mpi)

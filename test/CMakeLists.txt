@@ -5,7 +5,7 @@ singa_add_folders(singa-test-support support)
 target_compile_options(singa-test-support PUBLIC -O0)
 target_include_directories(singa-test-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(singa-test-support PUBLIC SINGA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(singa-test-support PUBLIC singa GTest::gmock_main)
+target_link_libraries(singa-test-support PUBLIC singa-check GTest::gmock_main)
 
 add_subdirectory(compat)
 

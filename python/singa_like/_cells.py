@@ -97,7 +97,7 @@ def _in_seconds(cell: Any) -> Any:
 def as_texts(cells: Sequence[Any], names: Sequence[str], numeric: bool, place: str) -> list[str]:
     """`names` are the column's categories and its words for a missing value."""
     require_single(cells)
-    if numeric:
+    if numeric or not names:
         cells = [_in_seconds(cell) for cell in cells]
     values = {
         (type(cell), cell): cell

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -87,13 +86,6 @@ def regresses(net: Learner) -> bool:
     return bool(loss and loss.reads_values())
 
 
-def regresses_several(net: Learner) -> bool:
-    loss = net._net.loss()
-    if not loss or not loss.reads_values():
-        return False
-    return math.prod(net._net.output_shape()) > max(len(loss.conf().get("quantile", [])), 1)
-
-
 def warn_of_two_softmaxes(net: Learner) -> None:
     loss = net._net.loss()
     on_logits = loss and loss.reads_class_logits()
@@ -111,10 +103,9 @@ class FitObserver(Observer):
     def __init__(self, net: Learner, progress: bool, callbacks: Callbacks) -> None:
         super().__init__(progress, callbacks)
         self._net = net
-        self.withheld: dict[str, Any] = {}  # Fields of the ModelInfo that the run was not given.
 
     def on_start(self, start: Mapping[str, Any]) -> None:
-        self._net._info = start["info"] | self.withheld
+        self._net._info = start["info"]
         super().on_start(start)
 
     def _call_back(self, epoch: Epoch) -> None:

@@ -73,6 +73,17 @@ class Frame:
         return new_table({name: _cells(name, column) for name, column in self._columns.items()})
 
 
+def require_apart(inputs: Any, targets: Any) -> None:
+    """Refuses targets that are one of the inputs' columns, by their name."""
+    columns = [targets[key] for key in targets.columns] if is_frame(targets) else [targets]
+    for name in (getattr(column, "name", None) for column in columns):
+        if isinstance(name, str) and name in list(inputs.columns):
+            raise _native.InputError(
+                f'the target "{name}" is among the inputs too; give its name in place of its '
+                "values, or drop that column"
+            )
+
+
 def _is_categorical(column: Any) -> bool:
     return str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
 

@@ -23,7 +23,6 @@ from ._fit import (
     Normalize,
     fit_settings,
     regresses,
-    regresses_several,
     warn_of_two_softmaxes,
 )
 from ._frames import is_frame
@@ -236,8 +235,6 @@ class Net(Learner):
                 unnamed = class_names is None and not self.class_names
                 given = names_in(train.targets) if unnamed and not train.batches else class_names
                 settings, known = fit_settings(self._info, normalize, given)
-                if "table" in known and regresses_several(self):  # A job's table has one target.
-                    observer.withheld = {"table": known.pop("table")}
                 settings |= {"validation_fraction": validation_fraction or None, "shuffle": shuffle}
                 scales = scale_targets
                 if (

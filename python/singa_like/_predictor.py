@@ -16,7 +16,15 @@ from ._batches import Batches, are_batches
 from ._frames import is_frame
 from ._loss import Loss
 from ._results import LipschitzBound, Metrics, Summary
-from ._rows import as_row, encodes_frames, names_columns, table_feed, table_samples
+from ._rows import (
+    as_row,
+    encodes_frames,
+    names_columns,
+    table_feed,
+    table_samples,
+    target_names,
+    whole_table,
+)
 from ._sparse import SparseRows, is_scipy_sparse, matrix_feed
 from ._targets import as_labels, in_order
 from ._tensor import Tensor, as_tensor
@@ -132,7 +140,8 @@ class Predictor(Writer):
         return x
 
     def _labels(self, targets: Any, class_names: Sequence[str]) -> Tensor:
-        ordered = in_order(targets, class_names, self._target_names)
+        learnt = self._target_names or self._info.get("target_name", ())
+        ordered = in_order(targets, class_names, learnt)
         return as_labels(ordered, class_names, self._info)
 
     def _is_table(self, x: Inputs) -> bool:
@@ -271,7 +280,15 @@ class Predictor(Writer):
     def evaluate(self, x: Inputs, targets: Any = None) -> Metrics:
         """`targets` are labels, class names, masks or rows of values. With a path for `x`, they are
         in that file or folder, or `targets` is the path of a second one. `x` may also be an
-        iterable of (x, targets) batches."""
+        iterable of (x, targets) batches, or a DataFrame that has the columns that the model learnt
+        to predict."""
+        layout = self._info.get("table", {})
+        named = targets is None or (isinstance(targets, str) and [targets] == target_names(layout))
+        if is_frame(x) and named and target_names(layout):
+            with self._reading():
+                self._require_loss()
+                table = whole_table(x, layout, self.class_names)
+                return Metrics(**self._as_model().evaluate_table(table))
         if _is_path(x) and targets is not None and not _is_path(targets):
             raise _native.InputError(
                 f"the labels of a file of samples are a path too, got {type(targets).__name__}"

@@ -16,7 +16,7 @@ class Metrics:
     over the whole set, which is None for one that never occurs, and their mean `iou`.
 
     Evaluation also gives a classifier's `auc` and `f1`, and a regression's `mae` and `r2`, where
-    they are defined. Of two classes they are the second's, and otherwise the means over the classes,
+    they are defined. Of two classes they are the second's, and else the means over the classes,
     labels or targets. Where several targets have names, `targets` has each one's figures.
     """
 

@@ -149,21 +149,44 @@ def encodes_frames(layout: Mapping[str, Any]) -> bool:
     return not has_only_names(layout) and not layout["column"][0].get("tokens")
 
 
+def _input_cells(frame: Any, layout: Mapping[str, Any]) -> dict[str, Array | list[str]]:
+    def cells_for(column: Mapping[str, Any], cells: Any) -> Array | list[str]:
+        # A number that may be a word for a missing value is spelt as that word is.
+        typed = _holds_numbers(column) and "missing" not in layout
+        numbers = numbers_in(cells) if typed else None
+        return _texts(column, cells, layout) if numbers is None else numbers
+
+    columns = zip(layout["column"], _columns(frame, layout), strict=True)
+    return {column["name"]: cells_for(column, cells) for column, cells in columns}
+
+
+def _column_named(frame: Any, name: str | None) -> Any:
+    (position,) = _native.find_names(names_of(frame), [name]) if name else [None]
+    return None if position is None else frame[list(frame.columns)[position]]
+
+
 def table_feed(frame: Any, layout: Mapping[str, Any], model: _native.Model) -> _native.Feed:
-    """A DataFrame's rows, which the library encodes a part at a time."""
-    columns = list(zip(layout["column"], _columns(frame, layout), strict=True))
-    numbers = {c["name"]: numbers_in(cells) for c, cells in columns if _holds_numbers(c)}
-    # The library writes a number with a decimal point. Where other cells may have a decimal comma,
-    # or a number may be a word for a missing value, each is spelt here.
-    written = any(numbers.get(c["name"], 0) is None and not c.get("unit") for c, _ in columns)
-    commas = "," in (layout.get("decimal_mark"), layout.get("file_decimal_mark"))
-    if written or commas or "missing" in layout:
-        numbers = {}
-    table = {
-        c["name"]: _texts(c, cells, layout) if (found := numbers.get(c["name"])) is None else found
-        for c, cells in columns
-    }
-    return _native.feed_of_table(new_table(table), model)
+    """A DataFrame's rows, which the library encodes a part at a time, with any weights."""
+    feed = _native.feed_of_table(new_table(_input_cells(frame, layout)), model)
+    weights = numbers_in(_column_named(frame, layout.get("weight_column")))
+    return feed if weights is None else feed.with_weights(as_tensor(weights))
+
+
+def target_names(layout: Mapping[str, Any]) -> list[str]:
+    return list(layout.get("targets") or filter(None, [layout.get("target")]))
+
+
+def whole_table(frame: Any, layout: Mapping[str, Any], classes: Sequence[str]) -> _native.Table:
+    """A DataFrame with its targets and weights, to be read as a file is."""
+    table = _input_cells(frame, layout)
+    for name in *target_names(layout), layout.get("weight_column"):
+        if (cells := _column_named(frame, name)) is not None:
+            numbers = None if classes and name != layout.get("weight_column") else numbers_in(cells)
+            place = f'column "{name}"'
+            table[name] = (
+                as_texts(cells_of(cells), classes, False, place) if numbers is None else numbers
+            )
+    return new_table(table)
 
 
 def table_samples(x: Any, layout: Mapping[str, Any], model: _native.Model) -> Tensor:

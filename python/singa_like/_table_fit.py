@@ -10,7 +10,7 @@ import numpy as np
 from . import _native
 from ._batches import is_pair
 from ._fields import assignments_for, join_table_lists, run_folder
-from ._frames import Frame, is_frame
+from ._frames import Frame, is_frame, require_apart
 from ._group import Group, group_or_world
 from ._predictor import StrPath
 from ._progress import Callbacks, Observer
@@ -69,12 +69,7 @@ class Examples:
 
     def _add_targets(self, values: Any) -> list[str]:
         columns = _target_columns(values).to_dict()
-        for name, column in columns.items():
-            if name in self.frame.columns and getattr(column, "name", None) == name:
-                raise _native.InputError(
-                    f'the target "{name}" is among the inputs too; give its name in place of its '
-                    "values, or drop that column"
-                )
+        require_apart(self.frame, values)
         only = len(columns) == 1
         return [
             self._add(f"target{'' if only else f' {i}'}" if name == f"column {i}" else name, column)

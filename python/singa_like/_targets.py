@@ -56,6 +56,17 @@ def _labels_in_column(
     return None if None in labels else np.array(labels)
 
 
+def _warn_of_numbered_classes(labels: Array, names: Sequence[str]) -> None:
+    given = np.unique(labels).tolist() if names else []
+    found = _native.find_names(names, [f"{label:g}" for label in given])
+    if None not in found and found != given:
+        warnings.warn(
+            f"the targets are taken for positions among the classes {list(names)}, counted from 0; "
+            "if they are those classes themselves, give them as text or as the table's column",
+            stacklevel=2,
+        )
+
+
 def in_order(targets: Any, class_names: Sequence[str], learnt: Sequence[str]) -> Any:
     """A frame's columns in the order of the classes, or else of the targets that were `learnt`."""
     names = names_of(targets)
@@ -79,6 +90,8 @@ def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any])
     values = _labels_in_column(targets, info.get("table", {}), class_names)
     if values is None:
         values = _values(targets)
+        if "table" in info and values.dtype.kind in "iuf" and values.ndim == 1:
+            _warn_of_numbered_classes(values, class_names)
     if values.dtype.kind not in "OUT":
         return as_tensor(values.copy())
     labels = {name: label for label, name in enumerate(class_names)}

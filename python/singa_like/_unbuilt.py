@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _native, layers
 from ._fields import assignments_for
-from ._frames import Frame, is_frame
+from ._frames import Frame, is_frame, require_apart
 from ._sparse import SparseRows, is_scipy_sparse
 from ._tensor import as_tensor
 
@@ -47,6 +47,7 @@ def find_input(
 ) -> FoundInput:
     """`table` has settings of a job's data.table."""
     if is_frame(x):
+        require_apart(x, targets)
         frame, assignments = Frame.of(x), assignments_for({"data": {"table": table}})
         found = _native.fit_inputs(frame.table(), frame.categories(), assignments, first_layer)
         # Unlike a job's table, it may come with rows of targets.

@@ -200,3 +200,63 @@ def test_importing_the_package_imports_no_optional_library():
     code = "import sys, singa_like; print({'pandas', 'scipy', 'sklearn'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "set()\n"
+
+
+QUICK = {"epochs": 2, "threads": 1, "progress": False}
+
+
+def test_a_frame_is_evaluated_as_its_file_is(tmp_path):
+    rows = TRIPS.assign(share=np.arange(len(TRIPS)) % 3)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    model = sl.fit(rows, ["fare", "distance"], sample_weight="share", **QUICK).model
+    expected = model.evaluate(tmp_path / "rows.csv").r2
+    assert model.evaluate(rows).r2 == pytest.approx(expected)
+    assert model.evaluate(rows, rows[["distance", "fare"]]).r2 == pytest.approx(expected)
+    assert model.evaluate(rows.assign(share=1)).r2 != pytest.approx(expected)
+
+
+def test_numbers_that_may_be_classes_or_their_positions_get_a_warning():
+    rows = pd.DataFrame({"x": np.arange(60) % 7, "grade": np.arange(60) % 3 + 1})
+    model, low = sl.fit(rows, "grade", **QUICK).model, rows[rows.grade < 3]
+    assert model.evaluate(low, "grade") == model.evaluate(low, low.grade)
+    with pytest.warns(match="positions among the classes"):
+        model.evaluate(low, low.grade.to_numpy())
+
+
+def test_times_are_read_by_their_own_clock():
+    times = pd.date_range("2024-01-01", periods=200, freq="31h", tz="Etc/GMT+8")
+    model = sl.fit(pd.DataFrame({"at": times, "y": times.hour + 0.5}), "y", **QUICK).model
+    aware = pd.DataFrame({"at": times[:3]})
+    assert_allclose(
+        model.encode(aware), model.encode(pd.DataFrame({"at": times[:3].tz_localize(None)}))
+    )
+    with pytest.warns(match="another time zone"):
+        model.predict(pd.DataFrame({"at": times[:3].tz_convert("UTC")}))
+
+
+def test_floats_and_durations_do_not_depend_on_the_columns_beside_them():
+    rows = pd.DataFrame({"x": [2.375, 3.0, 7.625] * 20, "cost": ["2,40 €", "3,10 €"] * 30})
+    rows["wait"] = pd.Series([pd.Timedelta(minutes=i % 4) for i in range(60)], dtype=object)
+    model = sl.fit(rows, np.arange(60) / 7, **QUICK).model
+    assert_allclose(model.encode(rows[:2]), [[2.375, 2.4, 0], [3, 3.1, 60]])
+
+
+def test_a_net_of_ones_own_takes_weights_and_keeps_its_columns_in_the_runs_folder(tmp_path):
+    rows = pd.DataFrame({"p": np.arange(200) % 5, "q": np.arange(200) % 7, "w": [1, 0] * 100})
+    targets, net = np.array([[0.0, 1], [10, 21]] * 100), unbuilt(2)
+    net.fit(rows, targets, table={"weight_column": "w"}, epochs=40, out=tmp_path, progress=False)
+    found = sl.load(tmp_path / "model.safetensors").predict(rows[["q", "p"]])
+    assert_allclose(found, net.predict(rows), atol=1e-4)
+    assert_allclose(found.mean(axis=0), [0, 1], atol=0.5)
+    with pytest.raises(sl.InputError, match="among the inputs too"):
+        unbuilt().fit(TRIPS, TRIPS.fare)
+
+
+def test_init_from_keeps_the_categories_that_its_vectors_are_for(tmp_path):
+    rows = pd.DataFrame({"zone": [f"z{i % 40}" for i in range(400)], "y": np.arange(400) % 40 / 3})
+    first = sl.fit(rows, "y", out=tmp_path, **QUICK).model
+    more = pd.concat([rows, pd.DataFrame({"zone": ["a"] * 5, "y": 1.0})])
+    settings = {"init_from": tmp_path / "model.safetensors", "optimizer": {"learning_rate": 1e-9}}
+    assert_allclose(
+        sl.fit(more, "y", **settings, **QUICK).model.predict(rows), first.predict(rows), atol=1e-3
+    )

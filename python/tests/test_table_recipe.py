@@ -157,3 +157,22 @@ def test_init_asks_for_the_target_at_a_terminal(typed, target):
     with open("job.prototxt") as job:
         assert f'  target: "{target}"\n' in job.read()
     assert "is a guess" in run("init", "t.csv", "--overwrite").stdout  # Nobody could answer.
+
+
+def test_predict_keeps_columns_beside_its_answers():
+    trained([{"cost": f"${i % 9}", "y": i % 9 / 2} for i in range(99)], "--target", "y")
+    rows = [{"cost": "$3", "Order ID": "007"}, {"cost": "$5", "Order ID": 'a,"b"'}]
+    write("new.csv", rows)
+    call = ["predict", "run/model.safetensors", "--keep", "order_id", "new.csv", "new.csv"]
+    printed = list(
+        csv.DictReader(io.StringIO(run(*call, "--keep", "cost", "--batch-size", "1").stdout))
+    )
+    assert [(row["order_id"], row["cost"]) for row in printed] == [
+        ("007", "$3"),
+        ('a,"b"', "$5"),
+    ] * 2
+    found = json.loads(run(*call, "--json").stdout)["predictions"]
+    assert found[1]["kept"] == {"order_id": 'a,"b"'}
+    assert_allclose(
+        [each["values"][0] for each in found], [float(row["y"]) for row in printed], rtol=1e-5
+    )

@@ -50,7 +50,9 @@ struct PredictArguments {
   std::string output;
   std::string layer;
   std::string masks;
+  std::vector<std::string> keep;
   int top = 0;
+  int batch_size = INT_MAX;
   bool overwrite = false;
   bool json = false;
 };
@@ -95,16 +97,18 @@ Tensor SharesOf(const Tensor& masks, size_t classes) {
 class PredictionStream {
  public:
   PredictionStream(const PredictArguments& arguments, const Model& model, OutputKind kind,
-                   const std::vector<Dataset>& files)
+                   const std::vector<Dataset>& files, const KeptColumns& kept)
       : arguments_(arguments),
         model_(model),
         files_(files),
+        kept_(kept),
         kind_(kind),
         prints_layer_(!arguments.layer.empty() && arguments.output.empty()),
         samples_(std::transform_reduce(files.begin(), files.end(), size_t{0}, std::plus(),
                                        std::mem_fn(&Dataset::size))),
         printer_({kind, arguments.json, samples_, static_cast<size_t>(std::max(arguments.top, 1)),
-                  Names(), files.front().name() != arguments.inputs.front() || files.size() > 1}) {}
+                  Names(), files.front().name() != arguments.inputs.front() || files.size() > 1,
+                  kept.names}) {}
 
   void Run() {
     if (saves()) {
@@ -166,14 +170,15 @@ class PredictionStream {
   void PredictParts(NpyWriter* array) {
     size_t done = 0;
     for (const Dataset& set : files_) {
-      ForEachModelPart(model_, set, [&](const std::vector<Tensor>& x, size_t begin, size_t end) {
+      const auto predict = [&](const std::vector<Tensor>& x, size_t begin, size_t end) {
         Tensor output = model_.Predict(x, arguments_.layer);
         if (array != nullptr) array->Append(output);
         if (array != nullptr && !arguments_.layer.empty()) output = model_.Predict(x);
         PrintPart(set, begin, output);
         done += end - begin;
         if (done < samples_ && StopRequests::pending()) throw Error("interrupted");
-      });
+      };
+      ForEachModelPart(model_, set, predict, arguments_.batch_size);
     }
   }
 
@@ -191,9 +196,17 @@ class PredictionStream {
       if (!answered && ++unanswered_ <= kSamplesNamed)
         Warn(SampleName(set, begin + i) + ": the model's output is not finite");
       printer_.Add(set, begin + i, SliceRows(table, i, i + 1).ToVector<double>(), table.data_type(),
-                   answered);
+                   answered, KeptCells(set, begin + i));
       if (printer_.size() >= kFlushBytes) Flush();
     }
+  }
+
+  std::vector<std::string> KeptCells(const Dataset& set, size_t position) const {
+    std::vector<std::string> cells;
+    if (kept_.names.empty()) return cells;
+    for (const auto& column : kept_.tables[&set - files_.data()])
+      cells.push_back(column.at(set.rows()[position]));
+    return cells;
   }
 
   /// A reader that has gone, such as head, does not keep --output from being saved.
@@ -210,6 +223,7 @@ class PredictionStream {
   const PredictArguments& arguments_;
   const Model& model_;
   const std::vector<Dataset>& files_;
+  const KeptColumns& kept_;
   OutputKind kind_;
   bool prints_layer_;
   size_t samples_;
@@ -246,9 +260,10 @@ void RunPredict(const PredictArguments& arguments) {
   sources.reserve(arguments.inputs.size());
   for (const std::string& path : arguments.inputs)
     sources.push_back(arguments.reading.Source(path, model.info()));
+  KeptColumns kept = {arguments.keep};
   const std::vector<Dataset> files =
       ReadInputs(sources, model, arguments.reading.Settings(sources, model.info()),
-                 arguments.model.options.threads);
+                 arguments.model.options.threads, kept.names.empty() ? nullptr : &kept);
   for (const Dataset& file : files) RequireOtherFile("--output", arguments.output, file.name());
 
   if (kind == OutputKind::kMasks) {
@@ -259,7 +274,7 @@ void RunPredict(const PredictArguments& arguments) {
         "note: the model is not known to be a classifier, so its outputs are printed as values; "
         "for classes add --top 1, or import it with --set data.class_name=NAME,NAME,...\n");
   }
-  PredictionStream(arguments, model, kind, files).Run();
+  PredictionStream(arguments, model, kind, files, kept).Run();
 }
 
 }  // namespace
@@ -277,6 +292,15 @@ void AddPredict(CLI::App* program) {
       ->transform(StandardInputForDash);
   command->add_option("--top", arguments->top, "Print the K most probable classes")
       ->type_name("K")
+      ->check(WholeNumber(INT_MAX));
+  command
+      ->add_option("--keep", arguments->keep,
+                   "Copy this column of a table to the output; repeatable")
+      ->type_name("COLUMN")
+      ->allow_extra_args(false)
+      ->check(NotEmpty);
+  command->add_option("--batch-size", arguments->batch_size, "Predict at most N samples at a time")
+      ->type_name("N")
       ->check(WholeNumber(INT_MAX));
   command->add_option("--output", arguments->output, "Also save the last layer's raw output")
       ->type_name("FILE.npy")

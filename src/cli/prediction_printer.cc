@@ -24,15 +24,16 @@ std::string NestedJson(const Json& value, size_t depth) {
 }  // namespace
 
 void PredictionPrinter::Add(const Dataset& set, size_t position, std::span<const double> row,
-                            DataType type, bool answered) {
+                            DataType type, bool answered, const std::vector<std::string>& kept) {
   if (added_++ == 0) Begin(row.size());
   const int32_t place = set.rows()[position];
   const std::string own_file = set.source().FileOf(place);
   const size_t number = set.source().NumberOf(place);
   if (layout_.json) {
-    AddJson(
-        own_file.empty() ? Json{{"file", set.name()}, {"row", number}} : Json{{"file", own_file}},
-        row, answered);
+    Json object =
+        own_file.empty() ? Json{{"file", set.name()}, {"row", number}} : Json{{"file", own_file}};
+    for (size_t i = 0; i < kept.size(); ++i) object["kept"][layout_.kept[i]] = kept[i];
+    AddJson(std::move(object), row, answered);
     return;
   }
   if (!own_file.empty()) {
@@ -41,6 +42,7 @@ void PredictionPrinter::Add(const Dataset& set, size_t position, std::span<const
     text_ += layout_.name_files ? CsvText(fmt::format("{}:{}", set.name(), number))
                                 : std::to_string(number);
   }
+  for (const std::string& cell : kept) text_ += "," + CsvText(cell);
   if (answered) {
     AddCells(row, type);
   } else {
@@ -66,6 +68,8 @@ void PredictionPrinter::Begin(size_t width) {
     text_ += "  \"predictions\": [";
     return;
   }
+  text_ = "sample";
+  for (const std::string& name : layout_.kept) text_ += "," + CsvText(name);
   const bool named = !layout_.names.empty();
   const auto add_columns = [&](const char* prefix) {
     for (size_t i = 0; i < width; ++i) {
@@ -75,25 +79,23 @@ void PredictionPrinter::Begin(size_t width) {
   };
   switch (layout_.kind) {
     case OutputKind::kValues:
-      text_ = "sample";
       for (size_t i = 0; i < width; ++i)
         text_ +=
             layout_.names.size() == width ? "," + CsvText(NameOf(i)) : fmt::format(",value_{}", i);
       cells_ = width;
       break;
     case OutputKind::kMasks:
-      text_ = "sample";
       add_columns("share_");
       cells_ = width;
       break;
     case OutputKind::kClasses:
-      text_ = "sample,class,probability";
+      text_ += ",class,probability";
       for (size_t k = 2; k <= layout_.top; ++k)
         text_ += fmt::format(",class_{0},probability_{0}", k);
       cells_ = 2 * layout_.top;
       break;
     case OutputKind::kLabels:
-      text_ = "sample,labels";
+      text_ += ",labels";
       add_columns("probability_");
       cells_ = 1 + width;
       break;

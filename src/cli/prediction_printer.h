@@ -25,15 +25,17 @@ class PredictionPrinter {
     std::vector<std::string> names;
     /// Whether CSV calls a row FILE:ROW.
     bool name_files;
+    /// The input's columns that are copied.
+    std::vector<std::string> kept;
   };
 
   explicit PredictionPrinter(Layout layout) : layout_(std::move(layout)) {}
 
   /// Adds the sample at `position` of `set`. `row` holds its values, of `type`, its
   /// probabilities, or each class's share of its pixels. Unless it is `answered`, only their number
-  /// is used.
+  /// is used. `kept` has its cells in the kept columns.
   void Add(const Dataset& set, size_t position, std::span<const double> row, DataType type,
-           bool answered);
+           bool answered, const std::vector<std::string>& kept);
   /// Ends the result, after the last sample.
   void Finish();
 

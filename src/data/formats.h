@@ -71,6 +71,13 @@ struct FittedData {
   std::vector<std::string> description = {};
 };
 
+/// Columns whose text is wanted beside the samples, such as an id.
+struct KeptColumns {
+  std::vector<std::string> names;
+  /// Each table that is read adds its columns of those names, with a cell for each sample.
+  std::vector<std::vector<std::vector<std::string>>> tables = {};
+};
+
 struct ReadRequest {
   /// Its `limit` applies.
   const SourceConf& source;
@@ -85,6 +92,7 @@ struct ReadRequest {
   /// These two are as in FitRequest.
   Group* group = Group::Alone().get();
   size_t threads = 0;
+  KeptColumns* kept = nullptr;
 };
 
 /// `format` is the training set's FormatOf.

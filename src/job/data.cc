@@ -157,7 +157,9 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "the net has {0} outputs, but there are {1} targets; set the last layer's num_output "
               "to {1}",
               outputs, targets);
-  const bool one_target = (info.has_table() && targets == 0) || info.has_libsvm();
+  // Samples in memory bring their targets apart from their columns.
+  const bool one_target =
+      (info.has_table() && targets == 0 && job.conf().data().has_train()) || info.has_libsvm();
   const size_t needed = QuantileCount(net.loss()->conf());
   job.Require("loss.quantile", needed == 1 || targets == 0,
               "several quantiles are for one target, but the table has {}; give one quantile",

@@ -130,14 +130,18 @@ size_t OffsetOf(const std::string& text, const Token& token) {
   return at;
 }
 
-/// An input's sizes are unsigned, so each -1 among them is written out as kVaries.
-std::string WithVaryingAxes(std::string text) {
+/// An input's sizes are unsigned, so each -1 among them is written out as kVaries. Those of a
+/// layer "reshape" are signed.
+std::string WithVaryingAxes(std::string text, bool of_reshape) {
   if (text.find("-1") == std::string::npos) return text;
   std::vector<size_t> places;
   bool in_shape = false;
   Token before;
   ForEachToken(text, [&](const Token& token) {
-    if (token.type == Tokenizer::TYPE_IDENTIFIER) in_shape = IsInputShape(token.text);
+    if (token.type == Tokenizer::TYPE_IDENTIFIER) {
+      if (token.text != "shape") of_reshape = token.text == "reshape_conf";
+      in_shape = IsInputShape(token.text) && !of_reshape;
+    }
     if (in_shape && before.text == "-" && token.text == "1" && token.line == before.line &&
         token.column == before.end_column)
       places.push_back(OffsetOf(text, before));
@@ -153,7 +157,8 @@ std::string WithVaryingAxes(std::string text) {
 std::optional<std::pair<int, std::string>> ParseBlock(const std::string& written,
                                                       google::protobuf::Message* block,
                                                       TextFormat::ParseInfoTree* tree) {
-  const std::string text = WithVaryingAxes(written);
+  const std::string text =
+      WithVaryingAxes(written, block->GetDescriptor() == ReshapeConf::descriptor());
   TextFormat::Parser parser;
   FirstError error;
   parser.RecordErrorsTo(&error);

@@ -18,6 +18,7 @@
 #include "io/model_layout.h"
 #include "io/table_layout.h"
 #include "job/net.h"
+#include "job/table.h"
 #include "job/text.h"
 #include "model/settings.h"
 #include "singa-like/core/log.h"
@@ -167,6 +168,16 @@ void WarnOfGaps(const InitReport& report, const std::string& source) {
 
 std::optional<ModelInfo> InheritedTable(const Job& job) {
   const DataConf& conf = job.conf().data();
+  if (!job.conf().init_from().empty() && StartsWithColumns(job.conf())) {
+    // A vector for a category or a word means nothing without the list that it is for.
+    const auto info = job.At("init_from", [&] { return ReadModelInfo(job.conf().init_from()); });
+    std::vector<std::string> targets(conf.targets().begin(), conf.targets().end());
+    if (conf.has_target()) targets.push_back(conf.target());
+    if (info && HasIds(info->table()) && PredictsValues(job) == info->class_name().empty() &&
+        std::ranges::equal(TargetNames(info->table()), targets, SameName)) {
+      return info;
+    }
+  }
   const Shape shape = GivenInputShape(job);
   if (job.conf().init_from().empty() || shape.empty() || !conf.has_target() || conf.has_table() ||
       !conf.ignore_column().empty() || !conf.class_name().empty() ||

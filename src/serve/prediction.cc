@@ -89,7 +89,7 @@ bool FailsOnMostSamples(const Model& model, const Dataset& set) {
 }  // namespace
 
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
-                                const DataConf& conf, size_t threads) {
+                                const DataConf& conf, size_t threads, KeptColumns* kept) {
   RequireTakesBatches(model.net());
   std::vector<Dataset> sets;
   for (SourceConf source : sources) {
@@ -102,7 +102,9 @@ std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Mo
           "list of texts in Python and C++; embed gives one vector for each text",
           file);
       sets.push_back(ReadData({source, model.info(), model.net(), false, conf, nullptr,
-                               Group::Alone().get(), threads}));
+                               Group::Alone().get(), threads, kept}));
+      Require(kept == nullptr || kept->tables.size() == sets.size(),
+              "{} is no table, so it has no column to keep", file);
     }
   }
   return sets;
@@ -136,8 +138,9 @@ std::string SampleName(const Dataset& set, size_t position) {
 }
 
 void ForEachModelPart(const Model& model, const Dataset& set,
-                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use) {
-  const size_t most = PartSize(model.net());
+                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use,
+                      size_t limit) {
+  const size_t most = std::min(PartSize(model.net()), limit);
   set.ForEachPart([&](const std::vector<Tensor>& inputs, size_t begin, size_t end) {
     for (size_t first = begin; first < end; first += most) {
       const size_t last = std::min(end, first + most);

@@ -11,10 +11,11 @@
 
 namespace singa {
 
-/// Reads and checks the InputFilesOf each source, without targets. `conf` and `threads` are as in
+/// Reads and checks the InputFilesOf each source, without targets. The last three are as in
 /// ReadRequest.
 std::vector<Dataset> ReadInputs(const std::vector<SourceConf>& sources, const Model& model,
-                                const DataConf& conf = {}, size_t threads = 0);
+                                const DataConf& conf = {}, size_t threads = 0,
+                                KeptColumns* kept = nullptr);
 
 /// At most `count` samples, spread evenly over all `sets`, as Model::Predict takes them.
 std::vector<Tensor> ReadSpread(std::span<const Dataset> sets, size_t count);
@@ -22,9 +23,11 @@ std::vector<Tensor> ReadSpread(std::span<const Dataset> sets, size_t count);
 /// What messages call the sample at `position` of a set: its own file, or "FILE: row 3".
 std::string SampleName(const Dataset& set, size_t position);
 
-/// Dataset::ForEachPart, in parts so small that the model's outputs for one take little memory.
+/// Dataset::ForEachPart, in parts so small that the model's outputs for one take little memory,
+/// and of at most `limit` samples.
 void ForEachModelPart(const Model& model, const Dataset& set,
-                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use);
+                      const std::function<void(const std::vector<Tensor>&, size_t, size_t)>& use,
+                      size_t limit = SIZE_MAX);
 
 /// Model::Predict for the samples of all `sets`, of which there is at least one.
 Tensor PredictAll(const Model& model, std::span<const Dataset> sets, const std::string& layer = "");

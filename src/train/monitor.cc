@@ -52,6 +52,8 @@ void RequireMonitored(const Job& job, const JobData& data, const Net& net) {
   if (type == nullptr || !(type->of_scorecard || name == "rmse")) return;
   const Dataset& set = data.validation.value();
   const Question question = Question::Of(Model::View(net, data.info), set.targets());
+  if (data.validation_stream && question.classifies() && (name == "auc" || name == "f1"))
+    return;  // Its first batch need not show all classes.
   // Any prediction will do, since the targets alone decide which metrics are defined.
   const bool defined =
       question.kind != Question::kOther &&

@@ -28,6 +28,12 @@ class Tensor {
  public:
   /// No tensor at all: empty(), with no elements and no device.
   Tensor() = default;
+  // These five are not inline, since thousands of places would each have their code.
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept;
+  Tensor& operator=(const Tensor& other);
+  Tensor& operator=(Tensor&& other) noexcept;
+  ~Tensor();
   /// Row-major zeros, on the default CPU device unless one is given.
   explicit Tensor(const Shape& shape, DataType type = kFloat32);
   Tensor(const Shape& shape, std::shared_ptr<Device> device, DataType type = kFloat32);

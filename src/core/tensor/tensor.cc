@@ -19,6 +19,12 @@ void RequireRank(const Shape& shape, const Strides& strides) {
 
 }  // namespace
 
+Tensor::Tensor(const Tensor& other) = default;
+Tensor::Tensor(Tensor&& other) noexcept = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor& Tensor::operator=(Tensor&& other) noexcept = default;
+Tensor::~Tensor() = default;
+
 Tensor::Tensor(const Shape& shape, DataType type) : Tensor(shape, nullptr, type) {}
 
 Tensor::Tensor(const Shape& shape, std::shared_ptr<Device> device, DataType type)

@@ -118,7 +118,10 @@ CodedRows::CodedRows(std::shared_ptr<const TableCoding> coding, const Table& tab
     std::vector<double> values;
     if (kind == ColumnKind::kDate) {
       std::optional has_dates = !column.time_only();
-      values = ReadMoments(table, cells, order, missing, &has_dates);
+      moments_.resize(columns);
+      moments_[i] = ReadMoments(table, cells, order, missing, &has_dates);
+      CheckTimeZone(column, moments_[i], table, cells, place);
+      for (const Moment& moment : moments_[i]) values.push_back(moment.days);
     } else if (kind == ColumnKind::kWords) {
       values = AddWords(i, cells, missing);
     } else if (column.category().empty()) {
@@ -159,12 +162,13 @@ bool CodedRows::plain() const {
   });
 }
 
-void CodedRows::ExpandCell(const TableLayout::Column& column, double code, const double* row,
-                           double* out) const {
+void CodedRows::ExpandCell(size_t position, size_t row, double code, double* out) const {
+  const TableLayout::Column& column = coding_->layout.column(static_cast<int>(position));
   const ColumnKind kind = KindOf(column);
   if (kind == ColumnKind::kNumber) *out = std::isnan(code) ? column.fill() : code;
   for (const TableLayout::DatePart& part : column.date()) {
-    const double value = PartOf(part, code, row[part.since()]);
+    const std::vector<Moment>& other = moments_[part.has_since() ? part.since() : position];
+    const double value = PartOf(part, moments_[position][row], other.at(row));
     *out++ = std::isnan(value) ? part.fill() : std::clamp(value, part.lower(), part.upper());
   }
   if (std::isnan(code) || code == kUnseenCategory) return;
@@ -182,8 +186,8 @@ Tensor CodedRows::Expand(std::span<const int32_t> rows) const {
   for (const int32_t row : rows) {
     const double* const own = codes + (static_cast<size_t>(row) * columns);
     for (size_t i = 0; const TableLayout::Column& column : coding_->layout.column()) {
-      const double code = own[i++];
-      ExpandCell(column, code, own, out);
+      const double code = own[i];
+      ExpandCell(i++, row, code, out);
       out += ColumnWidth(column);
       if (column.missing_flag()) out[-1] = std::isnan(code) ? 1 : 0;
     }

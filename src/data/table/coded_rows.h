@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/table/cell.h"
+#include "data/table/dates.h"
 #include "data/table/table.h"
 #include "data/table/vocabulary.h"
 #include "data/table/words.h"
@@ -69,12 +70,12 @@ class CodedRows {
   /// Adds each cell's ids to `word_ids_`, and gives where they start.
   std::vector<double> AddWords(size_t column, const TextColumn& cells, const MissingWords& missing);
   /// Writes one column's values, but for its flag, over zeros.
-  void ExpandCell(const TableLayout::Column& column, double code, const double* row,
-                  double* out) const;
+  void ExpandCell(size_t position, size_t row, double code, double* out) const;
 
   std::shared_ptr<const TableCoding> coding_;
   Tensor codes_;
-  std::vector<int32_t> word_ids_;  // Each cell's end in 0.
+  std::vector<std::vector<Moment>> moments_;  // For each column, or none.
+  std::vector<int32_t> word_ids_;             // Each cell's end in 0.
 };
 
 }  // namespace singa

@@ -114,22 +114,24 @@ std::optional<date::sys_days> ParseDay(const DateFields& fields, std::string_vie
   return std::nullopt;
 }
 
-/// From midnight, in UTC if it has an offset.
-std::optional<Days> ParseTime(std::string time) {
+std::optional<Moment> ParseTime(std::string time) {
   std::ranges::replace(time, ',', '.');
   std::erase_if(time, [](unsigned char c) { return c == ' ' || c >= 0x80; });  // No-break spaces.
-  std::chrono::minutes offset{0};
+  Moment moment;
   if (const size_t sign = time.find_first_of("+-"); sign != std::string::npos) {
     const std::string zone = time.substr(sign + 1);
+    std::chrono::minutes offset{0};
     if (!ParseAs(zone, "%H:%M", offset) && !ParseAs(zone, "%2H%2M", offset) &&
         !ParseAs(zone, "%H", offset)) {
       return std::nullopt;
     }
-    if (time[sign] == '-') offset = -offset;
+    moment.offset = (time[sign] == '-' ? -offset : offset).count();
     time.resize(sign);
   }
   for (const std::string_view utc : {"z", "utc", "gmt"}) {
-    if (time.ends_with(utc)) time.resize(time.size() - utc.size());
+    if (!time.ends_with(utc)) continue;
+    time.resize(time.size() - utc.size());
+    moment.offset = moment.offset.value_or(0);
   }
   // As a duration, the library would take 9:75.
   for (size_t colon = 0; colon + 2 < time.size(); ++colon) {
@@ -142,7 +144,8 @@ std::optional<Days> ParseTime(std::string time) {
                   std::ranges::count(time, ':') > 1 ? ":%S" : "", twelve_hours ? "%p" : "");
   std::chrono::nanoseconds clock{};
   if (!ParseAs(time, format, clock) || clock > std::chrono::hours(24)) return std::nullopt;
-  return clock - offset;
+  moment.days = Days(clock).count();
+  return moment;
 }
 
 /// What the dates of a file come to in one order.
@@ -202,9 +205,9 @@ std::optional<Moment> ParseMoment(std::string_view cell, std::string_view order)
   const DateFields fields(cell);
   const bool has_date = !fields.shape.empty() || fields.time.empty();
   const auto day = has_date ? ParseDay(fields, order) : date::sys_days();
-  const auto time = fields.time.empty() ? Days(0) : ParseTime(fields.time);
+  const auto time = fields.time.empty() ? Moment{0} : ParseTime(fields.time);
   if (!day || !time) return std::nullopt;
-  return Moment{(day->time_since_epoch() + *time).count(), has_date};
+  return Moment{day->time_since_epoch().count() + time->days, has_date, time->offset};
 }
 
 bool IsMoment(std::string_view cell) {
@@ -251,11 +254,11 @@ std::string DateOrderOf(const Table& table, const std::vector<size_t>& columns,
   return std::string(orders.front());
 }
 
-std::vector<double> ReadMoments(const Table& table, const TextColumn& column,
+std::vector<Moment> ReadMoments(const Table& table, const TextColumn& column,
                                 std::string_view order, const MissingWords& missing,
                                 std::optional<bool>* has_dates) {
-  std::vector<double> days(table.rows(), std::numeric_limits<double>::quiet_NaN());
-  for (size_t row = 0; row < days.size(); ++row) {
+  std::vector<Moment> moments(table.rows());
+  for (size_t row = 0; row < moments.size(); ++row) {
     if (missing(column[row])) continue;
     const std::optional<Moment> moment = ParseMoment(column[row], order);
     if (!moment || moment->has_date != has_dates->value_or(moment->has_date)) {
@@ -268,12 +271,13 @@ std::vector<double> ReadMoments(const Table& table, const TextColumn& column,
           InQuotes(column[row]));
     }
     *has_dates = moment->has_date;
-    days[row] = moment->days;
+    moments[row] = *moment;
   }
-  return days;
+  return moments;
 }
 
-double PartOf(const TableLayout::DatePart& part, double days, double since) {
+double PartOf(const TableLayout::DatePart& part, const Moment& moment, const Moment& since) {
+  const double days = moment.days;
   if (std::isnan(days)) return days;
   const date::sys_days day{date::days(static_cast<int>(std::floor(days)))};
   const date::year_month_day calendar(day);
@@ -293,7 +297,25 @@ double PartOf(const TableLayout::DatePart& part, double days, double since) {
     case TableLayout::DatePart::HOURS_SINCE:
       break;
   }
-  return hours(days - since);
+  const int ahead = moment.offset && since.offset ? *moment.offset - *since.offset : 0;
+  return hours(days - since.days - Days(std::chrono::minutes(ahead)).count());
+}
+
+void CheckTimeZone(const TableLayout::Column& column, const std::vector<Moment>& moments,
+                   const Table& table, const TextColumn& cells, const std::string& place) {
+  constexpr int kSummerTime = 60;
+  const auto is_foreign = [&](const Moment& moment) {
+    return moment.offset && !column.utc_offset().empty() &&
+           std::ranges::none_of(column.utc_offset(), [&](int known) {
+             return std::abs(known - *moment.offset) <= kSummerTime;
+           });
+  };
+  const size_t row = std::ranges::find_if(moments, is_foreign) - moments.begin();
+  if (row == moments.size()) return;
+  Warn(fmt::format(
+      "{}{}: {} is in another time zone than the training rows; the model reads the hour as it is "
+      "written, so convert it if it is not the local time",
+      place, table.Place(row, cells), InQuotes(cells[row])));
 }
 
 }  // namespace singa

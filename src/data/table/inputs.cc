@@ -264,16 +264,20 @@ std::optional<std::string> InputFitter::AddDates(const TextColumn& cells) {
   constexpr size_t kMostDifferences = 5;
   TableLayout& layout = *info.mutable_table();
   std::optional<bool> has_dates;
-  std::vector<double> all = ReadMoments(table, cells, layout.date_order(), missing, &has_dates);
-  const size_t training_gaps = std::ranges::count_if(split.TrainingPart(all), IsGap);
+  std::vector<Moment> all = ReadMoments(table, cells, layout.date_order(), missing, &has_dates);
+  const size_t training_gaps = std::ranges::count_if(split.TrainingPart(all), IsGap, &Moment::days);
   if (training_gaps == split.train.size()) return std::nullopt;
   TableLayout::Column& column = *layout.add_column();
   column.set_name(cells.name);
   if (has_dates == false) column.set_time_only(true);
+  for (const Moment& moment : all) {
+    if (moment.offset && std::ranges::count(column.utc_offset(), *moment.offset) == 0)
+      column.add_utc_offset(*moment.offset);
+  }
 
   std::vector<std::string> names;
   const auto add = [&](Part::Kind kind, std::optional<int> since,
-                       const std::vector<double>& other) {
+                       const std::vector<Moment>& other) {
     Part part;
     part.set_kind(kind);
     if (since) part.set_since(*since);
@@ -296,7 +300,7 @@ std::optional<std::string> InputFitter::AddDates(const TextColumn& cells) {
     if (layout.column(position).time_only() == column.time_only())
       add(Part::HOURS_SINCE, position, days);
   }
-  const size_t gaps = std::ranges::count_if(all, IsGap);
+  const size_t gaps = std::ranges::count_if(all, IsGap, &Moment::days);
   dates.emplace_back(layout.column_size() - 1, std::move(all));
   return fmt::format("{}, as {}{}", column.time_only() ? "times" : "dates", fmt::join(names, ", "),
                      FinishColumn(*this, {gaps, training_gaps, false, "the medians"}, column));

@@ -8,6 +8,7 @@
 
 #include "data/formats.h"
 #include "data/table/cell.h"
+#include "data/table/dates.h"
 #include "data/table/table.h"
 
 namespace singa {
@@ -33,7 +34,7 @@ struct InputFitter {
   bool bound_outliers;
   ModelInfo& info;
   /// The dates of the columns so far, by their positions in the layout.
-  std::vector<std::pair<int, std::vector<double>>> dates = {};
+  std::vector<std::pair<int, std::vector<Moment>>> dates = {};
 };
 
 /// Warns of a number that is far from all the others, as a code for "no data" or a slip would be.

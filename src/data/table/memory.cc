@@ -66,6 +66,7 @@ Table TableOfColumns(const std::vector<MemoryColumn>& columns) {
             InQuotes(column.name));
     Require(CellCount(given) == rows, "column {} has {}, but the table has {}",
             InQuotes(column.name), Counted(CellCount(given), "value"), Counted(rows, "row"));
+    column.typed = !given.numbers.empty();
     AddCells(table, given, column);
   }
   return table;

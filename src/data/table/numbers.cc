@@ -26,7 +26,7 @@ MarkEvidence::MarkEvidence(const Table& table, const std::vector<size_t>& column
   std::string comma;
   for (const size_t index : columns) {
     const TextColumn& column = table.columns[index];
-    for (size_t row = 0; row < table.rows(); ++row) {
+    for (size_t row = 0; row < table.rows() && !column.typed; ++row) {
       const std::string_view cell = column[row];
       const size_t mark = cell.find_first_of(".,");
       if (mark == std::string_view::npos || missing(cell)) continue;
@@ -102,6 +102,7 @@ void RemoveUnit(const std::string& unit, const Table& table, TextColumn& column,
   TextColumn bare;
   bare.name = column.name;
   bare.unit = unit;
+  bare.typed = column.typed;
   for (size_t row = 0; row < column.size(); ++row) {
     const std::string_view cell = column[row];
     const std::optional<Amount> amount = missing(cell) ? std::nullopt : SplitAmount(cell);
@@ -125,7 +126,7 @@ std::vector<double> ReadNumbers(const Table& table, const TextColumn& column, ch
   for (size_t row = 0; row < values.size(); ++row) {
     const std::string_view cell = column[row];
     if (missing(cell)) continue;
-    const auto value = ParseNumber(cell, mark);
+    const auto value = ParseNumber(cell, column.typed ? '.' : mark);
     if (!value) {
       const char* const wanted = !ParseNumber(cell) ? "a finite number"
                                  : mark == '.'      ? "a number with a decimal point"

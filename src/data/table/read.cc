@@ -89,6 +89,15 @@ Table LoadTableFor(const ReadRequest& request, const TableConf& settings) {
   return table;
 }
 
+void KeepColumns(const Table& table, KeptColumns& kept) {
+  auto& columns = kept.tables.emplace_back();
+  for (const size_t position : FindColumns(table.Names(), kept.names)) {
+    auto& cells = columns.emplace_back();
+    for (size_t row = 0; row < table.rows(); ++row)
+      cells.emplace_back(table.columns[position][row]);
+  }
+}
+
 Dataset ReadTableByLayout(const ReadRequest& request) {
   Require(request.info.has_table(),
           "is a table, but the model was not trained on one, so it knows no columns by name; give "
@@ -109,6 +118,7 @@ Dataset ReadTableByLayout(const ReadRequest& request) {
     outputs->DropRowsWithoutTarget();
     outputs->RemoveUnits();
   }
+  if (request.kept != nullptr) KeepColumns(table, *request.kept);
   std::vector<size_t> numeric = PrepareNumbers(layout, table);
   if (outputs) std::ranges::copy(outputs->Numeric(), std::back_inserter(numeric));
   const std::optional<char> given = DecimalMarkSetting(settings.decimal_mark());
@@ -146,7 +156,9 @@ Dataset ReadTable(const ReadRequest& request) {
           "data.table.text_column needs a model that reads text");
   const ReadRequest settled = {request.source, info.has_table() ? info : request.info,
                                request.net,    request.with_targets,
-                               request.conf,   request.description};
+                               request.conf,   request.description,
+                               request.group,  request.threads,
+                               request.kept};
   return At(request.source.path(), [&] { return ReadTableByLayout(settled); });
 }
 

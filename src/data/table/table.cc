@@ -183,6 +183,7 @@ void Table::Keep(const std::vector<size_t>& kept) {
     TextColumn rest;
     rest.name = column.name;
     rest.named = column.named;
+    rest.typed = column.typed;
     for (const size_t row : kept) rest.Add(column[row]);
     column = std::move(rest);
   }

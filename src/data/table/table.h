@@ -27,6 +27,8 @@ class TextColumn {
   std::string name;
   /// False where the header has no name for it, and `name` is "column 1" or the like.
   bool named = true;
+  /// Whether its cells were numbers in memory, which have a decimal point whatever others have.
+  bool typed = false;
   /// What RemoveUnit has taken from its cells.
   std::string unit;
 

@@ -37,12 +37,25 @@ TEST(Dates, AreReadAsPeopleWriteThem) {
 TEST(Dates, HaveTimesAndOffsets) {
   for (const char* cell :
        {"2024-01-31 13:30", "2024-01-31T13:30:00", "2024-01-31T13:30:00.000000Z", "20240131T133000",
-        "2024-01-31 13:30:00 UTC", "2024-01-31 15:00:00+01:30", "2024-01-31T08:30:00-0500",
-        "2024-02-01 00:30+11", "Jan 31, 2024 at 1:30 PM", "31 Jan 2024 1:30:00\u202Fpm"}) {
+        "2024-01-31 13:30:00 UTC", "2024-01-31 13:30:00+01:30", "2024-01-31T13:30:00-0500",
+        "2024-01-31 13:30+11", "Jan 31, 2024 at 1:30 PM", "31 Jan 2024 1:30:00\u202Fpm"}) {
     EXPECT_THAT(DaysOf(cell), DoubleNear(kLastOfJanuary + 13.5 / 24, 1e-10)) << cell;
   }
   EXPECT_THAT(DaysOf("12:15 am"), DoubleNear(0.25 / 24, 1e-12));
   EXPECT_THAT(DaysOf("0:00:01,5"), DoubleNear(1.5 / 86400, 1e-12));
+}
+
+TEST(Dates, KeepTheirClockAndDifferInTrueTime) {
+  const auto part = [](TableLayout::DatePart::Kind kind, const char* cell, const char* since) {
+    TableLayout::DatePart wanted;
+    wanted.set_kind(kind);
+    return PartOf(wanted, ParseMoment(cell, "").value(), ParseMoment(since, "").value());
+  };
+  const char* const landing = "2024-01-31 19:00-08:00";
+  EXPECT_EQ(part(TableLayout::DatePart::HOUR, landing, landing), 19);
+  EXPECT_EQ(part(TableLayout::DatePart::WEEKDAY, landing, landing), 3);
+  EXPECT_EQ(part(TableLayout::DatePart::HOURS_SINCE, landing, "2024-01-31T16:00Z"), 11);
+  EXPECT_EQ(part(TableLayout::DatePart::HOURS_SINCE, landing, "2024-01-31 16:00"), 3);
 }
 
 TEST(Dates, AreNotWhatOnlyLooksSo) {
