@@ -17,17 +17,17 @@ add_custom_target(singa-schemas DEPENDS ${schema_sources})
 # Most of the library only decides what to compute, and is optimised for size. singa-fast has the
 # folders whose own loops or calls take time.
 add_library(singa-fast OBJECT)
-singa_add_folders(singa-fast core core/autograd core/tensor core/device core/device/cpu
-                  data/image data/text)
+singa_add_folders(singa-fast core/tensor core/device core/device/cpu data/image data/text)
 add_library(singa SHARED ${schema_sources} $<TARGET_OBJECTS:singa-fast>)
 add_library(singa::singa ALIAS singa)
-singa_add_folders(singa core/group model model/layer model/loss model/optimizer model/net model/onnx
+singa_add_folders(singa core core/autograd core/group
+                  model model/layer model/loss model/optimizer model/net model/onnx
                   io data data/array data/libsvm data/mask data/table hub serve job job/init
                   convert convert/caffe convert/onnx train train/report c_api)
 set_target_properties(singa PROPERTIES OUTPUT_NAME singa-like LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_options(singa PRIVATE $<$<CONFIG:Release>:-Os>)
 target_compile_options(singa-fast PRIVATE $<$<CONFIG:Release>:-O2>
-  "$<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition;--param=vect-epilogues-nomask=0>")
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition;-fno-align-jumps;--param=vect-epilogues-nomask=0>")
 target_link_options(singa PRIVATE
   LINKER:--gc-sections,-Bsymbolic-functions,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

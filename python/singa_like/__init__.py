@@ -60,7 +60,7 @@ if _TYPE_CHECKING:
     from . import sklearn as sklearn
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         """Imports `sklearn`, and with it scikit-learn, on first use."""
         if name != "sklearn":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

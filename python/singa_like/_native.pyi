@@ -466,5 +466,4 @@ def fit(
     overwrite: bool,
     group: Group,
     observer: object,
-    weights: Tensor | None,
 ) -> Run: ...

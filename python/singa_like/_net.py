@@ -126,8 +126,8 @@ class Net(Learner):
                 "DataFrame first, or give it an input_shape"
             )
         found = find_input(given.x, given.targets, table, self._layers[0]._conf())
-        layers = found.with_columns(self._layers)
-        Net.__init__(self, input_shape=found.shape, **self._unbuilt | {"layers": layers})
+        self._unbuilt["layers"] = found.with_columns(self._layers)
+        Net.__init__(self, input_shape=found.shape, **self._unbuilt)
         self._info = found.info
         return found.description
 
@@ -135,7 +135,7 @@ class Net(Learner):
         """Replaces the optimizer, whose state starts afresh, or the loss, or both."""
         if not self._unbuilt:
             return super().compile(optimizer, loss)
-        given = {"optimizer": optimizer, "loss": loss}
+        given: dict[str, Any] = {"optimizer": optimizer, "loss": loss}
         changes = {name: value for name, value in given.items() if value is not None}
         return Net.__init__(self, **self._unbuilt | changes)
 

@@ -180,7 +180,7 @@ def whole_table(frame: Any, layout: Mapping[str, Any], classes: Sequence[str]) -
     """A DataFrame with its targets and weights, to be read as a file is."""
     table = _input_cells(frame, layout)
     for name in *target_names(layout), layout.get("weight_column"):
-        if (cells := _column_named(frame, name)) is not None:
+        if name and (cells := _column_named(frame, name)) is not None:
             numbers = None if classes and name != layout.get("weight_column") else numbers_in(cells)
             place = f'column "{name}"'
             table[name] = (

@@ -7,23 +7,24 @@ scores = cross_val_score(sl.sklearn.Regressor(epochs=30), x, y)
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from . import layers as built_in
 from ._fields import assignments_for
 from ._frames import Frame, is_frame
 from ._group import Group
 from ._model import Model
 from ._progress import Observer
+from ._python_layer import Layer
 from ._sparse import is_scipy_sparse, matrix_feed
 from ._table_fit import Examples, train_on_table
 from ._tensor import as_tensor
 from ._train import result_of
-from .layers import Columns, Dense, Layer
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -131,9 +132,13 @@ class _Estimator(BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31)
-        layers = None if self.layers is None else [*self.layers, Dense(outputs, name="out")]
-        if layers and of_table and not isinstance(layers[0], Columns):
-            layers.insert(0, Columns(number_width=0))  # It only embeds categories and words.
+        layers = (
+            None if self.layers is None else [*self.layers, built_in.Dense(outputs, name="out")]
+        )
+        if layers and of_table and not isinstance(layers[0], built_in.Columns):
+            layers.insert(
+                0, built_in.Columns(number_width=0)
+            )  # It only embeds categories and words.
         own = {
             "epochs": self.epochs,
             "batch_size": self.batch_size,
@@ -175,6 +180,7 @@ class _Estimator(BaseEstimator):
     def _outputs(self, x: Any, method: Callable[[Model, Any], NDArray[Any]]) -> NDArray[Any]:
         check_is_fitted(self)
         x = self._checked(x, reset=False)
+        parts: Iterable[Any]
         if self._columns is None:
             parts = [x if is_scipy_sparse(x) else _as_numbers(x)]
         elif is_scipy_sparse(x):

@@ -13,7 +13,7 @@ from inspect import Parameter
 
 import singa_like as sl
 
-MODULES = [sl, sl.constraints, sl.layers, sl.losses, sl.optimizers]
+MODULES = [sl, sl.constraints, sl.functional, sl.layers, sl.losses, sl.optimizers]
 # Only the package makes these, as it does dataclasses.
 NOT_CALLED = [sl.Group, sl.Layer, sl.Loss, sl.Model, sl.Optimizer, sl.State]
 NOT_OPERATORS = {
@@ -66,7 +66,7 @@ def lines():
     for module in MODULES:
         for name in sorted(module.__all__):
             path, value = f"{module.__name__}.{name}", getattr(module, name)
-            if module is not sl and name in sl.__all__:
+            if module is not sl and inspect.isclass(value) and name in sl.__all__:
                 yield f"{path} < {name}"
             elif inspect.isclass(value):
                 yield from class_lines(path, value)

@@ -118,7 +118,7 @@ def test_rows_are_read_by_name_and_null_is_missing():
     names = array_of(c_char_p, [name.encode() for name in rows[0]])
     cells, _ = array_of(c_char_p, [cell and cell.encode() for row in rows for cell in row.values()])
     model = load(FILES / "model.safetensors")
-    with pytest.warns(match="missing"):
+    with pytest.warns(match="no value"):
         batch = made("model_encode_rows", model, *names, cells, c_size_t(2))
         assert_array_equal(taken(batch), sl.load(FILES / "model.safetensors").encode(rows))
     assert C.singa_model_class_name(model, c_size_t(3)) is None

@@ -173,7 +173,7 @@ def test_such_a_net_learns_classes_and_rows_of_values():
     net.fit(INPUTS, pd.Series(KINDS), epochs=20, validation_fraction=0.1, progress=False)
     assert np.mean(net.classify(INPUTS) == KINDS) > 0.9
     both, net = TRIPS[["fare", "distance"]], unbuilt(2)
-    net.fit(INPUTS, both, epochs=30, progress=False)
+    net.fit(INPUTS, both.add_prefix("true "), epochs=30, progress=False)
     assert min(r2(both, net.predict(INPUTS))) > 0.85
 
 
@@ -244,7 +244,7 @@ def test_floats_and_durations_do_not_depend_on_the_columns_beside_them():
 def test_a_net_of_ones_own_takes_weights_and_keeps_its_columns_in_the_runs_folder(tmp_path):
     rows = pd.DataFrame({"p": np.arange(200) % 5, "q": np.arange(200) % 7, "w": [1, 0] * 100})
     targets, net = np.array([[0.0, 1], [10, 21]] * 100), unbuilt(2)
-    net.fit(rows, targets, table={"weight_column": "w"}, epochs=40, out=tmp_path, progress=False)
+    net.fit(rows, targets, table={"weight_column": "w"}, epochs=150, out=tmp_path, progress=False)
     found = sl.load(tmp_path / "model.safetensors").predict(rows[["q", "p"]])
     assert_allclose(found, net.predict(rows), atol=1e-4)
     assert_allclose(found.mean(axis=0), [0, 1], atol=0.5)

@@ -132,7 +132,7 @@ def test_an_undefined_metric_cannot_be_monitored(net, monitor, cause, tmp_path):
 def test_a_tables_report_finds_the_columns_that_matter(tmp_path):
     colours = rng.choice(["<b>red", "green", "blue"], 400)
     prices = 10 * NOISY[:400, 1] + 4 * (colours == "green") + rng.normal(size=400)
-    with open(tmp_path / "a.csv", "w", newline="") as file:
+    with (tmp_path / "a.csv").open("w", newline="") as file:
         rows = zip(NOISY[:400, 0], colours, NOISY[:400, 1], prices, strict=True)
         csv.writer(file).writerows([("noise", "<i>colour", "size", "price"), *rows])
     (tmp_path / "job.prototxt").write_text("""

@@ -8,6 +8,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def run(*arguments):
 
 
 def write(name, rows):
-    with open(name, "w", newline="") as file:
+    with Path(name).open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
@@ -93,14 +94,16 @@ def test_a_text_that_tells_nothing_is_not_learnt_by_heart():
     rng = np.random.default_rng(0)
     words = [f"word{i}" for i in range(1500)]
     rows = [
-        {"x": round(x, 2), "note": " ".join(rng.choice(words, 8)), "y": round(x + noise, 2)}
+        {"x": round(x, 2), "note": " ".join(rng.choice(words, 8)), "y": round(x + noise / 5, 2)}
         for x, noise in rng.normal(size=(1500, 2))
     ]
     write("t.csv", rows)
     assert '"note"' in run("init", "t.csv", "--target", "y", *QUICK).stdout
-    run("train", "job.prototxt", "--out", "run")
-    predicted = sl.load("run/model.safetensors").predict([row | {"x": 0} for row in rows[:200]])
-    assert predicted.std() < 0.3  # The noise has a deviation of 1.
+
+    def error(*settings):
+        return sl.train("job.prototxt", *settings, progress=False).history[-1].validation.rmse
+
+    assert error() < 0.22 < error("layer[0].columns_conf.vector_l2=0")  # The noise gives 0.2.
 
 
 def test_several_targets_keep_their_units():
@@ -154,8 +157,7 @@ def test_init_asks_for_the_target_at_a_terminal(typed, target):
     os.close(ours)
     os.close(theirs)
     assert b"by name or number" in shown
-    with open("job.prototxt") as job:
-        assert f'  target: "{target}"\n' in job.read()
+    assert f'  target: "{target}"\n' in Path("job.prototxt").read_text()
     assert "is a guess" in run("init", "t.csv", "--overwrite").stdout  # Nobody could answer.
 
 

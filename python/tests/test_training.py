@@ -108,7 +108,7 @@ def test_the_average_is_nearer_the_optimum_than_noisy_steps_are():
         net.fit(X, y, epochs=40, batch_size=4, average_weights=decay, progress=False)
         distances.append(np.abs(net.predict(X)[:, 0] - best).mean())
     assert distances[1] < distances[0] / 3
-    with pytest.raises(sl.InputError, match="such as 0.999"):
+    with pytest.raises(sl.InputError, match=r"such as 0\.999"):
         net.fit(X, y, average_weights=1, progress=False)
 
 

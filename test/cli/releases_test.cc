@@ -62,11 +62,15 @@ class Releases : public Program {
 TEST_F(Releases, ModelsAndCheckpointsPredictAsTheyDid) {
   for (const auto& job : FilesNamed("job.prototxt")) {
     const std::string data = Job::Load(job).conf().data().train().path();
-    for (const char* model : {"model.safetensors", "run/checkpoint.safetensors"}) {
+    const auto expect = [&](const char* model, const char* expected) {
       SCOPED_TRACE(job.parent_path() / model);
       ExpectSameTable(Output({"predict", job.parent_path() / model, data, "--top", "3"}),
-                      ReadFile(job.parent_path() / "expected.csv"));
-    }
+                      ReadFile(job.parent_path() / expected));
+    };
+    expect("model.safetensors", "expected.csv");
+    expect("run/checkpoint.safetensors", Job::Load(job).conf().has_average_weights()
+                                             ? "expected_checkpoint.csv"
+                                             : "expected.csv");
   }
 }
 

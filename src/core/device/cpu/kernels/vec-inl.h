@@ -10,6 +10,12 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+// Only x86 processors without AVX2 run the baseline, which is compiled last. For speed it would
+// take half a megabyte more.
+#if HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2 && HWY_COMPILER_GCC_ACTUAL && defined(__OPTIMIZE__)
+#pragma GCC optimize("Os")
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace singa::cpu::HWY_NAMESPACE {
 
