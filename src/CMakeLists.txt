@@ -15,12 +15,12 @@ set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS -w)
 add_custom_target(singa-schemas DEPENDS ${schema_sources})
 
 # Most of the library only decides what to compute, and is optimised for size. singa-fast has the
-# folders whose own loops or calls take time.
+# folders whose own loops take time.
 add_library(singa-fast OBJECT)
-singa_add_folders(singa-fast core/tensor core/device core/device/cpu data/image data/text)
+singa_add_folders(singa-fast core/device core/device/cpu data/image data/text)
 add_library(singa SHARED ${schema_sources} $<TARGET_OBJECTS:singa-fast>)
 add_library(singa::singa ALIAS singa)
-singa_add_folders(singa core core/autograd core/group
+singa_add_folders(singa core core/autograd core/group core/tensor
                   model model/layer model/loss model/optimizer model/net model/onnx
                   io data data/array data/libsvm data/mask data/table hub serve job job/init
                   convert convert/caffe convert/onnx train train/report c_api)

@@ -17,9 +17,10 @@ target_link_libraries(singa-tests PRIVATE singa-test-support)
 
 # An emulator is slow, and cannot start other programs. It runs those that test the arithmetic, in parts.
 if(CMAKE_CROSSCOMPILING)
-  foreach(part RANGE 7)
-    add_test(NAME part-${part} COMMAND singa-tests --gtest_brief=1)
-    set_tests_properties(part-${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${part}")
+  foreach(part RANGE 6)
+    # qemu-user ignores a limit on the address space.
+    add_test(NAME part-${part} COMMAND singa-tests --gtest_brief=1 --gtest_filter=-Footprint.ObeysUlimit)
+    set_tests_properties(part-${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=7;GTEST_SHARD_INDEX=${part}")
   endforeach()
   return()
 endif()

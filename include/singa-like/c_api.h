@@ -99,7 +99,8 @@ size_t singa_model_input_count(const singa_model* model);
 singa_status singa_model_input_shape(const singa_model* model, size_t input, singa_tensor** shape);
 
 /** Makes a batch of a table's rows, encoded as in training. `names` has the `columns` names, in any
- * order, and `cells` has the text of each row's cells in that order. NULL is a missing value. */
+ * order, and `cells` has the text of each row's cells in that order. NULL is a missing value. The
+ * batch is SINGA_FLOAT64. */
 singa_status singa_model_encode_rows(const singa_model* model, const char* const* names,
                                      size_t columns, const char* const* cells, size_t rows,
                                      singa_tensor** batch);
@@ -143,9 +144,11 @@ typedef struct singa_generate_options {
   int64_t seed;
   /** Unless it is 0, the prompt is a user's message, and is put into the model's chat template. */
   int chat;
+  /** 0. It takes the place of padding, so that every later field changes the size. */
+  int reserved;
 } singa_generate_options;
 
-#define SINGA_GENERATE_DEFAULTS {sizeof(singa_generate_options), 200, 1.0, 0, 1.0, -1, 0}
+#define SINGA_GENERATE_DEFAULTS {sizeof(singa_generate_options), 200, 1.0, 0, 1.0, -1, 0, 0}
 
 /** A text that a language model is writing. To stop early, free it. */
 typedef struct singa_generation singa_generation;

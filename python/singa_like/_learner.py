@@ -208,7 +208,7 @@ class Learner(Predictor, Trainable):
         feed = self._in_parts(x) or _native.feed_of_arrays(
             self._samples(x) if varies else [self._joined(x)]
         )
-        return feed.with_targets(self._labels(targets, class_names))
+        return self._answered(feed, x, targets, class_names)
 
     def _prepared(self, x: Inputs) -> list[Tensor]:
         if len(self._input_names) > 1 and is_scipy_sparse(x):

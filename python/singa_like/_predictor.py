@@ -23,6 +23,7 @@ from ._rows import (
     table_feed,
     table_samples,
     target_names,
+    weighted,
     whole_table,
 )
 from ._sparse import SparseRows, is_scipy_sparse, matrix_feed
@@ -174,10 +175,13 @@ class Predictor(Writer):
         """The samples of a sparse matrix or a table, which would be far larger as one array."""
         if is_scipy_sparse(x):
             return matrix_feed(x, self._net.input_shapes())
-        x, layout = self._unwrapped(x), self._info.get("table")
-        if layout and is_frame(x) and encodes_frames(layout):
-            return table_feed(x, layout, self._as_model())
+        if self._encodes(x):
+            return table_feed(self._unwrapped(x), self._info["table"], self._as_model())
         return None
+
+    def _encodes(self, x: Inputs) -> bool:
+        layout = self._info.get("table")
+        return bool(layout and is_frame(self._unwrapped(x)) and encodes_frames(layout))
 
     def _samples(self, x: Inputs) -> list[Tensor]:
         if _is_path(x):
@@ -302,14 +306,21 @@ class Predictor(Writer):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
             if targets is None:
                 return Metrics(**model.evaluate_feed(Batches(x, 1).feed(self._to_evaluate)))
+            if is_scipy_sparse(x) or self._encodes(x):
+                return Metrics(**model.evaluate_feed(self._to_evaluate(x, targets)))
             answers = self._labels(targets, self.class_names)
-            if feed := self._in_parts(x):
-                return Metrics(**model.evaluate_feed(feed.with_targets(answers)))
             return Metrics(**model.evaluate(self._samples(x), answers))
 
     def _to_evaluate(self, x: Inputs, targets: Any) -> _native.Feed:
         feed = self._in_parts(x) or _native.feed_of_arrays(self._samples(x))
-        return feed.with_targets(self._labels(targets, self.class_names))
+        return self._answered(feed, x, targets, self.class_names)
+
+    def _answered(
+        self, feed: _native.Feed, x: Inputs, targets: Any, class_names: Sequence[str]
+    ) -> _native.Feed:
+        """The feed of `x` with its targets, and any weights."""
+        feed = weighted(feed, self._unwrapped(x), self._info.get("table", {}))
+        return feed.with_targets(self._labels(targets, class_names))
 
     def _require_loss(self) -> None:
         if self._net.loss() is None:

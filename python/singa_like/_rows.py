@@ -166,10 +166,21 @@ def _column_named(frame: Any, name: str | None) -> Any:
 
 
 def table_feed(frame: Any, layout: Mapping[str, Any], model: _native.Model) -> _native.Feed:
-    """A DataFrame's rows, which the library encodes a part at a time, with any weights."""
-    feed = _native.feed_of_table(new_table(_input_cells(frame, layout)), model)
-    weights = numbers_in(_column_named(frame, layout.get("weight_column")))
-    return feed if weights is None else feed.with_weights(as_tensor(weights))
+    """A DataFrame's rows, which the library encodes a part at a time."""
+    return _native.feed_of_table(new_table(_input_cells(frame, layout)), model)
+
+
+def weighted(feed: _native.Feed, x: Any, layout: Mapping[str, Any]) -> _native.Feed:
+    """With the weights of a DataFrame's rows, where the layout has a column for them."""
+    name = layout.get("weight_column")
+    if name is None or not is_frame(x):
+        return feed
+    if (cells := _column_named(x, name)) is None:
+        warnings.warn(
+            f'there is no column "{name}" of weights, so all rows count the same', stacklevel=2
+        )
+        return feed
+    return feed.with_weights(as_tensor(_numbers(cells_of(cells), name)))
 
 
 def target_names(layout: Mapping[str, Any]) -> list[str]:

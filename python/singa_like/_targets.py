@@ -47,6 +47,8 @@ def _labels_in_column(
     targets: Any, layout: Mapping[str, Any], names: Sequence[str]
 ) -> Array | None:
     """A job's target column holds classes even where they are numbers, such as grades 3 to 8."""
+    if len(names_of(targets)) == 1:
+        targets = targets[next(iter(targets.columns))]
     name = str(getattr(targets, "name", ""))
     if not (name and names and "target" in layout) or has_only_names(layout):
         return None
@@ -90,7 +92,7 @@ def as_labels(targets: Any, class_names: Sequence[str], info: Mapping[str, Any])
     values = _labels_in_column(targets, info.get("table", {}), class_names)
     if values is None:
         values = _values(targets)
-        if "table" in info and values.dtype.kind in "iuf" and values.ndim == 1:
+        if "table" in info and values.dtype.kind in "iuf" and values.shape[1:] in ((), (1,)):
             _warn_of_numbered_classes(values, class_names)
     if values.dtype.kind not in "OUT":
         return as_tensor(values.copy())

@@ -212,13 +212,21 @@ def test_a_frame_is_evaluated_as_its_file_is(tmp_path):
     expected = model.evaluate(tmp_path / "rows.csv").r2
     assert model.evaluate(rows).r2 == pytest.approx(expected)
     assert model.evaluate(rows, rows[["distance", "fare"]]).r2 == pytest.approx(expected)
+    both = rows[["fare", "distance"]]
+    assert model.evaluate(rows.astype({"share": str}), both).r2 == pytest.approx(expected)
+    batches = [(rows[:50], both[:50]), (rows[50:], both[50:])]
+    assert model.evaluate(batches).r2 == pytest.approx(expected)
     assert model.evaluate(rows.assign(share=1)).r2 != pytest.approx(expected)
 
 
 def test_numbers_that_may_be_classes_or_their_positions_get_a_warning():
     rows = pd.DataFrame({"x": np.arange(60) % 7, "grade": np.arange(60) % 3 + 1})
     model, low = sl.fit(rows, "grade", **QUICK).model, rows[rows.grade < 3]
-    assert model.evaluate(low, "grade") == model.evaluate(low, low.grade)
+    assert (
+        model.evaluate(low, "grade")
+        == model.evaluate(low, low.grade)
+        == model.evaluate(low, low[["grade"]])
+    )
     with pytest.warns(match="positions among the classes"):
         model.evaluate(low, low.grade.to_numpy())
 
@@ -230,7 +238,7 @@ def test_times_are_read_by_their_own_clock():
     assert_allclose(
         model.encode(aware), model.encode(pd.DataFrame({"at": times[:3].tz_localize(None)}))
     )
-    with pytest.warns(match="another time zone"):
+    with pytest.warns(match="has a time zone"):
         model.predict(pd.DataFrame({"at": times[:3].tz_convert("UTC")}))
 
 

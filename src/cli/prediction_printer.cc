@@ -69,7 +69,11 @@ void PredictionPrinter::Begin(size_t width) {
     return;
   }
   text_ = "sample";
-  for (const std::string& name : layout_.kept) text_ += "," + CsvText(name);
+  for (const std::string& name : layout_.kept) {
+    constexpr std::string_view kOwn[] = {"sample", "class", "probability", "labels"};
+    const bool taken = std::ranges::count(kOwn, name) + std::ranges::count(layout_.names, name) > 0;
+    text_ += "," + CsvText(taken ? "input_" + name : name);
+  }
   const bool named = !layout_.names.empty();
   const auto add_columns = [&](const char* prefix) {
     for (size_t i = 0; i < width; ++i) {

@@ -30,8 +30,8 @@ void RequireStreamable(const JobConf& conf, const ModelInfo& known, size_t batch
 Metrics EvaluatePass(const Model& model, const BatchStream& stream) {
   std::optional<Examiner> examiner;
   while (const std::optional<Dataset> batch = stream.next()) {
-    if (!examiner) examiner.emplace(model, batch->targets());
-    examiner->Add(batch->Read(0, batch->size()), batch->targets());
+    if (!examiner) examiner.emplace(model, batch->targets(), batch->weights());
+    examiner->Add(batch->Read(0, batch->size()), batch->targets(), batch->weights());
   }
   return examiner ? examiner->Result() : Metrics();
 }

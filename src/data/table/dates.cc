@@ -305,15 +305,14 @@ void CheckTimeZone(const TableLayout::Column& column, const std::vector<Moment>&
                    const Table& table, const TextColumn& cells, const std::string& place) {
   constexpr int kSummerTime = 60;
   const auto is_foreign = [&](const Moment& moment) {
-    return moment.offset && !column.utc_offset().empty() &&
-           std::ranges::none_of(column.utc_offset(), [&](int known) {
+    return moment.offset && std::ranges::none_of(column.utc_offset(), [&](int known) {
              return std::abs(known - *moment.offset) <= kSummerTime;
            });
   };
   const size_t row = std::ranges::find_if(moments, is_foreign) - moments.begin();
   if (row == moments.size()) return;
   Warn(fmt::format(
-      "{}{}: {} is in another time zone than the training rows; the model reads the hour as it is "
+      "{}{}: {} has a time zone that the training rows did not; the model reads the hour as it is "
       "written, so convert it if it is not the local time",
       place, table.Place(row, cells), InQuotes(cells[row])));
 }

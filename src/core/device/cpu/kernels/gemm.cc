@@ -24,7 +24,7 @@ constexpr size_t kWideColumns = kWideVectors * kLanes<T>;
 
 // NEON's are for the caches of small cores: a panel and a tile's rows take 22 KiB of the first
 // level's 32, and the blocks of both operands 288 KiB of a second level that cores may share.
-constexpr bool kNeon = HWY_TARGET == HWY_NEON;
+constexpr bool kNeon = SINGA_NEON;
 constexpr size_t kBlockDepth = kWideVectors > 2 && !kNeon ? 384 : 256;
 constexpr size_t kBlockRows = kNeon ? 96 : kWideVectors > 2 ? 48 : 144;
 constexpr size_t kBlockColumns = kNeon ? 192 : kWideVectors > 2 ? 384 : 256;

@@ -38,12 +38,12 @@ HWY_INLINE Words RepeatWord(const void* from) {
 }
 
 /// Arm multiplies signed bytes only, so products there take this much off each unsigned one.
-inline constexpr int32_t kByteOffset = HWY_TARGET == HWY_NEON ? 128 : 0;
+inline constexpr int32_t kByteOffset = SINGA_NEON ? 128 : 0;
 
 /// Calls work.operator()<kVnni>(). On Arm, the dot product instructions stand for VNNI.
 template <class Work>
 void WithVnni([[maybe_unused]] bool vnni, const Work& work) {
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_NEON
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || SINGA_NEON
   if (vnni) return work.template operator()<true>();
 #endif
   work.template operator()<false>();
@@ -92,7 +92,7 @@ HWY_INLINE Words NearestWords(Vec<float> x) { return {SINGA_INTRINSIC(cvtps_epi3
 #undef SINGA_INTRINSIC
 #undef SINGA_VNNI
 
-#elif HWY_TARGET == HWY_NEON
+#elif SINGA_NEON
 
 template <Word kWord, bool kVnni>
 HWY_INLINE Words AddWordProducts(Words a, Words weights, Words sums) {
@@ -106,7 +106,7 @@ HWY_INLINE Words AddWordProducts(Words a, Words weights, Words sums) {
   const int8x16_t w = vreinterpretq_s8_s32(weights.raw);
   if constexpr (kVnni) {
     // In assembly, because the kernels are compiled for Armv8.0.
-    asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(x), "w"(w));
+    asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(x), "w"(w));
     return sums;
   }
   const int16x8_t low = vmull_s8(vget_low_s8(x), vget_low_s8(w));
@@ -181,8 +181,7 @@ HWY_INLINE void StoreRounded(Vec<float> first, Vec<float> second, uint8_t* to) {
 inline constexpr size_t kWordVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
 inline constexpr size_t kWordColumns = kWordVectors * kWords;
 template <bool kVnni>
-inline constexpr size_t kWordRows =
-    (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON) && !kVnni ? 4 : 6;
+inline constexpr size_t kWordRows = (HWY_TARGET == HWY_AVX2 || SINGA_NEON) && !kVnni ? 4 : 6;
 inline constexpr size_t kWordRowUnit = 12;
 
 /// Rows times a panel [words][kWordColumns]. A row is made of runs of `run_words` words each, which

@@ -11,6 +11,9 @@
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #endif
 
+// Whether the set is NEON, for which Highway has several names.
+#define SINGA_NEON (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR)
+
 // What is not for one instruction set is read here, before Highway changes the compiler's target.
 #include <algorithm>
 #include <array>
