@@ -24,6 +24,7 @@ TIDY = [
     "--extra-arg=-w",  # The build reports the compiler's warnings.
     "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",  # Each kernel once, not once an instruction set.
 ]
+GCC_ONLY = re.compile(r"-fno-reorder-blocks-and-partition|-fno-align-jumps|--param=.*")
 FINDING_START = re.compile(r"^(?=\S.*:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 
 
@@ -90,14 +91,21 @@ def fingerprint(unit: Unit, version: str) -> str | None:
     return digest("\n".join([version, *TIDY, *command, *inputs, *contents]).encode())
 
 
-def check(unit: Unit, build: Path, cache: Path, version: str) -> tuple[str, list[str]]:
+def check(unit: Unit, cache: Path, version: str) -> tuple[str, list[str]]:
     """How it went, and the findings."""
     key = fingerprint(unit, version)
     if key and (cache / key).exists():
         return "unchanged", []
     start = time.monotonic()
+    flags = [
+        flag for flag in unit.command[1 : unit.command.index("-o")] if not GCC_ONLY.fullmatch(flag)
+    ]
     result = subprocess.run(
-        [*TIDY, "-p", build, unit.file], capture_output=True, text=True, check=False
+        [*TIDY, unit.file, "--", *flags],
+        cwd=unit.directory,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     took = f"{time.monotonic() - start:.0f} s"
     if result.returncode == 0:
@@ -137,7 +145,7 @@ def main() -> int:
     shown: set[str] = set()
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
     try:
-        runs = {pool.submit(check, unit, build, args.cache, version): unit for unit in units}
+        runs = {pool.submit(check, unit, args.cache, version): unit for unit in units}
         for count, run in enumerate(as_completed(runs), 1):
             outcome, findings = run.result()
             print(f"clang-tidy [{count}/{len(units)}] {runs[run].name}: {outcome}")

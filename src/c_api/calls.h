@@ -50,7 +50,7 @@ template <class Handle, class Make>
 singa_status Give(Handle** result, const Make& make) noexcept {
   return Attempt([&] {
     *NotNull(result, "the place for the result") = nullptr;
-    *result = new Handle{make()};
+    *result = new Handle{make()};  // NOLINT(*-unhandled-exception-at-new): Attempt handles it
   });
 }
 

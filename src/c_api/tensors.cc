@@ -12,7 +12,8 @@ static_assert(int{SINGA_FLOAT32} == singa::kFloat32 && int{SINGA_FLOAT64} == sin
 
 singa_tensor::singa_tensor(const Tensor& tensor) : values(tensor.ToHost().Contiguous()) {
   if (values.data_type() > singa::kBool) values = values.AsType(singa::kFloat32);
-  if (values.Size() > 0) bytes = singa::TensorAccess::Reinterpret(values, singa::kUChar).data<uint8_t>();
+  if (values.Size() > 0)
+    bytes = singa::TensorAccess::Reinterpret(values, singa::kUChar).data<uint8_t>();
 }
 
 singa_status singa_tensor_create(singa_type type, const size_t* shape, size_t rank,

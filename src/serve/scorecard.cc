@@ -61,7 +61,7 @@ void Scorecard::Add(const Tensor& predictions, const Tensor& targets, const Tens
       ranked_.push_back({predictions.ToHost(), AsColumn(truth), AsColumn(each)});
     return;
   }
-  const std::shared_ptr<Device> device = predictions.device();
+  const std::shared_ptr<Device>& device = predictions.device();
   const Tensor rows = Reshape(targets, {count, question_.width});
   const bool plain = std::ranges::all_of(each, [](double weight) { return weight == 1; });
   const Tensor column = plain ? Tensor() : AsColumn(each).To(device);

@@ -48,6 +48,7 @@ TEST_P(ComposedLosses, OnLogits) {
          {0.02114680212, 0.003674763195, -0.02482156531, -1.123482328, 0.2501996704, 0.8732826575});
   Expect(Focal(0.5), Outputs(), Distributions(), {0.4724810179, 1.790689519},
          {-0.1342148608, 0.02342761688, 0.1107872439, -0.4536342025, -0.1909450003, 0.6445792028});
+  // NOLINTNEXTLINE(modernize-use-std-numbers): it only looks like a constant
   Expect(SigmoidFocal(1.5), Outputs(), Marks(), {0.1416753513, 0.4341369416},
          {-0.190263458, 0.05427476004, -0.01180756585, 0.1299189073, 0.4656011917, -0.03345968534});
   Expect(KLDivergence(), Outputs(), Distributions(), {0.04528683848, 0.9501078565},

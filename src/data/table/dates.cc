@@ -211,9 +211,8 @@ std::optional<Moment> ParseMoment(std::string_view cell, std::string_view order)
 }
 
 bool IsMoment(std::string_view cell) {
-  if (ParseNumber(cell) &&
-      !(cell.size() == 8 && (cell.starts_with("19") || cell.starts_with("20"))))
-    return false;
+  const bool compact = cell.size() == 8 && (cell.starts_with("19") || cell.starts_with("20"));
+  if (ParseNumber(cell) && !compact) return false;
   // A version such as 1.2.3 and a score such as 3:1 end in a single digit.
   const DateFields fields(cell);
   const bool one_digit = cell.size() < 2 || !IsDigitChar(cell[cell.size() - 2]);

@@ -232,7 +232,7 @@ std::optional<std::string> InputFitter::AddEmbedded(const TextColumn& cells) {
   column.set_embedded(true);
   AddScaling(0, 1, info);
   const size_t gaps = std::ranges::count(all.codes, Categories::kMissing);
-  const std::string note =
+  std::string note =
       fmt::format("{} categories, of which the {} that recur are embedded{}", all.names.size(),
                   column.category_size(),
                   FinishColumn(*this, {gaps, counts.back(), false, "an unknown one"}, column));
@@ -252,7 +252,7 @@ std::optional<std::string> InputFitter::AddWords(const TextColumn& cells) {
   for (uint32_t i = 0; i < column.slots(); ++i) AddScaling(0, 1, info);
   size_t gaps = 0;
   for (size_t row = 0; row < cells.size(); ++row) gaps += missing(cells[row]) ? 1 : 0;
-  const std::string note = fmt::format(
+  std::string note = fmt::format(
       "text, with {} words, stems and pairs that recur{}", column.word_size(),
       FinishColumn(*this, {gaps, split.train.size() - texts.size(), false, "no words"}, column));
   *info.mutable_table()->add_column() = std::move(column);
@@ -282,6 +282,7 @@ std::optional<std::string> InputFitter::AddDates(const TextColumn& cells) {
     part.set_kind(kind);
     if (since) part.set_since(*since);
     std::vector<double> values;
+    values.reserve(split.train.size());
     for (const int32_t row : split.train) values.push_back(PartOf(part, all[row], other[row]));
     std::erase_if(values, IsGap);
     // The first part stays even if it never varies, as a column of numbers does.

@@ -25,7 +25,7 @@ Tensor ComputeOnRows(const LossRequest& request, const Tensor& rows, Tensor targ
 Tensor ComputeOnLabels(const LossRequest& request, const Tensor& rows, const Tensor& labels,
                        Tensor* gradient) {
   const Tensor marks = RowsOfLabels(labels, rows.shape(1), rows.data_type());
-  const Tensor losses = Where(Sum(marks, 1), ComputeOnRows(request, rows, marks, gradient), NAN);
+  Tensor losses = Where(Sum(marks, 1), ComputeOnRows(request, rows, marks, gradient), NAN);
   if (!request.spec.ignore_label) return losses;
   const Tensor counts = labels.AsType(kFloat64) != *request.spec.ignore_label;
   if (gradient != nullptr) *gradient = Where(Unsqueeze(counts, 1), *gradient, 0);

@@ -178,10 +178,12 @@ TableSurvey SurveyOf(const std::string& path) {
 TEST_F(Tables, Survey) {
   const auto is = [](auto... fields) {
     const auto basics = [](const ColumnSurvey& column) {
-      return std::tie(column.name, column.kind, column.distinct, column.missing, column.whole_numbers,
-                      column.codes, column.amounts, column.merged, column.mixed_units, column.dates);
+      return std::tie(column.name, column.kind, column.distinct, column.missing,
+                      column.whole_numbers, column.codes, column.amounts, column.merged,
+                      column.mixed_units, column.dates);
     };
-    return testing::ResultOf(basics, testing::FieldsAre(fields..., false, 0, std::nullopt, false, false));
+    return testing::ResultOf(basics,
+                             testing::FieldsAre(fields..., false, 0, std::nullopt, false, false));
   };
   const TableSurvey survey = SurveyOf(dir_.Write("fruit.csv", kFruitTable));
   EXPECT_EQ(survey.rows, 4);

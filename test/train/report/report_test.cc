@@ -189,9 +189,9 @@ TEST_F(ReportTest, RegressionNamesTheOutput) {
 
 TEST_F(ReportTest, NamedTargetsAreJudgedInTheirOwnUnits) {
   Regress({1, 1000, 2, 3000, 3, 2000}, {1, 1100, 5, 3100, 3, 1900}, 2);
-  findings_[0].metrics.targets = {{"<q>", 1.732, 1, -3.5}, {"price", 100, 100, std::nullopt}};
+  findings_[0].metrics.targets = {{"<q>", 1.8, 1, -3.5}, {"price", 100, 100, std::nullopt}};
   EXPECT_THAT(Words(),
-              AllOf(HasSubstr("RMSE MAE R² &#60;q&#62; 1.732 1 −3.5000 price 100 100 –"),
+              AllOf(HasSubstr("RMSE MAE R² &#60;q&#62; 1.8 1 −3.5000 price 100 100 –"),
                     HasSubstr("price : errors Mean absolute error 100, mean error 33.33."),
                     HasSubstr("Error row 2 2 ( &#60;q&#62; ) 5 +3 row 1 1,000 ( price ) 1,100")));
 }
