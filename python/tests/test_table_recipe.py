@@ -173,7 +173,9 @@ def test_predict_keeps_columns_beside_its_answers():
         ("007", "$3"),
         ('a,"b"', "$5"),
     ] * 2
-    assert run(*call[:2], "t.csv", "--keep", "y").stdout.startswith("sample,input_y,y\n1,0.0,")
+    assert run(*call[:2], "t.csv", "--keep", "y").stdout.startswith(
+        'sample,"input_y","y"\n1,"0.0",'
+    )
     found = json.loads(run(*call, "--json").stdout)["predictions"]
     assert found[1]["kept"] == {"order_id": 'a,"b"'}
     assert_allclose(
