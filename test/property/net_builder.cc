@@ -142,6 +142,9 @@ NetBuilder::Value NetBuilder::Recurrent(const Value& x) {
 
 // An image becomes a sequence first.
 NetBuilder::Value NetBuilder::Attentive(const Value& x) {
+  // Log-probabilities share a large offset, which cancels in attention and takes float32's digits.
+  if (x.name.starts_with("logsoftmax"))
+    return Attentive(Add("type: 'layernorm' layernorm_conf { epsilon: 0.1 }", {x}));
   Value y =
       Add("<type: 'attention' attention_conf { <|dropout: 0.25>"
           "|type: 'transformer' transformer_conf { num_layers: <1|2> hidden: <3|17> epsilon: 0.1"

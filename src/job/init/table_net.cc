@@ -69,10 +69,12 @@ void DraftTableNet(const FittedData& data, const std::vector<size_t>& counts, bo
              members);
   draft->Line(
       "# Learns a function of each number, and a vector for each embedded category and word.");
-  draft->Line(R"(layer {{ type: "columns" {}}})",
-              columns.ByteSizeLong() == 0
-                  ? ""
-                  : fmt::format("columns_conf {{ {} }} ", columns.ShortDebugString()));
+  LayerConf first;
+  if (columns.ByteSizeLong() > 0) *first.mutable_columns_conf() = columns;
+  std::string settings =
+      FieldLines(first, *LayerConf::descriptor()->FindFieldByName("columns_conf"), "");
+  std::ranges::replace(settings, '\n', ' ');
+  draft->Line(R"(layer {{ type: "columns" {}}})", settings);
   draft->Line("# Averages nets that share their hidden layers. num_output: {}",
               ToLower(draft->OutputMeaning(counts)));
   draft->Line(
