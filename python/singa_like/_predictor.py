@@ -175,13 +175,10 @@ class Predictor(Writer):
         """The samples of a sparse matrix or a table, which would be far larger as one array."""
         if is_scipy_sparse(x):
             return matrix_feed(x, self._net.input_shapes())
-        if self._encodes(x):
-            return table_feed(self._unwrapped(x), self._info["table"], self._as_model())
+        x, layout = self._unwrapped(x), self._info.get("table")
+        if layout and is_frame(x) and encodes_frames(layout):
+            return table_feed(x, layout, self._as_model())
         return None
-
-    def _encodes(self, x: Inputs) -> bool:
-        layout = self._info.get("table")
-        return bool(layout and is_frame(self._unwrapped(x)) and encodes_frames(layout))
 
     def _samples(self, x: Inputs) -> list[Tensor]:
         if _is_path(x):
@@ -306,8 +303,9 @@ class Predictor(Writer):
                 return Metrics(**model.evaluate_source({"path": x, "labels": targets}, {}))
             if targets is None:
                 return Metrics(**model.evaluate_feed(Batches(x, 1).feed(self._to_evaluate)))
-            if is_scipy_sparse(x) or self._encodes(x):
-                return Metrics(**model.evaluate_feed(self._to_evaluate(x, targets)))
+            if feed := self._in_parts(x):
+                feed = self._answered(feed, x, targets, self.class_names)
+                return Metrics(**model.evaluate_feed(feed))
             answers = self._labels(targets, self.class_names)
             return Metrics(**model.evaluate(self._samples(x), answers))
 
