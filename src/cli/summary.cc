@@ -13,8 +13,8 @@
 #include "cli/paths.h"
 #include "io/file.h"
 #include "io/inputs.h"
-#include "io/proto_text.h"
 #include "job/net.h"
+#include "job/text.h"
 #include "singa-like/io/pretrained.h"
 #include "singa-like/model/lipschitz.h"
 #include "train/run_folder.h"
@@ -67,7 +67,7 @@ void RunSummary(const SummaryArguments& arguments) {
   const bool model = IsModelFile(arguments.job.path);
   if (arguments.settings) {
     Require(!model, "--settings is for a job, but {} is a model", arguments.job.path);
-    return fmt::print("{}", ToProtoText(arguments.job.Load().conf()));
+    return fmt::print("{}", LinePerField(arguments.job.Load().conf()));
   }
   const Net net = model ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
   Require(model || !arguments.norms,

@@ -50,23 +50,34 @@ std::string DataBlock(const ModelInfo& info) {
   return text + "}\n";
 }
 
-std::string WithMinusOne(std::string text) {
-  const std::string varies = std::to_string(kVaries);
-  for (size_t at = text.find(varies); at != std::string::npos; at = text.find(varies, at))
-    text.replace(at, varies.size(), "-1");
+using google::protobuf::TextFormat;
+
+/// Writes an axis that varies as a job does.
+class SizePrinter : public TextFormat::FastFieldValuePrinter {
+  void PrintUInt64(uint64_t size, TextFormat::BaseTextGenerator* out) const override {
+    out->PrintString(size == kVaries ? "-1" : std::to_string(size));
+  }
+};
+
+std::string SettingsText(const google::protobuf::Message& conf, bool one_line) {
+  TextFormat::Printer printer;
+  printer.SetSingleLineMode(one_line);
+  printer.SetUseShortRepeatedPrimitives(one_line);
+  for (const auto* field : {InputConf::descriptor()->FindFieldByName("shape"),
+                            JobConf::descriptor()->FindFieldByName("input_shape")})
+    printer.RegisterFieldValuePrinter(field, new SizePrinter);  // The printer owns it.
+  std::string text;
+  std::ignore = printer.PrintToString(conf, &text);
+  if (text.ends_with(' ')) text.pop_back();
   return text;
 }
 
 }  // namespace
 
-std::string OneLine(const google::protobuf::Message& conf) {
-  google::protobuf::TextFormat::Printer printer;
-  printer.SetSingleLineMode(true);
-  printer.SetUseShortRepeatedPrimitives(true);
-  std::string text;
-  std::ignore = printer.PrintToString(conf, &text);
-  if (text.ends_with(' ')) text.pop_back();
-  return text;
+std::string OneLine(const google::protobuf::Message& conf) { return SettingsText(conf, true); }
+
+std::string LinePerField(const google::protobuf::Message& conf) {
+  return SettingsText(conf, false);
 }
 
 std::string JobText(const Net& net, const ModelInfo& info, const std::string& path,
@@ -78,8 +89,7 @@ std::string JobText(const Net& net, const ModelInfo& info, const std::string& pa
       !Varies(net.input_shape())) {
     text += line([&](JobConf& job) { *job.mutable_input_shape() = conf.input(0).shape(); });
   } else {
-    for (const InputConf& input : conf.input())
-      text += "input { " + WithMinusOne(OneLine(input)) + " }\n";
+    for (const InputConf& input : conf.input()) text += "input { " + OneLine(input) + " }\n";
   }
   for (const LayerConf& layer : conf.layer()) text += "layer { " + OneLine(layer) + " }\n";
   text += '\n' + line([&](JobConf& job) { *job.mutable_freeze() = conf.freeze(); });
