@@ -11,6 +11,13 @@ Of a reference page it runs the `python` blocks. Of a tutorial it takes all of t
     <!-- check: rmse < 600 -->    holds for the last number that was printed after that word
     <!-- install -->              marks the next block as one that is not run
     <!-- needs: COMMAND -->       fails if such a block has not been run on this machine
+
+A reference page's commands and its programs in C and C++ are run apart from its Python, an example
+at a time:
+
+    <!-- given: photos run -->    starts an example in an empty folder, in which these functions of
+                                  manual_files.py write the reader's files
+    <!-- skip: REASON -->         marks the next block as one that a test cannot run
 """
 
 import contextlib
@@ -23,8 +30,9 @@ import types
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
 BLOCK = r"^(?P<indent> *)```(?P<language>\w*)(?P<options>[^\n]*)\n(?P<code>.*?)^(?P=indent)```$"
-COMMENT = r"^<!-- (?P<word>check|install|needs):? ?(?P<argument>[^\n]*?) ?-->$"
+COMMENT = r"^<!-- (?P<word>check|given|install|needs|skip):? ?(?P<argument>[^\n]*?) ?-->$"
 STEP = re.compile(f"{BLOCK}|{COMMENT}", re.DOTALL | re.MULTILINE)
 NUMBER = r"-?\d+(?:[.,]\d+)*(?:e[-+]\d+)?"
 
@@ -38,11 +46,11 @@ class Step:
 
 
 def steps(page):
-    """The page's blocks and comments, without the blocks that install something."""
+    """The page's blocks and comments, without the blocks that are not to be run."""
     text, found = page.read_text(), []
     for match in STEP.finditer(text):
         line = text.count("\n", 0, match.start()) + 1
-        if found and found[-1].kind == "install":
+        if found and found[-1].kind in ("install", "skip"):
             found.pop()
         elif match["word"]:
             found.append(Step(line, match["word"], match["argument"]))
@@ -51,6 +59,21 @@ def steps(page):
             code = textwrap.dedent(match["code"])
             found.append(Step(line, match["language"], code, title[1] if title else ""))
     return found
+
+
+def examples(page):
+    """The steps of each of a reference page's examples that are not in Python."""
+    found = [[]]
+    for step in steps(page):
+        if step.kind == "given":
+            found.append([])
+        if step.kind in ("given", "needs", "sh", "c") or is_program(step):
+            found[-1].append(step)
+    return [example for example in found if example]
+
+
+def is_program(step):
+    return step.kind == "cpp" and "int main(" in step.text
 
 
 def prose(page):

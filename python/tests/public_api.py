@@ -13,7 +13,7 @@ from inspect import Parameter
 
 import singa_like as sl
 
-MODULES = [sl, sl.constraints, sl.functional, sl.layers, sl.losses, sl.optimizers]
+MODULES = [sl, sl.constraints, sl.functional, sl.layers, sl.losses, sl.optimizers, sl.sklearn]
 # Only the package makes these, as it does dataclasses.
 NOT_CALLED = [sl.Group, sl.Layer, sl.Loss, sl.Model, sl.Optimizer, sl.State]
 NOT_OPERATORS = {

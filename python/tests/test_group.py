@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from program import MPI_SETTINGS, PACKAGE
 
 import singa_like as sl
 
-PACKAGE = Path(sl.__file__).parent
 # In a wheel, and in a build.
 MODULES = [*PACKAGE.glob("lib*/libsinga-like-mpi.so"), *PACKAGE.glob("../../lib/*-mpi.so")]
 needs_mpi = pytest.mark.skipif(
@@ -20,19 +20,12 @@ needs_mpi = pytest.mark.skipif(
 
 
 def launch(folder, processes, *cases):
-    local = {"pml": "ob1", "btl": "self,vader", "oob_tcp_if_include": "lo"}
-    settings = {
-        **{f"OMPI_MCA_{name}": value for name, value in local.items()},
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "SINGA_MPI_TIMEOUT": "60",
-    }
     mpirun = ["mpirun", "--host", f"localhost:{processes}", "--oversubscribe", "--bind-to", "none"]
     script = [sys.executable, Path(__file__).with_name("group_cases.py"), *cases]
     return subprocess.run(
         [*mpirun, "--timeout", "120", "-n", str(processes), *script],
         cwd=folder,
-        env=os.environ | settings,
+        env=os.environ | MPI_SETTINGS,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,7 +1,6 @@
-import struct
-
 import numpy as np
 import pytest
+from messages import snapshot_record
 
 import singa_like as sl
 
@@ -27,12 +26,6 @@ def test_a_job_and_bare_weights_give_the_net_again(tmp_path):
     assert list(again.class_names) == ["a", "b", "c"]
     again.fit(X, [0, 1, 2, 0, 1], epochs=1, progress=False)
     assert not np.array_equal(again.predict(X), net.predict(X))
-
-
-def snapshot_record(name, values):
-    data = values.astype("<f4").tobytes()
-    array = b"".join(bytes([8, size]) for size in values.shape) + bytes([34, len(data)]) + data
-    return b"sg\1\0" + b"".join(struct.pack("<Q", len(part)) + part for part in (name, array))
 
 
 def test_a_snapshot_of_singa_is_recognised(tmp_path):

@@ -11,15 +11,17 @@ from collections import Counter
 from pathlib import Path
 
 import manual
+import manual_files
 import numpy as np
 import pytest
+from program import MPI_SETTINGS, PACKAGE, PROGRAM
 
 import singa_like as sl
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = manual.ROOT
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-PACKAGE = Path(sl.__file__).parent
-PROGRAM = PACKAGE / "bin/singa-like"
+REFERENCE = [page for page in PAGES if not manual.is_tutorial(page)]
+EXAMPLES = [(page, steps) for page in REFERENCE for steps in manual.examples(page)]
 
 
 def for_each(pages):
@@ -34,6 +36,11 @@ def run(*command):
     return subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )
+
+
+def succeed(*command):
+    done = run(*command)
+    assert done.returncode == 0, done.stdout
 
 
 def prepend(monkeypatch, variable, *folders):
@@ -51,42 +58,85 @@ def reader(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", os.getenv("HF_HUB_OFFLINE", "1"))
 
 
-def skip_unless_installed(page):
-    for step in blocks(page, "needs"):
-        if run("bash", "-c", step.text).returncode != 0:
-            pytest.skip(f"{page.name} needs what its first steps install: `{step.text}` fails")
-    python = "".join(step.text for step in blocks(page, "python"))
+def skip_unless_installed(steps):
+    for step in steps:
+        if step.kind == "needs" and run("bash", "-c", step.text).returncode != 0:
+            pytest.skip(f"this needs something installed: `{step.text}` fails")
+    python = "".join(step.text for step in steps if step.kind == "python")
     for module in re.findall(r"(?m)^(?:from|import) (\w+)", python):
         if importlib.util.find_spec(module) is None:
-            pytest.skip(f"{page.name} needs the Python package {module}")
-    others = blocks(page, "sh", "prototxt") if manual.is_tutorial(page) else []
-    code = python + "".join(step.text for step in others)
+            pytest.skip(f"this needs the Python package {module}")
+    code = "".join(step.text for step in steps)
     for model in sorted(set(re.findall(r"hf:[\w.-]+/[\w.-]+", code))):
         done = run(PROGRAM, "summary", model)
         if done.returncode != 0 and re.search("not in the cache|cannot be downloaded", done.stdout):
-            pytest.skip(f"{page.name} needs {model}, which HF_HUB_OFFLINE=0 lets the test download")
+            pytest.skip(f"this needs {model}, which HF_HUB_OFFLINE=0 lets the test download")
 
 
-def install_the_library(prefix, monkeypatch):
-    build = PACKAGE.parents[1]
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A reader's home, with the library installed in .local."""
+    build, folder = PACKAGE.parents[1], tmp_path_factory.mktemp("home")
     if not (build / "cmake_install.cmake").exists():
         pytest.skip("the C++ library is installed from a build, and this package is not in one")
-    done = run("cmake", "--install", build, "--prefix", prefix)
-    assert done.returncode == 0, done.stdout
-    prepend(monkeypatch, "CMAKE_PREFIX_PATH", prefix)
+    succeed("cmake", "--install", build, "--prefix", folder / ".local")
+    return folder
 
 
-def has_examples(page):
-    return blocks(page, "python") or (manual.is_tutorial(page) and blocks(page, "sh"))
+@pytest.fixture(scope="module")
+def project(home):
+    """The build folder of a reader's CMake project, which has a target for each C++ program."""
+    package = "".join(step.text for step in blocks(ROOT / "docs/cpp.md", "cmake"))
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(manual CXX)"]
+    for page in REFERENCE:
+        for step in filter(manual.is_program, manual.steps(page)):
+            name = f"{page.stem}_{step.line}"
+            (home / f"{name}.cc").write_text(f'#line {step.line + 1} "{page}"\n{step.text}')
+            lines += [f"add_executable({name} {name}.cc)", package.replace("my_program", name)]
+    (home / "CMakeLists.txt").write_text("\n".join(lines))
+    succeed("cmake", "-S", home, "-B", home / "build", f"-DCMAKE_PREFIX_PATH={home}/.local")
+    return home / "build"
 
 
-@for_each([page for page in PAGES if has_examples(page)])
-def test_the_examples_run_in_order(page, reader, tmp_path, monkeypatch):
-    skip_unless_installed(page)
+def followed(page):
+    return manual.steps(page) if manual.is_tutorial(page) else blocks(page, "python")
+
+
+@for_each([page for page in PAGES if followed(page)])
+def test_the_examples_run_in_order(page, reader, request, monkeypatch):
+    skip_unless_installed(followed(page))
     if manual.is_tutorial(page) and blocks(page, "cmake"):
-        install_the_library(tmp_path / "prefix", monkeypatch)
-    done = run(sys.executable, manual.__file__, page)
-    assert done.returncode == 0, done.stdout
+        prepend(monkeypatch, "CMAKE_PREFIX_PATH", request.getfixturevalue("home") / ".local")
+    succeed(sys.executable, manual.__file__, page)
+
+
+@pytest.mark.parametrize(
+    ("page", "steps"), EXAMPLES, ids=[f"{page.name}:{steps[0].line}" for page, steps in EXAMPLES]
+)
+def test_the_commands_and_programs_run(page, steps, reader, request, monkeypatch):
+    skip_unless_installed(steps)
+    for name, value in MPI_SETTINGS.items():
+        monkeypatch.setenv(name, value)
+    for step in steps:
+        if step.kind == "given":
+            for name in step.text.split():
+                getattr(manual_files, name)()
+        elif step.kind == "sh":
+            manual.run_shell(step)
+        elif step.kind == "c":  # The page's next commands compile it.
+            Path(step.file).write_text(step.text)
+            monkeypatch.setenv("HOME", str(request.getfixturevalue("home")))
+        elif step.kind == "cpp":
+            build, name = request.getfixturevalue("project"), f"{page.stem}_{step.line}"
+            succeed("cmake", "--build", build, "--target", name)
+            succeed(build / name)
+
+
+@for_each([page for page in REFERENCE if blocks(page, "cpp")])
+def test_a_fragment_is_from_an_example_that_is_tested(page):
+    programs = " ".join(" ".join(path.read_text().split()) for path in ROOT.glob("examples/*.cc"))
+    for step in blocks(page, "cpp"):
+        assert manual.is_program(step) or " ".join(step.text.split()) in programs
 
 
 @pytest.mark.parametrize(
@@ -117,8 +167,7 @@ def test_the_jobs_parse(page, tmp_path):
     job = tmp_path / page.name
     for step in blocks(page, "prototxt"):
         job.write_text("\n" * step.line + step.text)  # An error then names the page's line.
-        done = run(PROGRAM, "summary", job, "--settings")
-        assert done.returncode == 0, done.stdout
+        succeed(PROGRAM, "summary", job, "--settings")
 
 
 def anchors(page):
