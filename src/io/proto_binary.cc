@@ -12,8 +12,10 @@ namespace {
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
 
-// False if the encoding is broken. No message of ours holds its own type, which bounds the depth.
-bool CountItems(std::string_view bytes, const google::protobuf::Descriptor& type, size_t* items) {
+// False if the encoding is broken, or if messages are nested more than `room` deep.
+bool CountItems(std::string_view bytes, const google::protobuf::Descriptor& type, int room,
+                size_t* items) {
+  if (room < 0) return false;
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
                                             static_cast<int>(bytes.size()));
   while (const uint32_t tag = in.ReadTag()) {
@@ -32,7 +34,8 @@ bool CountItems(std::string_view bytes, const google::protobuf::Descriptor& type
     const std::string_view rest = bytes.substr(in.CurrentPosition());
     if (number > rest.size() || !in.Skip(static_cast<int>(number))) return false;
     const auto* inner = field == nullptr ? nullptr : field->message_type();
-    if (inner != nullptr && !CountItems(rest.substr(0, number), *inner, items)) return false;
+    if (inner != nullptr && !CountItems(rest.substr(0, number), *inner, room - 1, items))
+      return false;
   }
   return true;
 }
@@ -40,8 +43,10 @@ bool CountItems(std::string_view bytes, const google::protobuf::Descriptor& type
 }  // namespace
 
 bool ParseProtoBytes(const std::string& bytes, google::protobuf::Message* message) {
+  const int room = google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit();
   size_t items = 0;
-  return bytes.size() <= kMaxProtoBytes && CountItems(bytes, *message->GetDescriptor(), &items) &&
+  return bytes.size() <= kMaxProtoBytes &&
+         CountItems(bytes, *message->GetDescriptor(), room, &items) &&
          message->ParseFromString(bytes);
 }
 

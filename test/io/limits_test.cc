@@ -105,6 +105,21 @@ TEST_F(ModelLimits, BinaryProtobufItems) {
   EXPECT_THAT(CaffeRefusal(kCaffeRelu, path), HasSubstr("the limit of 4000000"));
 }
 
+TEST_F(ModelLimits, BinaryProtobufDepth) {
+  // A graph has a node, whose attribute is a graph, and so on. Each takes a tag and a length.
+  constexpr size_t kDepth = 1'000'000;
+  constexpr std::string_view kTags = "\x32\x0a\x2a";
+  std::string bytes;
+  for (size_t level = 0; level < kDepth; ++level) {
+    bytes += level == 0 ? '\x3a' : kTags[level % 3];
+    const size_t length = 5 * (kDepth - 1 - level);
+    for (const unsigned shift : {0U, 7U, 14U}) bytes += static_cast<char>((length >> shift) | 128U);
+    bytes += static_cast<char>(length >> 21U);
+  }
+  EXPECT_THAT(Rejection([&] { ImportOnnx(dir_.Write("model", bytes), {}, {}, false); }),
+              HasSubstr("not a whole ONNX model"));
+}
+
 TEST_F(ModelLimits, OnnxExportSize) {
   const auto conf = Parse<NetConf>(
       "input { shape: 65536 } layer { type: 'dense' dense_conf { num_output: 65536 } }");
