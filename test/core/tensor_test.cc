@@ -219,6 +219,18 @@ TEST(EmptyTensors, HaveNothingAndCannotBeUsed) {
   EXPECT_THROW(Tensor(Shape{1}).CopyData(none), InputError);
 }
 
+TEST(Float16Statistics, SurviveSumsBeyondTheType) {
+  const Tensor x = Tensor::From<float>({4}, {40960, 40960, 24576, 24576}).AsType(kFloat16);
+  const Tensor y = Tensor::From<float>({2}, {-200, 200}).AsType(kFloat16);
+  const Tensor z = Tensor::From<float>({2}, {300, 400}).AsType(kFloat16);
+  for (const auto& [result, expected] :
+       {std::pair(Mean(x), 32768), std::pair(Std(x, {}, false, 0), 8192),
+        std::pair(Var(y, {}, false, 0), 40000), std::pair(Norm(z), 500)}) {
+    EXPECT_EQ(result.data_type(), kFloat16);
+    EXPECT_EQ(result.Item(), expected);
+  }
+}
+
 TEST(WrappedMemory, IsSharedAndKeptAlive) {
   auto values = std::make_shared<std::vector<double>>(std::vector<double>{1, 2, 3, 4, 5});
   const std::weak_ptr<void> watch = values;

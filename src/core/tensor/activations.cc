@@ -35,8 +35,7 @@ Tensor SoftMaxOfAxis(const Tensor& x, int64_t axis, bool logarithm) {
     return Noted({"Softmax", {x}, {IntsOf(axis, logarithm)}},
                  [&] { return SoftMaxOfAxis(x, axis, logarithm); });
   if (!IsComputing(x.data_type()))
-    return AsResultOf(
-        x, SoftMaxOfAxis(x.AsType(kFloat64), axis, logarithm).AsType(AsReal(x).data_type()));
+    return AsResultOf(x, SoftMaxOfAxis(x.AsType(kFloat64), axis, logarithm));
   std::vector<size_t> order = MemoryOrder(x);
   const auto along = std::ranges::find(order, AxisIn(axis, x.nDim()));
   std::rotate(along, along + 1, order.end());

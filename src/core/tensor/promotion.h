@@ -25,9 +25,9 @@ std::vector<Tensor> Promoted(std::vector<Tensor> tensors);
 Tensor AsTensor(const Operand& x, DataType type, const std::shared_ptr<Device>& device);
 /// x, or for integers its values in float64.
 inline Tensor AsReal(const Tensor& x) { return IsFloating(x.data_type()) ? x : x.AsType(kFloat64); }
-/// What was computed from AsReal(x), in the type that it has for the user.
+/// y, which was computed from x, in x's type if that is floating and otherwise in float32.
 inline Tensor AsResultOf(const Tensor& x, const Tensor& y) {
-  return IsFloating(x.data_type()) ? y : y.AsType(kFloat32);
+  return y.AsType(IsFloating(x.data_type()) ? x.data_type() : kFloat32);
 }
 
 }  // namespace singa

@@ -108,6 +108,11 @@ Tensor ReduceAlong(ReduceOp op, const Tensor& x, const Axes& axes, bool keep) {
   return y;
 }
 
+// AsReal, but float16 is widened too: its sums overflow long before their mean or root does.
+Tensor Summable(const Tensor& x) {
+  return x.data_type() == kFloat16 ? x.AsType(kFloat32) : AsReal(x);
+}
+
 // The root of `sum`, with a gradient of 0 and not NaN where that is 0.
 Tensor SafeRoot(const Tensor& sum, double p) {
   const auto root = [&](const Tensor& x) { return p == 2 ? Sqrt(x) : Pow(x, 1 / p); };
@@ -203,7 +208,7 @@ Tensor Mean(const Tensor& x, const Axes& axes, bool keep) {
   if (IsTracing())
     return Noted({"ReduceMean", {x}, {IntsOf(axes.In(x.nDim()))}},
                  [&] { return Mean(x, axes, keep); });
-  return AsResultOf(x, Sum(AsReal(x), axes, keep) / CountAlong(x, axes.In(x.nDim())));
+  return AsResultOf(x, Sum(Summable(x), axes, keep) / CountAlong(x, axes.In(x.nDim())));
 }
 
 void internal::RequireUntrackedSum(const Tensor& x) {
@@ -215,7 +220,7 @@ void internal::RequireUntrackedSum(const Tensor& x) {
 Tensor Average(const Tensor& x, size_t axis) { return Mean(x, axis); }
 
 Tensor Var(const Tensor& x, const Axes& axes, bool keep, double correction) {
-  const Tensor values = AsReal(x);
+  const Tensor values = Summable(x);
   const Tensor squares =
       ReduceAlong(ReduceOp::kSumSquares, values - Mean(values, axes, kKeepAxes), axes, keep);
   const auto count = static_cast<double>(CountAlong(x, axes.In(x.nDim())));
@@ -223,12 +228,12 @@ Tensor Var(const Tensor& x, const Axes& axes, bool keep, double correction) {
 }
 
 Tensor Std(const Tensor& x, const Axes& axes, bool keep, double correction) {
-  return SafeRoot(Var(x, axes, keep, correction), 2);
+  return AsResultOf(x, SafeRoot(Var(Summable(x), axes, keep, correction), 2));
 }
 
 // Any shift gives the same function, so the largest value, which keeps exp in range, is a constant.
 Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keep) {
-  const Tensor values = AsReal(x);
+  const Tensor values = Summable(x);
   if (x.Size() == 0) return AsResultOf(x, Log(Sum(values, axes, keep)));
   const Tensor largest = Max(values.Detach(), axes, kKeepAxes);
   const Tensor shift = Where(Abs(largest) < HUGE_VAL, largest, 0);
@@ -238,7 +243,7 @@ Tensor LogSumExp(const Tensor& x, const Axes& axes, bool keep) {
 
 Tensor Norm(const Tensor& x, double p, const Axes& axes, bool keep) {
   Require(p > 0, "Norm: p must be above 0, got {}", p);
-  const Tensor values = AsReal(x);
+  const Tensor values = Summable(x);
   if (p == HUGE_VAL) return AsResultOf(x, Max(Abs(values), axes, keep));
   if (p == 1) return AsResultOf(x, ReduceAlong(ReduceOp::kSumAbs, values, axes, keep));
   const Tensor sum = p == 2 ? ReduceAlong(ReduceOp::kSumSquares, values, axes, keep)
