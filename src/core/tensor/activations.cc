@@ -39,13 +39,11 @@ Tensor SoftMaxOfAxis(const Tensor& x, int64_t axis, bool logarithm) {
   std::vector<size_t> order = MemoryOrder(x);
   const auto along = std::ranges::find(order, AxisIn(axis, x.nDim()));
   std::rotate(along, along + 1, order.end());
-  std::vector<size_t> back(order.size());
-  for (size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
   const Tensor lines = Transpose(x, order);
   const Shape around = AroundAxis(lines.shape(), x.nDim() - 1);
-  return Transpose(
+  return TransposeBack(
       Reshape(SoftMaxOfChannels(Reshape(lines, {around[0], around[1]}), logarithm), lines.shape()),
-      back);
+      order);
 }
 
 // dx = y·(dy − Σ dy·y)

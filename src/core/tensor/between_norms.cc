@@ -46,10 +46,6 @@ struct ImagePieces {
   size_t cores, count, shares;
 };
 
-Tensor RowOf(const Tensor& matrix, size_t row) {
-  return matrix.View({matrix.shape(1)}, {1}, row * matrix.shape(1));
-}
-
 Tensor NormalizedPiece(Backend& backend, const std::optional<Normalization>& norm,
                        const Tensor& x) {
   if (!norm) return x;
@@ -105,7 +101,7 @@ Tensor ConvolutionBetweenNorms::Forward(const Tensor& bias, Moments* moments) co
       pieces.ForShare(share, [&](const Geometry& g, const auto& cut, size_t piece, bool /*first*/) {
         Tensor out = cut(y);
         backend.Convolve(g, NormalizedPiece(backend, before, cut(x)), filters, {.bias = bias}, out);
-        Moments own = {RowOf(found.mean, piece), RowOf(found.variance, piece)};
+        Moments own = {SliceAt(found.mean, piece), SliceAt(found.variance, piece)};
         if (moments != nullptr) backend.ChannelMoments(out, own);
         sizes[piece] = g.batch;
       });
@@ -129,7 +125,7 @@ ConvolutionBetweenNorms::Gradients ConvolutionBetweenNorms::Backward(
   };
   Run("convolution with batch norm gradients", x, [&](Backend& backend) {
     backend.ForEachAlone(pieces.shares, [&](size_t share) {
-      Tensor sum = as_weight(RowOf(dweights, share));
+      Tensor sum = as_weight(SliceAt(dweights, share));
       Tensor more = NewImage(x, weight.shape());
       pieces.ForShare(share, [&](const Geometry& g, const auto& cut, size_t piece, bool first) {
         const Tensor dz = UndonePiece(backend, after, cut, cut(gradient));
@@ -145,7 +141,7 @@ ConvolutionBetweenNorms::Gradients ConvolutionBetweenNorms::Backward(
         }
         if (!before || !of_input) return;
         Tensor unmasked;
-        NormalizationSums own = {RowOf(found.scale, piece), RowOf(found.bias, piece)};
+        NormalizationSums own = {SliceAt(found.scale, piece), SliceAt(found.bias, piece)};
         backend.NormalizeGradientSums(*before, cut(x), out, {}, unmasked, own);
       });
     });

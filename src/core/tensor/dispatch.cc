@@ -110,4 +110,20 @@ Shape AroundAxis(const Shape& shape, size_t axis) {
   return {Product({shape.begin(), at}), *at, Product({at + 1, shape.end()})};
 }
 
+Tensor TransposeBack(const Tensor& x, const std::vector<size_t>& order) {
+  std::vector<size_t> back(order.size());
+  for (size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
+  return Transpose(x, back);
+}
+
+Tensor SliceAt(const Tensor& x, size_t i) {
+  return x.View(SampleShape(x.shape()), SampleShape(x.stride()), i * x.stride()[0]);
+}
+
+Tensor ForChannels(const Tensor& vector, const Tensor& x) {
+  Shape shape(x.nDim() - 1, 1);
+  shape[0] = vector.Size();
+  return vector.empty() ? vector : Reshape(vector, shape);
+}
+
 }  // namespace singa

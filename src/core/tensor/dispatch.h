@@ -79,6 +79,12 @@ void Overwrite(const char* op, Tensor* out, size_t own_handles,
 size_t AxisIn(int64_t axis, size_t rank);
 /// x's shape as [before the axis, the axis, after it].
 Shape AroundAxis(const Shape& shape, size_t axis);
+/// Undoes Transpose(..., order).
+Tensor TransposeBack(const Tensor& x, const std::vector<size_t>& order);
+/// x[i], as a view that has no derivative.
+Tensor SliceAt(const Tensor& x, size_t i);
+/// A vector as it broadcasts against the channels of x. An empty one stays empty.
+Tensor ForChannels(const Tensor& vector, const Tensor& x);
 /// Whether the host may wait for x's values. It may not in a step that a GPU records, or in a
 /// trace, and a dry device has none.
 inline bool CanRead(const Tensor& x) {

@@ -301,9 +301,7 @@ Tensor ConvolveGridTransposed(const GridWindow& window, const Tensor& x, const T
                         x.shape());
   if (window.size() == 3) y = SpreadInDepth(y, window[0], groups);
   y = PadGrid(y, rest);
-  Shape along_channels(window.size() + 1, 1);
-  along_channels[0] = shape[1];
-  return bias.empty() ? y : y + Reshape(bias, along_channels);
+  return bias.empty() ? y : y + ForChannels(bias, y);
 }
 
 Tensor PoolGrid(const GridWindow& window, const Tensor& x, PoolKind kind, bool ceil) {

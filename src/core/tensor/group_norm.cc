@@ -47,10 +47,8 @@ Tensor TracedGroupNorm(const Tensor& x, size_t groups, const Tensor& scale, cons
   if (groups == x.shape(1) && x.nDim() > 2) return of_instances(x, scale, bias);
   const Shape grouped = {x.shape(0), groups, Product(SampleShape(x.shape())) / groups};
   Tensor y = Reshape(of_instances(Reshape(x, grouped), {}, {}), x.shape());
-  Shape along(x.nDim() - 1, 1);
-  along[0] = x.shape(1);
-  if (!scale.empty()) y = y * Reshape(scale, along);
-  return bias.empty() ? y : y + Reshape(bias, along);
+  if (!scale.empty()) y = y * ForChannels(scale, x);
+  return bias.empty() ? y : y + ForChannels(bias, x);
 }
 
 }  // namespace

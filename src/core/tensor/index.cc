@@ -95,9 +95,7 @@ class Picking {
     const Tensor written =
         ScatterMiddle(folded, Places(),
                       Reshape(values, {folded.shape(0), places_.Size(), folded.shape(2)}), false);
-    std::vector<size_t> back(order.size());
-    for (size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
-    return Reversed(Transpose(Reshape(written, arranged.shape()), back));
+    return Reversed(TransposeBack(Reshape(written, arranged.shape()), order));
   }
 
  private:

@@ -126,12 +126,9 @@ Tensor MultiplyMatrices(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 void Backend::MatMulBatch(const Tensor& a, const Tensor& b, Tensor& c) {
-  const auto matrix = [](const Tensor& m, size_t i) {
-    return m.View(SampleShape(m.shape()), SampleShape(m.stride()), i * m.stride()[0]);
-  };
   for (size_t i = 0; i < c.shape(0); ++i) {
-    Tensor product = matrix(c, i);
-    MatMul(1, matrix(a, i), matrix(b, i), {}, 0, product);
+    Tensor product = SliceAt(c, i);
+    MatMul(1, SliceAt(a, i), SliceAt(b, i), {}, 0, product);
   }
 }
 

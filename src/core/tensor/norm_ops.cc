@@ -65,13 +65,6 @@ Tensor NewSums(const Tensor& x) {
   return sums;
 }
 
-// A vector as it broadcasts against the channels of x.
-Tensor ForChannels(const Tensor& vector, const Tensor& x) {
-  Shape shape(x.nDim() - 1, 1);
-  shape[0] = vector.Size();
-  return vector.empty() ? vector : Reshape(vector, shape);
-}
-
 std::vector<size_t> AllButChannels(const Tensor& x) {
   std::vector<size_t> axes = Axes().In(x.nDim());
   std::erase(axes, 1);

@@ -1,7 +1,7 @@
 #include <ostream>
 #include <string>
 
-#include "singa-like/core/tensor.h"
+#include "core/tensor/dispatch.h"
 
 namespace singa {
 namespace {
@@ -24,8 +24,7 @@ void PrintValues(std::ostream& out, const Tensor& x, size_t depth, bool shorten)
       out << "..." << separator;
       i = size - kPrintedEdge;
     }
-    PrintValues(out, x.View(SampleShape(x.shape()), SampleShape(x.stride()), i * x.stride()[0]),
-                depth + 1, shorten);
+    PrintValues(out, SliceAt(x, i), depth + 1, shorten);
   }
   out << ']';
 }

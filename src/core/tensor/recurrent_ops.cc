@@ -81,8 +81,7 @@ void Backend::RunCells(const Tensor& weight, const Tensor& bias, CellRun& run) {
 Tensor AtStep(const Tensor& sequence, size_t t) {
   if (sequence.empty()) return {};
   if (sequence.Size() == 0) return NewResult(sequence, SampleShape(sequence.shape()));
-  return sequence.View(SampleShape(sequence.shape()), SampleShape(sequence.stride()),
-                       t * sequence.stride()[0]);
+  return SliceAt(sequence, t);
 }
 
 CellStep CellRun::Step(const Places& at) const {

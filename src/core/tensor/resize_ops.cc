@@ -90,16 +90,14 @@ void Backend::ResampleGradient(const Tensor& dy, const Tensor& places, const Ten
 Tensor ResizeAxes(const Tensor& x, const std::vector<std::optional<Stretch>>& stretches,
                   const ResizeFilter& filter) {
   const std::vector<size_t> order = MemoryOrder(x);
-  std::vector<size_t> back(order.size());
   Tensor y = Transpose(x, order);
   for (size_t axis = order.size(); axis-- > 0;) {
-    back[order[axis]] = axis;
     const std::optional<Stretch>& stretch = stretches.at(order[axis]);
     if (!stretch) continue;
     Require(y.shape(axis) > 0, "it cannot resize an empty axis of {}", x.shape());
     y = ResizeAxis(y, axis, *stretch, filter);
   }
-  return Transpose(y, back);
+  return TransposeBack(y, order);
 }
 
 Shape InterpolatedShape(const Shape& x, const Interpolation& how) {

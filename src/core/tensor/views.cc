@@ -97,11 +97,8 @@ Tensor Transpose(const Tensor& x, const std::vector<size_t>& axes) {
     strides.push_back(x.stride()[axis]);
   }
   Operation op("Transpose", {x});
-  return op.Result(x.View(shape, strides), [axes](const Tensor& dy) {
-    std::vector<size_t> back(axes.size());
-    for (size_t i = 0; i < axes.size(); ++i) back[axes[i]] = i;
-    return Transpose(dy, back);
-  });
+  return op.Result(x.View(shape, strides),
+                   [axes](const Tensor& dy) { return TransposeBack(dy, axes); });
 }
 
 Tensor Transpose(const Tensor& x) {
