@@ -54,10 +54,7 @@ std::string ReadProtoText(const std::string& path, const char* expected) {
     Require(!StartsAsWideText(text), "the file is in UTF-16 or UTF-32; save it as UTF-8");
     Require(text.find('\0') == std::string::npos, "this is not text; expected {}", expected);
     text = std::string(WithoutByteOrderMark(text));
-    // To protobuf a lone CR ends no comment.
-    for (size_t i = 0; i < text.size(); ++i) {
-      if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
-    }
+    UnifyLineEnds(text);  // To protobuf a lone CR ends no comment.
     RequireTextWithinLimits(text);
   });
   return text;

@@ -56,6 +56,14 @@ void Backend::ConvolveGradients(const Geometry& g, const Tensor& x, const Tensor
   ConvolveInputGradient(g, dy, weight, dx);
 }
 
+void RequireChannelGroups(size_t groups, const Shape& x, const Shape& weight) {
+  Require(groups > 0 && x[1] % groups == 0 && weight[0] % groups == 0,
+          "convolution: group {} must divide the {} input and {} output channels", groups, x[1],
+          weight[0]);
+  Require(x[1] == weight[1] * groups, "convolution: expected {} channels, got the input {}",
+          weight[1] * groups, x);
+}
+
 Shape ConvolutionShape(const ConvolutionSpec& spec, const Shape& x, const Shape& weight) {
   const Window& window = spec.window;
   const size_t height = Travel(kConvolution, window, x, 0) / window.stride[0] + 1;
@@ -64,11 +72,7 @@ Shape ConvolutionShape(const ConvolutionSpec& spec, const Shape& x, const Shape&
               weight[3] == window.kernel[1],
           "convolution: expected a weight [K, C / groups, {}, {}], got {}", window.kernel[0],
           window.kernel[1], weight);
-  Require(spec.groups > 0 && x[1] % spec.groups == 0 && weight[0] % spec.groups == 0,
-          "convolution: group {} must divide the {} input and {} output channels", spec.groups,
-          x[1], weight[0]);
-  Require(x[1] == weight[1] * spec.groups, "convolution: expected {} channels, got the input {}",
-          weight[1] * spec.groups, x);
+  RequireChannelGroups(spec.groups, x, weight);
   return {x[0], weight[0], height, width};
 }
 

@@ -8,6 +8,9 @@
 
 namespace singa {
 
+/// The channels of x [N, C, ...] fit those of the weight [K, C / groups, ...].
+void RequireChannelGroups(size_t groups, const Shape& x, const Shape& weight);
+
 Tensor Convolve(const ConvolutionSpec& spec, const Tensor& x, const FilterBank& filters,
                 const Epilogue& epilogue);
 

@@ -222,11 +222,7 @@ Tensor Stepped(const Tensor& x, size_t axis, int64_t begin, int64_t count, int64
 Shape GridConvolution::OutputShape(const Shape& x, const Shape& weight) const {
   Shape shape = WindowedShape(window, x);
   RequireKernel(window, weight);
-  Require(groups > 0 && x[1] % groups == 0 && weight[0] % groups == 0,
-          "convolution: group {} must divide the {} input and {} output channels", groups, x[1],
-          weight[0]);
-  Require(x[1] == weight[1] * groups, "convolution: expected {} channels, got the input {}",
-          weight[1] * groups, x);
+  RequireChannelGroups(groups, x, weight);
   shape[1] = weight[0];
   return shape;
 }

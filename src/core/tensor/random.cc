@@ -29,7 +29,7 @@ void FillRandom(Distribution distribution, double a, double b, const RandomKey& 
   // In parts, so that a large weight does not need its memory twice.
   constexpr size_t kParts = 16;
   const size_t rows = out->shape(0);
-  const size_t step = (rows + kParts - 1) / kParts;
+  const size_t step = DivideUp(rows, kParts);
   for (size_t at = 0; at < rows; at += step)
     fill(SliceRows(*out, at, std::min(at + step, rows)), at);
 }
