@@ -10,8 +10,8 @@ namespace singa {
 
 /// Protobuf's own limit, of 2 GB.
 inline constexpr uint64_t kMaxProtoBytes = INT32_MAX;
-/// Messages, texts, arrays and unknown fields together. Two bytes of a file make one, which takes
-/// up to hundreds once it is parsed.
+/// Messages, strings, arrays and unknown fields together. One of them may take only two bytes in a
+/// file, but hundreds of bytes once it is parsed.
 inline constexpr size_t kMaxProtoItems = 4'000'000;
 
 /// False if `bytes` are not such a message. Those beyond a limit are rejected unparsed.

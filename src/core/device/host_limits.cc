@@ -49,7 +49,7 @@ int WithinQuota(double cores, size_t processes) {
   const auto quota = LeadingNumbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");  // Version 1.
   const auto period = LeadingNumbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   if (!quota.empty() && !period.empty()) cores = std::min(cores, quota[0] / period[0]);
-  // Rounding up would have threads wait at barriers for one that is throttled.
+  // Rounding up would have an operation wait for a thread that is throttled.
   return std::max(1, static_cast<int>(std::floor(cores / processes)));
 }
 

@@ -28,8 +28,7 @@ Replayer::Entry& Replayer::Find(std::vector<uint64_t> key, const std::vector<Ten
     entries_.splice(entries_.begin(), entries_, found);
     return entries_.front();
   }
-  if (entries_.size() ==
-      kMaxEntries) {  // Shapes keep changing: start afresh, so memory stays flat.
+  if (entries_.size() == kMaxEntries) {  // Shapes keep changing. A new start keeps memory flat.
     entries_.clear();
     arena_ = DeviceAccess::AllocatorOf(*device_)->NewArena();
   }

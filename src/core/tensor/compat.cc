@@ -2,7 +2,6 @@
 #include <cmath>
 #include <functional>
 #include <mutex>
-#include <utility>
 
 #include "core/tensor/dispatch.h"
 #include "singa-like/core/random.h"

@@ -28,8 +28,8 @@ Tensor AsMask(const Tensor& x) {
   if (!is_mask) {
     throw IndexError(
         fmt::format("this tensor of {} is no mask, which holds bool, or only ones and zeros in "
-                    "uint8 or a floating "
-                    "type; compare it with a number for a mask, or convert it to int64 for indices",
+                    "uint8 or a floating type; compare it with a number for a mask, or convert it "
+                    "to int64 for indices",
                     Name(x.data_type())));
   }
   return mask;

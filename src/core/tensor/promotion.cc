@@ -1,9 +1,6 @@
 // The types of results, where operands have several.
 #include "core/tensor/promotion.h"
 
-#include <algorithm>
-#include <array>
-
 #include "core/device/integer_formulas.h"
 #include "core/tensor/dispatch.h"
 #include "core/tensor/integers.h"

@@ -1,5 +1,5 @@
-// Layer and RMS normalisation. With x̂ = (x − μ)/σ for each row, where RMS normalisation takes μ =
-// 0, and with g = dy·scale, the gradient is
+// Layer and RMS normalisation. With x̂ = (x − μ)/σ for each row, where RMS normalisation takes
+// μ = 0, and with g = dy·scale, the gradient is
 //
 //     dx = (g − mean(g) − x̂·mean(g·x̂))/σ
 //

@@ -3,7 +3,7 @@
 //
 // An operation that has no composition notes itself in its first lines, and calls itself again:
 //
-//     if (IsTracing()) return Noted({"CumSum", {x}, {axis}}, [&] { return CumSum(x, axis); });
+//     if (IsTracing()) return Noted({"CumSum", {x}, {{axis}}}, [&] { return CumSum(x, axis); });
 //
 // Whatever else would touch a traced value is refused: a kernel, a raw view, a read on the host.
 #pragma once

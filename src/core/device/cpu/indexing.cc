@@ -1,6 +1,6 @@
 // Gathering, scattering, sorting and running sums.
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "core/device/cpu/host_backend.h"
 #include "core/device/scalar_formulas.h"
