@@ -167,6 +167,16 @@ TEST_F(Init, TakesTheSettingThatItAdvises) {
   ExpectRefusal(call, {"--set epoch=3", "did you mean \"epochs\""});
 }
 
+TEST_F(Init, TellsOfTheEpochsAndBatchesThatWereSet) {
+  WriteTable("t.csv", "x,y", [](int i) { return fmt::format("{},{}", i % 7, i % 2); });
+  const Arguments call = {"init", "t.csv", "--overwrite", "--set", "epochs=50"};
+  EXPECT_THAT(Output(call), HasSubstr("\n50 epochs in batches of 32\n"));
+  EXPECT_EQ(Written().epochs(), 50);
+  EXPECT_THAT(Output({"init", "t.csv", "--overwrite", "--set", "batch_size=7", "--set",
+                      "early_stopping=3"}),
+              HasSubstr("\nat most 60 epochs in batches of 7\n"));
+}
+
 TEST_F(Init, AnInputThatNeverVariedIsLearntWhenItDoes) {
   const auto write = [&](int step) {
     WriteTable("t.csv", "x,dose,y",

@@ -50,6 +50,8 @@ struct Draft {
   /// The optimizer and all after it. A `patience` of 0 never stops early.
   void Training(double weight_decay, size_t batch_size, size_t epochs, size_t patience,
                 double learning_rate = 0.003);
+  /// Tells the user of these drafted settings, or of those that the user has set in their place.
+  void SaySteps(size_t batch_size, size_t epochs, size_t patience = 0);
 
   const StarterRequest& request;
   /// What the user has set. The data is read by it, and it overrules what the draft says.
@@ -82,7 +84,7 @@ void DraftLanguageFineTuning(Draft* draft);
 /// Whether a file of lines is running text, and not a table.
 bool LooksLikeProse(const std::string& path);
 
-/// The user's assignments that bear on how the data is read and what is learnt from it.
+/// The user's assignments that bear on how the data is read, what is learnt and for how long.
 JobConf GivenSettings(const StarterRequest& request);
 /// The lines that state one field of a block, each with this indent.
 std::string FieldLines(const google::protobuf::Message& block,

@@ -25,7 +25,7 @@ void StateSteps(double learning_rate, size_t batch_size, size_t epochs, Draft* d
       R"(schedule {{ type: "linear" warmup: 0.1 }}  # The learning rate rises, then falls to 0.)");
   draft->Line("batch_size: {}", batch_size);
   draft->Line("epochs: {}", epochs);
-  draft->Say("{} in batches of {}", Counted(epochs, "epoch"), batch_size);
+  draft->SaySteps(batch_size, epochs);
 }
 
 }  // namespace

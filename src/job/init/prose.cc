@@ -108,7 +108,7 @@ void DraftForText(Draft* draft) {
   draft->Line(R"(schedule {{ type: "cosine" warmup: 0.05 }}  # The rate rises, then falls to 0.)");
   draft->Line("batch_size: {}", recipe.batch_size);
   draft->Line("epochs: {}  # Sized for a CPU. More usually give a better model.", epochs);
-  draft->Say("{} in batches of {}", Counted(epochs, "epoch"), recipe.batch_size);
+  draft->SaySteps(recipe.batch_size, epochs);
   draft->Say(
       "a published model writes far better; to fine-tune one, add --pretrained "
       "hf:HuggingFaceTB/SmolLM2-135M-Instruct");

@@ -88,10 +88,12 @@ void AddTypedColumns(const StarterRequest& request, DataConf& data) {
 }  // namespace
 
 JobConf GivenSettings(const StarterRequest& request) {
+  constexpr std::string_view kFields[] = {"data",   "loss",       "pretrained",
+                                          "epochs", "batch_size", "early_stopping"};
   Job job{JobConf()};
   for (const std::string& assignment : JoinTableLists(request.assignments)) {
-    const std::string block = assignment.substr(0, assignment.find_first_of(".[= "));
-    if (block == "data" || block == "loss" || block == "pretrained") job.Set(assignment);
+    const std::string field = assignment.substr(0, assignment.find_first_of(".[= "));
+    if (std::ranges::count(kFields, field) > 0) job.Set(assignment);
   }
   JobConf given = job.conf();
   DataConf& data = *given.mutable_data();

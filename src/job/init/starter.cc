@@ -5,6 +5,7 @@
 
 #include "data/formats.h"
 #include "data/table/memory.h"
+#include "io/text.h"
 #include "job/init/draft.h"
 #include "model/loss/formulas.h"
 
@@ -98,7 +99,15 @@ void Draft::Training(double weight_decay, size_t batch_size, size_t epochs, size
   Line("batch_size: {}", batch_size);
   Line("epochs: {}", epochs);
   if (patience > 0) Line("early_stopping: {}  # Epochs without a new best.", patience);
-  Say("{}{} epochs in batches of {}", patience > 0 ? "at most " : "", epochs, batch_size);
+  SaySteps(batch_size, epochs, patience);
+}
+
+void Draft::SaySteps(size_t batch_size, size_t epochs, size_t patience) {
+  if (given.has_batch_size()) batch_size = given.batch_size();
+  if (given.has_epochs()) epochs = given.epochs();
+  if (given.has_early_stopping()) patience = given.early_stopping();
+  Say("{}{} in batches of {}", patience > 0 ? "at most " : "", Counted(epochs, "epoch"),
+      batch_size);
 }
 
 Starter DraftStarter(const StarterRequest& request) {
