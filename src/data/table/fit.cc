@@ -19,6 +19,7 @@
 #include "data/table/uses.h"
 #include "data/table/vocabulary.h"
 #include "io/table_layout.h"
+#include "io/target_scaling.h"
 #include "io/text.h"
 #include "singa-like/core/log.h"
 
@@ -240,6 +241,7 @@ class TableFitter {
   }
 
   void ScaleValues(const Tensor& targets) {
+    TargetScaling scaling = {{}, {}};
     for (size_t k = 0; k < uses_.targets.size(); ++k) {
       const TextColumn& column = table_.columns[uses_.targets[k]];
       const std::vector<double> values = SliceOn(targets, k, k + 1, 1).ToVector<double>();
@@ -251,17 +253,13 @@ class TableFitter {
             "{}: the target {} is {} in every training row, so there is nothing to learn", path_,
             InQuotes(column.name), mean));
       }
-      if (uses_.targets.size() == 1) {
-        info_.set_target_mean(mean);
-        info_.set_target_std(deviation);
-      } else {
-        info_.add_target_name(column.name);
-        info_.add_target_means(mean);
-        info_.add_target_stds(deviation);
-      }
+      scaling.means.push_back(mean);
+      scaling.stds.push_back(deviation);
+      if (uses_.targets.size() > 1) info_.add_target_name(column.name);
       notes_[uses_.targets[k]] =
           fmt::format("target, a number, mean {:.6g}, std {:.6g}", mean, deviation);
     }
+    scaling.StoreIn(&info_);
   }
 
   void FitInputs() {

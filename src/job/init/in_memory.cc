@@ -9,6 +9,7 @@
 #include "data/formats.h"
 #include "data/table/memory.h"
 #include "data/table/values.h"
+#include "io/target_scaling.h"
 #include "job/syntax.h"
 
 namespace singa {
@@ -47,8 +48,7 @@ FittedInputs FitInputsOf(Table table, StarterRequest request, ColumnsConf column
   FittedData fitted = FitTable({conf, {}, false, 0});
   DescribeColumns(fitted, &columns);
   fitted.info.mutable_table()->clear_target();
-  fitted.info.clear_target_mean();
-  fitted.info.clear_target_std();
+  ClearTargetScaling(&fitted.info);
   std::erase_if(fitted.description,
                 [](const std::string& line) { return line.find(kNoTarget) != std::string::npos; });
   return {std::move(fitted.info), Product(fitted.samples.sample_shape()), std::move(columns),
