@@ -168,28 +168,24 @@ void WarnOfGaps(const InitReport& report, const std::string& source) {
 
 std::optional<ModelInfo> InheritedTable(const Job& job) {
   const DataConf& conf = job.conf().data();
-  if (!job.conf().init_from().empty() && StartsWithColumns(job.conf())) {
-    // A vector for a category or a word means nothing without the list that it is for.
-    const auto info = job.At("init_from", [&] { return ReadModelInfo(job.conf().init_from()); });
-    std::vector<std::string> targets(conf.targets().begin(), conf.targets().end());
-    if (conf.has_target()) targets.push_back(conf.target());
-    if (info && HasIds(info->table()) && PredictsValues(job) == info->class_name().empty() &&
-        std::ranges::equal(TargetNames(info->table()), targets, SameName)) {
-      return info;
-    }
-  }
   const Shape shape = GivenInputShape(job);
-  if (job.conf().init_from().empty() || shape.empty() || !conf.has_target() || conf.has_table() ||
-      !conf.ignore_column().empty() || !conf.class_name().empty() ||
-      ToLower(conf.normalize()) == "imagenet" ||
-      (conf.has_normalize() && ToLower(conf.normalize()) == "standard")) {
-    return std::nullopt;
-  }
+  const std::string normalize = ToLower(conf.normalize());
+  const bool fits_anew = conf.has_table() || !conf.ignore_column().empty() ||
+                         !conf.class_name().empty() || normalize == "imagenet" ||
+                         (conf.has_normalize() && normalize == "standard");
+  const bool by_shape = !shape.empty() && conf.has_target() && !fits_anew;
+  const bool by_ids = StartsWithColumns(job.conf());
+  if (job.conf().init_from().empty() || (!by_shape && !by_ids)) return std::nullopt;
+
+  std::vector<std::string> targets(conf.targets().begin(), conf.targets().end());
+  if (conf.has_target()) targets.push_back(conf.target());
   return job.At("init_from", [&] {
     std::optional<ModelInfo> info = ReadModelInfo(job.conf().init_from());
-    const bool same = info && info->has_table() && SampleWidth(info->table()) == Product(shape) &&
-                      SameName(info->table().target(), conf.target()) &&
-                      PredictsValues(job) == info->class_name().empty();
+    const bool same = info && info->has_table() &&
+                      PredictsValues(job) == info->class_name().empty() &&
+                      std::ranges::equal(TargetNames(info->table()), targets, SameName) &&
+                      ((by_ids && HasIds(info->table())) ||
+                       (by_shape && SampleWidth(info->table()) == Product(shape)));
     return same ? info : std::nullopt;
   });
 }

@@ -19,9 +19,9 @@ void CheckUnits(const DataConf& conf, const Dataset& samples);
 /// file.
 void WarnOfGaps(const InitReport& report, const std::string& source);
 
-/// The ModelInfo of init_from, where the job goes on with that model's table: it has the same
-/// target and input_shape, and says nothing else about columns. Its rows are then read as they were
-/// there.
+/// The ModelInfo of init_from, if the job's table is to be read as that model's was. That needs the
+/// same targets, and either the same input_shape and no other setting for columns, or a first layer
+/// "columns" whose learnt vectors belong to the model's lists of categories and words.
 std::optional<ModelInfo> InheritedTable(const Job& job);
 
 /// For a net whose last layer is that of another model: its outputs keep the units that they had.
