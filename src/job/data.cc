@@ -169,25 +169,25 @@ void RequireOutputs(const Job& job, const ModelInfo& info, const Net& net) {
               "the net has {} outputs, but a regression on {} needs {}; set the last "
               "layer's num_output",
               outputs, needed == 1 ? "one target" : "these quantiles", needed);
+  const size_t told_apart = std::max<size_t>(outputs, 2);  // One output serves two classes.
   const size_t coded = CodedClasses(info.masks());
-  job.Require(last, coded == 0 || !PredictsPixels(net) || coded == std::max<size_t>(outputs, 2),
+  job.Require(last, coded == 0 || !PredictsPixels(net) || coded == told_apart,
               "there are {}, but the net's output is {}; set the last layer's num_output to {}",
               Describe(info.masks()), net.output_shape(), coded);
   const size_t classes = info.class_name_size();
   job.Require("pretrained",
               !job.conf().layer().empty() || !job.conf().has_pretrained() || classes == 0 ||
-                  classes == std::max<size_t>(outputs, 2),
+                  classes == told_apart,
               "the data has {0} classes, but the model's own output is {1}; give it a new head, "
-              "with layer {{ type: "
-              "\"dense\" dense_conf {{ num_output: {0} }} }}",
+              "with layer {{ type: \"dense\" dense_conf {{ num_output: {0} }} }}",
               classes, net.output_shape());
   job.Require("data.class_name", classes == 0 || outputs > 1 || loss.reads != LossType::kValues,
               "class_name has no effect on a regression; remove it");
   job.Require(job.conf().data().class_name().empty() ? last : "data.class_name",
-              classes == 0 || classes == std::max<size_t>(outputs, 2),
+              classes == 0 || classes == told_apart,
               "there are {0} class names, but the net's output {1} has {2} classes; set the last "
               "layer's num_output to {0}",
-              classes, net.output_shape(), std::max<size_t>(outputs, 2));
+              classes, net.output_shape(), told_apart);
 }
 
 void ChoosePreprocessing(const DataConf& conf, const Dataset& train, const Net& net,

@@ -63,6 +63,8 @@ void AddLora(const LoraConf& lora, NetConf& conf) {
           "lora changes a transformer, and the pretrained model has none; use freeze instead");
 }
 
+bool IsLoraParam(const std::string& name) { return name.find(".lora_") != std::string::npos; }
+
 /// The start of what a checkpoint lacks: a low-rank change, or a head's first layer.
 Tensor FreshValues(const NetParam& param, const RandomKey& key) {
   Tensor values(param.info.OnDisk(param.value).shape());
@@ -146,8 +148,7 @@ Net NetOfBase(const Job& job, const PretrainedModel& base, const Shape& input_sh
 
   std::set<std::string> fresh;
   const auto values = [&](const NetParam& param) {
-    const bool change = param.name.find(".lora_") != std::string::npos;
-    Tensor known = change ? Tensor() : base.values(param);
+    Tensor known = IsLoraParam(param.name) ? Tensor() : base.values(param);
     if (!known.empty()) return known;
     fresh.insert(param.name);
     return FreshValues(param,
@@ -160,15 +161,12 @@ Net NetOfBase(const Job& job, const PretrainedModel& base, const Shape& input_sh
   const auto layers = net.layers();
   for (const auto& layer : layers) {
     const std::vector<std::string> names = layer->param_names();
-    const auto is_change = [](const std::string& name) {
-      return name.find(".lora_") != std::string::npos;
-    };
-    if (std::ranges::none_of(names, is_change)) {
+    if (std::ranges::none_of(names, IsLoraParam)) {
       if (!names.empty() && !fresh.contains(names[0])) net.Freeze(AsPattern(layer->name()));
       continue;
     }
     for (const std::string& name : names) {
-      if (!is_change(name)) net.Freeze(AsPattern(name));
+      if (!IsLoraParam(name)) net.Freeze(AsPattern(name));
     }
   }
   return net;

@@ -3,6 +3,7 @@
 #include "io/target_scaling.h"
 #include "model/settings.h"
 #include "serve/examiner.h"
+#include "singa-like/model/schedule.h"
 
 namespace singa {
 
@@ -19,12 +20,11 @@ void RequireStreamable(const JobConf& conf, const ModelInfo& known, size_t batch
   require(!data.scale_targets() || HasTargetScaling(known), "scale_targets", "scale them yourself");
   require(!conf.loss().balanced(), "a balanced loss", "give it class_weight");
 
-  const std::string type = ToLower(conf.schedule().type());
-  const bool spread = type != "constant" && type != "step" && type != "plateau";
+  const bool spread = internal::SpansRun(conf.schedule());
   Require(batches > 0 || (!spread && conf.schedule().warmup() == 0),
           "{} is spread over all steps, so it needs batches with a length; give them one, or use "
           "the schedule \"step\"",
-          spread ? "the schedule " + type : "a schedule's warmup");
+          spread ? "the schedule " + ToLower(conf.schedule().type()) : "a schedule's warmup");
 }
 
 Metrics EvaluatePass(const Model& model, const BatchStream& stream) {

@@ -19,6 +19,7 @@
 #include "data/mask/pairing.h"
 #include "data/mask/source.h"
 #include "data/mask/survey.h"
+#include "io/text.h"
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"
 #include "singa-like/core/log.h"
@@ -182,8 +183,8 @@ Tensor ImageTargets(const ImageListing& listing, const std::vector<int32_t>& cla
 std::vector<std::string> DescribeImages(const ImageListing& listing, const ImageSource& source,
                                         const std::string& resize) {
   std::vector<std::string> lines = {
-      fmt::format("{}: {} image{}, as {} by {}; {}", listing.root, source.size(),
-                  source.size() == 1 ? "" : "s", ToString(source.sample_shape()), resize,
+      fmt::format("{}: {}, as {} by {}; {}", listing.root, Counted(source.size(), "image"),
+                  ToString(source.sample_shape()), resize,
                   source.slow() ? "too many for cache_mib, so they are decoded as they are needed"
                                 : "kept in memory")};
   constexpr size_t kLineWidth = 96;
@@ -322,7 +323,7 @@ FittedData FitImages(const FitRequest& request) {
 
   const ImageSourcePtr source = LoadForJob(listing, request);
   const Tensor targets = ImageTargets(listing, class_labels);
-  FittedData fitted = {Dataset(source, targets, path, path), request.Split(targets)};
+  FittedData fitted = {Dataset(source, targets, path), request.Split(targets)};
   for (const std::string& name : names) fitted.info.add_class_name(name);
   fitted.info.set_resize(conf.resize());
   if (conf.has_image()) *fitted.info.mutable_image() = conf.image();
@@ -349,8 +350,7 @@ Dataset ReadImages(const ReadRequest& request) {
       LabelsOfFolders(listing, request.info.class_name(), "the model");
 
   const ImageSourcePtr source = LoadForModel(listing, std::move(options), request, resize);
-  return {source, request.with_targets ? ImageTargets(listing, class_labels) : Tensor(), path,
-          path};
+  return {source, request.with_targets ? ImageTargets(listing, class_labels) : Tensor(), path};
 }
 
 }  // namespace singa

@@ -92,7 +92,7 @@ FittedData FitLibsvm(const FitRequest& request) {
     }
   }
   const Tensor targets = LibsvmTargets(*rows, info);
-  FittedData fitted{Dataset(source, targets, path, path), request.Split(targets), info,
+  FittedData fitted{Dataset(source, targets, path), request.Split(targets), info,
                     source->Describe()};
 
   if (!request.classifies) {
@@ -129,7 +129,7 @@ Dataset ReadLibsvm(const ReadRequest& request) {
   if (request.description != nullptr) {
     for (const std::string& line : source->Describe()) request.description->push_back(line);
   }
-  return {source, targets, path, path};
+  return {source, targets, path};
 }
 
 }  // namespace singa

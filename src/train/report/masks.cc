@@ -70,7 +70,6 @@ std::string ExamplesCard(const RunReport& run, const Findings& findings) {
 }
 
 std::string OverlapsCard(const RunReport& run, const Metrics& metrics) {
-  const std::vector<std::string>& names = run.model.class_names();
   const auto share = [](size_t part, size_t whole) {
     return Percent(whole == 0 ? NAN : static_cast<double>(part) / static_cast<double>(whole));
   };
@@ -80,7 +79,7 @@ std::string OverlapsCard(const RunReport& run, const Metrics& metrics) {
     const std::optional<double> iou = overlap.iou();
     rows.push_back({fmt::format(R"(<span class=key style="color:{}"></span><bdi>{}</bdi>)",
                                 ColourName(PackColour(ColourOfClass(static_cast<int64_t>(i)))),
-                                names.empty() ? std::to_string(i) : Escape(names[i])),
+                                ClassName(run.model, i, 60)),
                     Grouped(overlap.labelled), share(overlap.both, overlap.predicted),
                     share(overlap.both, overlap.labelled), iou ? Bar(*iou) : Percent(NAN)});
   }
