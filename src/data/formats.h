@@ -97,7 +97,7 @@ struct ReadRequest {
 
 /// `format` is the training set's FormatOf.
 FittedData FitData(const FitRequest& request, DataFormat format);
-/// It chooses by FormatOf, and its result has been through Dataset::For.
+/// It chooses by FormatFor, and its result has been through Dataset::For.
 Dataset ReadData(const ReadRequest& request);
 
 FittedData FitArrays(const FitRequest& request);

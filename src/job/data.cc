@@ -7,7 +7,6 @@
 
 #include "core/varying_axes.h"
 #include "data/batches.h"
-#include "data/image/sample.h"
 #include "data/mask/coding.h"
 #include "io/image_settings.h"
 #include "io/inputs.h"

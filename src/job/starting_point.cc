@@ -9,10 +9,10 @@
 #include <functional>
 #include <utility>
 
-#include "data/image/pixels.h"
 #include "data/mask/coding.h"
 #include "data/standardizer.h"
 #include "data/table/vocabulary.h"
+#include "io/image_settings.h"
 #include "io/init_from.h"
 #include "io/inputs.h"
 #include "io/model_layout.h"

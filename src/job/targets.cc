@@ -4,7 +4,7 @@
 
 #include "data/standardizer.h"
 #include "io/target_scaling.h"
-#include "model/loss/reading.h"
+#include "model/loss/loss_types.h"
 #include "singa-like/core/log.h"
 
 namespace singa {

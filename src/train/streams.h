@@ -2,8 +2,8 @@
 #pragma once
 
 #include "data/batch_stream.h"
-#include "job/data.h"
 #include "singa-like/io/model.h"
+#include "singa-like/proto/job.pb.h"
 
 namespace singa {
 

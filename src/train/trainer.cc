@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "io/inputs.h"
+#include "io/target_scaling.h"
 #include "io/text_layout.h"
 #include "model/loss/reading.h"
 #include "serve/prediction.h"

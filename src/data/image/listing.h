@@ -18,7 +18,8 @@ std::vector<std::string> FoldersIn(const std::string& folder);
 /// How many files at any depth of a folder are named like images. None of them is opened.
 size_t CountImageNames(const std::string& folder);
 
-/// The image files under a folder, by name and before its folders'. They may yet prove damaged.
+/// The image files under a folder, sorted by name, with each folder's own before those of its
+/// subfolders. They have not been decoded, so some may be damaged.
 struct ImageListing {
   // A group's processes each look into a share of the files, and must see the same names. Each does
   // so on `threads` threads, or with 0 on the cores allowed.

@@ -6,7 +6,6 @@
 
 #include "data/image/codecs.h"
 #include "data/image/pillow.h"
-#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {

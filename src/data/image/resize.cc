@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "data/host_memory.h"
-#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {

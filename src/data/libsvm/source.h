@@ -57,7 +57,7 @@ class LibsvmSource final : public SampleSource {
   std::shared_ptr<const LibsvmRows> rows_;
   LibsvmConf conf_;
   std::vector<Feed> feeds_;
-  // For sets these.
+  // Both are set by For: whether Read gives a batch for each input, and the type of dense ones.
   bool by_input_ = false;
   DataType type_ = kFloat64;
 };

@@ -11,7 +11,7 @@
 #include "data/table/numbers.h"
 #include "data/table/unusual.h"
 #include "io/table_layout.h"
-#include "io/text.h"
+#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {

@@ -8,7 +8,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "data/table/spelling.h"
 #include "data/table/vocabulary.h"
 #include "io/text.h"
 #include "model/settings.h"

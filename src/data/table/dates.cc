@@ -12,7 +12,6 @@
 #include <limits>
 #include <sstream>
 
-#include "data/table/spelling.h"
 #include "io/text.h"
 #include "model/settings.h"
 #include "singa-like/core/error.h"

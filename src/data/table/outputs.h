@@ -16,12 +16,10 @@ class OutputColumns {
   /// Finds them. Only a training file must have the weights. Warnings start with `path`.
   OutputColumns(Table& table, const ModelInfo& info, bool classifies, std::string path);
 
-  const std::vector<size_t>& targets() const { return targets_; }
-  const std::optional<size_t>& weights() const { return weights_; }
   /// Those whose cells are read as numbers.
   std::vector<size_t> Numeric() const;
   void DropRowsWithoutTarget();
-  /// Those that the layout names.
+  /// Takes the units that the layout names off the targets' cells.
   void RemoveUnits();
 
   /// `numbered` is as ReadClasses takes it.

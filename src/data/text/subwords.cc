@@ -8,7 +8,6 @@
 #include "data/text/tokenizer.h"
 #include "data/text/unicode.h"
 #include "data/text/word_model.h"
-#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {

@@ -57,7 +57,7 @@ struct Draft {
   /// What the user has set. The data is read by it, and it overrules what the draft says.
   JobConf given = {};
   Starter starter = {};
-  /// Those that judge each epoch, as far as that is known.
+  /// The size of the validation set: 0 if it is unknown, and 1 for a folder that was not counted.
   size_t validation_samples = 0;
   /// Whether a sample may have any number of the classes.
   bool labels = false;

@@ -9,7 +9,6 @@
 #include "data/text/file.h"
 #include "io/text.h"
 #include "job/init/draft.h"
-#include "model/settings.h"
 
 namespace singa {
 namespace {
