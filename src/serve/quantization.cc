@@ -161,7 +161,8 @@ Net Quantizer::Finish(const std::shared_ptr<Device>& cpu) const {
   }
   Require(IsQuantized(conf),
           "no layer of the model has an int8 form; dense, convolution, embedding, attention and "
-          "transformer layers do, unless they are tied to one another or read raw features");
+          "transformer layers do, unless they are tied to one another, read raw features, or are "
+          "inside a custom module or an ensemble, as in the net that init writes for a table");
   Net net = NetAccess::Blank(conf, {.device = cpu, .fuse = net_.options().fuse});
   CopyRounded(source, net, !inputs_.empty());
   if (net_.loss()) net.Compile(nullptr, net_.loss());

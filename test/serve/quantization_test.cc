@@ -182,6 +182,14 @@ TEST(Quantization, RefusesWhatNeedsTheFloatModel) {
   EXPECT_EQ(Summarize(small.net()).parameters, Summarize(model.net()).parameters);
 }
 
+TEST(Quantization, SaysWhyItRefusesTheNetForATable) {
+  const Model model = FloatModel(R"(
+    input { shape: 4 }
+    layer { type: "columns" }
+    layer { type: "ensemble" ensemble_conf { members: 2 hidden: 8 num_output: 1 } })");
+  EXPECT_THAT(Rejection([&] { model.Quantize(); }), HasSubstr("or an ensemble"));
+}
+
 TEST(Quantization, RoundingKeepsTheSumOfAFiltersTaps) {
   const Tensor weight = UniformImages({20, 7, 3, 3}, 1);
   const Int8Weight rounded = QuantizeWeight(weight, true);
