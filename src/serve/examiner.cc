@@ -66,8 +66,7 @@ double WeightedSum(const Tensor& values, const Tensor& weights) {
 Tensor CountedLosses(const Net& net, const Tensor& losses, const Tensor& targets) {
   if (losses.Size() != targets.Size()) return Full(losses.shape(), 1);
   const Tensor labels = targets.AsType(kFloat64);
-  const auto ignored = net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
-  const Tensor counted = labels != ignored.value_or(kUnlabelled);
+  const Tensor counted = labels != IgnoredLabelOf(net).value_or(kUnlabelled);
   return losses.nDim() > 1 ? counted * (labels != kUnlabelled) : counted;
 }
 

@@ -77,7 +77,7 @@ std::shared_ptr<Loss> LossForTargets(const Net& net, const ModelInfo& info, cons
 }
 
 void RecordOutputKind(const Net& net, const Tensor& targets, ModelInfo* info) {
-  const LossType* loss = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const LossType* loss = ChosenLossType(net);
   if (HasOneOutput(net) || PredictsTokens(net) || PredictsPixels(net)) return;
   if (loss != nullptr && loss->is_binary()) {
     // A further fit on samples that happen to have one label each changes nothing.

@@ -8,7 +8,6 @@
 
 #include "model/loss/not_finite.h"
 #include "model/loss/reading.h"
-#include "model/loss/targets.h"
 #include "model/onnx/graph_layer.h"
 #include "serve/examiner.h"
 #include "serve/input_files.h"
@@ -191,7 +190,7 @@ double ExactMatch(const Model& model, const Tensor& predictions, const Dataset& 
   const Tensor& targets = set.targets();
   const std::vector<double> weights = Question().Weights(targets, set.weights());
   const bool one_class = OutputKindOf(model.net(), model.info()) == OutputKind::kClasses;
-  const auto ignored = model.net().loss() ? IgnoredLabel(model.net().loss()->conf()) : std::nullopt;
+  const auto ignored = IgnoredLabelOf(model.net());
   double right = 0;
   double counted = 0;
   for (size_t i = 0; i < targets.shape(0); ++i) {

@@ -15,7 +15,7 @@ namespace {
 
 const LossType& ReadingByLastLayer(const Net& net, Classes classes) {
   const Shape shape = net.output_shape();
-  const bool single = Product(WithVarying(shape, 2)) == 1;
+  const bool single = HasOneOutput(net);
   const std::string last = FinalLayerType(net);
   if (last == "softmax") {
     // A map of probabilities, such as a segmentation, is not one class.
@@ -57,19 +57,19 @@ std::string FinalLayerType(const Net& net) {
 }
 
 bool PredictsTokens(const Net& net) {
-  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const LossType* type = ChosenLossType(net);
   const Shape output = net.output_shape();
   return type != nullptr && type->reads == LossType::kClassLogits && output.size() == 2 &&
          output[1] > 1 && output[1] != kVaries && !net.loss()->conf().per_pixel();
 }
 
 bool PredictsPixels(const Net& net) {
-  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const LossType* type = ChosenLossType(net);
   return type != nullptr && JudgesPixels(*type, net.loss()->conf(), net.output_shape());
 }
 
 bool PredictsMasks(const Net& net) {
-  const LossType* type = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const LossType* type = ChosenLossType(net);
   return PredictsPixels(net) || (type != nullptr && IsBinaryMask(*type, net.output_shape()));
 }
 
@@ -99,6 +99,14 @@ bool HasChosenLoss(const Net& net) {
   return net.loss() && !IsExactly<AssumedLoss>(*net.loss()) && !HasSoftmaxLossOfOne(net);
 }
 
+const LossType* ChosenLossType(const Net& net) {
+  return HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+}
+
+std::optional<int> IgnoredLabelOf(const Net& net) {
+  return net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
+}
+
 bool HasRecordableLoss(const Net& net) {
   if (!net.loss() || !IsBuiltIn(*net.loss())) return false;
   // A final softmax shows what the outputs are, so the loss that it implies claims nothing more.
@@ -107,7 +115,7 @@ bool HasRecordableLoss(const Net& net) {
 }
 
 const LossType& ReadingOf(const Net& net, Classes classes) {
-  const LossType* chosen = HasChosenLoss(net) ? TypeOf(net.loss().get()) : nullptr;
+  const LossType* chosen = ChosenLossType(net);
   const bool constant = HasOneOutput(net) && FinalLayerType(net) == "softmax";
   return chosen != nullptr && !constant ? *chosen : ReadingByLastLayer(net, classes);
 }
@@ -116,7 +124,7 @@ Tensor ReadProbabilities(const Net& net, Classes classes, const Tensor& output) 
   if (PredictsTokens(net)) return SoftmaxAlong(output, -1);
   const LossType& reading = ReadingOf(net, classes);
   if (reading.reads == LossType::kValues) {
-    Require(!HasChosenLoss(net) || TypeOf(net.loss().get()) != &reading,
+    Require(ChosenLossType(net) != &reading,
             "a net trained with {} gives values, not probabilities", reading.name);
     Reject(
         "the net's single output is a value, since a softmax over one output is always 1; if it "

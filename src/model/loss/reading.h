@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/varying_axes.h"
@@ -23,6 +24,10 @@ std::shared_ptr<Loss> AssumeLoss(const Net& net);
 
 /// Whether the net has a loss that somebody chose, and that can judge its outputs.
 bool HasChosenLoss(const Net& net);
+/// That loss's type. Null if there is none, or if it is a user's.
+const LossType* ChosenLossType(const Net& net);
+/// The ignore_label of the net's loss, if it has one.
+std::optional<int> IgnoredLabelOf(const Net& net);
 
 /// Whether a file should keep the net's loss: it is built in, and not merely assumed.
 bool HasRecordableLoss(const Net& net);

@@ -7,6 +7,7 @@
 
 #include "model/built_in.h"
 #include "model/loss/objective.h"
+#include "model/loss/reading.h"
 #include "singa-like/core/tensor_compat.h"
 
 namespace singa {
@@ -51,7 +52,7 @@ bool NetScores(const Metric* metric, const Net& net, const Tensor& y) {
 Tensor ScoreSamples(Metric& metric, const Net& net, const Tensor& x, const Tensor& y) {
   const Tensor output = net.Predict(x);
   const Tensor target = PlaceTarget(y, {output.shape(), output.data_type(), output.device()});
-  const auto ignored = net.loss() ? IgnoredLabel(net.loss()->conf()) : std::nullopt;
+  const auto ignored = IgnoredLabelOf(net);
   if (!ignored) return metric.Forward(output, target);
   const Tensor counts = target != *ignored;
   const Tensor scores = metric.Forward(output, target * counts);
