@@ -86,6 +86,10 @@ std::string Suggest(std::string_view word, const std::vector<std::string>& choic
   return fmt::format("expected one of: {}", fmt::join(choices, ", "));
 }
 
+void RequireFraction(const char* setting, double value) {
+  Require(0 <= value && value < 1, "{} must be in [0, 1), got {}", setting, value);
+}
+
 void RequireFinite(const Message& conf) { RequireFiniteBelow(conf, ""); }
 
 void RequireOnly(const Message& conf, const std::vector<std::string_view>& used,

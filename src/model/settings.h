@@ -35,6 +35,8 @@ const auto& FindType(const Table& table, std::string_view type, std::string_view
   Reject("unknown {} type \"{}\"; {}", kind, type, Suggest(type, names));
 }
 
+/// Rejects a setting's value outside [0, 1).
+void RequireFraction(const char* setting, double value);
 /// Rejects a real value that is not finite, at any depth, by its path.
 void RequireFinite(const google::protobuf::Message& conf);
 

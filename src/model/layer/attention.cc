@@ -6,6 +6,7 @@
 #include "model/key_value_cache.h"
 #include "model/layer/built_in_traits.h"
 #include "model/layer/sequences.h"
+#include "model/settings.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_index.h"
 
@@ -28,8 +29,7 @@ void Attention::Build(const std::vector<Shape>& in) {
           head_size_);
   Require(own.rotary() || !own.has_rotary_base(), "rotary_base needs rotary: true");
   Require(own.rotary_base() > 0, "rotary_base must be above 0, got {}", own.rotary_base());
-  Require(0 <= own.dropout() && own.dropout() < 1, "dropout must be in [0, 1), got {}",
-          own.dropout());
+  RequireFraction("dropout", own.dropout());
   Require(!given.memory || (!own.causal() && !own.rotary()),
           "causal and rotary are for self-attention, but it has two sequences");
 

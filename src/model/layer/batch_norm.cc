@@ -175,11 +175,10 @@ void BatchNorm::WarnIfUntrained() {
     return std::ranges::all_of(values.ToVector<double>(), [&](double v) { return v == start; });
   };
   if (all(runningMean(), 0) && all(runningVariance(), 1)) {
-    Warn(
-        fmt::format("layer \"{}\" (batchnorm) trains on one value a channel, so it uses its "
-                    "running statistics, "
-                    "which were never updated; use a larger batch, or load trained ones",
-                    name()));
+    Warn(fmt::format(
+        "layer \"{}\" (batchnorm) trains on one value a channel, so it uses its "
+        "running statistics, which were never updated; use a larger batch, or load trained ones",
+        name()));
   }
 }
 

@@ -12,6 +12,7 @@ void RequireGradientShape(const Tensor& dy, const Shape& expected);
 /// There are `count` tensors. `what` is their name, in the singular.
 void RequireCount(const std::vector<Tensor>& tensors, size_t count, const char* what);
 
+/// Rejects any number of inputs but one.
 const Shape& OnlyShape(const std::vector<Shape>& in);
 
 /// The gradient of x for y = function(x), which it computes again.

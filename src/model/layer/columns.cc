@@ -4,7 +4,9 @@
 #include <iterator>
 #include <string>
 
+#include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
+#include "model/settings.h"
 #include "singa-like/core/autograd.h"
 #include "singa-like/core/nn_ops.h"
 #include "singa-like/core/tensor_index.h"
@@ -73,8 +75,7 @@ void Columns::Build(const Shape& in) {
   const ColumnsConf& own = conf().columns_conf();
   Require(own.bins() > 0 && own.category_width() > 0 && own.text_width() > 0,
           "bins, category_width and text_width must be above 0");
-  Require(0 <= own.dropout() && own.dropout() < 1, "dropout must be in [0, 1), got {}",
-          own.dropout());
+  RequireFraction("dropout", own.dropout());
   Require(own.vector_l2() >= 0, "vector_l2 must be 0 or more, got {}", own.vector_l2());
   Require(in[0] <= kMostColumnIds && own.bins() <= kMostBins,
           "it takes up to {} values and {} bins, got {} and {}", kMostColumnIds, kMostBins, in[0],
@@ -122,7 +123,7 @@ void Columns::OnParamsMoved() {
 }
 
 std::optional<Shape> Columns::OutputShape(const std::vector<Shape>& in) const {
-  Require(in.size() == 1, "takes one input, got {}", in.size());
+  OnlyShape(in);
   return Shape{features_};
 }
 

@@ -1,6 +1,7 @@
 #include "singa-like/model/layer/diff_dense.h"
 
 #include "core/tensor/sparse_ops.h"
+#include "model/layer/batches.h"
 #include "model/layer/compact.h"
 #include "singa-like/core/tensor_math.h"
 
@@ -52,8 +53,7 @@ const Gradients DiffDense::Backward(int flag, const Tensor& dy) {
     Save(last);
     return Dense::Backward(flag, dy);
   }
-  const Shape expected = {last.shape(0), num_output()};
-  Require(dy.shape() == expected, "expected a gradient of shape {}, got {}", expected, dy.shape());
+  RequireGradientShape(dy, {last.shape(0), num_output()});
   Gradients result = {{}, std::vector<Tensor>(bias().empty() ? 1 : 2)};
   if (context().param_gradients) {
     result.second[0] = SparseWeightGradient(last.To(weight().device()), dy, num_input());

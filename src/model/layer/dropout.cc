@@ -2,14 +2,14 @@
 
 #include "model/call.h"
 #include "model/layer/built_in_traits.h"
+#include "model/settings.h"
 #include "singa-like/core/tensor_math.h"
 
 namespace singa {
 
 void Dropout::Setup(const Shape& in_sample, const LayerConf& conf) {
   Layer::Setup(in_sample, conf);
-  Require(0 <= dropout_ratio() && dropout_ratio() < 1, "dropout_ratio must be in [0, 1), got {}",
-          dropout_ratio());
+  RequireFraction("dropout_ratio", dropout_ratio());
 }
 
 const Tensor Dropout::Forward(int flag, const Tensor& x) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/model/filler.h"
@@ -57,7 +58,7 @@ void Ensemble::Build(const Shape& in) {
 }
 
 std::optional<Shape> Ensemble::OutputShape(const std::vector<Shape>& in) const {
-  Require(in.size() == 1, "takes one input, got {}", in.size());
+  OnlyShape(in);
   return Shape{conf().ensemble_conf().num_output()};
 }
 

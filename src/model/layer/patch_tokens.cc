@@ -1,5 +1,6 @@
 #include "singa-like/model/layer/patch_tokens.h"
 
+#include "model/layer/batches.h"
 #include "model/layer/built_in_traits.h"
 #include "singa-like/core/tensor_index.h"
 #include "singa-like/model/filler.h"
@@ -13,7 +14,7 @@ void PatchTokens::Build(const Shape& in) {
 }
 
 std::optional<Shape> PatchTokens::OutputShape(const std::vector<Shape>& in) const {
-  Require(in.size() == 1, "takes one input, got {}", in.size());
+  OnlyShape(in);
   return param("positions").shape();
 }
 

@@ -85,7 +85,7 @@ void RNN::Setup(const Shape& in_sample, const LayerConf& conf) {
   Require(hidden_size() > 0, "needs rnn_conf.hidden_size above 0");
   Require(1 <= num_stacks() && num_stacks() <= kMaxStacks, "num_stacks must be in [1, {}], got {}",
           kMaxStacks, num_stacks());
-  Require(0 <= dropout() && dropout() < 1, "dropout must be in [0, 1), got {}", dropout());
+  RequireFraction("dropout", dropout());
   Require(dropout() == 0 || num_stacks() > 1,
           "dropout acts between stacks, so it needs num_stacks above 1; or add a dropout layer");
   Require(ToLower(input_mode()) == "linear", R"(input_mode must be "linear", got "{}")",

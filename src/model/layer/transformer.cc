@@ -76,8 +76,7 @@ void Transformer::Build(const std::vector<Shape>& in) {
   Require(own.num_layers() > 0 && own.num_layers() <= kMaxBlocks,
           "needs transformer_conf.num_layers from 1 to {}, got {}", kMaxBlocks, own.num_layers());
   Require(!own.has_hidden() || own.hidden() > 0, "hidden must be above 0");
-  Require(0 <= own.dropout() && own.dropout() < 1, "dropout must be in [0, 1), got {}",
-          own.dropout());
+  RequireFraction("dropout", own.dropout());
   Require(own.weight_std() >= 0, "weight_std must not be negative, got {}", own.weight_std());
   const std::vector<Shape> outer = {given.x};
   const size_t width = given.x[1];

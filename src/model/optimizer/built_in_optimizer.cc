@@ -71,12 +71,10 @@ void BuiltInOptimizer::Setup(const OptimizerConf& conf) {
                                         "clip_norm", "regularizer",   "constraint"};
   used.insert(used.end(), type.settings.begin(), type.settings.end());
   RequireOnly(conf, used, fmt::format("the {} optimizer", type.name));
-  for (const auto& [name, value] : {std::pair("momentum", conf.momentum()),
-                                    {"rho", conf.rho()},
-                                    {"beta_1", conf.beta_1()},
-                                    {"beta_2", conf.beta_2()}}) {
-    Require(0 <= value && value < 1, "{} must be in [0, 1), got {}", name, value);
-  }
+  RequireFraction("momentum", conf.momentum());
+  RequireFraction("rho", conf.rho());
+  RequireFraction("beta_1", conf.beta_1());
+  RequireFraction("beta_2", conf.beta_2());
   Require(conf.delta() > 0, "delta must be above 0, got {}", conf.delta());
   Optimizer::Setup(conf);
   conf_.set_type(std::string(type.name));
