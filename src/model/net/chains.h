@@ -25,6 +25,8 @@ class Chains {
     return IsExactly<T>(*layer) ? static_cast<T*>(layer) : nullptr;
   }
   std::optional<size_t> OnlyReader(size_t i) const;
+  /// Whether stage i has a max_gain, which is measured on its layer's own input and output.
+  bool HasGain(size_t i) const { return graph_.nodes()[node(i).owner].conf.has_max_gain(); }
 
   // Each of these extends a chain by the only reader of its last stage, if that is of their kind.
 

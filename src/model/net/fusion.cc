@@ -27,12 +27,13 @@ std::optional<PoolingSpec> TakeMaxPooling(const Chains& chains, std::vector<size
 // For training: which convolutions work together with their neighbouring batch norms.
 class Handovers {
  public:
-  Handovers(const Graph& graph, Chains& chains) : graph_(graph), chains_(chains) {}
+  explicit Handovers(Chains& chains) : chains_(chains) {}
 
   // Notes a convolution that a batch norm reads, before that is fused.
   void Offer(size_t stage) {
     const std::optional<size_t> next = chains_.OnlyReader(stage);
-    if (!next || chains_.As<BatchNorm>(next) == nullptr || HasGain(*next) || !Suits(stage)) return;
+    if (!next || chains_.As<BatchNorm>(next) == nullptr || chains_.HasGain(*next) || !Suits(stage))
+      return;
     (from_[*next] = Of(stage))->has_norm_after = true;
   }
   // Fills in the tail of the batch norm's chain.
@@ -40,7 +41,8 @@ class Handovers {
     if (const auto found = from_.find(chain.front()); found != from_.end())
       tail.from = found->second;
     const std::optional<size_t> next = chains_.OnlyReader(chain.back());
-    if (tail.add || tail.pooling || HasGain(chain.front()) || !next || !Suits(*next)) return;
+    if (tail.add || tail.pooling || chains_.HasGain(chain.front()) || !next || !Suits(*next))
+      return;
     if (std::vector after = {*next}; chains_.TakeRelu(&after)) return;  // It takes that instead.
     tail.to = Of(*next);
     tail.to->norm_before = &norm;
@@ -48,14 +50,10 @@ class Handovers {
   }
 
  private:
-  // A gain is measured on the layer's own input and output.
-  bool HasGain(size_t stage) const {
-    return graph_.nodes()[chains_.node(stage).owner].conf.has_max_gain();
-  }
   bool Suits(size_t stage) const {
     const auto* layer = chains_.As<Convolution>(stage);
     return of_.contains(stage) ||
-           (layer != nullptr && layer->is_planar() && !HasGain(stage) &&
+           (layer != nullptr && layer->is_planar() && !chains_.HasGain(stage) &&
             !Varies(layer->in_sample_shape()) && !chains_.node(stage).conf.has_int8());
   }
   std::shared_ptr<NormHandover> Of(size_t stage) {
@@ -74,10 +72,9 @@ class Handovers {
     return handover;
   }
 
-  const Graph& graph_;
   Chains& chains_;
-  std::map<size_t, std::shared_ptr<NormHandover>> of_,
-      from_;  // By the convolution, and by the norm.
+  // By the convolution's stage, and by that of the norm after it.
+  std::map<size_t, std::shared_ptr<NormHandover>> of_, from_;
 };
 
 // Batch norm, then either an add of two inputs and a plain ReLU, or a ReLU or clip and a max
@@ -111,10 +108,9 @@ void FuseBatchNorm(size_t first, Chains* chains, Handovers* handovers) {
 
 // For training: a dense layer or a convolution, and a plain ReLU that shares its bias's pass.
 template <class Linear>
-void FuseRelu(const Graph& graph, size_t first, Chains* chains) {
+void FuseRelu(size_t first, Chains* chains) {
   auto* layer = chains->As<Linear>(first);
-  // A gain is measured on the output before the ReLU.
-  if (layer == nullptr || graph.nodes()[chains->node(first).owner].conf.has_max_gain()) return;
+  if (layer == nullptr || chains->HasGain(first)) return;
   std::vector<size_t> chain = {first};
   if (!chains->TakeRelu(&chain)) return;
   Stage fused = chains->stage(first);
@@ -131,13 +127,13 @@ void FuseRelu(const Graph& graph, size_t first, Chains* chains) {
 
 void Fuse(const Graph& graph, size_t output, int flag, std::vector<Stage>* stages) {
   Chains chains(graph, output, *stages);
-  Handovers handovers(graph, chains);
+  Handovers handovers(chains);
   for (size_t i = 0; i < stages->size(); ++i) {
     if (flag == kEval) {
       FoldIntoWeights(i, &chains);
     } else {
-      FuseRelu<Dense>(graph, i, &chains);
-      FuseRelu<Convolution>(graph, i, &chains);
+      FuseRelu<Dense>(i, &chains);
+      FuseRelu<Convolution>(i, &chains);
       handovers.Offer(i);
     }
     FuseBatchNorm(i, &chains, flag == kTrain ? &handovers : nullptr);
