@@ -135,7 +135,7 @@ class Fuser {
 
   static std::optional<Pointwise> FunctionOf(const Step& step) {
     if (step.op == nullptr) return std::nullopt;
-    const Call c = {.node = *step.node, .opset = 0, .inputs = {}, .device = {}, .host = {}};
+    const Call c = {.node = *step.node};
     return At(PlaceOf(*step.node), [&] { return ActivationOf(step.op->name, c); });
   }
 

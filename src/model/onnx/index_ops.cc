@@ -66,7 +66,7 @@ Tensor Compressed(const Call& c) {
 }
 
 Tensor OneHots(const Call& c) {
-  const int64_t depth = Reshape(c.Known(1), {1}).ToVector<int64_t>()[0];
+  const int64_t depth = c.Whole(1);
   Require(depth > 0, "its depth must be above 0, got {}", depth);
   const size_t axis = AxisOf(c.Int("axis", -1), c[0].nDim() + 1);
   const Tensor labels = Unsqueeze(c[0].AsType(kInt64), axis);

@@ -81,6 +81,10 @@ Tensor Call::Known(size_t input) const {
   return x.Detach().To(host);
 }
 
+int64_t Call::Whole(size_t input) const {
+  return Reshape(Known(input), {1}).ToVector<int64_t>()[0];
+}
+
 Ints Call::List(size_t input, std::string_view attribute) const {
   return Has(input) ? Known(input).ToVector<int64_t>() : Attribute(attribute);
 }

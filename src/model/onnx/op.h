@@ -47,14 +47,14 @@ struct Value {
 /// Thrown in a rehearsal on the dry device, where only running the graph can tell its shapes.
 struct NeedsValues {};
 
-/// One execution of a node. Inputs are counted from 0.
+/// One execution of a node. Inputs are counted from 0. Its attributes need only the `node`.
 class Call {
  public:
   const NodeProto& node;
-  int64_t opset;
-  std::vector<Value> inputs;
+  int64_t opset = 0;
+  std::vector<Value> inputs = {};
   /// Where it computes. That is the host for sizes and other small values.
-  std::shared_ptr<Device> device, host;
+  std::shared_ptr<Device> device = {}, host = {};
   /// For a product that has taken over the nodes after it: what they add, and then the bounds and
   /// the function that they apply.
   Tensors addends = {};
@@ -74,6 +74,8 @@ class Call {
   double Number(size_t input, double usual) const {
     return Has(input) ? Known(input).Item() : usual;
   }
+  /// An input that holds one whole number.
+  int64_t Whole(size_t input) const;
   /// An input's whole numbers, or else those of the attribute that earlier opsets had for it.
   Ints List(size_t input, std::string_view attribute = "") const;
   bool Wants(int output) const {

@@ -14,7 +14,7 @@ const GraphProto& BranchOf(const NodeProto& node, std::string_view name) {
 }
 
 Weight::Use UseOf(const Step& step, size_t input, size_t rank) {
-  const Call c = {.node = *step.node, .opset = 0, .inputs = {}, .device = {}, .host = {}};
+  const Call c = {.node = *step.node};
   if (step.Is("Conv") && input == 1 && rank >= 3 && rank <= 5) return Weight::kFilters;
   if (step.Is("LSTM") && (input == 1 || input == 2) && rank == 3) return Weight::kLstmGates;
   if (step.Is("GRU") && (input == 1 || input == 2) && rank == 3) return Weight::kGruGates;

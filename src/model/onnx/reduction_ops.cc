@@ -49,7 +49,7 @@ Tensor PlaceOfExtreme(const Call& c, Reducer find) {
 }
 
 Tensor RunningSums(const Call& c) {
-  const size_t axis = AxisOf(Reshape(c.Known(1), {1}).ToVector<int64_t>()[0], c[0].nDim());
+  const size_t axis = AxisOf(c.Whole(1), c[0].nDim());
   const auto turned = [&](const Tensor& x) { return c.Int("reverse") != 0 ? Flip(x, axis) : x; };
   Tensor x = turned(c[0]);
   if (c.Int("exclusive") != 0) {

@@ -57,7 +57,6 @@ class Program::Runner {
   void Take(const Step& step) {
     Call c = {.node = *step.node,
               .opset = opset_,
-              .inputs = {},
               .device = device_,
               .host = host_,
               .ending = step.ending};

@@ -124,7 +124,7 @@ Tensor WithPads(const Call& c) {
   }
   const std::string_view mode = c.Choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant" && c.Has(2) && x.data_type() == kInt64)
-    return Padded(x, 0, amounts, Reshape(c.Known(2), {1}).ToVector<int64_t>()[0]);
+    return Padded(x, 0, amounts, c.Whole(2));
   if (mode == "constant") return Padded(x, 0, amounts, c.Number(2, c.Real("value", 0)));
   for (const int64_t amount : amounts) c.Loop(std::max<int64_t>(amount, 0) / 64);
   return Padded(x, 0, amounts, 0,
@@ -196,7 +196,7 @@ Tensor SpaceToDepth(const Call& c) {
 }
 
 Tensor Triangle(const Call& c) {
-  const int64_t diagonal = c.Has(1) ? Reshape(c.Known(1), {1}).ToVector<int64_t>()[0] : 0;
+  const int64_t diagonal = c.Has(1) ? c.Whole(1) : 0;
   return c.Int("upper", 1) != 0 ? Triu(c[0], diagonal) : Tril(c[0], diagonal);
 }
 

@@ -39,7 +39,7 @@ bool MixesRows(const GraphProto& graph) {
     const std::string& op = node.op_type();
     if (std::ranges::count(kMovers, op) > 0 || std::ranges::none_of(node.input(), has_rows))
       continue;
-    const Call c = {.node = node, .opset = 0, .inputs = {}, .device = {}, .host = {}};
+    const Call c = {.node = node};
     const bool recurs = op == "RNN" || op == "GRU" || op == "LSTM";
     if (has_rows(node.input(0)) &&
         (recurs ? c.Int("layout") == 0 : op.ends_with("Softmax") && c.Int("axis", 1) == 0))
