@@ -1,7 +1,6 @@
 #include "model/call.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "core/autograd/node.h"

@@ -30,7 +30,7 @@ class Examiner {
   /// Takes in what the other processes were given.
   void Join(Group& group);
   Metrics Result() const;
-  /// Whether the samples so far have one.
+  /// Whether the metrics of the samples so far include an accuracy.
   bool has_accuracy() const { return has_accuracy_; }
 
  private:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string>
-#include <vector>
 
 #include "model/loss/reading.h"
 #include "model/loss/targets.h"

@@ -46,7 +46,7 @@ std::optional<size_t> Examine(const Model& model, const Dataset& set, Examiner& 
   return std::nullopt;
 }
 
-/// Examine by an examiner whose result is not wanted.
+/// Examine, without the metrics.
 std::optional<size_t> Probe(const Model& model, const Dataset& set, Tensor* predictions) {
   Examiner examiner(model, set.targets(), set.weights());
   return Examine(model, set, examiner, predictions);

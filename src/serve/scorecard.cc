@@ -170,7 +170,7 @@ void Scorecard::Fill(Metrics* metrics) const {
   if (question_.kind == Question::kValues) FillValues(metrics);
 }
 
-// Whether either is defined depends on the targets alone, and so is the same in every epoch.
+// Whether F1 and the AUC are defined depends on the targets alone, so no epoch differs.
 void Scorecard::FillClasses(Metrics* metrics) const {
   const std::vector<double> actual = Read(kActual);
   const std::vector<double> predicted = Read(kPredicted);

@@ -28,7 +28,7 @@ class Scorecard {
   void Fill(Metrics* metrics) const;
   /// Of one class or label against the rest, if the question ranks.
   Ranking RankingOf(size_t output) const;
-  /// That of the classes or single labels.
+  /// The weighted share of the classes, or of the single labels, that are right.
   double Accuracy() const;
   /// Each value's mean, or each class's or label's share of the samples.
   std::vector<double> MeanTargets() const;

@@ -147,7 +147,7 @@ class Module : public Layer {
   bool built_ = false;
   bool checked_use_ = false;
   bool sealed_ = false;
-  bool typed_ = false, placed_ = false;  // Whether AsType and ToDevice have spoken for all parts.
+  bool typed_ = false, placed_ = false;  // Whether AsType and ToDevice have been called.
 };
 
 }  // namespace singa

@@ -1,7 +1,6 @@
 // What the library's layers need to state their traits.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "singa-like/core/tensor_math.h"

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <string>
 
 #include "model/net/graph.h"
 #include "model/optimizer/operator_norm.h"

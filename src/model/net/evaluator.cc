@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <utility>
 
 #include "core/device/op_types.h"
 #include "core/tensor/sparse_ops.h"

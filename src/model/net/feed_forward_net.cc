@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
-#include <typeinfo>
 
 #include "model/built_in.h"
 #include "model/loss/objective.h"

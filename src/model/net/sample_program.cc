@@ -1,10 +1,8 @@
 #include "model/net/sample_program.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <numeric>
-#include <utility>
 
 #include "core/device/cpu/host_backend.h"
 #include "core/device/cpu/sample_kernels.h"

@@ -91,7 +91,7 @@ void StepRunner::Queue(std::vector<Tensor> inputs, const Tensor& target, const T
     replayer_.reset();
     replayer_ = std::make_unique<Replayer>(device);
   }
-  // A replay writes the parameters behind their blocks' backs, so their versions are raised here.
+  // A replay does not raise the parameters' versions, so mutable_address does that here.
   std::vector<uint64_t> key = {
       random.stream, std::hash<std::string>()(predictor_.loss()->conf().SerializeAsString())};
   for (Tensor& value : predictor_.graph().ParamValues())
