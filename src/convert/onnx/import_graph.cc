@@ -12,6 +12,8 @@
 #include "io/target_scaling.h"
 #include "model/net/footprint.h"
 #include "model/onnx/signature.h"
+#include "model/settings.h"
+#include "singa-like/core/log.h"
 #include "singa-like/core/platform.h"
 
 namespace singa::onnx_import {
@@ -244,15 +246,30 @@ void AddGraphInputs(const onnx::GraphProto& graph, bool takes_batches, ForeignNe
   }
 }
 
+// The graph itself scales its inputs and outputs, so the loss now sees the targets' own units.
+void LeaveScalingToGraph(ForeignNet* foreign) {
+  std::optional<LossConf>& loss = foreign->loss;
+  if (loss && ToLower(loss->type()) == "huber" && ScalesTargets(foreign->info)) {
+    const auto [low, high] = std::ranges::minmax(TargetScaling::Of(foreign->info).stds);
+    if (low == high) {
+      loss->set_delta(loss->delta() * low);
+    } else {
+      Warn(
+          "the Huber loss's delta counted each target's standard deviations, but now counts the "
+          "targets' own units, so the loss differs from the original model's");
+    }
+  }
+  foreign->info.clear_preprocessing();
+  ClearTargetScaling(&foreign->info);
+}
+
 }  // namespace
 
 ForeignNet ConvertToOneLayer(onnx::ModelProto model, int64_t opset,
                              const std::filesystem::path& folder, const Shape& input_shape) {
   ForeignNet foreign;
   ReadMetadata(model, &foreign);
-  // The graph itself scales its inputs and outputs.
-  foreign.info.clear_preprocessing();
-  ClearTargetScaling(&foreign.info);
+  LeaveScalingToGraph(&foreign);
 
   onnx::ModelProto kept;
   kept.add_opset_import()->set_version(opset);

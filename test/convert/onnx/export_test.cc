@@ -211,6 +211,30 @@ TEST_F(OnnxExportTest, WhatSurroundsTheNetComesBack) {
   }
 }
 
+TEST_F(OnnxExportTest, AHuberLossOnScaledTargetsComesBack) {
+  const auto info = Parse<ModelInfo>("target_mean: 10 target_std: 30");
+  const Tensor x = Tensor::From<float>({3, 1}, {-1, 0.5, 2});
+  const Tensor targets = Tensor::From<float>({3, 2}, {-90, 0, 10, 20, 30, 200});
+  for (const std::string activation : {"relu", "gelu"}) {
+    SCOPED_TRACE(activation);
+    Net net = MakeNet("input { shape: 1 } layer { type: '" + activation +
+                      "' } layer { type: 'dense' dense_conf { num_output: 2 } }");
+    net.Compile(nullptr, std::make_shared<Huber>(0.5));
+    const LoadedNet again = ExpectRoundTrip(net, info, 1e-4);
+    const bool one_layer = again.net.layers()[0]->layer_type() == "onnx";
+    EXPECT_EQ(one_layer, activation == "gelu");
+    const double loss = Model::View(net, info).Evaluate(x, targets).loss;
+    EXPECT_NEAR(Model::View(again.net, again.info).Evaluate(x, targets).loss, loss, 1e-4 * loss);
+
+    // No one delta stands for two standard deviations.
+    const Warnings warnings;
+    Export(net, Parse<ModelInfo>("target_means: [0, 0] target_stds: [2, 3]"), path());
+    Import(path());
+    EXPECT_EQ(testing::Value(warnings.messages(), testing::Contains(HasSubstr("Huber"))),
+              one_layer);
+  }
+}
+
 TEST_F(OnnxExportTest, NamesAreValidAndUnique) {
   const Net net = MakeNet(R"(
     input { name: "" shape: [2, 2] }
