@@ -67,7 +67,7 @@ void RunSummary(const SummaryArguments& arguments) {
   const bool model = IsModelFile(arguments.job.path);
   if (arguments.settings) {
     Require(!model, "--settings is for a job, but {} is a model", arguments.job.path);
-    return fmt::print("{}", LinePerField(arguments.job.Load().conf()));
+    return Print(LinePerField(arguments.job.Load().conf()));
   }
   const Net net = model ? NetOfModel(arguments.job) : NetOfJob(arguments.job);
   Require(model || !arguments.norms,

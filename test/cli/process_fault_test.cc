@@ -55,6 +55,11 @@ class StreamFault : public Fault {
   int full_ = open("/dev/full", O_WRONLY);
 };
 
+TEST_F(StreamFault, FullOutputFailsAJobsSettings) {
+  ExpectFailure(Run({"summary", "job.prototxt", "--settings"}, {full_, kCapture}), 1,
+                {"standard output"});
+}
+
 TEST_F(StreamFault, ClosedOrFullOutputFailsEveryCommand) {
   for (const Arguments& call : EveryCommand()) {
     SCOPED_TRACE(call.front());
