@@ -31,7 +31,8 @@ std::string UnknownOption(const CLI::App& command, const std::string& word) {
   for (const CLI::Option* option : command.get_options()) {
     if (option->nonpositional()) choices.push_back(option->get_name());
   }
-  const bool only_tables = command.get_name() == "eval" || command.get_name() == "predict";
+  // The commands that read data for a trained model, which are those with DataArguments.
+  const bool only_tables = std::ranges::count(choices, "--skip-bad-images") > 0;
   const std::string field =
       std::ranges::count(choices, "--set") > 0 ? FieldNamedLike(name, only_tables) : "";
   return fmt::format(

@@ -10,6 +10,9 @@ TEST_F(Program, PointsFromAnOptionToItsField) {
   ExpectRefusal({"train", "job.prototxt", "--epochs", "3"}, {"use --set epochs=VALUE"});
   ExpectRefusal({"bench", "job.prototxt", "--batch-size=3"}, {"use --set batch_size=VALUE"});
   ExpectRefusal({"train", "job.prototxt", "--lr", "1"}, {"--set optimizer.learning_rate="});
+  // Its --set takes no batch_size.
+  EXPECT_THAT(Run({"embed", "m", "a.txt", "--output", "a.npy", "--batch-size=3"}).err,
+              testing::Not(HasSubstr("--set batch_size")));
   ExpectRefusal({"train", "job.prototxt", "--out", "a", "--out", "b"}, {"--out is given 2 times"});
   ExpectRefusal({"bench", "job.prototxt", "--seconds", "1s"}, {"expected a number above 0"});
 }
