@@ -11,7 +11,6 @@
 #include "io/image_settings.h"
 #include "model/loss/reading.h"
 #include "serve/prediction.h"
-#include "singa-like/io/pretrained.h"
 #include "train/agreement.h"
 #include "train/report/summary.h"
 

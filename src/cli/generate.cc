@@ -39,13 +39,13 @@ void RunGenerate(const GenerateArguments& arguments) {
   GenerateOptions options = arguments.options;
   options.cache = !arguments.no_cache;
   if (!arguments.json) {
-    // An error is to come before any of the text.
+    // The prompt waits for the first token, so that an early error prints no text.
     std::string unprinted = options.chat ? "" : arguments.prompt;
     model.Generate(arguments.prompt, options,
                    [&](const std::string& piece) { Print(std::exchange(unprinted, "") + piece); });
     return Print(unprinted + '\n');
   }
-  model.Detokenize({});  // Which loads the tokenizer, since loading is not timed.
+  model.Detokenize({});  // Loads the tokenizer before the clock starts.
   const Stopwatch clock;
   const Generation made = model.Generate(arguments.prompt, options);
   PrintJson({{"text", made.text},

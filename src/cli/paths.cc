@@ -9,7 +9,6 @@
 #include "hub/pretrained_model.h"
 #include "io/file.h"
 #include "model/settings.h"
-#include "singa-like/io/pretrained.h"
 #include "train/run_folder.h"
 
 namespace singa::cli {
@@ -85,7 +84,7 @@ void RequireOutput(const char* option, const std::string& output,
   Require(!IsStandardOutput(output),
           "{} {} is standard output, where the result is printed too; choose another file", option,
           output);
-  // A trial would end a pipe for its reader.
+  // A pipe is not tried, since closing it again would end its reader's input.
   std::error_code left_to_the_writer;
   if (!std::filesystem::is_fifo(output, left_to_the_writer)) const AtomicWriter trial(output);
 }

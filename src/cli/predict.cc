@@ -44,6 +44,8 @@ Examples:
   singa-like predict run/model.safetensors images/ --masks predicted/)";
 
 struct PredictArguments {
+  bool prints_layer() const { return !layer.empty() && output.empty(); }
+
   ModelArguments model;
   DataArguments reading;
   std::vector<std::string> inputs;
@@ -61,7 +63,7 @@ struct PredictArguments {
 OutputKind PrintedKind(const PredictArguments& arguments, const Model& model) {
   const OutputKind kind = OutputKindOf(model.net(), model.info());
   const bool unknown = MayBeClassifier(model.net(), model.info());
-  const bool prints_layer = !arguments.layer.empty() && arguments.output.empty();
+  const bool prints_layer = arguments.prints_layer();
   if (!arguments.masks.empty()) {
     Require(kind == OutputKind::kMasks || model.net().output_shape().size() > 2,
             "--masks needs a model with a score for each pixel, but its output is {}; drop it",
@@ -103,7 +105,6 @@ class PredictionStream {
         files_(files),
         kept_(kept),
         kind_(kind),
-        prints_layer_(!arguments.layer.empty() && arguments.output.empty()),
         samples_(std::transform_reduce(files.begin(), files.end(), size_t{0}, std::plus(),
                                        std::mem_fn(&Dataset::size))),
         printer_({kind, arguments.json, samples_, static_cast<size_t>(std::max(arguments.top, 1)),
@@ -132,7 +133,8 @@ class PredictionStream {
  private:
   std::vector<std::string> Names() const {
     if (kind_ != OutputKind::kValues) return model_.class_names();
-    return prints_layer_ ? std::vector<std::string>() : TargetNames(model_.info().table());
+    return arguments_.prints_layer() ? std::vector<std::string>()
+                                     : TargetNames(model_.info().table());
   }
 
   bool saves() const { return !arguments_.output.empty() || !arguments_.masks.empty(); }
@@ -225,7 +227,6 @@ class PredictionStream {
   const std::vector<Dataset>& files_;
   const KeptColumns& kept_;
   OutputKind kind_;
-  bool prints_layer_;
   size_t samples_;
   PredictionPrinter printer_;
   std::optional<NpyWriter> mask_array_;

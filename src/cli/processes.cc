@@ -25,7 +25,7 @@ void RunInGroup(const std::function<void(const std::shared_ptr<Group>&)>& comman
 
 bool AwaitTurnToReport() {
   if (joined != nullptr && !joined->reports_failure()) return false;
-  // The second has a turn of its own, for the first may be the one that was lost.
+  // Rank 1 waits less than the later ones, so that only it reports if rank 0 has died.
   std::this_thread::sleep_for(std::chrono::seconds(3) * std::min<size_t>(ReadLaunch().rank, 2));
   return true;
 }

@@ -51,7 +51,6 @@ void RunQuantize(const QuantizeArguments& arguments) {
   Require(!HasEnding(arguments.out, {".onnx", ".gguf", ".npy", ".prototxt"}),
           "--out writes a singa-like model; give it a name that ends in .safetensors");
   RequireOutput("--out", arguments.out, {arguments.model.path, arguments.data});
-  Require(arguments.samples > 0, "--samples must be above 0");
   const Model model = arguments.model.Load();
   std::vector<Tensor> samples;
   if (!arguments.data.empty()) {

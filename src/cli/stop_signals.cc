@@ -17,7 +17,7 @@ std::atomic<bool> asked = false;
 // A launcher also signals the others when one has ended, and says so itself.
 std::atomic<bool> launched = false;
 
-// Only a second Ctrl-C is impatience. A terminal that closes, or `timeout`, sends its signal twice.
+// Only a second Ctrl-C exits at once, since a closing terminal or `timeout` sends its signal twice.
 void OnStopSignal(int signal) {
   if (can_ask && (!asked.exchange(true) || signal != SIGINT)) return;
   if (launched) _exit(1);

@@ -4,20 +4,17 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/paths.h"
-#include "io/file.h"
 #include "io/inputs.h"
 #include "job/net.h"
 #include "job/text.h"
 #include "singa-like/io/pretrained.h"
 #include "singa-like/model/lipschitz.h"
-#include "train/run_folder.h"
 
 namespace singa::cli {
 namespace {
@@ -78,7 +75,6 @@ void RunSummary(const SummaryArguments& arguments) {
   const Shape input_shape = JoinedInputShape(net);
   const LipschitzBounds bounds = bounded ? BoundLipschitz(net) : LipschitzBounds();
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
-  // An axis that varies becomes -1.
   if (arguments.json) {
     Json layers = Json::array();
     for (const NetSummary::Row& row : summary.layers) {

@@ -7,8 +7,8 @@
 
 #include "hub/preprocessing.h"
 #include "hub/sentence_modules.h"
-#include "io/inputs.h"
 #include "io/safetensors.h"
+#include "io/target_scaling.h"
 #include "io/text.h"
 #include "model/layer/compact.h"
 #include "model/loss/reading.h"
@@ -74,15 +74,15 @@ void StateLabels(const Net& net, const ModelInfo& info, nlohmann::json& config) 
 /// The plan that has the net's layers. It writes its settings to `files`.
 hub::Blueprint MatchingPlan(const hub::Family& family, const Net& net, const ModelInfo& info,
                             TextFiles& files) {
-  const nlohmann::json original = JsonValue::Parse(files["config.json"]).json();
+  const JsonValue original = JsonValue::Parse(files["config.json"]);
   const std::vector<std::string> structure = StructureOf(net);
   // Two heads may have the same layers, so the model's own comes first.
-  std::vector<std::string> heads = {hub::HeadOf(family, JsonValue::Parse(files["config.json"]))};
+  std::vector<std::string> heads = {hub::HeadOf(family, original)};
   heads.insert(heads.end(), family.heads.begin(), family.heads.end());
   heads.emplace_back();  // The bare model, with modules after it.
   for (const std::string& head : heads) {
     hub::Blueprint plan = {head.empty() ? "Model" : head};
-    nlohmann::json config = original;
+    nlohmann::json config = original.json();
     config.erase(hub::kLabelsOfModules);
     if (head.ends_with("Classification")) StateLabels(net, info, config);
     if (head.empty() && FinalLayerType(net) == "dense")

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "io/file.h"
-#include "io/text.h"
 
 namespace singa::hub {
 namespace {

@@ -56,11 +56,11 @@ class Reader {
       const auto& shape = net_.conf.input(0).shape();
       if (shape.size() == 3 && shape[0] == 3) net_.info.mutable_image()->set_channels("bgr");
     }
-    if (!weights_) {
+    if (weights_) {
+      net_.data_type = weights_->data_type();
+    } else {
       net_.tensors.clear();
-      return std::move(net_);
     }
-    net_.data_type = weights_->data_type();
     return std::move(net_);
   }
 

@@ -1,6 +1,4 @@
 // A net's graph: each layer by its writer, or else by tracing it.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
@@ -114,7 +112,7 @@ class NetWriter {
     for (const NetParam& param : Pick(net_.params(), node.params))
       function.params.emplace_back(param.name, param.info.OnDisk(param.value));
     SampleKinds kinds = {{}, {}, net_.device()};
-    for (const Graph::Value& value : Pick(source_.values(), DistinctInputs(node))) {
+    for (const Graph::Value& value : Pick(source_.values(), distinct)) {
       kinds.shapes.push_back(value.shape);
       kinds.types.push_back(value.type.value_or(net_.data_type()));
     }
@@ -149,7 +147,7 @@ class NetWriter {
         if (own_part) shape = sample;
         const double* first = all.data() + (own_part ? column : 0);
         x = Apply(op, x, Tensor::From(shape, std::vector(first, first + Product(shape))),
-                  several ? graph_.Claim(fmt::format("{}{}", node, suffix)) : node);
+                  several ? graph_.Claim(node + suffix) : node);
       };
       apply("Sub", kMeanNode, info_.preprocessing().mean());
       apply("Div", kStdNode, info_.preprocessing().std());

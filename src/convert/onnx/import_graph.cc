@@ -185,7 +185,7 @@ class Tidier {
       count += call.inputs.emplace_back(onnx::Value{constants.at(name)}).tensor.Size();
     }
     if (!may_learn.contains(node.input(0)) ||
-        made_ + count > kMaxValuesMade.base + (kMaxValuesMade.per_value * reader_.values_read()))
+        made_ + count > kMaxValuesMade.For(reader_.values_read()))
       return false;
     made_ += count;
     constants[node.output(0)] = onnx::FindOp(op)->run(call)[0];

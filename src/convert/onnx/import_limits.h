@@ -20,6 +20,8 @@ inline constexpr uint64_t kMaxExternalReads = 8;
 /// A number of values that a conversion may use up: some to start with, and more for each value
 /// that the file holds.
 struct Allowance {
+  size_t For(size_t values_in_file) const { return base + (per_value * values_in_file); }
+
   size_t base;
   size_t per_value;
 };

@@ -43,7 +43,7 @@ const onnx::NodeProto* Conversion::SoleReader(const std::string& name) const {
 }
 
 void Conversion::Spend(const Shape& shape) {
-  const size_t limit = kMaxValuesMade.base + (kMaxValuesMade.per_value * tensors.values_read());
+  const size_t limit = kMaxValuesMade.For(tensors.values_read());
   Shape counted = shape;  // The other axes of an empty constant must not grow without end either.
   std::ranges::replace(counted, size_t{0}, size_t{1});
   Require(Product(counted) <= limit - values_made,
@@ -53,7 +53,7 @@ void Conversion::Spend(const Shape& shape) {
 }
 
 void Conversion::SpendOnInputs(const onnx::NodeProto& node) {
-  const size_t limit = kMaxValuesRead.base + (kMaxValuesRead.per_value * tensors.values_read());
+  const size_t limit = kMaxValuesRead.For(tensors.values_read());
   for (const std::string& name : node.input()) {
     if (name.empty()) continue;
     if (const auto* constant = std::get_if<Constant>(&values.at(name)))
