@@ -183,7 +183,7 @@ struct Run {
 // A job from a file or, if `path` is empty, from `conf`; then changed as --set does.
 Job MakeJob(const std::string& path, const JobConf& conf, const Strings& assignments) {
   Job job = path.empty() ? Job(conf) : Job::Load(path);
-  for (const std::string& assignment : assignments) job.Set(assignment);
+  for (const std::string& assignment : JoinTableLists(assignments)) job.Set(assignment);
   return job;
 }
 

@@ -18,6 +18,7 @@
 #include "data/table/memory.h"
 #include "data/table/vocabulary.h"
 #include "job/init/in_memory.h"
+#include "job/syntax.h"
 #include "model/access.h"
 #include "model/built_in.h"
 #include "model/call.h"

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -92,24 +91,6 @@ def assignments_for(fields: Mapping[str, Any]) -> list[str]:
         if name in ("loss", "optimizer", "schedule") and isinstance(value, str)
     }
     return list(_assignments((), {**fields, **named}))
-
-
-def join_table_lists(assignments: Iterable[str]) -> list[str]:
-    """Makes those for one list of a table's columns or words add up, as on the command line."""
-    lists = r"data\.(?:ignore_column|table\.(?:amount_column|category_column|missing))"
-    joined: list[str] = []
-    for assignment in assignments:
-        if later := re.fullmatch(rf" *({lists}) *= *(.*[^ ]) *", str(assignment)):
-            field = later[1]
-            before = [each for each in joined if field.startswith(each.partition("=")[0].strip())]
-            name, _, value = map(str.strip, (before or [""])[-1].partition("="))
-            parts = [re.sub(r"^\[(.*)\]$", r"\1", each) for each in (value, later[2])]
-            if name == field and all(parts):
-                joined.remove(before[-1])
-                joined.append(f"{field}=[{','.join(parts)}]")
-                continue
-        joined.append(assignment)
-    return joined
 
 
 def run_folder(out: StrPath | None, overwrite: bool) -> str:

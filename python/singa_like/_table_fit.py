@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._batches import is_pair
-from ._fields import assignments_for, join_table_lists, run_folder
+from ._fields import assignments_for, run_folder
 from ._frames import Frame, is_frame, require_apart
 from ._group import Group, group_or_world
 from ._predictor import StrPath
@@ -108,7 +108,7 @@ def train_on_table(
     """`folder` is out, overwrite and resume."""
     table, held = examples.frame.table(), None if validation is None else validation.table()
     named = [] if held is None else [f"data.validation.path={_native.kValidationTable}"]
-    changes = join_table_lists([*examples.assignments(), *named, *assignments])
+    changes = [*examples.assignments(), *named, *assignments]
     draft = _native.draft_for_table(table, examples.frame.categories(), examples.numbers, changes)
     observer.say(draft["choices"])
     return _native.train("", draft["job"], named, table, held, *folder, team._handle, observer)

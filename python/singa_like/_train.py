@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _native
 from ._device import job_device_options
-from ._fields import assignments_for, join_table_lists, plain, run_folder
+from ._fields import assignments_for, plain, run_folder
 from ._group import Group, group_or_world
 from ._model import Model
 from ._predictor import StrPath
@@ -73,7 +73,7 @@ def train(
         if job == "":
             raise _native.InputError("expected a job: the path of its file, or a dict")
         path, conf = ("", plain(job)) if isinstance(job, Mapping) else (job, {})
-        changes = join_table_lists([*assignments_for(fields), *assignments])
+        changes = [*assignments_for(fields), *assignments]
         with Observer(progress and team.rank == 0, on_epoch) as observer:
             folder = run_folder(out, overwrite)
             return _native.train(

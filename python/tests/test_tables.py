@@ -215,6 +215,16 @@ def test_assignments_to_a_list_of_columns_add_up(tmp_path):
     assert result.model.input_shapes == {"data": (1,)}
 
 
+def test_assignments_to_the_list_of_date_columns_add_up(tmp_path):
+    days = pd.date_range("2024-01-01", periods=48)
+    frame = FRAME.assign(start=days, end=days[::-1], y=Y)
+    expected = trained(tmp_path, frame, "y", outputs=3, date_column=["start", "end"])
+    job = {"data": {"train": {"path": tmp_path / "train.csv"}, "target": "y"}, "layer": [Dense(3)]}
+    changes = "data.table.date_column=start", "data.table.date_column=end"
+    model = sl.train(job, *changes, epochs=1, progress=False).model
+    assert_array_equal(model.encode(frame), expected.encode(frame))
+
+
 def test_a_job_on_arrays_takes_the_normalisation_of_a_net_with_named_columns(tmp_path):
     net = sl.Net([Dense(3)], 3)
     net.fit(pd.DataFrame(X + 5), Y, epochs=1, normalize="standard", progress=False)
