@@ -36,10 +36,15 @@ constexpr const char* kValidationTable = "the validation table";
 
 std::optional<Feed> FeedIn(const Object& object) {
   if (object.get() == Py_None) return std::nullopt;
-  void* feed = nullptr;
-  const int status = SWIG_ConvertPtr(object.get(), &feed, SWIGTYPE_p_std__shared_ptrT_Feed_t, 0);
-  Require(SWIG_IsOK(status) && feed != nullptr, "expected a Feed");
-  return **static_cast<std::shared_ptr<Feed>*>(feed);
+  return *SharedIn<Feed>(object, SWIGTYPE_p_std__shared_ptrT_Feed_t, "expected a Feed");
+}
+
+// The rows as the model reads those of a file.
+Dataset RowsOf(const Table& table, const Model& model, bool with_targets) {
+  const NamedTable named(kTable, table);
+  SourceConf source;
+  source.set_path(kTable);
+  return ReadTable({source, model.info(), model.net(), with_targets});
 }
 %}
 
@@ -60,13 +65,8 @@ std::shared_ptr<Feed> feed_of_matrix(const Tensor& starts, const Tensor& columns
                                      const Tensor& values, size_t width) {
   return std::make_shared<Feed>(Feed{.source = SparseMatrixSamples(starts, columns, values, width)});
 }
-// The rows as a model with this layout reads those of a file.
 std::shared_ptr<Feed> feed_of_table(std::shared_ptr<Table> table, std::shared_ptr<Model> model) {
-  const NamedTable named(kTable, Given(table));
-  SourceConf source;
-  source.set_path(kTable);
-  const auto rows =
-      std::make_shared<Dataset>(ReadTable({source, Given(model).info(), model->net(), false}));
+  const auto rows = std::make_shared<Dataset>(RowsOf(Given(table), Given(model), false));
   return std::make_shared<Feed>(Feed{.source = {rows, &rows->source()}});
 }
 // `next` gives a Feed, or None at the end of a pass.

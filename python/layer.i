@@ -7,6 +7,15 @@ T& Given(const std::shared_ptr<T>& pointer) {
   return *pointer;
 }
 
+// The pointer within one of SWIG's objects. For any other object it throws, saying `fault`.
+template <class T>
+const std::shared_ptr<T>& SharedIn(const Object& object, swig_type_info* type, const char* fault) {
+  void* pointer = nullptr;
+  const int status = SWIG_ConvertPtr(object.get(), &pointer, type, 0);
+  Require(SWIG_IsOK(status) && pointer != nullptr, "{}", fault);
+  return *static_cast<std::shared_ptr<T>*>(pointer);
+}
+
 template <class T>
 T& Half(Layer* layer) {
   auto* half = dynamic_cast<T*>(layer);
@@ -158,11 +167,8 @@ void register_layer(const std::string& type, const Object& create) {
     const Gil gil;
     const Object half = Call(create);
     const Object handle = Own(PyObject_GetAttrString(half.get(), "_native"));
-    void* layer = nullptr;
-    const int status =
-        SWIG_ConvertPtr(handle.get(), &layer, SWIGTYPE_p_std__shared_ptrT_Layer_t, 0);
-    Require(SWIG_IsOK(status) && layer != nullptr, "the function gave no layer");
-    return Hold(*static_cast<std::shared_ptr<Layer>*>(layer));
+    return Hold(SharedIn<Layer>(handle, SWIGTYPE_p_std__shared_ptrT_Layer_t,
+                                "the function gave no layer"));
   });
 }
 %}

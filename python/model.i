@@ -77,10 +77,7 @@ class Model {
     std::string detokenize(const Tensor& ids) const { return $self->Detokenize(IdsIn(ids)); }
     OutputKind output_kind() const { return OutputKindOf($self->net(), $self->info()); }
     Metrics evaluate_table(std::shared_ptr<Table> table) const {
-      const NamedTable named(kTable, Given(table));
-      SourceConf source;
-      source.set_path(kTable);
-      return singa::Evaluate(*$self, ReadData({source, $self->info(), $self->net(), true}));
+      return singa::Evaluate(*$self, RowsOf(Given(table), *$self, true).For($self->net()));
     }
     Metrics evaluate_source(const SourceConf& source, const DataConf& conf) const {
       return singa::Evaluate(*$self, ReadData({source, $self->info(), $self->net(), true, conf}));

@@ -194,11 +194,8 @@ class Evaluator {
       const std::vector<Object> items = ItemsOf(ToPython(states).get());
       std::vector<const State*> pointers;
       for (const Object& item : items) {
-        void* state = nullptr;
-        const int status =
-            SWIG_ConvertPtr(item.get(), &state, SWIGTYPE_p_std__shared_ptrT_State_t, 0);
-        Require(SWIG_IsOK(status) && state != nullptr, "expected states that new_state made");
-        pointers.push_back(static_cast<std::shared_ptr<State>*>(state)->get());
+        pointers.push_back(SharedIn<State>(item, SWIGTYPE_p_std__shared_ptrT_State_t,
+                                           "expected states that new_state made").get());
       }
       Numbers values(outputs);
       $self->Evaluate(pointers, values);

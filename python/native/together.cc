@@ -22,8 +22,7 @@ void Together(Group& group, const Object& attempt) {
         // The group tells causes from consequences by the types that they have in C++.
         const bool cause = !error.IsPeerStopped();
         if (cause) own = error;
-        std::string message;
-        Read(CallMethod(attempt, "describe", error.exception()).get(), &message);
+        const auto message = As<std::string>(CallMethod(attempt, "describe", error.exception()));
         if (!cause) throw PeerStopped(message);
         if (error.IsInputError()) throw InputError(message);
         throw Error(message);

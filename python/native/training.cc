@@ -60,11 +60,10 @@ Object ToPython(const InitReport& report) {
 
 Run Observe(TrainOptions options, const Object& observer,
             const std::function<TrainResult(const TrainOptions&)>& train) {
-  if (observer) Tell(observer, &options);
-
   // A handler may also run within the observer. What it raises there is held back in the same way.
   std::optional<PythonError> signal;
   if (observer) {
+    Tell(observer, &options);
     options.on_progress = [&, show = options.on_progress](const TrainStatus& status) {
       try {
         show(status);
