@@ -87,11 +87,6 @@ class Layer {
       for (int k = 0; Shape& shape : shapes) shape = $self->GetOutputSampleShape(k++);
       return shapes;
     }
-    Strings param_roles() {
-      Strings roles($self->param_values().size());
-      for (size_t i = 0; std::string& role : roles) role = $self->param_info(i++).role;
-      return roles;
-    }
     void export_like(const Tensors& examples, const std::string& path) {
       ExportModule(*$self, examples, path);
     }

@@ -262,15 +262,17 @@ class LayerBase(Trainable):
                     self._native.call(False, inputs, self)
                 self._load_awaited()
 
+    def _tensors_on_disk(self) -> dict[str, Tensor]:
+        return {self._native.role_of(i): x for i, x in enumerate(self._native.tensors_on_disk())}
+
     def _copies_for(
         self, state: dict[str, Tensor], strict: bool, prefix: str = ""
     ) -> list[Callable[[], None]]:
         """Checks a state that is as files hold it, and gives the steps that load it."""
         if not self._native.is_set_up():
             return [lambda: setattr(self, "_awaited_state", (state, strict))]
-        own = dict(zip(self._native.param_roles(), self._native.tensors_on_disk(), strict=True))
         return [
-            *copies_between(state, own, strict, prefix),
+            *copies_between(state, self._tensors_on_disk(), strict, prefix),
             lambda: setattr(self, "_awaited_state", None),
         ]
 
@@ -411,7 +413,7 @@ class LayerBase(Trainable):
     def __getstate__(self) -> dict[str, Any]:
         """A copy stands alone, with the same parameters."""
         with self._guarded():
-            state = {name: value for name, value in vars(self).items() if name not in _UNPICKLED}
+            state = {name: value for name, value in vars(self).items() if name not in UNPICKLED}
             state["_values"] = {
                 name: value.numpy().copy() for name, value in self._params().items()
             }
@@ -437,4 +439,4 @@ class LayerBase(Trainable):
             self._named_leaves()[name].requires_grad = False
 
 
-_UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net", "_leaves", "_owning_module")
+UNPICKLED = ("_native", "_pending", "_lock", "_serial", "_in_net", "_leaves", "_owning_module")

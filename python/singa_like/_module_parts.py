@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import _hooks, _native
 from ._device import Device
-from ._layer import NOT_CALLED, LayerBase, one_or_list
+from ._layer import NOT_CALLED, UNPICKLED, LayerBase, one_or_list
 from ._native import InputError
 from ._net import Net
 from ._parameters import copies_between
@@ -21,18 +21,7 @@ from ._python_layer import Layer
 from ._tensor import Tensor, TensorLike, keeping_type
 
 _Self = TypeVar("_Self", bound="ModuleParts")
-_UNPICKLED = (
-    "_native",
-    "_leaves",
-    "_parts",
-    "_registered",
-    "_added",
-    "_pending",
-    "_lock",
-    "_serial",
-    "_in_net",
-    "_owning_module",
-)
+_UNPICKLED = (*UNPICKLED, "_parts", "_registered", "_added")
 _NOT_PARTS = frozenset((*_UNPICKLED, "_adopted", "_awaited_state", "_settings", "_shapes"))
 _building = threading.local()
 
@@ -257,7 +246,7 @@ class ModuleParts(Layer, built_in=True):
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """Copies of the parameters and running statistics, with PyTorch's names and shapes."""
         self._build_what_needs_no_shapes()
-        tensors = dict(zip(self._native.param_roles(), self._native.tensors_on_disk(), strict=True))
+        tensors = self._tensors_on_disk()
         awaited = False
         for prefix, part in self._walk():
             if isinstance(part, Net):
