@@ -97,7 +97,7 @@ def construct(init: Callable[..., None], texts: Mapping[str, str]) -> None:
     bound, others = signature.bind_partial(), {}
     for name, text in texts.items():
         if text == LOST:
-            decode(name, text)
+            decode(name, text)  # It raises, and explains more than an unknown key would.
         if name in own:
             bound.arguments[name] = decode(name, text)
         elif len(own) < len(signature.parameters):

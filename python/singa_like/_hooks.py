@@ -83,10 +83,8 @@ def serving(owner: object, call: Call) -> Iterator[None]:
         raise _native.InputError(f"{type(owner).__name__} cannot be run from its own methods")
     modules = _running.modules
     try:
-        _running.calls[id(owner)], _running.modules = (
-            call,
-            [],
-        )  # What it calls is no module's child.
+        _running.calls[id(owner)] = call
+        _running.modules = []  # What it calls is no module's child.
         yield
     finally:
         _running.modules = modules

@@ -193,9 +193,8 @@ class LayerBase(Trainable):
             given = (
                 inputs if isinstance(x, SparseRows) else [_placed(each, *place) for each in inputs]
             )
-            if (
-                train
-            ):  # The layer keeps inputs and outputs, and would not notice a write through NumPy.
+            # The layer keeps inputs and outputs, and would not notice a write through NumPy.
+            if train:
                 given = [each.copy() for each in given]
             outputs = self._native.forward(train, given)
             if train:
@@ -364,9 +363,7 @@ class LayerBase(Trainable):
                 remedy = _schema.suggest(name, params) if params else "it has none, or needs setup"
                 raise InputError(f"the layer has no parameter {name!r}; {remedy}")
             param = params[name]
-            source = (
-                Tensor(values, param.dtype).detach().copy()
-            )  # It may be a view of the parameter.
+            source = Tensor(values, param.dtype).detach().copy()  # It may view the parameter.
             if source.ndim == 0:
                 source = Tensor(np.full(param.shape, source.numpy()))
             if source.shape != param.shape:

@@ -188,9 +188,8 @@ class Module(ModuleParts, built_in=True):
                 )
             if isinstance(part, Module):
                 frozen -= {prefix + name for name in part._adopted}
-                if (
-                    part._altered
-                ):  # The net warns of this, and its file says why it cannot be loaded.
+                # The net warns of this, and its file says why it cannot be loaded.
+                if part._altered:
                     self._arguments[f"{prefix}<replaced child>"] = _arguments.LOST
         if frozen:
             raise InputError(
@@ -210,13 +209,8 @@ class Module(ModuleParts, built_in=True):
         y = self._forward(
             train, x if len(x) == 1 or _takes_several(type(self).forward) else [x], {}
         )
-        outputs = (
-            list(y.values())
-            if isinstance(y, Mapping)
-            else y
-            if isinstance(y, list | tuple)
-            else [y]
-        )
+        several = list(y.values()) if isinstance(y, Mapping) else y
+        outputs = several if isinstance(several, list | tuple) else [several]
         if not all(isinstance(each, Tensor) for each in outputs):
             raise InputError(f"in a net, forward must return a Tensor or several, got {brief(y)}")
         return list(outputs)

@@ -53,9 +53,7 @@ class ModuleParts(Layer, built_in=True):
     _new_native = staticmethod(_native.new_python_module)
 
     def _attach(self, native: _native.Layer) -> None:
-        self._adopted: dict[
-            str, Tensor
-        ] = {}  # The tensors among its attributes that are its state.
+        self._adopted: dict[str, Tensor] = {}  # The tensors among its attributes that are state.
         self._buffers: list[str] | None = None  # Those that do not learn. None until it is built.
         self._stashes: set[str] = set()  # The attributes in which forward keeps a tensor.
         self._parts: dict[str, Layer | Net] = {}

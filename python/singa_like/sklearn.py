@@ -136,9 +136,7 @@ class _Estimator(BaseEstimator):
             None if self.layers is None else [*self.layers, built_in.Dense(outputs, name="out")]
         )
         if layers and of_table and not isinstance(layers[0], built_in.Columns):
-            layers.insert(
-                0, built_in.Columns(number_width=0)
-            )  # It only embeds categories and words.
+            layers.insert(0, built_in.Columns(number_width=0))  # It embeds categories and words.
         own = {
             "epochs": self.epochs,
             "batch_size": self.batch_size,
