@@ -9,33 +9,26 @@
 
 #include "singa-like/core/log.h"
 #include "singa-like/core/platform.h"
+#include "support/instruction_sets.h"
 
 namespace singa::test {
 namespace {
 
 // Three threads split work unevenly.
-std::shared_ptr<Device> CpuLimitedTo(const char* instruction_set) {
-  constexpr const char* kVariable = "ONEDNN_MAX_CPU_ISA";
-  const char* before = std::getenv(kVariable);
-  const std::string kept = before != nullptr ? before : "";
-  setenv(kVariable, instruction_set, 1);
-  auto device = std::make_shared<CppCPU>(DeviceOptions{.threads = 3});
-  kept.empty() ? unsetenv(kVariable) : setenv(kVariable, kept.c_str(), 1);
-  return device;
-}
+constexpr DeviceOptions kThreeThreads = {.threads = 3};
 
 // Null where the machine lacks it, or where "native" already covers it.
 std::shared_ptr<Device> OpenDevice(const std::string& name) {
   if (name == "native") return Platform::GetDefaultDevice();
 #if defined(__x86_64__)
-  if (name == "portable") return CpuLimitedTo("SSE41");
+  if (name == "portable") return CpuLimitedTo("SSE41", kThreeThreads);
 #else
   if (name == "portable") return nullptr;
 #endif
   if (name == "avx2") {
     const bool wider =
         Platform::GetDefaultDevice()->description().find("AVX-512") != std::string::npos;
-    return wider ? CpuLimitedTo("AVX2") : nullptr;
+    return wider ? CpuLimitedTo("AVX2", kThreeThreads) : nullptr;
   }
   const auto device = Platform::CreateDevice("auto");
   return device->is_host() ? nullptr : device;

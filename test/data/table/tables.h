@@ -1,12 +1,11 @@
 #pragma once
 
-#include <google/protobuf/text_format.h>
-
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "data/formats.h"
+#include "support/confs.h"
 #include "support/testing.h"
 
 namespace singa::test {
@@ -18,8 +17,7 @@ class Tables : public testing::Test {
 
   static FittedData FitFile(const std::string& path, const std::string& settings,
                             bool classifies = true, const std::vector<InputConf>& inputs = {}) {
-    DataConf conf;
-    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(settings, &conf));
+    auto conf = Parse<DataConf>(settings);
     conf.mutable_train()->set_path(path);
     return FitTable({conf, inputs, classifies, 1});
   }
@@ -33,8 +31,7 @@ class Tables : public testing::Test {
   }
   Dataset Read(const std::string& text, const ModelInfo& info, bool with_targets,
                const std::string& settings = "") const {
-    DataConf conf;
-    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(settings, &conf));
+    const auto conf = Parse<DataConf>(settings);
     SourceConf source;
     source.set_path(dir_.Write("new.csv", text));
     return ReadTable({source, info, Net(Shape{1}), with_targets, conf});
