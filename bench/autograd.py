@@ -17,6 +17,8 @@ import numpy as np
 from common import (
     BENCH,
     BUILD,
+    OUR_PACKAGE,
+    OUR_PYTHON,
     argument_parser,
     count,
     exit_with,
@@ -28,7 +30,6 @@ from common import (
 )
 
 TOLERANCE = 1e-10
-OUR_PYTHON = BUILD / "venv/bin/python"
 PARTS = ["derivatives", "operations", "modules"]
 
 
@@ -111,7 +112,7 @@ def main() -> int:
     parser.add_argument("--only", choices=PARTS, help="run one part")
     parser.add_argument("--expressions", type=count, default=3000, help="how many (default: 3000)")
     args = parser.parse_args()
-    os.environ["PYTHONPATH"] = str(BUILD / "release/python")
+    os.environ["PYTHONPATH"] = str(OUR_PACKAGE)
     parts = [args.only] if args.only else PARTS
     agrees = "derivatives" not in parts or check_derivatives(args)
     if "operations" in parts:

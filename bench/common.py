@@ -14,6 +14,8 @@ from prototxt import BUILT_PROGRAM, PROGRAM_VARIABLE, JobError
 
 BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build"
+# The Python for which the extension module is built, and the folder that holds the package.
+OUR_PYTHON, OUR_PACKAGE = BUILD / "venv/bin/python", BUILD / "release/python"
 JOBS = ["mlp", "cnn", "resnet20", "resnet18", "vgg", "mobilenet"]
 # Timed too, unless other jobs are named. The last has odd sizes throughout.
 TRANSFORMER_JOBS = ["gpt_tiny", "gpt_small", "gpt2", "gpt_odd"]

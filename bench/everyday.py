@@ -7,10 +7,8 @@ One sample's prediction is timed against ONNX Runtime, on the newer exporter's f
 import argparse
 import contextlib
 import io
-import json
 import os
 import statistics
-import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -19,10 +17,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from common import BENCH, BUILD, RunError, exit_with, markdown_table, note
+from common import BENCH, BUILD, OUR_PACKAGE, OUR_PYTHON, exit_with, markdown_table, note, run
 from everyday_nets import NETS, build
+from onnx_export import EXPORTERS
 
-EXPORTERS = {"dynamo": True, "TorchScript": False}
 TOLERANCE = 1e-4
 
 
@@ -50,17 +48,8 @@ def export(name: str, folder: Path) -> None:
 
 
 def work(task: str, path: Path) -> Any:
-    python = sys.executable if task == "onnxruntime" else BUILD / "venv/bin/python"
-    done = subprocess.run(
-        [python, BENCH / "everyday_worker.py", task, path],
-        capture_output=True,
-        text=True,
-        check=False,
-        env=os.environ | {"PYTHONPATH": str(BUILD / "release/python")},
-    )
-    if done.returncode != 0:
-        raise RunError(f"{path}: {done.stderr}")
-    return json.loads(done.stdout)
+    python = sys.executable if task == "onnxruntime" else OUR_PYTHON
+    return run(str(path), [python, BENCH / "everyday_worker.py", task, path])[0]
 
 
 def main() -> int:
@@ -68,6 +57,7 @@ def main() -> int:
     parser.add_argument("models", nargs="*", default=list(NETS), help=" ".join(NETS))
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    os.environ["PYTHONPATH"] = str(OUR_PACKAGE)
     rows, ratios, passed = [], [], True
     for name in args.models:
         if name not in NETS:

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from tokenizers import Tokenizer
 
-from common import argument_parser, exit_with, markdown_table, note, run_ours
+from common import WRITER, argument_parser, exit_with, markdown_table, note, run_ours
 
 MODELS = [
     "sentence-transformers/all-MiniLM-L6-v2",
     "google-bert/bert-base-uncased",
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "distilbert/distilgpt2",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    WRITER,
     "google/vit-base-patch16-224",
     "timm/resnet18.a1_in1k",
     "timm/resnet50.a1_in1k",

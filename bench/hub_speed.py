@@ -27,7 +27,7 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH = 32
 THREADS = len(os.sched_getaffinity(0))
 
-# It does the work, and gives its seconds if those of the call are not the right ones.
+# It does the work. One that times itself returns its seconds; otherwise the whole call is timed.
 Work = Callable[[], object]
 # The task, ours, and the others by name.
 Race = tuple[str, Work, dict[str, Work]]
@@ -88,15 +88,10 @@ class Tasks:
                 y = np.einsum("ntw,nt->nw", y, x.attention_mask.astype(np.float32))
                 y /= np.linalg.norm(y, axis=1, keepdims=True)
 
-        call: list[str | Path] = [
-            f"hf:{ENCODER}",
-            self.lines(texts),
-            "--output",
-            self.folder / "x.npy",
-        ]
+        lines = self.lines(texts)
         yield (
             f"Embed {len(texts):,} texts",
-            lambda: self.ours("embed", *call),
+            lambda: self.ours("embed", f"hf:{ENCODER}", lines, "--output", self.folder / "x.npy"),
             {"ONNX Runtime, sorted batches": theirs},
         )
 

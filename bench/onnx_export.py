@@ -18,6 +18,7 @@ import torch_net
 from common import exit_with
 
 IMAGE = (3, 224, 224)
+EXPORTERS = {"dynamo": True, "TorchScript": False}
 
 
 def randomize(model: torch.nn.Module, x: torch.Tensor) -> torch.nn.Module:

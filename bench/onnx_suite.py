@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from common import BUILD, exit_with, note
+from common import OUR_PACKAGE, exit_with, note
 
 VERSION = "1.22.0"
 DATA = "onnx/backend/test/data"
@@ -74,7 +74,7 @@ def main() -> int:
     parser.add_argument("pattern", nargs="?", default="*", help="of the cases' names")
     parser.add_argument("--refusals", action="store_true", help="list them too")
     args = parser.parse_args()
-    sys.path.append(str(BUILD / "release/python"))
+    sys.path.append(str(OUR_PACKAGE))
     sl = importlib.import_module("singa_like")
     counts: Counter[str] = Counter()
     for path in sorted(download().glob(f"*/{args.pattern}/model.onnx")):

@@ -22,16 +22,8 @@ def our_logits(
         )
         save_file(weights, stored)
         np.save(x, images.numpy())
-        command: list[str | Path] = [
-            program,
-            "import",
-            job_path("resnet18"),
-            "--weights",
-            stored,
-            "--out",
-            model,
-        ]
-        run_ours(command, {"data.normalize": "imagenet"})
+        job, settings = job_path("resnet18"), {"data.normalize": "imagenet"}
+        run_ours([program, "import", job, "--weights", stored, "--out", model], settings)
         run_ours([program, "predict", model, x, "--output", y], {})
         return torch.from_numpy(np.load(y))
 

@@ -11,10 +11,9 @@ import torch
 import torchvision
 
 from common import argument_parser, exit_with, markdown_table, note, run_ours
-from onnx_export import export, randomize
+from onnx_export import EXPORTERS, export, randomize
 
 MODELS = ["resnet18", "vgg11", "squeezenet1_1", "mobilenet_v2"]
-EXPORTERS = {"dynamo": True, "TorchScript": False}
 TOLERANCE = 1e-4
 
 
