@@ -376,6 +376,8 @@ class Methods(Exchange):
     @pytorch_keywords
     def chunk(self, chunks: int, axis: int = 0) -> tuple[Tensor, ...]:
         """At most so many pieces of one size, of which the last may be shorter."""
+        if chunks < 1:
+            raise _native.InputError(f"the number of chunks must be above 0, got {chunks}")
         pieces: tuple[Tensor, ...] = self.split(-(-self.swapaxes(axis, 0).shape[0] // chunks), axis)
         return pieces
 

@@ -157,6 +157,15 @@ def test_integers_are_exact_and_keep_their_types():
         x * 2
 
 
+def test_arrangements_that_cannot_be_made():
+    with pytest.raises(sl.InputError, match="chunks must be above 0"):
+        sl.ones(4).chunk(0)
+    with pytest.raises(sl.InputError, match="two axes"):
+        sl.tensor(1.0).diagonal(0, -1)
+    with pytest.raises(sl.InputError, match="cannot pad"):
+        sl.functional.pad(sl.ones(4), (-(2**63), 0))
+
+
 def test_new_tensors():
     assert (sl.tensor([1.5]).dtype, sl.tensor(np.ones(1)).dtype) == ("float32", "float64")
     assert (sl.arange(3).tolist(), sl.arange(1, 2, 0.5).tolist()) == ([0, 1, 2], [1, 1.5])

@@ -98,6 +98,8 @@ void AddQuantize(CLI::App* program) {
       ->type_name("MODEL")
       ->check(NotEmpty);
   arguments->reading.AddTo(command);
+  for (const char* of_data : {"--format", "--skip-bad-images", "--set"})
+    command->get_option(of_data)->needs("--calibrate");
   command->callback([arguments] { RunQuantize(*arguments); });
 }
 

@@ -170,7 +170,8 @@ Metrics Evaluate(const Model& model, const Dataset& set, Group& group, Tensor* p
   return examiner.Result();
 }
 
-Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group) {
+Metrics EvaluateInTraining(const Model& model, const Dataset& set, Group& group,
+                           Tensor* predictions) {
   try {
     return Evaluate(model, set, group, predictions);
   } catch (const NotFiniteError&) {

@@ -41,7 +41,8 @@ Metrics Evaluate(const Model& model, const Dataset& set, Group& group = *Group::
 
 /// The same for a model in training, which may have diverged. If it fails on most samples then
 /// none of them is to blame, and the result is a loss of NaN without any other metric.
-Metrics Evaluate(const Model& model, const Dataset& set, Tensor* predictions, Group& group);
+Metrics EvaluateInTraining(const Model& model, const Dataset& set, Group& group,
+                           Tensor* predictions);
 
 /// Whether the model's accuracy on these targets can differ from the share of samples for which its
 /// whole answer is right: that of a binary loss counts each output apart.

@@ -224,7 +224,8 @@ Findings Trainer::Judge(const Dataset& set, const char* name) const {
   Findings findings = {name, set, {}, {}};
   const bool of_masks = PredictsMasks(net_) && set.ReadTargets(0, 1).nDim() > 1;
   const bool predicts = folder_ != nullptr && !PredictsTokens(net_) && !of_masks;
-  findings.metrics = Evaluate(model_, set, predicts ? &findings.predictions : nullptr, group_);
+  findings.metrics =
+      EvaluateInTraining(model_, set, group_, predicts ? &findings.predictions : nullptr);
   if (!std::isfinite(findings.metrics.loss)) Diverge("the loss in evaluation");
   if (writes()) findings.baseline = baselines_.For(model_, name, set);
   if (writes() && of_masks) findings.predictions = SampleMasks(model_, set);

@@ -32,6 +32,12 @@ TEST_F(Program, EvalAgreesWithTrain) {
               ContainsRegex("^30 samples  loss .*  accuracy 100.00%  auc 1.000  f1 1.000\n$"));
 }
 
+TEST_F(Program, SettingsAreShownAsAJobHasThem) {
+  dir_.Write("varies.prototxt", "input_shape: [-1, 3] seed: 18446744073709551615");
+  EXPECT_EQ(Output({"summary", "varies.prototxt", "--settings"}),
+            "input_shape: -1\ninput_shape: 3\nseed: 18446744073709551615\n");
+}
+
 TEST_F(Program, TrainPrintsPlainLinesIntoAFile) {
   const Outcome outcome = Run({"train", "job.prototxt", "--set", "name=../x"});
   EXPECT_THAT(outcome.err, ContainsRegex("epoch 4/4  loss .* samples/s\n"));

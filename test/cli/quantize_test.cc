@@ -24,6 +24,7 @@ TEST_F(Quantizing, WritesAModelThatPredictsTheSameAndCanBeTimed) {
 
   ExpectRefusal({"quantize", "q", "--out", "r"}, {"int8 already"});
   ExpectRefusal({"quantize", model, "--out", model}, {"--out"});
+  ExpectRefusal({"quantize", model, "--out", "r", "--format", "table"}, {"--calibrate"});
   dir_.Write("config.json", "{}");  // Which makes the folder a checkpoint.
   ExpectRefusal({"quantize", ".", "--out", "q"}, {"--out would replace"});
   ExpectRefusal({"bench", "q"}, {"--inference"});

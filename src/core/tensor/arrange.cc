@@ -114,6 +114,7 @@ Tensor Expand(const Tensor& x, const std::vector<int64_t>& sizes) {
 }
 
 Tensor Diagonal(const Tensor& x, int64_t first, int64_t second) {
+  Require(x.nDim() >= 2, "Diagonal: expected two axes or more, got the shape {}", x.shape());
   const std::vector<size_t> pair = Axes({first, second}).In(x.nDim());
   if (IsTracing()) {  // Every so many elements of the two axes, once they are joined.
     std::vector<size_t> order = Axes().In(x.nDim());
@@ -245,7 +246,7 @@ Tensor Pad(const Tensor& x, const std::vector<int64_t>& amounts, PadMode mode,
     const auto size = static_cast<int64_t>(shape[axis]);
     const int64_t before = amounts[i];
     const int64_t after = amounts[i + 1];
-    const int64_t begin = std::max<int64_t>(-before, 0);
+    const int64_t begin = -std::clamp<int64_t>(before, -size - 1, 0);
     const int64_t end = size + std::min<int64_t>(after, 0);
     if (begin > end || std::max(before, after) > INT32_MAX)
       Reject("Pad: cannot pad {} by {}", x.shape(), SizesText(amounts));
