@@ -161,7 +161,7 @@ def test_arrangements_that_cannot_be_made():
     with pytest.raises(sl.InputError, match="chunks must be above 0"):
         sl.ones(4).chunk(0)
     with pytest.raises(sl.InputError, match="two axes"):
-        sl.tensor(1.0).diagonal(0, -1)
+        sl.tensor(1.0).diagonal(dim1=0, dim2=-1)
     with pytest.raises(sl.InputError, match="cannot pad"):
         sl.functional.pad(sl.ones(4), (-(2**63), 0))
 

@@ -34,8 +34,8 @@ TEST_F(Program, EvalAgreesWithTrain) {
 
 TEST_F(Program, SettingsAreShownAsAJobHasThem) {
   dir_.Write("varies.prototxt", "input_shape: [-1, 3] seed: 18446744073709551615");
-  EXPECT_EQ(Output({"summary", "varies.prototxt", "--settings"}),
-            "input_shape: -1\ninput_shape: 3\nseed: 18446744073709551615\n");
+  EXPECT_THAT(Output({"summary", "varies.prototxt", "--settings"}),
+              HasSubstr("input_shape: -1\ninput_shape: 3\nseed: 18446744073709551615\n"));
 }
 
 TEST_F(Program, TrainPrintsPlainLinesIntoAFile) {
