@@ -12,6 +12,7 @@
 #include <memory>
 #include <new>
 #include <string_view>
+#include <utility>
 
 namespace {
 
@@ -79,18 +80,21 @@ void Keep(Vector x) {
   for (int lane = 0; lane < kLanes; ++lane) sink = x[lane];
 }
 
-/// Repeats a step, and gives the operations. The compiler may not know `a`.
+/// Each chain is a variable of its own. Those in an array would be stored to memory at each step.
+template <typename Type>
+void Repeat(Vector a, auto... chains) {
+  for (int step = 0; step < kSteps; ++step) (Type::Step(chains, a), ...);
+  Keep((chains + ...));
+}
+
+/// Repeats a step, and gives the operations. The compiler may not know the values.
 template <typename Type>
 double Burst() {
   const volatile float opaque = 0.5F;
-  const Vector a = Vector{} + opaque;
-  std::array<Vector, kChains> chains;
-  for (Vector& x : chains) x = Vector{} + opaque;
-  for (int step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 24
-    for (Vector& x : chains) Type::Step(x, a);
-  }
-  for (const Vector& x : chains) Keep(x);
+  const auto unknown = [&](int /*chain*/) { return Vector{} + opaque; };
+  [&]<int... kChain>(std::integer_sequence<int, kChain...>) {
+    Repeat<Type>(unknown(0), unknown(kChain)...);
+  }(std::make_integer_sequence<int, kChains>());
   return 2.0 * Type::kProducts * kLanes * kChains * kSteps;
 }
 
