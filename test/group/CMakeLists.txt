@@ -14,6 +14,11 @@ if(mpi_version MATCHES "\\) [1-4]\\.")
 else()
   set(mpi_options "--mca btl self,sm --mca smsc ^cma")
 endif()
+# A launch that takes longer has hung. LeakSanitizer's slow unwinder makes one take 25 times as long.
+set(mpi_seconds 120)
+if(SINGA_SANITIZE)
+  set(mpi_seconds 1200)
+endif()
 configure_file(local-mpirun.in ${launcher} @ONLY)
 configure_file(two-host-mpirun.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/two-host-mpirun @ONLY)
 
