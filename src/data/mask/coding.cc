@@ -73,7 +73,7 @@ int32_t MaskCoding::ClassOf(const StoredMask& mask, int32_t code) const {
             ColourName(mask.ColourOf(code)));
     return found->second;
   }
-  if (mask.kind == StoredMask::kBits && (conf_.has_threshold() || !codes_.empty())) return code;
+  if (mask.kind == StoredMask::kBits && CodedClasses(conf_) >= 2) return code;
   if (conf_.has_threshold())
     return std::cmp_less(mask.BrightnessOf(code), conf_.threshold()) ? 0 : 1;
   Require(mask.kind != StoredMask::kColours || !palette_.empty(),
