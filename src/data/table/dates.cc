@@ -132,10 +132,11 @@ std::optional<Moment> ParseTime(std::string time) {
     time.resize(time.size() - utc.size());
     moment.offset = moment.offset.value_or(0);
   }
-  // As a duration, the library would take 9:75.
-  for (size_t colon = 0; colon + 2 < time.size(); ++colon) {
-    if (time[colon] == ':' && IsDigitChar(time[colon + 2]) && time.compare(colon + 1, 2, "60") > 0)
-      return std::nullopt;
+  // As a duration, the library would take 9:75 and 9:30:100.
+  for (size_t at = time.find(':'); at != std::string::npos; at = time.find(':', at)) {
+    const auto first = time.begin() + static_cast<ptrdiff_t>(++at);
+    const std::string_view digits(first, std::find_if_not(first, time.end(), IsDigitChar));
+    if (digits.size() > 2 || (digits.size() == 2 && digits > "60")) return std::nullopt;
   }
   const bool twelve_hours = time.ends_with('m');
   const std::string format =
