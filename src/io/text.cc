@@ -23,8 +23,26 @@ const char* MarkedEncoding(std::string_view bytes) {
   return WithoutByteOrderMark(bytes).size() < bytes.size() ? "UTF-8" : nullptr;
 }
 
-/// Nothing if the bytes are not in that encoding.
+/// The bytes of the character at the start of `text`, or less than 0 if that is not UTF-8.
+utf8proc_ssize_t FirstCharacter(std::string_view text, utf8proc_int32_t* code) {
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                          code);
+}
+
+/// iconv would also take numbers beyond the end of Unicode.
+bool IsUtf8(std::string_view text) {
+  for (utf8proc_int32_t code = 0; !text.empty();) {
+    const auto length = FirstCharacter(text, &code);
+    if (length < 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+/// Nothing if the bytes are not in that encoding. Otherwise it may take them.
 std::optional<std::string> ConvertToUtf8(std::string& bytes, const char* encoding) {
+  if (encoding == std::string_view("UTF-8"))
+    return IsUtf8(bytes) ? std::optional(std::move(bytes)) : std::nullopt;
   iconv_t opened = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(opened) == -1) {
     throw Error(fmt::format("this system's iconv cannot read {}", encoding));
@@ -46,8 +64,7 @@ std::optional<std::string> ConvertToUtf8(std::string& bytes, const char* encodin
 /// The bytes of the UTF-8 character at the start of `text`; 0 for a control character or for none.
 size_t PrintableLength(std::string_view text) {
   utf8proc_int32_t code = 0;
-  const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                       std::ssize(text), &code);
+  const auto length = FirstCharacter(text, &code);
   return length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC ? length : 0;
 }
 

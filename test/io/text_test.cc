@@ -18,6 +18,11 @@ TEST(Text, IsTheSameInEachEncoding) {
   EXPECT_EQ(WithoutByteOrderMark("\xEF\xBB"), "\xEF\xBB");
 }
 
+TEST(Text, ANumberBeyondUnicodeIsNotUtf8) {
+  EXPECT_EQ(DecodeText("\xF7\xA9\xA9\xA9").text, "÷©©©");
+  EXPECT_THROW(DecodeText("\xEF\xBB\xBF\xF7\xA9\xA9\xA9"), InputError);
+}
+
 TEST(Text, AnExcerptIsShortAndValidUtf8) {
   EXPECT_EQ(Excerpt("é€😀\n\x1B"), "é€😀\\x0a\\x1b");
   // Latin-1, an overlong form, a surrogate, and a cut character.
