@@ -35,12 +35,14 @@ bool IsSmall(const Net& net) {
   return work < 20'000;
 }
 
-/// Whether it may rightly refuse inputs of its own shapes, for their values or their lengths.
+/// Whether it may rightly refuse inputs of its own shapes, for their values or their lengths. An
+/// int8 layer checks its weights when it packs them, for the first prediction.
 bool IsChoosy(const Net& net) {
   const auto reads_indices = [](const auto& layer) {
     return layer->layer_type() == "onnx" || layer->layer_type() == "embedding";
   };
   return std::ranges::any_of(net.layers(), reads_indices) ||
+         std::ranges::any_of(net.conf().layer(), &LayerConf::has_int8) ||
          std::ranges::any_of(net.input_shapes(), [](const Shape& shape) { return Varies(shape); });
 }
 
