@@ -169,6 +169,11 @@ HWY_INLINE void StoreRounded(Vec<float> first, Vec<float> second, uint8_t* to) {
   const __m128i bytes =
       _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi32(bytes, 0b11011000));
+#elif HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2  // Packing works within each 128 bits.
+  const __m512i shorts = _mm512_packs_epi32(NearestWords(first).raw, NearestWords(second).raw);
+  const __m512i order = _mm512_zextsi256_si512(_mm256_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13));
+  const __m512i bytes = _mm512_permutexvar_epi32(order, _mm512_packus_epi16(shorts, shorts));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_castsi512_si256(bytes));
 #else
   StoreRounded(first, to);
   StoreRounded(second, to + kWords);
