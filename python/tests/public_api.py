@@ -53,6 +53,8 @@ def class_lines(name, cls):
         if each.__module__.startswith("singa_like") and not any(issubclass(b, each) for b in bases):
             members = dict.fromkeys(inspect.get_annotations(each)) | vars(each) | members
     for member, value in sorted(members.items()):
+        if member.startswith("__sklearn") or member.endswith("_request"):
+            continue  # scikit-learn's protocols may change with it.
         if member.startswith("__"):
             if inspect.isfunction(value) and member.strip("_") not in NOT_OPERATORS:
                 yield f"{name}.{member}"
