@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from program import run
 
 import singa_like as sl
 from singa_like import _cells
@@ -33,6 +34,30 @@ def fitted(x=FRAME, y=Y, **settings):
     net = sl.Net([Dense(3)], 3, device=sl.Device(threads=1), **settings)
     net.fit(x, y, epochs=2, progress=False)
     return net
+
+
+@pytest.mark.filterwarnings("ignore:.*takes a table's rows as numbers")
+@pytest.mark.parametrize("targets", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("through_onnx", [False, True])
+def test_an_exported_job_reads_a_table_as_its_model_did(tmp_path, targets, through_onnx):
+    frame = (FRAME * 9 + 170).assign(a=X[:, 0] * 5 + 40, b=X[:, 1] - 7)
+    frame.to_csv(tmp_path / "train.csv", index=False)
+    frame.iloc[:, ::-1].to_csv(tmp_path / "reversed.csv", index=False)
+    ignored = [] if "b" in targets else ["b"]
+    data = {"train": {"path": tmp_path / "train.csv"}, "targets": targets, "ignore_column": ignored}
+    layers = [sl.layers.Ensemble(len(targets), members=2, hidden=[4])]
+    job = {"data": data, "layer": layers, "loss": "mse", "epochs": 3, "threads": 1}
+    model = sl.train(job, progress=False).model
+    model.save(tmp_path / "model.safetensors")
+    if through_onnx:
+        model.export(tmp_path / "model.onnx")
+        done = run(tmp_path, "import", "model.onnx", "--out", "model.safetensors")
+        assert ": 1 layer and " in done.stdout
+    run(tmp_path, "export", "model.safetensors", "--out", "further.prototxt")
+
+    settings = [f"data.train.path={tmp_path}/reversed.csv", "optimizer.learning_rate=1e-12"]
+    further = sl.train(tmp_path / "further.prototxt", *settings, progress=False).model
+    assert_allclose(further.predict(frame), model.predict(frame), rtol=1e-5)
 
 
 def test_every_form_of_a_table_gives_what_its_file_does(tmp_path):

@@ -9,6 +9,7 @@
 #include "cli/paths.h"
 #include "cli/stop_signals.h"
 #include "io/inputs.h"
+#include "io/text.h"
 #include "singa-like/train/interchange.h"
 #include "train/report/summary.h"
 
@@ -51,8 +52,8 @@ void RunImport(const ImportArguments& arguments) {
                {"input_shape", Signed(JoinedInputShape(loaded.net))},
                {"output_shape", Signed(loaded.net.output_shape())}});
   } else {
-    Print(fmt::format("saved {}: {} layers and {} learnable parameters, from {} to {}\n",
-                      arguments.out, summary.layers.size(),
+    Print(fmt::format("saved {}: {} and {} learnable parameters, from {} to {}\n", arguments.out,
+                      Counted(summary.layers.size(), "layer"),
                       Grouped(static_cast<double>(summary.parameters)), DescribeInputs(loaded.net),
                       ToString(loaded.net.output_shape())));
   }

@@ -19,6 +19,7 @@
 #include "cli/progress.h"
 #include "cli/shell_word.h"
 #include "cli/stop_signals.h"
+#include "io/text.h"
 #include "train/monitor.h"
 #include "train/report/summary.h"
 #include "train/run_folder.h"
@@ -70,10 +71,11 @@ std::string DescribeStart(const JobConf& conf, const TrainStart& start) {
   const NetSummary summary = Summarize(start.net);
   std::string text;
   for (const std::string& line : start.description) text += line + '\n';
-  text += fmt::format("{}: {} layers, {} parameters\n{}: {}\nsamples of shape {}: {} to train",
-                      conf.name(), summary.layers.size(), count(summary.parameters),
-                      start.net.device()->name(), start.net.device()->description(),
-                      DescribeInputs(start.net), count(start.train_samples));
+  text +=
+      fmt::format("{}: {}, {} parameters\n{}: {}\nsamples of shape {}: {} to train", conf.name(),
+                  Counted(summary.layers.size(), "layer"), count(summary.parameters),
+                  start.net.device()->name(), start.net.device()->description(),
+                  DescribeInputs(start.net), count(start.train_samples));
   if (start.validation_samples > 0) text += ", " + count(start.validation_samples) + " to validate";
   if (start.test_samples > 0) text += ", " + count(start.test_samples) + " to test";
   if (start.processes > 1)

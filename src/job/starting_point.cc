@@ -11,6 +11,7 @@
 
 #include "data/mask/coding.h"
 #include "data/standardizer.h"
+#include "data/table/uses.h"
 #include "data/table/vocabulary.h"
 #include "io/image_settings.h"
 #include "io/init_from.h"
@@ -173,7 +174,7 @@ std::optional<ModelInfo> InheritedTable(const Job& job) {
   const bool fits_anew = conf.has_table() || !conf.ignore_column().empty() ||
                          !conf.class_name().empty() || normalize == "imagenet" ||
                          (conf.has_normalize() && normalize == "standard");
-  const bool by_shape = !shape.empty() && conf.has_target() && !fits_anew;
+  const bool by_shape = !shape.empty() && NamesTargets(conf) && !fits_anew;
   const bool by_ids = StartsWithColumns(job.conf());
   if (job.conf().init_from().empty() || (!by_shape && !by_ids)) return std::nullopt;
 

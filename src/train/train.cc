@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "data/table/uses.h"
 #include "job/net.h"
 #include "job/starting_point.h"
 #include "model/net/merging.h"
@@ -23,7 +24,7 @@ TrainResult TrainIn(const std::shared_ptr<Group>& group, const Job& written,
   std::optional<RunFolder> folder;
   if (!options.out.empty()) folder.emplace(options, *group);
 
-  const bool may_resume_table = folder && job.conf().data().has_target();
+  const bool may_resume_table = folder && NamesTargets(job.conf().data());
   // A text's vocabulary may have come from an init_from that is gone.
   const bool may_resume_text = folder && job.conf().data().has_text() && job.conf().has_init_from();
   Base base = OpenBase(job);

@@ -259,7 +259,8 @@ void LeaveScalingToGraph(ForeignNet* foreign) {
           "targets' own units, so the loss differs from the original model's");
     }
   }
-  foreign->info.clear_preprocessing();
+  // That the inputs need no more normalisation is then known, and a job may not add any unasked.
+  if (foreign->info.has_preprocessing()) foreign->info.mutable_preprocessing()->Clear();
   ClearTargetScaling(&foreign->info);
 }
 

@@ -21,6 +21,11 @@ enum class ColumnUse {
   kIgnored,
 };
 
+/// Whether the settings name the columns to predict, in either of the two ways.
+inline bool NamesTargets(const DataConf& conf) {
+  return conf.has_target() || !conf.targets().empty();
+}
+
 struct ColumnUses {
   /// Rejects a column that is not among `names`, or has settings that contradict each other.
   ColumnUses(const DataConf& conf, const std::vector<std::string>& names);

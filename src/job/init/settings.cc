@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/muted_warnings.h"
+#include "data/table/uses.h"
 #include "data/table/vocabulary.h"
 #include "job/init/draft.h"
 #include "job/language.h"
@@ -97,8 +98,7 @@ JobConf GivenSettings(const StarterRequest& request) {
   }
   JobConf given = job.conf();
   DataConf& data = *given.mutable_data();
-  job.Require("data.target",
-              request.targets.empty() || (!data.has_target() && data.targets().empty()),
+  job.Require("data.target", request.targets.empty() || !NamesTargets(data),
               "--target names the target already; leave one out");
   if (request.targets.size() == 1) data.set_target(request.targets[0]);
   if (request.targets.size() > 1)

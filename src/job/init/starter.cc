@@ -5,6 +5,7 @@
 
 #include "data/formats.h"
 #include "data/table/memory.h"
+#include "data/table/uses.h"
 #include "io/text.h"
 #include "job/init/draft.h"
 #include "model/loss/formulas.h"
@@ -118,8 +119,8 @@ Starter DraftStarter(const StarterRequest& request) {
   Draft draft{request, given};
   DataFormat format = FormatOf(draft.Data().train(), given.data().has_text());
   const DataConf& data = given.data();
-  const bool names_columns = data.has_target() || !data.targets().empty() || data.has_table() ||
-                             !data.ignore_column().empty();
+  const bool names_columns =
+      NamesTargets(data) || data.has_table() || !data.ignore_column().empty();
   const std::string ending = EndingOfData(request.data);
   const bool guessed = format == DataFormat::kTable && !names_columns &&
                        NamedTable::Find(request.data) == nullptr && !data.train().has_format() &&
