@@ -1,4 +1,6 @@
 // A net's graph: each layer by its writer, or else by tracing it.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -147,7 +149,7 @@ class NetWriter {
         if (own_part) shape = sample;
         const double* first = all.data() + (own_part ? column : 0);
         x = Apply(op, x, Tensor::From(shape, std::vector(first, first + Product(shape))),
-                  several ? graph_.Claim(node + suffix) : node);
+                  several ? graph_.Claim(fmt::format("{}{}", node, suffix)) : node);
       };
       apply("Sub", kMeanNode, info_.preprocessing().mean());
       apply("Div", kStdNode, info_.preprocessing().std());
