@@ -60,7 +60,7 @@ std::vector<Feature> RandomPosition(std::mt19937& random) {
 // same weights, checks nothing, and keeps eight sums in registers.
 class BareNet {
  public:
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
   static constexpr int kLanes = 16;
 #elif defined(__AVX__)
   static constexpr int kLanes = 8;

@@ -48,7 +48,7 @@ int main() try {
   std::mutex mutex;  // Guards the handle `latest` alone. Copying a Model is cheap.
   singa::Model latest = singa::Model::Snapshot(net);
   const auto current = [&] {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     return latest;
   };
 
@@ -72,7 +72,7 @@ int main() try {
       net.TrainOnBatch(x, labels);
       if (step % 20 != 0) continue;
       const singa::Model snapshot = singa::Model::Snapshot(net);
-      const std::lock_guard lock(mutex);
+      const std::scoped_lock lock(mutex);
       latest = snapshot;
     }
   }  // The servers stop here.

@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / ".clang-tidy"
 TIDY = [
-    "clang-tidy-19",
+    "clang-tidy-22",  # It skips system headers, where earlier ones spend most of their time.
     "--quiet",
     f"--config-file={CONFIG}",
     "--extra-arg=-Wno-unknown-warning-option",
@@ -74,6 +74,12 @@ def file_digest(path: Path) -> str:
     return digest(path.read_bytes())
 
 
+@functools.cache
+def compiler_headers(compiler: str) -> str:
+    """The folder of the compiler's own headers. Clang needs its omp.h."""
+    return subprocess.check_output([compiler, "-print-file-name=include"], text=True).strip()
+
+
 def fingerprint(unit: Unit, version: str) -> str | None:
     """A hash of all that decides the findings, or None if the unit cannot be preprocessed.
 
@@ -101,7 +107,7 @@ def check(unit: Unit, cache: Path, version: str) -> tuple[str, list[str]]:
         flag for flag in unit.command[1 : unit.command.index("-o")] if not GCC_ONLY.fullmatch(flag)
     ]
     result = subprocess.run(
-        [*TIDY, unit.file, "--", *flags],
+        [*TIDY, unit.file, "--", *flags, "-idirafter", compiler_headers(unit.command[0])],
         cwd=unit.directory,
         capture_output=True,
         text=True,

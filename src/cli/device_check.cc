@@ -74,6 +74,7 @@ class Child {
     close(ends[id_ == 0 ? 0 : 1]);
     stream_ = id_ == 0 ? fdopen(ends[1], "w") : fdopen(ends[0], "r");
     if (id_ != 0) return;
+    // NOLINTNEXTLINE(bugprone-exception-escape): the child must end, not unwind the parent's stack.
     [&]() noexcept { CheckInChild(name, first, stream_); }();
     _exit(0);
   }

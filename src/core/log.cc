@@ -31,7 +31,7 @@ void Warn(const std::string& message) {
 }
 
 WarningHandler SetWarningHandler(WarningHandler handler) {
-  const std::lock_guard lock(handler_mutex);
+  const std::scoped_lock lock(handler_mutex);
   return std::exchange(warning_handler, std::move(handler));
 }
 

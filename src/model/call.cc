@@ -92,7 +92,7 @@ Tensor Layer::operator()(const Tensor& x) { return Only((*this)(std::vector{x}),
 std::vector<Tensor> Layer::Leaves() { return LeavesOf(param_values()); }
 
 std::vector<Tensor> Layer::LeavesOf(const std::vector<Tensor>& values) {
-  const std::lock_guard lock(tracking_->mutex);
+  const std::scoped_lock lock(tracking_->mutex);
   std::vector<Tensor>& leaves = tracking_->leaves;
   leaves.resize(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
@@ -149,7 +149,7 @@ void LayerCall::Within(Layer& layer, int flag, const std::vector<Shape>& in_samp
   Require(flag == kTrain || flag == kEval, "the flag is kTrain or kEval, got {}", flag);
   // Evaluation changes nothing, so that threads can share the layers.
   if (layer.set_up_ && flag == kEval && !IsRecording()) return work();
-  const std::lock_guard turn(*layer.turn_);
+  const std::scoped_lock turn(*layer.turn_);
   if (innermost_layer == nullptr) {
     if (!layer.set_up_) SetUp(layer, in_samples);
     work();
@@ -268,7 +268,7 @@ std::vector<Tensor> LayerCall::AsOperation(Layer& layer, int flag,
                      y = save(y, !forward)](std::vector<Tensor> dy,
                                             const std::vector<bool>& wanted) {
     Require(!alive.expired(), "the layer has been destroyed or set up anew since it was called");
-    const std::lock_guard turn(*layer.turn_);
+    const std::scoped_lock turn(*layer.turn_);
     const auto restored = [](const std::vector<SavedTensor>& saved) {
       std::vector<Tensor> tensors(saved.size());
       std::ranges::transform(saved, tensors.begin(), &SavedTensor::operator*);

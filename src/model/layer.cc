@@ -23,7 +23,7 @@ namespace {
 // overrides neither.
 class Delegation {
  public:
-  Delegation(const Layer* layer, const char* method) : outer_(current) {
+  Delegation(const Layer* layer, const char* method) {
     Require(current != layer, "this layer does not override {}", method);
     current = layer;
   }
@@ -33,7 +33,7 @@ class Delegation {
 
  private:
   static inline thread_local const Layer* current = nullptr;
-  const Layer* outer_;
+  const Layer* outer_ = current;
 };
 
 }  // namespace
@@ -273,7 +273,7 @@ void Layer::Bind(size_t i, const Tensor& leaf) {
   Require(i < params_.size() && param_values()[i].SharesMemoryWith(params_[i]),
           "only parameters that AddParam made can be shared");
   params_[i] = leaf.Detach();
-  const std::lock_guard lock(tracking_->mutex);
+  const std::scoped_lock lock(tracking_->mutex);
   tracking_->leaves.resize(std::max(tracking_->leaves.size(), params_.size()));
   tracking_->leaves[i] = leaf;
 }

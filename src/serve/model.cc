@@ -312,7 +312,7 @@ Model Model::Quantize(const std::vector<Tensor>& calibration, OutputChange* chan
 const Tokenizer& Model::tokenizer() const {
   Require(info().has_text(),
           "this model was not trained on text, or has no tokenizer, so it has no vocabulary");
-  const std::lock_guard lock(parts_->making_tokenizer);
+  const std::scoped_lock lock(parts_->making_tokenizer);
   if (!parts_->tokenizer) parts_->tokenizer = Tokenizer::For(info().text());
   return *parts_->tokenizer;
 }

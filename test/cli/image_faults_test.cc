@@ -106,7 +106,7 @@ class ImageFaults : public Program {
 
   static constexpr const char* kModel = "run/model.safetensors";
   std::string said_;
-  std::mt19937 random_{1};  // NOLINT(*-msc32-c, *-msc51-cpp)
+  std::mt19937 random_{1};
 };
 
 TEST_F(ImageFaults, InitKeepsDrawingsOnATransparentGroundVisible) {

@@ -19,7 +19,7 @@ struct GpuHoldings {
     Convolve({{{2, 2}}}, x, Tensor({1, 1, 2, 2}, gpu));
     Mult(Reshape(x, {64, 64}), Reshape(x, {64, 64}));
     Backend& backend = DeviceAccess::BackendOf(*gpu);
-    const std::lock_guard lock(backend);
+    const std::scoped_lock lock(backend);
     recording = backend.Record([&] { x += 1; });
     if (backend.link_identity().empty()) return;
     link = backend.Link(backend.NewLinkToken(), 0, 1);

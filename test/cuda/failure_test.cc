@@ -23,7 +23,7 @@ void UseEveryLibrary(const std::shared_ptr<Device>& gpu) {
   const Tensor y = Convolve(spec, x, weight);
   const Tensor square = Reshape(ConvolveWeightGradient(spec, x, y), {2, 2});
   Tensor product = Affine(square, square, Tensor({2}, gpu)).Clone();
-  const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
+  const std::scoped_lock lock(DeviceAccess::BackendOf(*gpu));
   DeviceAccess::BackendOf(*gpu).Record([&] { product += 1; })->Replay();
   EXPECT_TRUE(Near(product, Values(4, 8193)));
   EXPECT_EQ(Sum(ConvolveInputGradient(spec, y, weight, x.shape())), 256);

@@ -140,12 +140,12 @@ class CudaDesertedLink : public StandInTest {
     link_ = LinkOf(*gpu_, 0);
   }
   std::unique_ptr<DeviceLink> LinkOf(const Device& gpu, size_t rank) const {
-    const std::lock_guard lock(DeviceAccess::BackendOf(gpu));
+    const std::scoped_lock lock(DeviceAccess::BackendOf(gpu));
     return DeviceAccess::BackendOf(gpu).Link(token_, rank, 2);
   }
   void Join(PeerWatch watch) { dynamic_cast<WatchedLink&>(*link_).Join(std::move(watch)); }
   void Sum() {
-    const std::lock_guard lock(DeviceAccess::BackendOf(*gpu_));
+    const std::scoped_lock lock(DeviceAccess::BackendOf(*gpu_));
     link_->StartSum(x_);
     link_->FinishSums();
   }

@@ -41,7 +41,7 @@ TEST_F(CudaStreams, FinishWithMemoryBeforeFreeingIt) {
 TEST_F(CudaStreams, RecordWithoutRunningAndReplayOnNewValues) {
   const auto gpu = NewGpu();
   Tensor x = Tensor::From({2}, Values{1, 2}, gpu);
-  const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
+  const std::scoped_lock lock(DeviceAccess::BackendOf(*gpu));
   const auto recording = DeviceAccess::BackendOf(*gpu).Record([&] { x *= 2; });
   EXPECT_TRUE(Near(x, {1, 2}));
   recording->Replay();
@@ -53,7 +53,7 @@ TEST_F(CudaStreams, RecordWithoutRunningAndReplayOnNewValues) {
 TEST_F(CudaStreams, RefuseToRecordWhatCannotBeReplayed) {
   const auto gpu = NewGpu();
   Tensor x = Tensor::From({1}, Values{1}, gpu);
-  const std::lock_guard lock(DeviceAccess::BackendOf(*gpu));
+  const std::scoped_lock lock(DeviceAccess::BackendOf(*gpu));
   const auto expect_refusal = [&](const char* action, const std::function<void()>& work) {
     EXPECT_THAT([&] { DeviceAccess::BackendOf(*gpu).Record(work); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(action)));

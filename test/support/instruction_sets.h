@@ -9,7 +9,7 @@
 namespace singa::test {
 
 /// Values of ONEDNN_MAX_CPU_ISA that reach every kernel that the processor can run.
-#if defined(__aarch64__)
+#ifdef __aarch64__
 inline constexpr std::array kInstructionSets = {"ALL", "ASIMD"};
 #else
 inline constexpr std::array kInstructionSets = {"ALL", "AVX512_CORE", "AVX2_VNNI", "AVX2", "SSE41"};

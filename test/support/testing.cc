@@ -20,7 +20,7 @@ constexpr DeviceOptions kThreeThreads = {.threads = 3};
 // Null where the machine lacks it, or where "native" already covers it.
 std::shared_ptr<Device> OpenDevice(const std::string& name) {
   if (name == "native") return Platform::GetDefaultDevice();
-#if defined(__x86_64__)
+#ifdef __x86_64__
   if (name == "portable") return CpuLimitedTo("SSE41", kThreeThreads);
 #else
   if (name == "portable") return nullptr;

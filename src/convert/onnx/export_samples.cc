@@ -185,7 +185,7 @@ class Sampler {
   Shape sizes_;
   Samples samples_;
   std::exception_ptr failure_;
-  std::mt19937 random_{1};  // NOLINT(cert-msc*): exports must be reproducible.
+  std::mt19937 random_{1};  // Exports must be reproducible.
 };
 
 }  // namespace

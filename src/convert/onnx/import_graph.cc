@@ -177,7 +177,7 @@ class Tidier {
     if (op != "Identity" && op != "DequantizeLinear" &&
         !(Rearranges(node) && lstm_parts_.contains(node.output(0))))
       return false;
-    const auto host = Platform::GetDefaultDevice();
+    const auto& host = Platform::GetDefaultDevice();
     onnx::Call call = {.node = node, .opset = opset_, .inputs = {}, .device = host, .host = host};
     size_t count = 0;
     for (const std::string& name : node.input()) {

@@ -245,7 +245,7 @@ void Backward(const Tensor& y, const GradOptions& options) {
   for (size_t i = 0; i < targets.size(); ++i) {
     const auto holder = targets[i].node->outputs[targets[i].output].holder.lock();
     if (!holder) continue;
-    const std::lock_guard lock(holder->mutex);
+    const std::scoped_lock lock(holder->mutex);
     Accumulate(std::move(gradients[i]), &holder->gradient);
     holder->gradient = Owned(std::move(holder->gradient), holder->strides);
   }

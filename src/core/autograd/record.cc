@@ -95,7 +95,7 @@ Tensor& Tensor::RetainGrad() {
 Tensor Tensor::grad() const {
   const auto holder = HolderOf(*this);
   if (!holder) return {};
-  const std::lock_guard lock(holder->mutex);
+  const std::scoped_lock lock(holder->mutex);
   return holder->gradient;
 }
 
@@ -108,7 +108,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
           "the gradient of a tensor of the shape {} must have that shape, got {}", shape_,
           gradient.shape());
   Tensor conformed = gradient.empty() ? gradient : gradient.To(device()).AsType(type_);
-  const std::lock_guard lock(holder->mutex);
+  const std::scoped_lock lock(holder->mutex);
   std::swap(holder->gradient, conformed);
 }
 

@@ -29,8 +29,8 @@ thread_local Allocator::Recycler* current_recycler = nullptr;
 Allocator::Allocator(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
 
 Allocator::~Allocator() {
-  const std::lock_guard device_lock(*backend_);
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock device_lock(*backend_);
+  const std::scoped_lock lock(ledger_->mutex);
   for (const auto& [segment, size] : segments_) {
     backend_->Free(segment, size);
     ledger_->use.reserved -= size;
@@ -50,8 +50,8 @@ std::byte* Allocator::Allocate(size_t bytes) {
   }
   const size_t size = RoundUp(std::max<size_t>(bytes, 1) + kGuardBytes, kPieceAlignment);
   // The back end's lock comes first: its operations allocate scratch memory while they hold it.
-  const std::lock_guard device_lock(*backend_);
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock device_lock(*backend_);
+  const std::scoped_lock lock(ledger_->mutex);
 
   const size_t kind = (size / kPieceAlignment) - 1;
   const bool spare = kind < spares_.size() && spares_[kind].count > 0;
@@ -104,7 +104,7 @@ void Allocator::Release(std::byte* memory) noexcept {
       return;
     }
   }
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock lock(ledger_->mutex);
   const auto piece = pieces_.find(memory);
   backend_->NoteReturned(memory, piece->second.size);
   --live_;
@@ -170,8 +170,8 @@ void Allocator::ReleaseSegments(bool small) {
 }
 
 void Allocator::Trim() {
-  const std::lock_guard device_lock(*backend_);
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock device_lock(*backend_);
+  const std::scoped_lock lock(ledger_->mutex);
   for (Spares& spares : spares_) {
     while (spares.count > 0) Free(pieces_.find(spares.pieces[--spares.count]));
   }
@@ -180,7 +180,7 @@ void Allocator::Trim() {
 }
 
 MemoryUse Allocator::use() const {
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock lock(ledger_->mutex);
   return ledger_->use;
 }
 
@@ -192,12 +192,12 @@ std::shared_ptr<Allocator> Allocator::NewArena() const {
 }
 
 size_t Allocator::segment_count() const {
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock lock(ledger_->mutex);
   return segments_.size();
 }
 
 bool Allocator::idle() const {
-  const std::lock_guard lock(ledger_->mutex);
+  const std::scoped_lock lock(ledger_->mutex);
   return live_ == 0;
 }
 

@@ -22,12 +22,12 @@ bool Device::is_host() const { return backend_->is_host(); }
 MemoryUse Device::memory_use() const { return allocator_->use(); }
 
 size_t Device::available_bytes() const {
-  const std::lock_guard lock(*backend_);
+  const std::scoped_lock lock(*backend_);
   return backend_->available_bytes();
 }
 
 void Device::Sync() {
-  const std::lock_guard lock(*backend_);
+  const std::scoped_lock lock(*backend_);
   backend_->Synchronize();
 }
 

@@ -56,7 +56,7 @@ std::shared_ptr<Backend> OpenGpu(int index, const DeviceOptions& options) {
 std::shared_ptr<Device> SharedGpu(int index, const DeviceOptions& options) {
   static std::mutex mutex;
   static std::map<std::tuple<std::string, int, int, Precision>, std::weak_ptr<Device>> in_use;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   std::weak_ptr<Device>& known = in_use[{NamedModule(), index, options.threads, options.precision}];
   std::shared_ptr<Device> device = known.lock();
   if (!device) known = device = std::make_shared<CudaGPU>(index, options);

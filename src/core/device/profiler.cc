@@ -9,13 +9,13 @@
 namespace singa {
 
 void Profiler::Start() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   times_.clear();
   active_ = true;
 }
 
 std::vector<OpTime> Profiler::Stop() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   active_ = false;
   std::vector<OpTime> times;
   times.reserve(times_.size());
@@ -36,7 +36,7 @@ void Profiler::Time(Backend& backend, const char* op, const std::function<void()
   backend.Synchronize();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   OpTime& time = times_[op];
   ++time.calls;
   time.seconds += elapsed.count();

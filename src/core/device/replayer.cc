@@ -42,7 +42,7 @@ Replayer::Entry& Replayer::Find(std::vector<uint64_t> key, const std::vector<Ten
 
 void Replayer::Run(std::vector<uint64_t> key, const std::vector<Tensor>& inputs, const Work& work) {
   Backend& backend = DeviceAccess::BackendOf(*device_);
-  const std::lock_guard lock(backend);  // No other thread's work may get into a recording.
+  const std::scoped_lock lock(backend);  // No other thread's work may get into a recording.
   Entry& entry = Find(std::move(key), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) entry.inputs[i].CopyData(inputs[i]);
   if (entry.recording) return entry.recording->Replay();

@@ -94,7 +94,7 @@ struct Partial {
       value += other.value;
     } else {
       const bool nan = value != value;
-      const bool other_nan = other.value != other.value;
+      const bool other_nan = other.value != other.value;  // NOLINT(misc-redundant-expression)
       const bool tie = nan ? other_nan : other.value == value;
       const bool better = kOp == ReduceOp::kMin ? other.value < value : other.value > value;
       if (tie ? other.index < index : better || other_nan) *this = other;

@@ -61,7 +61,7 @@ struct Group::Parts {
   bool Links(const Tensor& x) const { return link && x.device() == linked; }
   void Disconnect() {
     if (link) {
-      const std::lock_guard lock(DeviceAccess::BackendOf(*linked));
+      const std::scoped_lock lock(DeviceAccess::BackendOf(*linked));
       link->Abandon();
     }
     link.reset();
@@ -136,7 +136,7 @@ void Group::Connect(const std::shared_ptr<Device>& device) {
   if (!has_gpus) return;
 
   Backend& backend = DeviceAccess::BackendOf(*device);
-  const std::lock_guard lock(backend);
+  const std::scoped_lock lock(backend);
   const std::string identity = backend.link_identity();
   constexpr uint64_t kExact = uint64_t{1} << 52U;
   const double number = identity.empty() ? 0 : 1 + std::hash<std::string>()(identity) % kExact;
@@ -192,7 +192,7 @@ void Group::FinishSums() {
   p.Transfer(p.started[0].first, [&](Transport& transport) {
     transport.FinishSums();
     if (!p.link) return;
-    const std::lock_guard lock(DeviceAccess::BackendOf(*p.linked));
+    const std::scoped_lock lock(DeviceAccess::BackendOf(*p.linked));
     p.link->FinishSums();
   });
   for (auto& [x, staged] : std::exchange(p.started, {})) CopyBack(staged, &x);

@@ -36,12 +36,12 @@ class KeySequence {
     return sequence;
   }
   void Restart(uint64_t seed) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     seed_ = seed;
     calls_ = 0;
   }
   RandomKey Next() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const uint64_t call = calls_++;
     // The complement keeps these apart from the keys of layers, whose seeds are small numbers too.
     return {.seed = ~seed_ ^ (call >> 32 << 32), .stream = static_cast<uint32_t>(call)};

@@ -23,7 +23,7 @@ void Run(const char* op, const Tensor& result, const Work& work) {
   const Device& device = *result.device();
   Backend& backend = DeviceAccess::BackendOf(device);
   if (backend.is_dry()) return;
-  const std::lock_guard lock(backend);
+  const std::scoped_lock lock(backend);
   if (DeviceAccess::ProfilerOf(device).active()) {
     DeviceAccess::ProfilerOf(device).Time(backend, op, [&] { work(backend); });
   } else {

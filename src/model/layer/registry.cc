@@ -143,7 +143,7 @@ struct UserLayers {
   }
   /// Null if there is none.
   std::function<std::shared_ptr<Layer>()> Find(const std::string& type) {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     const auto found = creators.find(PlainLayerType(type));
     return found != creators.end() ? found->second : nullptr;
   }
@@ -240,7 +240,7 @@ std::vector<std::string> GetRegisteredLayers(bool with_aliases) {
   for (const BuiltInLayerType& row : BuiltInLayerTypes()) add(row.type);
   if (with_aliases) add("merge");
   UserLayers& user = UserLayers::Get();
-  const std::lock_guard lock(user.mutex);
+  const std::scoped_lock lock(user.mutex);
   for (const auto& [name, create] : user.creators) {
     if (FindBuiltIn(name) == nullptr) names.push_back(name);
   }
@@ -252,7 +252,7 @@ void RegisterLayer(const std::string& type, std::function<std::shared_ptr<Layer>
           "RegisterLayer needs a name and a function");
   Require(!IsReserved(type), "\"{}\" is a built-in layer type; choose another name", type);
   UserLayers& user = UserLayers::Get();
-  const std::lock_guard lock(user.mutex);
+  const std::scoped_lock lock(user.mutex);
   user.creators[PlainLayerType(type)] = std::move(create);
 }
 

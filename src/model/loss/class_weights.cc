@@ -22,7 +22,7 @@ Tensor ClassWeights::On(const std::shared_ptr<Device>& device, DataType type,
   const size_t classes = std::max<size_t>(outputs, 2);  // A single output tells two apart.
   Require(values_.size() == classes, "class_weight has {} values, but there are {} classes",
           values_.size(), classes);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Tensor& weights : placed_) {
     if (weights.device() == device && weights.data_type() == type) return weights;
   }

@@ -20,7 +20,7 @@ class ParamCache {
   std::shared_ptr<const Constants> Get(Layer& layer, Layer* other, const Make& make) {
     std::vector<Tensor> params = layer.param_values();
     if (other != nullptr) std::ranges::copy(other->param_values(), std::back_inserter(params));
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const auto unchanged = [](const Tensor& param, const std::pair<Tensor, uint64_t>& source) {
       return param.SharesMemoryWith(source.first) && param.version() == source.second;
     };

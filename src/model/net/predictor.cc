@@ -72,7 +72,7 @@ std::vector<Tensor> Predictor::Conform(const std::vector<Tensor>& inputs, bool t
 }
 
 const Plan& Predictor::PlanFor(size_t value) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return plans_.try_emplace(value, graph_, value, options_.fuse).first->second;
 }
 

@@ -55,7 +55,7 @@ void Enter() {
 template <class Status, class Body>
 Status Call(Status failure, Status out_of_memory, const Body& body) {
   Enter<Status>();
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   MachineSettings& settings = machine.settings;
   if (settings.calls_until_failure > 0 && --settings.calls_until_failure == 0) {
     return settings.failure_is_for_memory ? out_of_memory : failure;
@@ -85,7 +85,7 @@ struct Resource {
 
 template <class Handle>
 void Destroy(Handle* handle) {
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   delete handle;
 }
 

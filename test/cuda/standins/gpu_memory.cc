@@ -92,7 +92,7 @@ cudaError_t Acquire(void** memory, const Allocate& allocate) {
 template <class Free>
 cudaError_t GiveBack(const Free& free) {
   Enter<cudaError_t>();
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   if (Stream::SpoilCapture()) return last_error = cudaErrorStreamCaptureUnsupported;
   free();
   --machine.counts.resources;

@@ -78,7 +78,7 @@ struct Member {
   // Another thread only looks on, so that tests know when queued work runs.
   void Continue() {
     if (state != ncclInProgress || caller != std::this_thread::get_id()) return;
-    const std::lock_guard lock(machine_mutex);
+    const std::scoped_lock lock(machine_mutex);
     state = job();
     if (state != ncclInProgress) job = nullptr;
   }
@@ -244,7 +244,7 @@ ncclResult_t ncclCommAbort(ncclComm_t comm) {
   while (machine.settings.abort_waits && board.connected == member.size &&
          board.aborted < member.size)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   member.job = nullptr;
   Destroy(comm);
   return ncclSuccess;

@@ -157,7 +157,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 // An error that a wait reports is that of work which is over.
 cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   Stream& stream = *Stream::Of(handle);
   if (stream.capturing()) {
     Stream::SpoilCapture();
@@ -219,7 +219,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   auto work = Stream::Of(stream)->EndCapture();
   *graph = nullptr;
   return RuntimeCall([&] {

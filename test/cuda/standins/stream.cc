@@ -30,7 +30,7 @@ cudaError_t Stream::Add(Work work) {
 }
 
 void Stream::Note(Work work) {
-  const std::lock_guard lock(machine_mutex);
+  const std::scoped_lock lock(machine_mutex);
   captured_here == this ? captured_->push_back(std::move(work)) : queue_.push_back(std::move(work));
 }
 

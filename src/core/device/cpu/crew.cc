@@ -23,7 +23,7 @@ constexpr microseconds kPatienceForWork(2000);
 constexpr microseconds kPatienceForHelper(200);
 
 void Relax() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");

@@ -159,19 +159,19 @@ void Communicator::AwaitSums(const std::function<cudaError_t()>& query) {
 }
 
 void Communicator::RequireSound() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   LookForFailure();
   if (failure_) std::rethrow_exception(failure_);
 }
 
 void Communicator::Abort() noexcept {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   AbortLocked();
 }
 
 void Communicator::Perform(const std::function<void()>& call) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     if (handle_ == nullptr || IsExiting())
       throw Error("NCCL: the link between the GPUs was given up");
@@ -191,7 +191,7 @@ void Communicator::Await(const std::function<bool()>& done) {
   const auto start = std::chrono::steady_clock::now();
   for (;;) {
     {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       LookForFailure();
       if (failure_) std::rethrow_exception(failure_);
       try {

@@ -25,7 +25,7 @@ class CudaBackend::NcclLink final : public WatchedLink {
     backend.communicator_ = communicator_;
   }
   ~NcclLink() override {
-    const std::lock_guard lock(backend_);
+    const std::scoped_lock lock(backend_);
     backend_.AwaitSumsOrTheirFailure();
     Abandon();
     communicator_.reset();

@@ -15,7 +15,7 @@ class PlanCache {
   /// make() returns a pointer to a new plan.
   template <class Make>
   std::shared_ptr<const Plan> Get(const Key& key, const Make& make) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     auto found = entries_.find(key);
     if (found == entries_.end()) {
       if (entries_.size() == kCapacity) {

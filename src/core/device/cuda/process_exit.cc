@@ -14,7 +14,7 @@ std::atomic<bool> exit_has_begun = false;
 std::atomic<bool> runtime_is_gone = false;
 
 void NoteExit() {
-  const std::lock_guard lock(exit_mutex);
+  const std::scoped_lock lock(exit_mutex);
   exit_has_begun = true;
 }
 
@@ -39,7 +39,7 @@ void WatchForExit() {
 bool IsExiting() { return exit_has_begun; }
 
 void UnlessExiting(const std::function<void()>& work) {
-  const std::lock_guard lock(exit_mutex);
+  const std::scoped_lock lock(exit_mutex);
   if (!exit_has_begun) work();
 }
 

@@ -40,7 +40,7 @@ class Into {
 
  private:
   Owner& owner_;
-  typename Owner::pointer handle_ = nullptr;
+  Owner::pointer handle_ = nullptr;
 };
 
 }  // namespace singa::cuda

@@ -3,7 +3,7 @@
 // file again for each set, with another HWY_NAMESPACE.
 #pragma once
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
 #else
 // The compiler's own, such as NEON. Scalable vectors cannot be members or array elements.
@@ -30,7 +30,7 @@
 #include <utility>
 #include <vector>
 
-#if defined(__aarch64__)
+#ifdef __aarch64__
 #include <sys/auxv.h>
 #endif
 
