@@ -6,6 +6,7 @@
 #include "core/tensor/recurrent_ops.h"
 #include "core/tensor/training_ops.h"
 #include "singa-like/core/nn_ops.h"
+#include "singa-like/core/tensor_math.h"
 
 namespace singa::check {
 namespace {

@@ -13,6 +13,7 @@
 #include "model/net/access.h"
 #include "model/net/merging.h"
 #include "singa-like/core/log.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/model/layer/convolution.h"
 #include "singa-like/model/layer/embedding.h"
 

@@ -6,6 +6,7 @@
 #include "data/array/file.h"
 #include "hub/blueprint.h"
 #include "io/safetensors.h"
+#include "singa-like/io/model.h"
 
 namespace singa::test {
 namespace {

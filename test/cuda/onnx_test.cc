@@ -2,6 +2,7 @@
 #include <google/protobuf/text_format.h>
 
 #include "cuda/gpu.h"
+#include "singa-like/core/platform.h"
 #include "singa-like/io/model_file.h"
 #include "singa-like/proto/onnx.pb.h"
 #include "singa-like/train/interchange.h"

@@ -1,5 +1,7 @@
 #include "property/trial.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>

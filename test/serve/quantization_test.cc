@@ -3,6 +3,7 @@
 #include "core/tensor/int8_ops.h"
 #include "serve/output_change.h"
 #include "singa-like/core/random.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/io/model.h"
 #include "singa-like/io/model_file.h"
 #include "singa-like/model/evaluator.h"

@@ -9,6 +9,7 @@
 #include "data/text/file.h"
 #include "io/text.h"
 #include "job/init/draft.h"
+#include "singa-like/core/error.h"
 
 namespace singa {
 namespace {

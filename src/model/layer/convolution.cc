@@ -12,6 +12,7 @@
 #include "model/layer/fused.h"
 #include "model/layer/sides.h"
 #include "model/optimizer/operator_norm.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/filler.h"
 

@@ -9,6 +9,7 @@
 #include "model/net/chains.h"
 #include "model/net/int8_stage.h"
 #include "model/net/param_cache.h"
+#include "singa-like/core/tensor_index.h"
 #include "singa-like/core/tensor_math.h"
 #include "singa-like/model/layer/batch_norm.h"
 #include "singa-like/model/layer/convolution.h"

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/tensor/convolution_ops.h"
+#include "singa-like/core/tensor_index.h"
 #include "support/numeric.h"
 #include "support/scoped_variable.h"
 
