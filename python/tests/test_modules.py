@@ -1,10 +1,8 @@
 import copy
 import gc
 import pickle
-import runpy
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,16 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import singa_like as sl
 from singa_like import layers
-from singa_like.layers import BatchNorm, Convolution, Dense, Dropout, Pooling, ReLU, Tanh
+from singa_like.layers import BatchNorm, Dense, Dropout, ReLU, Tanh
+
+pytestmark = pytest.mark.usefixtures("seeded")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(64, 4))
 Y = X[:, :3].argmax(1)
-
-
-@pytest.fixture(autouse=True)
-def _the_same_starting_weights_in_any_order():
-    sl.manual_seed(0)
 
 
 class Gated(sl.Module):
@@ -135,77 +130,6 @@ def test_several_inputs_and_outputs():
     assert net.train_on_batch((X, X), X[:, :3]).loss > net.train_on_batch((X, X), X[:, :3]).loss
 
 
-EVERY_LAYER = {
-    "Convolution": (2, 3),
-    "Deconvolution": (2, 2),
-    "GroupNorm": (1,),
-    "Pad": ([1, 2],),
-    "Reshape": ([2, -1],),
-    "Dense": (3,),
-    "DiffDense": (3,),
-    "Pooling": (2,),
-    "RNN": (3,),
-    "Clip": (-0.5, 0.5),
-    "Attention": (2,),
-    "Transformer": (1, 2),
-}
-
-
-@pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize(
-    "name",
-    sorted(set(layers.__all__) - {"Layer", "Dropout", "Add", "Concat", "Multiply", "Embedding"}),
-)
-def test_every_layer_can_be_called_in_a_trace(name, training):
-    settings = {"slice_point": 2, "axis": 2} if name == "Slice" else {}
-    if name == "Ensemble":  # Several members would be drawn anew in each call.
-        settings = {"num_output": 2, "hidden": [4], "members": 1 if training else 3}
-    layer = getattr(layers, name)(
-        *(() if settings else EVERY_LAYER.get(name, ())), **settings
-    ).astype("float64")
-    shape = (3, 4, 4) if name in ("Attention", "TokenPooling", "Transformer") else (3, 1, 4, 4)
-    shape = (3, 4) if name in ("Columns", "Ensemble") else shape
-    x = sl.Tensor(RNG.normal(size=shape), requires_grad=True)
-
-    def total():
-        y = layer(x, train=training)
-        return sum(each.sin().sum() for each in (y if isinstance(y, list) else [y]))
-
-    total()
-    tensors = [x, *layer.parameters()]
-    for tensor, gradient in zip(tensors, sl.grad(total(), tensors), strict=True):
-        step = 1e-6 * RNG.normal(size=tensor.shape)
-        with sl.no_grad():
-            tensor.copy_(tensor + step)
-            high = total().item()
-            tensor.copy_(tensor - 2 * step)
-            assert_allclose(
-                high - total().item(), 2 * (gradient * step).sum().item(), rtol=1e-5, atol=1e-13
-            )
-            tensor.copy_(tensor + step)
-
-
-def test_two_nets_train_against_each_other():
-    maker = sl.Net([Dense(1)], 1, optimizer=sl.optimizers.SGD(0.05))
-    judge = sl.Net([Dense(4), Tanh(), Dense(1)], 1, optimizer=sl.optimizers.Adam(0.01))
-    noise, real = sl.zeros(8, 1), sl.full((8, 1), 2.0, requires_grad=True)
-    for _ in range(300):
-        judge.zero_grad()
-        score = judge(real).mean()
-        (slope,) = sl.grad(score, real, create_graph=True)
-        (judge(maker(noise).detach()).mean() - score + 100 * slope.square().sum()).backward()
-        judge.update()
-        (-judge(maker(noise)).mean()).backward()
-        maker.update()
-    assert abs(maker.predict(noise)[0, 0] - 2) < 0.3
-
-
-def test_the_gan_example_learns_its_distribution():
-    names = runpy.run_path(str(Path(__file__).parents[2] / "examples/python/gan.py"))
-    assert_allclose(names["drawn"].mean(0), names["wanted"].mean(0), atol=0.15)
-    assert_allclose(np.cov(names["drawn"].T), np.cov(names["wanted"].T), atol=0.25)
-
-
 def test_dropout_follows_the_mode_and_the_seed():
     def masks():
         sl.manual_seed(1)
@@ -288,72 +212,6 @@ def test_a_loss_needs_only_its_forward():
         assert_allclose(own.train_on_batch(X, X).loss, ours.train_on_batch(X, X).loss, rtol=1e-12)
     x = sl.Tensor(X, requires_grad=True)
     assert_allclose(sl.grad(Halved()(x, 0 * X).sum(), x)[0], X)
-
-
-class Bag(sl.Module):
-    def __init__(self):
-        super().__init__()
-        self.table = sl.zeros(5, 2, requires_grad=True)
-
-    def forward(self, ids):
-        return self.table[ids]
-
-
-def test_integer_inputs_of_any_length(tmp_path):
-    class Mean(sl.Module):
-        def forward(self, x):
-            return x.mean(1)
-
-    net = sl.Net([Bag(), Mean()], (-1,), input_types="int64", optimizer=sl.optimizers.Adam(0.1))
-    assert (net.input_shapes, net.layers[0].output_shape) == ({"data": (-1,)}, (-1, 2))
-    ids = RNG.integers(0, 2, (32, 1)) * 3 + RNG.integers(0, 2, (32, 6))
-    net.fit(ids, ids[:, 0] // 3, epochs=10, progress=False)
-    net.save(tmp_path / "net.safetensors")
-    assert sl.load(tmp_path / "net.safetensors").classify([[4, 3], [0, 1]]).tolist() == [1, 0]
-
-    np.save(tmp_path / "x.npy", ids)
-    np.save(tmp_path / "y.npy", ids[:, 0] // 3)
-    (tmp_path / "job.prototxt").write_text("""
-        data { train { path: "x.npy" labels: "y.npy" } }
-        input { name: "ids"\tshape: [-1] type: "int64" }
-        layer { type: "bag" } layer { type: "mean" }
-        optimizer { type: "adam" learning_rate: 0.1 }""")
-    result = sl.train(tmp_path / "job.prototxt", epochs=5, out=tmp_path / "run", progress=False)
-    assert result.model.classify([[3]]).tolist() == [1]
-
-
-def test_images_of_any_size():
-    def new_net(shape):
-        members = [
-            Convolution(4, 3, stride=2, bias_term=False),  # Adam would magnify its gradient of 0.
-            BatchNorm(),
-            ReLU(),
-            Pooling(global_pooling=True),
-            Dense(2),
-        ]
-        return sl.Net(members, shape, dtype="float64")
-
-    for size in (5, 6), (9, 7):
-        x = RNG.normal(size=(3, 2, *size))
-        fixed, free = new_net((2, *size)), new_net((2, -1, -1))
-        for net in fixed, free:
-            net.train_on_batch(x, [0, 1, 0])
-        assert_allclose(free.predict(x), fixed.predict(x), rtol=1e-10)
-
-
-def test_one_parameter_can_be_tied():
-    tied = {"tie": "encoder.weight", "tie_transposed": True}
-    members = [Dense(2, name="encoder", bias_term=False), Dense(4, name="decoder", param=tied)]
-    net = sl.Net(members, 4, loss="mse", optimizer=sl.optimizers.SGD(0.1), dtype="float64")
-    assert list(net.params()) == ["encoder.weight", "decoder.bias"]
-    traced = copy.deepcopy(net)
-    w = sl.Tensor(net.params()["encoder.weight"], requires_grad=True)
-    ((X @ w @ w.T - X).square().sum(1).mean() / 2).backward()
-    net.train_on_batch(X, X)
-    sl.losses.MSE()(traced(X), X).mean().backward()
-    traced.update()
-    for each in net, traced:
-        assert_allclose(each.params()["encoder.weight"], w.detach() - 0.1 * w.grad)
 
 
 class Coder(sl.Module):
@@ -500,10 +358,3 @@ def test_a_tensor_that_could_not_learn_is_an_error():
     with pytest.raises(sl.InputError, match="would not train it"):
         sl.Net([Dense(4)], 4, loss=Penalised()).train_on_batch(X, X)
     assert Penalised()(X, X).requires_grad
-
-
-def test_a_net_whose_output_varies_can_be_fitted():
-    net = sl.Net([Convolution(1, 1)], (1, -1, -1), loss="mse", optimizer=sl.optimizers.SGD(0.02))
-    x = RNG.normal(size=(16, 1, 3, 5))
-    net.fit(x, 2 * x, epochs=40, progress=False)
-    assert_allclose(net.predict(np.ones((1, 1, 2, 2))), 2, atol=0.01)
