@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "native/object.h"
+#include "singa-like/core/log.h"
 
 namespace singa::python {
 namespace {
@@ -19,29 +20,11 @@ using namespace std::chrono_literals;
 // GIL's holder adds itself to either.
 std::atomic<int> workers = 0;
 std::atomic<int> forkers = 0;
-thread_local bool working = false;
+thread_local PyThreadState* worker_state = nullptr;  // Null unless this thread is a worker.
 thread_local bool forking = false;
 
-// Returns what it was before.
-bool SetWorking(bool now) {
-  const bool before = std::exchange(working, now);
-  if (now != before) workers += now ? 1 : -1;
-  return before;
-}
-
-// At exit, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding it, which is
-// an abort in a destructor. The thread sleeps for good instead, as in later versions.
-template <class Take>
-auto TakeOrSleep(const Take& take) {
-  try {
-    return take();
-  } catch (...) {
-    for (;;) pause();
-  }
-}
-
 void Retake(PyThreadState* state) {
-  TakeOrSleep([state] { PyEval_RestoreThread(state); });
+  RunOrSleep([state] { PyEval_RestoreThread(state); });
 }
 
 void Nap() { std::this_thread::sleep_for(100us); }
@@ -61,7 +44,13 @@ void AwaitNone(const std::atomic<int>& threads, void (*nap)()) {
 
 void StartWorking() {
   if (!forking) AwaitNone(forkers, NapWithoutGil);
-  SetWorking(true);
+  ++workers;
+  worker_state = PyEval_SaveThread();
+}
+
+void StopWorking() {
+  --workers;
+  Retake(std::exchange(worker_state, nullptr));
 }
 
 // A hook of Python's, since those run before any of pthread_atfork's. LLVM's OpenMP takes a lock in
@@ -79,27 +68,37 @@ void AfterForkInParent() {
 void AfterForkInChild() {
   forking = false;
   forkers = 0;
-  workers = working ? 1 : 0;
+  workers = worker_state != nullptr ? 1 : 0;
 }
 
 }  // namespace
 
-Gil::Gil() : was_working_(SetWorking(false)), state_(TakeOrSleep(PyGILState_Ensure)) {}
+void SleepForGood() {
+  for (;;) pause();
+}
+
+// PyGILState_Ensure crashes once Python has ended, so a worker goes back by the state that it left.
+Gil::Gil() : before_exit_(Py_IsInitialized() != 0) {
+  if (worker_state != nullptr) {
+    StopWorking();
+    return;
+  }
+  if (!before_exit_ && PyGILState_GetThisThreadState() == nullptr) SleepForGood();
+  ensured_ = RunOrSleep(PyGILState_Ensure);
+}
 
 Gil::~Gil() {
-  if (was_working_) StartWorking();
-  PyGILState_Release(state_);
+  // Another thread has begun the exit, so Python is unwinding this one, which has lost the GIL.
+  if (before_exit_ && Py_IsInitialized() == 0) SleepForGood();
+  if (ensured_) {
+    PyGILState_Release(*ensured_);
+  } else {
+    StartWorking();
+  }
 }
 
-WithoutGil::WithoutGil() {
-  StartWorking();
-  state_ = PyEval_SaveThread();
-}
-
-WithoutGil::~WithoutGil() {
-  SetWorking(false);
-  Retake(state_);
-}
+WithoutGil::WithoutGil() { StartWorking(); }
+WithoutGil::~WithoutGil() { StopWorking(); }
 
 void GuardForkAndExit() {
   static PyMethodDef hook = {"await_workers", BeforeFork, METH_NOARGS, nullptr};
@@ -108,7 +107,10 @@ void GuardForkAndExit() {
   const Object keywords = Own(Py_BuildValue("{sN}", "before", PyCFunction_New(&hook, nullptr)));
   Own(PyObject_VectorcallDict(add.get(), nullptr, 0, keywords.get()));
   pthread_atfork(nullptr, AfterForkInParent, AfterForkInChild);
-  Py_AtExit([] { AwaitNone(workers, Nap); });
+  Py_AtExit([] {
+    SetWarningHandler(nullptr);  // Ours would wait for the GIL for good.
+    AwaitNone(workers, Nap);
+  });
 }
 
 }  // namespace singa::python

@@ -4,7 +4,23 @@
 
 #include <Python.h>
 
+#include <optional>
+
 namespace singa::python {
+
+[[noreturn]] void SleepForGood();
+
+/// Runs a call of Python's that may ask for the GIL. At exit, Python before 3.14 ends a daemon
+/// thread that does so by unwinding it, which is an abort in a destructor. The thread sleeps for
+/// good instead, as in later versions.
+template <class Call>
+auto RunOrSleep(const Call& call) {
+  try {
+    return call();
+  } catch (...) {
+    SleepForGood();
+  }
+}
 
 /// Holds the GIL while it lives, on any thread.
 class Gil {
@@ -15,8 +31,8 @@ class Gil {
   ~Gil();
 
  private:
-  bool was_working_;
-  PyGILState_STATE state_;
+  bool before_exit_;
+  std::optional<PyGILState_STATE> ensured_;
 };
 
 /// Releases the GIL while it lives.
@@ -26,9 +42,6 @@ class WithoutGil {
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
-
- private:
-  PyThreadState* state_;
 };
 
 /// Makes forks and the exit wait. Call it once.

@@ -146,3 +146,95 @@ assert all(predicts_in_child(model) for _ in range(30))
 @pytest.mark.parametrize("work", ["model.predict(x)", "net.fit(x, y, epochs=1000, progress=False)"])
 def test_exits_while_a_daemon_thread_works(run, work):
     run(TRAIN, FORKS, f"keep_doing(lambda: {work})", "for _ in range(20): model.predict(x)")
+
+
+# The main thread ends soon after a daemon thread calls `reached`. Python then takes a while to shut
+# down, during which a thread that is in `linger` asks for the GIL.
+EXITS = """
+import sys, threading, time, weakref
+import numpy as np
+import singa_like as sl
+
+event = threading.Event()
+reached = event.set
+
+def linger(*_):
+    reached()
+    while True:
+        time.sleep(0.001)
+
+def calling(action):
+    class Calling(sl.Layer):
+        def forward(self, x):
+            if threading.current_thread().daemon:
+                action()
+            return x
+    return Calling()
+
+class SlowToEnd:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.02)
+
+def exit_during(work):
+    sys.modules["slow_to_end"] = SlowToEnd()
+    threading.Thread(target=work, daemon=True).start()
+    assert event.wait(60)
+    time.sleep(0.05)
+"""
+
+AT_EXIT = {
+    "the library calls Python after its end": """
+heavy = [sl.layers.Convolution(64, 5, pad=2) for _ in range(40)]
+net = sl.Net([calling(reached), *heavy, calling(reached)], (64, 64, 64), device="cpu")
+exit_during(lambda: net.predict(np.ones((4, 64, 64, 64), np.float32)))
+""",
+    "a layer runs": """
+net = sl.Net([sl.layers.Dense(2), calling(linger)], (2,), device="cpu")
+exit_during(lambda: net.predict(np.ones((1, 2), np.float32)))
+""",
+    "a generator of batches runs": """
+def batches():
+    yield from [(np.eye(2, dtype=np.float32), np.arange(2))] * 3
+    linger()
+
+net = sl.Net([sl.layers.Dense(2)], (2,), device="cpu")
+exit_during(lambda: net.fit(batches(), epochs=1, progress=False))
+""",
+    "an operand is converted": """
+class Operand:
+    __array__ = __index__ = linger
+
+exit_during(lambda: sl.Tensor(np.ones(2, np.float32))[Operand()])
+""",
+    "the library drops an object": """
+def work():
+    array = np.ones(2, np.float32)
+    weakref.finalize(array, linger).atexit = False
+    tensor = sl.Tensor(array)
+    del array, tensor
+
+exit_during(work)
+""",
+}
+
+
+@pytest.mark.parametrize("case", AT_EXIT)
+def test_exits_while_on_a_daemon_thread(run, case):
+    run(EXITS, AT_EXIT[case])
+
+
+def test_the_exiting_thread_still_predicts_through_python_layers(run, tmp_path):
+    check = """
+class Last:
+    def __init__(self):
+        self.net = sl.Net([sl.layers.Flatten(), calling(None)], (2,), device="cpu")
+        self.file = open("last.txt", "w")
+
+    def __del__(self):
+        with self.file:
+            print(sys.is_finalizing(), self.net.predict([[1.0, 2.0]]).tolist(), file=self.file)
+
+sys.modules["last"] = Last()
+"""
+    run(EXITS, check)
+    assert (tmp_path / "last.txt").read_text() == "True [[1.0, 2.0]]\n"
