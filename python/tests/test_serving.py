@@ -57,6 +57,13 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
+def live_objects():
+    """Without the up to 4,096 attribute names that Python caches, in slots chosen by address."""
+    gc.collect()
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
+    return sys.getallocatedblocks()
+
+
 def test_memory_stays_flat_over_many_calls():
     device = sl.Device(threads=1)
     net = sl.Net([Dense(8), Doubling(), Dense(3)], X.shape[1:], device=device)
@@ -74,12 +81,12 @@ def test_memory_stays_flat_over_many_calls():
             if i % 16 == 0:
                 net.fit(x, y, epochs=1, progress=False)
                 pickle.loads(pickle.dumps(model)).predict(x)
-        gc.collect()
-        return device.memory_use()["in_use"], sys.getallocatedblocks(), resident_bytes()
+        return live_objects(), device.memory_use()["in_use"], resident_bytes()
 
     before, after = use(256), use(2048)
-    tensors, objects, resident = np.subtract(after, before)
-    # A round that kept one object would add 2,048, and one that kept its batch 66 MiB.
+    objects, tensors, resident = np.subtract(after, before)
+    # A round that kept one object would add 2,048, or 128 in fit, and one that kept its batch
+    # 66 MiB.
     assert tensors == 0
-    assert objects < 500
+    assert objects < 100
     assert resident < 4 << 20
