@@ -23,6 +23,26 @@ std::atomic<int> forkers = 0;
 thread_local PyThreadState* worker_state = nullptr;  // Null unless this thread is a worker.
 thread_local bool forking = false;
 
+[[noreturn]] void SleepForGood() {
+  for (;;) pause();
+}
+
+// At exit, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding it, which is
+// an abort in a destructor. The thread sleeps for good instead, as in later versions. To catch the
+// unwinding would be an abort too, within a handler; and inlined in a destructor, the guard may be
+// left out.
+template <class Call>
+[[gnu::noinline]] void RunOrSleep(const Call& call) {
+  struct Guard {
+    ~Guard() {
+      if (!returned) SleepForGood();
+    }
+    bool returned = false;
+  } guard;
+  call();
+  guard.returned = true;
+}
+
 void Retake(PyThreadState* state) {
   RunOrSleep([state] { PyEval_RestoreThread(state); });
 }
@@ -43,7 +63,8 @@ void AwaitNone(const std::atomic<int>& threads, void (*nap)()) {
 }
 
 void StartWorking() {
-  if (!forking) AwaitNone(forkers, NapWithoutGil);
+  // A fork that the exit has cut short never ends.
+  if (!forking && Py_IsInitialized() != 0) AwaitNone(forkers, NapWithoutGil);
   ++workers;
   worker_state = PyEval_SaveThread();
 }
@@ -73,8 +94,8 @@ void AfterForkInChild() {
 
 }  // namespace
 
-void SleepForGood() {
-  for (;;) pause();
+void DropReference(PyObject* object) {
+  RunOrSleep([object] { Py_DECREF(object); });
 }
 
 // PyGILState_Ensure crashes once Python has ended, so a worker goes back by the state that it left.
@@ -84,7 +105,7 @@ Gil::Gil() : before_exit_(Py_IsInitialized() != 0) {
     return;
   }
   if (!before_exit_ && PyGILState_GetThisThreadState() == nullptr) SleepForGood();
-  ensured_ = RunOrSleep(PyGILState_Ensure);
+  RunOrSleep([this] { ensured_ = PyGILState_Ensure(); });
 }
 
 Gil::~Gil() {

@@ -8,19 +8,8 @@
 
 namespace singa::python {
 
-[[noreturn]] void SleepForGood();
-
-/// Runs a call of Python's that may ask for the GIL. At exit, Python before 3.14 ends a daemon
-/// thread that does so by unwinding it, which is an abort in a destructor. The thread sleeps for
-/// good instead, as in later versions.
-template <class Call>
-auto RunOrSleep(const Call& call) {
-  try {
-    return call();
-  } catch (...) {
-    SleepForGood();
-  }
-}
+/// Py_DECREF, for destructors. The object's finalizer may give up the GIL and never get it back.
+void DropReference(PyObject* object);
 
 /// Holds the GIL while it lives, on any thread.
 class Gil {

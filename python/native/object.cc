@@ -44,7 +44,7 @@ Object Own(PyObject* result) {
             if (Py_IsInitialized() == 0) return;  // At exit, the library's statics outlive Python.
             std::optional<Gil> gil;
             if (PyGILState_Check() == 0) gil.emplace();
-            RunOrSleep([object] { Py_DECREF(object); });  // It may run a finalizer.
+            DropReference(object);
           }};
 }
 

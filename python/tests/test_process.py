@@ -215,12 +215,34 @@ def work():
 
 exit_during(work)
 """,
+    "the library cleans up after an error": """
+class Saving(sl.Layer):
+    def forward(self, x):
+        kept = lambda: None  # Unlike an array, it is saved without a copy.
+        if threading.current_thread().daemon:
+            weakref.finalize(kept, linger).atexit = False
+        self.save(kept)
+        return x
+
+    def backward(self, dy):
+        return dy
+
+net = sl.Net([sl.layers.Dense(2), Saving(), calling(lambda: 1 / 0)], (2,), device="cpu")
+exit_during(lambda: net.train_on_batch(np.eye(2, dtype=np.float32), np.arange(2)))
+""",
 }
 
 
 @pytest.mark.parametrize("case", AT_EXIT)
 def test_exits_while_on_a_daemon_thread(run, case):
     run(EXITS, AT_EXIT[case])
+
+
+def test_the_exit_does_not_wait_for_a_daemon_threads_fork(run):
+    # The hook runs after the library's own. Freeing each net is a call that would await the fork.
+    hook = "import os; os.register_at_fork(before=lambda: linger())"
+    nets = 'sys.modules["nets"] = [sl.Net([sl.layers.Dense(2)], (2,)) for _ in range(50)]'
+    run(hook, EXITS, nets, "exit_during(os.fork)")
 
 
 def test_the_exiting_thread_still_predicts_through_python_layers(run, tmp_path):
