@@ -128,6 +128,14 @@ def test_wrong_bytes_never_enter_the_cache(hub):
     assert_as_recorded(sl.load("hf:us/tiny"), NAME)
 
 
+def test_nothing_is_downloaded_without_its_lock(hub):
+    etag = hashlib.sha256((hub.folder / "model.safetensors").read_bytes()).hexdigest()
+    (hub.cache.parent / ".locks" / hub.cache.name / f"{etag}.lock").mkdir(parents=True)
+    with pytest.raises(sl.InputError, match=rf"{etag}\.lock cannot be written .* set HF_HOME"):
+        sl.load("hf:us/tiny")
+    assert not hub.store.requests
+
+
 def test_a_proxy_is_used(hub, tmp_path, monkeypatch):
     proxy = serve(checkpoint(tmp_path, "BertModel", POOLED))
     monkeypatch.setenv("no_proxy", "")

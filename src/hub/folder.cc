@@ -63,6 +63,7 @@ class BlobLock {
   explicit BlobLock(const fs::path& path) {
     create_directories(path.parent_path());
     descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664);
+    if (descriptor_ < 0) throw fs::filesystem_error("open", path, {errno, std::generic_category()});
     while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
     }
   }
